@@ -1,0 +1,1 @@
+"""The numerics. Nothing here knows of the web, the database or the queue."""

@@ -1,0 +1,34 @@
+"""Patients with their features and outcomes: what a family is fitted to."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from plurisk.core.cohort.features import Feature
+from plurisk.core.cohort.target import Target
+from plurisk.core.values import Bools, Floats, Ints
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """`matrix` is a feature matrix, and `patients` gives rows of the same patient the same number."""
+
+    features: tuple[Feature, ...]
+    matrix: Floats
+    target: Target
+    patients: Ints
+    derived: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def take(self, rows: Ints | Bools | slice) -> "Cohort":
+        return Cohort(self.features, self.matrix[rows], self.target.take(rows), self.patients[rows])
+
+    def once(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Build something from these rows, such as a quantised matrix, and keep it for later trials."""
+        if key not in self.derived:
+            self.derived[key] = build()
+        return self.derived[key]

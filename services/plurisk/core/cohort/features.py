@@ -1,0 +1,27 @@
+"""Features, and the matrix that holds them.
+
+A feature matrix has one float64 column for each uploaded column that a model uses: the number itself,
+or a category's position among its levels, with NaN for missing. Explanations work on this matrix, which
+is why they speak of the user's columns and never of dummies.
+"""
+
+from dataclasses import dataclass
+
+from plurisk.core.archive import stored
+
+
+@stored("feature")
+@dataclass(frozen=True)
+class Feature:
+    """`levels` is None for a number, whose observed range in training is `low` to `high`."""
+
+    name: str
+    levels: tuple[str, ...] | None = None
+    low: float | None = None
+    high: float | None = None
+
+    def shown(self, value: float) -> float | str | None:
+        """An entry of the matrix as the user wrote it."""
+        if value != value:
+            return None
+        return float(value) if self.levels is None else self.levels[int(value)]

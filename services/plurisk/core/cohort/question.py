@@ -1,0 +1,24 @@
+"""The question that a model or a search answers."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from plurisk.core.archive import stored
+from plurisk.core.cohort.outcomes import Outcome
+from plurisk.core.values import Seed, Spec
+
+
+@stored("question")
+class Question(Spec):
+    outcome: Outcome
+    features: list[str] | None = Field(
+        None, min_length=1, description="By default, every usable column but the outcome's and `patient_id`."
+    )
+    exclude: list[str] = Field(default_factory=list)
+    categorical: list[str] = Field(default_factory=list, description="Columns whose numbers are codes.")
+    patient_id: str | None = Field(None, description="Rows that share it stay in one fold.")
+    missing: Literal["impute", "drop_rows"] = "impute"
+    folds: int = Field(5, ge=2, le=50)
+    seed: Seed = 0
+    device: Literal["auto", "cpu", "gpu"] = "auto"

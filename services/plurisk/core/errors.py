@@ -1,0 +1,37 @@
+"""Errors whose message is written for the user.
+
+A message may quote a cell, so it goes to the workspace that owns the data and never to a log.
+"""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class PluriskError(Exception):
+    """`detail` says what is wrong and what to do. `pointer` is a JSON pointer into the request."""
+
+    def __init__(self, detail: str, pointer: str = "") -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.pointer = pointer
+
+
+class InputError(PluriskError):
+    """The request or the data can't be used as given."""
+
+
+class LimitError(InputError):
+    """The input is past one of the service's limits, which the message names."""
+
+
+class FitError(PluriskError):
+    """A fit failed in a way that running it again would not mend."""
+
+
+def quoted(names: Iterable[object], most: int = 10) -> str:
+    """List names for a message: `'a', 'b' and 'c'`, or `'a', 'b' and 12 more`."""
+    rest = iter(names)
+    parts = [f"'{name}'" for name in islice(rest, most)]
+    if more := sum(1 for _ in rest):
+        parts.append(f"{more} more")
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

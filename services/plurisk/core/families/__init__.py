@@ -1,0 +1,34 @@
+"""One file for each way of fitting. To add a family, add its class to `AnyFamily`."""
+
+from typing import Annotated, get_args
+
+from pydantic import Field
+
+from plurisk.core.cohort.study import Design
+from plurisk.core.errors import InputError, quoted
+from plurisk.core.families.base import Family
+from plurisk.core.families.xgboost import XGBoost
+from plurisk.core.limits import Limits
+
+AnyFamily = XGBoost
+FamilySpec = Annotated[AnyFamily, Field(discriminator="family")]
+
+FAMILIES: dict[str, type[Family]] = {
+    cls.model_fields["family"].default: cls for cls in get_args(AnyFamily) or [AnyFamily]
+}
+
+
+def check_family(family: Family, design: Design, limits: Limits, pointer: str) -> None:
+    """Refuse a family that can't answer the question. `pointer` is where the request names it."""
+    kind = design.target.kind
+    if kind not in family.outcomes:
+        able = [name for name, cls in FAMILIES.items() if kind in cls.outcomes]
+        raise InputError(
+            f"The family '{family.family}' doesn't fit a {kind} outcome. These do: {quoted(able, 20)}.",
+            pointer,
+        )
+    try:
+        family.check(design, limits)
+    except InputError as error:
+        error.pointer = pointer + error.pointer
+        raise

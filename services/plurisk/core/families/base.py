@@ -1,0 +1,57 @@
+"""What every family provides."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from pydantic import JsonValue
+
+from plurisk.core.cohort.cohort import Cohort
+from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.cohort.study import Design
+from plurisk.core.cohort.target import OutcomeKind
+from plurisk.core.families.inference import Inference
+from plurisk.core.families.ranges import SearchSpace
+from plurisk.core.limits import Limits
+from plurisk.core.pipeline import Pipeline
+from plurisk.core.values import Device, Floats, Notice, Spec
+
+EVERY_OUTCOME: frozenset[OutcomeKind] = frozenset({"binary", "multiclass", "continuous", "time_to_event"})
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One fit. Exporting and inference wait to be asked for, since most trials need neither.
+
+    `predict` maps a feature matrix to outputs (rows, C) through the fitting library's own model, and the
+    pipeline from `export` gives the same. `chosen` holds settings that the fit picked, such as a penalty.
+    """
+
+    predict: Callable[[Floats], Floats]
+    export: Callable[[], Pipeline]
+    infer: Callable[[], Inference] = Inference
+    chosen: dict[str, JsonValue] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+
+
+class Family(Spec):
+    """A way of fitting, whose fields are its settings. Libraries are imported inside `fit`."""
+
+    outcomes: ClassVar[frozenset[OutcomeKind]] = EVERY_OUTCOME
+    accelerated: ClassVar[bool] = False
+    search_space: ClassVar[SearchSpace] = {}
+
+    family: str
+
+    def check(self, design: Design, limits: Limits) -> None:
+        """Refuse, before any work starts, what can't be fitted. Pointers are relative to the settings."""
+
+    @abstractmethod
+    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
+        """The same rows and seed give the same fit, whatever the number of threads."""
+
+    def encoder(self, cohort: Cohort, seed: int, *, for_trees: bool = False) -> Encoder:
+        """The encoder for these rows, made once and shared by trials."""
+        build = Encoder.passing if for_trees else Encoder.standardising
+        return cohort.once(("encoder", for_trees), lambda: build(cohort))

@@ -1,0 +1,28 @@
+"""How much the service accepts. Each field is a setting: `max_rows` is `PLURISK_MAX_ROWS`."""
+
+from pydantic import BaseModel, PositiveInt
+
+from plurisk.core.errors import LimitError
+
+
+class Limits(BaseModel):
+    max_upload_bytes: PositiveInt = 2**30
+    max_rows: PositiveInt = 5_000_000
+    max_columns: PositiveInt = 20_000
+    max_cells: PositiveInt = 200_000_000
+    max_json_bytes: PositiveInt = 10_000_000
+    max_json_depth: PositiveInt = 32
+    max_prediction_rows: PositiveInt = 1_000
+    max_trials: PositiveInt = 5_000
+    max_svm_rows: PositiveInt = 30_000
+    max_isomap_rows: PositiveInt = 10_000
+
+    def enforce(self, limit: str, count: int, what: str, pointer: str = "") -> None:
+        """Refuse a `count` above the field named `limit`. `what` names it, such as "rows in a file"."""
+        most = getattr(self, limit)
+        if count > most:
+            raise LimitError(
+                f"The limit is {most:,} {what}, and this has at least {count:,}. "
+                f"An operator can raise it with PLURISK_{limit.upper()}.",
+                pointer,
+            )

@@ -1,0 +1,41 @@
+"""Threads for numerical kernels.
+
+Kernels are compiled with `nogil=True` and run on plain threads. Unlike numba's own `parallel=True`,
+that is safe to call from several of the API's threads, and leaves a worker's heartbeat running.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+T = TypeVar("T")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    """This process's share of the cores, which a worker sets for each of its children."""
+    return int(os.environ.get("OMP_NUM_THREADS") or core_count())
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def map_blocks(work: Callable[[slice], T], count: int, size: int) -> Iterator[T]:
+    """Yield `work(rows)` for each block of `size` rows, in order.
+
+    Blocks don't depend on the number of threads, so neither does a sum over them.
+    """
+    parts = blocks(count, size)
+    threads = min(thread_count(), len(parts))
+    if threads <= 1:
+        yield from map(work, parts)
+        return
+    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(work, parts)

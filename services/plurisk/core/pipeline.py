@@ -1,0 +1,84 @@
+"""An encoder, a predictor and a link: the function from a feature matrix to predictions."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from plurisk.core.archive import stored
+from plurisk.core.cohort.encoding import Change, Encoder
+from plurisk.core.parallel import map_blocks
+from plurisk.core.predictors.base import Predictor
+from plurisk.core.predictors.links import Link
+from plurisk.core.values import Floats
+
+_BLOCK_CELLS = 2**19
+
+
+@stored("pipeline")
+@dataclass(frozen=True)
+class Pipeline:
+    """Outputs have C columns: one for a risk or a number, or one for each class."""
+
+    encoder: Encoder
+    predictor: Predictor
+    link: Link
+
+    @property
+    def varies_quickly(self) -> bool:
+        """False behind a reduction, where each changed value costs a whole prediction."""
+        return self.encoder.reduction is None
+
+    def predict(self, matrix: Floats) -> Floats:
+        """The outputs, (rows, C)."""
+
+        def block(rows: slice) -> Floats:
+            return self.link(self.predictor.scores(self.encoder.encode(matrix[rows])))
+
+        size = max(16, min(2048, _BLOCK_CELLS // len(self.encoder.source)))
+        return np.concatenate(list(map_blocks(block, len(matrix), size)))
+
+    def vary(self, matrix: Floats, replacements: Mapping[int, Floats]) -> dict[int, Floats]:
+        """For each feature, the outputs (variants, rows, C) with that feature alone replaced.
+
+        A replacement is (variants, rows), or (variants, 1) if all rows get the same, and may hold NaN.
+        Work is shared among features, so ask for many features of a few thousand rows at a time.
+        """
+
+        def block(rows: slice) -> list[Floats]:
+            own = {j: v if v.shape[1] == 1 else v[:, rows] for j, v in replacements.items()}
+            if not self.varies_quickly:
+                return list(self._predict_each(matrix[rows], own))
+            scores = self.predictor.varied_scores(self.encoder.encode(matrix[rows]), self._changes(own))
+            return [self.link(part) for part in scores]
+
+        parts = zip(*map_blocks(block, len(matrix), self.predictor.block_rows), strict=True)
+        return {j: np.concatenate(part, axis=1) for j, part in zip(replacements, parts, strict=True)}
+
+    def partial_dependence(self, matrix: Floats, grids: Mapping[int, Floats]) -> dict[int, Floats]:
+        """For each feature, the mean output (points, C) over all rows with it set to each grid point."""
+        replacements = {j: grid[:, None] for j, grid in grids.items()}
+        changes = self._changes(replacements)
+
+        def block(rows: slice) -> list[Floats]:
+            if not self.varies_quickly:
+                return [outputs.sum(axis=1) for outputs in self._predict_each(matrix[rows], replacements)]
+            return list(self.predictor.summed_outputs(self.encoder.encode(matrix[rows]), changes, self.link))
+
+        sums = map_blocks(block, len(matrix), self.predictor.block_rows)
+        totals = next(sums)
+        for part in sums:
+            totals = [total + more for total, more in zip(totals, part, strict=True)]
+        return {j: total / len(matrix) for j, total in zip(grids, totals, strict=True)}
+
+    def _changes(self, replacements: Mapping[int, Floats]) -> list[Change]:
+        return [self.encoder.change(j, values) for j, values in replacements.items()]
+
+    def _predict_each(self, matrix: Floats, replacements: Mapping[int, Floats]) -> Iterator[Floats]:
+        for j, values in replacements.items():
+            changed = matrix.copy()
+            outputs = []
+            for variant in values:
+                changed[:, j] = variant
+                outputs.append(self.link(self.predictor.scores(self.encoder.encode(changed))))
+            yield np.stack(outputs)

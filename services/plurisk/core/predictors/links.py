@@ -1,0 +1,42 @@
+"""Links from scores to the answer."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from plurisk.core.archive import stored
+from plurisk.core.values import Floats
+
+
+class Link(ABC):
+    @abstractmethod
+    def __call__(self, scores: Floats) -> Floats:
+        """Map scores (..., K) to outputs (..., C): a risk, a number, or one probability for each class."""
+
+
+@stored("identity")
+@dataclass(frozen=True)
+class Identity(Link):
+    def __call__(self, scores: Floats) -> Floats:
+        return scores
+
+
+@stored("sigmoid")
+@dataclass(frozen=True)
+class Sigmoid(Link):
+    def __call__(self, scores: Floats) -> Floats:
+        # numpy's vectorised exp makes this several times faster than scipy's expit.
+        risks = np.negative(scores)
+        with np.errstate(over="ignore"):
+            np.exp(risks, out=risks)
+        risks += 1
+        return np.divide(1, risks, out=risks)
+
+
+@stored("softmax")
+@dataclass(frozen=True)
+class Softmax(Link):
+    def __call__(self, scores: Floats) -> Floats:
+        odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+        return odds / odds.sum(axis=-1, keepdims=True)

@@ -1,0 +1,1 @@
+"""The search for equally good models, and what is measured across them."""
