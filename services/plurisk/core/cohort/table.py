@@ -33,10 +33,20 @@ class Column(Result):
 
 @stored("conventions")
 class Conventions(Result):
-    """How the file spelled its cells, so that rows sent for prediction are read the same way."""
+    """How the file spelled its cells, so that rows sent for prediction are read the same way.
+
+    `lenient` names the number columns in which any text is missing. By column, `units` holds what followed
+    each number, `labels` the level that stands for a code, and `missing_codes` the declared ranges.
+    """
 
     decimal: Literal[".", ","] = "."
     missing: list[str] = Field(default_factory=list)
+    not_missing: list[str] = Field(default_factory=list)
+    detection_limits: Literal["limit", "half", "missing"] | None = None
+    lenient: list[str] = Field(default_factory=list)
+    units: dict[str, str] = Field(default_factory=dict)
+    labels: dict[str, dict[str, str]] = Field(default_factory=dict)
+    missing_codes: dict[str, list[tuple[float, float]]] = Field(default_factory=dict)
 
 
 class _Description(Result):
