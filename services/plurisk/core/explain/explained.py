@@ -1,0 +1,24 @@
+"""The methods, and the result of any of them. To add a method, add its class to `AnyMethod`."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from plurisk.core.explain.accumulated_local_effects import AccumulatedLocalEffects
+from plurisk.core.explain.across import AcrossModels
+from plurisk.core.explain.ceteris_paribus import CeterisParibus
+from plurisk.core.explain.lek import LekProfile
+from plurisk.core.explain.partial_dependence import PartialDependence
+from plurisk.core.explain.results import ModelEntry, Scale
+from plurisk.core.values import Notice, Result
+
+AnyMethod = PartialDependence | AccumulatedLocalEffects | LekProfile | CeterisParibus
+MethodSpec = Annotated[AnyMethod, Field(discriminator="type")]
+
+
+class Explained(Result):
+    method: MethodSpec
+    scale: Scale = Field(description="What the values are measured in.")
+    models: list[ModelEntry]
+    across_models: AcrossModels | None = Field(description="Null for one model.")
+    warnings: list[Notice]

@@ -1,0 +1,119 @@
+"""The points at which a feature's curves are drawn, which all models share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.cohort.features import Feature
+from plurisk.core.errors import InputError, LimitError, quoted
+from plurisk.core.explain.base import FeatureChoice, Method, positions, settle_features
+from plurisk.core.explain.results import Curve, Points, direction_of
+from plurisk.core.explain.scene import Scene
+from plurisk.core.limits import Limits
+from plurisk.core.rashomon.distances import slope_signs
+from plurisk.core.values import Estimate, Floats, Ints, Notice
+
+Spacing = Annotated[Literal["quantile", "uniform"], Field(description="How the points are spaced.")]
+PointCount = Annotated[int, Field(ge=2, le=1001, description="The most points for a numeric feature.")]
+
+MAX_CURVE_POINTS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`points` are entries of the feature matrix, and `support` counts the rows nearest to each."""
+
+    feature: Feature
+    points: Floats
+    support: Ints
+
+    @classmethod
+    def of(cls, feature: Feature, column: Floats, spacing: Spacing, count: int) -> Self:
+        values = np.sort(column[~np.isnan(column)])
+        points = np.unique(values) if feature.levels is None else np.arange(float(len(feature.levels)))
+        if feature.levels is None and len(points) > count:
+            steps = np.linspace(0, 1, count)
+            spread = np.linspace(values[0], values[-1], count)
+            points = np.unique(spread if spacing == "uniform" else observed_quantiles(values, steps))
+        ends = np.searchsorted(values, points[:-1] / 2 + points[1:] / 2, side="right")
+        return cls(feature, points, np.diff(ends, prepend=0, append=len(values)))
+
+    @cached_property
+    def shown(self) -> Points:
+        return self.points.tolist() if self.feature.levels is None else list(self.feature.levels)
+
+    def effect(self, curves: Floats) -> dict[str, Any]:
+        """The fields of a `FeatureEffect`, for one curve or for several (curves, points).
+
+        The importance is a curve's standard deviation over patients (Greenwell et al. 2018), and the
+        direction is the sign of its covariance with the feature's rank.
+        """
+        curves, share = np.atleast_2d(curves), self.support / self.support.sum()
+        centred = (curves - (curves @ share)[:, None]) * slope_signs(curves).any(axis=1, keepdims=True)
+        trend = (centred @ (share * (np.cumsum(share) - share / 2))).sum()
+        return {
+            "name": self.feature.name,
+            "importance": Estimate.of(np.sqrt(centred**2 @ share).mean()),
+            "direction": direction_of(trend if is_ordered(self.feature) else np.nan),
+        }
+
+    def curve(self, values: Floats) -> Curve:
+        return Curve(
+            **self.effect(values), grid=self.shown, values=values.tolist(), support=self.support.tolist()
+        )
+
+
+def observed_quantiles(values: Floats, shares: Floats) -> Floats:
+    """Quantiles that are themselves among the values, so that a count never becomes a fraction."""
+    return np.quantile(values, shares, method="nearest")
+
+
+def is_ordered(feature: Feature) -> bool:
+    """True for a number, and for two levels, where rising means going from the first to the second."""
+    return feature.levels is None or len(feature.levels) <= 2
+
+
+class CurveMethod(Method):
+    """A method that moves one feature at a time along its grid."""
+
+    features: FeatureChoice = None
+    grid: Spacing = "quantile"
+    points: PointCount = 101
+
+    @property
+    def curves_each(self) -> int:
+        """How many curves a model has for each feature."""
+        return 1
+
+    def settle(self, scene: Scene, limits: Limits) -> Self:
+        settled = super().settle(scene, limits)
+        names = settle_features(scene, self.features)
+        columns = [scene.table.find(name) for name in names or scene.names]
+        if not any(column.distinct for column in columns):
+            raise InputError(f"The dataset has no values of {quoted(names or scene.names)}.", "/dataset_id")
+        size = len(scene.models) * self.curves_each * sum(min(self.points, c.distinct) for c in columns)
+        if size > MAX_CURVE_POINTS:
+            raise LimitError(
+                f"The curves would hold {size:,} points, and the limit is {MAX_CURVE_POINTS:,}. "
+                "Ask for fewer features, points, rows or models.",
+                "/method",
+            )
+        return settled.model_copy(update={"features": names})
+
+    def grids(self, scene: Scene) -> tuple[dict[int, Grid], list[Notice]]:
+        """The grids by feature. One that is never observed has none, and is named in a warning."""
+
+        def build() -> dict[int, Grid]:
+            wanted = positions(scene, self.features)
+            return {j: Grid.of(scene.features[j], scene.matrix[:, j], self.grid, self.points) for j in wanted}
+
+        grids = scene.once(("grids", self.grid, self.points, *(self.features or ())), build)
+        empty = [grid.feature.name for grid in grids.values() if not grid.support.any()]
+        if len(empty) == len(grids):
+            raise InputError(f"The rows explained have no values of {quoted(empty)}.", "/dataset_id")
+        message = f"The rows explained have no values of {quoted(empty)}, so there is no curve for it."
+        notices = [Notice(code="no_observed_values", message=message, columns=empty)] if empty else []
+        return {j: grid for j, grid in grids.items() if grid.support.any()}, notices

@@ -1,0 +1,131 @@
+"""What a method says about one model.
+
+Whatever else it holds, every entry has `features`, each with an importance and a direction. That is what
+lets one summary compare the models under any method.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from plurisk.core.values import Estimate, Notice, Result
+
+Scale = Literal["risk", "probability", "outcome", "brier", "log_loss", "squared_error", "share", "weight"]
+Direction = Literal["increasing", "decreasing", "flat"]
+Points = Annotated[list[float] | list[str], Field(description="Numbers in the column's unit, or its levels.")]
+
+
+def direction_of(trend: float) -> Direction | None:
+    """The sign of a trend, which is NaN where a feature's values have no order."""
+    return None if trend != trend else "increasing" if trend > 0 else "decreasing" if trend < 0 else "flat"
+
+
+class FeatureEffect(Result):
+    name: str
+    importance: Estimate
+    direction: Direction | None = Field(
+        None, description="How the prediction moves, on balance, as the feature rises. Null without an order."
+    )
+
+
+class Importance(FeatureEffect):
+    relevant: bool | None = Field(None, description="For permutations: the interval lies above zero.")
+    columns: list[str] | None = Field(None, description="The members, if this is a group of columns.")
+
+
+class Curve(FeatureEffect):
+    """`importance` is the curve's standard deviation over patients."""
+
+    grid: Points
+    values: list[float]
+    support: list[int] = Field(description="How many rows lie nearest to each point.")
+
+
+class LekCurve(Result):
+    quantile: float = Field(description="Where the other features are held.")
+    values: list[float]
+    slopes: list[float] | None = Field(description="Change for each unit, at each point. Null for levels.")
+
+
+class LekCurves(FeatureEffect):
+    grid: Points
+    curves: list[LekCurve]
+
+
+class PatientCurve(Result):
+    name: str
+    observed: float | str | None = Field(description="The patient's own value.")
+    grid: Points
+    values: list[float]
+
+
+class PatientCurves(Result):
+    value: float
+    features: list[PatientCurve]
+
+
+class Contribution(Result):
+    feature: str
+    observed: float | str | None = Field(description="The patient's own value.")
+    condition: str | None = Field(None, description="LIME's bin.")
+    contribution: Estimate
+
+
+class PatientContributions(Result):
+    value: float
+    baseline: float
+    contributions: list[Contribution]
+    orders: int | None = Field(None, description="SHAP: the orders walked from each background row.")
+    fit: float | None = Field(None, description="LIME: the surrogate's weighted R².")
+    stability: float | None = Field(None, description="LIME: the overlap of the features that seeds choose.")
+
+
+class _Entry(Result):
+    model_id: str
+
+
+class ModelCurves(_Entry):
+    kind: Literal["curves"] = "curves"
+    features: list[Curve]
+    rows_used: int
+
+
+class ModelLekCurves(_Entry):
+    kind: Literal["lek_curves"] = "lek_curves"
+    features: list[LekCurves]
+
+
+class ModelImportances(_Entry):
+    kind: Literal["importances"] = "importances"
+    features: list[Importance]
+    rows_used: int | None = None
+    loss: float | None = Field(None, description="For permutations: the loss with nothing permuted.")
+    evaluations: int | None = Field(None, description="For permutations: the passes over the rows.")
+    samples: int | None = Field(None, description="For Shapley effects: the samples drawn before stopping.")
+
+
+class ModelPatientCurves(_Entry):
+    kind: Literal["patient_curves"] = "patient_curves"
+    rows: list[PatientCurves]
+    features: list[FeatureEffect] = Field(description="The curves' mean standard deviation over the rows.")
+
+
+class ModelContributions(_Entry):
+    kind: Literal["contributions"] = "contributions"
+    rows: list[PatientContributions]
+    features: list[FeatureEffect] = Field(description="The contributions' mean size over the rows.")
+    background_rows: list[int] | None = Field(None, description="SHAP: positions in the dataset, from 0.")
+
+
+ModelEntry = Annotated[
+    ModelCurves | ModelLekCurves | ModelImportances | ModelPatientCurves | ModelContributions,
+    Field(discriminator="kind"),
+]
+
+
+class Part(Result):
+    """One model's share of an explanation."""
+
+    entry: ModelEntry
+    scale: Scale
+    warnings: list[Notice] = Field(default_factory=list)

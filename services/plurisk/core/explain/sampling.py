@@ -1,0 +1,21 @@
+"""Keeping the work in bounds for models that need a whole prediction for each changed value."""
+
+import numpy as np
+
+from plurisk.core.explain.scene import Scene
+from plurisk.core.values import Ints, Notice
+
+_PREDICTIONS = 1_000_000
+_FEWEST_ROWS = 50
+
+
+def affordable_rows(scene: Scene, variants: int) -> tuple[Ints, list[Notice]]:
+    """Rows of the matrix, each to be predicted in `variants` ways: all, unless a reduction forbids it."""
+    count, size = len(scene.rows), max(_FEWEST_ROWS, _PREDICTIONS // variants)
+    if size >= count or all(model.pipeline.varies_quickly for model in scene.models.values()):
+        return np.arange(count), []
+    message = (
+        "A model's reduction needs a whole prediction for each changed value, so all models are explained "
+        f"on the same random {size:,} of the {count:,} rows."
+    )
+    return scene.sample(size), [Notice(code="rows_sampled", message=message)]
