@@ -8,11 +8,26 @@ from plurisk.core.explain.accumulated_local_effects import AccumulatedLocalEffec
 from plurisk.core.explain.across import AcrossModels
 from plurisk.core.explain.ceteris_paribus import CeterisParibus
 from plurisk.core.explain.lek import LekProfile
+from plurisk.core.explain.lime import Lime
 from plurisk.core.explain.partial_dependence import PartialDependence
+from plurisk.core.explain.permutation import Permutation
 from plurisk.core.explain.results import ModelEntry, Scale
+from plurisk.core.explain.shap import Shap
+from plurisk.core.explain.shapley_effects import ShapleyEffects
+from plurisk.core.explain.subset_permutation import SubsetPermutation
 from plurisk.core.values import Notice, Result
 
-AnyMethod = PartialDependence | AccumulatedLocalEffects | LekProfile | CeterisParibus
+AnyMethod = (
+    PartialDependence
+    | AccumulatedLocalEffects
+    | LekProfile
+    | CeterisParibus
+    | Permutation
+    | SubsetPermutation
+    | ShapleyEffects
+    | Shap
+    | Lime
+)
 MethodSpec = Annotated[AnyMethod, Field(discriminator="type")]
 
 

@@ -1,14 +1,22 @@
 """What the methods that explain single patients share."""
 
+from collections.abc import Sequence
 from typing import Self
 
+import numpy as np
 from pydantic import Field
 
+from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.matrix import read_rows
+from plurisk.core.errors import LimitError
 from plurisk.core.explain.base import Method
+from plurisk.core.explain.grids import is_ordered
+from plurisk.core.explain.results import FeatureEffect, direction_of
 from plurisk.core.explain.scene import Scene, new_levels
 from plurisk.core.limits import Limits
-from plurisk.core.values import Floats, Notice, Row
+from plurisk.core.values import Estimate, Floats, Notice, Row
+
+MAX_CONTRIBUTIONS = 500_000
 
 
 class LocalMethod(Method):
@@ -24,3 +32,30 @@ class LocalMethod(Method):
         """The rows as a feature matrix."""
         read = read_rows(self.rows, scene.features, scene.base.conventions, "/method/rows")
         return read.matrix, new_levels(scene.names, read.new_level.any(axis=0), "A row")
+
+    def limit_contributions(self, scene: Scene, each: int) -> None:
+        if (count := len(scene.models) * len(self.rows) * each) > MAX_CONTRIBUTIONS:
+            raise LimitError(
+                f"The result would hold {count:,} contributions, and the limit is {MAX_CONTRIBUTIONS:,}. "
+                "Ask for fewer rows or models.",
+                "/method/rows",
+            )
+
+
+def contribution_effects(
+    features: Sequence[Feature], patients: Floats, reference: Floats, contributions: Floats
+) -> list[FeatureEffect]:
+    """The global view of contributions (patients, features): their mean size, and their direction.
+
+    A feature is increasing if it adds where a patient's value is high among the `reference` rows.
+    """
+    effects = []
+    for feature, own, others, amounts in zip(features, patients.T, reference.T, contributions.T, strict=True):
+        others, known = np.sort(others[~np.isnan(others)]), ~np.isnan(own)
+        below, up_to = (np.searchsorted(others, own[known], side) for side in ("left", "right"))
+        trend = (
+            (below + up_to - len(others)) @ amounts[known] if known.any() and is_ordered(feature) else np.nan
+        )
+        size = Estimate.of(np.abs(amounts).mean())
+        effects.append(FeatureEffect(name=feature.name, importance=size, direction=direction_of(trend)))
+    return effects

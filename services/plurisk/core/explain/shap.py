@@ -1,0 +1,121 @@
+"""Interventional SHAP (Lundberg and Lee 2017), on the scale of the prediction itself.
+
+A feature's contribution is the mean change in the prediction when it takes the patient's value, over
+background rows and over the orders in which features may do so (Štrumbelj and Kononenko 2010). Orders are
+sampled, but every background row is walked equally often, so the contributions always add up exactly.
+"""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.errors import LimitError
+from plurisk.core.explain.base import Z_95, part_of
+from plurisk.core.explain.local import LocalMethod, contribution_effects
+from plurisk.core.explain.results import ModelContributions, Part, PatientContributions
+from plurisk.core.explain.scene import Scene
+from plurisk.core.explain.walk_kernels import WALKS, tally
+from plurisk.core.explain.walks import Ranks, Walker, draw_ranks, walker
+from plurisk.core.limits import Limits
+from plurisk.core.parallel import map_blocks
+from plurisk.core.values import Floats, Notice
+
+_MOST_STEPS = 500_000
+_RISK_PRECISION = 0.003
+_RELATIVE_PRECISION = 0.02
+
+
+class Shap(LocalMethod):
+    """How each feature moves a patient's prediction away from the mean prediction of a background."""
+
+    type: Literal["shap"] = "shap"
+    background: int = Field(100, ge=1, le=10_000, description="The most rows in the background sample.")
+    precision: float | None = Field(
+        None,
+        gt=0,
+        description="A patient is done once no interval's half-width is above this. By default 0.003 for a "
+        "risk, and for a number 2% of the standard deviation of the background's predictions.",
+    )
+    orders: int = Field(
+        64,
+        ge=WALKS,
+        le=4096,
+        multiple_of=WALKS,
+        description="Or after this many orders for each background row.",
+    )
+
+    def settle(self, scene: Scene, limits: Limits) -> Self:
+        settled = super().settle(scene, limits)
+        self.limit_contributions(scene, len(scene.features))
+        # The floor on the rows also keeps every rank within 16 bits.
+        if (steps := max(16, min(self.background, len(scene.rows))) * len(scene.features)) > _MOST_STEPS:
+            raise LimitError(
+                f"background × features is {steps:,}, and the limit is {_MOST_STEPS:,}.", "/method/background"
+            )
+        return settled
+
+    def explain(self, scene: Scene, model_id: str) -> Part:
+        (patients, warnings), pipeline = self.patients(scene), scene.pipeline(model_id)
+        sample = scene.sample(self.background)
+        background = scene.matrix[sample]
+        starts = self.explained(scene, pipeline.predict(background))
+        numeric = scene.base.question.outcome.type == "continuous"
+        precision = self.precision or (_RELATIVE_PRECISION * starts.std() if numeric else _RISK_PRECISION)
+
+        walk = walker(pipeline, background)
+        sums, rounds = np.zeros((2, *patients.shape)), np.zeros(len(patients), dtype=np.int64)
+        unsure = np.arange(len(patients))
+        for round_ in range(self.orders // WALKS):
+            ranks = draw_ranks(scene.random("orders", round_), *background.shape)
+            sums[:, unsure] += self._round(scene, walk, patients[unsure], ranks)
+            rounds[unsure] += 1
+            draws = rounds[:, None] * len(background)
+            amounts, margins = sums[0] / draws, Z_95 * np.sqrt(sums[1]) / draws
+            if not len(unsure := np.flatnonzero(margins.max(axis=1) > precision)):
+                break
+        else:
+            message = (
+                f"For {len(unsure):,} row(s), {model_id} used all {self.orders} orders before reaching a "
+                f"half-width of {precision:.3g}. The intervals say how near it came."
+            )
+            warnings.append(Notice(code="budget_reached", message=message))
+
+        values = self.explained(scene, pipeline.predict(patients))
+        table = np.stack([patients, amounts, amounts - margins, amounts + margins], axis=2)
+        rows = [
+            PatientContributions.model_validate(
+                {
+                    "value": value,
+                    "baseline": starts.mean(),
+                    "orders": count * WALKS,
+                    "contributions": [
+                        {
+                            "feature": feature.name,
+                            "observed": feature.shown(observed),
+                            "contribution": {"value": amount, "low": low, "high": high},
+                        }
+                        for feature, (observed, amount, low, high) in zip(
+                            scene.features, own.tolist(), strict=True
+                        )
+                    ],
+                }
+            )
+            for value, count, own in zip(values, rounds.tolist(), table, strict=True)
+        ]
+        entry = ModelContributions(
+            model_id=model_id,
+            rows=rows,
+            features=contribution_effects(scene.features, patients, background, amounts),
+            background_rows=scene.rows[sample].tolist(),
+        )
+        return part_of(scene, entry, warnings)
+
+    def _round(self, scene: Scene, walk: Walker, patients: Floats, ranks: Ranks) -> Floats:
+        """The sums of `tally`, (2, patients, features). All walk the same orders, as they would alone."""
+
+        def one(block: slice) -> Floats:
+            predictions = self.explained(scene, walk(patients[block.start], ranks))
+            return tally(np.ascontiguousarray(predictions), ranks)
+
+        return np.stack(list(map_blocks(one, len(patients), 1)), axis=1)

@@ -1,0 +1,230 @@
+"""The loss that a model suffers, on rows that it hasn't seen, when columns are shuffled among patients."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.cohort.study import patient_numbers
+from plurisk.core.cohort.table import match
+from plurisk.core.errors import InputError
+from plurisk.core.explain.base import Method
+from plurisk.core.explain.grids import is_ordered
+from plurisk.core.explain.results import Importance, direction_of
+from plurisk.core.explain.sampling import affordable_rows
+from plurisk.core.explain.scene import Scene
+from plurisk.core.limits import Limits
+from plurisk.core.model import widen
+from plurisk.core.parallel import blocks
+from plurisk.core.pipeline import Pipeline
+from plurisk.core.values import Estimate, Floats, Ints, Notice
+
+Loss = Literal["brier", "log_loss", "squared_error"]
+
+_BLOCK_ROWS = 4096
+_BLOCK_CELLS = 2**21
+_LEAST_PROBABILITY = 1e-6
+_FEWEST_PATIENTS = 10
+
+
+class ShufflingMethod(Method):
+    loss: Loss | None = Field(None, description="By default `brier`, or `squared_error` for a number.")
+    repeats: int = Field(10, ge=1, le=200, description="How often each column is shuffled.")
+
+    def settle(self, scene: Scene, limits: Limits) -> Self:
+        settled = super().settle(scene, limits)
+        kind = scene.observed.target.kind
+        fitting = ["squared_error"] if kind == "continuous" else ["brier", "log_loss"]
+        if self.loss not in (None, *fitting):
+            raise InputError(f"The loss of a {kind} outcome is {' or '.join(fitting)}.", "/method/loss")
+        if (count := len(np.unique(_patients(scene)[scene.observed.known]))) < _FEWEST_PATIENTS:
+            raise InputError(
+                f"Shuffling needs {_FEWEST_PATIENTS} patients with an outcome, and there are {count}.",
+                "/dataset_id",
+            )
+        return settled.model_copy(update={"loss": self.loss or fitting[0]})
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows that are shuffled among themselves. In repeat r, row i gets the values of `donors[r, i]`.
+
+    A patient's rows lie together, from `starts`. Each of `judges` is a pipeline with rows that it never saw.
+    """
+
+    method: ShufflingMethod
+    scene: Scene
+    matrix: Floats
+    y: Floats
+    weights: Floats
+    starts: Ints
+    donors: Ints
+    judges: list[tuple[Pipeline, Ints]]
+
+    @cached_property
+    def unshuffled(self) -> Floats:
+        return self.predict(self.matrix)
+
+    @cached_property
+    def unshuffled_losses(self) -> Floats:
+        return self.losses(self.unshuffled)
+
+    def losses(self, predictions: Floats) -> Floats:
+        """Each row's loss times its weight."""
+        misses = np.abs(predictions - self.y)
+        if self.method.loss == "log_loss":
+            return -self.weights * np.log(np.maximum(1 - misses, _LEAST_PROBABILITY))
+        return self.weights * misses**2
+
+    def predict(self, matrix: Floats) -> Floats:
+        predictions = np.empty(len(matrix))
+        for pipeline, rows in self.judges:
+            predictions[rows] = self.method.explained(self.scene, pipeline.predict(matrix[rows]))
+        return predictions
+
+    def together(self, columns: Sequence[int] | Ints, repeat: int) -> Floats:
+        """The predictions when these columns all come from the same donor."""
+        matrix = self.matrix.copy()
+        matrix[:, columns] = self.matrix[:, columns][self.donors[repeat]]
+        return self.predict(matrix)
+
+    def singly(self, columns: Sequence[int]) -> Iterator[Floats]:
+        """For each column, the predictions (repeats, rows) when it alone is shuffled."""
+        for chunk in blocks(len(columns), max(1, 4 * _BLOCK_CELLS // self.donors.size)):
+            values = {j: np.ascontiguousarray(self.matrix[:, j]) for j in columns[chunk]}
+            predictions = np.empty((len(values), *self.donors.shape))
+            for pipeline, rows in self.judges:
+                donors = self.donors[:, rows]
+                varied = pipeline.vary(self.matrix[rows], {j: own[donors] for j, own in values.items()})
+                for k, outputs in enumerate(varied.values()):
+                    predictions[k][:, rows] = self.method.explained(self.scene, outputs)
+            yield from predictions
+
+    def by_patient(self, amounts: Floats) -> Floats:
+        """Each patient's mean part in `amounts` (repeats, rows), as the receiver plus as the donor."""
+        both = amounts.sum(axis=0) + np.bincount(self.donors.ravel(), amounts.ravel(), len(self.y))
+        return np.add.reduceat(both, self.starts) / len(self.donors)
+
+
+@dataclass(frozen=True)
+class Shuffling:
+    """The rows with an outcome, dealt into blocks so that memory doesn't grow with the cohort."""
+
+    method: ShufflingMethod
+    scene: Scene
+    model_id: str
+    rows: Ints
+    warnings: list[Notice]
+
+    @classmethod
+    def of(cls, method: ShufflingMethod, scene: Scene, model_id: str, variants: int) -> Self:
+        # A verdict needs more rows than a curve does.
+        rows, warnings = affordable_rows(scene, variants, allowance=4)
+        known = scene.observed.known[scene.rows]
+        if lacking := int((~known).sum()):
+            message = f"{lacking:,} row(s) have no outcome and are left out."
+            warnings.append(Notice(code="missing_outcome", message=message))
+        return cls(method, scene, model_id, rows[known[rows]], warnings)
+
+    @cached_property
+    def _folds(self) -> tuple[Ints, list[Pipeline]]:
+        """The fold of each row of the table, and each fold's pipeline."""
+        scene, model = self.scene, self.scene.models[self.model_id]
+        fold = np.zeros(scene.table.row_count, dtype=np.int64)
+        if scene.validation is None:
+            return fold, [scene.pipeline(self.model_id)]
+        validation = scene.validation(self.model_id)
+        fold[validation.rows] = validation.fold
+        return fold, [widen(pipeline, model.features, scene.features) for pipeline in validation.pipelines]
+
+    def blocks(self) -> Iterator[Block]:
+        scene, method, (fold, pipelines) = self.scene, self.method, self._folds
+        in_table = scene.rows[self.rows]
+        target = scene.observed.target.take(np.cumsum(scene.observed.known)[in_table] - 1)
+        y = 1.0 * (target.y == method.output(scene)) if target.kind == "multiclass" else target.y
+        patient = np.unique(_patients(scene)[in_table], return_inverse=True)[1]
+        patient = scene.random("blocks").permutation(patient.max() + 1)[patient]
+        size = np.clip(_BLOCK_CELLS // len(scene.features), 512, _BLOCK_ROWS)
+        count = min(-(-len(patient) // size), max(1, (patient.max() + 1) // _FEWEST_PATIENTS))
+        order = np.lexsort((patient, patient % count))
+        for number, own in enumerate(np.split(order, np.bincount(patient % count).cumsum()[:-1])):
+            # Passing values round a ring gives nobody their own back.
+            donors = np.empty((method.repeats, len(own)), dtype=np.int64)
+            for repeat, row in enumerate(donors):
+                ring = scene.random("donors", number, repeat).permutation(len(own))
+                row[ring] = np.roll(ring, 1)
+            folds = fold[in_table[own]]
+            yield Block(
+                method,
+                scene,
+                matrix=scene.matrix[self.rows[own]],
+                y=y[own],
+                weights=target.weights[own],
+                starts=np.flatnonzero(np.diff(patient[own], prepend=-1)),
+                donors=donors,
+                judges=[(pipelines[f], np.flatnonzero(folds == f)) for f in np.unique(folds)],
+            )
+
+    def measure(self, singles: Sequence[int], groups: dict[str, list[int]]) -> tuple[list[Importance], float]:
+        """The importance of each single column and then of each group, and the loss without shuffling.
+
+        The mean increase is a U-statistic over pairs of a receiver and a donor. Its variance comes from each
+        patient's part in both roles, so the interval covers the sampling of patients as well as the shuffles.
+        """
+        from scipy.special import stdtrit
+
+        features, count = self.scene.features, len(singles) + len(groups)
+        totals, squares, products, trends = np.zeros((4, count))
+        weight = weight_squares = loss = 0.0
+        patients = 0
+        for block in self.blocks():
+            weights = block.by_patient(np.broadcast_to(block.weights, block.donors.shape))
+            for k, predictions in enumerate(_shuffled(block, singles, groups)):
+                parts = block.by_patient(block.losses(predictions) - block.unshuffled_losses)
+                totals[k] += parts.sum() / 2
+                squares[k] += parts @ parts
+                products[k] += parts @ weights
+                if k < len(singles):
+                    column = np.ascontiguousarray(block.matrix[:, singles[k]])
+                    moves, given = predictions - block.unshuffled, column[block.donors]
+                    trends[k] += (moves * (given > column)).sum() - (moves * (given < column)).sum()
+            weight, weight_squares = weight + block.weights.sum(), weight_squares + weights @ weights
+            loss, patients = loss + block.unshuffled_losses.sum(), patients + len(weights)
+
+        means = totals / weight
+        spread = np.maximum(squares - 2 * means * products + means**2 * weight_squares, 0)
+        margins = stdtrit(patients - 1, 0.975) * np.sqrt(spread * patients / max(patients - 1, 1)) / weight
+        labels = [(features[j].name, is_ordered(features[j]), None) for j in singles]
+        grouped = [(name, False, [features[j].name for j in columns]) for name, columns in groups.items()]
+        return [
+            Importance(
+                name=name,
+                importance=Estimate.of(mean, mean - margin, mean + margin),
+                direction=direction_of(trend if ordered else np.nan),
+                relevant=bool(mean > margin),
+                columns=columns,
+            )
+            for (name, ordered, columns), mean, margin, trend in zip(
+                [*labels, *grouped], means, margins, trends, strict=True
+            )
+        ], loss / weight
+
+
+def _shuffled(block: Block, singles: Sequence[int], groups: dict[str, list[int]]) -> Iterator[Floats]:
+    """Predictions (repeats, rows). Where they differ from the unshuffled by rounding alone, they are equal."""
+    rounding = 1e-12 * np.abs(block.unshuffled).max()
+    together = (np.stack([block.together(c, r) for r in range(len(block.donors))]) for c in groups.values())
+    for source in (block.singly(singles), together):
+        for predictions in source:
+            np.copyto(predictions, block.unshuffled, where=np.abs(predictions - block.unshuffled) <= rounding)
+            yield predictions
+
+
+def _patients(scene: Scene) -> Ints:
+    """A number for the patient of each row of the table. A second cohort may lack the models' patient id."""
+    named = (model.question.patient_id for model in scene.models.values())
+    found = match(next(filter(None, named), ""), [column.name for column in scene.table.columns])
+    return scene.once("patients", lambda: patient_numbers(scene.table, found[0] if found else None))

@@ -1,0 +1,63 @@
+"""The outputs along walks from background rows to a patient, by each predictor's fastest way.
+
+At step t of a walk, the features whose rank is below t are the patient's and the rest the background row's.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plurisk.core.explain.sampling import predict_block
+from plurisk.core.explain.walk_kernels import WALKS, tree_walks
+from plurisk.core.parallel import blocks
+from plurisk.core.pipeline import Pipeline
+from plurisk.core.predictors.trees import Trees
+from plurisk.core.values import Floats
+
+Ranks = NDArray[np.int16]
+Walker = Callable[[Floats, Ranks], Floats]
+
+_BLOCK_CELLS = 2**18
+
+
+def draw_ranks(random: np.random.Generator, rows: int, features: int) -> Ranks:
+    """(rows, WALKS, features): random orders, each followed by its reverse."""
+    ranks = random.permuted(np.tile(np.arange(features, dtype=np.int16), (rows, WALKS // 2, 1)), axis=2)
+    return np.stack([ranks, features - 1 - ranks], axis=2).reshape(rows, WALKS, features)
+
+
+def walker(pipeline: Pipeline, background: Floats) -> Walker:
+    """A function from a patient and the ranks to outputs (background rows, WALKS, features + 1, C)."""
+    if pipeline.varies_quickly and isinstance(pipeline.predictor, Trees):
+        return _through_trees(pipeline, pipeline.predictor, background)
+    return _by_prediction(pipeline, background)
+
+
+def _through_trees(pipeline: Pipeline, trees: Trees, background: Floats) -> Walker:
+    def inputs(matrix: Floats) -> NDArray[np.float32]:
+        with np.errstate(over="ignore"):
+            return pipeline.encoder.encode(matrix).astype(np.float32)
+
+    start = inputs(background)
+    nodes = (trees.column, trees.threshold, trees.missing_left, trees.children, trees.value, trees.roots)
+
+    def walk(patient: Floats, ranks: Ranks) -> Floats:
+        end = inputs(patient[None])[0]
+        return pipeline.link(tree_walks(end, start, ranks, pipeline.encoder.source, *nodes, trees.base))
+
+    return walk
+
+
+def _by_prediction(pipeline: Pipeline, background: Floats) -> Walker:
+    width = background.shape[1]
+
+    def walk(patient: Floats, ranks: Ranks) -> Floats:
+        flat, outputs = ranks.reshape(-1, width), []
+        for block in blocks(len(flat) * (width + 1), max(1, _BLOCK_CELLS // width)):
+            which, step = np.divmod(np.arange(block.start, block.stop), width + 1)
+            mixed = np.where(flat[which] < step[:, None], patient, background[which // WALKS])
+            outputs.append(predict_block(pipeline, mixed))
+        return np.concatenate(outputs).reshape(len(background), WALKS, width + 1, -1)
+
+    return walk
