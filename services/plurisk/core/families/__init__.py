@@ -7,15 +7,35 @@ from pydantic import Field
 from plurisk.core.cohort.study import Design
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.base import Family
+from plurisk.core.families.cox import Cox
+from plurisk.core.families.lasso import Lasso
+from plurisk.core.families.linear import LeastSquares
+from plurisk.core.families.logistic import Logistic
+from plurisk.core.families.neural_cox import NeuralCox
+from plurisk.core.families.neural_network import NeuralNetwork
+from plurisk.core.families.projection_pursuit import ProjectionPursuit
+from plurisk.core.families.random_forest import RandomForest
+from plurisk.core.families.ridge import Ridge
+from plurisk.core.families.svm import SupportVectorMachine
 from plurisk.core.families.xgboost import XGBoost
 from plurisk.core.limits import Limits
 
-AnyFamily = XGBoost
+AnyFamily = (
+    Logistic
+    | LeastSquares
+    | Ridge
+    | Lasso
+    | Cox
+    | NeuralNetwork
+    | NeuralCox
+    | ProjectionPursuit
+    | SupportVectorMachine
+    | RandomForest
+    | XGBoost
+)
 FamilySpec = Annotated[AnyFamily, Field(discriminator="family")]
 
-FAMILIES: dict[str, type[Family]] = {
-    cls.model_fields["family"].default: cls for cls in get_args(AnyFamily) or [AnyFamily]
-}
+FAMILIES: dict[str, type[Family]] = {cls.model_fields["family"].default: cls for cls in get_args(AnyFamily)}
 
 
 def check_family(family: Family, design: Design, limits: Limits, pointer: str) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.cohort.reduction import Reduce
 from plurisk.core.cohort.study import Design
 from plurisk.core.cohort.target import OutcomeKind
 from plurisk.core.families.inference import Inference
@@ -18,6 +19,7 @@ from plurisk.core.pipeline import Pipeline
 from plurisk.core.values import Device, Floats, Notice, Spec
 
 EVERY_OUTCOME: frozenset[OutcomeKind] = frozenset({"binary", "multiclass", "continuous", "time_to_event"})
+TIME_TO_EVENT: frozenset[OutcomeKind] = frozenset({"time_to_event"})
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,12 @@ class Family(Spec):
     search_space: ClassVar[SearchSpace] = {}
 
     family: str
+    reduce: Reduce | None = Field(None, description="Fit to a few components in place of the columns.")
 
     def check(self, design: Design, limits: Limits) -> None:
         """Refuse, before any work starts, what can't be fitted. Pointers are relative to the settings."""
+        if self.reduce:
+            self.reduce.check(design, limits)
 
     @abstractmethod
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
@@ -53,5 +58,8 @@ class Family(Spec):
 
     def encoder(self, cohort: Cohort, seed: int, *, for_trees: bool = False) -> Encoder:
         """The encoder for these rows, made once and shared by trials."""
+        if reduce := self.reduce:
+            # Whichever trial comes first makes it, so it can't depend on that trial's seed.
+            return cohort.once(("encoder", reduce), lambda: reduce.encoder(cohort, seed=0))
         build = Encoder.passing if for_trees else Encoder.standardising
         return cohort.once(("encoder", for_trees), lambda: build(cohort))

@@ -1,8 +1,9 @@
 """Predictors are plain arrays that give K scores for each row; a link turns scores into the answer.
 
-Importing this package makes every predictor and link known to the archive.
+Importing this package makes every predictor, link and reduction known to the archive.
 """
 
-from plurisk.core.predictors import links, trees
+from plurisk.core.cohort import isomap, projection
+from plurisk.core.predictors import incidence, kernel, linear, links, network, trees
 
-__all__ = ["links", "trees"]
+__all__ = ["incidence", "isomap", "kernel", "linear", "links", "network", "projection", "trees"]

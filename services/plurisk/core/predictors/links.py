@@ -40,3 +40,26 @@ class Softmax(Link):
     def __call__(self, scores: Floats) -> Floats:
         odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
         return odds / odds.sum(axis=-1, keepdims=True)
+
+
+@stored("probability")
+@dataclass(frozen=True)
+class Probability(Link):
+    """For scores that are probabilities already, which rounding may take just past 0 or 1."""
+
+    def __call__(self, scores: Floats) -> Floats:
+        return scores.clip(0, 1)
+
+
+@stored("calibrated")
+@dataclass(frozen=True)
+class Calibrated(Link):
+    """A logistic regression on the scores (Platt 1999), multinomial if `weights` (K, C) has C above 1."""
+
+    weights: Floats
+    bias: Floats
+
+    def __call__(self, scores: Floats) -> Floats:
+        if len(self.bias) == 1:
+            return Sigmoid()(scores * self.weights[0] + self.bias)
+        return Softmax()(scores @ self.weights + self.bias)

@@ -1,0 +1,107 @@
+"""Isomap (Tenenbaum, de Silva and Langford 2000): classical scaling of distances along a neighbour graph.
+
+Distances are kept to at most `LANDMARKS` patients (de Silva and Tenenbaum 2003), so a model grows in line
+with the rows and not with their square. Up to that many rows, it is plain Isomap.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from plurisk.core.archive import stored
+from plurisk.core.cohort.encoding import Reduction
+from plurisk.core.cohort.projection import Projection, leading_eigenvectors
+from plurisk.core.parallel import map_blocks
+from plurisk.core.values import Floats, Ints
+
+LANDMARKS = 500
+
+Singles = NDArray[np.float32]
+
+
+@stored("isomap")
+@dataclass(frozen=True)
+class Isomap(Reduction):
+    """A new patient joins the graph at their nearest `points`, whose `geodesics` lead to the landmarks.
+
+    The embedding is linear in the squares of those distances.
+    """
+
+    points: Singles
+    geodesics: Singles
+    neighbors: int
+    embedding: Projection
+
+    @classmethod
+    def of(cls, columns: Floats, components: int, neighbors: int, seed: int) -> Self:
+        from scipy.sparse.csgraph import dijkstra
+
+        # Identical patients would only be each other's neighbours.
+        points = np.unique(_singles(columns), axis=0)
+        neighbors = min(neighbors, len(points) - 1)
+        landmarks = np.random.default_rng(seed).permutation(len(points))[:LANDMARKS]
+        geodesics = dijkstra(_graph(points, neighbors), directed=False, indices=landmarks).T
+        squares = np.square(geodesics)
+        among = squares[landmarks]
+        centred = among - among.mean(axis=0) - among.mean(axis=1)[:, None] + among.mean()
+        values, vectors = leading_eigenvectors(-centred / 2, components)
+        embedding = Projection.standardised(vectors / np.sqrt(values), squares)
+        return cls(points, _singles(geodesics), neighbors, embedding)
+
+    def apply(self, columns: Floats) -> Floats:
+        nearest, distances = _nearest(_singles(columns), self.points, self.neighbors)
+        geodesics = np.full((len(columns), self.geodesics.shape[1]), np.inf)
+        for point, distance in zip(nearest.T, distances.T, strict=True):
+            np.minimum(geodesics, self.geodesics[point] + distance[:, None], out=geodesics)
+        return self.embedding.apply(np.square(geodesics))
+
+
+def _singles(values: Floats) -> Singles:
+    return np.ascontiguousarray(values.clip(-1e15, 1e15), dtype=np.float32)
+
+
+def _graph(points: Singles, neighbors: int) -> Any:
+    """Join each point to its neighbours, then each separate part to the closest other, until one is left."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    size = len(points)
+    found = map_blocks(lambda rows: _nearest(points[rows], points, neighbors + 1), size, 256)
+    end, length = (np.concatenate(parts).ravel() for parts in zip(*found, strict=True))
+    start = np.arange(size).repeat(neighbors + 1)
+    while True:
+        graph = csr_array((length, (start.astype(np.int32), end.astype(np.int32))), shape=(size, size))
+        count, part = connected_components(graph, directed=False)
+        if count == 1:
+            return graph
+        for label in range(count):
+            inside, outside = np.flatnonzero(part == label), np.flatnonzero(part != label)
+            nearest, distances = _nearest(points[inside], points[outside], 1)
+            best = distances.argmin()
+            start, end = np.append(start, inside[best]), np.append(end, outside[nearest[best]])
+            length = np.append(length, distances[best])
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc"})
+def _nearest(rows: Singles, points: Singles, count: int) -> tuple[Ints, Floats]:
+    """Each row's nearest points and their distances, with a tie going to the earlier point.
+
+    A matrix product rounds by the size of the batch, which would break ties differently in each.
+    """
+    nearest = np.zeros((len(rows), count), dtype=np.int64)
+    squares = np.full((len(rows), count), np.inf)
+    for row, point in np.ndindex(len(rows), len(points)):
+        square = np.float32(0)
+        for column in range(points.shape[1]):
+            gap = rows[row, column] - points[point, column]
+            square += gap * gap
+        place = count
+        while place > 0 and square < squares[row, place - 1]:
+            place -= 1
+            if place + 1 < count:
+                squares[row, place + 1], nearest[row, place + 1] = squares[row, place], nearest[row, place]
+            squares[row, place], nearest[row, place] = square, point
+    return nearest, np.sqrt(squares)
