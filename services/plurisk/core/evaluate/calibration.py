@@ -76,7 +76,7 @@ def _last_coefficient(target: Target, design: Floats, offset: Floats) -> Statist
         if not np.isfinite(step).all():
             break
         if np.abs(step).max() < 1e-8 * (1 + np.abs(coefficients).max()):
-            return lambda samples: coefficients[-1] + samples.mean(influence[-1])  # noqa: B023
+            return lambda samples: coefficients[-1] + samples.mean(influence[-1])
         while (after := loss(coefficients + step)) > current + 1e-12:
             step /= 2
         coefficients, current = coefficients + step, after

@@ -2,7 +2,6 @@
 
 from pydantic import Field
 
-from plurisk.core.archive import stored
 from plurisk.core.cohort.study import Exclusions
 from plurisk.core.cohort.target import OutcomeKind
 from plurisk.core.rashomon.multiplicity import Multiplicity
@@ -116,7 +115,6 @@ class Shift(Result):
     shifted: bool
 
 
-@stored("evaluated")
 class Evaluated(Result):
     """`exclusions` are the first model's, and `shifts` come largest first, for a second cohort alone."""
 

@@ -1,4 +1,4 @@
-"""The best trial's score, corrected for having been selected (Tsamardinos, Greasidou and Borboudakis 2018)."""
+"""The best score, corrected for having been selected (Tsamardinos, Greasidou and Borboudakis 2018)."""
 
 import numpy as np
 from numpy.typing import NDArray

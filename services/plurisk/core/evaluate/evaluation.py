@@ -1,0 +1,196 @@
+"""An evaluation: each model is judged on its own, and then they are compared on the rows they share."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.table import Table
+from plurisk.core.errors import InputError, quoted
+from plurisk.core.evaluate.appraisal import appraise, rarest_class, risk_thresholds
+from plurisk.core.evaluate.comparison import Findings, Part, compare
+from plurisk.core.evaluate.metrics import limiting_count
+from plurisk.core.evaluate.results import (
+    Evaluated,
+    ModelEvaluation,
+    Subgroup,
+)
+from plurisk.core.evaluate.rows import (
+    Judged,
+    judged_rows,
+    observe,
+    read_features,
+    shared_patients,
+    unfamiliar_rows,
+    usable_rows,
+    with_new_levels,
+)
+from plurisk.core.evaluate.shifts import feature_shifts, shift_size
+from plurisk.core.evaluate.subgroups import SMALL_SUBGROUP, Grouping, evaluate_subgroup
+from plurisk.core.explain.base import ClassChoice, settle_class
+from plurisk.core.model import CrossValidation, Model
+from plurisk.core.values import Floats, Notice, Seed, Spec
+
+__all__ = ["Evaluated", "EvaluationSpec", "Part", "appraise", "evaluate_model", "summarise"]
+
+FEW_TO_VALIDATE = 100
+
+
+class EvaluationSpec(Spec):
+    thresholds: list[float] | None = Field(
+        None,
+        max_length=100,
+        description="Risks at which a patient is flagged. By default 0.05, 0.1, 0.2 and 0.5.",
+    )
+    subgroups: list[str | Grouping] = Field(
+        default_factory=list, max_length=50, description="Columns to group by, which need not be features."
+    )
+    class_: ClassChoice = None
+    seed: Seed = 0
+
+    @property
+    def groupings(self) -> list[Grouping]:
+        return [Grouping(column=entry) if isinstance(entry, str) else entry for entry in self.subgroups]
+
+    def check(self, models: Mapping[str, Model], table: Table, external: bool) -> None:
+        """Refuse, before any work starts, what can't be evaluated. Reads hardly more than the outcome."""
+        (first_id, first), *others = models.items()
+        for i, (model_id, model) in enumerate(others, 1):
+            if model.question.outcome != first.question.outcome:
+                raise InputError(
+                    f"Models '{first_id}' and '{model_id}' predict different outcomes, so they can't be "
+                    "compared. Evaluate each on its own.",
+                    f"/model_ids/{i}",
+                )
+        for i, threshold in enumerate(self.thresholds or []):
+            if first.question.outcome.type != "continuous" and not 0 < threshold < 1:
+                raise InputError(
+                    "A threshold is a risk above 0 and below 1, such as 0.2 for 20%.", f"/thresholds/{i}"
+                )
+        settle_class(self.class_, first.classes, lambda: np.ones(len(first.classes)), "/class")
+        for i, grouping in enumerate(self.groupings):
+            grouping.check(table, f"/subgroups/{i}")
+        if external:
+            known = observe(first, table).known
+            for model in {(m.features, m.question.missing): m for m in models.values()}.values():
+                _check_features(model, table)
+                usable_rows(model, table, known)
+
+    def output(self, model: Model, table: Table) -> int:
+        """The column of the predictions to calibrate and to act on."""
+        if model.question.outcome.type != "multiclass":
+            return 0
+        if self.class_ is None:
+            return rarest_class(observe(model, table).target)
+        return model.classes.index(
+            str(settle_class(self.class_, model.classes, lambda: np.empty(0), "/class"))
+        )
+
+
+def _check_features(model: Model, table: Table) -> None:
+    for feature in model.features:
+        column = table.find(feature.name, "/dataset_id")
+        if feature.levels is None and column.type != "numeric" and column.distinct:
+            read_dataset(table, [feature])
+
+
+def evaluate_model(
+    spec: EvaluationSpec,
+    model_id: str,
+    model: Model,
+    table: Table,
+    validation: CrossValidation | None,
+    training: Table | None,
+) -> Part:
+    """Out of fold if there is a `validation`. Otherwise `table` is a second cohort, beside `training`."""
+    judged = judged_rows(model, table, validation and validation.rows)
+    target, patients, warnings, shifts = judged.target, judged.patients, list(judged.warnings), None
+    if validation is not None:
+        predictions = validation.predictions
+    else:
+        cohort = read_features(model, table, judged.rows)
+        predictions = model.pipeline.predict(cohort.matrix)
+        if broken := int((~np.isfinite(predictions).all(axis=1)).sum()):
+            raise InputError(
+                f"The predictions for {broken:,} row(s) are not finite. Look for extreme values.",
+                "/dataset_id",
+            )
+        warnings += unfamiliar_rows(model, cohort)
+        if training is not None:
+            own = read_features(model, training, usable_rows(model, training, observe(model, training).known))
+            shifts = feature_shifts(model.features, own.matrix, with_new_levels(model, cohort))
+            warnings += shared_patients(model, table, training)
+    if (fewest := limiting_count(target, patients)) < FEW_TO_VALIDATE:
+        who = "in all" if target.kind == "continuous" else "with the rarest outcome"
+        message = (
+            f"There are {fewest:,} patients {who}. With fewer than {FEW_TO_VALIDATE}, an evaluation is "
+            "imprecise, and calibration most of all: read the intervals, not the values."
+        )
+        warnings.append(Notice(code="few_events", message=message, columns=model.question.outcome.columns))
+
+    output = spec.output(model, table)
+    entry = ModelEvaluation(
+        **dict(appraise(target, predictions, patients, spec.thresholds, spec.seed, output)),
+        model_id=model_id,
+        subgroups=_subgroups(spec, model, table, judged, predictions, output),
+        exclusions=judged.exclusions,
+    )
+    findings = Findings(entry=entry, shifts=shifts, warnings=warnings)
+    times = target.follow_up and (target.follow_up.time, target.follow_up.cause, target.follow_up.horizon)
+    return Part(
+        findings, judged.rows, patients, predictions, output, target.kind, target.y, target.classes, times
+    )
+
+
+def _subgroups(
+    spec: EvaluationSpec, model: Model, table: Table, judged: Judged, predictions: Floats, output: int
+) -> list[Subgroup]:
+    thresholds, subgroups = risk_thresholds(judged.target, spec.thresholds), []
+    for grouping in spec.groupings:
+        codes, levels = grouping.groups(table, model.question.categorical)
+        codes, column = codes[judged.rows], table.find(grouping.column).name
+        for code, level in [*enumerate(levels), (-1, None)]:
+            if len(rows := np.flatnonzero(codes == code)):
+                arrays = judged.target.take(rows), predictions[rows], judged.patients[rows]
+                subgroups.append(evaluate_subgroup(column, level, *arrays, thresholds, spec.seed, output))
+    return subgroups
+
+
+def summarise(spec: EvaluationSpec, parts: Sequence[Part]) -> Evaluated:
+    """Join the parts. The first is the base, which the others are compared with."""
+    base, entries = parts[0], [part.findings.entry for part in parts]
+    warnings = list({(n.code, n.message): n for part in parts for n in part.findings.warnings}.values())
+    shifts = None
+    if base.findings.shifts is not None:
+        by_feature = {shift.feature: shift for part in parts[::-1] for shift in part.findings.shifts or []}
+        shifts = sorted(by_feature.values(), key=lambda shift: (not shift.shifted, -shift_size(shift)))
+        if names := [shift.feature for shift in shifts if shift.shifted]:
+            message = f"{len(names)} feature(s) are distributed otherwise than in training: {quoted(names)}."
+            warnings.append(Notice(code="feature_shift", message=message, columns=names))
+    if small := {(g.column, g.level): g.column for entry in entries for g in entry.subgroups if g.small}:
+        names = list(dict.fromkeys(small.values()))
+        message = (
+            f"{len(small)} subgroup(s) of {quoted(names)} have fewer than {SMALL_SUBGROUP} patients, or "
+            "fewer than that with one of the outcomes. They are marked as small: don't rely on their figures."
+        )
+        warnings.append(Notice(code="small_subgroup", message=message, columns=names))
+    shared = reduce(lambda a, b: np.intersect1d(a, b, assume_unique=True), (part.rows for part in parts))
+    if any(len(part.rows) != len(shared) for part in parts):
+        message = (
+            f"The models leave out different rows, so they are compared on the {len(shared):,} that all use. "
+            "Those differences may not equal the differences between their own metrics."
+        )
+        warnings.append(Notice(code="different_rows", message=message))
+    return Evaluated(
+        outcome_type=base.kind,
+        horizon=base.follow_up[2] if base.follow_up else None,
+        models=entries,
+        across_models=compare(parts, shared, spec.thresholds, spec.seed)
+        if len(parts) > 1 and len(shared)
+        else None,
+        shifts=shifts,
+        exclusions=entries[0].exclusions,
+        warnings=warnings,
+    )

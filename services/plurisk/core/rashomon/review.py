@@ -1,0 +1,193 @@
+"""Reviews: how far each member's partial dependence departs from what an expert expects."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.cohort.table import match
+from plurisk.core.errors import InputError, quoted
+from plurisk.core.explain import Explained
+from plurisk.core.explain.results import Curve, ModelCurves, Scale
+from plurisk.core.values import Floats, Ints, Notice, Result, Spec
+
+Shape = Literal["increasing", "decreasing", "flat", "unused"]
+Trend = Literal["increasing", "decreasing"]
+
+# Trees are summed in float32, which leaves ripples of about this relative size in a level curve.
+_ROUNDING = 1e-6
+
+
+class Expectation(Spec):
+    feature: str
+    shape: Shape = Field(description="`increasing` means never falling, and `unused` not relied on at all.")
+    start: float | None = Field(None, description="Where the expectation starts to hold, if not everywhere.")
+    end: float | None = None
+    tolerance: float = Field(0, ge=0, description="Departures up to this size are let pass.")
+
+
+class Violation(Result):
+    """A stretch of a curve that goes against an expectation, and by how much."""
+
+    feature: str
+    shape: Shape
+    start: float | str = Field(description="A value of the feature. For a category, its lowest level.")
+    end: float | str = Field(description="For a category, the level with the highest prediction.")
+    size: float
+    support: int = Field(description="The rows that lie in this stretch.")
+
+
+class ReviewedMember(Result):
+    model_id: str
+    conforms: bool
+    departure: float = Field(description="The largest violation of each expectation, summed.")
+    violations: list[Violation] = Field(description="Largest first.")
+
+
+class Reviewed(Result):
+    scale: Scale
+    members: list[ReviewedMember] = Field(description="Closest first, and in the set's order where equal.")
+    monotone: dict[str, Trend] | None = Field(description="If none conforms, what to search again under.")
+    exclude: list[str] | None = Field(description="If none conforms, what to search again without.")
+    warnings: list[Notice]
+
+
+def check_expectations(expectations: Sequence[Expectation], explained: Explained) -> None:
+    for i, expectation in enumerate(expectations):
+        pointer, ranged = f"/expectations/{i}", (expectation.start, expectation.end) != (None, None)
+        curve = _curve(_entries(explained)[0], expectation.feature, f"{pointer}/feature")
+        if ranged and expectation.shape == "unused":
+            raise InputError(
+                "'unused' is about the whole feature. For a part of its range, use 'flat'.",
+                f"{pointer}/shape",
+            )
+        if isinstance(curve.grid[0], str) and (ranged or expectation.shape not in ("flat", "unused")):
+            raise InputError(
+                f"'{curve.name}' is a category, whose levels have no order. It can only be expected to be "
+                "'flat' or 'unused', without a start or an end.",
+                pointer,
+            )
+        if (
+            expectation.start is not None
+            and expectation.end is not None
+            and expectation.start >= expectation.end
+        ):
+            raise InputError("The start must be below the end.", f"{pointer}/end")
+        if ranged and len(_within(expectation, curve)) < 2:
+            raise InputError(
+                f"The curve of '{curve.name}' has fewer than two points in that range. It runs from "
+                f"{curve.grid[0]:.10g} to {curve.grid[-1]:.10g}. Widen the range.",
+                pointer,
+            )
+
+
+def review(expectations: Sequence[Expectation], explained: Explained) -> Reviewed:
+    entries = _entries(explained)
+    members = sorted((_review_member(expectations, entry) for entry in entries), key=lambda m: m.departure)
+    if members[0].conforms:
+        return Reviewed(scale=explained.scale, members=members, monotone=None, exclude=None, warnings=[])
+
+    by_feature: dict[str, list[Expectation]] = {}
+    for expectation in expectations:
+        by_feature.setdefault(_curve(entries[0], expectation.feature).name, []).append(expectation)
+    monotone: dict[str, Trend] = {}
+    exclude, unmet = [], []
+    for name, stated in by_feature.items():
+        shapes = {expectation.shape for expectation in stated}
+        if any(e.shape in ("flat", "unused") and e.start is None and e.end is None for e in stated):
+            exclude.append(name)
+        elif shapes in ({"increasing"}, {"decreasing"}):
+            monotone[name] = "increasing" if "increasing" in shapes else "decreasing"
+        else:
+            unmet.append(name)
+    message = "No member meets every expectation."
+    if monotone or exclude:
+        message += " Search again with this review's `monotone` and `exclude` to see what they cost in score."
+    if unmet:
+        message += (
+            f" A constraint holds over a whole feature, so none states what is expected of {quoted(unmet)}."
+        )
+    return Reviewed(
+        scale=explained.scale,
+        members=members,
+        monotone=monotone or None,
+        exclude=exclude or None,
+        warnings=[Notice(code="no_member_conforms", message=message, columns=list(by_feature))],
+    )
+
+
+def _entries(explained: Explained) -> list[ModelCurves]:
+    return [entry for entry in explained.models if isinstance(entry, ModelCurves)]
+
+
+def _curve(entry: ModelCurves, name: str, pointer: str = "") -> Curve:
+    curves = {curve.name: curve for curve in entry.features}
+    found = match(name, curves)
+    if len(found) != 1:
+        raise InputError(f"The set has no feature '{name}'. Its features are {quoted(curves, 20)}.", pointer)
+    return curves[found[0]]
+
+
+def _within(expectation: Expectation, curve: Curve) -> Ints:
+    grid, inside = np.array(curve.grid), np.ones(len(curve.grid), dtype=bool)
+    if expectation.start is not None:
+        inside &= grid >= expectation.start
+    if expectation.end is not None:
+        inside &= grid <= expectation.end
+    return np.flatnonzero(inside)
+
+
+def _review_member(expectations: Sequence[Expectation], entry: ModelCurves) -> ReviewedMember:
+    found = [_violations(e, _curve(entry, e.feature)) for e in dict.fromkeys(expectations)]
+    return ReviewedMember(
+        model_id=entry.model_id,
+        conforms=not any(found),
+        departure=sum(max(violation.size for violation in some) for some in found if some),
+        violations=sorted((violation for some in found for violation in some), key=lambda v: -v.size),
+    )
+
+
+def _violations(expectation: Expectation, curve: Curve) -> list[Violation]:
+    points = _within(expectation, curve)
+    values, unordered = np.array(curve.values)[points], isinstance(curve.grid[0], str)
+    ripple = _ROUNDING * np.abs(values).max()
+    if unordered:
+        stretches = [(int(values.argmin()), int(values.argmax()))]
+    elif expectation.shape in ("flat", "unused"):
+        stretches = [_widest_swing(values)]
+    else:
+        stretches = _falls(values if expectation.shape == "increasing" else -values, ripple)
+    support = np.array(curve.support)[points]
+    return [
+        Violation(
+            feature=curve.name,
+            shape=expectation.shape,
+            start=curve.grid[points[start]],
+            end=curve.grid[points[end]],
+            size=size,
+            support=(support[[start, end]] if unordered else support[start : end + 1]).sum(),
+        )
+        for start, end in stretches
+        if (size := abs(values[end] - values[start])) > expectation.tolerance + ripple
+    ]
+
+
+def _widest_swing(values: Floats) -> tuple[int, int]:
+    """The shortest stretch that leads from one extreme to the other."""
+    lows, highs = np.flatnonzero(values == values.min()), np.flatnonzero(values == values.max())
+    i, j = np.unravel_index(np.abs(lows[:, None] - highs).argmin(), (len(lows), len(highs)))
+    return int(min(lows[i], highs[j])), int(max(lows[i], highs[j]))
+
+
+def _falls(values: Floats, ripple: float) -> list[tuple[int, int]]:
+    """From each highest point so far to the lowest one reached before the curve regains it.
+
+    A slow decline in many small steps is one fall, so its size doesn't depend on the grid.
+    """
+    peaks = np.flatnonzero(values >= np.maximum.accumulate(values) - ripple).tolist()
+    return [
+        (peak, peak + int(values[peak:following].argmin()))
+        for peak, following in zip(peaks, [*peaks[1:], len(values)], strict=True)
+        if following > peak + 1
+    ]
