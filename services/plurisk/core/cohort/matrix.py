@@ -1,14 +1,18 @@
 """Reading new patients into a model's feature matrix."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.table import Conventions, Table, label, match
+from plurisk.core.cohort.reading.entries import NEW_LEVEL, Unreadable, entry
+from plurisk.core.cohort.reading.spelling import LARGEST, declared_numbers
+from plurisk.core.cohort.table import Conventions, Table, folded, label, match
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.values import Bools, Floats, Row
+from plurisk.core.values import Bools, Cell, Floats, Row
 
 
 @dataclass(frozen=True)
@@ -19,39 +23,109 @@ class Patients:
     new_level: Bools
 
 
-def read_dataset(table: Table, features: Sequence[Feature]) -> Patients:
+def read_dataset(
+    table: Table, features: Sequence[Feature], conventions: Conventions | None = None
+) -> Patients:
+    """`conventions` are the training data's, whose codes for missing and value labels hold here too."""
+    trained = conventions or table.conventions
+    rules = trained.model_copy(update={"decimal": table.conventions.decimal})
+    names = {folded(column.name) for column in table.columns}
+    if absent := [feature.name for feature in features if folded(feature.name) not in names]:
+        raise InputError(f"The dataset has no column {quoted(absent)}, which the model needs.", "/dataset_id")
     matrix = np.empty((table.row_count, len(features)))
     new_level = np.zeros(matrix.shape, dtype=bool)
     for j, feature in enumerate(features):
         column = table.find(feature.name, "/dataset_id")
-        if feature.levels is None:
-            if column.type != "numeric":
-                raise InputError(f"Column '{column.name}' held numbers in training.", "/dataset_id")
-            matrix[:, j] = table.numbers(column.name)
-        else:
-            codes, levels = table.codes(column.name)
-            matrix[:, j] = np.array([*(_code(level, feature.levels) for level in levels), np.nan])[codes]
-            new_level[:, j] = np.isnan(matrix[:, j]) & (codes >= 0)
+        unit, expected = table.conventions.units.get(column.name), trained.units.get(feature.name)
+        if unit and expected and folded(unit) != folded(expected):
+            raise InputError(
+                f"Column '{column.name}' is in {unit}, but was in {expected} in training.", "/dataset_id"
+            )
+        if feature.levels is None and column.type == "numeric":
+            matrix[:, j] = _without_codes(table.numbers(column.name), feature, trained)
+            continue
+        codes, levels = table.codes(column.name)
+        # The table spells its own numbers with a point, whatever the file did.
+        own = rules.model_copy(update={"decimal": "."}) if column.type == "numeric" else rules
+        entries = np.full(len(levels) + 1, np.nan)
+        for code, level in enumerate(levels):
+            try:
+                entries[code] = entry(level, feature, own)
+            except Unreadable as problem:
+                raise InputError(
+                    f"Column '{column.name}' held numbers in training, but row {np.argmax(codes == code) + 1} "
+                    f"holds '{level[:80]}', which {problem}.",
+                    "/dataset_id",
+                ) from None
+        unknown = (entries == NEW_LEVEL) & (feature.levels is not None)
+        matrix[:, j], new_level[:, j] = np.where(unknown, np.nan, entries)[codes], unknown[codes]
     return Patients(matrix, new_level)
+
+
+def _without_codes(values: Floats, feature: Feature, conventions: Conventions) -> Floats:
+    declared = [(code, code) for code in declared_numbers(conventions.missing, conventions.decimal)]
+    for low, high in declared + conventions.missing_codes.get(feature.name, []):
+        values = np.where((low <= values) & (values <= high), np.nan, values)
+    return values
 
 
 def read_rows(
     rows: Sequence[Row], features: Sequence[Feature], conventions: Conventions, pointer: str = "/rows"
 ) -> Patients:
-    matrix = np.full((len(rows), len(features)), np.nan)
+    matrix = np.empty((len(rows), len(features)))
     new_level = np.zeros(matrix.shape, dtype=bool)
+    codes, coded = set(declared_numbers(conventions.missing, conventions.decimal)), conventions.missing_codes
     for i, row in enumerate(rows):
-        if absent := [feature.name for feature in features if feature.name not in row]:
-            raise InputError(
-                f"The row lacks {quoted(absent)}. Send null for a missing value.", f"{pointer}/{i}"
-            )
-        for j, feature in enumerate(features):
-            if (cell := row[feature.name]) is not None:
-                matrix[i, j] = float(cell) if feature.levels is None else _code(label(cell), feature.levels)
-                new_level[i, j] = np.isnan(matrix[i, j])
+        try:
+            cells = [row[feature.name] for feature in features]
+        except KeyError:
+            cells = _by_close_names(row, features, f"{pointer}/{i}")
+        # One patient's prediction waits on this loop, so a plain number passes without a call.
+        for j, (cell, feature) in enumerate(zip(cells, features, strict=True)):
+            if cell is None:
+                cells[j] = math.nan
+            elif not (
+                (type(cell) is float or type(cell) is int)
+                and feature.levels is None
+                and -LARGEST <= cell <= LARGEST
+                and not (codes and cell in codes)
+                and not (coded and feature.name in coded)
+            ):
+                cells[j] = _entry(row, cell, feature, conventions, f"{pointer}/{i}")
+                if feature.levels is not None and cells[j] == NEW_LEVEL:
+                    cells[j], new_level[i, j] = math.nan, True
+        matrix[i] = cells
     return Patients(matrix, new_level)
 
 
-def _code(level: str, levels: Sequence[str]) -> float:
-    found = match(level, levels)
-    return levels.index(found[0]) if len(found) == 1 else np.nan
+def _entry(row: Row, cell: Cell, feature: Feature, conventions: Conventions, pointer: str) -> float:
+    try:
+        return entry(cell, feature, conventions)
+    except Unreadable as problem:
+        key = match(feature.name, row)[0].replace("~", "~0").replace("/", "~1")
+        raise InputError(
+            f"'{feature.name}' takes a number, and got '{label(cell)[:80]}', which {problem}. "
+            "Send null for a missing value.",
+            f"{pointer}/{key}",
+        ) from None
+
+
+def _by_close_names(row: Row, features: Sequence[Feature], pointer: str) -> list[Cell]:
+    """A key may differ in case and outer spaces, unless it is another feature's own name."""
+    own = {feature.name for feature in features}
+    close: defaultdict[str, list[str]] = defaultdict(list)
+    for key in row:
+        if key not in own:
+            close[folded(key)].append(key)
+    keys = [[f.name] if f.name in row else match(f.name, close[folded(f.name)]) for f in features]
+    if absent := [feature.name for feature, found in zip(features, keys, strict=True) if not found]:
+        raise InputError(f"The row lacks {quoted(absent)}. Send null for a missing value.", pointer)
+    meant: dict[str, str] = {}
+    for feature, found in zip(features, keys, strict=True):
+        if len(found) > 1:
+            raise InputError(f"{quoted(found)} could each be '{feature.name}'. Give the exact name.", pointer)
+        if (other := meant.setdefault(found[0], feature.name)) != feature.name:
+            raise InputError(
+                f"'{found[0]}' could mean '{other}' or '{feature.name}'. Give exact names.", pointer
+            )
+    return [row[key] for key in meant]

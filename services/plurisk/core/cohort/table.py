@@ -1,5 +1,6 @@
 """A dataset as it was read: typed columns, kept as Parquet."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -40,6 +41,7 @@ class Conventions(Result):
     """
 
     decimal: Literal[".", ","] = "."
+    decimal_known: bool = False
     missing: list[str] = Field(default_factory=list)
     not_missing: list[str] = Field(default_factory=list)
     detection_limits: Literal["limit", "half", "missing"] | None = None
@@ -64,7 +66,7 @@ def label(cell: Cell) -> str:
 
 
 def folded(text: str) -> str:
-    return text.strip().casefold()
+    return unicodedata.normalize("NFC", text.strip()).casefold()
 
 
 def match(name: str, names: Iterable[str]) -> list[str]:

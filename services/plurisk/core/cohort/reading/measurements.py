@@ -8,7 +8,9 @@ import pyarrow as pa
 from pydantic import Field, model_validator
 
 from plurisk.core.cohort.reading import spelling
-from plurisk.core.cohort.table import Column, Table
+from plurisk.core.cohort.reading.cells import Cells
+from plurisk.core.cohort.reading.numerals import Numerals
+from plurisk.core.cohort.table import Column, Conventions, Table
 from plurisk.core.errors import InputError
 from plurisk.core.values import Bools, Floats, Ints, Spec
 
@@ -97,13 +99,8 @@ def measured_values(
     if column.type == "numeric":
         return table.numbers(column.name), {}
     codes, levels = table.codes(column.name)
-    conventions = table.conventions
-    absent = spelling.missing_spellings(conventions, among_numbers=True)
-    found = [spelling.number(level, conventions.decimal) for level in levels]
-    if conventions.detection_limits:
-        found = [
-            spelling.bounded(t, conventions) if n is None else n for t, n in zip(levels, found, strict=True)
-        ]
+    absent = spelling.missing_spellings(table.conventions, among_numbers=True)
+    found = _numbers(column.name, codes, levels, table.conventions)
     values = np.array([*found, None], dtype=np.float64)[codes]
     is_word = [n is None and t.lower() not in absent for t, n in zip(levels, found, strict=True)]
     worded = np.array([*is_word, False])[codes] & (variables >= 0)
@@ -118,3 +115,21 @@ def measured_values(
     rows = np.isin(variables, textual) & (codes >= 0)
     values[rows] = codes[rows]
     return values, dict.fromkeys(textual.tolist(), pa.array(levels, pa.string()))
+
+
+def _numbers(name: str, codes: Ints, levels: tuple[str, ...], conventions: Conventions) -> list[float | None]:
+    """The number that each level spells. A column kept as text gave no clue to the file's decimal mark."""
+    cells = Cells(
+        name, pa.array([*levels, ""]), np.empty(0), codes.astype(np.int32), np.arange(len(codes)) + 1
+    )
+    numerals = Numerals.of(cells, np.arange(len(levels) + 1) < len(levels))
+    if len(numerals.clues) == 1:
+        conventions = conventions.model_copy(update={"decimal": next(iter(numerals.clues))})
+    values = numerals.values(cells, conventions.decimal if conventions.decimal_known else None, True, False)
+    found: list[float | None] = [
+        float(v) if valid else None for v, valid in zip(values, numerals.valid, strict=True)
+    ]
+    if conventions.detection_limits:
+        for position in np.flatnonzero(numerals.bounds):
+            found[position] = spelling.bounded(levels[position], conventions)
+    return found[:-1]

@@ -4,12 +4,13 @@ Files and rows sent for prediction both follow these rules. The patterns suit bo
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from plurisk.core.cohort.reading.options import Mark
 from plurisk.core.cohort.table import Conventions
 
-PADDING = " \t\r\n\v\f\u00a0\u2007\u2009\u202f\u3000\u200b\ufeff"
+PADDING = "\0 \t\r\n\v\f\u00a0\u2007\u2009\u202f\u3000\u200b\ufeff"
 # Trees compare in float32, which ends at 3.4e38.
 LARGEST = 1e38
 
@@ -44,10 +45,25 @@ def _pattern(mark: str, other: str) -> str:
 NUMBER: dict[Mark, str] = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 GROUPING: dict[Mark, str] = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
-BOUND = re.compile(r"([<≤>≥])=?\s*(.+)")
+BOUND = "^[<≤>≥]=? *"
 CLOCK = (
     r"^(?P<sign>-?)(?P<hours>[0-9]{1,9}):(?P<minutes>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))?$"
 )
+
+
+def tidy(text: str) -> str:
+    """Without padding, and with accents composed, which macOS stores apart."""
+    return unicodedata.normalize("NFC", text.strip(PADDING))
+
+
+def level_key(text: str) -> str:
+    """What spellings of one level share, whatever their case, width, spacing and final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
+def narrow(text: str) -> str:
+    """Full-width digits and signs as ASCII ones."""
+    return re.sub("[！-～]", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
 
 
 def number(text: str, decimal: Mark) -> float | None:
@@ -73,11 +89,12 @@ def missing_spellings(conventions: Conventions, among_numbers: bool) -> set[str]
 
 def bounded(text: str, conventions: Conventions) -> float | None:
     """A result like `<0.01` under the chosen rule, with NaN for missing. None if it is no such result."""
-    if not (found := BOUND.fullmatch(text)) or (limit := number(found[2], conventions.decimal)) is None:
+    found = re.match(BOUND, text)
+    if not found or (limit := number(text[found.end() :], conventions.decimal)) is None:
         return None
     if conventions.detection_limits == "missing":
         return float("nan")
-    return limit / 2 if conventions.detection_limits == "half" and found[1] in "<≤" else limit
+    return limit / 2 if conventions.detection_limits == "half" and text[0] in "<≤" else limit
 
 
 def hours(text: str) -> float | None:
