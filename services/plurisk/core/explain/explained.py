@@ -7,6 +7,7 @@ from pydantic import Field
 from plurisk.core.explain.accumulated_local_effects import AccumulatedLocalEffects
 from plurisk.core.explain.across import AcrossModels
 from plurisk.core.explain.ceteris_paribus import CeterisParibus
+from plurisk.core.explain.connection_weights import Garson, Olden
 from plurisk.core.explain.lek import LekProfile
 from plurisk.core.explain.lime import Lime
 from plurisk.core.explain.partial_dependence import PartialDependence
@@ -24,6 +25,8 @@ AnyMethod = (
     | CeterisParibus
     | Permutation
     | SubsetPermutation
+    | Garson
+    | Olden
     | ShapleyEffects
     | Shap
     | Lime

@@ -135,6 +135,27 @@ def tree_walks(
 
 
 @njit(nogil=True, cache=True)
+def summed_walks(start: Array, gaps: Array, ranks: Array, source: Array, weights: Array) -> Array:
+    """A first layer's sums (background rows, WALKS, features + 1, H), which begin at `start` (rows, H).
+
+    `gaps` (rows, inputs) are the patient's inputs less each background row's.
+    """
+    sums = np.zeros((len(start), WALKS, ranks.shape[2] + 1, start.shape[1]))
+    for row in range(len(start)):
+        for walk in range(WALKS):
+            path = sums[row, walk]
+            path[0] = start[row]
+            for c in range(len(source)):
+                step, gap = np.uint32(ranks[row, walk, source[c]] + 1), gaps[row, c]
+                for unit in range(start.shape[1]):
+                    path[step, unit] += gap * weights[c, unit]
+            for after in range(1, len(path)):
+                for unit in range(start.shape[1]):
+                    path[after, unit] += path[after - 1, unit]
+    return sums
+
+
+@njit(nogil=True, cache=True)
 def tally(predictions: Array, ranks: Array) -> Array:
     """Each feature's mean step and that mean's variance, both summed over background rows: (2, features).
 

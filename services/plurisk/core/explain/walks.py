@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plurisk.core.explain.sampling import predict_block
-from plurisk.core.explain.walk_kernels import WALKS, tree_walks
+from plurisk.core.explain.walk_kernels import WALKS, summed_walks, tree_walks
 from plurisk.core.parallel import blocks
 from plurisk.core.pipeline import Pipeline
+from plurisk.core.predictors.additive import Additive
 from plurisk.core.predictors.trees import Trees
 from plurisk.core.values import Floats
 
@@ -31,6 +32,8 @@ def walker(pipeline: Pipeline, background: Floats) -> Walker:
     """A function from a patient and the ranks to outputs (background rows, WALKS, features + 1, C)."""
     if pipeline.varies_quickly and isinstance(pipeline.predictor, Trees):
         return _through_trees(pipeline, pipeline.predictor, background)
+    if pipeline.varies_quickly and isinstance(pipeline.predictor, Additive):
+        return _through_sums(pipeline, pipeline.predictor, background)
     return _by_prediction(pipeline, background)
 
 
@@ -45,6 +48,19 @@ def _through_trees(pipeline: Pipeline, trees: Trees, background: Floats) -> Walk
     def walk(patient: Floats, ranks: Ranks) -> Floats:
         end = inputs(patient[None])[0]
         return pipeline.link(tree_walks(end, start, ranks, pipeline.encoder.source, *nodes, trees.base))
+
+    return walk
+
+
+def _through_sums(pipeline: Pipeline, predictor: Additive, background: Floats) -> Walker:
+    start, weights = pipeline.encoder.encode(background), np.ascontiguousarray(predictor.first[0])
+    projected = predictor.project(start)
+    parts = blocks(len(start), max(1, _BLOCK_CELLS // (WALKS * background.shape[1] * weights.shape[1])))
+
+    def walk(patient: Floats, ranks: Ranks) -> Floats:
+        gaps, source = pipeline.encoder.encode(patient[None]) - start, pipeline.encoder.source
+        sums = (summed_walks(projected[rows], gaps[rows], ranks[rows], source, weights) for rows in parts)
+        return pipeline.link(np.concatenate(list(map(predictor.finish, sums))))
 
     return walk
 
