@@ -10,6 +10,8 @@ from itertools import islice
 class PluriskError(Exception):
     """`detail` says what is wrong and what to do. `pointer` is a JSON pointer into the request."""
 
+    kind = "invalid-input"
+
     def __init__(self, detail: str, pointer: str = "") -> None:
         super().__init__(detail)
         self.detail = detail
@@ -23,9 +25,13 @@ class InputError(PluriskError):
 class LimitError(InputError):
     """The input is past one of the service's limits, which the message names."""
 
+    kind = "limit-exceeded"
+
 
 class FitError(PluriskError):
     """A fit failed in a way that running it again would not mend."""
+
+    kind = "fit-failed"
 
 
 def quoted(names: Iterable[object], most: int = 10) -> str:

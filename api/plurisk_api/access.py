@@ -1,0 +1,110 @@
+"""A caller's way to their own workspace. Every route under /v1 goes through here."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Request, Response
+from fastapi.routing import APIRoute
+
+from plurisk.schemas.audit import AuditAction
+from plurisk.schemas.kinds import Kind
+from plurisk.settings import Settings
+from plurisk.store import resources
+from plurisk.store.ids import new_id
+from plurisk.store.keys import Caller
+from plurisk.store.loader import Loader
+from plurisk_api.backend import Backend
+from plurisk_api.bodies import BoundedRequest
+from plurisk_api.problems import Refusal
+
+
+@dataclass
+class Access:
+    """A route adds to `touched` any resources, beyond the one in its path, that the audit log should name."""
+
+    backend: Backend
+    caller: Caller
+    request: BoundedRequest
+    touched: list[str] = field(default_factory=list)
+    job_id: str | None = None
+
+    @property
+    def workspace(self) -> str:
+        return self.caller.workspace
+
+    @property
+    def settings(self) -> Settings:
+        return self.backend.settings
+
+    @property
+    def loader(self) -> Loader:
+        return self.backend.loader
+
+    def require(self, kind: Kind, resource_id: str, pointer: str = "") -> str:
+        """The id, if it is this workspace's. `pointer` says where in the body it stood."""
+        with self.backend.database.read() as session:
+            resources.require(session, self.workspace, kind, resource_id, pointer)
+        return resource_id
+
+
+async def _access(request: Request) -> Access:
+    return request.state.access
+
+
+Granted = Annotated[Access, Depends(_access)]
+Id = Annotated[str, Path(alias="id")]
+
+
+class GuardedRoute(APIRoute):
+    """Checks the key before the body is read, and writes the audit log before the answer is sent."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        (method,) = self.methods or ()
+        action = _action(method, self.path)
+        route = f"{method} {self.path}"
+
+        async def guarded(plain: Request) -> Response:
+            request = BoundedRequest(plain.scope, plain.receive)
+            backend: Backend = request.app.state.backend
+            caller = await _authenticate(backend, request)
+            if caller.role != "write" and action not in (None, "list", "read", "predict"):
+                raise Refusal("forbidden", "This key may only fetch and predict. Use a write key.")
+            access = request.state.access = Access(backend, caller, request)
+            response = await handle(request)
+            if action:
+                who = {"workspace": caller.workspace, "key_id": caller.key_id, "request_id": request.state.id}
+                what = {"action": action, "route": route, "job_id": access.job_id}
+                named = dict.fromkeys([*request.path_params.values(), *access.touched]) or [None]
+                await backend.audit.record(
+                    [{"id": new_id("aud"), "resource_id": one, **who, **what} for one in named]
+                )
+            return response
+
+        return guarded
+
+
+def guarded_router(path: str, tag: str) -> APIRouter:
+    return APIRouter(prefix=path, tags=[tag], route_class=GuardedRoute)
+
+
+async def _authenticate(backend: Backend, request: Request) -> Caller:
+    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+    challenge = {"WWW-Authenticate": "Bearer"}
+    if scheme.lower() != "bearer" or not key.strip():
+        raise Refusal("unauthorized", "Send your key in the header 'Authorization: Bearer KEY'.", challenge)
+    if caller := await backend.identify(key.strip()):
+        return caller
+    raise Refusal("unauthorized", "This key is unknown, or has been revoked.", challenge)
+
+
+def _action(method: str, path: str) -> AuditAction | None:
+    """What a route does. Polling a job is not audited, since it shows nothing of a cohort."""
+    if method == "GET":
+        return None if path == "/v1/jobs/{id}" else "read" if "{id}" in path else "list"
+    if method == "DELETE":
+        return "delete"
+    if path.endswith("predictions"):
+        return "predict"
+    return "upload" if path == "/v1/datasets" else "cancel" if path.endswith("/cancel") else "create"

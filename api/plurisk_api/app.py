@@ -1,0 +1,79 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+
+from fastapi import FastAPI
+
+from plurisk import __version__
+from plurisk.jobs.sweeper import Sweeper
+from plurisk.repeating import Repeating
+from plurisk.settings import Settings
+from plurisk_api import openapi
+from plurisk_api.backend import Backend
+from plurisk_api.problems import answer_errors
+from plurisk_api.request_log import RequestLog
+from plurisk_api.routes import (
+    audit_events,
+    batch_predictions,
+    datasets,
+    evaluations,
+    explanations,
+    health,
+    jobs,
+    models,
+    rashomon_sets,
+    reviews,
+)
+
+_ROUTES = (
+    datasets,
+    models,
+    rashomon_sets,
+    explanations,
+    evaluations,
+    reviews,
+    batch_predictions,
+    jobs,
+    audit_events,
+    health,
+)
+
+
+def create_app(settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        backend = app.state.backend = Backend(settings)
+        chores = [
+            Repeating(
+                "sweeping", settings.heartbeat, Sweeper(settings, backend.database, backend.broker).sweep
+            ),
+            Repeating("emptying the cache", settings.heartbeat, backend.loader.forget_deleted),
+        ]
+        for chore in chores:
+            chore.start()
+        yield
+        for chore in chores:
+            chore.stop()
+        backend.database.close()
+
+    app = FastAPI(
+        title="plurisk",
+        version=__version__,
+        summary="Train every good clinical risk model, and see where they agree and where they don't.",
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        strict_content_type=False,
+        generate_unique_id_function=lambda route: route.name,
+        # FastAPI's own telemetry would export rejected values and exceptions' messages.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    for module in _ROUTES:
+        app.include_router(module.router)
+    answer_errors(app)
+    app.add_middleware(RequestLog)
+    generate = app.openapi
+    app.openapi = cache(lambda: openapi.complete(generate()))  # type: ignore[method-assign]
+    return app

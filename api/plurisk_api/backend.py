@@ -1,0 +1,38 @@
+"""What an API process holds for all of its requests."""
+
+import hmac
+
+from cachetools import TTLCache
+from starlette.concurrency import run_in_threadpool
+
+from plurisk.jobs.broker import Broker
+from plurisk.settings import Settings
+from plurisk.store import keys
+from plurisk.store.database import Database
+from plurisk.store.keys import Caller
+from plurisk.store.loader import Loader
+from plurisk_api.audit import AuditLog
+
+
+class Backend:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings.database, settings.lease_seconds)
+        self.loader = Loader(self.database, settings.cache_bytes)
+        self.broker = Broker(settings, self.database)
+        self.audit = AuditLog(self.database)
+        self._configured_key = keys.digest(settings.api_key.get_secret_value()) if settings.api_key else ""
+        self._trusted: TTLCache[str, Caller] = TTLCache(10_000, keys.TRUST_SECONDS)
+
+    async def identify(self, key: str) -> Caller | None:
+        sha256 = keys.digest(key)
+        if hmac.compare_digest(sha256, self._configured_key):
+            return Caller("environment", keys.DEFAULT_WORKSPACE, "write")
+        caller = self._trusted.get(sha256)
+        if caller is None and (caller := await run_in_threadpool(self._look_up, sha256)):
+            self._trusted[sha256] = caller
+        return caller
+
+    def _look_up(self, sha256: str) -> Caller | None:
+        with self.database.read() as session:
+            return keys.find(session, sha256)

@@ -1,0 +1,69 @@
+"""Reading request bodies within their limits."""
+
+from collections.abc import AsyncGenerator
+from typing import Any
+
+import orjson
+from fastapi import Request
+
+from plurisk.core.errors import LimitError
+from plurisk.core.limits import Limits
+from plurisk_api.problems import Refusal
+
+
+class BoundedRequest(Request):
+    """A request that stops reading at a limit, and refuses a stated length above it before reading."""
+
+    limit, what = "max_json_bytes", "bytes in a JSON request"
+
+    def expect_upload(self) -> None:
+        self.limit, self.what = "max_upload_bytes", "bytes in an upload"
+
+    @property
+    def _limits(self) -> Limits:
+        return self.app.state.backend.settings
+
+    def _enforce(self, limit: str, count: int, what: str) -> None:
+        try:
+            self._limits.enforce(limit, count, what)
+        except LimitError as error:
+            raise Refusal("too-large", error.detail) from None
+
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        self._enforce(self.limit, int(self.headers.get("content-length", 0)), self.what)
+        size = 0
+        async for chunk in super().stream():
+            size += len(chunk)
+            self._enforce(self.limit, size, self.what)
+            yield chunk
+
+    async def body(self) -> bytes:
+        body = await super().body()
+        if body and "json" not in self.headers.get("content-type", "json").lower():
+            raise Refusal(
+                "unsupported-media-type", "Send this body as JSON, with Content-Type: application/json."
+            )
+        return body
+
+    async def json(self) -> Any:
+        if not hasattr(self, "_json"):
+            body = await self.body()
+            try:
+                self._json = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+            except orjson.JSONDecodeError as error:
+                where = f"line {error.lineno}, column {error.colno}"
+                detail = (
+                    f"The body is not JSON: {error.msg}, at {where}. JSON has no NaN: send null for missing."
+                )
+                raise Refusal("malformed-request", detail) from None
+            if body.count(b"{") + body.count(b"[") > self._limits.max_json_depth:
+                self._enforce("max_json_depth", _depth(self._json), "levels of nesting in a JSON request")
+        return self._json
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [part for part in level if isinstance(part, dict | list)]:
+        depth += 1
+        level = [inner for part in level for inner in (part.values() if isinstance(part, dict) else part)]
+    return depth

@@ -1,0 +1,40 @@
+"""What the OpenAPI document says of all routes alike: the key, and errors as problems."""
+
+from typing import Any
+
+from plurisk.schemas.problems import Problem
+from plurisk_api.problems import MEDIA_TYPE
+
+_ERRORS = {
+    "400": "The request can't be read.",
+    "401": "The key is missing, unknown or revoked.",
+    "403": "A read key may only fetch and predict.",
+    "404": "This workspace has nothing with that id.",
+    "409": "Other things depend on it, or the job hasn't ended.",
+    "413": "The body is past a limit.",
+    "415": "The body is not JSON.",
+    "422": "The request or its data can't be used. The detail names the cause.",
+    "429": "The workspace has too many unfinished jobs. Wait for Retry-After seconds.",
+    "503": "The database can't be reached.",
+}
+
+
+def complete(document: dict[str, Any]) -> dict[str, Any]:
+    components = document["components"]
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for unused in ("HTTPValidationError", "ValidationError"):
+        components["schemas"].pop(unused, None)
+    content = {MEDIA_TYPE: {"schema": {"$ref": f"#/components/schemas/{Problem.__name__}"}}}
+    for path, operations in document["paths"].items():
+        if not path.startswith("/v1/"):
+            continue
+        for method, operation in operations.items():
+            statuses = ["401", "404", "422", "503"]
+            statuses += ["403", "409"] if method == "delete" else ["403"] if method == "post" else []
+            statuses += ["400", "413", "415"] if "requestBody" in operation else []
+            statuses += ["429"] if "202" in operation["responses"] else []
+            operation["security"] = [{"key": []}]
+            operation["responses"] |= {
+                code: {"description": _ERRORS[code], "content": content} for code in sorted(statuses)
+            }
+    return document

@@ -1,0 +1,100 @@
+import hashlib
+import tempfile
+from contextlib import AsyncExitStack
+from typing import Annotated, Any, BinaryIO, cast
+
+from fastapi import Query, Response
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
+
+from plurisk.core.cohort.reading import ReadOptions
+from plurisk.core.errors import InputError
+from plurisk.core.values import Row
+from plurisk.jobs.plans import StepPlan
+from plurisk.jobs.submission import Work
+from plurisk.schemas.datasets import AggregationRequest, Upload, UploadQuery
+from plurisk.schemas.kinds import DATASET
+from plurisk.schemas.resources import Page
+from plurisk_api.access import Granted, Id
+from plurisk_api.bodies import BoundedRequest
+from plurisk_api.collection import Paging, collection_router, json_response
+from plurisk_api.starting import ACCEPTED, Start
+
+router = collection_router(DATASET)
+
+_BYTES = {"type": "string", "format": "binary"}
+_FILE_BODY: dict[str, Any] = {
+    "required": True,
+    "content": {
+        "application/octet-stream": {"schema": _BYTES},
+        "multipart/form-data": {
+            "schema": {"type": "object", "properties": {"file": _BYTES}, "required": ["file"]}
+        },
+    },
+}
+
+
+@router.post("", **ACCEPTED, openapi_extra={"requestBody": _FILE_BODY})
+async def upload_dataset(starter: Start, query: Annotated[UploadQuery, Query()]) -> Response:
+    """Send the file as the body, or as the multipart field `file`."""
+
+    def start(file: BinaryIO, name: str | None) -> Response:
+        if not file.seek(0, 2):
+            raise InputError("The file is empty. Send it as the body, or as the multipart field 'file'.")
+        file.seek(0)
+        upload = Upload(
+            name=query.name or name or "cohort",
+            sha256=hashlib.file_digest(cast(Any, file), "sha256").hexdigest(),
+            options=ReadOptions(**query.model_dump(exclude={"name"}, exclude_unset=True)),
+        )
+        work = Work(DATASET, upload, [[StepPlan("dataset.read", "read")]], blobs={"file": file})
+        return starter.start(upload, lambda: work)
+
+    async with AsyncExitStack() as stack:
+        return await run_in_threadpool(start, *await _receive(starter.access.request, stack))
+
+
+async def _receive(request: BoundedRequest, stack: AsyncExitStack) -> tuple[BinaryIO, str | None]:
+    """The file and its name. It goes to a nameless temporary file, so its size costs no memory."""
+    request.expect_upload()
+    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        form = await stack.enter_async_context(request.form(max_files=1, max_fields=10))
+        if list(form) != ["file"] or not isinstance(part := form["file"], UploadFile):
+            raise InputError(
+                "A multipart upload has one field, the file, named 'file'. Options go in the query."
+            )
+        return part.file, part.filename and part.filename[:255]
+    file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    async for chunk in request.stream():
+        file.write(chunk)
+    return file, None
+
+
+@router.get("/{id}/rows", response_model=Page[Row])
+def list_dataset_rows(access: Granted, dataset_id: Id, query: Paging) -> Response:
+    """The rows as they were read, in the file's order."""
+    table = access.loader.table(access.require(DATASET, dataset_id))
+    rows, cursor = query.positions(table.row_count)
+    return json_response(Page[Row](items=table.rows(rows.start, len(rows)), next_cursor=cursor))
+
+
+@router.post("/{id}/aggregations", **ACCEPTED)
+def aggregate_dataset(starter: Start, dataset_id: Id, request: AggregationRequest) -> Response:
+    """Make a dataset with one row for each patient from one with a row for each measurement."""
+    access = starter.access
+
+    def prepare() -> Work:
+        inputs = [access.require(DATASET, dataset_id)]
+        join = None
+        if request.join_dataset_id is not None:
+            inputs.append(access.require(DATASET, request.join_dataset_id, "/join_dataset_id"))
+            join = access.loader.table(request.join_dataset_id)
+        request.check(access.loader.table(dataset_id), join)
+        return Work(
+            DATASET,
+            request,
+            [[StepPlan("dataset.aggregate", "aggregate", {"dataset_id": dataset_id})]],
+            inputs,
+        )
+
+    return starter.start(request, prepare)

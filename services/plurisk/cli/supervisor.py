@@ -1,0 +1,100 @@
+"""`plurisk serve`: the API and one worker as processes, started again if they die."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+
+import typer
+
+from plurisk.cli.schema import migrated
+from plurisk.core.errors import InputError
+from plurisk.jobs.broker import Broker
+from plurisk.settings import Settings
+from plurisk.store import keys
+from plurisk.store.database import Database
+
+KEY_FILE = "api-key"
+
+# A process that dies this often in a row, each time this soon after its start, won't get better.
+_EARLY_DEATHS, _EARLY_SECONDS = 3, 30
+
+
+@dataclass
+class _Child:
+    arguments: list[str]
+    early_deaths: int = 0
+    process: "subprocess.Popen[bytes]" = field(init=False)
+    started: float = field(init=False)
+
+    def start(self) -> None:
+        # -P: a user's own random.py or csv.py in the working folder must not stand in for Python's.
+        command = [sys.executable, "-P", "-m", "plurisk", *self.arguments, "--supervised"]
+        self.process, self.started = subprocess.Popen(command, stdin=subprocess.PIPE), time.monotonic()
+
+    def revive(self) -> bool:
+        """Start it again if it has died. False if that is hopeless."""
+        if self.process.poll() is None:
+            return True
+        self.early_deaths = self.early_deaths + 1 if time.monotonic() - self.started < _EARLY_SECONDS else 0
+        if self.early_deaths >= _EARLY_DEATHS:
+            typer.echo(f"Error: the {self.arguments[0]} keeps stopping. Its log is above.", err=True)
+            return False
+        self.start()
+        return True
+
+
+def supervise(settings: Settings, host: str, port: int, concurrency: int | None) -> int:
+    _check_port(host, port)
+    database = migrated(settings)
+    Broker(settings, database).prepare()
+    _provide_key(settings, database)
+    database.close()
+
+    stops: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda number, _frame: stops.append(number))
+    queues = ["--queues", "cpu,gpu" if shutil.which("nvidia-smi") else "cpu"]
+    slots = ["--concurrency", str(concurrency)] if concurrency else []
+    children = [_Child(["api", "--host", host, "--port", str(port)]), _Child(["worker", *queues, *slots])]
+    for child in children:
+        child.start()
+    typer.echo(f"plurisk is starting at http://{host}:{port}, with its API docs at /docs.", err=True)
+    while not stops and all(child.revive() for child in children):
+        time.sleep(0.2)
+
+    for child in children:
+        child.process.terminate()
+    for child in children:
+        try:
+            child.process.wait(settings.shutdown_seconds + 15)
+        except subprocess.TimeoutExpired:
+            child.process.kill()
+    return 0 if stops else 1
+
+
+def _check_port(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise InputError(
+            f"Can't listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+
+
+def _provide_key(settings: Settings, database: Database) -> None:
+    if settings.api_key:
+        return
+    path = settings.data_file(KEY_FILE)
+    with database.write() as session:
+        if all(key.revoked_at for key in keys.listed(session)):
+            _, key = keys.create(session, keys.DEFAULT_WORKSPACE, "write", "made by plurisk serve")
+            path.unlink(missing_ok=True)
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+                file.write(key + "\n")
+    if path.exists():
+        typer.echo(f"The API key is in {path}.", err=True)

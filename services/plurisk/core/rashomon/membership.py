@@ -1,0 +1,129 @@
+"""Which trials belong to the Rashomon set, and the share of trials above each score.
+
+Inside this module a score is a merit: its sign is turned, if need be, so that higher is better.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.errors import FitError
+from plurisk.core.evaluate.scoring import Metric, higher_is_better
+from plurisk.core.rashomon.trials import Trial
+from plurisk.core.values import Floats, Notice, Result, Spec
+
+_FEW_LEARNED = 0.25
+
+
+class _Rule(Spec):
+    @abstractmethod
+    def count_kept(self, merits: Floats) -> int:
+        """How many trials are kept, given their merits by fold (trials, folds), best mean first."""
+
+
+class Top(_Rule):
+    rule: Literal["top"]
+    count: int = Field(10, ge=1)
+
+    def count_kept(self, merits: Floats) -> int:
+        return min(self.count, len(merits))
+
+
+class Within(_Rule):
+    rule: Literal["within"]
+    epsilon: float = Field(0.01, ge=0, description="In the metric's own units.")
+
+    def count_kept(self, merits: Floats) -> int:
+        return _count_within(merits, self.epsilon)
+
+
+class OneStandardError(_Rule):
+    """Within one standard error of the best trial's mean over folds."""
+
+    rule: Literal["one_standard_error"]
+
+    def count_kept(self, merits: Floats) -> int:
+        best = merits[0]
+        return _count_within(merits, best.std(ddof=1) / np.sqrt(len(best)) if len(best) > 1 else np.inf)
+
+
+Keep = Annotated[Top | Within | OneStandardError, Field(discriminator="rule")]
+
+
+class RatioPoint(Result):
+    """`ratio` is the share of all trials whose score is better than `threshold`."""
+
+    threshold: float
+    ratio: float
+
+
+def _count_within(merits: Floats, margin: float) -> int:
+    means = merits.mean(axis=1)
+    return int((means[0] - means <= margin + 1e-12).sum())
+
+
+def merit_sign(metric: Metric) -> int:
+    return 1 if higher_is_better(metric) else -1
+
+
+def ranked(trials: Sequence[Trial], metric: Metric) -> list[Trial]:
+    """The trials that may join a set, best first. Ties go to the earlier trial."""
+    able = [trial for trial in trials if trial.score is not None and not trial.constant]
+    return sorted(able, key=lambda trial: (-merit_sign(metric) * (trial.score or 0), trial.trial))
+
+
+def select_members(trials: Sequence[Trial], metric: Metric, keep: Keep) -> list[Trial]:
+    able = ranked(trials, metric)
+    if not able:
+        errors = [trial.error for trial in trials if trial.error]
+        if len(errors) == len(trials):
+            raise FitError(f"Every trial failed. The first said: {errors[0]}")
+        raise FitError(
+            f"None of the {len(trials)} trial(s) learned anything: each gives all patients the same answer, "
+            "or failed. Run more trials, or lower the penalties in search_space."
+        )
+    return able[: keep.count_kept(merit_sign(metric) * np.array([trial.fold_scores for trial in able]))]
+
+
+def ratio_curve(trials: Sequence[Trial], metric: Metric, complete_to: float | None) -> list[RatioPoint]:
+    """One point for each distinct score, from the worst to the best, but none worse than `complete_to`."""
+    sign = merit_sign(metric)
+    merits, counts = np.unique(
+        [sign * trial.score for trial in trials if trial.score is not None], return_counts=True
+    )
+    better = counts.sum() - np.cumsum(counts)
+    return [
+        RatioPoint(threshold=sign * merit, ratio=count / len(trials))
+        for merit, count in zip(merits.tolist(), better.tolist(), strict=True)
+        if complete_to is None or merit >= sign * complete_to
+    ]
+
+
+def search_warnings(
+    trials: Sequence[Trial], metric: Metric, keep: Keep, members: Sequence[Trial], complete_to: float | None
+) -> list[Notice]:
+    warnings = []
+    if failed := [trial for trial in trials if trial.error]:
+        message = f"{len(failed)} of {len(trials)} trials failed. The first said: {failed[0].error}"
+        warnings.append(Notice(code="trials_failed", message=message))
+    learned = sum(not trial.constant and not trial.error for trial in trials)
+    if learned < _FEW_LEARNED * len(trials):
+        message = (
+            f"Only {learned} of {len(trials)} trials learned anything. On a small cohort, lower the "
+            "penalties in search_space, or run more trials."
+        )
+        warnings.append(Notice(code="few_trials_learned", message=message))
+    if isinstance(keep, Top) and len(members) < keep.count:
+        message = (
+            f"The set has {len(members)} member(s), not {keep.count}, since no more trials can join one."
+        )
+        warnings.append(Notice(code="few_members", message=message))
+    if complete_to is not None:
+        message = "The corrected score sees only the trials that racing let finish, so it is optimistic."
+        if merit_sign(metric) * ((members[-1].score or 0) - complete_to) < 0:
+            message += f" Dropped trials may also belong in this set, as it reaches past {complete_to:.4g}."
+        warnings.append(Notice(code="raced", message=message))
+    return warnings

@@ -1,0 +1,153 @@
+"""The random search: what is asked for, and the trials that it draws."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import Annotated, Any, Self, get_args
+
+import numpy as np
+from pydantic import Field, JsonValue, ValidationError
+
+from plurisk.core.cohort.study import Design
+from plurisk.core.errors import InputError, quoted
+from plurisk.core.evaluate.scoring import Metric, check_metric, default_metric
+from plurisk.core.explain import Profile
+from plurisk.core.families import FAMILIES, check_family
+from plurisk.core.families.base import Family
+from plurisk.core.families.ranges import Choice, Range, SearchSpace
+from plurisk.core.families.xgboost import Monotone
+from plurisk.core.limits import Limits
+from plurisk.core.rashomon.membership import Keep, Top
+from plurisk.core.values import Spec, derive_seed
+
+FamilyName = Annotated[str, Field(json_schema_extra={"enum": list(FAMILIES)})]
+Fixed = bool | int | float | str | None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A trial's settings and seed. They follow from the request alone, never from who runs the trial."""
+
+    trial: int
+    family: Family
+    seed: int
+
+
+class Search(Spec):
+    families: list[FamilyName] = Field(["xgboost"], min_length=1)
+    trials: int = Field(160, ge=1)
+    metric: Metric | None = Field(None, description="By default, the one that fits the outcome.")
+    keep: Keep = Top(rule="top")
+    racing: bool = Field(
+        False, description="Drop a trial between folds once it can't plausibly enter the set."
+    )
+    profile: Profile = Profile()
+    search_space: dict[str, dict[str, Range | Choice | Fixed]] = Field(
+        default_factory=dict, description="By family and setting: a range, a list of values, or one value."
+    )
+    monotone: Monotone = Field(default_factory=dict, description="Constraints for every trial. XGBoost only.")
+
+    @property
+    def ranking(self) -> Metric:
+        """The metric, once settled."""
+        assert self.metric is not None
+        return self.metric
+
+    def settle(self, design: Design, limits: Limits) -> Self:
+        """Refuse what can't be searched, and fill in the defaults."""
+        limits.enforce("max_trials", self.trials, "trials in a search", "/trials")
+        metric = self.metric or default_metric(design.target.kind)
+        check_metric(metric, design.target.kind)
+        if stray := [name for name in self.search_space if name not in self.families]:
+            raise InputError(
+                f"search_space names {quoted(stray)}, which is not in families.", "/search_space"
+            )
+        if self.monotone and set(self.families) != {"xgboost"}:
+            raise InputError("Only the family 'xgboost' can keep monotone constraints.", "/monotone")
+        if self.trials < len(set(self.families)):
+            raise InputError("There are fewer trials than families. Each family needs one.", "/trials")
+        for position, name in enumerate(self.families):
+            if name not in FAMILIES:
+                raise InputError(
+                    f"There is no family '{name}'. The families are {quoted(FAMILIES, 20)}.",
+                    f"/families/{position}",
+                )
+            for family in self._extremes(name):
+                try:
+                    check_family(family, design, limits, "")
+                except InputError as error:
+                    error.pointer = error.pointer if error.pointer == "/monotone" else f"/families/{position}"
+                    raise
+        self.candidates(design.question.seed)
+        return self.model_copy(update={"metric": metric, "profile": self.profile.settle(design)})
+
+    def candidates(self, seed: int) -> list[Candidate]:
+        """Families take turns. One with nothing to draw gets a single trial, and repeats count once."""
+        spaces = {name: self._space(name) for name in self.families}
+        single = [name for name, space in spaces.items() if all(map(_is_fixed, space.values()))]
+        turns = islice(cycle(name for name in spaces if name not in single), self.trials - len(single))
+        distinct: dict[str, Family] = {}
+        for turn, name in enumerate([*single, *turns]):
+            rng = np.random.default_rng(derive_seed(seed, 1, turn))
+            drawn = {
+                setting: span.draw(rng, _is_whole(name, setting)) for setting, span in spaces[name].items()
+            }
+            family = self._family(name, drawn)
+            distinct.setdefault(family.model_dump_json(), family)
+        return [
+            Candidate(trial, family, trial_seed(seed, trial))
+            for trial, family in enumerate(distinct.values())
+        ]
+
+    def _space(self, name: str) -> SearchSpace:
+        given = self.search_space.get(name, {}).items()
+        overrides = {
+            key: span if isinstance(span, Range | Choice) else Choice(values=[span]) for key, span in given
+        }
+        return FAMILIES[name].search_space | overrides
+
+    def _extremes(self, name: str) -> Iterator[Family]:
+        """The family with each setting at each end of its range, so that no luck of the draw is needed."""
+        ends = {setting: _ends(span, _is_whole(name, setting)) for setting, span in self._space(name).items()}
+        first = {setting: values[0] for setting, values in ends.items()}
+        yield self._family(name, first)
+        for setting, values in ends.items():
+            yield from (self._family(name, first | {setting: value}) for value in values[1:])
+
+    def _family(self, name: str, settings: dict[str, Any]) -> Family:
+        try:
+            return FAMILIES[name].model_validate(
+                settings | ({"monotone": self.monotone} if self.monotone else {})
+            )
+        except ValidationError as error:
+            found = error.errors()[0]
+            setting = "/".join(map(str, found["loc"][:1]))
+            reason = (
+                f"There is no such setting. There are {quoted(list(FAMILIES[name].model_fields)[1:], 20)}"
+            )
+            reason = reason if found["type"] == "extra_forbidden" and len(found["loc"]) == 1 else found["msg"]
+            raise InputError(
+                f"search_space of {name}, '{setting}': {reason}.", f"/search_space/{name}/{setting}"
+            ) from None
+
+
+def trial_seed(seed: int, trial: int) -> int:
+    return derive_seed(seed, 2, trial)
+
+
+def _is_fixed(span: Range | Choice) -> bool:
+    return span.low == span.high if isinstance(span, Range) else len(span.values) == 1
+
+
+def _is_whole(name: str, setting: str) -> bool:
+    def mentions(annotation: object, kind: type) -> bool:
+        return annotation is kind or any(mentions(part, kind) for part in get_args(annotation))
+
+    field = FAMILIES[name].model_fields.get(setting)
+    return field is not None and mentions(field.annotation, int) and not mentions(field.annotation, float)
+
+
+def _ends(span: Range | Choice, whole: bool) -> list[JsonValue]:
+    if isinstance(span, Choice):
+        return span.values
+    return [int(end) if whole and end.is_integer() else end for end in (span.low, span.high)]

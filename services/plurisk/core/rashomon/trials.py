@@ -1,0 +1,73 @@
+"""Running a trial on folds, and what is recorded of it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, JsonValue
+
+from plurisk.core.archive import stored
+from plurisk.core.cohort.study import Study
+from plurisk.core.errors import FitError
+from plurisk.core.evaluate.scoring import Metric, score
+from plurisk.core.families.base import Family, Fit
+from plurisk.core.training import finite_predictions
+from plurisk.core.values import Result
+
+
+@stored("fold_result")
+@dataclass(frozen=True)
+class FoldResult:
+    """A trial's `predictions` (rows, C) for the rows that a fold holds out."""
+
+    score: float
+    constant: bool
+    predictions: NDArray[np.float32]
+
+
+def score_fold(study: Study, fit: Fit, fold: int, metric: Metric) -> FoldResult:
+    held_out = study.cohort.take(study.held_out(fold))
+    predictions = finite_predictions(fit.predict(held_out.matrix))
+    value = score(metric, held_out.target, predictions)
+    if not math.isfinite(value):
+        raise FitError(f"The {metric} of fold {fold} is undefined. Use fewer folds, or another metric.")
+    constant = np.ptp(predictions, axis=0).max() <= 1e-9 * np.abs(predictions).max()
+    return FoldResult(float(value), bool(constant), predictions.astype(np.float32))
+
+
+class Trial(Result):
+    """`score` is the mean of `fold_scores`, and null unless every fold was run."""
+
+    trial: int
+    family: str
+    settings: dict[str, JsonValue]
+    status: Literal["succeeded", "dropped", "failed"] = Field(description="Racing marks trials as dropped.")
+    score: float | None = None
+    fold_scores: list[float]
+    constant: bool = Field(False, description="It gives all patients the same answer, and joins no set.")
+    error: str | None = None
+
+    @classmethod
+    def of(
+        cls, trial: int, family: Family, results: Sequence[FoldResult], folds: int, error: str | None
+    ) -> Self:
+        scores = [result.score for result in results]
+        complete = len(results) == folds
+        return cls(
+            trial=trial,
+            family=family.family,
+            settings=family.model_dump(mode="json", exclude={"family"}),
+            status="failed" if error else "succeeded" if complete else "dropped",
+            score=math.fsum(scores) / folds if complete else None,
+            fold_scores=scores,
+            constant=is_constant(results),
+            error=error,
+        )
+
+
+def is_constant(results: Sequence[FoldResult]) -> bool:
+    """In one small fold, even a real model may give all rows the same answer. So most folds must."""
+    return 2 * sum(result.constant for result in results) > len(results)

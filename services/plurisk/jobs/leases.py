@@ -1,0 +1,113 @@
+"""A worker's hold on a step: claiming it, renewing the lease, and committing exactly once."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, select, update
+from sqlalchemy.orm import Session
+
+from plurisk.jobs.plans import StepResult
+from plurisk.jobs.schedule import Message, add_steps, end_job, fail_step, lock_job, release_steps
+from plurisk.schemas.problems import Problem
+from plurisk.store import blobs, resources
+from plurisk.store.database import Now
+from plurisk.store.tables import StepRow
+
+
+@dataclass(frozen=True)
+class Claim:
+    step_id: str
+    attempt: int
+    action: str
+    arguments: dict[str, Any]
+    phase: int
+    queue: str
+    job_id: str
+    workspace: str
+    request: str
+    request_id: str
+
+    @property
+    def held(self) -> ColumnElement[bool]:
+        """False once the job has ended or the step has gone to another worker."""
+        return (
+            (StepRow.id == self.step_id) & (StepRow.status == "running") & (StepRow.attempt == self.attempt)
+        )
+
+
+def claim(session: Session, step_id: str, worker_id: str, lease: float) -> Claim | None:
+    """None if the message was a duplicate, or the job has ended."""
+    job_id = session.scalar(select(StepRow.job_id).where(StepRow.id == step_id, StepRow.status == "queued"))
+    if job_id is None or (job := lock_job(session, job_id)) is None:
+        return None
+    taken = update(StepRow).where(StepRow.id == step_id, StepRow.status == "queued")
+    taken = taken.values(
+        status="running",
+        attempt=StepRow.attempt + 1,
+        worker_id=worker_id,
+        started_at=Now(),
+        lease_until=Now() + lease,
+    )
+    if (step := session.scalar(taken.returning(StepRow))) is None:
+        return None
+    if job.status == "queued":
+        job.status, job.started_at = "running", step.started_at
+    return Claim(
+        step_id=step.id,
+        attempt=step.attempt,
+        action=step.action,
+        arguments=json.loads(step.arguments),
+        phase=step.phase,
+        queue=step.queue or "cpu",
+        job_id=job.id,
+        workspace=job.workspace,
+        request=job.request or "{}",
+        request_id=job.request_id,
+    )
+
+
+def renew(session: Session, claim: Claim, lease: float) -> bool:
+    """False means that the work is no longer wanted. A lease of 0 gives the step up, as if lost."""
+    renewed = update(StepRow).where(claim.held).values(lease_until=Now() + lease)
+    return session.scalar(renewed.returning(StepRow.id)) is not None
+
+
+def finish(session: Session, claim: Claim, result: StepResult) -> list[Message] | None:
+    """Commit a step's result and release what follows. None if the claim is no longer held."""
+    if result.resources:
+        resources.lock_workspace(session, claim.workspace)
+    job = lock_job(session, claim.job_id)
+    done = {
+        "status": "succeeded",
+        "lease_until": None,
+        "finished_at": Now(),
+        "output": json.dumps(result.output),
+    }
+    ended = update(StepRow).where(claim.held).values(done).returning(StepRow.id)
+    if job is None or session.connection().scalar(ended) is None:
+        return None
+    job.done += 1
+    for name, blob in result.blobs.items():
+        blobs.put(session, job.id, name, blob)
+    if result.resources:
+        for resource in result.resources:
+            resources.add(session, job.workspace, resource)
+        end_job(session, job, "succeeded", result_id=result.resources[-1].body.id)
+        return []
+    if result.then:
+        add_steps(session, job, result.then, claim.phase + 1, result.later)
+    return release_steps(session, job)
+
+
+def fail(session: Session, claim: Claim, problem: Problem) -> list[Message] | None:
+    """Record a failure that another attempt would repeat. None if the claim is no longer held."""
+    job = lock_job(session, claim.job_id)
+    step = session.scalar(select(StepRow).where(claim.held).with_for_update())
+    return None if job is None or step is None else fail_step(session, job, step, problem)
+
+
+def hand_back(session: Session, worker_id: str) -> None:
+    """Queue a stopping worker's steps again, without counting that against them."""
+    running = update(StepRow).where(StepRow.status == "running", StepRow.worker_id == worker_id)
+    session.execute(running.values(status="queued", lease_until=None, queued_at=Now(), published_at=None))

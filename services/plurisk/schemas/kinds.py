@@ -1,0 +1,46 @@
+"""The kinds of stored resource. A kind's name and prefix are kept in the database, and never change."""
+
+from dataclasses import dataclass
+
+from plurisk.schemas.datasets import Dataset, DatasetSummary
+from plurisk.schemas.evaluations import Evaluation, EvaluationSummary
+from plurisk.schemas.explanations import Explanation, ExplanationSummary
+from plurisk.schemas.models import FittedModel, ModelSummary
+from plurisk.schemas.predictions import Batch, BatchSummary
+from plurisk.schemas.rashomon_sets import RashomonSet, RashomonSetSummary
+from plurisk.schemas.resources import Listed, Resource
+from plurisk.schemas.reviews import Review, ReviewSummary
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    prefix: str
+    summary: type[Listed]
+    body: type[Resource]
+
+    @property
+    def noun(self) -> str:
+        return self.name.replace("_", " ").replace("rashomon", "Rashomon")
+
+    @property
+    def path(self) -> str:
+        return f"/v1/{self.name.replace('_', '-')}s"
+
+
+DATASET = Kind("dataset", "ds", DatasetSummary, Dataset)
+MODEL = Kind("model", "mdl", ModelSummary, FittedModel)
+RASHOMON_SET = Kind("rashomon_set", "set", RashomonSetSummary, RashomonSet)
+EXPLANATION = Kind("explanation", "exp", ExplanationSummary, Explanation)
+EVALUATION = Kind("evaluation", "ev", EvaluationSummary, Evaluation)
+REVIEW = Kind("review", "rev", ReviewSummary, Review)
+BATCH_PREDICTION = Kind("batch_prediction", "bat", BatchSummary, Batch)
+
+_BY_PREFIX = {
+    kind.prefix: kind
+    for kind in (DATASET, MODEL, RASHOMON_SET, EXPLANATION, EVALUATION, REVIEW, BATCH_PREDICTION)
+}
+
+
+def kind_of(resource_id: str) -> Kind:
+    return _BY_PREFIX[resource_id.partition("_")[0]]

@@ -1,0 +1,41 @@
+from pydantic import Field, JsonValue
+
+from plurisk.core.cohort.outcomes import Outcome
+from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.study import Exclusions
+from plurisk.core.families import FamilySpec
+from plurisk.core.families.inference import Inference
+from plurisk.core.values import Device, Estimate, Notice
+from plurisk.schemas.resources import Listed, Resource
+
+
+class DatasetQuestion(Question):
+    dataset_id: str
+
+
+class ModelRequest(DatasetQuestion):
+    model: FamilySpec
+
+
+class ModelSummary(Listed):
+    dataset_id: str
+    family: str
+    outcome: Outcome
+    rows_used: int
+    metrics: dict[str, Estimate] = Field(description="Out of fold.")
+
+
+class FittedModel(ModelSummary, Inference, Resource):
+    settings: dict[str, JsonValue]
+    features: list[str]
+    levels: dict[str, list[str]] = Field(
+        description="Of each categorical feature. The first is the reference."
+    )
+    patient_id: str | None
+    patients: int
+    events: int | None = Field(description="Rows with the event, by the horizon if there is one.")
+    exclusions: Exclusions
+    folds: int
+    seed: int = Field(description="The fit's own seed, which for a member of a set is its trial's.")
+    device: Device = Field(description="Where it was fitted.")
+    warnings: list[Notice]

@@ -1,0 +1,49 @@
+"""Errors, as RFC 9457 problems. A failed job's `error` has the same shape."""
+
+from pydantic import Field
+
+from plurisk.core.errors import PluriskError
+from plurisk.core.values import Result
+
+_KINDS = {
+    "malformed-request": (400, "The request can't be read"),
+    "unauthorized": (401, "A valid key is needed"),
+    "forbidden": (403, "The key may not do this"),
+    "not-found": (404, "Not found"),
+    "method-not-allowed": (405, "Method not allowed"),
+    "conflict": (409, "Conflict"),
+    "too-large": (413, "The request is too large"),
+    "unsupported-media-type": (415, "The body is not of a type that this route takes"),
+    "invalid-input": (422, "The input can't be used"),
+    "limit-exceeded": (422, "A limit is exceeded"),
+    "fit-failed": (422, "The fit failed"),
+    "too-many-jobs": (429, "Too many unfinished jobs"),
+    "step-failed": (500, "A step of the job failed"),
+    "internal": (500, "Internal error"),
+    "unavailable": (503, "Unavailable"),
+}
+
+
+class Fault(Result):
+    pointer: str = Field(description="A JSON pointer into the request's body, or to one of its parameters.")
+    detail: str
+
+
+class Problem(Result):
+    type: str
+    title: str
+    status: int
+    detail: str
+    errors: list[Fault]
+
+
+def problem(kind: str, detail: str, pointer: str = "") -> Problem:
+    status, title = _KINDS[kind]
+    errors = [Fault(pointer=pointer, detail=detail)] if pointer else []
+    return Problem(
+        type=f"urn:plurisk:problem:{kind}", title=title, status=status, detail=detail, errors=errors
+    )
+
+
+def problem_of(error: PluriskError) -> Problem:
+    return problem(error.kind, error.detail, error.pointer)

@@ -1,0 +1,75 @@
+from pydantic import Field
+
+from plurisk.core.cohort.outcomes import Outcome
+from plurisk.core.cohort.study import Exclusions
+from plurisk.core.evaluate.scoring import Metric
+from plurisk.core.explain import Profile
+from plurisk.core.families.xgboost import Monotone
+from plurisk.core.rashomon.membership import Keep, RatioPoint
+from plurisk.core.rashomon.search import Search
+from plurisk.core.rashomon.trials import Trial
+from plurisk.core.values import Estimate, Notice, Result, Spec
+from plurisk.schemas.models import DatasetQuestion
+from plurisk.schemas.resources import Listed, Resource
+
+
+class RashomonSetRequest(Search, DatasetQuestion):
+    compare_to: str | None = Field(
+        None, description="A set to give `score_cost` against, such as one without `monotone`."
+    )
+
+
+class CutRequest(Spec):
+    keep: Keep
+
+
+class Member(Result):
+    model_id: str
+    trial: int
+    family: str
+    score: float
+
+
+class ScoreCost(Result):
+    """How much worse this set's best score is than another's. The interval is paired over folds."""
+
+    rashomon_set_id: str
+    its_best_score: float
+    cost: Estimate
+
+
+class RashomonSetSummary(Listed):
+    dataset_id: str
+    outcome: Outcome
+    metric: Metric
+    higher_is_better: bool
+    best_score: float
+    keep: Keep
+    base_model_id: str
+    explanation_id: str
+
+
+class SearchRecord(Result):
+    """What the search found, which every cut of it shares."""
+
+    trials: list[Trial]
+    ratio_curve: list[RatioPoint]
+    ratio_curve_complete_to: float | None = Field(description="With racing, the curve stops at this score.")
+    corrected_score: Estimate = Field(description="The best score, less the optimism of having chosen it.")
+    score_cost: ScoreCost | None
+
+
+class RashomonSet(RashomonSetSummary, SearchRecord, Resource):
+    members: list[Member] = Field(description="Best first.")
+    cut_from: str | None
+    features: list[str]
+    rows_used: int
+    exclusions: Exclusions
+    racing: bool
+    monotone: Monotone
+    profile: Profile
+    warnings: list[Notice]
+
+    @property
+    def explained_class(self) -> str | None:
+        return None if self.profile.class_ is None else str(self.profile.class_)

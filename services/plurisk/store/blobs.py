@@ -1,0 +1,113 @@
+"""Large values, kept in chunks so that none has to be in memory whole."""
+
+import io
+from functools import lru_cache
+from typing import Any, BinaryIO
+
+from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy.orm import Session
+
+from plurisk.store.database import Database
+from plurisk.store.errors import NotFoundError
+from plurisk.store.ids import new_id
+from plurisk.store.tables import ChunkRow
+
+# Part of the stored format: a file finds a byte's chunk by dividing by it.
+CHUNK_BYTES = 2**19
+
+Blob = bytes | BinaryIO
+
+
+def _owner_column(owner_id: str) -> str:
+    return "job_id" if owner_id.startswith("job_") else "resource_id"
+
+
+def _owned_by(owner_id: str) -> ColumnElement[bool]:
+    return getattr(ChunkRow, _owner_column(owner_id)) == owner_id
+
+
+def _gone(owner_id: str) -> NotFoundError:
+    return NotFoundError(f"'{owner_id}' has been deleted.")
+
+
+def put(session: Session, owner_id: str, name: str, blob: Blob) -> None:
+    file = io.BytesIO(blob) if isinstance(blob, bytes) else blob
+    file.seek(0)
+    for position, data in enumerate(iter(lambda: file.read(CHUNK_BYTES), b"")):
+        chunk = {"id": new_id("chunk"), _owner_column(owner_id): owner_id, "name": name, "position": position}
+        session.execute(insert(ChunkRow), chunk | {"data": data})
+
+
+def get(session: Session, owner_id: str, name: str) -> bytes:
+    query = (
+        select(ChunkRow.data).where(_owned_by(owner_id), ChunkRow.name == name).order_by(ChunkRow.position)
+    )
+    chunks = session.scalars(query).all()
+    if not chunks:
+        raise _gone(owner_id)
+    return b"".join(chunks)
+
+
+def get_all(session: Session, owner_id: str, prefix: str) -> dict[str, bytes]:
+    """The blobs whose names start with `prefix`, by the rest of their names."""
+    query = select(ChunkRow.name, ChunkRow.data).where(_owned_by(owner_id), ChunkRow.name.startswith(prefix))
+    found: dict[str, list[bytes]] = {}
+    for name, data in session.execute(query.order_by(ChunkRow.position)):
+        found.setdefault(name.removeprefix(prefix), []).append(data)
+    return {name: b"".join(chunks) for name, chunks in found.items()}
+
+
+def hand_over(session: Session, job_id: str, prefix: str, resource_id: str) -> None:
+    """Give a resource the job's blobs whose names start with `prefix`, which they lose."""
+    moved = update(ChunkRow).where(ChunkRow.job_id == job_id, ChunkRow.name.startswith(prefix))
+    name = func.substr(ChunkRow.name, len(prefix) + 1)
+    session.execute(
+        moved.values(job_id=None, resource_id=resource_id, name=name).execution_options(
+            synchronize_session=False
+        )
+    )
+
+
+def discard(session: Session, job_id: str) -> None:
+    session.execute(delete(ChunkRow).where(ChunkRow.job_id == job_id))
+
+
+class _BlobFile(io.RawIOBase):
+    def __init__(self, database: Database, owner_id: str, name: str) -> None:
+        mine = (_owned_by(owner_id), ChunkRow.name == name)
+
+        @lru_cache(maxsize=8)
+        def chunk(position: int) -> bytes:
+            with database.read() as session:
+                data = session.scalar(select(ChunkRow.data).where(*mine, ChunkRow.position == position))
+            if data is None:
+                raise _gone(owner_id)
+            return data
+
+        with database.read() as session:
+            last = session.scalar(select(func.max(ChunkRow.position)).where(*mine)) or 0
+        self._chunk, self._size, self._offset = chunk, last * CHUNK_BYTES + len(chunk(last)), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._offset = offset + (0, self._offset, self._size)[whence]
+        return self._offset
+
+    def readinto(self, buffer: Any) -> int:
+        if self._offset >= self._size:
+            return 0
+        position, start = divmod(self._offset, CHUNK_BYTES)
+        data = memoryview(self._chunk(position))[start : start + len(buffer)]
+        buffer[: len(data)] = data
+        self._offset += len(data)
+        return len(data)
+
+
+def open_file(database: Database, owner_id: str, name: str) -> BinaryIO:
+    """A blob as a seekable file, which fetches chunks as they are read."""
+    return io.BufferedReader(_BlobFile(database, owner_id, name))

@@ -1,0 +1,94 @@
+"""Connections to SQLite or PostgreSQL, which behave alike from here up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import Double, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.orm import Session
+from sqlalchemy.sql.functions import FunctionElement
+
+from plurisk.store.tables import Base
+
+# The database can't be reached just now, and trying again may work.
+OUTAGE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+
+
+class Now(FunctionElement[float]):
+    """The database's clock, the only one that all processes share."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', clock_timestamp())"
+
+
+@compiles(Now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+class Database:
+    """`patience` is how many seconds PostgreSQL lets a frozen process hold its locks."""
+
+    def __init__(self, url: str, patience: float = 60) -> None:
+        self.embedded = make_url(url).get_backend_name() == "sqlite"
+        arguments = {"timeout": 60} if self.embedded else {"connect_timeout": 5, "tcp_user_timeout": 30_000}
+        options = {"connect_args": arguments, "hide_parameters": True, "pool_pre_ping": not self.embedded}
+        # Two pools, so that reading spends no round trips on BEGIN and ROLLBACK.
+        self.reader = create_engine(
+            url, isolation_level="AUTOCOMMIT", pool_size=10, max_overflow=5, **options
+        )
+        self.writer = create_engine(url, pool_size=5, max_overflow=5, **options)
+        if self.embedded:
+            begin = "BEGIN IMMEDIATE"
+            for engine in (self.reader, self.writer):
+                event.listen(engine, "connect", _configure_sqlite)
+        else:
+            begin = f"SET LOCAL idle_in_transaction_session_timeout = {int(patience * 1000)}"
+        event.listen(self.writer, "begin", lambda connection: connection.exec_driver_sql(begin))
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """A session in which each statement stands alone."""
+        with Session(self.reader) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """A transaction. SQLite's takes the write lock at once, where PostgreSQL's locks rows as asked."""
+        with Session(self.writer, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    def close(self) -> None:
+        self.reader.dispose()
+        self.writer.dispose()
+
+    def schema_version(self) -> str | None:
+        """The last migration that was applied."""
+        with self.reader.connect() as connection:
+            if not inspect(connection).has_table("alembic_version"):
+                return None
+            return connection.scalar(text("SELECT version_num FROM alembic_version"))
+
+    def erase_traces(self) -> None:
+        """After a deletion, empty SQLite's write-ahead log, which still holds the old pages."""
+        if self.embedded:
+            with self.reader.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def insert_into(session: Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that can say what to do on a conflict."""
+    return (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert(table)
+
+
+def _configure_sqlite(connection: Any, _record: Any) -> None:
+    connection.isolation_level = None  # or the driver would begin transactions in its own way
+    for pragma in ("journal_mode=WAL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")

@@ -1,0 +1,108 @@
+"""Stored things as the objects that the numerics use, cached within a memory bound.
+
+Nothing here checks the workspace: ids from a request pass `resources.require` first.
+"""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from plurisk.core import archive
+from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.study import Study, prepare_study
+from plurisk.core.cohort.table import Table
+from plurisk.core.model import CrossValidation, Model
+from plurisk.store import blobs
+from plurisk.store.database import Database
+from plurisk.store.resources import BODY
+from plurisk.store.tables import JobRow, ResourceRow
+
+T = TypeVar("T")
+B = TypeVar("B", bound=BaseModel)
+
+# The names of blobs: of a dataset; of a model; of a set.
+TABLE = "table"
+MODEL, VALIDATION, FAMILY = "model", "validation", "family"
+MEMBER_PREDICTIONS, DRAFT = "member_predictions", "draft"
+
+
+class Loader:
+    """Each cached value belongs to a resource or an unfinished job, and is dropped when that is gone."""
+
+    def __init__(self, database: Database, cache_bytes: int) -> None:
+        self.database = database
+        self._lock = threading.Lock()
+        self._cache: LRUCache[tuple[str, Hashable], tuple[Any, int]] = LRUCache(
+            cache_bytes, getsizeof=lambda entry: entry[1]
+        )
+
+    def cached(self, owner_id: str, key: Hashable, build: Callable[[], tuple[T, int]]) -> T:
+        """`build` gives the value and about how many bytes it holds. One above the bound is kept alone."""
+        with self._lock:
+            entry = self._cache.get((owner_id, key))
+        if entry is None:
+            value, size = build()
+            with self._lock:
+                entry = self._cache[owner_id, key] = value, min(size, int(self._cache.maxsize))
+        return entry[0]
+
+    def forget_deleted(self) -> None:
+        with self._lock:
+            owners = {owner_id for owner_id, _ in self._cache}
+        if not owners:
+            return
+        with self.database.read() as session:
+            owners -= {
+                *session.scalars(select(ResourceRow.id).where(ResourceRow.id.in_(owners))),
+                *session.scalars(
+                    select(JobRow.id).where(JobRow.id.in_(owners), JobRow.finished_at.is_(None))
+                ),
+            }
+        with self._lock:
+            for key in [key for key in self._cache if key[0] in owners]:
+                del self._cache[key]
+
+    def blob(self, owner_id: str, name: str) -> bytes:
+        with self.database.read() as session:
+            return blobs.get(session, owner_id, name)
+
+    def parsed(self, owner_id: str, name: str, cls: type[B]) -> B:
+        def build() -> tuple[B, int]:
+            data = self.blob(owner_id, name)
+            return cls.model_validate_json(data), 4 * len(data)
+
+        return self.cached(owner_id, (name, cls), build)
+
+    def archived(self, owner_id: str, name: str, cls: type[T]) -> T:
+        def build() -> tuple[T, int]:
+            data = self.blob(owner_id, name)
+            return archive.load(data, cls), 2 * len(data)
+
+        return self.cached(owner_id, name, build)
+
+    def body(self, resource_id: str, cls: type[B]) -> B:
+        return self.parsed(resource_id, BODY, cls)
+
+    def model(self, model_id: str) -> Model:
+        return self.archived(model_id, MODEL, Model)
+
+    def validation(self, model_id: str) -> CrossValidation:
+        return self.archived(model_id, VALIDATION, CrossValidation)
+
+    def table(self, dataset_id: str) -> Table:
+        """A table that fetches columns as they are asked for. It is one thread's to use."""
+        return Table.open(blobs.open_file(self.database, dataset_id, TABLE))
+
+    def study(self, dataset_id: str, question: Question) -> Study:
+        question = Question(**{name: getattr(question, name) for name in Question.model_fields})
+
+        def build() -> tuple[Study, int]:
+            study = prepare_study(self.table(dataset_id), question)
+            # Each fold gains a quantised matrix, of about a byte for each cell.
+            return study, study.cohort.matrix.size * (8 + 2 * question.folds)
+
+        return self.cached(dataset_id, ("study", question.model_dump_json()), build)

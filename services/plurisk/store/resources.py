@@ -1,0 +1,74 @@
+"""Datasets, models and other results, and what each was made from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import bindparam, insert, select
+from sqlalchemy.orm import Session
+
+from plurisk.schemas.kinds import Kind, kind_of
+from plurisk.schemas.resources import Resource
+from plurisk.store import blobs
+from plurisk.store.blobs import Blob
+from plurisk.store.database import insert_into
+from plurisk.store.errors import NotFoundError
+from plurisk.store.ids import is_id
+from plurisk.store.tables import DependencyRow, ResourceRow, WorkspaceRow
+
+BODY = "body"
+
+_EXISTS = select(ResourceRow.id).where(
+    ResourceRow.id == bindparam("id"),
+    ResourceRow.workspace == bindparam("workspace"),
+    ResourceRow.kind == bindparam("kind"),
+)
+
+
+@dataclass(frozen=True)
+class NewResource:
+    """It can't outlive what it `needs`. It takes over the job's blobs under the prefix `takes`, or its id."""
+
+    body: Resource
+    needs: Sequence[str] = ()
+    blobs: Mapping[str, Blob] = field(default_factory=dict)
+    takes: str | None = None
+
+
+def lock_workspace(session: Session, workspace: str) -> None:
+    session.execute(insert_into(session, WorkspaceRow).values(name=workspace).on_conflict_do_nothing())
+    session.execute(select(WorkspaceRow.name).where(WorkspaceRow.name == workspace).with_for_update())
+
+
+def add(session: Session, workspace: str, new: NewResource) -> None:
+    body, kind = new.body, kind_of(new.body.id)
+    summary = body.model_dump_json(include=set(kind.summary.model_fields))
+    row = {
+        "id": body.id,
+        "workspace": workspace,
+        "kind": kind.name,
+        "summary": summary,
+        "job_id": body.job_id,
+    }
+    session.execute(insert(ResourceRow), row)
+    if new.needs:
+        needs = [{"resource_id": body.id, "needs_id": needed} for needed in dict.fromkeys(new.needs)]
+        session.execute(insert(DependencyRow), needs)
+    for name, blob in {BODY: body.model_dump_json().encode(), **new.blobs}.items():
+        blobs.put(session, body.id, name, blob)
+    blobs.hand_over(session, body.job_id, new.takes or f"{body.id}/", body.id)
+
+
+def require(session: Session, workspace: str, kind: Kind, resource_id: str, pointer: str = "") -> None:
+    """The one gate between an id from a request and what it names."""
+    wanted = {"id": resource_id, "workspace": workspace, "kind": kind.name}
+    if not is_id(resource_id) or session.connection().scalar(_EXISTS, wanted) is None:
+        raise NotFoundError(f"This workspace has no {kind.noun} '{resource_id[:80]}'.", pointer)
+
+
+def dependents(session: Session, resource_id: str) -> list[str]:
+    """Everything made from a resource, directly or not."""
+    direct = (
+        select(DependencyRow.resource_id).where(DependencyRow.needs_id == resource_id).cte(recursive=True)
+    )
+    further = select(DependencyRow.resource_id).join(direct, DependencyRow.needs_id == direct.c.resource_id)
+    return sorted(session.scalars(select(direct.union(further).c.resource_id)))

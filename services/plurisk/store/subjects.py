@@ -1,0 +1,57 @@
+"""The models and rows that an explanation or an evaluation is about."""
+
+from dataclasses import dataclass
+
+from plurisk.core.errors import InputError
+from plurisk.core.explain import Scene
+from plurisk.core.model import Model
+from plurisk.schemas.explanations import Subjects
+from plurisk.schemas.models import ModelSummary
+from plurisk.schemas.rashomon_sets import RashomonSet
+from plurisk.store.loader import Loader
+
+
+@dataclass(frozen=True)
+class Cast:
+    """`trained_on` gives each model's dataset, with the base model first."""
+
+    trained_on: dict[str, str]
+    dataset_id: str
+    rashomon_set_id: str | None
+
+    @property
+    def model_ids(self) -> list[str]:
+        return list(self.trained_on)
+
+    @property
+    def datasets(self) -> list[str]:
+        return list(dict.fromkeys([self.dataset_id, *self.trained_on.values()]))
+
+    @property
+    def needs(self) -> list[str]:
+        return [*self.model_ids, *self.datasets, *filter(None, [self.rashomon_set_id])]
+
+    @property
+    def own_rows(self) -> bool:
+        """Every model was fitted to the dataset that is used."""
+        return len(self.datasets) == 1
+
+    def models(self, loader: Loader) -> dict[str, Model]:
+        return {model_id: loader.model(model_id) for model_id in self.trained_on}
+
+    def scene(self, loader: Loader, seed: int) -> Scene:
+        validation = loader.validation if self.own_rows else None
+        return Scene(self.models(loader), loader.table(self.dataset_id), validation, seed)
+
+
+def cast_of(loader: Loader, subjects: Subjects) -> Cast:
+    model_ids = subjects.model_ids or []
+    if subjects.rashomon_set_id:
+        model_ids = [member.model_id for member in loader.body(subjects.rashomon_set_id, RashomonSet).members]
+    trained_on = {model_id: loader.body(model_id, ModelSummary).dataset_id for model_id in model_ids}
+    if subjects.dataset_id is None and len(set(trained_on.values())) > 1:
+        raise InputError(
+            "These models were fitted to different datasets. Give a dataset_id to compare them on.",
+            "/dataset_id",
+        )
+    return Cast(trained_on, subjects.dataset_id or trained_on[model_ids[0]], subjects.rashomon_set_id)

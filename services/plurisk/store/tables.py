@@ -1,0 +1,204 @@
+"""The schema. Times are seconds since 1970 on the database's clock. Any change here needs a migration."""
+
+from sqlalchemy import (
+    CheckConstraint,
+    Double,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    MetaData,
+    Text,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+SCHEMA_VERSION = "0001"
+
+
+class Base(DeclarativeBase):
+    type_annotation_map = {str: Text, float: Double, bytes: LargeBinary}  # noqa: RUF012
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ck": "ck_%(table_name)s_%(constraint_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+
+
+class WorkspaceRow(Base):
+    """The row is a lock, taken before any job's: submitting, publishing a result and deleting take turns."""
+
+    __tablename__ = "workspaces"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+
+
+class KeyRow(Base):
+    __tablename__ = "api_keys"
+    __table_args__ = (CheckConstraint("role IN ('read', 'write')", name="role"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    workspace: Mapped[str]
+    role: Mapped[str]
+    label: Mapped[str | None]
+    sha256: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[float]
+    revoked_at: Mapped[float | None]
+
+
+class ResourceRow(Base):
+    """A dataset, model or other result. `summary` is the JSON that lists show; the rest is in blobs."""
+
+    __tablename__ = "resources"
+    __table_args__ = (Index(None, "workspace", "kind", "id"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    workspace: Mapped[str]
+    kind: Mapped[str]
+    summary: Mapped[str]
+    job_id: Mapped[str] = mapped_column(index=True)
+
+
+class DependencyRow(Base):
+    __tablename__ = "dependencies"
+
+    resource_id: Mapped[str] = mapped_column(ForeignKey("resources.id", ondelete="CASCADE"), primary_key=True)
+    needs_id: Mapped[str] = mapped_column(
+        ForeignKey("resources.id", ondelete="CASCADE"), primary_key=True, index=True
+    )
+
+
+class JobRow(Base):
+    """`request` may hold patients' rows, so it is erased when the job ends.
+
+    `later` estimates the steps that don't exist yet, so that progress has a total from the start.
+    """
+
+    __tablename__ = "jobs"
+    __table_args__ = (
+        UniqueConstraint("workspace", "idempotency_key"),
+        Index(None, "workspace", "id"),
+        Index(None, "status", "workspace"),
+        CheckConstraint("status IN ('queued', 'running', 'succeeded', 'failed', 'cancelled')", name="status"),
+        CheckConstraint("(status = 'succeeded') = (result_id IS NOT NULL)", name="result"),
+        CheckConstraint("(status IN ('queued', 'running')) = (finished_at IS NULL)", name="finished"),
+    )
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    workspace: Mapped[str]
+    kind: Mapped[str]
+    status: Mapped[str]
+    request: Mapped[str | None]
+    request_id: Mapped[str]
+    idempotency_key: Mapped[str | None]
+    fingerprint: Mapped[str | None]
+    stage: Mapped[str]
+    done: Mapped[int]
+    total: Mapped[int]
+    later: Mapped[int]
+    result_id: Mapped[str | None]
+    error: Mapped[str | None]
+    created_at: Mapped[float]
+    started_at: Mapped[float | None]
+    finished_at: Mapped[float | None]
+
+
+class JobInputRow(Base):
+    __tablename__ = "job_inputs"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    resource_id: Mapped[str] = mapped_column(
+        ForeignKey("resources.id", ondelete="CASCADE"), primary_key=True, index=True
+    )
+
+
+class StepRow(Base):
+    """A step waits until every step of an earlier `phase` has ended, and there is room in its job's window.
+
+    `attempt` counts claims, and fences the commit. `lost` counts the attempts whose worker went silent.
+    `device` is what the step asks for, and `queue` is where it was sent.
+    """
+
+    __tablename__ = "steps"
+    __table_args__ = (
+        UniqueConstraint("job_id", "key"),
+        Index(None, "job_id", "status", "phase", "position"),
+        Index(None, "status"),
+        Index(None, "finished_at"),
+        CheckConstraint(
+            "status IN ('waiting', 'queued', 'running', 'succeeded', 'failed', 'cancelled')", name="status"
+        ),
+        CheckConstraint("(status = 'running') = (lease_until IS NOT NULL)", name="lease"),
+    )
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
+    key: Mapped[str]
+    action: Mapped[str]
+    arguments: Mapped[str]
+    stage: Mapped[str]
+    phase: Mapped[int]
+    position: Mapped[int]
+    optional: Mapped[bool]
+    device: Mapped[str]
+    status: Mapped[str]
+    queue: Mapped[str | None]
+    attempt: Mapped[int]
+    lost: Mapped[int]
+    worker_id: Mapped[str | None]
+    output: Mapped[str | None]
+    error: Mapped[str | None]
+    queued_at: Mapped[float | None]
+    published_at: Mapped[float | None]
+    started_at: Mapped[float | None]
+    lease_until: Mapped[float | None]
+    finished_at: Mapped[float | None]
+
+
+class ChunkRow(Base):
+    """Part of a large value. It belongs to a resource, or to an unfinished job as its working data."""
+
+    __tablename__ = "chunks"
+    __table_args__ = (
+        UniqueConstraint("resource_id", "name", "position"),
+        UniqueConstraint("job_id", "name", "position"),
+        CheckConstraint("(resource_id IS NULL) <> (job_id IS NULL)", name="one_owner"),
+    )
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    resource_id: Mapped[str | None] = mapped_column(ForeignKey("resources.id", ondelete="CASCADE"))
+    job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
+    name: Mapped[str]
+    position: Mapped[int]
+    data: Mapped[bytes]
+
+
+class WorkerRow(Base):
+    """A worker's presence on one queue."""
+
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    queue: Mapped[str] = mapped_column(primary_key=True)
+    slots: Mapped[int]
+    alive_until: Mapped[float]
+
+
+class AuditRow(Base):
+    """Who did what. It holds ids only, and outlives what they name."""
+
+    __tablename__ = "audit_events"
+    __table_args__ = (Index(None, "workspace", "id"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    workspace: Mapped[str]
+    key_id: Mapped[str]
+    action: Mapped[str]
+    route: Mapped[str]
+    resource_id: Mapped[str | None]
+    job_id: Mapped[str | None]
+    request_id: Mapped[str]
+    created_at: Mapped[float]

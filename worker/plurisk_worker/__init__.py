@@ -1,0 +1,1 @@
+"""The Celery worker: it claims steps, runs their handlers, and commits the results."""

@@ -1,0 +1,74 @@
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from plurisk.core.cohort.matrix import Patients, read_dataset
+from plurisk.core.cohort.table import Table, match
+from plurisk.core.errors import InputError, quoted
+from plurisk.core.parallel import blocks
+from plurisk.core.prediction import Prediction, predict, predict_across
+from plurisk.core.values import Notice
+from plurisk.jobs.plans import StepResult
+from plurisk.schemas.kinds import BATCH_PREDICTION
+from plurisk.schemas.predictions import Batch, SetBatchRequest
+from plurisk.schemas.rashomon_sets import RashomonSet
+from plurisk.store.batches import PAGE_ROWS, page_blob
+from plurisk.store.resources import NewResource
+from plurisk_worker.context import Step, id_for
+
+
+def predict_dataset(step: Step, model_ids: list[str], set_id: str | None) -> StepResult:
+    request = step.request(SetBatchRequest)
+    table, models = step.loader.table(request.dataset_id), [step.loader.model(one) for one in model_ids]
+    everyone = read_dataset(table, models[0].features)
+    ids = _patient_ids(table, request.patient_id or models[0].question.patient_id)
+
+    def answer(rows: slice) -> Sequence[Prediction]:
+        patients = Patients(everyone.matrix[rows], everyone.new_level[rows])
+        try:
+            if set_id is None:
+                return predict(models[0], patients)
+            return predict_across(
+                models, patients, request.threshold, step.loader.body(set_id, RashomonSet).explained_class
+            )
+        except InputError as error:
+            row = rows.start + int(error.pointer.rpartition("/")[2])
+            raise InputError(f"Row {row + 1}: {error.detail}", "/dataset_id") from None
+
+    pages = {}
+    warned: Counter[str] = Counter()
+    columns: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for rows in blocks(table.row_count, PAGE_ROWS):
+        items = []
+        for row, prediction in enumerate(answer(rows), rows.start):
+            items.append({"row": row, "patient_id": ids[row], **prediction.model_dump(mode="json")})
+            warned.update({notice.code for notice in prediction.warnings})
+            for notice in prediction.warnings:
+                columns[notice.code] |= dict.fromkeys(notice.columns)
+        name, blob = page_blob(rows.start, items)
+        pages[name] = blob
+    body = Batch(
+        **step.heading(id_for(BATCH_PREDICTION), step.sources([request.dataset_id])),
+        dataset_id=request.dataset_id,
+        model_id=model_ids[0],
+        rashomon_set_id=set_id,
+        row_count=table.row_count,
+        threshold=request.threshold,
+        warnings=[
+            Notice(
+                code=code,
+                message=f"{count:,} row(s) have this warning, in {quoted(columns[code])}.",
+                columns=list(columns[code]),
+            )
+            for code, count in sorted(warned.items())
+        ],
+    )
+    return StepResult(resources=[NewResource(body, [request.dataset_id, set_id or model_ids[0]], pages)])
+
+
+def _patient_ids(table: Table, name: str | None) -> list[str | None]:
+    """A dataset to predict for need not have the column that named patients in training."""
+    found = match(name, [column.name for column in table.columns]) if name else []
+    if len(found) != 1:
+        return [None] * table.row_count
+    codes, levels = table.codes(found[0])
+    return [levels[code] if code >= 0 else None for code in codes.tolist()]

@@ -1,0 +1,21 @@
+from plurisk.core.explain import Explained
+from plurisk.core.rashomon.review import review
+from plurisk.jobs.plans import StepResult
+from plurisk.schemas.kinds import REVIEW
+from plurisk.schemas.rashomon_sets import RashomonSetSummary
+from plurisk.schemas.reviews import Review, ReviewRequest
+from plurisk.store.resources import NewResource
+from plurisk_worker.context import Step, id_for
+
+
+def rank(step: Step, set_id: str) -> StepResult:
+    found = step.loader.body(set_id, RashomonSetSummary)
+    reviewed = review(
+        step.request(ReviewRequest).expectations, step.loader.body(found.explanation_id, Explained)
+    )
+    body = Review(
+        **step.heading(id_for(REVIEW), step.sources([found.dataset_id])),
+        **dict(reviewed),
+        rashomon_set_id=set_id,
+    )
+    return StepResult(resources=[NewResource(body, [set_id])])

@@ -1,0 +1,153 @@
+"""The search: one step for each trial, or with racing one for each trial and fold, and then a judge."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from plurisk.core import archive
+from plurisk.core.cohort.study import Study
+from plurisk.core.families import FAMILIES
+from plurisk.core.rashomon.cost import score_cost
+from plurisk.core.rashomon.membership import Top, merit_sign, ranked, ratio_curve, select_members
+from plurisk.core.rashomon.optimism import corrected_score
+from plurisk.core.rashomon.racing import contenders
+from plurisk.core.rashomon.search import Candidate, trial_seed
+from plurisk.core.rashomon.trials import FoldResult, Trial, score_fold
+from plurisk.core.training import fit_fold
+from plurisk.core.values import Estimate
+from plurisk.jobs.plans import StepPlan, StepResult, device_for
+from plurisk.schemas.rashomon_sets import CutRequest, RashomonSet, RashomonSetRequest, ScoreCost, SearchRecord
+from plurisk.store.loader import DRAFT
+from plurisk_worker.context import Step
+from plurisk_worker.handlers.rashomon_set import CORRECTED, Draft, build_set
+
+# The corrected score holds the predictions of the best trials, up to this many numbers.
+_CORRECTION_CELLS = 2**27
+
+
+def plan(step: Step) -> StepResult:
+    request = step.request(RashomonSetRequest)
+    return _round(request, request.candidates(request.seed), range(1 if request.racing else request.folds))
+
+
+def _round(request: RashomonSetRequest, candidates: Sequence[Candidate], folds: range) -> StepResult:
+    trials = [
+        StepPlan(
+            "search.trial",
+            "search",
+            {"trial": one.trial, "settings": one.family.model_dump(mode="json"), "folds": list(folds)},
+            device_for(one.family.accelerated, request.device),
+            optional=True,
+        )
+        for one in candidates
+    ]
+    later = (
+        (len(trials) + 1) * (request.folds - folds.stop) + min(_expected_members(request), len(trials)) + 3
+    )
+    return StepResult(then=[trials, [StepPlan("search.judge", "search", {"seen": folds.stop})]], later=later)
+
+
+def _expected_members(request: RashomonSetRequest) -> int:
+    return request.keep.count if isinstance(request.keep, Top) else 10
+
+
+def run_trial(step: Step, trial: int, settings: dict[str, Any], folds: list[int]) -> StepResult:
+    request = step.request(RashomonSetRequest)
+    study = step.loader.study(request.dataset_id, request)
+    family = FAMILIES[settings["family"]].model_validate(settings)
+    fits = {
+        fold: fit_fold(study, family, fold, trial_seed(request.seed, trial), step.device) for fold in folds
+    }
+    results = {fold: score_fold(study, fit, fold, request.ranking) for fold, fit in fits.items()}
+    blobs = {f"trial/{trial}/{fold}": archive.dump(result) for fold, result in results.items()}
+
+    # A trial that is among the leaders so far keeps its pipelines, which saves fitting them again if it
+    # becomes a member. That changes no result, since a second fit would be the same.
+    merit = merit_sign(request.ranking) * float(np.mean([result.score for result in results.values()]))
+    leaders = _expected_members(request) * (2 if request.racing else 1)
+    if sum(other > merit for other in step.outputs_beside()) < leaders:
+        blobs |= {f"pipeline/{trial}/{fold}": archive.dump(fit.export()) for fold, fit in fits.items()}
+    return StepResult(output=merit, blobs=blobs)
+
+
+def judge(step: Step, seen: int) -> StepResult:
+    """With `seen` folds run, send the contenders on to the next, or choose the members."""
+    request = step.request(RashomonSetRequest)
+    candidates, results = request.candidates(request.seed), _fold_results(step)
+    if seen < request.folds:
+        running = {trial: folds for trial, folds in sorted(results.items()) if len(folds) == seen}
+        going_on = contenders(
+            step.loader.study(request.dataset_id, request), running, request.ranking, request.keep
+        )
+        if going_on:
+            return _round(request, [candidates[trial] for trial in going_on], range(seen, seen + 1))
+
+    errors = {ended.arguments["trial"]: ended.error for ended in step.ended("search.trial") if ended.error}
+    trials = [
+        Trial.of(one.trial, one.family, results[one.trial], request.folds, errors.get(one.trial))
+        for one in candidates
+    ]
+    members = select_members(trials, request.ranking, request.keep)
+    raced = any(trial.status == "dropped" and not trial.constant for trial in trials)
+    complete_to = members[-1].score if raced else None
+    record = SearchRecord(
+        trials=trials,
+        ratio_curve=ratio_curve(trials, request.ranking, complete_to),
+        ratio_curve_complete_to=complete_to,
+        corrected_score=Estimate(value=None),
+        score_cost=_cost(step, request, members[0]),
+    )
+    return build_set(Draft.of(request, record), [StepPlan("search.correct", "members")])
+
+
+def correct(step: Step) -> StepResult:
+    draft = step.loader.parsed(step.job_id, DRAFT, Draft)
+    request = draft.request
+    study = step.loader.study(request.dataset_id, request)
+    target = study.cohort.target
+    best = ranked(draft.record.trials, request.ranking)[
+        : max(_CORRECTION_CELLS // (len(target) * target.outputs), 2)
+    ]
+    predictions = np.stack([_out_of_fold(step, study, trial.trial) for trial in best])
+    corrected = corrected_score(
+        request.ranking, target, predictions, study.design.fold, study.cohort.patients, request.seed
+    )
+    return StepResult(blobs={CORRECTED: corrected.model_dump_json().encode()})
+
+
+def cut(step: Step, set_id: str) -> StepResult:
+    source = step.loader.parsed(set_id, DRAFT, Draft)
+    request = source.request.model_copy(update={"keep": step.request(CutRequest).keep})
+    return build_set(Draft.of(request, source.record, step.loader.body(set_id, RashomonSet)), [])
+
+
+def _fold_results(step: Step) -> defaultdict[int, list[FoldResult]]:
+    results = defaultdict(list)
+    found = {tuple(map(int, name.split("/"))): data for name, data in step.blobs("trial/").items()}
+    for (trial, _), data in sorted(found.items()):
+        results[trial].append(archive.load(data, FoldResult))
+    return results
+
+
+def _out_of_fold(step: Step, study: Study, trial: int) -> np.ndarray:
+    predictions = np.empty((len(study.cohort), study.cohort.target.outputs), dtype=np.float32)
+    for fold, data in step.blobs(f"trial/{trial}/").items():
+        predictions[study.held_out(int(fold))] = archive.load(data, FoldResult).predictions
+    return predictions
+
+
+def _cost(step: Step, request: RashomonSetRequest, best: Trial) -> ScoreCost | None:
+    if request.compare_to is None:
+        return None
+    other = step.loader.parsed(request.compare_to, DRAFT, Draft)
+    its_best = other.record.trials[other.members[0].trial]
+    same_folds = all(
+        getattr(request, name) == getattr(other.request, name) for name in ("folds", "seed", "patient_id")
+    )
+    return ScoreCost(
+        rashomon_set_id=request.compare_to,
+        its_best_score=other.members[0].score,
+        cost=score_cost(request.ranking, best.fold_scores, its_best.fold_scores, paired=same_folds),
+    )
