@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator
 from typing import Any
 
+import numpy as np
 import orjson
 from fastapi import Request
 
@@ -48,6 +49,8 @@ class BoundedRequest(Request):
     async def json(self) -> Any:
         if not hasattr(self, "_json"):
             body = await self.body()
+            if body.count(b"{") + body.count(b"[") > self._limits.max_json_depth:
+                self._enforce("max_json_depth", _depth(body), "levels of nesting in a JSON request")
             try:
                 self._json = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
             except orjson.JSONDecodeError as error:
@@ -56,14 +59,12 @@ class BoundedRequest(Request):
                     f"The body is not JSON: {error.msg}, at {where}. JSON has no NaN: send null for missing."
                 )
                 raise Refusal("malformed-request", detail) from None
-            if body.count(b"{") + body.count(b"[") > self._limits.max_json_depth:
-                self._enforce("max_json_depth", _depth(self._json), "levels of nesting in a JSON request")
         return self._json
 
 
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [part for part in level if isinstance(part, dict | list)]:
-        depth += 1
-        level = [inner for part in level for inner in (part.values() if isinstance(part, dict) else part)]
-    return depth
+def _depth(body: bytes) -> int:
+    """How deeply brackets nest outside strings. It is asked before parsing, which would recurse that far."""
+    outside = b"".join(body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2])
+    marks = np.frombuffer(outside, np.uint8)
+    steps = np.isin(marks, list(b"[{")).astype(np.int8) - np.isin(marks, list(b"]}"))
+    return int(steps.cumsum(dtype=np.int32).max(initial=0))

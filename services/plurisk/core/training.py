@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from plurisk.core.cohort.study import Study
 from plurisk.core.errors import FitError, quoted
 from plurisk.core.families.base import Family, Fit
+from plurisk.core.families.fitting import unread_features
 from plurisk.core.families.inference import Inference
 from plurisk.core.model import CrossValidation, Model
 from plurisk.core.pipeline import Pipeline
@@ -61,12 +62,17 @@ def train(
     for fold, pipeline in enumerate(pipelines):
         rows = study.held_out(fold)
         predictions[rows] = finite_predictions(pipeline.predict(cohort.matrix[rows]))
+    model = model_of(study, family, whole.export())
     return Trained(
-        model=model_of(study, family, whole.export()),
+        model=model,
         validation=CrossValidation(study.design.rows, study.design.fold, pipelines, predictions),
         settings=family.model_dump(mode="json", exclude={"family"}) | whole.chosen,
         inference=whole.infer(),
-        warnings=[*whole.warnings, *_constant_in_a_fold(study)],
+        warnings=[
+            *whole.warnings,
+            *unread_features(cohort, model.pipeline.encoder),
+            *_constant_in_a_fold(study),
+        ],
     )
 
 

@@ -18,7 +18,7 @@ from plurisk.core.limits import Limits
 from plurisk.core.parallel import thread_count
 from plurisk.core.pipeline import Pipeline
 from plurisk.core.predictors.links import Identity, Link, Sigmoid, Softmax
-from plurisk.core.values import Device, Floats
+from plurisk.core.values import Device, Floats, Notice
 
 if TYPE_CHECKING:
     from xgboost import Booster, QuantileDMatrix
@@ -31,6 +31,11 @@ _OBJECTIVES: dict[str, tuple[str, Link]] = {
     "multiclass": ("multi:softprob", Softmax()),
     "continuous": ("reg:squarederror", Identity()),
 }
+
+_NO_SPLIT = Notice(
+    code="constant_model",
+    message="No tree made a split, so every patient gets the same answer. Lower the penalties.",
+)
 
 
 class XGBoost(Family):
@@ -60,13 +65,16 @@ class XGBoost(Family):
     reg_lambda: float = Field(1, ge=0, le=1e9)
     reg_alpha: float = Field(0, ge=0, le=1e9)
     max_bin: int = Field(64, ge=2, le=1024)
+    give_up_after: int | None = Field(
+        25, ge=1, description="Stop if this many first rounds make no split at all. Null never gives up."
+    )
     monotone: Monotone = Field(
         default_factory=dict, description="Numbers that may move the output one way only."
     )
 
     def check(self, design: Design, limits: Limits) -> None:
         super().check(design, limits)
-        if self.monotone and (design.target.kind == "multiclass" or getattr(self, "reduce", None)):
+        if self.monotone and (design.target.kind == "multiclass" or self.reduce):
             raise InputError(
                 "monotone can't be kept for a multiclass outcome or with a reduction.", "/monotone"
             )
@@ -102,8 +110,14 @@ class XGBoost(Family):
             parameters["num_class"] = target.outputs
         if self.monotone:
             parameters["monotone_constraints"] = self._directions(cohort, columns)
-        matrix = cohort.once(("quantised", self.max_bin, getattr(self, "reduce", None)), quantise)
-        booster = xgboost.train(parameters, matrix, self.rounds)
+        matrix = cohort.once(("quantised", self.max_bin, self.reduce), quantise)
+        booster = xgboost.Booster(parameters, [matrix])
+        for iteration in range(self.rounds):
+            # A round costs a pass over the data even if it can't split, as in a quarter of a search's trials.
+            if iteration == self.give_up_after and not booster.get_score():
+                break
+            booster.update(matrix, iteration)
+        booster.reset()  # frees the training caches
 
         def predict(features: Floats) -> Floats:
             outputs = booster.inplace_predict(columns.matrix(features))
@@ -115,7 +129,8 @@ class XGBoost(Family):
                 base = np.log(base / (1 - base))
             return Pipeline(encoder, columns.export(nodes, base * unit + shift), link)
 
-        return Fit(predict, export)
+        warnings = [] if booster.get_score() else [_NO_SPLIT]
+        return Fit(predict, export, warnings=warnings)
 
     def _directions(self, cohort: Cohort, columns: TreeColumns) -> tuple[int, ...]:
         names = [feature.name for feature in cohort.features]

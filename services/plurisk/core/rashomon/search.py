@@ -6,7 +6,7 @@ from itertools import cycle, islice
 from typing import Annotated, Any, Self, get_args
 
 import numpy as np
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import Discriminator, Field, JsonValue, Tag, ValidationError
 
 from plurisk.core.cohort.study import Design
 from plurisk.core.errors import InputError, quoted
@@ -18,10 +18,22 @@ from plurisk.core.families.ranges import Choice, Range, SearchSpace
 from plurisk.core.families.xgboost import Monotone
 from plurisk.core.limits import Limits
 from plurisk.core.rashomon.membership import Keep, Top
-from plurisk.core.values import Spec, derive_seed
+from plurisk.core.values import Cell, Spec, derive_seed
 
 FamilyName = Annotated[str, Field(json_schema_extra={"enum": list(FAMILIES)})]
-Fixed = bool | int | float | str | None
+
+
+def _form(given: object) -> str | None:
+    if isinstance(given, dict):
+        return "choice" if "values" in given else "range"
+    return {Range: "range", Choice: "choice", list: None}.get(type(given), "fixed")
+
+
+_FORMS = 'Give {"low": ..., "high": ...} for a range, {"values": [...]} for a choice, or a single value'
+Span = Annotated[
+    Annotated[Range, Tag("range")] | Annotated[Choice, Tag("choice")] | Annotated[Cell, Tag("fixed")],
+    Discriminator(_form, custom_error_type="span", custom_error_message=_FORMS),
+]
 
 
 @dataclass(frozen=True)
@@ -42,7 +54,7 @@ class Search(Spec):
         False, description="Drop a trial between folds once it can't plausibly enter the set."
     )
     profile: Profile = Profile()
-    search_space: dict[str, dict[str, Range | Choice | Fixed]] = Field(
+    search_space: dict[str, dict[str, Span]] = Field(
         default_factory=dict, description="By family and setting: a range, a list of values, or one value."
     )
     monotone: Monotone = Field(default_factory=dict, description="Constraints for every trial. XGBoost only.")
