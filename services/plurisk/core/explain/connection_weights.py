@@ -74,7 +74,7 @@ class Garson(_WeightMethod):
     type: Literal["garson"] = "garson"
 
     def _importances(self, scene: Scene, model_id: str, layers: Sequence[Floats], effects: Floats) -> Floats:
-        """S_l = Σ_j |v_j| |w_lj| / Σ_i |w_ij|: each unit hands its share down in proportion to its weights."""
+        """S_l = Σ_j |v_j| |w_lj| / Σ_i |w_ij|: each unit hands its share down by its weights."""
         sizes = [np.abs(layer) for layer in layers]
         shares = reduce(
             np.matmul, [size / np.maximum(size.sum(axis=0), np.finfo(float).tiny) for size in sizes]

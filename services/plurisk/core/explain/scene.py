@@ -71,7 +71,7 @@ class Scene:
             )
         for feature in self.features:
             if self.table.find(feature.name, "/dataset_id").type != "numeric" and feature.levels is None:
-                read_dataset(self.table, [feature])
+                read_dataset(self.table, [feature], self.base.conventions)
 
     def position(self, name: str, pointer: str = "") -> int:
         """Which feature a request names."""
@@ -113,7 +113,7 @@ class Scene:
 
     @cached_property
     def _read(self) -> tuple[Floats, Bools]:
-        patients = read_dataset(self.table, self.features)
+        patients = read_dataset(self.table, self.features, self.base.conventions)
         rows = slice(None) if len(self.rows) == self.table.row_count else self.rows
         return patients.matrix[rows], patients.new_level[rows].any(axis=0)
 

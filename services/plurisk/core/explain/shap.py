@@ -5,6 +5,7 @@ background rows and over the orders in which features may do so (Štrumbelj and 
 sampled, but every background row is walked equally often, so the contributions always add up exactly.
 """
 
+import zlib
 from typing import Literal, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from plurisk.core.explain.local import LocalMethod, contribution_effects
 from plurisk.core.explain.results import ModelContributions, Part, PatientContributions
 from plurisk.core.explain.scene import Scene
 from plurisk.core.explain.walk_kernels import WALKS, tally
-from plurisk.core.explain.walks import Ranks, Walker, draw_ranks, walker
+from plurisk.core.explain.walks import draw_ranks, walker
 from plurisk.core.limits import Limits
 from plurisk.core.parallel import map_blocks
 from plurisk.core.values import Floats, Notice
@@ -30,7 +31,7 @@ class Shap(LocalMethod):
     """How each feature moves a patient's prediction away from the mean prediction of a background."""
 
     type: Literal["shap"] = "shap"
-    background: int = Field(100, ge=1, le=10_000, description="The most rows in the background sample.")
+    background: int = Field(100, ge=1, le=1000, description="The most rows in the background sample.")
     precision: float | None = Field(
         None,
         gt=0,
@@ -64,19 +65,23 @@ class Shap(LocalMethod):
         precision = self.precision or (_RELATIVE_PRECISION * starts.std() if numeric else _RISK_PRECISION)
 
         walk = walker(pipeline, background)
-        sums, rounds = np.zeros((2, *patients.shape)), np.zeros(len(patients), dtype=np.int64)
-        unsure = np.arange(len(patients))
-        for round_ in range(self.orders // WALKS):
-            ranks = draw_ranks(scene.random("orders", round_), *background.shape)
-            sums[:, unsure] += self._round(scene, walk, patients[unsure], ranks)
-            rounds[unsure] += 1
-            draws = rounds[:, None] * len(background)
-            amounts, margins = sums[0] / draws, Z_95 * np.sqrt(sums[1]) / draws
-            if not len(unsure := np.flatnonzero(margins.max(axis=1) > precision)):
-                break
-        else:
+
+        def sample_one(block: slice) -> tuple[Floats, Floats, int]:
+            # Seeded by the patient's values: errors are independent, and the same alone as in any batch.
+            patient = patients[block.start]
+            random, sums = scene.random("orders", zlib.crc32(patient.tobytes())), np.zeros((2, len(patient)))
+            for rounds in range(1, self.orders // WALKS + 1):
+                ranks = draw_ranks(random, *background.shape)
+                sums += tally(np.ascontiguousarray(self.explained(scene, walk(patient, ranks))), ranks)
+                margins = Z_95 * np.sqrt(sums[1]) / (rounds * len(background))
+                if margins.max() <= precision:
+                    break
+            return sums[0] / (rounds * len(background)), margins, rounds
+
+        amounts, margins, rounds = map(np.array, zip(*map_blocks(sample_one, len(patients), 1), strict=True))
+        if unsure := int((margins.max(axis=1) > precision).sum()):
             message = (
-                f"For {len(unsure):,} row(s), {model_id} used all {self.orders} orders before reaching a "
+                f"For {unsure:,} row(s), {model_id} used all {self.orders} orders before reaching a "
                 f"half-width of {precision:.3g}. The intervals say how near it came."
             )
             warnings.append(Notice(code="budget_reached", message=message))
@@ -110,12 +115,3 @@ class Shap(LocalMethod):
             background_rows=scene.rows[sample].tolist(),
         )
         return part_of(scene, entry, warnings)
-
-    def _round(self, scene: Scene, walk: Walker, patients: Floats, ranks: Ranks) -> Floats:
-        """The sums of `tally`, (2, patients, features). All walk the same orders, as they would alone."""
-
-        def one(block: slice) -> Floats:
-            predictions = self.explained(scene, walk(patients[block.start], ranks))
-            return tally(np.ascontiguousarray(predictions), ranks)
-
-        return np.stack(list(map_blocks(one, len(patients), 1)), axis=1)

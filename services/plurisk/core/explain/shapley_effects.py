@@ -7,6 +7,7 @@ share credit.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from math import comb
 from typing import Literal, Self
@@ -68,8 +69,9 @@ class ShapleyEffects(Method):
         sets = len(design.source) + 1
         jitter = _JITTER * scene.random("jitter").random(2**16 + count, dtype=np.float32)
 
-        def credits(first: int, end: int) -> Floats:
-            random, rows = scene.random("samples", first), np.arange(first, end) % count
+        def credits(offset: int, block: slice) -> Floats:
+            rows = (offset + np.arange(block.start, block.stop)) % count
+            random = scene.random("samples", offset + block.start)
             added, kept = design.draw(random, len(rows))
             shifts = random.integers(2**16, size=len(rows))
             found = nearest(places, rows, added, design.source, design.target, jitter, shifts)
@@ -84,9 +86,7 @@ class ShapleyEffects(Method):
         )
         totals, drawn = np.zeros((min(count, batch * _BATCHES), width)), 0
         for start in range(0, batch * _BATCHES, batch):
-            for part in map_blocks(
-                lambda own, at=start: credits(at + own.start, at + own.stop), batch, max(size, 1)
-            ):  # type: ignore[misc]
+            for part in map_blocks(partial(credits, start), batch, max(size, 1)):
                 np.add.at(totals, np.arange(drawn, drawn + len(part)) % count, part)
                 drawn += len(part)
             shares, margins = _shares(totals[:drawn], np.ptp(predictions) > 0)
@@ -131,7 +131,7 @@ class _Orders:
 
 @dataclass(frozen=True)
 class _Subsets:
-    """The sets of a sample are all the proper subsets, in an order where each extends one still in its slot."""
+    """The sets of a sample are all the proper subsets, so ordered that each extends one in a slot."""
 
     source: Ints
     target: Ints

@@ -214,7 +214,7 @@ class Shuffling:
 
 
 def _shuffled(block: Block, singles: Sequence[int], groups: dict[str, list[int]]) -> Iterator[Floats]:
-    """Predictions (repeats, rows). Where they differ from the unshuffled by rounding alone, they are equal."""
+    """Predictions (repeats, rows). A difference from the unshuffled that is only rounding is removed."""
     rounding = 1e-12 * np.abs(block.unshuffled).max()
     together = (np.stack([block.together(c, r) for r in range(len(block.donors))]) for c in groups.values())
     for source in (block.singly(singles), together):

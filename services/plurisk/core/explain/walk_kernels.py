@@ -4,7 +4,7 @@ A walk turns a background row into the patient, one feature at a time: at step t
 below t are the patient's. Where a tree sends both rows the same way, so does every step. Where it parts
 them, the steps up to the feature's rank follow the background row and the later ones follow the patient.
 So each leaf is reached by one run of steps, and adding it to a difference array gives the score at every
-step. Eight walks descend together in one vector register, a level at a time and without branches.
+step. Background rows descend together as the bits of a word, and a row's eight walks in a vector register.
 """
 
 from typing import Any
@@ -14,18 +14,21 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-from plurisk.core.predictors.tree_kernels import Array
+from plurisk.core.predictors.tree_kernels import Array, _lowest_bit
 
 WALKS = 8
 # A span is one row of int16: the first step of each walk's run, and then each one's last step, negated.
 # The overlap of two spans is their maximum.
 _SPAN = 2 * WALKS
-_TREES_AT_ONCE = 32
+_ONE = np.uint64(1)
 
 
 @intrinsic
 def _overlap(_typing: Any, out: Any, i: Any, left: Any, j: Any, right: Any, k: Any) -> Any:
-    """Set the span `out[i]` to the overlap of `left[j]` and `right[k]`. Say whether any run is left."""
+    """Set the span `out[i]` to the overlap of `left[j]` and `right[k]`. Say whether any run is left.
+
+    Each array is contiguous, and is indexed as a flat list of spans.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         span = ir.VectorType(ir.IntType(16), _SPAN)
@@ -49,12 +52,45 @@ def _overlap(_typing: Any, out: Any, i: Any, left: Any, j: Any, right: Any, k: A
     return types.boolean(out, i, left, j, right, k), generate
 
 
+@njit(nogil=True, cache=True, inline="always")
+def _goes_right(x: float, node: int, threshold: Array, missing_left: Array) -> bool:
+    return (x >= threshold[node]) | ((x != x) & (not missing_left[node]))
+
+
+@njit(nogil=True, cache=True)
+def rows_going_right(background: Array, column: Array, threshold: Array, missing_left: Array) -> Array:
+    """For each node, which of at most 64 rows go right, as bits."""
+    bits = np.zeros(len(column), dtype=np.uint64)
+    for node in np.flatnonzero(column >= 0):
+        for row in range(len(background)):
+            right = _goes_right(background[row, column[node]], node, threshold, missing_left)
+            bits[node] |= np.uint64(right) << np.uint64(row)
+    return bits
+
+
+@njit(nogil=True, cache=True)
+def side_spans(ranks: Array, source: Array) -> Array:
+    """(inputs, rows, 2, span): the steps where an input is the patient's, and those where it is the row's.
+
+    `ranks` are (rows, WALKS, features), and input c belongs to the feature `source[c]`.
+    """
+    sides = np.empty((len(source), len(ranks), 2, _SPAN), dtype=np.int16)
+    for c, feature in enumerate(source):
+        for row in range(len(ranks)):
+            for walk in range(WALKS):
+                rank = ranks[row, walk, np.uint32(feature)]
+                sides[c, row, 0, walk], sides[c, row, 0, WALKS + walk] = rank + 1, -ranks.shape[2]
+                sides[c, row, 1, walk], sides[c, row, 1, WALKS + walk] = 0, -rank
+    return sides
+
+
 @njit(nogil=True, cache=True)
 def tree_walks(
     patient: Array,
-    background: Array,
-    ranks: Array,
-    source: Array,
+    going_right: Array,
+    sides: Array,
+    features: int,
+    depth: int,
     column: Array,
     threshold: Array,
     missing_left: Array,
@@ -63,73 +99,61 @@ def tree_walks(
     roots: Array,
     base: Array,
 ) -> Array:
-    """The scores (background rows, WALKS, features + 1, K), from `ranks` (background rows, WALKS, features).
-
-    `patient` and `background` are the trees' inputs, and input c belongs to the feature `source[c]`.
-    """
-    last, outputs = ranks.shape[2], value.shape[1]
-    scores = np.empty((len(background), WALKS, last + 1, outputs))
-    changes = np.empty((outputs, (last + 2) * WALKS))
-    # Span 0 holds every step. Span 2c + 1 holds those where input c is the patient's, and 2c + 2 the rest.
-    sides = np.zeros((2 * len(source) + 1, _SPAN), dtype=np.int16)
-    sides[:, WALKS:] = -last
-    nodes, spans = np.empty(1024, dtype=np.uint32), np.empty((1024, _SPAN), dtype=np.int16)
-    next_nodes, next_spans, leaves = nodes.copy(), spans.copy(), nodes.copy()
-    for row in range(len(background)):
-        for c in range(len(source)):
-            for walk in range(WALKS):
-                sides[2 * c + 1, walk] = ranks[row, walk, source[c]] + 1
-                sides[2 * c + 2, WALKS + walk] = -ranks[row, walk, source[c]]
-        changes[:] = 0
-        for first in range(0, len(roots), _TREES_AT_ONCE):
-            count = min(_TREES_AT_ONCE, len(roots) - first)
-            for at in range(count):
-                nodes[at] = roots[first + at]
-                _overlap(spans, at, sides, 0, sides, 0)
-            while count:
-                if 2 * count > len(next_nodes) or count > len(leaves):
-                    next_nodes, leaves = np.empty(4 * count, np.uint32), np.empty(4 * count, np.uint32)
-                    next_spans = np.empty((4 * count, _SPAN), dtype=np.int16)
-                kept, ended = np.uint32(0), np.uint32(0)
-                for at in range(count):
-                    node = nodes[at]
-                    inner, c = column[node] >= 0, np.uint32(max(column[node], 0))
-                    x, b, missing_right = patient[c], background[row, c], not missing_left[node]
-                    x_right = (x >= threshold[node]) | ((x != x) & missing_right)
-                    b_right = (b >= threshold[node]) | ((b != b) & missing_right)
-                    parted = x_right != b_right
-                    # Each is written whether or not it is wanted, and kept by moving on past it.
-                    leaves[ended] = at
-                    ended = np.uint32(ended + (not inner))
-                    next_nodes[kept] = children[node, np.uint32(x_right)]
-                    alive = _overlap(next_spans, kept, spans, at, sides, parted * (2 * c + 1))
-                    kept = np.uint32(kept + (inner & alive))
-                    next_nodes[kept] = children[node, np.uint32(b_right)]
-                    alive = _overlap(next_spans, kept, spans, at, sides, 2 * c + 2)
-                    kept = np.uint32(kept + (inner & parted & alive))
+    """The scores (rows, WALKS, features + 1, K) on the walks from at most 64 background rows."""
+    rows, outputs = sides.shape[1], value.shape[1]
+    changes = np.zeros((outputs, rows, (features + 2) * WALKS))
+    whole = np.zeros((1, _SPAN), dtype=np.int16)
+    whole[0, WALKS:] = -features
+    # A stack of subtrees. Each has its node, the rows with a walk that gets there, and those rows' spans.
+    nodes, reach = np.empty(depth + 1, dtype=np.uint32), np.empty(depth + 1, dtype=np.uint64)
+    spans = np.empty(((depth + 1) * rows, _SPAN), dtype=np.int16)
+    for root in roots:
+        for row in range(rows):
+            _overlap(spans, row, whole, 0, whole, 0)
+        top, node, bits = 0, np.uint32(root), ~np.uint64(0) >> np.uint64(64 - rows)
+        while True:
+            if column[node] < 0 or not bits:
                 for k in range(outputs):
-                    for leaf in range(ended):
-                        at = leaves[leaf]
-                        amount = np.float64(value[nodes[at], k])
-                        if amount == 0:
-                            continue
+                    amount = np.float64(value[node, k])
+                    left = bits if amount else np.uint64(0)
+                    while left:
+                        own = np.uint32(_lowest_bit(left))
+                        at = np.uint32(top * rows + own)
                         for walk in range(WALKS):
                             start = spans[at, walk]
                             end = max(1 - spans[at, WALKS + walk], start)
-                            changes[k, np.uint32(start * WALKS + walk)] += amount
-                            changes[k, np.uint32(end * WALKS + walk)] -= amount
-                nodes, next_nodes, spans, next_spans, count = (
-                    next_nodes,
-                    nodes,
-                    next_spans,
-                    spans,
-                    np.int64(kept),
-                )
-        for k in range(outputs):
+                            changes[k, own, np.uint32(start * WALKS + walk)] += amount
+                            changes[k, own, np.uint32(end * WALKS + walk)] -= amount
+                        left &= left - _ONE
+                if top == 0:
+                    break
+                top -= 1
+                node, bits = nodes[top], reach[top]
+                continue
+            right = _goes_right(patient[np.uint32(column[node])], node, threshold, missing_left)
+            left = parted = bits & (going_right[node] ^ (np.uint64(0) - np.uint64(right)))
+            if not parted:
+                node = np.uint32(children[node, np.uint32(right)])
+                continue
+            # The patient's child takes this place on the stack, and the other goes on top.
+            while left:
+                row = _lowest_bit(left)
+                here, side = top * rows + row, 2 * (column[node] * rows + row)
+                parted ^= np.uint64(
+                    not _overlap(spans, here + rows, spans, here, sides, side + 1)
+                ) << np.uint64(row)
+                bits ^= np.uint64(not _overlap(spans, here, spans, here, sides, side)) << np.uint64(row)
+                left &= left - _ONE
+            nodes[top], reach[top] = children[node, np.uint32(right)], bits
+            top, node, bits = top + 1, np.uint32(children[node, np.uint32(not right)]), parted
+
+    scores = np.empty((rows, WALKS, features + 1, outputs))
+    for k in range(outputs):
+        for row in range(rows):
             for walk in range(WALKS):
                 score = base[k]
-                for step in range(last + 1):
-                    score += changes[k, step * WALKS + walk]
+                for step in range(features + 1):
+                    score += changes[k, row, step * WALKS + walk]
                     scores[row, walk, step, k] = score
     return scores
 

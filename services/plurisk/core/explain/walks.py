@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plurisk.core.explain.sampling import predict_block
-from plurisk.core.explain.walk_kernels import WALKS, summed_walks, tree_walks
+from plurisk.core.explain.walk_kernels import WALKS, rows_going_right, side_spans, summed_walks, tree_walks
 from plurisk.core.parallel import blocks
 from plurisk.core.pipeline import Pipeline
 from plurisk.core.predictors.additive import Additive
+from plurisk.core.predictors.tree_kernels import first_splits
 from plurisk.core.predictors.trees import Trees
 from plurisk.core.values import Floats
 
@@ -42,12 +43,17 @@ def _through_trees(pipeline: Pipeline, trees: Trees, background: Floats) -> Walk
         with np.errstate(over="ignore"):
             return pipeline.encoder.encode(matrix).astype(np.float32)
 
-    start = inputs(background)
-    nodes = (trees.column, trees.threshold, trees.missing_left, trees.children, trees.value, trees.roots)
+    start, splits = inputs(background), (trees.column, trees.threshold, trees.missing_left)
+    words = [(rows, rows_going_right(start[rows], *splits)) for rows in blocks(len(start), 64)]
+    sizes = (background.shape[1], first_splits(trees.column, trees.children)[1])
+    nodes = (*splits, trees.children, trees.value, trees.roots, trees.base)
 
     def walk(patient: Floats, ranks: Ranks) -> Floats:
-        end = inputs(patient[None])[0]
-        return pipeline.link(tree_walks(end, start, ranks, pipeline.encoder.source, *nodes, trees.base))
+        end, source = inputs(patient[None])[0], pipeline.encoder.source
+        scores = [
+            tree_walks(end, bits, side_spans(ranks[rows], source), *sizes, *nodes) for rows, bits in words
+        ]
+        return pipeline.link(np.concatenate(scores))
 
     return walk
 
