@@ -12,6 +12,7 @@ from plurisk.repeating import Repeating
 from plurisk.settings import Settings
 from plurisk_api import openapi
 from plurisk_api.backend import Backend
+from plurisk_api.docs import INTRODUCTION, serve_docs
 from plurisk_api.problems import answer_errors
 from plurisk_api.request_log import RequestLog
 from plurisk_api.routes import (
@@ -22,6 +23,7 @@ from plurisk_api.routes import (
     explanations,
     health,
     jobs,
+    metrics,
     models,
     rashomon_sets,
     reviews,
@@ -38,6 +40,7 @@ _ROUTES = (
     jobs,
     audit_events,
     health,
+    metrics,
 )
 
 
@@ -62,7 +65,9 @@ def create_app(settings: Settings) -> FastAPI:
         title="plurisk",
         version=__version__,
         summary="Train every good clinical risk model, and see where they agree and where they don't.",
+        description=INTRODUCTION,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         strict_content_type=False,
@@ -72,6 +77,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     for module in _ROUTES:
         app.include_router(module.router)
+    serve_docs(app)
     answer_errors(app)
     app.add_middleware(RequestLog)
     generate = app.openapi

@@ -1,8 +1,9 @@
-"""What the OpenAPI document says of all routes alike: the key, and errors as problems."""
+"""What the OpenAPI document says of all routes alike: the key, examples, and errors as problems."""
 
 from typing import Any
 
 from plurisk.schemas.problems import Problem
+from plurisk_api.examples import BODIES, UPLOADS
 from plurisk_api.problems import MEDIA_TYPE
 
 _ERRORS = {
@@ -37,4 +38,14 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
             operation["responses"] |= {
                 code: {"description": _ERRORS[code], "content": content} for code in sorted(statuses)
             }
+            if body := operation.get("requestBody"):
+                _add_examples(operation["operationId"], body)
     return document
+
+
+def _add_examples(operation_id: str, body: dict[str, Any]) -> None:
+    if operation_id == "upload_dataset":
+        # First, so that the docs open on a file that can be sent as it stands.
+        body["content"] = {"text/csv": {"schema": {"type": "string"}, "examples": UPLOADS}} | body["content"]
+    elif operation_id in BODIES:
+        body["content"]["application/json"]["examples"] = BODIES[operation_id]

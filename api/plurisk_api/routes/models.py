@@ -8,9 +8,10 @@ from plurisk.jobs.plans import StepPlan, device_for
 from plurisk.jobs.submission import Work
 from plurisk.schemas.kinds import DATASET, MODEL
 from plurisk.schemas.models import ModelRequest
-from plurisk.schemas.predictions import BatchRequest, PredictionRequest, Predictions
+from plurisk.schemas.predictions import BatchRequest, Predictions
 from plurisk_api.access import Granted, Id
 from plurisk_api.collection import collection_router, json_response
+from plurisk_api.fhir import ALSO_FHIR, Assessor, ModelPredictionBody, wants_fhir
 from plurisk_api.predicting import batch_work, patients_of
 from plurisk_api.starting import ACCEPTED, Start
 
@@ -35,8 +36,8 @@ def create_model(starter: Start, request: ModelRequest) -> Response:
     return starter.start(request, prepare)
 
 
-@router.post("/{id}/predictions", response_model=Predictions)
-def predict_with_model(access: Granted, model_id: Id, request: PredictionRequest) -> Response:
+@router.post("/{id}/predictions", response_model=Predictions, responses=ALSO_FHIR)
+def predict_with_model(access: Granted, model_id: Id, request: ModelPredictionBody) -> Response:
     """Answers at once, and stores nothing of the rows."""
     model = access.loader.model(access.require(MODEL, model_id))
     patients = patients_of(access, model, request.rows)
@@ -46,6 +47,8 @@ def predict_with_model(access: Granted, model_id: Id, request: PredictionRequest
         predictions = [
             one.model_copy(update={"curve": curve}) for one, curve in zip(predictions, curves, strict=True)
         ]
+    if wants_fhir(access.request):
+        return Assessor(model_id, model, request.fhir).respond(request.rows, predictions)
     return json_response(Predictions(predictions=predictions))
 
 

@@ -15,12 +15,13 @@ from plurisk.core.values import Spec
 from plurisk.jobs.plans import StepPlan
 from plurisk.jobs.submission import Work
 from plurisk.schemas.kinds import DATASET, RASHOMON_SET, REVIEW
-from plurisk.schemas.predictions import SetBatchRequest, SetPredictionRequest, SetPredictions
+from plurisk.schemas.predictions import SetBatchRequest, SetPredictions
 from plurisk.schemas.rashomon_sets import CutRequest, RashomonSet, RashomonSetRequest
 from plurisk.schemas.reviews import ReviewRequest
 from plurisk.store.loader import MEMBER_PREDICTIONS
 from plurisk_api.access import Access, Granted, Id
 from plurisk_api.collection import collection_router, json_response
+from plurisk_api.fhir import ALSO_FHIR, Assessor, SetPredictionBody, wants_fhir
 from plurisk_api.predicting import batch_work, patients_of
 from plurisk_api.starting import ACCEPTED, Start
 
@@ -73,14 +74,19 @@ def cut_rashomon_set(starter: Start, set_id: Id, request: CutRequest) -> Respons
     return starter.start(request, prepare)
 
 
-@router.post("/{id}/predictions", response_model=SetPredictions)
-def predict_with_rashomon_set(access: Granted, set_id: Id, request: SetPredictionRequest) -> Response:
+@router.post("/{id}/predictions", response_model=SetPredictions, responses=ALSO_FHIR)
+def predict_with_rashomon_set(access: Granted, set_id: Id, request: SetPredictionBody) -> Response:
     """Each patient's range of risk over the members. Answers at once, and stores nothing of the rows."""
     found = _found(access, set_id)
     members = [access.loader.model(member.model_id) for member in found.members]
     check_threshold(members[0], request.threshold)
     patients = patients_of(access, members[0], request.rows)
     predictions = predict_across(members, patients, request.threshold, found.explained_class)
+    if wants_fhir(access.request):
+        assessor = Assessor(
+            set_id, members[0], request.fhir, len(members), found.explained_class, request.threshold
+        )
+        return assessor.respond(request.rows, predictions)
     return json_response(SetPredictions(predictions=predictions))
 
 

@@ -1,0 +1,203 @@
+"""Predictions as a FHIR R4 Bundle of RiskAssessment resources."""
+
+import html
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+import orjson
+from fastapi import Request, Response
+from pydantic import AwareDatetime, Field
+
+from plurisk.core.cohort.outcomes import Binary, Continuous, TimeToEvent
+from plurisk.core.cohort.table import label, match
+from plurisk.core.errors import InputError
+from plurisk.core.model import Model
+from plurisk.core.prediction import Prediction, SetPrediction
+from plurisk.core.values import Row, Spec
+from plurisk.schemas.predictions import PredictionRequest, SetPredictionRequest
+
+MEDIA_TYPE = "application/fhir+json"
+# What a route that also answers in FHIR passes as `responses`.
+ALSO_FHIR: dict[int | str, dict[str, Any]] = {200: {"content": {MEDIA_TYPE: {"schema": {"type": "object"}}}}}
+
+Element = dict[str, Any]
+TimeUnit = Literal["minutes", "hours", "days", "weeks", "months", "years"]
+Reference = Annotated[str, Field(pattern=r"^\S+$", max_length=2000)]
+
+# UCUM's lengths, in which a year is 365.25 days and a month a twelfth of that.
+_DAYS = {"minutes": 1 / 1440, "hours": 1 / 24, "days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
+_PERCENT = {"unit": "%", "system": "http://unitsofmeasure.org", "code": "%"}
+_UNKNOWN = {
+    "extension": [
+        {"url": "http://hl7.org/fhir/StructureDefinition/data-absent-reason", "valueCode": "unknown"}
+    ]
+}
+
+
+class FhirOptions(Spec):
+    """What a RiskAssessment says that the rows don't."""
+
+    subjects: list[Reference] | None = Field(
+        None,
+        description="A reference for each row, such as `Patient/123`. By default, the subject is identified "
+        "by the row's value of the model's `patient_id`, or else described by its position.",
+    )
+    time_unit: TimeUnit | None = Field(None, description="The horizon's unit, which dates the period's end.")
+    start: AwareDatetime | None = Field(None, description="When follow-up starts. By default, now.")
+
+
+class _WithFhir(Spec):
+    fhir: FhirOptions = Field(FhirOptions(), description=f"Used with `Accept: {MEDIA_TYPE}`.")
+
+
+class ModelPredictionBody(_WithFhir, PredictionRequest):
+    pass
+
+
+class SetPredictionBody(_WithFhir, SetPredictionRequest):
+    pass
+
+
+def wants_fhir(request: Request) -> bool:
+    """Whether the Accept header names FHIR, and doesn't rank plain JSON above it."""
+    weights = {}
+    for offer in ",".join(request.headers.getlist("accept")).lower().split(","):
+        weight = re.search(r";\s*q=([01](\.\d*)?)", offer)
+        weights[offer.partition(";")[0].strip()] = float(weight[1]) if weight else 1.0
+    return 0 < weights.get(MEDIA_TYPE, 0) >= weights.get("application/json", 0)
+
+
+@dataclass(frozen=True)
+class Assessor:
+    """`source_id` names the model or the set. For a set, `model` is its base model."""
+
+    source_id: str
+    model: Model
+    options: FhirOptions
+    members: int = 1
+    explained_class: str | None = None
+    threshold: float | None = None
+
+    def respond(self, rows: Sequence[Row], predictions: Sequence[Prediction]) -> Response:
+        if isinstance(outcome := self.model.question.outcome, Continuous):
+            raise InputError(
+                f"A RiskAssessment holds probabilities, and '{outcome.column}' is a continuous outcome, "
+                "which has none. Ask for application/json."
+            )
+        now = datetime.now(UTC)
+        entries = [
+            {"fullUrl": uuid.uuid4().urn, "resource": self._assessment(subject, prediction, now)}
+            for subject, prediction in zip(self._subjects(rows), predictions, strict=True)
+        ]
+        bundle = {"resourceType": "Bundle", "type": "collection", "timestamp": _date(now), "entry": entries}
+        return Response(orjson.dumps(bundle), media_type=MEDIA_TYPE)
+
+    def _subjects(self, rows: Sequence[Row]) -> list[Element]:
+        if (given := self.options.subjects) is None:
+            return [self._subject(position, row) for position, row in enumerate(rows)]
+        if len(given) != len(rows):
+            raise InputError(
+                f"There are {len(rows)} row(s) and {len(given)} subject(s). Give one subject for each row.",
+                "/fhir/subjects",
+            )
+        return [{"reference": reference} for reference in given]
+
+    def _subject(self, position: int, row: Row) -> Element:
+        column = self.model.question.patient_id
+        found = [row[key] for key in match(column, row)] if column else []
+        if len(found) == 1 and found[0] is not None and label(found[0]):
+            return {"type": "Patient", "identifier": {"value": _string(label(found[0]))}}
+        return {"type": "Patient", "display": f"Row {position} of the request"}
+
+    def _assessment(self, subject: Element, prediction: Prediction, now: datetime) -> Element:
+        parts = list(self._predictions(prediction, self.options.start or now))
+        notes = [{"text": _markdown(note)} for note in self._notes(prediction)]
+        summary = " ".join(
+            f"{part['outcome']['text']}: {part['probabilityDecimal']:.1f}%."
+            for part in parts[: len(self.model.classes) or 1]
+        )
+        what = "Rashomon set" if isinstance(prediction, SetPrediction) else f"{self.model.family} model"
+        return {
+            "resourceType": "RiskAssessment",
+            "text": {
+                "status": "generated",
+                "div": f'<div xmlns="http://www.w3.org/1999/xhtml">{html.escape(summary)}</div>',
+            },
+            "status": "final",
+            "method": {
+                "coding": [{"system": "urn:plurisk:id", "code": self.source_id}],
+                "text": f"plurisk {what} {self.source_id}",
+            },
+            "subject": subject,
+            "occurrenceDateTime": _date(now),
+            "prediction": parts,
+        } | ({"note": notes} if notes else {})
+
+    def _predictions(self, prediction: Prediction, start: datetime) -> Iterator[Element]:
+        """An element holds a number or a range, never both, so a set's range has one of its own."""
+        for name, risk in (prediction.probabilities or {None: prediction.value}).items():
+            yield self._event(name, start) | {"probabilityDecimal": _percent(float(risk))}
+        if isinstance(prediction, SetPrediction):
+            ends = {"low": prediction.low, "high": prediction.high}
+            yield self._event(self.explained_class, start) | {
+                "probabilityRange": {
+                    end: {"value": _percent(risk), **_PERCENT} for end, risk in ends.items()
+                },
+                "rationale": f"The lowest and the highest risk among the set's {self.members} model(s). "
+                "This is no confidence interval.",
+            }
+        if curve := prediction.curve:
+            for time, risk in zip(curve.times, curve.risk, strict=True):
+                yield self._event(None, start, time) | {"probabilityDecimal": _percent(risk)}
+
+    def _event(self, class_: str | None, start: datetime, time: float | None = None) -> Element:
+        outcome, unit = self.model.question.outcome, self.options.time_unit
+        if not isinstance(outcome, TimeToEvent):
+            code = outcome.positive if isinstance(outcome, Binary) else class_
+            return {"outcome": {"text": _string(f"{outcome.column} = {code}")}}
+        time = outcome.horizon if time is None else time
+        span = f"within {time:.10g} {unit}" if unit else f"by {outcome.time} = {time:.10g}"
+        # With no period at all, FHIR would take the risk to be for life.
+        end = {"end": _date(_after(start, time * _DAYS[unit]))} if unit else {"_end": _UNKNOWN}
+        return {
+            "outcome": {"text": _string(f"{outcome.event} = {outcome.positive} {span}")},
+            "whenPeriod": {"start": _date(start), **end},
+        }
+
+    def _notes(self, prediction: Prediction) -> Iterator[str]:
+        yield from (notice.message for notice in prediction.warnings)
+        if isinstance(prediction, SetPrediction) and prediction.crosses_threshold and self.threshold:
+            yield f"Some models in the set reach the threshold of {100 * self.threshold:g}%, and some don't."
+        if isinstance(self.model.question.outcome, TimeToEvent) and self.options.time_unit is None:
+            yield "The period's end has no date, since the request doesn't give the horizon's unit of time."
+
+
+def _after(start: datetime, days: float) -> datetime:
+    try:
+        return start + timedelta(days=days)
+    except OverflowError:
+        raise InputError(
+            "The period would end after the year 9999. Check the unit.", "/fhir/time_unit"
+        ) from None
+
+
+def _date(moment: datetime) -> str:
+    return moment.isoformat(timespec="seconds")
+
+
+def _percent(risk: float) -> float:
+    return round(100 * risk, 10)
+
+
+def _string(text: str) -> str:
+    """FHIR's strings hold no control characters."""
+    return re.sub(r"[\x00-\x1f]", " ", text)
+
+
+def _markdown(text: str) -> str:
+    """A note is Markdown, in which a column's name could otherwise be a link or a tag."""
+    return re.sub(r"[\\`*_\[\]<>&~|]", r"\\\g<0>", _string(text))
