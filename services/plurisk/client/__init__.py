@@ -1,0 +1,39 @@
+"""The Python client."""
+
+from plurisk.client.client import Client
+from plurisk.client.errors import (
+    ClientError,
+    JobCancelledError,
+    JobFailedError,
+    JobTimeoutError,
+    ProblemError,
+    UnreachableError,
+)
+from plurisk.client.jobs import Pending
+from plurisk.client.results import (
+    BatchPrediction,
+    Dataset,
+    Evaluation,
+    Explanation,
+    Model,
+    RashomonSet,
+    Review,
+)
+
+__all__ = [
+    "BatchPrediction",
+    "Client",
+    "ClientError",
+    "Dataset",
+    "Evaluation",
+    "Explanation",
+    "JobCancelledError",
+    "JobFailedError",
+    "JobTimeoutError",
+    "Model",
+    "Pending",
+    "ProblemError",
+    "RashomonSet",
+    "Review",
+    "UnreachableError",
+]

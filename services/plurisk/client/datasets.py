@@ -1,0 +1,81 @@
+"""Uploading cohorts, and reading them back."""
+
+import os
+import shutil
+import tempfile
+from itertools import islice
+from pathlib import Path
+from typing import Any, Unpack
+
+import pandas as pd
+
+from plurisk.client.collection import Collection
+from plurisk.client.frames import write_frame
+from plurisk.client.jobs import Pending
+from plurisk.client.options import Aggregating, Reading
+from plurisk.client.results import Dataset
+from plurisk.client.transport import Ref, id_of
+from plurisk.core.values import Row
+from plurisk.schemas.datasets import DatasetSummary
+from plurisk.schemas.kinds import DATASET
+
+_DTYPES = {"numeric": "float64", "categorical": "category", "text": "str"}
+
+
+class Datasets(Collection[Dataset, DatasetSummary]):
+    _kind, _body = DATASET, Dataset
+
+    def upload(
+        self, source: str | os.PathLike[str] | pd.DataFrame, **options: Unpack[Reading]
+    ) -> Pending[Dataset]:
+        """Send a file as it is, a piece at a time, or a DataFrame with its types."""
+        if isinstance(source, pd.DataFrame):
+            return self._upload_frame(source, dict(options))
+        path = Path(source).expanduser()
+        fields = {"name": os.fsencode(path.name).decode(errors="replace"), **options}
+        with path.open("rb") as file:
+            if file.seekable():
+                return self._start(DATASET.path, Dataset, fields, file)
+            # A pipe couldn't be rewound for a second attempt.
+            with tempfile.TemporaryFile() as copy:
+                shutil.copyfileobj(file, copy)
+                copy.flush()
+                return self._start(DATASET.path, Dataset, fields, copy)
+
+    def _upload_frame(self, frame: pd.DataFrame, options: dict[str, Any]) -> Pending[Dataset]:
+        stated = {kind: _listed(options.get(kind, [])) for kind in _DTYPES}
+        settled = {name for names in stated.values() for name in names}
+        with tempfile.TemporaryFile() as file:
+            for kind, names in write_frame(frame, file).items():
+                stated[kind] += [name for name in names if name not in settled]
+            return self._start(DATASET.path, Dataset, options | stated | {"format": "parquet"}, file)
+
+    def aggregate(
+        self,
+        dataset: Ref,
+        *,
+        patient_id: str,
+        time: str,
+        variable: str,
+        value: str,
+        join: Ref | None = None,
+        **options: Unpack[Aggregating],
+    ) -> Pending[Dataset]:
+        """Make one row for each patient from one for each measurement, beside the columns of `join`."""
+        columns = {"patient_id": patient_id, "time": time, "variable": variable, "value": value}
+        fields = {**columns, "join_dataset_id": join and id_of(join), **options}
+        return self._start(self._path(dataset, "aggregations"), Dataset, fields)
+
+    def rows(self, dataset: Ref, limit: int | None = None) -> pd.DataFrame:
+        """The first `limit` rows as the service read them, or all."""
+        columns = (dataset if isinstance(dataset, Dataset) else self.get(dataset)).columns
+        rows = self._transport.pages(self._path(dataset, "rows"), Row, limit=min(limit or 1000, 1000))
+        frame = pd.DataFrame(list(islice(rows, limit)), columns=[column.name for column in columns])
+        for column in columns:
+            cells, dtype = frame[column.name], _DTYPES.get(column.type)
+            frame[column.name] = cells.astype(dtype) if dtype else pd.to_datetime(cells, format="ISO8601")
+        return frame
+
+
+def _listed(names: Any) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

@@ -1,0 +1,74 @@
+"""Starting jobs, and waiting for them."""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Generic
+
+from plurisk.client.errors import JobCancelledError, JobFailedError, JobTimeoutError
+from plurisk.client.progress import progress_bar
+from plurisk.client.transport import Body, Transport, parsed, path_of
+from plurisk.schemas.jobs import Job, JobStatus
+
+_PATH = "/v1/jobs"
+
+
+class Jobs:
+    def __init__(self, transport: Transport, progress: bool) -> None:
+        self._transport, self._progress = transport, progress
+
+    def get(self, job: Job | str) -> Job:
+        return self._transport.get(_path(job), Job)
+
+    def list(self, status: JobStatus | None = None) -> Iterator[Job]:
+        """Newest first."""
+        return self._transport.pages(_PATH, Job, status=status)
+
+    def cancel(self, job: Job | str) -> Job:
+        return parsed(self._transport.send("POST", _path(job, "cancel")), Job)
+
+    def delete(self, job: Job | str) -> None:
+        """Forget a job that has ended. Its result stays."""
+        self._transport.send("DELETE", _path(job))
+
+    def wait(self, job: Job | str, timeout: float | None = None) -> Job:
+        """The job, once it has succeeded. Interrupting the wait doesn't cancel it."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        hold = min(0.5 if self._progress else 20, self._transport.timeout / 2)
+        with progress_bar(self._progress) as show:
+            while True:
+                left = max(deadline - time.monotonic(), 0)
+                job = self._transport.get(_path(job), Job, wait=round(min(hold, left), 3))
+                show(job)
+                if job.finished_at is not None:
+                    break
+                if time.monotonic() >= deadline:
+                    raise JobTimeoutError(f"Job {job.id} is still {job.status} after {timeout:g} s.")
+        if job.error and job.status == "failed":
+            raise JobFailedError(job.error, job)
+        if job.status != "succeeded":
+            raise JobCancelledError(f"Job {job.id} was cancelled.")
+        return job
+
+
+class Pending(Generic[Body]):
+    """A job that has been accepted, and the way to its result."""
+
+    def __init__(self, job: Job, body: type[Body], jobs: Jobs, transport: Transport) -> None:
+        self.job, self._body, self._jobs, self._transport = job, body, jobs, transport
+
+    def wait(self, timeout: float | None = None) -> Body:
+        """The result. Raises `JobFailedError`, `JobCancelledError` or `JobTimeoutError`."""
+        self.job = self._jobs.wait(self.job, timeout)
+        return self._transport.get(str(self.job.result_url), self._body)
+
+    def cancel(self) -> Job:
+        self.job = self._jobs.cancel(self.job)
+        return self.job
+
+    def __repr__(self) -> str:
+        return f"<Pending {self.job.kind} {self.job.id}: call .wait() for the result>"
+
+
+def _path(job: Job | str, *rest: str) -> str:
+    return path_of(_PATH, job if isinstance(job, str) else job.id, *rest)

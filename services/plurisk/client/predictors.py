@@ -1,0 +1,144 @@
+"""Models and Rashomon sets: fitting them, and predicting with them."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, Unpack
+
+import pandas as pd
+
+from plurisk.client.collection import Collection, Full, ReportedCollection, Summary
+from plurisk.client.errors import ProblemError
+from plurisk.client.frames import Patients, rows_of
+from plurisk.client.jobs import Pending
+from plurisk.client.options import Asking, Batching, Fields, Searching, Starting
+from plurisk.client.results import BatchPrediction, Model, RashomonSet, Review
+from plurisk.client.tables import Record, frame_of
+from plurisk.client.transport import Ref, id_of
+from plurisk.core.rashomon.multiplicity import Multiplicity
+from plurisk.schemas.kinds import BATCH_PREDICTION, MODEL, RASHOMON_SET
+from plurisk.schemas.models import ModelSummary
+from plurisk.schemas.predictions import BatchSummary
+from plurisk.schemas.rashomon_sets import RashomonSetSummary
+
+# Within the service's default limits on rows, and on bytes for cohorts of any likely width.
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 1000, 100_000
+
+
+class _Predictors(ReportedCollection[Full, Summary]):
+    def risk_assessments(
+        self,
+        ref: Ref,
+        patients: Patients,
+        *,
+        subjects: Sequence[str] | None = None,
+        time_unit: str | None = None,
+        start: datetime | None = None,
+    ) -> dict[str, Any]:
+        """Predictions as a FHIR R4 Bundle. `subjects` are references such as `Patient/123`."""
+        body = {
+            "rows": rows_of(patients),
+            "fhir": {"subjects": subjects, "time_unit": time_unit, "start": start},
+        }
+        path = self._path(ref, "predictions")
+        return self._transport.send("POST", path, json=body, accept="application/fhir+json").json()
+
+    def _predictions(self, ref: Ref, patients: Patients, **fields: Any) -> list[Record]:
+        rows, answers = rows_of(patients), []
+        width = len(rows[0]) if rows else 0
+        size = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (1 + width))
+        for first in range(0, max(len(rows), 1), size):
+            body = {"rows": rows[first : first + size], **fields}
+            try:
+                response = self._transport.send("POST", self._path(ref, "predictions"), json=body)
+            except ProblemError as error:
+                if first:
+                    error.add_note(f"The rows went in parts. Add {first} to a row's number in this message.")
+                raise
+            answers += response.json()["predictions"]
+        return answers
+
+
+class Models(_Predictors[Model, ModelSummary]):
+    _kind, _body = MODEL, Model
+
+    def create(
+        self, dataset: Ref, outcome: str | Fields, model: str | Fields, **options: Unpack[Asking]
+    ) -> Pending[Model]:
+        """Fit one model. `outcome` may be just a binary column's name, and `model` just a family's."""
+        family = {"family": model} if isinstance(model, str) else model
+        return self._start(MODEL.path, Model, {**_question(dataset, outcome), "model": family, **options})
+
+    def predict(self, model: Ref, patients: Patients) -> pd.DataFrame:
+        """`value` and `warnings` for each patient, under a DataFrame's own index."""
+        return _aligned(self._predictions(model, patients), patients)
+
+    def survival_curves(
+        self, model: Ref, patients: Patients, times: Sequence[float] | None = None
+    ) -> pd.DataFrame:
+        """For the Cox families: `time`, `risk` and `survival`, in several rows for each patient."""
+        answers = self._predictions(model, patients, curves=True, times=times)
+        curves = _aligned(
+            [answer["curve"] | {"warnings": answer["warnings"]} for answer in answers], patients
+        )
+        series = dict.fromkeys(["time", "risk", "survival"], float)
+        return curves.rename(columns={"times": "time"}).explode(list(series)).astype(series)
+
+    def batch_predict(
+        self, model: Ref, dataset: Ref, **options: Unpack[Batching]
+    ) -> Pending[BatchPrediction]:
+        fields = {"dataset_id": id_of(dataset), **options}
+        return self._start(self._path(model, "batch-predictions"), BatchPrediction, fields)
+
+
+class RashomonSets(_Predictors[RashomonSet, RashomonSetSummary]):
+    _kind, _body = RASHOMON_SET, RashomonSet
+
+    def create(
+        self, dataset: Ref, outcome: str | Fields, **options: Unpack[Searching]
+    ) -> Pending[RashomonSet]:
+        """Search for the models that predict about equally well."""
+        return self._start(RASHOMON_SET.path, RashomonSet, {**_question(dataset, outcome), **options})
+
+    def cut(self, rashomon_set: Ref, keep: Fields, **options: Unpack[Starting]) -> Pending[RashomonSet]:
+        """A new set from the same trials, by another rule."""
+        return self._start(self._path(rashomon_set, "cuts"), RashomonSet, {"keep": keep, **options})
+
+    def review(
+        self, rashomon_set: Ref, expectations: Sequence[Fields], **options: Unpack[Starting]
+    ) -> Pending[Review]:
+        """Rank the members by how far their curves depart from the expectations."""
+        fields = {"expectations": expectations, **options}
+        return self._start(self._path(rashomon_set, "reviews"), Review, fields)
+
+    def multiplicity(self, rashomon_set: Ref, threshold: float | None = None) -> Multiplicity:
+        """For how many patients the choice of member changes the answer."""
+        path = self._path(rashomon_set, "multiplicity")
+        return self._transport.get(path, Multiplicity, threshold=threshold)
+
+    def predict(self, rashomon_set: Ref, patients: Patients, threshold: float | None = None) -> pd.DataFrame:
+        """`value`, `low`, `high`, `crosses_threshold` and `warnings`, under a DataFrame's own index."""
+        return _aligned(self._predictions(rashomon_set, patients, threshold=threshold), patients)
+
+    def batch_predict(
+        self, rashomon_set: Ref, dataset: Ref, threshold: float | None = None, **options: Unpack[Batching]
+    ) -> Pending[BatchPrediction]:
+        fields = {"dataset_id": id_of(dataset), "threshold": threshold, **options}
+        return self._start(self._path(rashomon_set, "batch-predictions"), BatchPrediction, fields)
+
+
+class BatchPredictions(Collection[BatchPrediction, BatchSummary]):
+    _kind, _body = BATCH_PREDICTION, BatchPrediction
+
+    def rows(self, batch: Ref) -> pd.DataFrame:
+        """All of the predictions, indexed by their `row` in the dataset."""
+        return frame_of(self._transport.pages(self._path(batch), Record, limit=1000)).set_index("row")
+
+
+def _question(dataset: Ref, outcome: str | Fields) -> Mapping[str, Any]:
+    stated = {"type": "binary", "column": outcome} if isinstance(outcome, str) else outcome
+    return {"dataset_id": id_of(dataset), "outcome": stated}
+
+
+def _aligned(answers: list[Record], patients: Patients) -> pd.DataFrame:
+    table = frame_of(answers)
+    return table.set_axis(patients.index) if isinstance(patients, pd.DataFrame) else table

@@ -1,0 +1,74 @@
+"""The service's results, with their tables as DataFrames."""
+
+import pandas as pd
+
+from plurisk.client.errors import ClientError
+from plurisk.client.tables import table_at
+from plurisk.core.values import Result
+from plurisk.schemas import datasets, evaluations, explanations, models, predictions, rashomon_sets, reviews
+
+_CURVES = {
+    "curves": "models.features",
+    "lek_curves": "models.features.curves",
+    "patient_curves": "models.rows.features",
+}
+
+
+class Tabular(Result):
+    def table(self, path: str) -> pd.DataFrame:
+        """Any list in the result, by its field: `members`, or through other lists, `models.net_benefit`."""
+        return table_at(self.model_dump(include={path.partition(".")[0]} & set(dict(self)) or None), path)
+
+
+class Dataset(datasets.Dataset, Tabular):
+    """Its tables include `columns` and `warnings`."""
+
+
+class Model(models.FittedModel, Tabular):
+    """Its tables include `metrics`, `coefficients` and `intercepts`."""
+
+
+class RashomonSet(rashomon_sets.RashomonSet, Tabular):
+    """Its tables include `members`, `trials` and `ratio_curve`."""
+
+
+class Review(reviews.Review, Tabular):
+    """Its tables include `members` and `members.violations`."""
+
+
+class BatchPrediction(predictions.Batch, Tabular):
+    """`client.batch_predictions.rows` fetches the predictions themselves."""
+
+
+class Explanation(explanations.Explanation, Tabular):
+    def importances(self) -> pd.DataFrame:
+        """A row for each model and feature, under any method."""
+        table = self.table("models.features").rename(columns={"name": "feature"})
+        return table.drop(columns=["grid", "values", "support", "curves", "columns"], errors="ignore")
+
+    def curves(self) -> pd.DataFrame:
+        """A row for each model, feature and point of the grid."""
+        if (path := _CURVES.get(self.models[0].kind)) is None:
+            raise ClientError(f"The method '{self.method_type}' gives no curves.")
+        table = table_at(self.model_dump(include={"models"}), path, along_grid=True)
+        return table.rename(columns={"name": "feature", "values": "value", "slopes": "slope"})
+
+    def contributions(self) -> pd.DataFrame:
+        """For SHAP and LIME: a row for each model, patient and feature."""
+        if self.models[0].kind != "contributions":
+            raise ClientError(f"The method '{self.method_type}' gives no contributions.")
+        return self.table("models.rows.contributions")
+
+    def distances(self) -> pd.DataFrame:
+        """From the base model's curves: a row for each other model and feature."""
+        return self.table("across_models.distances")
+
+
+class Evaluation(evaluations.Evaluation, Tabular):
+    def metrics(self) -> pd.DataFrame:
+        """A row for each model and metric."""
+        return self.table("models.metrics")
+
+    def differences(self) -> pd.DataFrame:
+        """Each other model's metrics less the first's, with paired intervals."""
+        return self.table("across_models.differences.metrics")
