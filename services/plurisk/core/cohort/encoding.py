@@ -10,8 +10,11 @@ import numpy as np
 from plurisk.core.archive import stored
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.features import Feature
-from plurisk.core.errors import FitError
+from plurisk.core.errors import FitError, quoted
 from plurisk.core.values import Floats, Ints
+
+_LARGEST = float(np.finfo(np.float32).max)
+_MOST_DUMMY_CELLS = 250_000_000
 
 
 class Reduction(ABC):
@@ -71,9 +74,19 @@ class Encoder:
                 source.append(j)
                 lookups.append(np.where(counts > 0, np.arange(len(counts)) == level, np.nan))
                 fill.append(float(counts.argmax() == level))
+        if len(cohort) * (len(source) - len(set(source))) > _MOST_DUMMY_CELLS:
+            widest = cohort.features[np.bincount(source).argmax()].name
+            raise FitError(
+                f"The categories make too many columns to hold ({len(source):,}), '{widest}' most of all. "
+                "Group its levels, or exclude it."
+            )
         plain = cls._unscaled(source, lookups, fill)
         columns = plain.expand(cohort.matrix)
-        return replace(plain, center=columns.mean(axis=0), scale=columns.std(axis=0))
+        scale = columns.std(axis=0)
+        if len(flat := np.flatnonzero(scale == 0)):
+            names = quoted(cohort.features[source[column]].name for column in flat)
+            raise FitError(f"The numbers in {names} are too large or too small to scale. Change their unit.")
+        return replace(plain, center=columns.mean(axis=0), scale=scale)
 
     @classmethod
     def passing(cls, cohort: Cohort) -> Self:
@@ -119,6 +132,8 @@ class Encoder:
             found = self.lookup[rows[coded], np.fmax(levels, 0).astype(np.int64)]
             values[..., coded] = np.where(np.isnan(levels), np.nan, found)
         np.copyto(values, self.fill[columns], where=np.isnan(values))
+        # Leaves room to square and add the wildest entry without overflow.
+        values.clip(-_LARGEST, _LARGEST, out=values)
         values -= self.center[columns]
         values /= self.scale[columns]
         return values

@@ -14,18 +14,20 @@ from plurisk.core.cohort.encoding import Encoder
 from plurisk.core.cohort.folds import assign_folds
 from plurisk.core.cohort.projection import Projection
 from plurisk.core.cohort.target import Target
-from plurisk.core.errors import FitError
+from plurisk.core.errors import FitError, quoted
 from plurisk.core.families.base import Fit
 from plurisk.core.pipeline import Pipeline
 from plurisk.core.predictors.additive import Additive
 from plurisk.core.predictors.linear import Linear
 from plurisk.core.predictors.links import Identity, Link, Sigmoid, Softmax
-from plurisk.core.values import Bools, Floats
+from plurisk.core.values import Bools, Floats, Notice
 
 
 @contextmanager
 def contained() -> Iterator[None]:
     """Silence libraries, whose warnings may quote data, and keep BLAS from rounding by thread count."""
+    import scipy.linalg  # noqa: F401  # It brings a BLAS of its own, which must be loaded to be limited.
+
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), threadpool_limits(1, "blas"):
         yield
 
@@ -92,6 +94,17 @@ def inner_folds(cohort: Cohort, response: Response, count: int, seed: int) -> li
     return [
         rows for rows in held_out if response.weights[rows].any() and response.take(~rows).has_every_class
     ]
+
+
+def unread_features(cohort: Cohort, encoder: Encoder) -> list[Notice]:
+    """Name the features that vary only by being empty, which imputation makes constant."""
+    unread = np.setdiff1d(np.arange(len(cohort.features)), encoder.source)
+    names = [cohort.features[j].name for j in unread]
+    message = (
+        f"Left out of the fit, for having one value wherever they aren't empty: {quoted(names)}. "
+        "If an empty cell means no, fill it with 0."
+    )
+    return [Notice(code="constant_column", message=message, columns=names)] if names else []
 
 
 def additive_pipeline(encoder: Encoder, predictor: Additive, link: Link) -> Pipeline:

@@ -21,13 +21,19 @@ if TYPE_CHECKING:
     from plurisk.core.families.torch_training import Loss, Place
 
 _MOST_EPOCHS = 1_000
+_HELD_OUT_ROWS = 2_000
 _UNCHECKED_EPOCHS = 50
-# The default decay is a fixed prior on the weights, so it matters less as the rows grow.
-_PRIOR_PRECISION = 10
+_NO_EARLY_STOPPING = Notice(
+    code="no_early_stopping",
+    message=f"Too few patients have the outcome to hold some out, so it ran {_UNCHECKED_EPOCHS} epochs.",
+)
+# The default decay is a fixed prior on the weights, so it matters less as the rows grow. A number's noise
+# is only a part of the variance that it is standardised by, which calls for less.
+_PRECISION, _NUMERIC_PRECISION = 20, 4
 
 
 class Descended(Family):
-    """Trained on four fifths of the patients to learn when to stop, then on all of them for that long."""
+    """Trained with patients held out to learn when to stop, then on all of them for that long."""
 
     accelerated: ClassVar[bool] = True
 
@@ -35,7 +41,7 @@ class Descended(Family):
         None,
         ge=0,
         le=100,
-        description=f"Adds this |w|² / 2 to the mean loss; by default {_PRIOR_PRECISION} / rows.",
+        description="Adds this |w|² / 2 to the mean loss. By default it falls as 1 / rows.",
     )
     learning_rate: float = Field(0.01, ge=1e-6, le=10)
     epochs: int | None = Field(None, ge=1, le=100_000, description="By default, found by early stopping.")
@@ -64,6 +70,12 @@ class Descended(Family):
     def _can_hold_out(self, response: Response, rows: Bools) -> bool:
         return response.take(rows).has_every_class and response.take(~rows).has_every_class
 
+    def _stopping_folds(self, cohort: Cohort, response: Response, seed: int) -> list[Bools]:
+        """One fifth of a small cohort stops training at random, so more fifths take turns."""
+        fold = assign_folds(cohort.target, cohort.patients, 5, seed)
+        usable = [fold == k for k in range(5) if self._can_hold_out(response, fold == k)]
+        return usable[: 1 + 5 * _HELD_OUT_ROWS // len(cohort)]
+
     @contained()
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
         from plurisk.core.families.torch_training import scores_of
@@ -89,9 +101,8 @@ class Descended(Family):
     ) -> tuple["Layers", dict[str, JsonValue], list[Notice]]:
         from plurisk.core.families.torch_training import Objective, best_epoch, converge, descend, placed
 
-        decay = (
-            float(f"{_PRIOR_PRECISION / len(cohort):.4g}") if self.weight_decay is None else self.weight_decay
-        )
+        usual = (_NUMERIC_PRECISION if response.is_numeric else _PRECISION) / len(cohort)
+        decay = float(f"{usual:.4g}") if self.weight_decay is None else self.weight_decay
         epochs, warnings, start = self.epochs, [], self._start(cohort, response)
         with placed(device, double=self._is_linear) as place:
 
@@ -104,20 +115,17 @@ class Descended(Family):
                 )
 
             if epochs is None and not self._is_linear:
-                fold = assign_folds(cohort.target, cohort.patients, 5, seed)
-                if usable := [fold == k for k in range(5) if self._can_hold_out(response, fold == k)]:
-                    module = fresh()
-                    steps = descend(module, objective(~usable[0], decay), self.learning_rate, _MOST_EPOCHS)
-                    epochs = best_epoch(module, steps, objective(usable[0], 0))
+                if folds := self._stopping_folds(cohort, response, seed):
+                    runs = [(fresh(), objective(~rows, decay)) for rows in folds]
+                    held_out = [(run[0], objective(rows, 0)) for run, rows in zip(runs, folds, strict=True)]
+                    epochs = best_epoch(descend(runs, self.learning_rate, _MOST_EPOCHS), held_out)
                 else:
-                    epochs = _UNCHECKED_EPOCHS
-                    message = f"Too few patients have the outcome to hold some out, so training ran {epochs} epochs."
-                    warnings.append(Notice(code="no_early_stopping", message=message))
+                    epochs, warnings = _UNCHECKED_EPOCHS, [_NO_EARLY_STOPPING]
             module, whole = fresh(), objective(np.ones(len(cohort), dtype=bool), decay)
             if epochs is None:
                 converge(module, whole)
             else:
-                epochs = max(descend(module, whole, self.learning_rate, epochs))
+                epochs = max(descend([(module, whole)], self.learning_rate, epochs))
             return module.cpu().double(), {"weight_decay": decay, "epochs": epochs}, warnings
 
 

@@ -116,16 +116,15 @@ def sandwich(covariance: Floats, scores: Floats, patients: Ints) -> Floats:
 
 def aliased_warnings(terms: Terms, inputs: Ints) -> list[Notice]:
     names = [" = ".join(filter(None, [terms.name(j), terms.level(j)])) for j in np.unique(inputs).tolist()]
-    message = (
-        f"{quoted(names)} is left out of the fit: it is constant, or follows from the columns before it."
-    )
+    message = f"Left out of the fit, as constant or determined by earlier columns: {quoted(names)}."
     return [Notice(code="aliased_column", message=message, columns=terms.columns(inputs))] if names else []
 
 
 def separation_warnings(terms: Terms, inputs: Ints, outcome: str = "the outcome") -> list[Notice]:
+    names = dict.fromkeys(map(terms.name, inputs.tolist()))
     message = (
-        f"{quoted(dict.fromkeys(map(terms.name, inputs.tolist())))} separates {outcome}: it predicts some rows "
-        f"perfectly, so its estimate would be infinite. It is penalised by a normal prior with a standard "
-        f"deviation of {PRIOR_SD}, and has no p-value. Check for a leak of the outcome, or merge rare levels."
+        f"For some rows, {outcome} follows perfectly from {quoted(names)}, so the estimates would be "
+        f"infinite. They are penalised by a normal prior with a standard deviation of {PRIOR_SD}, and have "
+        "no p-values. Check for a leak of the outcome, or merge rare levels."
     )
-    return [Notice(code="separation", message=message, columns=terms.columns(inputs))] if len(inputs) else []
+    return [Notice(code="separation", message=message, columns=terms.columns(inputs))] if names else []

@@ -36,9 +36,10 @@ class Logistic(Regression):
     @contained()
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
         terms, inputs = self._prepare(cohort, seed)
-        model = LogisticLikelihood(inputs, Response.of(cohort.target))
+        model = _Likelihood(inputs, Response.of(cohort.target))
         best = model.maximum(terms.groups(inputs.shape[1]))
 
+        @contained()
         def infer() -> Inference:
             follow_up, covariance = cohort.target.follow_up, best.covariance
             dependent = repeats_patients(cohort) or bool((cohort.target.weights != 1).any())
@@ -63,7 +64,7 @@ class Logistic(Regression):
 
 
 @dataclass(frozen=True)
-class LogisticLikelihood:
+class _Likelihood:
     """The parameters are an intercept and the weights, for each class but the first in turn."""
 
     inputs: Floats

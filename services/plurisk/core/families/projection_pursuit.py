@@ -18,6 +18,7 @@ class ProjectionPursuit(Descended):
     search_space: ClassVar[SearchSpace] = {"terms": Range(low=1, high=8)}
 
     family: Literal["projection_pursuit"] = "projection_pursuit"
+    learning_rate: float = Field(0.03, ge=1e-6, le=10)
     terms: int = Field(4, ge=1, le=64)
     smoothing: float = Field(1, ge=0, le=1e6, description="The roughness penalty, in weight decays.")
 

@@ -25,8 +25,8 @@ class RandomForest(Family):
     search_space: ClassVar[SearchSpace] = {
         "trees": Range(low=50, high=2000, log=True),
         "sample_fraction": Range(low=0.1, high=1),
-        "feature_fraction": Range(low=0.01, high=1, log=True),
-        "leaf_size": Range(low=1, high=100, log=True),
+        "feature_fraction": Range(low=0.01, high=0.5, log=True),
+        "leaf_size": Range(low=2, high=100, log=True),
     }
 
     family: Literal["random_forest"] = "random_forest"
@@ -78,7 +78,7 @@ class RandomForest(Family):
             trees = columns.export(nodes, np.full(target.outputs, response.shift))
             return Pipeline(encoder, trees, Identity() if response.is_numeric else Probability())
 
-        message = f"To bound the model's size, trees stopped at {most_leaves:,} leaves. Fewer trees may grow larger."
+        message = f"Trees stopped at {most_leaves:,} leaves to bound the model's size. Use fewer trees."
         capped = any(tree.get_n_leaves() >= most_leaves for tree in forest.estimators_)
         warnings = [Notice(code="trees_capped", message=message)] if capped else []
         return Fit(predict, export, chosen={"feature_fraction": fraction}, warnings=warnings)

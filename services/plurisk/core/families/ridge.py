@@ -37,14 +37,15 @@ class Ridge(Penalised):
             products = rotated.T @ response.y
             fits = ((products / (squares + penalty)[:, None], response.null_scores) for penalty in penalties)
         else:
-            fits = _logistic_path(rotated, response, penalties, exact)
+            fits = logistic_path(rotated, response, penalties, exact)
         for weights, bias in fits:
             yield Linear(unrotated := axes @ weights, bias - centre @ unrotated)
 
 
-def _logistic_path(
+def logistic_path(
     inputs: Floats, response: Response, penalties: Floats, exact: bool
 ) -> Iterator[tuple[Floats, Floats]]:
+    """The weights and biases of a logistic ridge regression at each penalty."""
     from sklearn.linear_model import LogisticRegression
 
     labels = response.y[:, 0] if response.y.shape[1] == 1 else response.y.argmax(axis=1)

@@ -12,8 +12,8 @@ from plurisk.core.cohort.study import Design
 from plurisk.core.errors import FitError
 from plurisk.core.families.base import Family, Fit
 from plurisk.core.families.fitting import Response, contained, inner_folds
-from plurisk.core.families.logistic import LogisticLikelihood
 from plurisk.core.families.ranges import SearchSpace, powers_of_two
+from plurisk.core.families.ridge import logistic_path
 from plurisk.core.limits import Limits
 from plurisk.core.pipeline import Pipeline
 from plurisk.core.predictors.kernel import Kernel, gaussian
@@ -25,6 +25,8 @@ _INNER_FOLDS = 5
 # Up to here the whole kernel matrix takes 290 MB, and BLAS makes it ten times faster than libsvm does.
 _GRAM_ROWS = 6_000
 _STEPS_PER_ROW = 200
+# A machine that learned nothing still scores each fold a little differently. This keeps that from counting.
+_CALIBRATION_PENALTY = 0.01
 
 
 class SupportVectorMachine(Family):
@@ -130,11 +132,7 @@ def _calibrate(scores: Floats, response: Response) -> tuple[float, Link]:
     """The loss of out-of-fold scores once they are calibrated, and the link that does it."""
     if response.is_numeric:
         return response.loss(scores), Identity()
-    centre, spread = scores.mean(axis=0), scores.std(axis=0)
-    # A very narrow kernel scores all unseen patients alike, but for its fold's intercept.
-    spread[spread < 1e-9] = np.inf
-    model = LogisticLikelihood((scores - centre) / spread, response)
-    best = model.maximum(np.arange(len(centre)))
-    fitted = model.predictor(best.parameters)
-    weights = fitted.weights / spread[:, None]
-    return -best.log_likelihood, Calibrated(weights, fitted.bias - centre @ weights)
+    centre = scores.mean(axis=0)
+    centred = scores - centre
+    weights, bias = next(logistic_path(centred, response, np.array([_CALIBRATION_PENALTY]), exact=True))
+    return response.loss(centred @ weights + bias), Calibrated(weights, bias - centre @ weights)

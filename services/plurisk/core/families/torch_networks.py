@@ -17,8 +17,8 @@ from plurisk.core.values import Floats
 _SELU = Exponential(alpha=1.6732632423543772, scale=1.0507009873554805)
 _SPAN = 4.0
 _STEPS = 16
-# From four neighbouring coefficients of a uniform cubic B-spline to those of 1, u, u² and u³.
-_CUBIC = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]]) / 6
+# From four neighbouring coefficients of a uniform cubic B-spline to six times those of 1, u, u² and u³.
+_CUBIC = np.array([[1, -3, 3, -1], [4, 0, -6, 3], [1, 3, 3, -3], [0, 0, 0, 1]])
 
 
 class Layers(nn.Module):
@@ -77,20 +77,26 @@ class RidgeFunctions(Layers):
         super().__init__(sizes, start, seed)
         self.smoothing = smoothing
         knots = (np.arange(_STEPS + 3) - 1) * (2 * _SPAN / _STEPS) - _SPAN
-        # Straight lines would all be drawn to the same direction, so every other unit starts bent.
+        # Near zero, a straight unit turns toward the outcome's slope and a bent one toward its curvature.
+        # From long random projections, they would settle on mixtures of the true directions.
         bends = np.arange(sizes[1])[:, None] % 2
         self.coefficients = nn.Parameter(torch.tensor(np.where(bends, np.hypot(knots, 1) - 1, knots)))
+        self.register_buffer("cubic", torch.tensor(_CUBIC, dtype=torch.double))
+        with torch.no_grad():
+            self.weights[0].mul_(0.1)
+            self.biases[0].zero_()
 
     def _pieces(self) -> Tensor:
-        return self.coefficients.unfold(1, 4, 1) @ self.coefficients.new_tensor(_CUBIC)
+        return self.coefficients.unfold(1, 4, 1) @ self.get_buffer("cubic") / 6
 
     def forward(self, inputs: Tensor) -> Tensor:
         position = (torch.addmm(self.biases[0], inputs, self.weights[0]) + _SPAN) * (_STEPS / (2 * _SPAN))
         inside = position.clamp(0, _STEPS)
         step = inside.detach().nan_to_num().floor().clamp(max=_STEPS - 1)
-        u, index = inside - step, step.long()
-        a, b, c, d = (part.T.gather(0, index) for part in self._pieces().unbind(2))
-        units = a + u * (b + u * (c + u * d)) + (position - inside) * (b + u * (2 * c + 3 * u * d))
+        u, pieces = inside - step, self._pieces().permute(2, 1, 0)
+        a, b, c, d = pieces.gather(1, step.long().expand(4, -1, -1))
+        slope = b.addcmul(u, c.addcmul(u, d, value=1.5), value=2)
+        units = a.addcmul(u, b.addcmul(u, c.addcmul(u, d))).addcmul(position - inside, slope)
         return torch.addmm(self.biases[1], units, self.weights[1])
 
     def penalty(self) -> Tensor:

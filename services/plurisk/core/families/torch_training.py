@@ -21,7 +21,8 @@ from plurisk.core.values import Device, Floats
 # From scores (rows, K) to the loss summed over rows.
 Loss = Callable[[Tensor], Tensor]
 
-_PATIENCE = 40
+_PATIENCE = 30
+_LEAST_GAIN = 2e-4
 
 
 @dataclass(frozen=True)
@@ -116,36 +117,37 @@ class Objective:
         return value + self.decay * module.penalty() if self.decay else value
 
 
-def descend(module: Layers, objective: Objective, rate: float, epochs: int) -> Iterator[int]:
-    """Adam's steps, counted from 1."""
-    optimiser = torch.optim.Adam(module.parameters(), lr=rate, fused=True)
+def descend(runs: list[tuple[Layers, Objective]], rate: float, epochs: int) -> Iterator[int]:
+    """Adam's steps, counted from 1. It treats every weight on its own, so the runs don't interact."""
+    parameters = [parameter for module, _ in runs for parameter in module.parameters()]
+    optimiser = torch.optim.Adam(parameters, lr=rate, fused=True)
     for epoch in range(1, epochs + 1):
         optimiser.zero_grad()
-        _finite(objective(module)).backward()
+        _finite(torch.stack([objective(module) for module, objective in runs]).sum()).backward()
         optimiser.step()
         yield epoch
 
 
-def best_epoch(module: Layers, steps: Iterator[int], held_out: Objective) -> int:
-    """Follow the steps until the held-out loss has stopped falling, and say when it was least."""
-    best, least = 1, np.inf
-    for epoch in steps:
+def best_epoch(steps: Iterator[int], held_out: list[tuple[Layers, Objective]]) -> int:
+    """Follow the steps until the mean held-out loss has stopped falling, and say when it was least."""
+    losses = []
+    for _ in steps:
         with torch.no_grad():
-            loss = float(held_out(module))
-        if loss < least - 1e-5:
-            best, least = epoch, loss
-        elif epoch >= best + _PATIENCE:
+            loss = float(torch.stack([objective(module) for module, objective in held_out]).mean())
+        losses.append(loss if np.isfinite(loss) else np.inf)
+        earlier, lately = min(losses[:-_PATIENCE], default=np.inf), min(losses[-_PATIENCE:])
+        if lately > earlier - _LEAST_GAIN:
             break
-    return best
+    return int(np.argmin(losses)) + 1
 
 
 def converge(module: Layers, objective: Objective) -> None:
     """L-BFGS to the minimum, for a network that is a linear model."""
     optimiser = torch.optim.LBFGS(
         module.parameters(),
-        max_iter=1000,
+        max_iter=500,
         tolerance_grad=1e-8,
-        tolerance_change=1e-13,
+        tolerance_change=1e-11,
         history_size=20,
         line_search_fn="strong_wolfe",
     )

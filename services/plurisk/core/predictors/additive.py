@@ -10,6 +10,9 @@ from plurisk.core.cohort.encoding import Change
 from plurisk.core.predictors.base import Predictor
 from plurisk.core.values import Floats
 
+# Taking a term this large back out of a sum would leave too few digits of the rest.
+_FAR = 1e4
+
 
 class Additive(Predictor):
     """`scores` is `finish(project(inputs))`, and `project` is affine: a changed column only shifts it."""
@@ -38,7 +41,12 @@ class Additive(Predictor):
         projected = self.project(inputs)
         for change in changes:
             weights = self.first[0][change.columns]
-            rest = projected - np.dot(inputs[:, change.columns], weights)
+            own = inputs[:, change.columns]
+            rest = projected - np.dot(own, weights)
+            if np.abs(own).max(initial=0) > _FAR:
+                others = inputs.copy()
+                others[:, change.columns] = 0
+                rest = self.project(others)
             yield self._finish_shifted(rest, change.values, weights)
 
     def _finish_shifted(self, rest: Floats, values: Floats, weights: Floats) -> Floats:

@@ -1,0 +1,43 @@
+"""Cheap settings for each family, and the plain way to change one feature."""
+
+import numpy as np
+
+from plurisk.core.families import FAMILIES
+
+QUICK = {
+    "ridge": {"penalty": 4},
+    "lasso": {"penalty": 2},
+    "neural_network": {"epochs": 25},
+    "neural_cox": {"epochs": 25},
+    "projection_pursuit": {"epochs": 25},
+    "svm": {"cost": 1},
+    "random_forest": {"trees": 15},
+    "xgboost": {"rounds": 20, "eta": 0.2},
+}
+
+
+def quick(name, **settings):
+    return FAMILIES[name](**QUICK.get(name, {}) | settings)
+
+
+def usual_outcome(name):
+    return next(kind for kind in ("binary", "continuous", "time_to_event") if kind in FAMILIES[name].outcomes)
+
+
+def assert_varies_as_brute_force(pipeline, matrix, seed=0):
+    """Hold partial dependence and per-row replacements to one whole prediction for each value."""
+    rng = np.random.default_rng(seed)
+    grids = {j: np.append(rng.choice(column, 4), np.nan) for j, column in enumerate(matrix.T)}
+    shuffles = {j: rng.choice(column, (2, len(matrix))) for j, column in enumerate(matrix.T)}
+    curves, varied = pipeline.partial_dependence(matrix, grids), pipeline.vary(matrix, shuffles)
+    for j in grids:
+        own = np.arange(matrix.shape[1]) == j
+        plain = [pipeline.predict(np.where(own, np.c_[v], matrix)) for v in [*grids[j], *shuffles[j]]]
+        np.testing.assert_allclose(curves[j], np.mean(plain[:-2], axis=1), rtol=1e-9, atol=1e-9)
+        np.testing.assert_allclose(varied[j], plain[-2:], rtol=1e-9, atol=1e-9)
+
+
+def estimates(inference):
+    """The values and the standard errors, with any intercept first."""
+    rows = [*inference.intercepts, *inference.coefficients]
+    return np.array([[row.estimate.value, row.std_error] for row in rows], dtype=float).T
