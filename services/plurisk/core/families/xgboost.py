@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import orjson
 from pydantic import Field
+from scipy.special import logit
 
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.study import Design
@@ -18,6 +19,7 @@ from plurisk.core.limits import Limits
 from plurisk.core.parallel import thread_count
 from plurisk.core.pipeline import Pipeline
 from plurisk.core.predictors.links import Identity, Link, Sigmoid, Softmax
+from plurisk.core.predictors.trees import Trees
 from plurisk.core.values import Device, Floats, Notice
 
 if TYPE_CHECKING:
@@ -124,10 +126,7 @@ class XGBoost(Family):
             return outputs.reshape(len(features), -1).astype(np.float64) * unit + shift
 
         def export() -> Pipeline:
-            nodes, base = _read_nodes(booster, target.outputs, unit)
-            if isinstance(link, Sigmoid):
-                base = np.log(base / (1 - base))
-            return Pipeline(encoder, columns.export(nodes, base * unit + shift), link)
+            return Pipeline(encoder, export_booster(booster, columns, link, shift, unit), link)
 
         warnings = [] if booster.get_score() else [_NO_SPLIT]
         return Fit(predict, export, warnings=warnings)
@@ -141,8 +140,10 @@ class XGBoost(Family):
         return tuple(signs[columns.encoder.source[columns.source]].tolist())
 
 
-def _read_nodes(booster: "Booster", outputs: int, unit: float) -> tuple[Nodes, Floats]:
-    """The trees and the base score, from XGBoost's JSON model, where a leaf's "condition" is its value."""
+def export_booster(
+    booster: "Booster", columns: TreeColumns, link: Link, shift: float = 0, unit: float = 1
+) -> Trees:
+    """Trees that score `shift + unit * margin`. In XGBoost's JSON, a leaf's "condition" is its value."""
     learner = orjson.loads(booster.save_raw("json"))["learner"]
     model = learner["gradient_booster"]["model"]
 
@@ -151,7 +152,7 @@ def _read_nodes(booster: "Booster", outputs: int, unit: float) -> tuple[Nodes, F
 
     sizes = np.array([len(tree["left_children"]) for tree in model["trees"]])
     conditions = joined("split_conditions", np.float32)
-    value = np.zeros((len(conditions), outputs))
+    value = np.zeros((len(conditions), max(model["tree_info"]) + 1))
     value[np.arange(len(value)), np.repeat(model["tree_info"], sizes)] = conditions.astype(np.float64) * unit
     nodes = Nodes(
         sizes=sizes,
@@ -163,4 +164,5 @@ def _read_nodes(booster: "Booster", outputs: int, unit: float) -> tuple[Nodes, F
         value=value,
     )
     base = np.array(orjson.loads(learner["learner_model_param"]["base_score"]), dtype=np.float32)
-    return nodes, base.astype(np.float64)
+    margin = logit(base.astype(np.float64)) if isinstance(link, Sigmoid) else base.astype(np.float64)
+    return columns.export(nodes, margin * unit + shift)
