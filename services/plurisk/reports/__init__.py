@@ -1,0 +1,1 @@
+"""Pages that a doctor can read, drawn from stored results."""

@@ -1,0 +1,1 @@
+"""Vega-Lite specifications. Users' text goes into data and titles only, never a field or an expression."""

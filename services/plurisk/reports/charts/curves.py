@@ -1,0 +1,169 @@
+"""Predictions along a feature, with the rows that support them beneath."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from plurisk.core.explain.results import Points
+from plurisk.reports.charts.theme import BLUE, GREY, INK, PALE, Legend, at, axis, layer, lines, rounded
+from plurisk.reports.layout import Chart
+from plurisk.reports.wording import observed, shortened
+
+_BINS = 36
+_TAIL = 0.02
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`curves` are by series. `band` spans models that may not be drawn, and `own` is a patient's value."""
+
+    name: str
+    grid: Points
+    curves: Sequence[tuple[str, Sequence[float]]]
+    support: Sequence[int] | None = None
+    band: tuple[Sequence[float], Sequence[float]] | None = None
+    own: float | str | None = None
+    title: str = ""
+
+    @property
+    def stepwise(self) -> bool:
+        """A line would suggest values between the points."""
+        return isinstance(self.grid[0], str) or len(self.grid) <= 2
+
+    def take(self, points: Sequence[int]) -> "Panel":
+        def pick(values: Sequence[object]) -> list:  # type: ignore[type-arg]
+            return [values[i] for i in points]
+
+        return replace(
+            self,
+            grid=pick(self.grid),
+            curves=[(series, pick(values)) for series, values in self.curves],
+            support=self.support and pick(self.support),
+            band=self.band and (pick(self.band[0]), pick(self.band[1])),
+        )
+
+
+def curves_chart(panels: Sequence[Panel], legend: Legend, title: str, percent: bool) -> Chart:
+    """One large panel, or rows of three small ones on a common vertical scale."""
+    width, height = {1: (740, 290), 2: (345, 210), 4: (345, 180)}.get(len(panels), (215, 150))
+    trimmed = [_trimmed(panel, width // 50) for panel in panels]
+    values = [v for p, _ in trimmed for own in (*(c for _, c in p.curves), *(p.band or ())) for v in own]
+    low, high = min(values), max(values)
+    margin = 0.04 * (high - low) or 0.05 * abs(high) or 0.01
+    domain, columns = [low - margin, high + margin], 3 if width < 300 else 2
+    # One legend can't show both dashes and shapes, so points among lines are told apart by colour.
+    shapes = all(panel.stepwise for panel in panels)
+    drawn = []
+    for i, (panel, note) in enumerate(trimmed):
+        y = axis("y", None if i % columns else title, percent, 5, domain=domain, nice=False)
+        y["axis"] |= {"minExtent": 40}
+        drawn.append(_panel(panel, note, legend, y, (width, height), shapes))
+    return {"concat": drawn, "columns": columns, "align": "each"}
+
+
+def _trimmed(panel: Panel, most_levels: int) -> tuple[Panel, str]:
+    """Without the rarest levels, or the few extreme values that would squeeze all others into a corner."""
+    count = len(panel.grid)
+    weights = np.array(panel.support or [1] * count, dtype=np.float64)
+    if panel.stepwise:
+        weights[[point == panel.own for point in panel.grid]] = np.inf
+        kept = sorted(np.argsort(-weights, kind="stable")[:most_levels].tolist())
+        return panel.take(kept), f"{len(kept)} of {count:,} levels shown" if len(kept) < count else ""
+    grid, below = np.array(panel.grid), np.cumsum(weights) / max(weights.sum(), 1)
+    first, last = np.minimum(np.searchsorted(below, [_TAIL, 1 - _TAIL]), count - 1)
+    bulk = grid[last] - grid[first]
+    inside = (grid >= grid[first] - bulk / 3) & (grid <= grid[last] + bulk / 3)
+    if (
+        inside.all()
+        or inside.sum() < 3
+        or panel.own is not None
+        and not (grid[inside][0] <= float(panel.own) <= grid[inside][-1])
+    ):
+        return panel, ""
+    return panel.take(np.flatnonzero(inside).tolist()), "extreme values not shown"
+
+
+def _panel(panel: Panel, note: str, legend: Legend, y: Chart, size: tuple[int, int], shapes: bool) -> Chart:
+    (width, height), count = size, len(panel.grid)
+    places = [float(p) for p in (range(count) if panel.stepwise else panel.grid)]
+    reach = [*places, *([panel.own] if isinstance(panel.own, float) and not panel.stepwise else [])]
+    domain = [-0.5, count - 0.5] if panel.stepwise else [min(reach), max(reach)]
+    x = axis("x", None, ticks=width // 70 + 1, domain=domain, nice=False)
+    x["axis"] |= {"grid": False} | ({"labels": False, "ticks": False} if panel.stepwise else {})
+    upper = x | {"axis": x["axis"] | {"labels": False, "ticks": False}} if panel.support else x
+    layers = _points(panel, legend, upper, y, shapes) if panel.stepwise else _lines(panel, legend, upper, y)
+    if panel.own is not None and (not panel.stepwise or panel.own in panel.grid):
+        place = list(panel.grid).index(panel.own) if panel.stepwise else panel.own
+        layers.insert(0, layer("rule", [{"x": place}], {"x": at("x")}, color=INK, strokeDash=[3, 3]))
+    heading = {"text": shortened(panel.title or panel.name, width // 7), "frame": "group"}
+    parts = [{"title": heading, "width": width, "height": height, "layer": layers}]
+    if panel.support:
+        bars = _support(places, panel.support, panel.stepwise, x, large=width > 400)
+        parts.append({"width": width, "height": height // 6, "layer": [bars]})
+    last, below = parts[-1]["layer"], height // 6 if panel.support else height
+    assert isinstance(last, list)
+    if panel.stepwise:
+        levels = [{"x": i, "tip": observed(level)} for i, level in enumerate(panel.grid)]
+        for level in levels:
+            level["text"] = shortened(str(level["tip"]), max(int(width / count / 6.6), 5))
+        place_ = {"x": at("x"), "y": {"value": below + 13}, "text": {"field": "text"}}
+        last.append(layer("text", levels, place_, color=GREY, fontSize=12))
+    if note:
+        corner = {"x": {"value": width}, "y": {"value": below + 31}, "text": {"field": "text"}}
+        last.append(layer("text", [{"text": note}], corner, align="right", color=GREY, fontSize=11))
+    return {"vconcat": parts, "spacing": 4}
+
+
+def _lines(panel: Panel, legend: Legend, x: Chart, y: Chart) -> list[Chart]:
+    """The grid is stored once, in the first row, and looked up by the others."""
+    grid = [rounded(float(point), 7) for point in panel.grid]
+    rows = [{"series": series, "y": list(map(rounded, values))} for series, values in panel.curves]
+    drawn = lines(rows, legend, x, y)
+    shared = {"data": {"values": [{"key": 0, "x": grid}]}, "key": "key", "fields": ["x"]}
+    drawn["transform"][:0] = [{"calculate": "0", "as": "key"}, {"lookup": "key", "from": shared}]
+    if panel.band is None:
+        return [drawn]
+    low, high = ([rounded(value) for value in edge] for edge in panel.band)
+    span = {"x": at("x"), "y": at("y"), "y2": {"field": "high"}}
+    band = layer("area", [{"x": grid, "y": low, "high": high}], span, color=BLUE, opacity=0.12)
+    return [band | {"transform": [{"flatten": ["x", "y", "high"]}]}, drawn]
+
+
+def _points(panel: Panel, legend: Legend, x: Chart, y: Chart, shapes: bool) -> list[Chart]:
+    spacing = min(0.5 / len(panel.curves), 0.16)
+    rows = [
+        {"series": series, "x": round(i + (k - (len(panel.curves) - 1) / 2) * spacing, 3), "y": rounded(v)}
+        for k, (series, values) in enumerate(panel.curves)
+        for i, v in enumerate(values)
+    ]
+    colours = legend.encoding("point") if shapes else {"color": legend.encoding("line")["color"]}
+    size = 45 if legend.crowd else 90
+    drawn = [layer("point", rows[::-1], {"x": x, "y": y} | colours, filled=True, size=size, opacity=0.9)]
+    if panel.band is not None:
+        spans = [
+            {"x": i - 0.3, "end": i + 0.3, "y": rounded(low), "high": rounded(high)}
+            for i, (low, high) in enumerate(zip(*panel.band, strict=True))
+        ]
+        box = {"x": at("x"), "x2": {"field": "end"}, "y": at("y"), "y2": {"field": "high"}}
+        drawn.insert(0, layer("rect", spans, box, color=BLUE, opacity=0.12))
+    return drawn
+
+
+def _support(places: Sequence[float], support: Sequence[int], stepwise: bool, x: Chart, large: bool) -> Chart:
+    """On a quantile grid all points have about as many rows, so the rows are spread over equal bins."""
+    grid, counts = np.array(places), np.array(support, dtype=np.float64)
+    gap = np.diff(grid).min(initial=np.inf) if not stepwise else 1.0
+    if stepwise or np.ptp(grid) / gap <= _BINS:
+        starts, ends = grid - 0.35 * gap, grid + 0.35 * gap
+    else:
+        edges = np.linspace(grid[0], grid[-1], _BINS + 1)
+        cells = np.concatenate([grid[:1], (grid[:-1] + grid[1:]) / 2, grid[-1:]])
+        counts = np.diff(np.interp(edges, cells, np.concatenate([[0], np.cumsum(counts)])))
+        starts, ends = edges[:-1], edges[1:]
+    row = {name: [rounded(v, 7) for v in own] for name, own in (("x", starts), ("end", ends))}
+    y = axis("y", "Rows" if large else None, ticks=2, zero=True, nice=False)
+    y["axis"] |= {"grid": False, "labels": large, "ticks": large, "domain": large, "minExtent": 40}
+    box = {"x": x, "x2": {"field": "end"}, "y": y, "y2": {"datum": 0}}
+    bars = layer("rect", [row | {"y": counts.round(1).tolist()}], box, color=PALE, clip=True)
+    return bars | {"transform": [{"flatten": ["x", "end", "y"]}]}

@@ -1,0 +1,43 @@
+"""A value for each pair of models."""
+
+from collections.abc import Sequence
+
+from plurisk.reports.charts.theme import INK, at, layer, rounded
+from plurisk.reports.layout import Chart
+from plurisk.reports.wording import Format
+
+_MOST_WITH_NUMBERS = 12
+
+
+def matrix_chart(
+    names: Sequence[str], values: Sequence[Sequence[float | None]], title: str, show: Format
+) -> Chart:
+    """`names` are ours, and unique. One hue from light to dark reads the same without colour."""
+    cells = [
+        {"row": row, "column": column, "value": rounded(value), "text": show(value)}
+        | {"tip": f"{row} and {column}: {show(value)}"}
+        for row, own in zip(names, values, strict=True)
+        for column, value in zip(names, own, strict=True)
+        if value is not None and row != column
+    ]
+    known = [value for i, own in enumerate(values) for j, value in enumerate(own) if value and i != j]
+    low, high = min([0.0, *known]), max(known, default=1.0)
+    step = min(64, 560 // len(names))
+    guide = {"title": None, "domain": False, "ticks": False, "labelColor": INK, "labelPadding": 6}
+    place = {"type": "nominal", "scale": {"domain": list(names), "paddingInner": 0.05}}
+    slant = {"labelAngle": -40 if step > 30 else -90, "labelOverlap": False}
+    grid = {
+        "x": place | {"field": "column", "axis": guide | slant},
+        "y": place | {"field": "row", "axis": guide},
+    }
+    shade = at("value") | {
+        "scale": {"range": ["#f2f7fb", "#08457e"], "domain": [low, high], "interpolate": "lab"},
+        "legend": {"title": title.split(", "), "orient": "right", "titleFontWeight": "normal", "offset": 20}
+        | {"titleFontSize": 12, "labelFontSize": 12, "gradientLength": min(step * len(names) - 40, 200)},
+    }
+    layers = [layer("rect", cells, grid | {"color": shade})]
+    if len(names) <= _MOST_WITH_NUMBERS:
+        dark = {"test": {"field": "value", "gt": low + 0.58 * (high - low)}, "value": "white"}
+        ink = {"text": {"field": "text"}, "color": {"condition": dark, "value": INK}}
+        layers.append(layer("text", cells, grid | ink, fontSize=12))
+    return {"width": step * len(names), "height": min(step, 34) * len(names), "layer": layers}

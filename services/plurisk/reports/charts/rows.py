@@ -1,0 +1,156 @@
+"""Charts with a labelled row for each feature, model or group."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from plurisk.core.rashomon.distances import Spread
+from plurisk.core.values import Estimate
+from plurisk.reports.charts.theme import BLUE, GREY, INK, PALE, VERMILION, Legend, at, axis, layer, rounded
+from plurisk.reports.layout import Chart
+from plurisk.reports.wording import Format, interval, score, shortened
+
+_WIDTH = 830
+_LETTER = 7
+
+
+@dataclass(frozen=True)
+class Row:
+    """`estimates` are by series, and `note` stands at the right."""
+
+    label: str
+    estimates: Sequence[tuple[str, Estimate]] = ()
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Ruler:
+    """The horizontal axis. Values are multiplied by `factor`, and a line is drawn at `reference`."""
+
+    title: str
+    reference: float | None = None
+    factor: float = 1
+    percent: bool = False
+    show: Format = score
+    log_domain: tuple[float, float] | None = None
+
+    def channel(self, field: str) -> Chart:
+        if self.log_domain is None:
+            return axis(field, self.title, self.percent, nice=True, padding=0 if self.reference == 0 else 12)
+        low, high = self.log_domain
+        channel = axis(field, self.title, type="log", domain=[low, high], clamp=True, nice=False)
+        steps = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]
+        steps += [0.3, 0.7, 1.5, 3] if high / low < 12 else []
+        ticks = {"values": sorted(step for step in steps if low <= step <= high)} if high / low > 3 else {}
+        channel["axis"] |= ticks | {"format": "~g"}
+        return channel
+
+    def scaled(self, value: float | None) -> float | None:
+        return None if value is None else rounded(value * self.factor, 6)
+
+
+def estimates_chart(rows: Sequence[Row], legend: Legend, ruler: Ruler, bars: bool = False) -> Chart:
+    """Points or bars with their intervals, the series of a row one beneath another."""
+    most = max(len(row.estimates) for row in rows)
+    slot = 0.76 / max(most, 1)
+    marks = [
+        {
+            "series": series,
+            "y": i + (k - (len(row.estimates) - 1) / 2) * slot,
+            "x": ruler.scaled(estimate.value),
+            "low": ruler.scaled(estimate.low),
+            "high": ruler.scaled(estimate.high),
+            "tip": f"{row.label} · {series}: {interval(estimate, ruler.show)}",
+        }
+        for i, row in enumerate(rows)
+        for k, (series, estimate) in enumerate(row.estimates)
+        if estimate.value is not None
+    ]
+    bounded = [mark for mark in marks if mark["low"] is not None and mark["high"] is not None]
+    span, step = {"x": at("low"), "x2": {"field": "high"}, "y": at("y")}, 12 + 13 * max(most, 1)
+    if bars:
+        place = {"x": at("x"), "x2": {"datum": 0}, "y": at("y")}
+        layers = [
+            layer("bar", marks, place | legend.encoding("bar"), orient="horizontal", size=step * slot - 2),
+            layer("rule", bounded, span, color=INK, strokeWidth=1.2),
+        ]
+    else:
+        dots = legend.encoding("point")
+        layers = [
+            layer("rule", bounded, span | {"color": dots["color"]}, strokeWidth=2),
+            layer("point", marks, {"x": at("x"), "y": at("y")} | dots, filled=True, size=80, opacity=1),
+        ]
+    return _framed(rows, ruler, layers, step)
+
+
+def cloud_chart(rows: Sequence[Row], legend: Legend, ruler: Ruler) -> Chart:
+    """A dot for each of many models, on a bar from the lowest to the highest. The first stands out."""
+    spans, base, others = [], [], {}
+    for i, row in enumerate(rows):
+        if not (values := [estimate.value or 0.0 for _, estimate in row.estimates]):
+            continue
+        tip = f"{row.label}: {ruler.show(min(values))} to {ruler.show(max(values))}"
+        spans.append({"y": i, "x": ruler.scaled(min(values)), "high": ruler.scaled(max(values)), "tip": tip})
+        base.append({"y": i, "x": ruler.scaled(values[0]), "series": row.estimates[0][0]})
+        # Evenly spaced ranks show a large crowd's spread as well as all of it would.
+        ranked = sorted(zip(values[1:], (series for series, _ in row.estimates[1:]), strict=True))
+        for value, series in ranked[:: 1 + len(ranked) // 30]:
+            others[i, value, series] = {"y": i, "x": ruler.scaled(value), "series": series}
+    dots = {"x": at("x"), "y": at("y")} | legend.encoding("point")
+    bar = {"x": at("x"), "x2": {"field": "high"}, "y": at("y")}
+    layers = [
+        layer("rule", spans, bar, color="#cfe2ef", strokeWidth=12, strokeCap="round"),
+        layer("point", list(others.values()), dots, filled=True, size=42, opacity=0.65),
+        layer("point", base, dots, filled=True, size=130, opacity=1, stroke="white", strokeWidth=0.8),
+    ]
+    return _framed(rows, ruler, layers, 25)
+
+
+def box_chart(
+    boxes: Sequence[tuple[str, Spread]], ruler: Ruler, floors: Sequence[float | None], reach: float
+) -> Chart:
+    """Quartiles and range, on an axis that runs to `reach`. Each row may have a noise floor."""
+    marks = [
+        {name: ruler.scaled(getattr(box, name)) for name in Spread.model_fields}
+        | {"y": i, "tip": f"{label}: {ruler.show(box.low)} to {ruler.show(box.high)}"}
+        for i, (label, box) in enumerate(boxes)
+    ]
+    y = {"y": at("y")}
+    quartiles = {"x": at("lower_quartile"), "x2": {"field": "upper_quartile"}}
+    layers = [
+        layer("point", [{"x": ruler.scaled(reach)}], {"x": at("x")}, opacity=0),
+        layer("rule", marks, y | {"x": at("low"), "x2": {"field": "high"}}, color=BLUE, strokeWidth=1.5),
+        layer("bar", marks, y | quartiles, orient="horizontal", size=13, color="#a9cde6", stroke=BLUE),
+        layer("tick", marks, y | {"x": at("median")}, orient="vertical", size=15, thickness=2.5, color=INK),
+    ]
+    name = "Noise floor: the base model, refitted"
+    noise = [{"y": i, "x": ruler.scaled(x), "series": name} for i, x in enumerate(floors) if x is not None]
+    if noise:
+        key = {"field": "series", "scale": {"range": [VERMILION]}, "legend": {"title": None}}
+        style = {"shape": "diamond", "filled": True, "size": 90, "opacity": 1}
+        layers.append(layer("point", noise, y | {"x": at("x"), "color": key}, **style))
+    return _framed([Row(label) for label, _ in boxes], ruler, layers, 25)
+
+
+def _framed(rows: Sequence[Row], ruler: Ruler, layers: Sequence[Chart], step: int) -> Chart:
+    """Rows are placed by number and labelled by text marks, so that any two labels may be alike."""
+    texts = [
+        {"y": i, "label": shortened(row.label, 44), "note": row.note, "tip": row.label}
+        for i, row in enumerate(rows)
+    ]
+    margins = sum(_LETTER * max(len(str(text[side])) for text in texts) for side in ("label", "note"))
+    width = max(_WIDTH - 40 - margins, 280)
+    y = at("y") | {"axis": None, "scale": {"domain": [len(rows) - 0.5, -0.5], "nice": False, "zero": False}}
+    stripes = [{"y": i - 0.5, "end": i + 0.5} for i in range(0, len(rows), 2)]
+    line = [] if ruler.reference is None else [{"x": ruler.reference}]
+    left, right = ({"x": {"value": x}, "y": at("y")} for x in (-10, width + 14))
+    return {
+        "width": width,
+        "height": step * len(rows),
+        "layer": [
+            layer("rect", stripes, {"y": y, "y2": {"field": "end"}}, color=PALE, opacity=0.16),
+            layer("rule", line, {"x": ruler.channel("x")}, color=GREY),
+            *layers,
+            layer("text", texts, left | {"text": {"field": "label"}}, align="right"),
+            layer("text", texts, right | {"text": {"field": "note"}}, align="left", color=GREY, fontSize=12),
+        ],
+    }

@@ -1,0 +1,101 @@
+"""What a page is made of. Every string here is plain text, which the template escapes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from plurisk.core.spreadsheet import BYTE_ORDER_MARK, csv_text
+from plurisk.core.values import Estimate
+from plurisk.reports.wording import UNDEFINED, Format, interval
+
+Chart = dict[str, Any]
+Entry = str | float | Estimate | None
+
+MOST_ROWS = 25
+
+
+@dataclass(frozen=True)
+class Column:
+    """Of text, unless it says how to `show` a number."""
+
+    title: str
+    show: Format | None = None
+
+    def text(self, entry: Entry) -> str:
+        if entry is None:
+            return UNDEFINED
+        if isinstance(entry, str) or self.show is None:
+            return str(entry)
+        return interval(entry, self.show) if isinstance(entry, Estimate) else self.show(entry)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The page prints its first `most` rows, and its CSV file holds them all."""
+
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Entry]]
+    caption: str = ""
+    most: int = MOST_ROWS
+
+    def csv(self) -> str:
+        """An estimate takes three columns. Numbers have six significant figures, and shares run to 1."""
+        bounded = [any(isinstance(row[j], Estimate) for row in self.rows) for j in range(len(self.columns))]
+        header = [
+            column.title + suffix
+            for column, three in zip(self.columns, bounded, strict=True)
+            for suffix in (("", " low", " high") if three else ("",))
+        ]
+        return BYTE_ORDER_MARK + csv_text([header, *(list(_cells(row, bounded)) for row in self.rows)])
+
+
+def _cells(row: Sequence[Entry], bounded: Sequence[bool]) -> Iterator[object]:
+    for entry, three in zip(row, bounded, strict=True):
+        parts = (entry.value, entry.low, entry.high) if isinstance(entry, Estimate) else (entry, None, None)
+        for part in parts[: 3 if three else 1]:
+            yield float(f"{part:.6g}") if isinstance(part, float) else part
+
+
+@dataclass(frozen=True)
+class View:
+    """A chart, and the numbers behind it. `label` names it where the reader has a choice."""
+
+    chart: Chart
+    table: Table | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """With several views, the reader picks one from a list headed `choice`."""
+
+    title: str
+    caption: str
+    views: Sequence[View]
+    choice: str = ""
+    first: int = 0
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Figure | Table | None] = ()
+    text: str = ""
+    facts: Sequence[tuple[str, str]] = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Report:
+    kind: str
+    title: str
+    subtitle: str
+    findings: Sequence[Finding]
+    warnings: Sequence[str]
+    sections: Sequence[Section | None] = field(default_factory=list)

@@ -1,0 +1,152 @@
+"""The report of an explanation. Over a few models, it is their comparison."""
+
+from collections.abc import Sequence
+
+from plurisk.core.explain import Explained
+from plurisk.reports.layout import Figure, Finding, Report, Section
+from plurisk.reports.roster import Roster
+from plurisk.reports.sections import performance
+from plurisk.reports.sections.curves import curve_figures, lek_figure
+from plurisk.reports.sections.distances import distances_finding, distances_section
+from plurisk.reports.sections.importance import importance_figure, rank_figure, reliance_findings
+from plurisk.reports.sections.patients import contributions_figure, patient_finding, what_if_figure
+from plurisk.reports.sections.ratios import ratios_figure, ratios_finding
+from plurisk.reports.sections.record import (
+    Datasets,
+    cohort_facts,
+    provenance_section,
+    settings_text,
+    warnings_of,
+)
+from plurisk.reports.wording import Quantity, counted, outcome_name, plain_name
+from plurisk.schemas.explanations import Explanation
+from plurisk.schemas.models import FittedModel, ModelSummary
+
+_LOCAL = ("contributions", "patient_curves")
+# Each method's name, and what it does.
+_METHODS = {
+    "partial_dependence": (
+        "Partial dependence",
+        "One feature is moved for all patients, and the rest stay put.",
+    ),
+    "accumulated_local_effects": (
+        "Accumulated local effects",
+        "Each patient’s value is moved only a little, so related features keep realistic combinations.",
+    ),
+    "lek_profile": (
+        "Lek profiles",
+        "One feature is moved for an invented patient whose other values are all low or high.",
+    ),
+    "ceteris_paribus": ("Ceteris paribus profiles", "One feature at a time is moved for one patient."),
+    "permutation": (
+        "Permutation importance",
+        "A feature is shuffled among patients. The worse the predictions get, the more the model needs it.",
+    ),
+    "subset_permutation": (
+        "Subset permutation importance",
+        "Random sets of features are shuffled together as a screen. Only its survivors are shuffled alone, and get intervals.",
+    ),
+    "garson": ("Garson’s importance", "Each feature gets its share of the sizes of a network’s weights."),
+    "olden": (
+        "Olden’s importance",
+        "A network’s weights are multiplied along each path and summed. The sign gives the direction.",
+    ),
+    "shapley_effects": (
+        "Shapley effects",
+        "The variance of the predictions is divided among the features, and related features share the credit.",
+    ),
+    "shap": (
+        "SHAP values",
+        "A patient’s prediction is divided among their features, and the parts add up to it.",
+    ),
+    "lime": (
+        "LIME",
+        "A few simple rules imitate the model near one patient. Trust them only where they fit well.",
+    ),
+}
+
+
+def explanation_report(
+    explanation: Explanation,
+    models: Sequence[ModelSummary],
+    fitted: Sequence[FittedModel],
+    datasets: Datasets,
+) -> Report:
+    """`fitted` are the whole bodies of the models if they are few, and otherwise of the base model."""
+    roster, across, method, base = Roster(models), explanation.across_models, explanation.method, fitted[0]
+    quantity, kind = Quantity.of(roster.outcome, method.class_), explanation.models[0].kind
+    name, description = _METHODS.get(method.type, (plain_name(method.type), ""))
+    is_local, is_curves = kind in _LOCAL, kind == "curves"
+    own = list(zip(roster.names, fitted, strict=False)) if roster.few else []
+    metrics = [model.metrics for model in models]
+
+    figures: list[Figure | None] = [*_method_figures(explanation, roster, quantity)]
+    if not is_local or len(getattr(method, "rows", ())) > 1:
+        figures.append(importance_figure(explanation, roster, quantity))
+        figures.append(rank_figure(across, roster) if across and not is_curves else None)
+    scores = [performance.metrics_figure(roster, metrics), performance.metrics_table(roster, metrics)]
+    cohort = cohort_facts(
+        datasets[base.dataset_id], base.outcome, base.exclusions, base.rows_used, base.patients, base.events
+    )
+    dataset, features = datasets[explanation.dataset_id], len(explanation.models[0].features)
+    if dataset.id != base.dataset_id:
+        cohort.append(("Explained on", f"{dataset.name}, {counted(dataset.row_count, 'row')}"))
+    settings = [("Method", settings_text(method.model_dump(mode="json", exclude={"rows"})))]
+    settings += [(label, settings_text(model.settings)) for label, model in own]
+    return Report(
+        kind="Comparison" if across and roster.few else "Explanation",
+        title=f"{name}: {roster.title}",
+        subtitle=f"The {outcome_name(roster.outcome)} · {dataset.name} · {counted(features, 'feature')}",
+        findings=explanation_findings(explanation, models, fitted),
+        warnings=warnings_of(explanation.warnings, roster, _model_warnings(roster, fitted)),
+        sections=[
+            Section(name, figures, description),
+            distances_section(across, roster, quantity) if across and is_curves else None,
+            Section("Regression estimates", [ratios_figure(model, label) for label, model in own]),
+            Section("Performance", scores, f"{performance.OUT_OF_FOLD} {performance.INTERVALS}"),
+            Section("Cohort" if len(roster) == 1 else f"Cohort of {roster.names[0]}", facts=cohort),
+            provenance_section(explanation, datasets, roster, settings),
+        ],
+    )
+
+
+def explanation_findings(
+    explained: Explained, models: Sequence[ModelSummary], fitted: Sequence[FittedModel]
+) -> list[Finding]:
+    """The sentences that open the report."""
+    roster, across, kind = Roster(models), explained.across_models, explained.models[0].kind
+    quantity = Quantity.of(roster.outcome, explained.method.class_)
+    scores = performance.performance_finding(roster, [model.metrics for model in models], "Out of fold")
+    if kind in _LOCAL:
+        return [patient_finding(explained, roster, quantity), scores]
+    findings = [scores, *reliance_findings(explained, roster, quantity)]
+    if across and kind == "curves":
+        findings.append(distances_finding(across, quantity))
+    if roster.few:
+        findings += filter(None, map(ratios_finding, fitted, roster.names))
+    return findings
+
+
+def _method_figures(explanation: Explanation, roster: Roster, quantity: Quantity) -> list[Figure]:
+    """By the shape of the result, so that a new method is drawn without more code."""
+    match explanation.models[0].kind:
+        case "curves":
+            return curve_figures(explanation, roster, quantity)
+        case "lek_curves":
+            return [lek_figure(explanation, roster, quantity)]
+        case "patient_curves":
+            return [what_if_figure(explanation, roster, quantity)]
+        case "contributions":
+            return [contributions_figure(explanation, roster, quantity)]
+        case "importances":
+            return []
+
+
+def _model_warnings(roster: Roster, fitted: Sequence[FittedModel]) -> list[str]:
+    """A warning that not all models have says whose it is."""
+    each = [[notice.message for notice in model.warnings] for model in fitted]
+    return [
+        message if all(message in other for other in each) else f"{name}: {message}"
+        for name, messages in zip(roster.names, each, strict=False)
+        for message in messages
+    ]

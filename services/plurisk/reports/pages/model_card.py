@@ -1,0 +1,68 @@
+"""A model card."""
+
+from plurisk.core.evaluate.results import Appraisal
+from plurisk.reports.layout import Column, Report, Section, Table
+from plurisk.reports.roster import Roster
+from plurisk.reports.sections import performance
+from plurisk.reports.sections.ratios import ratios_figure, ratios_finding
+from plurisk.reports.sections.record import (
+    Datasets,
+    cohort_facts,
+    provenance_section,
+    settings_text,
+    warnings_of,
+)
+from plurisk.reports.wording import counted, named, number, outcome_name, p_value, whole
+from plurisk.schemas.models import FittedModel
+
+
+def model_card(model: FittedModel, appraisal: Appraisal, datasets: Datasets) -> Report:
+    """`appraisal` is of the model's out-of-fold predictions."""
+    roster, dataset = Roster([model]), datasets[model.dataset_id]
+    cohort = cohort_facts(
+        dataset, model.outcome, model.exclusions, model.rows_used, model.patients, model.events
+    )
+    cohort.append((counted(len(model.features), "feature"), named(*model.features, most=30)))
+    findings = [
+        performance.performance_finding(roster, [model.metrics], "On patients it wasn’t fitted to"),
+        *performance.appraisal_findings(appraisal, "this model"),
+        *filter(None, [ratios_finding(model, "this model")]),
+    ]
+    text = f"{performance.OUT_OF_FOLD} There are {model.folds} folds. {performance.INTERVALS}"
+    if appraisal.class_ is not None:
+        text += f" The charts set the rarest class, {named(appraisal.class_)}, against the rest."
+    blocks = [
+        performance.metrics_table(roster, [model.metrics]),
+        *performance.appraisal_blocks(roster, [appraisal]),
+    ]
+    fitting = [("Settings", settings_text(model.settings)), ("Fitted on", f"The {model.device.upper()}")]
+    return Report(
+        kind="Model card",
+        title=f"{roster.title} for the {outcome_name(model.outcome)}",
+        subtitle=f"{dataset.name} · {counted(model.patients, 'patient')} · {counted(len(model.features), 'feature')}",
+        findings=findings,
+        warnings=warnings_of(model.warnings, roster),
+        sections=[
+            Section("Cohort", facts=cohort),
+            Section("Performance", blocks, text),
+            Section("What the model has learned", [ratios_figure(model), _hazards_table(model)]),
+            provenance_section(model, datasets, roster, fitting),
+        ],
+    )
+
+
+def _hazards_table(model: FittedModel) -> Table | None:
+    tests = model.proportional_hazards
+    if tests is None:
+        return None
+    ranked = sorted(tests.features, key=lambda test: 1 if test.p_value is None else test.p_value)
+    return Table(
+        "Do the hazard ratios hold over time?",
+        [Column("Feature"), Column("χ²", number), Column("Degrees of freedom", whole), Column("p", p_value)],
+        [
+            (name, test.statistic, test.degrees_of_freedom, test.p_value)
+            for name, test in [("All together", tests.overall), *((test.feature, test) for test in ranked)]
+        ],
+        "A small p says that a ratio drifts over follow-up, so that one number describes it poorly.",
+        most=10,
+    )

@@ -1,0 +1,84 @@
+"""A report as one HTML page, which holds its own scripts and may fetch nothing."""
+
+import base64
+import hashlib
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from cachetools import cached
+
+from plurisk.reports.charts.theme import themed
+from plurisk.reports.layout import Figure, Report, Table, View
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+_BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """`policy` is the Content-Security-Policy, which the page also holds, so a saved copy keeps it."""
+
+    html: str
+    policy: str
+
+
+def render(report: Report) -> Rendered:
+    sections = [
+        (section, blocks)
+        for section in report.sections
+        if section
+        and ((blocks := [block for block in section.blocks if block]) or section.facts or section.text)
+    ]
+    scripts, policy = _scripts()
+    html = _template().render(
+        report=report, sections=sections, scripts=scripts, policy=policy, style=_asset("page.css")
+    )
+    return Rendered(html, policy)
+
+
+def _downloads(block: Figure | Table) -> list[dict[str, object]]:
+    """What the page's script draws and saves, for each of a block's views."""
+    if isinstance(block, Table):
+        return [{"csv": block.csv()}]
+
+    def of(view: View) -> dict[str, object]:
+        return {"label": view.label, "chart": themed(view.chart), "csv": view.table and view.table.csv()}
+
+    return list(map(of, block.views))
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
+
+
+@cached({}, lock=Lock())
+def _scripts() -> tuple[list[str], str]:
+    # vl-convert holds the interpreter's lock for seconds while it bundles Vega, which would stall the API.
+    vega = subprocess.run([sys.executable, "-c", _BUNDLE], capture_output=True, check=True).stdout.decode()
+    scripts = [vega, _asset("page.js")]
+    digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
+    rules = (
+        f"script-src {allowed}; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    return scripts, f"default-src 'none'; {rules}"
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters["downloads"] = _downloads
+    environment.tests["figure"] = lambda block: isinstance(block, Figure)
+    return environment.from_string(_asset("page.html"))

@@ -1,0 +1,65 @@
+"""The models in a report: what each is called, and how it is drawn."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from plurisk.core.cohort.outcomes import Outcome
+from plurisk.reports.charts.theme import COLOURS, Legend
+from plurisk.reports.wording import counted, family_name, joined
+from plurisk.schemas.models import ModelSummary
+
+# Up to this many models stand side by side, each in its own colour. More are drawn as a crowd.
+FEW = 4
+MOST_CURVES = 12
+
+
+@dataclass(frozen=True)
+class Roster:
+    """The base model comes first."""
+
+    models: Sequence[ModelSummary]
+
+    def __len__(self) -> int:
+        return len(self.models)
+
+    @property
+    def few(self) -> bool:
+        return len(self) <= FEW
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.models[0].outcome
+
+    @cached_property
+    def families(self) -> list[str]:
+        return [family_name(model.family) for model in self.models]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """By family. If a family comes twice, all are numbered by their place."""
+        if len(set(self.families)) == len(self):
+            return self.families
+        return [f"{family} #{place}" for place, family in enumerate(self.families, 1)]
+
+    @property
+    def title(self) -> str:
+        return joined(self.names) if len(self) <= 2 else counted(len(self), "model")
+
+    @cached_property
+    def series(self) -> list[str]:
+        """Each model's entry in a legend."""
+        if self.few:
+            marked = len(self) > 1 and self.names != self.families
+            return [f"{self.names[0]} (base)" if marked else self.names[0], *self.names[1:]]
+        others = Counter(self.families[1:])
+        by_family = 1 < len(others) < len(COLOURS)
+        return [
+            f"Base model ({self.names[0]})",
+            *(family if by_family else "Other models" for family in self.families[1:]),
+        ]
+
+    @property
+    def legend(self) -> Legend:
+        return Legend(list(dict.fromkeys(self.series)), crowd=not self.few)

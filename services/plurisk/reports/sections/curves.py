@@ -1,0 +1,164 @@
+"""Partial dependence, accumulated local effects and Lek profiles: a curve for each feature."""
+
+from collections.abc import Callable, Sequence
+from typing import cast
+
+from plurisk.core.explain import Explained
+from plurisk.core.explain.results import ModelCurves, ModelLekCurves
+from plurisk.reports.charts.curves import Panel, curves_chart
+from plurisk.reports.charts.theme import Legend
+from plurisk.reports.layout import Column, Entry, Figure, Table, View
+from plurisk.reports.roster import MOST_CURVES, Roster
+from plurisk.reports.sections.importance import ranking
+from plurisk.reports.wording import Quantity, number, part_shown, shortened, whole
+
+# What a page may spend on one figure's views, counted in numbers. Each panel also costs its description.
+BUDGET = 300_000
+_PANEL_COST = 400
+# Light to dark, for curves that have an order.
+_ORDERED = ("#e69f00", "#8fb339", "#2a9d8f", "#2b7bba", "#3d4aa0", "#2a1245")
+
+
+def affordable(
+    positions: Sequence[int], panels_of: Callable[[int], Sequence[Panel]]
+) -> dict[int, Sequence[Panel]]:
+    """The panels of as many of the positions, in order, as a page has room for. There is always one."""
+    chosen: dict[int, Sequence[Panel]] = {}
+    spent = 0
+    for position in positions:
+        panels = panels_of(position)
+        spent += sum(_PANEL_COST + len(panel.grid) * (len(panel.curves) + 3) for panel in panels)
+        if chosen and spent > BUDGET:
+            break
+        chosen[position] = panels
+    return chosen
+
+
+def panels_table(panels: Sequence[Panel], names: Sequence[str]) -> Table:
+    """`names` head the curves."""
+    first, rows = panels[0], []
+    titles = [*names[: len(first.curves)], *(["Lowest", "Highest"] if first.band else [])]
+    columns = [Column("Value"), *(Column(title, number) for title in titles)]
+    for panel in panels:
+        lists: list[Sequence[Entry]] = [
+            panel.grid,
+            *(values for _, values in panel.curves),
+            *(panel.band or ()),
+        ]
+        lists += [panel.support] if panel.support else []
+        lead = [panel.title or panel.name] if len(panels) > 1 else []
+        rows += [[*lead, *row] for row in zip(*lists, strict=True)]
+    columns = [
+        *[Column("Panel")] * (len(panels) > 1),
+        *columns,
+        *[Column("Rows", whole)] * bool(first.support),
+    ]
+    return Table(first.name, columns, rows)
+
+
+def crowd_note(roster: Roster) -> str:
+    if roster.few:
+        return ""
+    return f" The band spans all {len(roster):,} models.{part_shown(MOST_CURVES, len(roster), 'curves')}"
+
+
+def curve_figures(explained: Explained, roster: Roster, quantity: Quantity) -> list[Figure]:
+    """The top features at a glance, and then any one at full size."""
+    order, across = ranking(explained), explained.across_models
+    entries = cast(Sequence[ModelCurves], explained.models)
+
+    def panel(j: int) -> Panel:
+        own = entries[0].features[j]
+        curves = [
+            (s, e.features[j].values) for s, e in zip(roster.series[:MOST_CURVES], entries, strict=False)
+        ]
+        band = None if across is None or roster.few else (across.envelopes[j].low, across.envelopes[j].high)
+        return Panel(own.name, own.grid, curves, own.support, band)
+
+    if explained.method.type == "partial_dependence":
+        title = f"Mean predicted {quantity.noun}"
+        meaning = f"The mean predicted {quantity.noun} if every patient had that value."
+    else:
+        title = f"Change in {quantity.noun}"
+        meaning = (
+            f"How predicted {quantity.noun} moves about its mean, measured among patients near each value."
+        )
+    meaning += (
+        f" Grey bars show where the patients are: trust a curve less where they are few.{crowd_note(roster)}"
+    )
+    top = [panel(j) for j in order[:6]]
+    overview = Figure(
+        "The features that matter most" if len(order) > len(top) else "All features at a glance",
+        meaning,
+        [View(curves_chart(top, roster.legend, title, quantity.is_share), panels_table(top, roster.names))],
+    )
+    positions = {feature.name: j for j, feature in enumerate(entries[0].features)}
+    widest = [positions[name] for name in across.widest] if across and len(roster) > 2 else []
+    chosen = affordable(list(dict.fromkeys([*widest, *order])), lambda j: [panel(j)])
+    caption = "It starts with the feature whose distances between models range most." if widest else ""
+    picker = _picker(
+        chosen,
+        len(order),
+        roster.names,
+        roster.legend,
+        title,
+        quantity,
+        caption or (len(order) == 1) * meaning,
+    )
+    return [overview, picker] if len(order) > 1 else [picker]
+
+
+def lek_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figure:
+    """One model's six curves share a panel. Several models get a panel for each quantile."""
+    entries, across = cast(Sequence[ModelLekCurves], explained.models), explained.across_models
+    quantiles = [curve.quantile for curve in entries[0].features[0].curves]
+    held = [
+        {0: "Minimum", 1: "Maximum"}.get(int(q) if q % 1 == 0 else -1, f"{100 * q:g}th percentile")
+        for q in quantiles
+    ]
+
+    def panels(j: int) -> list[Panel]:
+        own = entries[0].features[j]
+        if across is None:
+            return [Panel(own.name, own.grid, [(h, c.values) for h, c in zip(held, own.curves, strict=True)])]
+        drawn = list(zip(roster.series[:MOST_CURVES], entries, strict=False))
+        bands = across.envelopes[j * len(held) : (j + 1) * len(held)]
+        return [
+            Panel(
+                own.name,
+                own.grid,
+                [(series, entry.features[j].curves[q].values) for series, entry in drawn],
+                band=None if roster.few else (band.low, band.high),
+                title=f"Others at {held[q].lower()}",
+            )
+            for q, band in enumerate(bands)
+        ]
+
+    order = ranking(explained)
+    names, legend = (roster.names, roster.legend) if across else (held, Legend(held, colours=_ORDERED))
+    caption = (
+        "The prediction along one feature, with all others held at their minimum, a percentile or their maximum. "
+        f"Categories stay at their commonest level. No real patient may be like this.{crowd_note(roster)}"
+    )
+    title = f"Predicted {quantity.noun}"
+    return _picker(affordable(order, panels), len(order), names, legend, title, quantity, caption)
+
+
+def _picker(
+    chosen: dict[int, Sequence[Panel]],
+    total: int,
+    names: Sequence[str],
+    legend: Legend,
+    title: str,
+    quantity: Quantity,
+    caption: str,
+) -> Figure:
+    """The list is alphabetical, so that a reader can find a feature. The first that was chosen is selected."""
+    listed = sorted(chosen, key=lambda j: chosen[j][0].name.casefold())
+    views = []
+    for panels in (chosen[j] for j in listed):
+        chart = curves_chart(panels, legend, title, quantity.is_share)
+        heading = {"title": shortened(panels[0].name, 90)} if len(panels) > 1 else {}
+        views.append(View(chart | heading, panels_table(panels, names), panels[0].name))
+    caption += part_shown(len(chosen), total, "features", "top")
+    return Figure("Curves of one feature", caption, views, "Feature", listed.index(next(iter(chosen))))

@@ -1,0 +1,159 @@
+"""Explanations of single patients, who are named only by their place in the request."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from plurisk.core.explain import Explained
+from plurisk.core.explain.results import (
+    Contribution,
+    ModelContributions,
+    ModelPatientCurves,
+    PatientContributions,
+)
+from plurisk.core.values import Estimate
+from plurisk.reports.charts.curves import Panel, curves_chart
+from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
+from plurisk.reports.charts.theme import BLUE, VERMILION, Legend
+from plurisk.reports.layout import Column, Figure, Finding, Table, View
+from plurisk.reports.roster import MOST_CURVES, Roster
+from plurisk.reports.sections.curves import affordable, crowd_note, panels_table
+from plurisk.reports.wording import (
+    Quantity,
+    counted,
+    interval,
+    joined,
+    named,
+    number,
+    observed,
+    part_shown,
+    shortened,
+)
+
+_MOST_PATIENTS = 50
+_MOST_TERMS = 12
+_MOST_LISTED = 200
+_MOST_PANELS = 9
+
+Local = Sequence[ModelContributions] | Sequence[ModelPatientCurves]
+
+
+def _predicted(entries: Local, roster: Roster, i: int, quantity: Quantity) -> str:
+    values = [entry.rows[i].value for entry in entries]
+    if len(values) == 1:
+        return quantity.show(values[0])
+    if roster.few:
+        return joined([f"{quantity.show(v)} by {name}" for v, name in zip(values, roster.names, strict=True)])
+    low, high = quantity.show(min(values)), quantity.show(max(values))
+    return f"{quantity.show(values[0])} by the base model, and {low} to {high} over all"
+
+
+def patient_finding(explained: Explained, roster: Roster, quantity: Quantity) -> Finding:
+    entries = cast(Local, explained.models)
+    first, count = entries[0].rows[0], len(entries[0].rows)
+    text = f"Predicted {quantity.noun} is {_predicted(entries, roster, 0, quantity)}."
+    if isinstance(first, PatientContributions):
+        ranked = sorted(first.contributions, key=lambda term: -abs(term.contribution.value or 0))[:4]
+        for verb, sign in (("raised", 1), ("lowered", -1)):
+            if terms := [_label(term) for term in ranked if sign * (term.contribution.value or 0) > 0]:
+                text += f" {f'In {roster.names[0]} it' if len(roster) > 1 else 'It'} is {verb} most by {named(*terms)}."
+    return Finding("The patient" if count == 1 else f"Patient 1 of {count:,}", text)
+
+
+def _label(term: Contribution) -> str:
+    value = "is missing" if term.observed is None else f"= {observed(term.observed)}"
+    return term.condition or f"{term.feature} {value}"
+
+
+def contributions_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figure:
+    entries = cast(Sequence[ModelContributions], explained.models)
+    total, lime = len(entries[0].rows), explained.method.type == "lime"
+    views = [_contributions(entries, roster, i, quantity) for i in range(min(total, _MOST_PATIENTS))]
+    caption = (
+        "What being in this patient’s range of a feature adds, in a simple model fitted around the patient."
+        if lime
+        else "How each of this patient’s values moves the prediction away from the baseline, the mean over the cohort."
+    )
+    caption += "" if roster.few else " Dots are models, and the right column counts those that push each way."
+    return Figure(
+        "Contributions for one patient", caption + part_shown(len(views), total, "patients"), views, "Patient"
+    )
+
+
+def _contributions(entries: Sequence[ModelContributions], roster: Roster, i: int, quantity: Quantity) -> View:
+    """A feature that a model's surrogate leaves out contributes 0 there."""
+    models = [{term.feature: term for term in entry.rows[i].contributions} for entry in entries]
+    labels = {name: _label(term) for terms in models[::-1] for name, term in terms.items()}
+    amounts = {
+        name: [terms[name].contribution if name in terms else Estimate(value=0) for terms in models]
+        for name in labels
+    }
+    ranked = sorted(labels, key=lambda name: -sum(abs(own.value or 0) for own in amounts[name]))
+    shown = [(labels[name], amounts[name]) for name in ranked[:_MOST_TERMS]]
+    if rest := ranked[_MOST_TERMS:]:
+        sums = [Estimate(value=sum(amounts[name][m].value or 0 for name in rest)) for m in range(len(models))]
+        shown.append((f"{counted(len(rest), 'other feature')} together", sums))
+    ruler = Ruler(f"Contribution ({quantity.gap_unit})", 0, quantity.factor, show=quantity.gap)
+    signs = Legend(["Raises the prediction", "Lowers it"], colours=(VERMILION, BLUE))
+    rows = []
+    for label, estimates in shown or [("No feature contributes", [Estimate(value=0)] * len(models))]:
+        values = [estimate.value or 0 for estimate in estimates]
+        if len(roster) == 1:
+            rows.append(
+                Row(label, [(signs.entries[values[0] < 0], estimates[0])], interval(estimates[0], ruler.show))
+            )
+        else:
+            note = f"{sum(v > 0 for v in values)} up, {sum(v < 0 for v in values)} down"
+            rows.append(
+                Row(label, list(zip(roster.series, estimates, strict=True)), "" if roster.few else note)
+            )
+    legend = signs if len(roster) == 1 else roster.legend
+    chart = (
+        estimates_chart(rows, legend, ruler, bars=True) if roster.few else cloud_chart(rows, legend, ruler)
+    )
+    base = entries[0].rows[i]
+    notes = [f"Baseline {quantity.show(base.baseline)}"]
+    notes += [] if base.fit is None else [f"fit of the simple model (R²) {base.fit:.2f}"]
+    notes += [] if base.stability is None else [f"stability over seeds {base.stability:.0%}"]
+    subtitle = [
+        f"Predicted {quantity.noun}: {_predicted(entries, roster, i, quantity)}",
+        ", ".join(notes) + (f" ({roster.names[0]})" if len(roster) > 1 else ""),
+    ]
+    names = roster.names[: None if roster.few else 1]
+    table = Table(
+        "Contributions",
+        [Column("Feature"), *(Column(name, number) for name in names)],
+        [[labels[name], *amounts[name][: len(names)]] for name in ranked[:_MOST_LISTED]],
+    )
+    return View(
+        chart | {"title": {"text": f"Patient {i + 1}", "subtitle": subtitle}}, table, f"Patient {i + 1}"
+    )
+
+
+def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figure:
+    entries, across = cast(Sequence[ModelPatientCurves], explained.models), explained.across_models
+    drawn = list(zip(roster.series[:MOST_CURVES], entries, strict=False))
+    total, features = len(entries[0].rows), len(entries[0].features)
+
+    def panels(i: int) -> list[Panel]:
+        found = []
+        for j, own in enumerate(entries[0].rows[i].features):
+            edges = across.rows[i].envelopes[j] if across and not roster.few else None
+            curves = [(series, entry.rows[i].features[j].values) for series, entry in drawn]
+            title = f"{shortened(own.name, 20)}: {observed(own.observed)}"
+            band = edges and (edges.low, edges.high)
+            found.append(Panel(own.name, own.grid, curves, band=band, own=own.observed, title=title))
+        return sorted(found, key=lambda p: -sum(max(c) - min(c) for _, c in p.curves))[:_MOST_PANELS]
+
+    views = []
+    for i, own in affordable(range(min(total, _MOST_PATIENTS)), panels).items():
+        chart = curves_chart(own, roster.legend, f"Predicted {quantity.noun}", quantity.is_share)
+        subtitle = f"Predicted {quantity.noun}: {_predicted(entries, roster, i, quantity)}"
+        heading = {"title": {"text": f"Patient {i + 1}", "subtitle": subtitle}}
+        views.append(View(chart | heading, panels_table(own, roster.names), f"Patient {i + 1}"))
+    caption = (
+        "The prediction as one feature moves and the others stay as they are. The dotted line is the patient’s own value."
+        + crowd_note(roster)
+        + part_shown(_MOST_PANELS, features, "features", "top")
+        + part_shown(len(views), total, "patients")
+    )
+    return Figure("If one value were different", caption, views, "Patient")
