@@ -60,7 +60,7 @@ class Encoder:
         lookups: list[Floats | None] = []
         fill: list[float] = []
         for j, feature in enumerate(cohort.features):
-            values = cohort.matrix[:, j]
+            values = cohort.matrix[:, j].copy()
             values = values[~np.isnan(values)]
             if not len(values) or values.min() == values.max():
                 continue
@@ -82,11 +82,13 @@ class Encoder:
             )
         plain = cls._unscaled(source, lookups, fill)
         columns = plain.expand(cohort.matrix)
-        scale = columns.std(axis=0)
+        center = columns.mean(axis=0)
+        columns -= center
+        scale = np.sqrt(np.einsum("ij,ij->j", columns, columns) / len(columns))
         if len(flat := np.flatnonzero(scale == 0)):
             names = quoted(cohort.features[source[column]].name for column in flat)
             raise FitError(f"The numbers in {names} are too large or too small to scale. Change their unit.")
-        return replace(plain, center=columns.mean(axis=0), scale=scale)
+        return replace(plain, center=center, scale=scale)
 
     @classmethod
     def passing(cls, cohort: Cohort) -> Self:

@@ -21,7 +21,7 @@ from plurisk.core.families.regression import Regression, repeats_patients
 from plurisk.core.families.risk_sets import PartialLikelihood, RiskSets, Ties, causes_of, incidence_link
 from plurisk.core.families.terms import Equation, Terms, chi_squared
 from plurisk.core.predictors.linear import Linear
-from plurisk.core.values import Device, Floats
+from plurisk.core.values import Device, Floats, Ints
 
 
 class Cox(Regression):
@@ -40,7 +40,7 @@ class Cox(Regression):
         column = np.arange(inputs.shape[1])
         null, groups = np.zeros(len(column)), terms.groups(len(column))
         sets = [RiskSets.of(follow_up, cause, self.ties) for cause in causes_of(follow_up)]
-        models = [PartialLikelihood(own, inputs[own.order]) for own in sets]
+        models = [PartialLikelihood(own, inputs.take(own.order, axis=0)) for own in sets]
         maxima = [maximise(model, null, inputs, column, groups) for model in models]
         model, best = models[0], maxima[0]
 
@@ -86,21 +86,18 @@ def _proportional_hazards(
 
     A penalised coefficient is held at its estimate, and isn't tested.
     """
-    clock = _kaplan_meier_clock(model.sets, follow_up)
-    gradient, information = model.drift(best.parameters, clock - clock.mean())
-    tested, width = np.flatnonzero(best.free & ~best.penalised), len(best.free)
-    drifts = width + tested
-    mixed = information[np.ix_(tested, drifts)]
-    variance = information[np.ix_(drifts, drifts)]
-    variance -= mixed.T @ np.linalg.solve(information[np.ix_(tested, tested)], mixed)
+    tested = np.flatnonzero(best.free & ~best.penalised)
+    block = np.ix_(tested, tested)
+    gradient, mixed, squared = model.drift(best.parameters, _kaplan_meier_clock(model.sets, follow_up))
+    variance = squared[block] - mixed[block] @ np.linalg.solve(best.information[block], mixed[block])
 
-    def test(among: np.ndarray) -> dict[str, float | None]:
+    def test(among: Ints) -> dict[str, float | None]:
         if len(among):
             among = among[independent(variance[np.ix_(among, among)])]
-        own = gradient[drifts[among]]
+        own = gradient[tested[among]]
         return dict(chi_squared(own @ np.linalg.solve(variance[np.ix_(among, among)], own), len(among)))
 
-    groups = terms.groups(width)[tested]
+    groups = terms.groups(len(best.free))[tested]
     parts = [] if terms.encoder.reduction else [np.flatnonzero(groups == g) for g in np.unique(groups)]
     features = [FeatureTest(feature=terms.name(tested[part[0]]), **test(part)) for part in parts]
     return ProportionalHazards(overall=test(np.arange(len(tested))), features=features)

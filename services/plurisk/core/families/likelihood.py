@@ -20,9 +20,10 @@ _ROUNDS = 5
 
 @dataclass(frozen=True)
 class Maximum:
-    """Parameters that aren't `free` are aliased, and stay 0. `covariance` is the inverse information."""
+    """Parameters that aren't `free` are aliased, and stay 0. `covariance` allows for any penalty."""
 
     parameters: Floats
+    information: Floats
     covariance: Floats
     free: Bools
     penalised: Bools
@@ -39,10 +40,8 @@ def maximise(likelihood: Likelihood, null: Floats, inputs: Floats, column: Ints,
     start = likelihood(null)
     free = independent(start[2])
     low, high = inputs.min(axis=0), inputs.max(axis=0)
-    two_valued = ((inputs == low) | (inputs == high)).all(axis=0)
-    unit = np.append(np.where(two_valued, high - low, 2 * inputs.std(axis=0)), 0)[column]
     span, group = np.append(high - low, 0)[column], np.append(groups, -1)[column]
-    penalised = np.zeros(len(null), dtype=bool)
+    penalised, unit = np.zeros(len(null), dtype=bool), np.zeros(len(null))
     for attempt in range(1, _ROUNDS + 2):
         precision = penalised * np.square(unit / PRIOR_SD)
         parameters, (value, _, information), runaway = _climb(likelihood, null, start, free, precision, span)
@@ -51,7 +50,9 @@ def maximise(likelihood: Likelihood, null: Floats, inputs: Floats, column: Ints,
             covariance[np.ix_(free, free)] = np.linalg.inv(
                 (information + np.diag(precision))[np.ix_(free, free)]
             )
-            return Maximum(parameters, covariance, free, penalised & free, value, start[0])
+            return Maximum(parameters, information, covariance, free, penalised & free, value, start[0])
+        two_valued = ((inputs == low) | (inputs == high)).all(axis=0)
+        unit = np.append(np.where(two_valued, high - low, 2 * inputs.std(axis=0)), 0)[column]
         speed = np.abs(runaway) * unit * ~penalised
         fastest = speed >= (speed.max() / 2 if attempt < _ROUNDS else 0)
         penalised |= np.isin(group, group[fastest]) & (column >= 0)

@@ -47,4 +47,4 @@ class Regression(Family):
 
 
 def repeats_patients(cohort: Cohort) -> bool:
-    return len(np.unique(cohort.patients)) < len(cohort)
+    return bool((np.diff(np.sort(cohort.patients)) == 0).any())

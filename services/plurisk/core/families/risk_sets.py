@@ -4,7 +4,9 @@ Rows are sorted by falling time, so every risk set is a prefix and its sums are 
 events, Efron's method lets the j-th see the risk set less j/d of each of them; Breslow's, the whole set.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -12,23 +14,27 @@ import numpy as np
 from plurisk.core.cohort.target import FollowUp
 from plurisk.core.errors import FitError
 from plurisk.core.families.likelihood import Derivatives
+from plurisk.core.parallel import blocks
 from plurisk.core.predictors.incidence import CumulativeIncidence, hazard_ratios
 from plurisk.core.values import Floats, Ints
 
 Ties = Literal["efron", "breslow"]
+
+_BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True)
 class RiskSets:
     """For one cause. `order` sorts the rows, with a time's events last, and drops those never at risk.
 
-    Event e is sorted row `events[e]`. Its ties are rows `first[e]` to `last[e]`, which also ends its risk
-    set, and `fraction[e]` of their weight has left.
+    Event e is sorted row `events[e]`, at distinct time number `tie[e]`. That time's events are rows
+    `first[e]` to `last[e]`, which also ends the risk set, and `fraction[e]` of their weight has left it.
     """
 
     order: Ints
     time: Floats
     events: Ints
+    tie: Ints
     first: Ints
     last: Ints
     fraction: Floats
@@ -45,25 +51,43 @@ class RiskSets:
         )
         first, size = events[starts][tie], counts[tie]
         fraction = (events - first) / size if ties == "efron" else np.zeros(len(events))
-        return cls(order, time, events, first, first + size - 1, fraction)
+        return cls(order, time, events, tie, first, first + size - 1, fraction)
 
-    def sums(self, values: Floats) -> Floats:
-        """For each event, the sum of the sorted rows' `values` over its risk set."""
-        running = values.cumsum(axis=0)
-        sums = running[self.last]
-        if len(tied := np.flatnonzero(self.fraction)):
-            first = self.first[tied]
-            among = sums[tied] - running[first] + values[first]
-            sums[tied] -= (among.T * self.fraction[tied]).T
-        return sums
+    def totals(self, ratios: Floats) -> Floats:
+        """For each event, the sum of the sorted rows' `ratios` over its risk set."""
+        running = np.append(0, ratios.cumsum())
+        return self.fraction * running[self.first] + (1 - self.fraction) * running[self.last + 1]
 
     def spread(self, values: Floats) -> Floats:
-        """The transpose of `sums`: for each sorted row, the events' `values` that it was at risk for."""
-        gone = (values.T * self.fraction).T
-        ending = np.zeros((len(self.order) + 1, *values.shape[1:]))
-        np.add.at(ending, self.last + 1, values - gone)
-        np.add.at(ending, self.first, gone)
-        return ending[:0:-1].cumsum(axis=0)[::-1]
+        """The transpose of `totals`: for each sorted row, the events' `values` that it was at risk for."""
+        size = len(self.order) + 1
+        ending = np.bincount(self.first, self.fraction * values, size)
+        ending += np.bincount(self.last + 1, (1 - self.fraction) * values, size)
+        return ending[:0:-1].cumsum()[::-1]
+
+    def by_time(self, inputs: Floats, ratios: Floats) -> tuple[Floats, Floats]:
+        """Sums of ratios × inputs: over each time's risk set, and over the events of each `shared` time."""
+        from scipy.sparse import csr_array
+
+        ends, rows, bounds = self._segments
+        arriving = csr_array((ratios, np.arange(len(ratios)), ends)) @ inputs
+        tied = csr_array((ratios[rows], rows, bounds), shape=(len(bounds) - 1, len(ratios))) @ inputs
+        return np.cumsum(arriving, axis=0, out=arriving), tied
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Each time's first event."""
+        return np.flatnonzero(self.events == self.first)
+
+    @cached_property
+    def shared(self) -> Ints:
+        """The times at which Efron's method has anything to take away."""
+        return np.flatnonzero(np.bincount(self.tie, self.fraction))
+
+    @cached_property
+    def _segments(self) -> tuple[Ints, Ints, Ints]:
+        bounds = np.append(0, np.bincount(self.tie)[self.shared].cumsum())
+        return np.append(0, self.last[self.starts] + 1), self.events[np.isin(self.tie, self.shared)], bounds
 
 
 @dataclass(frozen=True)
@@ -74,49 +98,64 @@ class PartialLikelihood:
     inputs: Floats
 
     def __call__(self, parameters: Floats) -> Derivatives:
-        scores, ratios, totals, means = self._at(parameters)
-        expected = ratios * self.sets.spread(1 / totals)
-        residuals = -expected
-        residuals[self.sets.events] += 1
-        scaled = self.inputs * np.sqrt(expected)[:, None]
+        scores, ratios, totals = self._at(parameters)
+        ((gradient, information),) = self._weighted(ratios, totals, [np.ones(len(totals))])
         value = float(scores[self.sets.events].sum() - np.log(totals).sum())
-        information = scaled.T @ scaled - means.T @ means
-        return value if np.isfinite(information).all() else -np.inf, residuals @ self.inputs, information
+        return value if np.isfinite(information).all() else -np.inf, gradient, information
+
+    def drift(self, parameters: Floats, clock: Floats) -> tuple[Floats, Floats, Floats]:
+        """Were each coefficient β + θ `clock[event]`: θ's gradient, and the information of βθ and θθ."""
+        (gradient, mixed), (_, squared) = self._weighted(*self._at(parameters)[1:], [clock, clock**2])
+        return gradient, mixed, squared
 
     def score_residuals(self, parameters: Floats) -> Floats:
         """Each sorted row's part in the gradient (Lin and Wei 1989)."""
-        sets = self.sets
-        _, ratios, totals, means = self._at(parameters)
-        residuals = sets.spread(means / totals[:, None]) - self.inputs * sets.spread(1 / totals)[:, None]
-        residuals *= ratios[:, None]
-        _, starts, tie, counts = np.unique(
-            sets.first, return_index=True, return_inverse=True, return_counts=True
-        )
-        tied_means = np.add.reduceat(means, starts) / counts[:, None]
-        residuals[sets.events] += self.inputs[sets.events] - tied_means[tie]
+        sets, (_, ratios, totals) = self.sets, self._at(parameters)
+        hazard, residuals = sets.spread(1 / totals), np.empty_like(self.inputs)
+        for j, values in enumerate(self.inputs.T):
+            means = sets.totals(ratios * values) / totals
+            residuals[:, j] = ratios * (sets.spread(means / totals) - values * hazard)
+            tied_means = np.bincount(sets.tie, means) / np.bincount(sets.tie)
+            residuals[sets.events, j] += values[sets.events] - tied_means[sets.tie]
         return residuals
 
-    def drift(self, parameters: Floats, clock: Floats) -> tuple[Floats, Floats]:
-        """The gradient and the information, were each coefficient β + θ `clock[event]`: β first, then θ."""
-        _, ratios, totals, means = self._at(parameters)
-
-        def information(weights: Floats) -> Floats:
-            expected = ratios * self.sets.spread(weights / totals)
-            return (self.inputs.T * expected) @ self.inputs - (means.T * weights) @ means
-
-        plain, mixed, squared = (information(clock**power) for power in range(3))
-        gradient = np.append(np.zeros(len(parameters)), clock @ (self.inputs[self.sets.events] - means))
-        return gradient, np.block([[plain, mixed], [mixed, squared]])
-
-    def _at(self, parameters: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """The rows' scores and hazard ratios, and each risk set's total ratio and weighted mean inputs."""
+    def _at(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
+        """The rows' scores and hazard ratios, and each risk set's total ratio."""
         scores = self.inputs @ parameters
         scores -= scores.max()
         ratios = np.exp(scores)
-        totals = self.sets.sums(ratios)
-        means = self.sets.sums(self.inputs * ratios[:, None])
-        means /= totals[:, None]
-        return scores, ratios, totals, means
+        return scores, ratios, self.sets.totals(ratios)
+
+    def _weighted(
+        self, ratios: Floats, totals: Floats, weightings: list[Floats]
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """The gradient and the information, with each event counted by its weight, which isn't negative.
+
+        An event's mean inputs are (whole - fraction × tied) / total, so the sum of their squares over a
+        time's events needs only those two vectors, however many the events are.
+        """
+        sets, shared = self.sets, self.sets.shared
+        whole, tied = sets.by_time(self.inputs, ratios)
+        largest = totals[sets.starts]
+        whole /= largest[:, None]
+        tied /= largest[shared, None]
+        for weights in weightings:
+            expected = ratios * sets.spread(weights / totals)
+            residuals = np.bincount(sets.events, weights, len(ratios)) - expected
+            relative = weights * np.square(largest[sets.tie] / totals)
+            plain, once, twice = (np.bincount(sets.tie, relative * sets.fraction**k) for k in range(3))
+            crossed = (whole[shared].T * once[shared]) @ tied
+            means = _gram(whole, plain) - crossed - crossed.T + _gram(tied, twice[shared])
+            yield residuals @ self.inputs, _gram(self.inputs, expected) - means
+
+
+def _gram(vectors: Floats, weights: Floats) -> Floats:
+    """Σ weight × vector × vectorᵀ, in blocks that stay in the processor's cache."""
+    total, roots = np.zeros((vectors.shape[1],) * 2), np.sqrt(weights)
+    for rows in blocks(len(vectors), _BLOCK_ROWS):
+        scaled = vectors[rows] * roots[rows, None]
+        total += scaled.T @ scaled
+    return total
 
 
 def incidence_link(follow_up: FollowUp, sets: list[RiskSets], scores: Floats) -> CumulativeIncidence:
@@ -124,7 +163,7 @@ def incidence_link(follow_up: FollowUp, sets: list[RiskSets], scores: Floats) ->
     times = np.unique(follow_up.time[follow_up.cause > 0])
     hazards = np.zeros((len(times), len(sets)))
     for k, own in enumerate(sets):
-        totals = own.sums(hazard_ratios(scores[own.order, k]))
+        totals = own.totals(hazard_ratios(scores[own.order, k]))
         hazards[:, k] = np.bincount(np.searchsorted(times, own.time[own.events]), 1 / totals, len(times))
     return CumulativeIncidence(times, hazards, follow_up.horizon, float(follow_up.time.max()))
 

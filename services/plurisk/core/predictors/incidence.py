@@ -17,7 +17,7 @@ import numpy as np
 from plurisk.core.archive import stored
 from plurisk.core.parallel import blocks
 from plurisk.core.predictors.links import Link
-from plurisk.core.values import Floats
+from plurisk.core.values import Floats, Ints
 
 _DEGREE = 11
 _STRETCHES = (1, 3, 12, 48)
@@ -59,7 +59,7 @@ class CumulativeIncidence(Link):
         return np.append(0, risks.cumsum()).clip(0, 1)[passed], np.append(1, survival)[passed]
 
     @cached_property
-    def _by_horizon(self) -> tuple[Floats, np.ndarray]:
+    def _by_horizon(self) -> tuple[Floats, Ints]:
         """The jumps up to the horizon, of the causes that have any, and which causes those are."""
         jumps = self.hazards[self.times <= self.horizon]
         causes = np.flatnonzero(jumps.sum(axis=0))
@@ -88,6 +88,7 @@ class CumulativeIncidence(Link):
 
 
 def hazard_ratios(scores: Floats) -> Floats:
+    """exp, kept away from 0 and infinity."""
     return np.exp(scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE))
 
 
