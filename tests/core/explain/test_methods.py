@@ -16,7 +16,14 @@ from tests.support.scenes import by_name, clinic_model, explain, fit, scene_of, 
 METHODS = {cls.model_fields["type"].default: cls for cls in get_args(AnyMethod)}
 ROW = {"age": 88, "Na [mmol/L]": None, "smoker": 1, "ward": "<65", "age<65": "no", "noise": 0.5}
 SMALL = {"rows": [ROW], "points": 11, "budget": 8000, "samples": 500, "background": 20, "survivors": 4}
-QUICK = {"xgboost": {"rounds": 30, "eta": 0.2}, "random_forest": {"trees": 20}}
+QUICK = {
+    "xgboost": {"rounds": 30, "eta": 0.2},
+    "random_forest": {"trees": 20},
+    "neural_network": {"epochs": 40},
+    "neural_cox": {"epochs": 40},
+    "projection_pursuit": {"epochs": 40},
+    "svm": {"cost": 1},
+}
 
 
 def run(scene, method):

@@ -70,7 +70,10 @@ class Scene:
                 "/model_ids",
             )
         for feature in self.features:
-            if self.table.find(feature.name, "/dataset_id").type != "numeric" and feature.levels is None:
+            # Only text where numbers were, or another unit, can fail to be read.
+            column = self.table.find(feature.name, "/dataset_id")
+            worded = column.type != "numeric" and feature.levels is None
+            if self.validation is None and (worded or column.name in self.table.conventions.units):
                 read_dataset(self.table, [feature], self.base.conventions)
 
     def position(self, name: str, pointer: str = "") -> int:
