@@ -1,0 +1,164 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from plurisk.core.cohort.identifiers import is_identifier
+from plurisk.core.cohort.matrix import read_rows
+from plurisk.core.cohort.row_warnings import row_warnings
+from plurisk.core.cohort.screening import screen
+from plurisk.core.cohort.table import Table
+from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, data_file, study_of, table_of
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+FRAME = clinic()
+RNG = np.random.default_rng(0)
+
+
+def screened(frame, outcome=OUTCOMES["binary"], parameters=None, **question):
+    return {notice.code: notice for notice in screen(study_of(frame, outcome, **question), parameters)}
+
+
+def with_column(values, kind="binary"):
+    return screened(FRAME.assign(extra=values), OUTCOMES[kind], features=[*FEATURES, "extra"])
+
+
+@pytest.mark.parametrize("kind", ["binary", "continuous", "time_to_event"])
+def test_a_clean_cohort_raises_nothing(kind):
+    assert screen(clinic_study(kind)) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        pytest.param("binary", RNG.normal(size=400) - 4 * FRAME.died, id="falls with the outcome"),
+        pytest.param("binary", FRAME.noise.where(FRAME.died == 1), id="filled in for the dead alone"),
+        pytest.param("binary", (FRAME.noise + 6 * FRAME.died).where(FRAME.index < 120), id="often missing"),
+        pytest.param("binary", np.where(FRAME.died, 4, RNG.choice([1, 2, 6, 7], 400)), id="one telling code"),
+        pytest.param("binary", np.where(FRAME.died, "morgue", FRAME.ward.fillna("home")), id="a level"),
+        pytest.param("multiclass", 1.0 * (FRAME.stage == "II"), id="one class"),
+        pytest.param("continuous", np.exp(-FRAME.stay / 3), id="another scale"),
+        pytest.param("continuous", pd.qcut(FRAME.stay, 8).astype(str), id="its bands"),
+        pytest.param("time_to_event", FRAME.years * 365, id="the time"),
+        pytest.param("time_to_event", 1.0 * (FRAME.status > 0), id="any event"),
+    ],
+)
+def test_a_column_that_gives_the_outcome_is_a_leak(kind, values):
+    assert with_column(values, kind)["possible_leak"].columns == ["extra"]
+
+
+def test_strong_predictors_many_levels_and_chance_are_no_leak():
+    rng = np.random.default_rng(1)
+    assert "possible_leak" not in with_column(rng.normal(size=400) + 1.7 * FRAME.died)
+    assert "possible_leak" not in with_column(rng.integers(0, 330, 400).astype(str))
+    wide = pd.DataFrame(rng.normal(size=(30, 2000))).add_prefix("gene").assign(died=1 * (np.arange(30) < 3))
+    assert "possible_leak" not in screened(wide, folds=2)
+
+
+def test_copied_rows_are_counted_and_coincidences_are_not():
+    frame = FRAME.assign(patient=np.arange(400))
+    copied = pd.concat([frame, frame.head(25)], ignore_index=True)
+    message = screened(copied, features=FEATURES)["duplicate_rows"].message
+    assert message.startswith("25 row(s)")
+    assert "give patient_id" in message
+    assert (
+        "same patient" in screened(copied, features=FEATURES, patient_id="patient")["duplicate_rows"].message
+    )
+    assert "duplicate_rows" not in screened(clinic(5000), features=["age", "smoker", "ward"])
+
+
+def test_few_events_counts_patients_for_each_parameter():
+    events = FRAME.died.sum()
+    assert "few_events" not in screened(FRAME, parameters=events // 10, features=FEATURES)
+    repeated = pd.concat([FRAME.assign(patient=np.arange(400))] * 3)
+    found = screened(repeated, parameters=events // 10 + 1, features=FEATURES, patient_id="patient")
+    assert f"{events} patients" in found["few_events"].message
+    assert "8 parameter(s)" in screened(FRAME.head(100), features=FEATURES)["few_events"].message
+
+
+def test_codes_for_missing_are_extreme_and_long_tails_are_not():
+    found = with_column(FRAME.age.mask(FRAME.index < 3, 987).mask(FRAME.index == 9, -654))["extreme_values"]
+    assert found.columns == ["extra"]
+    assert "4 in 'extra'" in found.message
+    assert "987" not in found.message
+    rng = np.random.default_rng(1)
+    for values in (
+        rng.lognormal(3, 2, 400),
+        rng.lognormal(0, 2, 400) * (rng.random(400) < 0.2),
+        FRAME.index < 4,
+    ):
+        assert "extreme_values" not in with_column(1.0 * values)
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome", "leaks"),
+    [
+        ("birthwt.csv", {"type": "binary", "column": "low"}, ["bwt"]),
+        ("saheart.csv", {"type": "binary", "column": "chd"}, []),
+        ("alzheimer_csf.csv", {"type": "binary", "column": "Class", "positive": "Impaired"}, []),
+        (
+            "mgus2.csv",
+            {"type": "time_to_event", "time": "etime", "event": "event", "competing": [2], "horizon": 120},
+            ["ptime", "pstat", "futime", "death"],
+        ),
+    ],
+)
+def test_the_known_leaks_of_open_cohorts_are_found(name, outcome, leaks):
+    found = screened(pd.read_csv(data_file(name)), outcome)
+    assert (found["possible_leak"].columns if "possible_leak" in found else []) == leaks
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("record_id", RNG.choice(10**9, 400, replace=False), True),
+        ("PatientID", np.arange(400) // 8, True),
+        ("MRN", [f"A-{i // 3}" for i in range(400)], True),
+        ("Patient No.", np.arange(400) // 2, True),
+        ("Unnamed: 0", np.arange(400), True),
+        ("Fallnummer", RNG.permutation(400) + 70_000, True),
+        ("barcode", [f"x{i:05}" for i in range(400)], True),
+        ("cost", np.sort(RNG.choice(10**6, 400, replace=False)), False),
+        ("birth_weight", RNG.normal(3300, 600, 400).round(), False),
+        ("lipid", RNG.normal(size=400), False),
+        ("dose_id", RNG.normal(size=400), False),
+        ("lv_id", RNG.integers(35, 70, 400), False),
+        ("site_id", RNG.integers(0, 25, 400), False),
+        ("admission_number", RNG.integers(1, 15, 400), False),
+        ("patient", RNG.choice(["in", "out"], 400), False),
+    ],
+)
+def test_identifiers_are_told_from_measurements(name, values, expected):
+    table = table_of(FRAME.assign(**{name: values}))
+    assert [c.name for c in table.columns if is_identifier(table, c)] == ([name] if expected else [])
+
+
+def test_a_few_distinct_whole_numbers_are_no_identifier():
+    table = table_of(pd.DataFrame({"age": np.random.default_rng(0).permutation(np.arange(50, 70))}))
+    assert not is_identifier(table, table.columns[0])
+
+
+def test_looking_for_identifiers_reads_few_columns(monkeypatch):
+    table, read = table_of(pd.DataFrame(RNG.normal(size=(50, 300))).add_prefix("gene")), []
+    monkeypatch.setattr(Table, "numbers", lambda _, name: read.append(name) or np.full(50, 0.5))
+    assert not any(is_identifier(table, column) for column in table.columns)
+    assert len(read) == 6
+
+
+def test_each_row_gets_its_own_warnings():
+    study = clinic_study()
+    usual = {
+        "age": FRAME.age.max().item(),
+        "Na [mmol/L]": None,
+        "smoker": 0,
+        "ward": "<65",
+        "age<65": "no",
+        "noise": 0,
+    }
+    rows = [usual, usual | {"age": 140, "noise": -50}, usual | {"ward": "renal", "smoker": 2}]
+    found = row_warnings(read_rows(rows, study.cohort.features, study.conventions), study.cohort.features)
+    assert [[(notice.code, notice.columns) for notice in row] for row in found] == [
+        [],
+        [("out_of_range", ["age", "noise"])],
+        [("out_of_range", ["smoker"]), ("new_level", ["ward"])],
+    ]
