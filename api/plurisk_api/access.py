@@ -61,7 +61,7 @@ class GuardedRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        (method,) = self.methods or ()
+        (method,) = self.methods or {"GET"}
         action = _action(method, self.path)
         route = f"{method} {self.path}"
 

@@ -22,9 +22,10 @@ def batch_work(
     access: Access, request: BatchRequest, model_ids: list[str], set_id: str | None = None
 ) -> Work:
     table = access.loader.table(access.require(DATASET, request.dataset_id, "/dataset_id"))
-    for feature in access.loader.model(model_ids[0]).features:
+    model = access.loader.model(model_ids[0])
+    for feature in model.features:
         if table.find(feature.name, "/dataset_id").type != "numeric" and feature.levels is None:
-            read_dataset(table, [feature])
+            read_dataset(table, [feature], model.conventions)
     if request.patient_id is not None:
         table.find(request.patient_id, "/patient_id")
     step = StepPlan("batch.predict", "predict", {"model_ids": model_ids, "set_id": set_id})

@@ -19,7 +19,7 @@ from plurisk_worker.context import Step, id_for
 def predict_dataset(step: Step, model_ids: list[str], set_id: str | None) -> StepResult:
     request = step.request(SetBatchRequest)
     table, models = step.loader.table(request.dataset_id), [step.loader.model(one) for one in model_ids]
-    everyone = read_dataset(table, models[0].features)
+    everyone = read_dataset(table, models[0].features, models[0].conventions)
     ids = _patient_ids(table, request.patient_id or models[0].question.patient_id)
 
     def answer(rows: slice) -> Sequence[Prediction]:

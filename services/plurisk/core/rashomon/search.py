@@ -26,7 +26,8 @@ FamilyName = Annotated[str, Field(json_schema_extra={"enum": list(FAMILIES)})]
 def _form(given: object) -> str | None:
     if isinstance(given, dict):
         return "choice" if "values" in given else "range"
-    return {Range: "range", Choice: "choice", list: None}.get(type(given), "fixed")
+    forms: dict[type, str | None] = {Range: "range", Choice: "choice", list: None}
+    return forms.get(type(given), "fixed")
 
 
 _FORMS = 'Give {"low": ..., "high": ...} for a range, {"values": [...]} for a choice, or a single value'
