@@ -26,6 +26,7 @@ from plurisk_api.routes import (
     metrics,
     models,
     rashomon_sets,
+    reports,
     reviews,
 )
 
@@ -37,6 +38,7 @@ _ROUTES = (
     evaluations,
     reviews,
     batch_predictions,
+    reports,
     jobs,
     audit_events,
     health,
