@@ -3,7 +3,6 @@
 from statistics import NormalDist
 
 import numpy as np
-from numba import njit
 
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.target import Target
@@ -53,7 +52,6 @@ def _outcomes(target: Target, rows: Ints) -> tuple[Ints, Floats]:
     return np.array(facts, dtype=np.int64), target.follow_up.time[rows]
 
 
-@njit(nogil=True, cache=True)
 def _leaks(values: Floats, levels: int, labels: Ints, amount: Floats, half: Ints, least_z: float) -> bool:
     """`levels` is 0 for a number."""
     seen = ~np.isnan(values)
@@ -66,9 +64,11 @@ def _leaks(values: Floats, levels: int, labels: Ints, amount: Floats, half: Ints
     for label in labels:
         known = label >= 0
         event = label[known] == 1
-        if _separates(_group_scores(group[known], event, half[known]), event, least_z, False):
+        if _separates(_group_scores(group[known], event, half[known]), event, least_z):
             return True
-        if not levels and _separates(values[seen & known], label[seen & known] == 1, least_z, True):
+        if not levels and _separates(
+            values[seen & known], label[seen & known] == 1, least_z, either_way=True
+        ):
             return True
     if len(amount) == 0:
         return False
@@ -77,33 +77,24 @@ def _leaks(values: Floats, levels: int, labels: Ints, amount: Floats, half: Ints
     return abs(_correlation(ranks, amount[seen], least_z)) >= LEAK_STRENGTH
 
 
-@njit(nogil=True, cache=True)
-def _group_scores(group: Ints, outcome: Floats, half: Ints) -> Floats:
+def _group_scores(group: Ints, outcome: Floats | Bools, half: Ints) -> Floats:
     """The mean outcome of each row's group in the other half, so that many small groups gain nothing."""
-    sums, counts = np.zeros((2, group.max() + 1)), np.zeros((2, group.max() + 1))
-    for i in range(len(group)):
-        sums[1 - half[i], group[i]] += outcome[i]
-        counts[1 - half[i], group[i]] += 1
-    overall = sums.sum() / len(group)
-    scores = np.full(len(group), overall)
-    for i in range(len(group)):
-        if counts[half[i], group[i]]:
-            scores[i] = sums[half[i], group[i]] / counts[half[i], group[i]]
-    return scores
+    size = 2 * (group.max() + 1)
+    sums, counts = (np.bincount(2 * group + 1 - half, weights, size) for weights in (outcome, None))
+    return np.where(counts > 0, sums / np.maximum(counts, 1), outcome.mean())[2 * group + half]
 
 
-@njit(nogil=True, cache=True)
-def _separates(scores: Floats, event: Bools, least_z: float, either_way: bool) -> bool:
+def _separates(scores: Floats, event: Bools, least_z: float, *, either_way: bool = False) -> bool:
     cases = event.sum()
     pairs = cases * (len(event) - cases)
     if pairs == 0:
         return False
     excess = (_midranks(scores)[event].sum() - cases * (cases + 1) / 2) / pairs - 0.5
     excess = abs(excess) if either_way else excess
-    return excess >= max(LEAK_STRENGTH - 0.5, least_z * np.sqrt((len(event) + 1) / (12 * pairs)))
+    by_chance = least_z * np.sqrt((len(event) + 1) / (12 * pairs))
+    return bool(excess >= max(LEAK_STRENGTH - 0.5, by_chance))
 
 
-@njit(nogil=True, cache=True)
 def _correlation(first: Floats, second: Floats, least_z: float) -> float:
     """Spearman's, or 0 if chance could explain it."""
     middle = (len(first) + 1) / 2
@@ -113,12 +104,6 @@ def _correlation(first: Floats, second: Floats, least_z: float) -> float:
     return correlation if abs(correlation) * np.sqrt(len(x) - 1) >= least_z else 0.0
 
 
-@njit(nogil=True, cache=True)
 def _midranks(values: Floats) -> Floats:
-    order, ranks, start = np.argsort(values, kind="mergesort"), np.empty(len(values)), 0
-    for end in range(1, len(values) + 1):
-        if end == len(values) or values[order[end]] != values[order[start]]:
-            for i in range(start, end):
-                ranks[order[i]] = (start + end + 1) / 2
-            start = end
-    return ranks
+    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts - 1) / 2)[position]
