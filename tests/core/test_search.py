@@ -5,6 +5,7 @@ import pytest
 import xgboost
 from scipy import stats
 
+from plurisk.core.evaluate.scoring import score
 from plurisk.core.families.xgboost import XGBoost
 from plurisk.core.limits import Limits
 from plurisk.core.rashomon.cost import score_cost
@@ -16,8 +17,9 @@ from plurisk.core.rashomon.membership import (
     search_warnings,
     select_members,
 )
+from plurisk.core.rashomon.racing import contenders
 from plurisk.core.rashomon.search import Search
-from plurisk.core.rashomon.trials import Trial, score_fold
+from plurisk.core.rashomon.trials import FoldResult, Trial, score_fold
 from plurisk.core.training import fit_fold, train
 from tests.support.cohorts import clinic_study
 
@@ -131,3 +133,28 @@ def test_a_cost_widens_the_paired_t_interval():
     cost = score_cost("roc_auc", ours, theirs, paired=True)
     assert cost.value == pytest.approx(0.014)
     assert cost.high - cost.low == pytest.approx((high - low) * np.sqrt(1 + 5 / 4))
+
+
+@pytest.mark.parametrize(
+    ("keep", "going_on"),
+    [
+        (Top(rule="top", count=1), [0, 1]),
+        (Within(rule="within", epsilon=0.4), [0, 1, 2]),
+        (OneStandardError(rule="one_standard_error"), [0, 1, 2]),
+    ],
+)
+def test_racing_drops_only_what_the_keep_rule_could_not_admit(keep, going_on):
+    study = clinic_study(rows=2000)
+    target = study.cohort.target.take(study.held_out(0))
+    noise = np.random.default_rng(0).normal(size=(4, len(target), 1))
+    # Two trials that are equally good, one that is clearly worse, and one that learned nothing.
+    risks = (
+        noise * np.array([1, 1, 4, 0])[:, None, None]
+        + target.y[:, None] * np.array([1, 1, 1, 0])[:, None, None]
+    )
+    results = {
+        trial: [FoldResult(score("roc_auc", target, risk), trial == 3, risk.astype(np.float32))]
+        for trial, risk in enumerate(risks)
+    }
+    assert contenders(study, results, "roc_auc", keep) == going_on
+    assert contenders(study, dict(reversed(results.items())), "roc_auc", keep) == going_on

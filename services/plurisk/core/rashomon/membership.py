@@ -19,14 +19,22 @@ _FEW_LEARNED = 0.25
 
 
 class _Rule(Spec):
+    """`merits` are the trials' by fold, (trials, folds), with the best mean first."""
+
     @abstractmethod
+    def bar(self, merits: Floats) -> float:
+        """The least mean merit that earns a place."""
+
     def count_kept(self, merits: Floats) -> int:
-        """How many trials are kept, given their merits by fold (trials, folds), best mean first."""
+        return int((merits.mean(axis=1) >= self.bar(merits) - 1e-12).sum())
 
 
 class Top(_Rule):
     rule: Literal["top"]
     count: int = Field(10, ge=1)
+
+    def bar(self, merits: Floats) -> float:
+        return float(merits[self.count_kept(merits) - 1].mean())
 
     def count_kept(self, merits: Floats) -> int:
         return min(self.count, len(merits))
@@ -36,8 +44,8 @@ class Within(_Rule):
     rule: Literal["within"]
     epsilon: float = Field(0.01, ge=0, description="In the metric's own units.")
 
-    def count_kept(self, merits: Floats) -> int:
-        return _count_within(merits, self.epsilon)
+    def bar(self, merits: Floats) -> float:
+        return float(merits[0].mean() - self.epsilon)
 
 
 class OneStandardError(_Rule):
@@ -45,9 +53,9 @@ class OneStandardError(_Rule):
 
     rule: Literal["one_standard_error"]
 
-    def count_kept(self, merits: Floats) -> int:
+    def bar(self, merits: Floats) -> float:
         best = merits[0]
-        return _count_within(merits, best.std(ddof=1) / np.sqrt(len(best)) if len(best) > 1 else np.inf)
+        return float(best.mean() - best.std(ddof=1) / np.sqrt(len(best))) if len(best) > 1 else -np.inf
 
 
 Keep = Annotated[Top | Within | OneStandardError, Field(discriminator="rule")]
@@ -58,11 +66,6 @@ class RatioPoint(Result):
 
     threshold: float
     ratio: float
-
-
-def _count_within(merits: Floats, margin: float) -> int:
-    means = merits.mean(axis=1)
-    return int((means[0] - means <= margin + 1e-12).sum())
 
 
 def merit_sign(metric: Metric) -> int:

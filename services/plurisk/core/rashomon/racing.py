@@ -14,41 +14,49 @@ from plurisk.core.rashomon.membership import Keep, merit_sign
 from plurisk.core.rashomon.trials import FoldResult, is_constant
 from plurisk.core.values import Floats
 
-STANDARD_ERRORS = 1.5
+STANDARD_ERRORS = 2
 _BLOCKS = 20
 
 
 def contenders(
     study: Study, results: Mapping[int, Sequence[FoldResult]], metric: Metric, keep: Keep
 ) -> list[int]:
-    """The trials that go on. `results` has each trial's folds so far, the same number for all."""
-    trials = [trial for trial, folds in results.items() if not is_constant(folds)]
-    if not trials:
+    """The trials that go on. `results` has each trial's folds so far, the same number for all.
+
+    If a trial's gap to the leaders has the variance v in one fold, then between f folds and all K its mean
+    gap moves by a variance of v (1/f - 1/K). It is dropped if two such standard errors wouldn't lift it to
+    what the keep rule asks.
+    """
+    merits = {
+        trial: [merit_sign(metric) * fold.score for fold in folds]
+        for trial, folds in results.items()
+        if not is_constant(folds)
+    }
+    if not merits:
         return []
-    merits = merit_sign(metric) * np.array([[fold.score for fold in results[trial]] for trial in trials])
-    order = np.argsort(-merits.mean(axis=1), kind="stable")
-    trials, merits = [trials[i] for i in order], merits[order]
-    kept = keep.count_kept(merits)
-    seen, folds = merits.shape[1], study.question.folds
-    variance = np.mean(
-        [_gap_variance(study, f, [results[t][f] for t in trials], metric, kept) for f in range(seen)], axis=0
-    )
-    margin = STANDARD_ERRORS * np.sqrt(variance * (1 / seen - 1 / folds))
-    means = merits.mean(axis=1)
-    return sorted(
-        trial for trial, out in zip(trials, means + margin < means[kept - 1], strict=True) if not out
-    )
+    trials = sorted(merits, key=lambda trial: (-np.mean(merits[trial]), trial))
+    table = np.array([merits[trial] for trial in trials])
+    seen, leaders = table.shape[1], keep.count_kept(table)
+    variances = [
+        _gap_variance(study, f, [results[t][f] for t in trials], metric, leaders) for f in range(seen)
+    ]
+    error = np.sqrt(np.mean(variances, axis=0) * (1 / seen - 1 / study.question.folds))
+    # Where a fold is too small to give a variance, the error is NaN, and the trial stays.
+    hopeless = table.mean(axis=1) + STANDARD_ERRORS * error < keep.bar(table)
+    return sorted(trial for trial, out in zip(trials, hopeless, strict=True) if not out)
 
 
 def _gap_variance(
-    study: Study, fold: int, results: Sequence[FoldResult], metric: Metric, kept: int
+    study: Study, fold: int, results: Sequence[FoldResult], metric: Metric, leaders: int
 ) -> Floats:
-    rows = study.held_out(fold)
-    target = study.cohort.target.take(rows)
-    block = assign_folds(target, study.cohort.patients[rows], _BLOCKS, 0)
-    rests = [(target.take(block != b), block != b) for b in np.unique(block)]
+    """For each result, the variance of its score less the mean of the first few, by a jackknife over patients."""
+    held_out = study.held_out(fold)
+    target = study.cohort.target.take(held_out)
+    block = assign_folds(target, study.cohort.patients[held_out], _BLOCKS, seed=0)
+    if not block.any():
+        return np.full(len(results), np.nan)
+    rests = [(target.take(block != left_out), block != left_out) for left_out in np.unique(block)]
     scores = np.array(
-        [[score(metric, rest, result.predictions[rows]) for rest, rows in rests] for result in results]
+        [[score(metric, rest, one.predictions[rows]) for rest, rows in rests] for one in results]
     )
-    gaps = scores - scores[:kept].mean(axis=0)
-    return (len(rests) - 1) * gaps.var(axis=1)
+    return (len(rests) - 1) * (scores - scores[:leaders].mean(axis=0)).var(axis=1)
