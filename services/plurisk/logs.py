@@ -1,11 +1,14 @@
 """JSON logs that hold no patient data.
 
 Our own records carry ids, counts and times. An exception's message may quote a cell, so only its class
-and the places in the code are written, and libraries' warnings are not written at all.
+and the places in the code are written. A library's message may too, so only the libraries that never see
+a cohort keep theirs, and warnings are not written at all.
 """
 
 import json
 import logging
+import sys
+import threading
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping
@@ -13,6 +16,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from types import MappingProxyType
+
+_OURS = ("plurisk", "plurisk_api", "plurisk_worker")
+# These handle step ids and connections. "multiprocessing" is the logger of Celery's pool.
+_BLIND = ("celery", "kombu", "multiprocessing", "uvicorn")
+
+log = logging.getLogger(__name__)
 
 _context: ContextVar[Mapping[str, object]] = ContextVar("log_context", default=MappingProxyType({}))
 
@@ -31,12 +40,13 @@ class JsonFormatter(logging.Formatter):
     """A record's own fields come from `extra={"fields": {...}}`."""
 
     def format(self, record: logging.LogRecord) -> str:
+        trusted = record.name.partition(".")[0] in _OURS + _BLIND
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
             "logger": record.name,
             "pid": record.process,
-            "message": record.getMessage(),
+            "message": record.getMessage() if trusted else f"withheld: {record.pathname}:{record.lineno}",
             **_context.get(),
             **getattr(record, "fields", {}),
         }
@@ -51,6 +61,8 @@ def configure_logs(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    for name in ("plurisk", "plurisk_api", "plurisk_worker"):
+    for name in _OURS:
         logging.getLogger(name).setLevel(level)
     warnings.showwarning = lambda *_, **__: None
+    # Python itself would print these exceptions whole.
+    threading.excepthook = sys.unraisablehook = lambda hook: log.error("uncaught", exc_info=hook.exc_value)

@@ -1,9 +1,11 @@
 """Settings. Each is read from an environment variable: `data_dir` from `PLURISK_DATA_DIR`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
-from pydantic import PositiveFloat, PositiveInt, SecretStr
+from pydantic import PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from plurisk.core.limits import Limits
@@ -16,10 +18,12 @@ class Settings(BaseSettings, Limits):
     database_url: SecretStr | None = None
     broker_url: SecretStr | None = None
     api_key: SecretStr | None = None
+    metrics_key: SecretStr | None = None
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     lease_seconds: PositiveFloat = 60
     heartbeat_seconds: PositiveFloat = 10
+    heartbeat_file: Path | None = None
     max_attempts: PositiveInt = 4
     max_unfinished_jobs: PositiveInt = 100
 
@@ -28,6 +32,25 @@ class Settings(BaseSettings, Limits):
     step_memory_bytes: PositiveInt | None = None
     shutdown_seconds: PositiveFloat = 5
     cache_bytes: PositiveInt = 2**29
+
+    @field_validator("database_url", "broker_url", "api_key", "metrics_key", mode="before")
+    @classmethod
+    def _trimmed(cls, value: object) -> object:
+        """A secret that was read from a file often ends in a newline."""
+        return value.strip() or None if isinstance(value, str) else value
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _in_capitals(cls, value: object) -> object:
+        return value.upper() if isinstance(value, str) else value
+
+    @field_validator("broker_url")
+    @classmethod
+    def _is_redis(cls, url: SecretStr | None) -> SecretStr | None:
+        """Celery takes any other text for the address of an AMQP server, and waits for it for ever."""
+        if url and not url.get_secret_value().startswith(("redis://", "rediss://", "redis+socket://")):
+            raise ValueError("it must look like redis://:password@host:6379/0")
+        return url
 
     @property
     def heartbeat(self) -> float:
@@ -38,15 +61,22 @@ class Settings(BaseSettings, Limits):
     def database(self) -> str:
         if self.database_url:
             return self.database_url.get_secret_value()
-        return f"sqlite:///{self.data_file('plurisk.db')}"
+        return self._sqlite("plurisk.db")
 
     @property
     def broker(self) -> str:
         if self.broker_url:
             return self.broker_url.get_secret_value()
-        return f"sqla+sqlite:///{self.data_file('broker.db')}"
+        return f"sqla+{self._sqlite('broker.db')}"
 
     def data_file(self, name: str) -> Path:
         """A file in the embedded service's folder, which only its owner may open."""
         self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.data_dir.resolve() / name
+
+    def _sqlite(self, name: str) -> str:
+        """The folder may have been there, and open to all. SQLite's side files take this file's mode."""
+        path = self.data_file(name)
+        with suppress(FileExistsError):
+            path.touch(0o600, exist_ok=False)
+        return f"sqlite:///{quote(str(path))}"

@@ -26,7 +26,9 @@ def program(name):
 
 
 class Postgres:
-    def __init__(self):
+    """With a `password`, it lets nobody in without it. `arguments` are added to the server's own."""
+
+    def __init__(self, password=None, arguments=()):
         initdb, postgres = program("initdb"), program("postgres")
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="plurisk-postgres-")), free_port()
         options = {"cwd": self.folder}
@@ -35,22 +37,14 @@ class Postgres:
             os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
             options |= {"user": nobody.pw_uid, "group": nobody.pw_gid}
         data = self.folder / "data"
-        command = [
-            initdb,
-            "-D",
-            data,
-            "-U",
-            "plurisk",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "--no-sync",
-        ]
+        self.password, access = password, ["-A", "trust"]
+        if password:
+            (self.folder / "password").write_text(password)
+            access = ["-A", "scram-sha-256", "--pwfile", self.folder / "password"]
+        command = [initdb, "-D", data, "-U", "plurisk", *access, "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run(command, check=True, capture_output=True, **options)
         listen = ["-h", "127.0.0.1", "-p", self.port, "-k", self.folder]
-        self.process = Process([postgres, "-D", data, *listen], self.folder / "log", **options)
+        self.process = Process([postgres, "-D", data, *listen, *arguments], self.folder / "log", **options)
         self.wait()
 
     def wait(self):
@@ -65,7 +59,7 @@ class Postgres:
 
     def execute(self, statement):
         with psycopg.connect(
-            f"postgresql://plurisk@127.0.0.1:{self.port}/postgres", autocommit=True
+            f"postgresql://plurisk@127.0.0.1:{self.port}/postgres", password=self.password, autocommit=True
         ) as connection:
             connection.execute(statement)
 
@@ -80,21 +74,12 @@ class Postgres:
 
 
 class Redis:
-    def __init__(self, folder):
-        port = free_port()
-        self.url = f"redis://127.0.0.1:{port}/0"
-        self.client = redis.Redis.from_url(self.url)
-        command = [
-            program("redis-server"),
-            "--bind",
-            "127.0.0.1",
-            "--port",
-            port,
-            "--save",
-            "",
-            "--dir",
-            folder,
-        ]
+    def __init__(self, folder, password=None, arguments=("--save", "")):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.client = redis.Redis.from_url(self.url, password=password)
+        listen = ["--bind", "127.0.0.1", "--port", self.port]
+        command = [program("redis-server"), *arguments, *listen, "--dir", folder]
         self.process = Process(command, folder / "redis.log")
         self.wait()
 

@@ -16,17 +16,16 @@ from celery import signals
 from plurisk.core.errors import InputError
 from plurisk.jobs import leases, workers
 from plurisk.jobs.broker import Broker
-from plurisk.logs import configure_logs
 from plurisk.repeating import Repeating
 from plurisk.store.database import OUTAGE, Database
 from plurisk.store.ids import new_id
 from plurisk_worker.app import WORKER_ID, app, settings
+from plurisk_worker.watchdog import STOPPED
 
 log = logging.getLogger(__name__)
 
 
 def run_worker(queues: Sequence[str], concurrency: int) -> int:
-    configure_logs(settings.log_level)
     queues = _servable(queues)
     worker_id = os.environ[WORKER_ID] = new_id("worker")
     database = Database(settings.database, settings.lease_seconds)
@@ -35,16 +34,26 @@ def run_worker(queues: Sequence[str], concurrency: int) -> int:
     def announce() -> None:
         with database.write() as session:
             workers.announce(session, worker_id, queues, concurrency, settings.lease_seconds)
+        if settings.heartbeat_file:
+            settings.heartbeat_file.touch()
 
     def leave() -> None:
         """End the steps that are still running, and give them to other workers."""
+        leaving.set()
         for child in psutil.Process().children():
             with suppress(psutil.Error):
                 child.kill()
-        with suppress(*OUTAGE), database.write() as session:
-            leases.hand_back(session, worker_id)
-            workers.withdraw(session, worker_id)
+        presence.stop()
+        with suppress(*OUTAGE):
+            leases.hand_back(database, worker_id)
+            with database.write() as session:
+                workers.withdraw(session, worker_id)
 
+    def expire(step_id: str) -> None:
+        with suppress(*OUTAGE), database.write() as session:
+            leases.expire(session, step_id, worker_id)
+
+    leaving = threading.Event()
     presence = Repeating("announcing the worker", settings.heartbeat, announce)
     grace = threading.Timer(settings.shutdown_seconds, leave)
     grace.daemon = True
@@ -55,6 +64,16 @@ def run_worker(queues: Sequence[str], concurrency: int) -> int:
         log.info(
             "worker ready", extra={"fields": {"worker_id": worker_id, "queues": queues, "slots": concurrency}}
         )
+
+    @signals.task_failure.connect
+    def process_died(args: Sequence[str], exception: Exception, **_: Any) -> None:
+        # A process that stopped itself held no step any more. Another of this worker's may hold it now.
+        if not leaving.is_set() and not _stopped_itself(str(exception)):
+            threading.Thread(target=expire, args=args, daemon=True).start()
+
+    # Celery would report each cancelled step as a crash.
+    for name in ("celery.worker.request", "multiprocessing"):
+        logging.getLogger(name).addFilter(lambda record: not _stopped_itself(record.getMessage()))
 
     @signals.worker_shutting_down.connect
     def stopping(**_: Any) -> None:
@@ -74,15 +93,18 @@ def run_worker(queues: Sequence[str], concurrency: int) -> int:
         worker.start()
     finally:
         grace.cancel()
-        presence.stop()
         leave()
     return worker.exitcode or 0
+
+
+def _stopped_itself(report: str) -> bool:
+    return f"exitcode {STOPPED}" in report
 
 
 def _servable(queues: Sequence[str]) -> list[str]:
     """Without a device, serving the gpu queue would fail its steps, or record a GPU that wasn't used."""
     # In a process of its own, so that this one doesn't hold torch and a CUDA context for its whole life.
-    probe = [sys.executable, "-c", "import sys, torch; sys.exit(not torch.cuda.is_available())"]
+    probe = [sys.executable, "-P", "-c", "import sys, torch; sys.exit(not torch.cuda.is_available())"]
     if "gpu" not in queues or subprocess.run(probe, capture_output=True, check=False).returncode == 0:
         return list(queues)
     if "cpu" not in queues:

@@ -48,9 +48,9 @@ class Runner:
             log.exception("the step is left to its lease", extra={"fields": {"step_id": step_id}})
 
     def _run(self, claim: Claim) -> None:
-        def renew(lease: float = self._settings.lease_seconds) -> bool:
+        def renew() -> bool:
             with self._database.write() as session:
-                return leases.renew(session, claim, lease)
+                return leases.renew(session, claim, self._settings.lease_seconds)
 
         def settle(outcome: StepResult | Problem) -> None:
             messages = self._commit(
@@ -73,9 +73,15 @@ class Runner:
                 outcome = self._attempt(claim)
         except OUTAGE:
             log.warning("the database went away during a step, which will run again")
-            self._commit(lambda session: leases.renew(session, claim, 0))
+            self._commit(lambda session: leases.give_up(session, claim))
             return
-        settle(outcome)
+        try:
+            settle(outcome)
+        except OUTAGE:
+            raise
+        except Exception as error:
+            # A result that can't be stored would fail again, and at last be taken for a lost worker.
+            settle(_unexpected(claim, error))
 
     def _attempt(self, claim: Claim) -> StepResult | Problem:
         try:
@@ -87,11 +93,7 @@ class Runner:
         except MemoryError:
             return problem("step-failed", "The step ran out of memory. Use less data, or a larger worker.")
         except Exception as error:
-            log.exception("a handler failed")
-            detail = (
-                f"The step '{claim.action}' failed with {type(error).__name__}. The worker's log says where."
-            )
-            return problem("step-failed", detail)
+            return _unexpected(claim, error)
 
     def _commit(self, work: Callable[[Session], T]) -> T:
         """Repeating a transaction whose commit was cut off is safe, since each is conditional."""
@@ -107,3 +109,9 @@ class Runner:
             reraise=True,
         )
         return retrying(attempt)
+
+
+def _unexpected(claim: Claim, error: Exception) -> Problem:
+    log.error("a step failed unexpectedly", exc_info=error)
+    detail = f"The step '{claim.action}' failed with {type(error).__name__}. The worker's log says where."
+    return problem("step-failed", detail)

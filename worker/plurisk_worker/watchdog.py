@@ -11,12 +11,12 @@ from contextvars import copy_context
 import psutil
 
 from plurisk.settings import Settings
-from plurisk.store.database import OUTAGE
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.1
-_STOPPED = 75
+# The exit status of a process that its own watchdog ended.
+STOPPED = 75
 
 
 @contextmanager
@@ -35,17 +35,17 @@ def watched(settings: Settings, renew: Callable[[], bool], fail: Callable[[str],
                 try:
                     fail(reason)
                 finally:
-                    os._exit(_STOPPED)
+                    os._exit(STOPPED)
             if time.monotonic() - renewed >= settings.heartbeat:
                 renewed = time.monotonic()
                 try:
                     wanted = renew()
-                except OUTAGE:
-                    log.warning("the lease could not be renewed")
+                except Exception:
+                    log.warning("the lease could not be renewed", exc_info=True)
                     continue
                 if not wanted and not finished.is_set():
                     log.info("stopping a step that was cancelled or given to another worker")
-                    os._exit(_STOPPED)
+                    os._exit(STOPPED)
 
     thread = threading.Thread(target=copy_context().run, args=[watch], name="watchdog", daemon=True)
     thread.start()

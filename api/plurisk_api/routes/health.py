@@ -3,8 +3,9 @@ from typing import Literal
 from fastapi import APIRouter, Request
 
 from plurisk.core.values import Result
+from plurisk.schemas.problems import Problem
 from plurisk.store.tables import SCHEMA_VERSION
-from plurisk_api.problems import Refusal
+from plurisk_api.problems import MEDIA_TYPE, Refusal
 
 router = APIRouter(prefix="/health", tags=["Operations"])
 
@@ -19,7 +20,13 @@ async def live() -> Health:
     return Health()
 
 
-@router.get("/ready", responses={503: {"description": "The database is unreachable, or not migrated."}})
+_UNREADY = {
+    "description": "The database is unreachable, or not migrated.",
+    "content": {MEDIA_TYPE: {"schema": {"$ref": f"#/components/schemas/{Problem.__name__}"}}},
+}
+
+
+@router.get("/ready", responses={503: _UNREADY})
 def ready(request: Request) -> Health:
     """The database answers, with this release's schema. A broker that is down only delays jobs."""
     if request.app.state.backend.database.schema_version() != SCHEMA_VERSION:

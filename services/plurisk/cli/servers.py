@@ -1,15 +1,17 @@
 """The commands that run the service."""
 
+import logging
 import os
 import sys
 import threading
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 if TYPE_CHECKING:
     from plurisk.settings import Settings
+
+log = logging.getLogger(__name__)
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535)]
@@ -35,10 +37,8 @@ def api(host: Host = "127.0.0.1", port: Port = 8000, supervised: Supervised = Fa
 
     import uvicorn
 
-    from plurisk.logs import configure_logs
     from plurisk_api.app import create_app
 
-    configure_logs(settings.log_level)
     uvicorn.run(
         create_app(settings),
         host=host,
@@ -84,14 +84,21 @@ def _start(supervised: bool) -> "Settings":
     if supervised:
         threading.Thread(target=_end_with_the_supervisor, daemon=True).start()
 
+    from sqlalchemy.exc import OperationalError
+
     from plurisk.cli.schema import open_database
+    from plurisk.logs import configure_logs
     from plurisk.settings import Settings
-    from plurisk.store.database import OUTAGE
 
     settings = Settings()
-    # A database that is down at the start is waited for, like one that goes down later.
-    with suppress(*OUTAGE):
+    configure_logs(settings.log_level)
+    try:
         open_database(settings).close()
+    except OperationalError as error:
+        # It is waited for, like one that goes down later. No data has passed yet, so the reason is safe.
+        log.warning("waiting for the database", extra={"fields": {"reason": str(error.orig)}})
+    if settings.database_url and not settings.broker_url and not supervised:
+        log.warning("without PLURISK_BROKER_URL, steps reach only the workers that share PLURISK_DATA_DIR")
     return settings
 
 

@@ -96,5 +96,5 @@ def _provide_key(settings: Settings, database: Database) -> None:
             path.unlink(missing_ok=True)
             with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
                 file.write(key + "\n")
-    if path.exists():
-        typer.echo(f"The API key is in {path}.", err=True)
+        usable = path.exists() and keys.find(session, keys.digest(path.read_text().strip()))
+    typer.echo(f"The API key is in {path}." if usable else "`plurisk keys create` makes API keys.", err=True)

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 
 from celery import Celery
 from kombu.transport import sqlalchemy as sql_transport
-from sqlalchemy import NullPool, create_engine, update
+from sqlalchemy import NullPool, create_engine, select, update
 
 from plurisk.jobs.schedule import Message
+from plurisk.jobs.workers import QUEUES
 from plurisk.settings import Settings
 from plurisk.store.database import OUTAGE, Database
 from plurisk.store.tables import StepRow
@@ -41,6 +42,10 @@ def celery_app(settings: Settings) -> Celery:
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         worker_prefetch_multiplier=1,
+        # A busy worker would otherwise hold a step that an idle one could run. Only Redis has this option.
+        worker_disable_prefetch=not embedded,
+        # A dead process's slot is free again after this long. Its step sends no result worth waiting for.
+        worker_lost_wait=0.5,
         # Without remote control, a worker stops consuming for good after a Redis outage.
         worker_enable_remote_control=not embedded,
         # Forking hangs once torch or XGBoost has started threads, and CUDA can't fork at all.
@@ -59,9 +64,11 @@ class Broker:
         """Never fails: a step that couldn't be sent is marked, and the sweeper sends it later."""
         unsent = [message.step_id for message in messages if not self._send(message)]
         if unsent:
+            # Waiting for one row while holding another could deadlock with the job's ending.
+            free = select(StepRow.id).where(StepRow.id.in_(unsent)).with_for_update(skip_locked=True)
             try:
                 with self._database.write() as session:
-                    session.execute(update(StepRow).where(StepRow.id.in_(unsent)).values(published_at=None))
+                    session.execute(update(StepRow).where(StepRow.id.in_(free)).values(published_at=None))
             except OUTAGE:
                 log.warning("unsent steps will wait for one lease")
 
@@ -84,7 +91,7 @@ class Broker:
         if self._url.startswith(_SQL_SCHEME):
             self._execute("PRAGMA journal_mode=WAL")
             with self._app.connection_for_write() as connection:
-                for queue in ("cpu", "gpu"):
+                for queue in QUEUES:
                     connection.default_channel.queue_declare(queue)
 
     def tidy(self) -> None:

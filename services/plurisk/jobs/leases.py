@@ -11,8 +11,11 @@ from plurisk.jobs.plans import StepResult
 from plurisk.jobs.schedule import Message, add_steps, end_job, fail_step, lock_job, release_steps
 from plurisk.schemas.problems import Problem
 from plurisk.store import blobs, resources
-from plurisk.store.database import Now
+from plurisk.store.database import Database, Now
 from plurisk.store.tables import StepRow
+
+# The end of a lease whose holder is known to have stopped.
+GIVEN_UP = 0.0
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def claim(session: Session, step_id: str, worker_id: str, lease: float) -> Claim
 
 
 def renew(session: Session, claim: Claim, lease: float) -> bool:
-    """False means that the work is no longer wanted. A lease of 0 gives the step up, as if lost."""
+    """False means that the work is no longer wanted."""
     renewed = update(StepRow).where(claim.held).values(lease_until=Now() + lease)
     return session.scalar(renewed.returning(StepRow.id)) is not None
 
@@ -107,7 +110,27 @@ def fail(session: Session, claim: Claim, problem: Problem) -> list[Message] | No
     return None if job is None or step is None else fail_step(session, job, step, problem)
 
 
-def hand_back(session: Session, worker_id: str) -> None:
+def give_up(session: Session, claim: Claim) -> None:
+    """Leave the step to the next sweep. The attempt counts as lost."""
+    session.execute(update(StepRow).where(claim.held).values(lease_until=GIVEN_UP))
+
+
+def expire(session: Session, step_id: str, worker_id: str) -> None:
+    """The process that ran the step is known to be dead, so there is no need to wait for its lease."""
+    orphan = update(StepRow).where(_run_by(worker_id), StepRow.id == step_id)
+    session.execute(orphan.values(lease_until=GIVEN_UP))
+
+
+def hand_back(database: Database, worker_id: str) -> None:
     """Queue a stopping worker's steps again, without counting that against them."""
-    running = update(StepRow).where(StepRow.status == "running", StepRow.worker_id == worker_id)
-    session.execute(running.values(status="queued", lease_until=None, queued_at=Now(), published_at=None))
+    with database.read() as session:
+        step_ids = session.scalars(select(StepRow.id).where(_run_by(worker_id))).all()
+    again = update(StepRow).values(status="queued", lease_until=None, queued_at=Now(), published_at=None)
+    # One at a time: holding two steps without their job's lock could deadlock with the job's ending.
+    for step_id in step_ids:
+        with database.write() as session:
+            session.execute(again.where(_run_by(worker_id), StepRow.id == step_id))
+
+
+def _run_by(worker_id: str) -> ColumnElement[bool]:
+    return (StepRow.status == "running") & (StepRow.worker_id == worker_id)

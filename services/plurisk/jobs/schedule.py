@@ -103,7 +103,9 @@ def end_job(
 
 
 def fail_step(session: Session, job: JobRow, step: StepRow, problem: Problem) -> list[Message]:
-    failed = {"status": "failed", "lease_until": None, "finished_at": Now(), "error": problem.detail}
+    # The detail may quote a cell, and PostgreSQL's text can't hold a NUL.
+    error = problem.detail.replace("\0", "\ufffd")
+    failed = {"status": "failed", "lease_until": None, "finished_at": Now(), "error": error}
     session.execute(update(StepRow).where(StepRow.id == step.id).values(failed))
     if not step.optional:
         end_job(session, job, "failed", error=problem)

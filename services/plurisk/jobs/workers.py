@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from plurisk.store.database import Now, insert_into
 from plurisk.store.tables import WorkerRow
 
+QUEUES = ("cpu", "gpu")
 NO_GPU = "The device is 'gpu', but no live worker serves the gpu queue. Start one, or use the device 'auto'."
 
 
@@ -22,7 +23,13 @@ def announce(session: Session, worker_id: str, queues: Sequence[str], slots: int
 
 
 def withdraw(session: Session, worker_id: str) -> None:
-    session.execute(delete(WorkerRow).where(WorkerRow.id == worker_id))
+    """The row stays for a while, to show when its queue was last served."""
+    session.execute(update(WorkerRow).where(WorkerRow.id == worker_id).values(alive_until=Now()))
+
+
+def lately_served(session: Session, queue: str, seconds: float) -> bool:
+    query = select(WorkerRow.id).where(WorkerRow.queue == queue, WorkerRow.alive_until > Now() - seconds)
+    return session.scalar(query.limit(1)) is not None
 
 
 _SLOTS = (

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Double, create_engine, event, exc, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.functions import FunctionElement
@@ -51,6 +52,7 @@ class Database:
                 event.listen(engine, "connect", _configure_sqlite)
         else:
             begin = f"SET LOCAL idle_in_transaction_session_timeout = {int(patience * 1000)}"
+            event.listen(self.writer, "handle_error", _disconnection_as_outage)
         event.listen(self.writer, "begin", lambda connection: connection.exec_driver_sql(begin))
 
     @contextmanager
@@ -86,6 +88,13 @@ class Database:
 def insert_into(session: Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can say what to do on a conflict."""
     return (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert(table)
+
+
+def _disconnection_as_outage(context: ExceptionContext) -> Exception | None:
+    """A process that wakes to find its idle transaction ended gets an InternalError, yet may try again."""
+    if context.is_disconnect and isinstance(context.sqlalchemy_exception, exc.InternalError):
+        return exc.OperationalError(None, None, context.original_exception, connection_invalidated=True)
+    return None
 
 
 def _configure_sqlite(connection: Any, _record: Any) -> None:

@@ -1,0 +1,83 @@
+"""Prometheus metrics. They come from the database, so every API process gives the same ones.
+
+They are totals for the whole service: no label holds a workspace, an id or anything that a user sent.
+"""
+
+import hmac
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from plurisk.jobs.schedule import UNFINISHED
+from plurisk.jobs.workers import QUEUES, live_slots
+from plurisk.store.database import Now
+from plurisk.store.tables import JobRow, StepRow, WorkerRow
+from plurisk_api.problems import Refusal
+
+router = APIRouter(tags=["Operations"])
+
+_RECENT_SECONDS = 900
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(request: Request) -> Response:
+    """For Prometheus. It needs no key, unless PLURISK_METRICS_KEY is set: then it needs that one."""
+    backend = request.app.state.backend
+    if key := backend.settings.metrics_key:
+        given = request.headers.get("authorization", "").partition(" ")[2].strip()
+        if not hmac.compare_digest(given.encode(), key.get_secret_value().encode()):
+            detail = "Send PLURISK_METRICS_KEY in the header 'Authorization: Bearer KEY'."
+            raise Refusal("unauthorized", detail, {"WWW-Authenticate": "Bearer"})
+    with backend.database.read() as session:
+        return Response(generate_latest(_measured(session)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _measured(session: Session) -> CollectorRegistry:
+    registry = CollectorRegistry()
+
+    def gauge(name: str, text: str, rows: Iterable[Sequence[Any]], **labels: Sequence[str]) -> None:
+        """A row is its labels and then its value. The labels' listed values show 0 if they have no row."""
+        metric = Gauge(f"plurisk_{name}", text, list(labels), registry=registry)
+        for values in zip(*labels.values(), strict=True):
+            metric.labels(*values)
+        for *values, number in rows:
+            (metric.labels(*values) if labels else metric).set(number or 0)
+
+    def by_queue(value: Any, status: str) -> Iterable[Sequence[Any]]:
+        query = select(StepRow.queue, value).where(StepRow.status == status).group_by(StepRow.queue)
+        return session.execute(query)
+
+    count, unfinished = func.count(), ["queued", "running"]
+    jobs = select(JobRow.status, count).where(JobRow.status.in_(unfinished)).group_by(JobRow.status)
+    gauge("jobs", "Unfinished jobs.", session.execute(jobs), status=unfinished)
+    waiting = select(count).where(StepRow.status == "waiting")
+    gauge("steps_waiting", "Steps that aren't yet released to a queue.", session.execute(waiting))
+    gauge("queue_depth", "Steps that no worker has claimed.", by_queue(count, "queued"), queue=QUEUES)
+    oldest = by_queue(Now() - func.min(StepRow.queued_at), "queued")
+    gauge("queue_age_seconds", "How long the oldest queued step has waited.", oldest, queue=QUEUES)
+    gauge("steps_running", "Steps that workers hold.", by_queue(count, "running"), queue=QUEUES)
+
+    live = select(WorkerRow.queue, count).where(WorkerRow.alive_until > Now()).group_by(WorkerRow.queue)
+    gauge("workers", "Live workers.", session.execute(live), queue=QUEUES)
+    gauge("worker_slots", "Steps that they can run at once.", live_slots(session).items(), queue=QUEUES)
+
+    # A time from the database as a plain number, since an index can't be used against its moving clock.
+    recent = StepRow.finished_at > session.execute(select(Now())).scalar_one() - _RECENT_SECONDS
+    seconds = StepRow.finished_at - StepRow.started_at
+    ended = select(StepRow.action, StepRow.status, count, func.sum(seconds), func.max(seconds)).where(recent)
+    rows = session.execute(ended.group_by(StepRow.action, StepRow.status)).all()
+    texts = {
+        "recent_steps": "Steps that ended in the last 15 minutes.",
+        "recent_step_seconds": "Their total time.",
+        "recent_step_max_seconds": "The time of the longest.",
+    }
+    for column, (name, text) in enumerate(texts.items(), 2):
+        gauge(name, text, [(*row[:2], row[column]) for row in rows], action=(), status=())
+    retries = select(func.sum(StepRow.lost)).where(recent | StepRow.status.in_(UNFINISHED))
+    gauge("recent_step_retries", "Lost attempts of recent and unfinished steps.", session.execute(retries))
+    return registry
