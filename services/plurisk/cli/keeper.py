@@ -1,0 +1,63 @@
+"""The process that runs a command's own service, and erases it when the command ends, however it ends.
+
+It leads a process group, and its standard input is a pipe from the command. The pipe closes even when the
+command is killed outright.
+"""
+
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_GRACE_SECONDS, _PATIENCE_SECONDS = 1, 10
+
+
+def erase(group: int, folder: Path) -> None:
+    """End what is left of the process group, so that nothing writes again, and then remove the folder."""
+    start = time.monotonic()
+    while (left := _members(group)) and (waited := time.monotonic() - start) < _PATIENCE_SECONDS:
+        for process in left if waited > _GRACE_SECONDS else []:
+            with suppress(psutil.Error):
+                process.kill()
+        time.sleep(0.05)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _members(group: int) -> list[psutil.Process]:
+    found = []
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if pid not in (0, os.getpid()) and os.getpgid(pid) == group:
+                process = psutil.Process(pid)
+                found += [process] if process.status() != psutil.STATUS_ZOMBIE else []
+    return found
+
+
+def _stop_with_the_command() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _keep(folder: Path, port: int) -> None:
+    try:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        threading.Thread(target=_stop_with_the_command, daemon=True).start()
+
+        from plurisk.cli.main import run
+        from plurisk.cli.supervisor import supervise
+        from plurisk.settings import Settings
+
+        run(lambda: supervise(Settings(), "127.0.0.1", port, None))
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        erase(os.getpid(), folder)
+
+
+if __name__ == "__main__":
+    _keep(Path(sys.argv[1]), int(sys.argv[2]))
