@@ -67,7 +67,7 @@ def test_cross_validation_shrinks_pure_noise_away(family):
 def test_inner_folds_keep_a_patients_rows_together():
     frame = clinic().assign(patient=np.arange(400) // 4)
     cohort = study_of(frame, OUTCOMES["binary"], features=["age"], patient_id="patient").cohort
-    folds = inner_folds(cohort, Response.of(cohort.target), 5, 0)
+    folds = inner_folds(cohort, Response.of(cohort.target), 0)
     assert (np.sum(folds, axis=0) == 1).all()
     assert all(not set(cohort.patients[rows]) & set(cohort.patients[~rows]) for rows in folds)
 

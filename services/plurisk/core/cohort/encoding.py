@@ -60,7 +60,7 @@ class Encoder:
         lookups: list[Floats | None] = []
         fill: list[float] = []
         for j, feature in enumerate(cohort.features):
-            values = cohort.matrix[:, j].copy()
+            values = cohort.matrix[:, j]
             values = values[~np.isnan(values)]
             if not len(values) or values.min() == values.max():
                 continue

@@ -95,7 +95,8 @@ def _proportional_hazards(
         if len(among):
             among = among[independent(variance[np.ix_(among, among)])]
         own = gradient[tested[among]]
-        return dict(chi_squared(own @ np.linalg.solve(variance[np.ix_(among, among)], own), len(among)))
+        statistic = float(own @ np.linalg.solve(variance[np.ix_(among, among)], own))
+        return dict(chi_squared(statistic, len(among)))
 
     groups = terms.groups(len(best.free))[tested]
     parts = [] if terms.encoder.reduction else [np.flatnonzero(groups == g) for g in np.unique(groups)]

@@ -22,6 +22,8 @@ from plurisk.core.predictors.linear import Linear
 from plurisk.core.predictors.links import Identity, Link, Sigmoid, Softmax
 from plurisk.core.values import Bools, Floats, Notice
 
+_ENOUGH_ROWS = 8_000
+
 
 @contextmanager
 def contained() -> Iterator[None]:
@@ -87,13 +89,17 @@ class Response:
         return float(self.weights @ (total - (self.y * scores).sum(axis=1)))
 
 
-def inner_folds(cohort: Cohort, response: Response, count: int, seed: int) -> list[Bools]:
-    """Held-out rows for choosing a setting, by patient. A fold that holds all of a class is passed over."""
-    fold = assign_folds(cohort.target, cohort.patients, count, seed)
-    held_out = (fold == k for k in range(count))
-    return [
-        rows for rows in held_out if response.weights[rows].any() and response.take(~rows).has_every_class
+def inner_folds(cohort: Cohort, response: Response, seed: int) -> list[Bools]:
+    """Fifths of the patients, to hold out for choosing a setting: all five, unless fewer hold rows enough.
+
+    A fifth that holds all of a class is passed over.
+    """
+    fold = assign_folds(cohort.target, cohort.patients, 5, seed)
+    fifths = (fold == k for k in range(5))
+    usable = [
+        rows for rows in fifths if response.weights[rows].any() and response.take(~rows).has_every_class
     ]
+    return usable[: 1 + 5 * _ENOUGH_ROWS // len(cohort)]
 
 
 def unread_features(cohort: Cohort, encoder: Encoder) -> list[Notice]:

@@ -89,7 +89,7 @@ def _climb(
         except (np.linalg.LinAlgError, ValueError):
             break
         gain, movement = step @ gradient, np.abs(step * span).max()
-        flat += gain < 1e-8
+        flat += int(gain < 1e-8)
         if gain < 1e-10 and movement < 1e-3:
             return parameters + step, at, None
         if flat > 3:

@@ -29,7 +29,7 @@ class LeastSquares(Regression):
         terms, inputs = self._prepare(cohort, seed)
         design, y = np.column_stack([np.ones(len(inputs)), inputs]), cohort.target.y
         free = independent(design.T @ design)
-        triangle = np.linalg.qr(np.column_stack([design[:, free], y]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.column_stack([design[:, free], y]), mode="r"))
         inverse = np.zeros((len(free), free.sum()))
         inverse[free] = np.linalg.inv(triangle[:-1, :-1])
         parameters = inverse @ triangle[:-1, -1]

@@ -17,7 +17,6 @@ from plurisk.core.families.terms import Equation, Terms
 from plurisk.core.predictors.linear import Linear
 from plurisk.core.values import Device, Floats
 
-_INNER_FOLDS = 5
 _PATIENCE = 3
 
 
@@ -56,7 +55,7 @@ class Penalised(Family):
 
     def _cross_validate(self, cohort: Cohort, inputs: Floats, response: Response, seed: int) -> float:
         """All folds go down the path together, and stop once the held-out loss has turned upward."""
-        folds = inner_folds(cohort, response, _INNER_FOLDS, seed)
+        folds = inner_folds(cohort, response, seed)
         if not folds:
             raise FitError("There are too few patients to choose a penalty by cross-validation. Set penalty.")
         penalties = self._candidates(inputs, response)

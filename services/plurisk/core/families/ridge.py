@@ -33,6 +33,8 @@ class Ridge(Penalised):
         squares, vectors = np.maximum(squares[kept], 1e-100), vectors[:, kept]
         axes = centred.T @ (vectors / np.sqrt(squares)) if wide else vectors
         rotated = vectors * np.sqrt(squares) if wide else centred @ vectors
+        del centred
+        fits: Iterator[tuple[Floats, Floats]]
         if response.is_numeric:
             products = rotated.T @ response.y
             fits = ((products / (squares + penalty)[:, None], response.null_scores) for penalty in penalties)

@@ -14,13 +14,14 @@ import numpy as np
 from plurisk.core.cohort.target import FollowUp
 from plurisk.core.errors import FitError
 from plurisk.core.families.likelihood import Derivatives
-from plurisk.core.parallel import blocks
+from plurisk.core.parallel import blocks, map_blocks
 from plurisk.core.predictors.incidence import CumulativeIncidence, hazard_ratios
 from plurisk.core.values import Floats, Ints
 
 Ties = Literal["efron", "breslow"]
 
 _BLOCK_ROWS = 1024
+_THREAD_ROWS = 16 * _BLOCK_ROWS
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class RiskSets:
         ending = np.bincount(self.first, self.fraction * values, size)
         ending += np.bincount(self.last + 1, (1 - self.fraction) * values, size)
         return ending[:0:-1].cumsum()[::-1]
+
+    def time_sums(self, values: Floats) -> Floats:
+        """The events' `values`, summed for each distinct time."""
+        return np.add.reduceat(values, self.starts)
 
     def by_time(self, inputs: Floats, ratios: Floats) -> tuple[Floats, Floats]:
         """Sums of ratios × inputs: over each time's risk set, and over the events of each `shared` time."""
@@ -115,7 +120,7 @@ class PartialLikelihood:
         for j, values in enumerate(self.inputs.T):
             means = sets.totals(ratios * values) / totals
             residuals[:, j] = ratios * (sets.spread(means / totals) - values * hazard)
-            tied_means = np.bincount(sets.tie, means) / np.bincount(sets.tie)
+            tied_means = sets.time_sums(means) / np.bincount(sets.tie)
             residuals[sets.events, j] += values[sets.events] - tied_means[sets.tie]
         return residuals
 
@@ -143,7 +148,7 @@ class PartialLikelihood:
             expected = ratios * sets.spread(weights / totals)
             residuals = np.bincount(sets.events, weights, len(ratios)) - expected
             relative = weights * np.square(largest[sets.tie] / totals)
-            plain, once, twice = (np.bincount(sets.tie, relative * sets.fraction**k) for k in range(3))
+            plain, once, twice = (sets.time_sums(relative * sets.fraction**k) for k in range(3))
             crossed = (whole[shared].T * once[shared]) @ tied
             means = _gram(whole, plain) - crossed - crossed.T + _gram(tied, twice[shared])
             yield residuals @ self.inputs, _gram(self.inputs, expected) - means
@@ -151,11 +156,15 @@ class PartialLikelihood:
 
 def _gram(vectors: Floats, weights: Floats) -> Floats:
     """Σ weight × vector × vectorᵀ, in blocks that stay in the processor's cache."""
-    total, roots = np.zeros((vectors.shape[1],) * 2), np.sqrt(weights)
-    for rows in blocks(len(vectors), _BLOCK_ROWS):
-        scaled = vectors[rows] * roots[rows, None]
-        total += scaled.T @ scaled
-    return total
+    nothing = np.zeros((vectors.shape[1],) * 2)
+
+    def summed(part: slice) -> Floats:
+        own, roots = vectors[part], np.sqrt(weights[part, None])
+        scaled = (own[rows] * roots[rows] for rows in blocks(len(own), _BLOCK_ROWS))
+        return sum((block.T @ block for block in scaled), nothing)
+
+    # Threads don't inherit the error state, and a step that overflows is refused by its caller.
+    return sum(map_blocks(np.errstate(all="ignore")(summed), len(vectors), _THREAD_ROWS), nothing)
 
 
 def incidence_link(follow_up: FollowUp, sets: list[RiskSets], scores: Floats) -> CumulativeIncidence:

@@ -21,7 +21,6 @@ from plurisk.core.predictors.links import Calibrated, Identity, Link
 from plurisk.core.values import Bools, Device, Floats, Notice
 
 _COSTS = (0.25, 1.0, 4.0, 16.0, 64.0)
-_INNER_FOLDS = 5
 # Up to here the whole kernel matrix takes 290 MB, and BLAS makes it ten times faster than libsvm does.
 _GRAM_ROWS = 6_000
 _STEPS_PER_ROW = 200
@@ -50,9 +49,7 @@ class SupportVectorMachine(Family):
         inputs, response = encoder.encode(cohort.matrix[known]), whole.take(known)
         gamma = self.gamma or float(f"{0.25 / inputs.shape[1]:.4g}")
         problem = _Problem(inputs, response, gamma, self.epsilon)
-        cost, link = self._tune(
-            problem, [rows[known] for rows in inner_folds(cohort, whole, _INNER_FOLDS, seed)]
-        )
+        cost, link = self._tune(problem, [rows[known] for rows in inner_folds(cohort, whole, seed)])
         machines = problem.solve(np.ones(len(inputs), dtype=bool), cost)
         precomputed = problem.gram is not None
 
@@ -68,8 +65,8 @@ class SupportVectorMachine(Family):
             bias = (
                 np.concatenate([machine.intercept_ for machine in machines]) * response.unit + response.shift
             )
-            support = weights.any(axis=1)
-            support[0] |= not support.any()
+            # A fit without support vectors keeps one of no weight, so that no array is empty.
+            support = np.flatnonzero(weights.any(axis=1)) if weights.any() else np.array([0])
             return Pipeline(encoder, Kernel(inputs[support], weights[support], bias, gamma), link)
 
         message = "The SVM's solver stopped before it converged. A lower cost makes its problem easier."

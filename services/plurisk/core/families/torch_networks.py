@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -53,8 +53,16 @@ class Perceptron(Layers):
             "identity": (torch.positive, Leaky(1.0)),
         }
         self.activate, self.exported = activations[activation]
+        self.is_linear = activation == "identity"
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if not self.is_linear:
+            return self._through_layers(inputs)
+        # The same scores, without the cost of every row's hidden units.
+        at_zero = self._through_layers(inputs.new_zeros(1, inputs.shape[1]))
+        return at_zero + inputs @ reduce(torch.matmul, self.weights)
+
+    def _through_layers(self, inputs: Tensor) -> Tensor:
         for layer, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             inputs = torch.addmm(bias, self.activate(inputs) if layer else inputs, weights)
         return inputs

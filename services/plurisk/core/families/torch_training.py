@@ -79,21 +79,16 @@ def response_loss(response: Response, quadratic: bool, place: Place) -> Loss:
 
 def cox_loss(sets: list[RiskSets], place: Place) -> Loss:
     """Minus the log partial likelihood, -Σ δ_i [h_i - log Σ_{t_j >= t_i} exp h_j], summed over causes."""
-    causes = [
-        (
-            k,
-            *(
-                torch.tensor(part, device=place.device)
-                for part in (s.order, s.events, s.first, s.last, s.fraction)
-            ),
-        )
-        for k, s in enumerate(sets)
-        if len(s.events)
-    ]
+    arrays = [(own.order, own.events, own.first, own.last, own.fraction) for own in sets]
+    causes = {
+        k: [torch.tensor(array, device=place.device) for array in arrays[k]]
+        for k, own in enumerate(sets)
+        if len(own.events)
+    }
 
     def loss(scores: Tensor) -> Tensor:
         parts = []
-        for k, order, events, first, last, fraction in causes:
+        for k, (order, events, first, last, fraction) in causes.items():
             own = scores[:, k].double().index_select(0, order)
             own = own - own.detach().max()
             running = functional.pad(own.exp().cumsum(0), (1, 0))
