@@ -49,7 +49,7 @@ def contenders(
 def _gap_variance(
     study: Study, fold: int, results: Sequence[FoldResult], metric: Metric, leaders: int
 ) -> Floats:
-    """For each result, the variance of its score less the mean of the first few, by a jackknife over patients."""
+    """For each result, the variance of its score less the leaders' mean, by a jackknife over patients."""
     held_out = study.held_out(fold)
     target = study.cohort.target.take(held_out)
     block = assign_folds(target, study.cohort.patients[held_out], _BLOCKS, seed=0)
