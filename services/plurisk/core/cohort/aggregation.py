@@ -1,7 +1,7 @@
 """From long measurements (patient, time, variable, value) to one row for each patient."""
 
 from collections import Counter
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ class Aggregation(Spec):
     time: str
     variable: str
     value: str
-    statistics: Annotated[list[Statistic], Field(min_length=1)] = ["min", "max", "mean", "std"]
+    statistics: list[Statistic] = Field(["min", "max", "mean", "std"], min_length=1)
     window: Window | None = Field(None, description="Includes both ends. By default, every time.")
 
     def columns(self, long: Table) -> list[Column]:

@@ -53,8 +53,8 @@ def read_dataset(
                 entries[code] = entry(level, feature, own)
             except Unreadable as problem:
                 raise InputError(
-                    f"Column '{column.name}' held numbers in training, but row {np.argmax(codes == code) + 1} "
-                    f"holds '{level[:80]}', which {problem}.",
+                    f"Column '{column.name}' held numbers in training, but row "
+                    f"{np.argmax(codes == code) + 1} holds '{level[:80]}', which {problem}.",
                     "/dataset_id",
                 ) from None
         unknown = (entries == NEW_LEVEL) & (feature.levels is not None)

@@ -32,6 +32,9 @@ class Column(Result):
     distinct: int
 
 
+Typed = tuple[Column, pa.Array | pa.ChunkedArray]
+
+
 @stored("conventions")
 class Conventions(Result):
     """How the file spelled its cells, so that rows sent for prediction are read the same way.
@@ -102,7 +105,10 @@ class Table:
     def write(self, file: BinaryIO) -> None:
         description = _Description(columns=list(self.columns), conventions=self.conventions)
         data = self.arrow().replace_schema_metadata({_METADATA_KEY: description.model_dump_json()})
-        pq.write_table(data, file, row_group_size=_ROW_GROUP)
+        repetitive = [column.name for column in self.columns if column.distinct < _ROW_GROUP // 2]
+        pq.write_table(
+            data, file, row_group_size=_ROW_GROUP, use_dictionary=repetitive, write_statistics=False
+        )
 
     def arrow(self) -> pa.Table:
         """The whole table, in memory."""

@@ -1,23 +1,20 @@
 """From raw cells to a typed table, with the decisions that concern the whole file."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from plurisk.core.cohort.reading import spelling
 from plurisk.core.cohort.reading.cells import Cells
-from plurisk.core.cohort.reading.columns import Strays, Typed, Typist, stray_message
+from plurisk.core.cohort.reading.columns import Strays, Typist, stray_message
 from plurisk.core.cohort.reading.layout import name_columns
-from plurisk.core.cohort.reading.raw import Context, RawColumn, RawTable
+from plurisk.core.cohort.reading.options import Mark
+from plurisk.core.cohort.reading.plain import plain_numbers
+from plurisk.core.cohort.reading.raw import Context, RawTable
 from plurisk.core.cohort.reading.survey import Survey, survey
-from plurisk.core.cohort.table import Column, ColumnType, Conventions, Table, match
+from plurisk.core.cohort.table import ColumnType, Conventions, Table, Typed, match
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.parallel import map_blocks
-from plurisk.core.values import Bools
 
 T = TypeVar("T")
 
@@ -40,17 +37,22 @@ def assemble(raw: RawTable, context: Context) -> Table:
         asked.setdefault(row_names, "text")
     rows = raw.rows[raw.kept]
 
+    marks: set[Mark] = set()
+
     def first_look(block: slice) -> Survey | Typed:
         column = raw.columns[block.start]
         kind = asked.get(column.name)
-        found = (None if kind else _stored_numbers(column, raw.kept, context)) or survey(
-            Cells.of(column, raw.kept, rows), kind, conventions
-        )
+        found: Survey | Typed
+        if kind is None and (plain := plain_numbers(column, raw.kept, context)):
+            found, point = plain
+            marks.update(["."] if point else [])
+        else:
+            found = survey(Cells.of(column, raw.kept, rows), kind, conventions)
         column.text = column.numbers = None  # so that a large file is not held twice
         return found
 
     found: list[Survey | Typed | Strays] = list(map_blocks(first_look, len(raw.columns), 1))
-    typist = _typist([one for one in found if isinstance(one, Survey)], context)
+    typist = _typist([one for one in found if isinstance(one, Survey)], marks, context)
     units = {s.cells.name: s.numerals.unit for s in found if isinstance(s, Survey) and s.numerals.unit}
     for j, one in enumerate(found):
         if isinstance(one, Survey):
@@ -59,6 +61,7 @@ def assemble(raw: RawTable, context: Context) -> Table:
     settled = {"decimal": typist.mark or ".", "decimal_known": typist.mark is not None, "units": units}
     conventions = conventions.model_copy(update=settled)
     columns = [column for column, _ in typed]
+    context.order_by([column.name for column in columns])
     data = pa.table([cells for _, cells in typed], names=[column.name for column in columns])
     return Table(columns, len(rows), conventions, data)
 
@@ -80,24 +83,9 @@ def _asked_types(raw: RawTable, context: Context) -> dict[str, ColumnType]:
     return asked
 
 
-def _stored_numbers(column: RawColumn, kept: Bools, context: Context) -> Typed | None:
-    """The short way for a column that the file itself stores as finite numbers."""
-    if column.text is not None or column.numbers is None:
-        return None
-    values = column.numbers.to_numpy()[kept] + 0.0
-    if (np.abs(values) > spelling.LARGEST).any():
-        return None
-    codes = spelling.declared_numbers(context.options.missing, context.options.decimal or ".")
-    declared = np.isin(values, codes)
-    context.missing.update(f"{code:.15g}" for code in np.unique(values[declared]))
-    cells = pa.array(values, mask=np.isnan(values) | declared)
-    distinct = pc.count_distinct(cells).as_py()
-    return Column(name=column.name, type="numeric", missing=cells.null_count, distinct=distinct), cells
-
-
-def _typist(surveys: list[Survey], context: Context) -> Typist:
-    marks = Counter(mark for one in surveys if one.look == "numbers" for mark in one.numerals.clues)
-    orders = Counter(order for one in surveys if one.dates for order in one.dates.clues)
+def _typist(surveys: list[Survey], marks: set[Mark], context: Context) -> Typist:
+    marks = marks.union(*(one.numerals.clues for one in surveys if one.look == "numbers"))
+    orders = {order for one in surveys if one.dates for order in one.dates.clues}
     mark, order = context.options.decimal or _only(marks), context.options.date_order or _only(orders)
     if len(marks) > 1 and mark is None:
         context.warn(
@@ -109,7 +97,7 @@ def _typist(surveys: list[Survey], context: Context) -> Typist:
     return Typist(context, mark, order)
 
 
-def _only(clues: Counter[T]) -> T | None:
+def _only(clues: set[T]) -> T | None:
     return next(iter(clues)) if len(clues) == 1 else None
 
 
@@ -127,7 +115,7 @@ def _settle_strays(found: list[Survey | Typed | Strays], typist: Typist) -> list
                     strays.found.cells.name,
                     "numbers_and_text",
                     f"It holds numbers for some values of '{column.name}' and words for others, such as "
-                    f"{strays.found.cells.where(strays.mask)}, so it is kept as text. An aggregation reads both.",
+                    f"{strays.found.cells.where(strays.mask)}, so it is kept as text, to aggregate.",
                     warn=True,
                 )
                 position = next(j for j, one in enumerate(found) if one is strays)

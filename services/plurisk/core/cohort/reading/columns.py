@@ -12,11 +12,9 @@ from plurisk.core.cohort.reading.levels import as_yes_no, is_category, merged_le
 from plurisk.core.cohort.reading.options import DateOrder, Mark
 from plurisk.core.cohort.reading.raw import Context
 from plurisk.core.cohort.reading.survey import CODE, Survey
-from plurisk.core.cohort.table import Column, ColumnType
+from plurisk.core.cohort.table import Column, ColumnType, Typed
 from plurisk.core.errors import quoted
 from plurisk.core.values import Bools, Floats
-
-Typed = tuple[Column, pa.Array]
 
 
 @dataclass(frozen=True)

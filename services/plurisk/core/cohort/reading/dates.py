@@ -94,7 +94,7 @@ class Dates:
             (order,) = self.clues
         if order is None and len(self.clues) < 2 and (unsure := self.valid & (day != month)).any():
             raise InputError(
-                f"Column '{cells.name}' holds {cells.where(unsure)}, and nothing shows whether the day or the "
+                f"Column '{cells.name}' holds {cells.where(unsure)}, and nothing shows whether day or "
                 "month comes first. Give date_order=day_first or date_order=month_first.",
                 "/date_order",
             )

@@ -9,19 +9,17 @@ from contextlib import suppress
 from itertools import islice
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
 from plurisk.core.cohort.reading import spelling
 from plurisk.core.cohort.reading.header import HEAD_ROWS, find_header
 from plurisk.core.cohort.reading.layout import drop_other_rows
-from plurisk.core.cohort.reading.raw import Context, RawColumn, RawTable, gather
+from plurisk.core.cohort.reading.raw import Context, RawTable, gather
+from plurisk.core.cohort.reading.regular import split_regular
 from plurisk.core.errors import InputError
 
 # A comma comes last, since the others are seldom in a cell by chance.
 _DELIMITERS = "\t;|,"
 _SAMPLE_BYTES = 2**21
-_BLOCK_BYTES = 2**23
 
 
 def read_delimited(data: bytes, context: Context) -> RawTable:
@@ -47,7 +45,7 @@ def read_delimited(data: bytes, context: Context) -> RawTable:
     context.check_size(0, len(names))
 
     short: dict[int, int] = {}
-    table = _regular(data, start, end, delimiter, names, header + 1, context)
+    table = split_regular(data, range(start, end), names, body, context)
     if table is None:
         records = (row for row, _ in _records(data, start, end, delimiter, context, header + 1))
         table = gather(names, _evened(records, names, usual, header + 1, short, context), header + 1, context)
@@ -80,11 +78,14 @@ def _delimiter(data: bytes, stated: str | None) -> str:
     # R's write.table puts spaces between quoted names.
     if re.match(r'"[^"\n]+" "', sample):
         return " "
+    name, *cells = sample.splitlines()[:HEAD_ROWS] or [""]
+    if best == "," and "," not in name and all(re.fullmatch(r"-?[0-9]*(,[0-9]+)?", cell) for cell in cells):
+        return ";"  # a single column, with decimal commas
     return best if agreement(best)[0] else ","
 
 
 def _has_row_names(body: list[list[str]], delimiter: str, first: bytes) -> bool:
-    """R's write.table gives them no header cell. An unquoted decimal comma also makes rows one cell longer."""
+    """R's write.table gives them no header cell. An unquoted decimal comma would look the same."""
     unique = len({row[0] for row in body}) == len(body)
     return unique and any(row[-1].strip() for row in body) and (delimiter != "," or first == b'"')
 
@@ -122,38 +123,6 @@ def _records(
             f"Row {number} opens a quote that isn't closed, or has a cell of over {csv.field_size_limit():,} "
             'characters. The file may be cut short. Within a quoted cell, write a quote as "".'
         ) from None
-
-
-def _regular(
-    data: bytes, start: int, end: int, delimiter: str, names: list[str], first_row: int, context: Context
-) -> RawTable | None:
-    """None unless each line is one row with the right number of cells."""
-    quotes = data.find(b'"', start) >= 0
-    if quotes and (data.count(b'"', start) % 2 or (delimiter != " " and f'{delimiter} "'.encode() in data)):
-        return None
-    keys = [str(j) for j in range(len(names))]
-    batches, count = [], 0
-    try:
-        for batch in pyarrow.csv.open_csv(
-            pa.BufferReader(pa.py_buffer(data)[start:end]),
-            pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=_BLOCK_BYTES),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
-        ):
-            batches.append(batch)
-            count += batch.num_rows
-            context.check_size(count, len(names))
-    except pa.ArrowInvalid:
-        return None
-    if quotes:
-        feeds, returns, both = (data.count(ending, start, end) for ending in (b"\n", b"\r", b"\r\n"))
-        if feeds + returns - both + 1 != count:
-            return None
-    if not batches:
-        return None
-    cells = pa.Table.from_batches(batches).columns
-    columns = [RawColumn(name, text) for name, text in zip(names, cells, strict=True)]
-    return RawTable(columns, np.arange(first_row, first_row + count))
 
 
 def _evened(

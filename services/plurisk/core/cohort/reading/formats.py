@@ -41,7 +41,7 @@ def read_raw(source: BinaryIO, name: str, context: Context) -> RawTable:
             raise
         hint = ", or its text may need encoding" if kind in ("spss", "stata", "sas") else ""
         raise InputError(
-            f"The file can't be read as {kind}. It may be cut short, damaged or protected by a password{hint}. "
+            f"The file can't be read as {kind}. It may be cut short, damaged or locked by a password{hint}. "
             "Export and upload it again."
         ) from None
     drop_asked_rows(table, context)

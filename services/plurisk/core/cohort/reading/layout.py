@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from plurisk.core.cohort.reading import spelling
 from plurisk.core.cohort.reading.header import free_name, unique_names
-from plurisk.core.cohort.reading.raw import Context, RawColumn, RawTable
+from plurisk.core.cohort.reading.raw import Context, RawColumn, RawTable, taken
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.values import Bools, Ints
 
@@ -31,8 +31,8 @@ def drop_other_rows(table: RawTable, context: Context) -> None:
     repeats = _rows_where(table, lambda column, rows: _spelled(column, rows, spelling.tidy(column.name)))
     _leave_out(table, repeats, "repeat the header", context)
     for row in np.flatnonzero(table.kept)[:1]:
-        if all(re.fullmatch(":?-{2,}:?", cell) for cell in _cells(table, np.array([row]))[0] if cell):
-            _leave_out(table, np.array([row]), "underline the header", context)
+        if all(re.fullmatch(":?-+:?", cell) for cell in _cells(table, np.array([row]))[0] if cell):
+            _leave_out(table, np.array([row]), "hold only dashes under the header", context)
     _leave_out(table, _footer(table), "are totals or notes below the data", context)
 
 
@@ -88,9 +88,9 @@ def _spelled(column: RawColumn, rows: Ints, text: str) -> Bools:
     found = np.full(len(rows), not text)
     if column.text is not None:
         found = pc.equal(
-            pc.utf8_trim(column.text.take(rows), spelling.PADDING).fill_null(""), text
+            pc.utf8_trim(taken(column.text, rows), spelling.PADDING).fill_null(""), text
         ).to_numpy()
-    return found if column.numbers is None else found & column.numbers.take(rows).is_null().to_numpy()
+    return found if column.numbers is None else found & taken(column.numbers, rows).is_null().to_numpy()
 
 
 def _blank(column: RawColumn, rows: Ints) -> Bools:
@@ -102,7 +102,7 @@ def name_columns(table: RawTable, context: Context) -> str | None:
     rows = np.flatnonzero(table.kept)
     if not len(rows) or not table.columns:
         raise InputError("The file has no rows of data.")
-    taken = {spelling.tidy(column.name) for column in table.columns}
+    used = {spelling.tidy(column.name) for column in table.columns}
     headed = context.facts.get("header_row") != 0
     kept: dict[int, RawColumn] = {}
     row_names = None
@@ -113,7 +113,7 @@ def name_columns(table: RawTable, context: Context) -> str | None:
                 context.facts["empty_columns"] = context.facts.get("empty_columns", 0) + 1
                 continue
             if headed and not row_names and (not kept or column.name.startswith("__index")):
-                column.name = free_name(ROW_NAMES, taken)
+                column.name = free_name(ROW_NAMES, used)
                 if _counts_rows(column, rows):
                     context.decide(
                         column.name, "row_numbers", "It has no name and counts the rows: left out."
@@ -122,7 +122,7 @@ def name_columns(table: RawTable, context: Context) -> str | None:
                 row_names = column.name
                 context.decide(column.name, "row_names", "It has no name, and is kept as text.")
             else:
-                column.name = free_name(f"column_{position}", taken)
+                column.name = free_name(f"column_{position}", used)
                 context.decide(column.name, "unnamed_column", "It has cells but no name.", warn=headed)
         kept[position] = column
     table.columns = list(kept.values())

@@ -82,7 +82,8 @@ def times_within(table: Table, column: Column, window: Window | None) -> tuple[F
         if None in found:
             row = int(np.argmax(codes == found.index(None)))
             raise InputError(
-                f"Column '{column.name}' holds '{levels[codes[row]]}' in row {row + 1}, but a time is {_FORMS}.",
+                f"Column '{column.name}' holds '{levels[codes[row]]}' in row {row + 1}, "
+                f"but a time is {_FORMS}.",
                 "/time",
             )
         times = np.array([*found, np.nan])[codes]
@@ -95,7 +96,7 @@ def times_within(table: Table, column: Column, window: Window | None) -> tuple[F
 def measured_values(
     table: Table, column: Column, variables: Ints, names: tuple[str, ...]
 ) -> tuple[Floats, dict[int, pa.Array]]:
-    """Each row's value, and the words of each variable that holds no number. Its values are their positions."""
+    """Each row's value, and the words of each variable without numbers, whose values are positions."""
     if column.type == "numeric":
         return table.numbers(column.name), {}
     codes, levels = table.codes(column.name)
@@ -107,8 +108,9 @@ def measured_values(
     if (stray := worded & np.isin(variables, variables[~np.isnan(values)])).any():
         row = int(stray.argmax())
         raise InputError(
-            f"Variable '{names[variables[row]]}' holds numbers, but row {row + 1} has '{levels[codes[row]]}'. "
-            "Upload again with that entry in missing, or with detection_limits for entries like <0.01.",
+            f"Variable '{names[variables[row]]}' holds numbers, but row {row + 1} has "
+            f"'{levels[codes[row]]}'. Upload again with that entry in missing, or with detection_limits "
+            "for entries like <0.01.",
             "/value",
         )
     textual = np.unique(variables[worded])
@@ -118,7 +120,7 @@ def measured_values(
 
 
 def _numbers(name: str, codes: Ints, levels: tuple[str, ...], conventions: Conventions) -> list[float | None]:
-    """The number that each level spells. A column kept as text gave no clue to the file's decimal mark."""
+    """The number that each level spells. As text, the column gave no clue to the decimal mark."""
     cells = Cells(
         name, pa.array([*levels, ""]), np.empty(0), codes.astype(np.int32), np.arange(len(codes)) + 1
     )

@@ -73,11 +73,18 @@ class Numerals:
                 text, row = cells.first(doubtful)
                 raise InputError(
                     f"Column '{cells.name}' holds '{text}' in row {row}, and nothing shows whether that mark "
-                    "is for decimals or thousands. Give decimal=. or decimal=, to say which is the decimal mark.",
+                    "is for decimals or thousands. Give the file's decimal mark: decimal=. or decimal=,",
                     "/decimal",
                 )
         first, second = (comma, point) if mark == "," else (point, comma)
         return np.where(np.isnan(first), second, first)
+
+
+def shows_point(numbers: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether one of some bare numbers has a point that can't mark thousands."""
+    return any(
+        cell and "." in cell and not re.match(spelling.NUMBER[","], cell) for cell in numbers.to_pylist()
+    )
 
 
 def _plain(text: pa.Array) -> tuple[Floats, Floats, set[Mark]] | None:
@@ -86,7 +93,7 @@ def _plain(text: pa.Array) -> tuple[Floats, Floats, set[Mark]] | None:
     with suppress(pa.ArrowInvalid):
         probe.cast(pa.float64())
         values = text.cast(pa.float64()).to_numpy()
-        if any("." in cell and not re.match(spelling.NUMBER[","], cell) for cell in probe.to_pylist()):
+        if shows_point(probe):
             return values, values, {"."}
         if not pc.any(pc.match_substring(text, ".")).as_py():
             return values, values, set()

@@ -1,7 +1,6 @@
 """A file's cells as its library split them, before any column has a type."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, time, timedelta
@@ -34,7 +33,7 @@ class RawColumn:
     missing_codes: list[tuple[float, float]] = field(default_factory=list)
 
     def shown(self, positions: Ints) -> list[str]:
-        parts = [part.take(positions).to_pylist() for part in (self.text, self.numbers) if part is not None]
+        parts = [taken(part, positions).to_pylist() for part in (self.text, self.numbers) if part is not None]
         return [spelling.tidy("".join(map(as_text, cell))) for cell in zip(*parts, strict=True)]
 
 
@@ -61,12 +60,19 @@ class Context:
     skipped: list[int] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
     _notices: list[Notice] = field(default_factory=list)
-    _doubts: defaultdict[str, list[Decision]] = field(default_factory=lambda: defaultdict(list))
+    _doubts: list[Decision] = field(default_factory=list)
 
     def decide(self, column: str, code: str, message: str, warn: bool = False) -> None:
-        self.decisions.append(Decision(column=column, code=code, message=message))
+        decision = Decision(column=column, code=code, message=message)
+        self.decisions.append(decision)
         if warn:
-            self._doubts[code].append(self.decisions[-1])
+            self._doubts.append(decision)
+
+    def order_by(self, names: list[str]) -> None:
+        """Put decisions in the order of the columns, whichever thread took them first."""
+        position = {name: j for j, name in enumerate(names)}
+        for decisions in (self.decisions, self._doubts):
+            decisions.sort(key=lambda decision: position.get(decision.column, -1))
 
     def warn(self, code: str, message: str) -> None:
         self._notices.append(Notice(code=code, message=message))
@@ -88,12 +94,21 @@ class Context:
     def warnings(self) -> list[Notice]:
         """One for each kind of doubt, however many columns share it."""
         notices = list(self._notices)
-        for code, (first, *others) in self._doubts.items():
+        for code in dict.fromkeys(doubt.code for doubt in self._doubts):
+            first, *others = (doubt for doubt in self._doubts if doubt.code == code)
             names = [other.column for other in others]
             also = f" See read_as for the same in {quoted(names)}." if names else ""
             message = f"Column '{first.column}': {first.message}{also}"
             notices.append(Notice(code=code, message=message, columns=[first.column, *names]))
         return notices
+
+
+def taken(cells: pa.ChunkedArray, positions: Ints) -> pa.ChunkedArray:
+    """The cells at rising positions. Arrow's `take` first joins every chunk, so give it only those needed."""
+    if not len(positions):
+        return cells[:0]
+    span = cells[positions[0] : positions[-1] + 1]
+    return span if len(span) == len(positions) else span.take(positions - positions[0])
 
 
 def as_text(cell: object) -> str:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import re
 import zlib
 from pathlib import PurePosixPath
@@ -13,6 +14,7 @@ from plurisk.core.cohort.reading.options import EXTENSIONS, Format
 from plurisk.core.cohort.reading.raw import Context
 from plurisk.core.errors import InputError
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SIGNATURES: dict[Format, bytes] = {
     "parquet": rb"PAR1[\x00-\x1f]",
     "xlsx": rb"PK\x03\x04",
@@ -24,7 +26,7 @@ _SIGNATURES: dict[Format, bytes] = {
 _FOREIGN = {
     "a PDF document": rb"%PDF-",
     "an image": rb"\x89PNG|\xff\xd8\xff",
-    "an archive other than gzip": rb"BZh[1-9]1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|(?s:.{257})ustar",
+    "an archive": rb"BZh[1-9]1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|(?s:.{257})ustar",
     "an R data file": rb"RDX[23]\n|X\n\x00\x00",
     "an SQLite database": rb"SQLite format 3",
     "a web page or XML": rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|table|\?xml)",
@@ -58,7 +60,9 @@ def binary_format(source: BinaryIO, context: Context) -> Format | None:
         raise InputError(f"format says {stated}, but the file {instead}. Leave format out.", "/format")
     for what, signature in _FOREIGN.items():
         if re.match(signature, start):
-            raise InputError(f"The file is {what}. Export the table as CSV, xlsx or Parquet.")
+            raise InputError(
+                f"The file is {what}. Upload the table as CSV, xlsx or Parquet, plain or gzipped."
+            )
     return found
 
 
@@ -66,13 +70,17 @@ def as_utf8(source: BinaryIO, name: str, context: Context) -> bytes:
     source.seek(0)
     data, encoding = source.read(), context.options.encoding
     if encoding is None:
-        found = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        # Rows of numbers and signs look like noise to its scoring, so let everything that decodes compete
+        # on strictness: text that is valid UTF-8 is almost never anything else.
+        matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+        found = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
         if found is None:
             raise _not_text(name)
         encoding = found.encoding
     context.facts["encoding"] = encoding.replace("_", "-")
     try:
-        data = data.decode(encoding).removeprefix("\ufeff").encode()
+        if encoding != "utf_8" or not data.isascii():
+            data = data.decode(encoding).removeprefix("\ufeff").encode()
     except UnicodeError as error:
         raise InputError(
             f"The file is not {context.facts['encoding']} text: see byte {getattr(error, 'start', 0) + 1:,}. "

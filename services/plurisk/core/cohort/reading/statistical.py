@@ -92,7 +92,7 @@ def _apply_labels(column: RawColumn, labels: dict[str, str], context: Context) -
         context.decide(
             column.name,
             "partly_labelled",
-            f"Only some of its values have labels ({quoted((f'{code} = {labels[code]}' for code in met), 5)}), "
+            f"Only some values have labels ({quoted((f'{code} = {labels[code]}' for code in met), 5)}), "
             "so it stays numeric. If one of them means missing, give it in missing.",
             warn=True,
         )

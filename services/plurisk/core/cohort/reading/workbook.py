@@ -94,7 +94,7 @@ def _sheet(book: CalamineWorkbook, context: Context) -> CalamineSheet:
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
-    """Rows from the sheet's first. Cells merged down a column each get the value that Excel shows over them."""
+    """Rows from the sheet's first. Cells merged down a column each get the value shown over them."""
     left = sheet.start[1] if sheet.start else 0
     merges: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
