@@ -166,3 +166,10 @@ def test_thresholds_and_curves_match_plain_counting():
     assert (start, len(found.calibration.curve)) == (len(y), 10)
     area = sk.auc([p.specificity for p in found.roc_curve], [p.sensitivity for p in found.roc_curve])
     assert area == pytest.approx(found.metrics["roc_auc"].value, abs=0.002)
+
+
+def test_one_case_or_one_patient_gives_no_interval():
+    one_case = estimates(Target("binary", 1.0 * (np.arange(50) == 40)), np.linspace(0.1, 0.9, 50))
+    assert dict(one_case["roc_auc"]) == {"value": pytest.approx(40 / 49), "low": None, "high": None}
+    alone = appraise(Target("binary", np.ones(1)), np.full((1, 1), 0.3), np.zeros(1, dtype=int), None, 0)
+    assert dict(alone.metrics["brier"]) == {"value": pytest.approx(0.49), "low": None, "high": None}

@@ -46,7 +46,7 @@ def is_identifier(table: Table, column: Column) -> bool:
         return False
     # Measurements that are whole numbers tie by chance, as birthdays do. Numbers handed out never tie.
     values = _whole_numbers(table, column)
-    return values is not None and present * (present - 1) / 2 >= _TIES_EXPECTED * (np.ptp(values) + 1)
+    return values is not None and present * (present - 1) / 2 >= _TIES_EXPECTED * float(np.ptp(values) + 1)
 
 
 def _words(name: str) -> str:

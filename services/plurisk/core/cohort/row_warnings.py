@@ -33,7 +33,7 @@ def row_warnings(patients: Patients, features: Sequence[Feature]) -> list[list[N
         for row in np.flatnonzero(cells.any(axis=1)):
             columns = np.flatnonzero(cells[row])
             if (key := columns.tobytes()) not in shared:
-                names = [features[j].name for j in columns]
+                names = [features[j].name for j in columns.tolist()]
                 message = _MESSAGES[code].format(count=len(names), names=quoted(names))
                 shared[key] = Notice(code=code, message=message, columns=names)
             warnings[row].append(shared[key])

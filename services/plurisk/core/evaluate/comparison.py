@@ -78,10 +78,12 @@ def compare(parts: Sequence[Part], shared: Ints, asked: Sequence[float] | None, 
         )
         for part, (metrics, benefit) in zip(parts[1:], map(draws, predictions[1:]), strict=True)
     ]
-    cuts = [] if base.kind == "multiclass" else thresholds or sorted(set(asked or []))
+    cuts: Sequence[float | None] = thresholds or sorted(set(asked or []))
+    if base.kind == "multiclass" or not cuts:
+        cuts = [None]
     return Comparison(
         base_model_id=base.findings.entry.model_id,
         rows=len(shared),
         differences=differences,
-        multiplicity=[multiplicity(base.kind, predictions, cut) for cut in cuts or [None]],
+        multiplicity=[multiplicity(base.kind, predictions, cut) for cut in cuts],
     )

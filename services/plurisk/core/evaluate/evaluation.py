@@ -105,7 +105,7 @@ def evaluate_model(
     training: Table | None,
 ) -> Part:
     """Out of fold if there is a `validation`. Otherwise `table` is a second cohort, beside `training`."""
-    judged = judged_rows(model, table, validation and validation.rows)
+    judged = judged_rows(model, table, validation.rows if validation else None)
     target, patients, warnings, shifts = judged.target, judged.patients, list(judged.warnings), None
     if validation is not None:
         predictions = validation.predictions
@@ -138,7 +138,8 @@ def evaluate_model(
         exclusions=judged.exclusions,
     )
     findings = Findings(entry=entry, shifts=shifts, warnings=warnings)
-    times = target.follow_up and (target.follow_up.time, target.follow_up.cause, target.follow_up.horizon)
+    follow_up = target.follow_up
+    times = (follow_up.time, follow_up.cause, follow_up.horizon) if follow_up else None
     return Part(
         findings, judged.rows, patients, predictions, output, target.kind, target.y, target.classes, times
     )

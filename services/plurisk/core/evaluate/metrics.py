@@ -19,7 +19,7 @@ from plurisk.core.evaluate.resampling import (
 from plurisk.core.evaluate.scoring import METRICS, scorer
 from plurisk.core.values import Estimate, Floats, Ints
 
-_SHARES = ("roc_auc", "concordance", "concordance_at_horizon", "accuracy")
+_RANKINGS = ("roc_auc", "concordance", "concordance_at_horizon")
 _POSITIVE = ("brier", "log_loss", "rmse", "mae", "observed_expected")
 
 
@@ -48,9 +48,13 @@ def metric_statistics(target: Target, predictions: Floats) -> dict[str, Statisti
 
 
 def metric_estimates(draws: Mapping[str, Floats], target: Target, patients: Ints) -> dict[str, Estimate]:
+    everyone, fewest = len(np.unique(patients)), limiting_count(target, patients)
+
     def estimate(name: str) -> Estimate:
-        if name in _SHARES:
-            size = len(np.unique(patients)) if name == "accuracy" else limiting_count(target, patients)
+        size = fewest if name in _RANKINGS else everyone
+        if size == 1:  # resampling can't show how one patient differs from others
+            return Estimate.of(draws[name][0])
+        if name in (*_RANKINGS, "accuracy"):
             return share_estimate(draws[name], size)
         return (positive_estimate if name in _POSITIVE else symmetric_estimate)(draws[name])
 

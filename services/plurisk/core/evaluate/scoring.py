@@ -75,5 +75,5 @@ def _row_terms(metric: Metric, target: Target, predictions: Floats) -> Floats:
     risk = predictions[:, 0]
     if metric == "accuracy":
         return 1.0 * ((predictions.argmax(axis=1) if multiclass else risk >= 0.5) == target.y)
-    given_to_outcome = predictions[observed] if multiclass else np.where(target.y == 1, risk, 1 - risk)
+    given_to_outcome = predictions[observed == 1] if multiclass else np.where(target.y == 1, risk, 1 - risk)
     return -np.log(np.maximum(given_to_outcome, np.finfo(np.float64).eps))

@@ -80,7 +80,8 @@ def capacity(kind: OutcomeKind, predictions: Floats) -> Floats:
 
 
 def _entropy(risk: Floats) -> Floats:
-    return -sum(p * np.log(np.maximum(p, _TINY)) for p in (risk, 1 - risk))
+    both = np.array([risk, 1 - risk])
+    return -(both * np.log(np.maximum(both, _TINY))).sum(axis=0)
 
 
 @njit(nogil=True, cache=True)
