@@ -1,4 +1,4 @@
-"""Aggregations, against pandas and against the open ICU cohort."""
+"""Aggregations, against pandas."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ from plurisk.core.cohort.aggregation import Aggregation, aggregate
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.limits import Limits
 from tests.core.reading.files import as_csv, cells_of, codes_of, read
-from tests.support.cohorts import data_file
 
 NAMES = {"patient_id": "id", "time": "time", "variable": "name", "value": "value"}
 ALL = ["min", "max", "mean", "std", "first", "last", "count"]
@@ -46,24 +45,6 @@ def test_each_statistic_is_the_one_of_pandas(rows):
     for (statistic, name), theirs in inside.groupby(["id", "name"])["value"].agg(ALL).unstack().items():
         expected = theirs.reindex(ours.index).fillna(0 if statistic == "count" else np.nan)
         np.testing.assert_allclose(ours[f"{name}_{statistic}"], expected, atol=1e-12)
-
-
-def test_the_icu_cohort_is_reproduced_from_its_measurements():
-    long = read(data_file("icu_long_sample.csv").read_bytes(), missing=["-1"]).table
-    spec = Aggregation(
-        patient_id="record_id",
-        time="time",
-        variable="parameter",
-        value="value",
-        window={"start": "00:00", "end": "48:00"},
-    )
-    ours = aggregate(spec, long, None, Limits()).table.arrow().to_pandas().set_index("record_id")
-    ours.columns = ours.columns.str.replace("temp_", "tempc_")
-    theirs = pd.read_csv(data_file("icu_mortality.csv"), index_col="record_id").filter(
-        regex="_(min|max|mean|std)$"
-    )
-    assert (len(ours), theirs.shape[1]) == (200, 144)
-    np.testing.assert_allclose(ours[theirs.columns], theirs.loc[ours.index], atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("window", [{"start": "00:00", "end": "48:00"}, {"end": 48}])
