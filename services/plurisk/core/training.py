@@ -20,6 +20,7 @@ from plurisk.core.values import Device, Floats, Notice, derive_seed
 class Trained:
     """`settings` are the family's, with those that the fit chose filled in."""
 
+    family: Family
     model: Model
     validation: CrossValidation
     settings: dict[str, JsonValue]
@@ -64,6 +65,7 @@ def train(
         predictions[rows] = finite_predictions(pipeline.predict(cohort.matrix[rows]))
     model = model_of(study, family, whole.export())
     return Trained(
+        family=family,
         model=model,
         validation=CrossValidation(study.design.rows, study.design.fold, pipelines, predictions),
         settings=family.model_dump(mode="json", exclude={"family"}) | whole.chosen,

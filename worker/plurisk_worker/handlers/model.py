@@ -6,7 +6,6 @@ from plurisk.core import archive
 from plurisk.core.cohort.screening import screen
 from plurisk.core.cohort.study import Study
 from plurisk.core.evaluate.metrics import estimate_metrics
-from plurisk.core.families.base import Family
 from plurisk.core.pipeline import Pipeline
 from plurisk.core.training import Trained, fit_fold, train
 from plurisk.core.values import Notice
@@ -31,31 +30,31 @@ def finish(step: Step) -> StepResult:
     study = step.loader.study(request.dataset_id, request)
     trained = train(study, request.model, request.seed, step.device, saved_pipelines(step, "pipeline/"))
     body = describe(step, id_for(MODEL), request.dataset_id, study, trained, request.seed)
-    return StepResult(
-        resources=[NewResource(body, [request.dataset_id], model_blobs(trained, request.model))]
-    )
+    return StepResult(resources=[NewResource(body, [request.dataset_id], model_blobs(trained))])
 
 
 def saved_pipelines(step: Step, prefix: str) -> Mapping[int, Pipeline]:
     return {int(fold): archive.load(data, Pipeline) for fold, data in step.blobs(prefix).items()}
 
 
-def model_blobs(trained: Trained, family: Family) -> dict[str, bytes]:
+def model_blobs(trained: Trained) -> dict[str, bytes]:
     return {
         loader.MODEL: archive.dump(trained.model),
         loader.VALIDATION: archive.dump(trained.validation),
-        loader.FAMILY: family.model_dump_json().encode(),
+        loader.FAMILY: trained.family.model_dump_json().encode(),
     }
 
 
-def study_warnings(study: Study) -> list[Notice]:
-    return [*study.design.warnings, *study.cohort.once("screened", lambda: screen(study))]
+def study_warnings(study: Study, components: int | None = None) -> list[Notice]:
+    """Behind a reduction, it is the `components` that events must suffice for."""
+    screened = study.cohort.once(("screened", components), lambda: screen(study, components))
+    return [*study.design.warnings, *screened]
 
 
 def describe(
     step: Step, model_id: str, dataset_id: str, study: Study, trained: Trained, seed: int
 ) -> FittedModel:
-    cohort, question = study.cohort, study.question
+    cohort, question, reduce = study.cohort, study.question, trained.family.reduce
     return FittedModel(
         **step.heading(model_id, step.sources([dataset_id]), question.seed),
         **dict(trained.inference),
@@ -76,5 +75,5 @@ def describe(
         metrics=estimate_metrics(
             cohort.target, trained.validation.predictions, cohort.patients, question.seed
         ),
-        warnings=[*study_warnings(study), *trained.warnings],
+        warnings=[*study_warnings(study, reduce.components if reduce else None), *trained.warnings],
     )

@@ -90,7 +90,7 @@ def fit_member(step: Step, rank: int) -> StepResult:
     trained = train(study, family, seed, step.device, saved_pipelines(step, f"pipeline/{member.trial}/"))
     body = describe(step, member.model_id, draft.request.dataset_id, study, trained, seed)
     return StepResult(
-        blobs={f"{member.model_id}/{name}": blob for name, blob in model_blobs(trained, family).items()}
+        blobs={f"{member.model_id}/{name}": blob for name, blob in model_blobs(trained).items()}
         | {f"body/{member.model_id}": body.model_dump_json().encode()}
         | _member_blobs(step, draft, member.model_id, trained.model, trained.validation.predictions)
     )
