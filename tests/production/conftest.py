@@ -10,7 +10,7 @@ from tests.support.servers import Postgres, Redis
 
 
 @pytest.fixture(scope="session")
-def _stack(tmp_path_factory):
+def bare_stack(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stack")
     with (
         closing(Postgres()) as postgres,
@@ -22,29 +22,29 @@ def _stack(tmp_path_factory):
 
 
 @pytest.fixture
-def stack(_stack):
+def stack(bare_stack):
     """The deployment, with its ordinary worker."""
-    _stack.worker()
-    return _stack
+    bare_stack.worker()
+    return bare_stack
 
 
 @pytest.fixture(scope="session")
-def dataset(_stack):
-    _stack.worker()
-    return _stack.api.upload(COHORT)
+def dataset(bare_stack):
+    bare_stack.worker()
+    return bare_stack.api.upload(COHORT)
 
 
 @pytest.fixture(scope="session")
-def noise_dataset(_stack):
-    _stack.worker()
-    return _stack.api.upload(noise())
+def noise_dataset(bare_stack):
+    bare_stack.worker()
+    return bare_stack.api.upload(noise())
 
 
 @pytest.fixture(scope="session")
-def hospital(_stack):
+def hospital(bare_stack):
     """A furnished workspace, from which no test deletes."""
-    _stack.worker()
-    with closing(_stack.api_for("hospital")) as api:
+    bare_stack.worker()
+    with closing(bare_stack.api_for("hospital")) as api:
         yield Furnished(api)
 
 

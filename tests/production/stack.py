@@ -20,7 +20,9 @@ class Stack(Service):
 
     def __init__(self, folder, postgres, redis):
         urls = {"database_url": postgres.new_database(), "broker_url": redis.url}
-        super().__init__(folder, **urls, **LEASES, log_level="DEBUG", shutdown_seconds=1)
+        super().__init__(
+            folder, **urls, **LEASES, log_level="DEBUG", shutdown_seconds=1, max_unfinished_jobs=12
+        )
         self.postgres, self.redis, self.store = postgres, redis, self.database()
         self._worker = self._worker_settings = None
 

@@ -30,7 +30,7 @@ def search_request(dataset, trials=4, rounds=10, **changes):
 
 
 def noise():
-    """A cohort on which a deep tree needs gigabytes for its histograms, and many shallow ones need minutes."""
+    """On this, a deep tree needs gigabytes for its histograms, and many shallow ones need minutes."""
     return pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 61)).round(4)).add_prefix("x")
 
 

@@ -35,9 +35,9 @@ def essence(api, job):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(_stack, dataset):
-    _stack.worker()
-    study = essence(_stack.api, start_search(_stack.api, dataset))
+def undisturbed(bare_stack, dataset):
+    bare_stack.worker()
+    study = essence(bare_stack.api, start_search(bare_stack.api, dataset))
     assert [trial["status"] for trial in study["trials"]] == ["succeeded"] * TRIALS
     return study
 

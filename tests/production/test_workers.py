@@ -39,22 +39,22 @@ def test_a_stopping_worker_hands_its_step_back(stack, noise_dataset):
     cancel(stack.api, job)
 
 
-def test_a_step_out_of_time_fails_its_job_and_the_worker_lives_on(_stack, noise_dataset):
-    worker = _stack.worker(step_seconds=0.5)
+def test_a_step_out_of_time_fails_its_job_and_the_worker_lives_on(bare_stack, noise_dataset):
+    worker = bare_stack.worker(step_seconds=0.5)
     for _ in range(2):
-        error = _stack.api.failure(_stack.api.post("/v1/models", json=endless_request(noise_dataset)))
+        error = bare_stack.api.failure(bare_stack.api.post("/v1/models", json=endless_request(noise_dataset)))
         assert "out of time: the limit is 0.5 s (PLURISK_STEP_SECONDS)" in error["detail"]
     assert worker.alive()
 
 
-def test_a_trial_out_of_memory_fails_alone(_stack, noise_dataset):
-    worker = _stack.worker(step_memory_bytes=700_000_000)
+def test_a_trial_out_of_memory_fails_alone(bare_stack, noise_dataset):
+    worker = bare_stack.worker(step_memory_bytes=700_000_000)
     settings = {"rounds": 3, "max_bin": 1024, "max_depth": {"values": [1, 2, 30]}, "eta": 0.1}
     settings |= dict.fromkeys(["subsample", "colsample_bytree", "colsample_bylevel"], 1)
     settings |= dict.fromkeys(["min_child_weight", "reg_lambda", "reg_alpha"], 0)
     search = {"trials": 20, "search_space": {"xgboost": settings}, "keep": {"rule": "top", "count": 1}}
 
-    found = _stack.api.run(
+    found = bare_stack.api.run(
         "/v1/rashomon-sets", noise_question(noise_dataset) | search | {"profile": {"points": 2}}
     )
 
@@ -70,12 +70,12 @@ def _no_cuda(monkeypatch):
 
 
 @pytest.mark.usefixtures("_no_cuda")
-def test_a_worker_without_cuda_does_not_serve_the_gpu_queue(_stack):
-    refused = _stack.run("worker", "--queues", "gpu")
+def test_a_worker_without_cuda_does_not_serve_the_gpu_queue(bare_stack):
+    refused = bare_stack.run("worker", "--queues", "gpu")
     assert refused.returncode == 1
     assert "torch finds no CUDA device" in refused.stderr
 
-    both = _stack.launch("worker", "--queues", "cpu,gpu", "--concurrency", 1)
+    both = bare_stack.launch("worker", "--queues", "cpu,gpu", "--concurrency", 1)
     ready = wait_for(lambda: [one for one in records(both.output()) if "queues" in one], "the worker")
     assert ready[0]["queues"] == ["cpu"]
     assert both.stop() == 0

@@ -12,6 +12,7 @@ from typing import Any
 
 import psutil
 from celery import signals
+from celery.exceptions import WorkerShutdown
 
 from plurisk.core.errors import InputError
 from plurisk.jobs import leases, workers
@@ -42,7 +43,9 @@ def run_worker(queues: Sequence[str], concurrency: int) -> int:
         leaving.set()
         for child in psutil.Process().children():
             with suppress(psutil.Error):
-                child.kill()
+                # The one child that is spared removes the pool's semaphores when this process ends.
+                if "spawn_main" in " ".join(child.cmdline()):
+                    child.kill()
         presence.stop()
         with suppress(*OUTAGE):
             leases.hand_back(database, worker_id)
@@ -79,6 +82,9 @@ def run_worker(queues: Sequence[str], concurrency: int) -> int:
     def stopping(**_: Any) -> None:
         if grace.ident is None:
             grace.start()
+            if settings.broker_url is None and presence.is_alive():
+                # On SQLite, Celery would go on polling, and taking steps, for up to four seconds.
+                raise WorkerShutdown(0)
 
     worker = app.Worker(
         hostname=f"{worker_id}@{socket.gethostname()}",

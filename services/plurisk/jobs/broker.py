@@ -9,8 +9,9 @@ from collections.abc import Sequence
 
 from celery import Celery
 from kombu.transport import sqlalchemy as sql_transport
-from sqlalchemy import NullPool, create_engine, select, update
+from sqlalchemy import NullPool, create_engine
 
+from plurisk.jobs.leases import mark_unsent
 from plurisk.jobs.schedule import Message
 from plurisk.jobs.workers import QUEUES
 from plurisk.settings import Settings
@@ -64,11 +65,9 @@ class Broker:
         """Never fails: a step that couldn't be sent is marked, and the sweeper sends it later."""
         unsent = [message.step_id for message in messages if not self._send(message)]
         if unsent:
-            # Waiting for one row while holding another could deadlock with the job's ending.
-            free = select(StepRow.id).where(StepRow.id.in_(unsent)).with_for_update(skip_locked=True)
             try:
                 with self._database.write() as session:
-                    session.execute(update(StepRow).where(StepRow.id.in_(free)).values(published_at=None))
+                    mark_unsent(session, StepRow.id.in_(unsent))
             except OUTAGE:
                 log.warning("unsent steps will wait for one lease")
 

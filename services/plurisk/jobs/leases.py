@@ -122,7 +122,10 @@ def expire(session: Session, step_id: str, worker_id: str) -> None:
 
 
 def hand_back(database: Database, worker_id: str) -> None:
-    """Queue a stopping worker's steps again, without counting that against them."""
+    """Queue a stopping worker's steps again, without counting that against them.
+
+    The worker may also have taken a message and not yet claimed its step, so queued steps are sent again.
+    """
     with database.read() as session:
         step_ids = session.scalars(select(StepRow.id).where(_run_by(worker_id))).all()
     again = update(StepRow).values(status="queued", lease_until=None, queued_at=Now(), published_at=None)
@@ -130,6 +133,14 @@ def hand_back(database: Database, worker_id: str) -> None:
     for step_id in step_ids:
         with database.write() as session:
             session.execute(again.where(_run_by(worker_id), StepRow.id == step_id))
+    with database.write() as session:
+        mark_unsent(session, StepRow.status == "queued")
+
+
+def mark_unsent(session: Session, which: ColumnElement[bool]) -> None:
+    """The next sweep sends these steps. Locked rows are passed over, since waiting could deadlock."""
+    free = select(StepRow.id).where(which).with_for_update(skip_locked=True)
+    session.execute(update(StepRow).where(StepRow.id.in_(free)).values(published_at=None))
 
 
 def _run_by(worker_id: str) -> ColumnElement[bool]:
