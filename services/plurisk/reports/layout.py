@@ -1,7 +1,7 @@
 """What a page is made of. Every string here is plain text, which the template escapes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from plurisk.core.spreadsheet import BYTE_ORDER_MARK, csv_text
@@ -38,6 +38,11 @@ class Table:
     rows: Sequence[Sequence[Entry]]
     caption: str = ""
     most: int = MOST_ROWS
+
+    @property
+    def stacked(self) -> bool:
+        """With this many estimates in a row, each interval goes beneath its value."""
+        return sum(isinstance(entry, Estimate) for entry in self.rows[0]) + len(self.columns) > 7
 
     def csv(self) -> str:
         """An estimate takes three columns. Numbers have six significant figures, and shares run to 1."""
@@ -95,7 +100,7 @@ class Finding:
 class Report:
     kind: str
     title: str
-    subtitle: str
+    subtitle: Sequence[str]
     findings: Sequence[Finding]
     warnings: Sequence[str]
-    sections: Sequence[Section | None] = field(default_factory=list)
+    sections: Sequence[Section | None]

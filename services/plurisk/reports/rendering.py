@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from cachetools import cached
 
-from plurisk.reports.charts.theme import themed
+from plurisk.reports.charts.theme import CONFIG
 from plurisk.reports.layout import Figure, Report, Table, View
 
 if TYPE_CHECKING:
@@ -38,7 +38,12 @@ def render(report: Report) -> Rendered:
     ]
     scripts, policy = _scripts()
     html = _template().render(
-        report=report, sections=sections, scripts=scripts, policy=policy, style=_asset("page.css")
+        report=report,
+        theme=CONFIG,
+        sections=sections,
+        scripts=scripts,
+        policy=policy,
+        style=_asset("page.css"),
     )
     return Rendered(html, policy)
 
@@ -49,7 +54,7 @@ def _downloads(block: Figure | Table) -> list[dict[str, object]]:
         return [{"csv": block.csv()}]
 
     def of(view: View) -> dict[str, object]:
-        return {"label": view.label, "chart": themed(view.chart), "csv": view.table and view.table.csv()}
+        return {"label": view.label, "chart": view.chart, "csv": view.table and view.table.csv()}
 
     return list(map(of, block.views))
 

@@ -1,5 +1,6 @@
 """Numbers, names and units as a reader sees them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -65,7 +66,7 @@ def number(value: float, digits: int = 3) -> str:
 
 def score(value: float) -> str:
     """To three decimals, where that shows its size."""
-    return f"{value:.3f}".replace("-", "−") if 0.01 <= abs(value) < 10 else number(value, 2 + (value > 1))
+    return f"{value:.3f}".replace("-", "−") if 0.001 <= abs(value) < 10 else number(value, 2 + (value > 1))
 
 
 def whole(value: float) -> str:
@@ -106,7 +107,7 @@ def counted(count: int, noun: str) -> str:
 
 def shortened(text: str, most: int = 36) -> str:
     """On one line. The middle goes, since related columns often differ only at their ends."""
-    text = " ".join(text.split())
+    text = re.sub(r"[\s\x00-\x1f]+", " ", text).strip()
     tail = (most - 1) // 2
     return text if len(text) <= most else f"{text[: most - 1 - tail]}…{text[-tail:]}"
 
@@ -129,7 +130,7 @@ def part_shown(shown: int, total: int, nouns: str, which: str = "first") -> str:
 def outcome_name(outcome: Outcome) -> str:
     if outcome.type == "time_to_event":
         event = f"{outcome.event} = {outcome.positive}"
-        return f"risk of {named(event)} by {named(outcome.time)} {outcome.horizon:g}"
+        return f"risk of {named(event)} by {named(f'{outcome.time} = {outcome.horizon:g}')}"
     if outcome.type == "binary":
         return f"risk of {named(f'{outcome.column} = {outcome.positive}')}"
     return f"{'class' if outcome.type == 'multiclass' else 'value'} of {named(outcome.column)}"

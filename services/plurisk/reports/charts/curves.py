@@ -2,11 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from plurisk.core.explain.results import Points
-from plurisk.reports.charts.theme import BLUE, GREY, INK, PALE, Legend, at, axis, layer, lines, rounded
+from plurisk.reports.charts.theme import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    Legend,
+    at,
+    axis,
+    heading,
+    layer,
+    layered,
+    lines,
+    rounded,
+)
 from plurisk.reports.layout import Chart
 from plurisk.reports.wording import observed, shortened
 
@@ -32,7 +46,7 @@ class Panel:
         return isinstance(self.grid[0], str) or len(self.grid) <= 2
 
     def take(self, points: Sequence[int]) -> "Panel":
-        def pick(values: Sequence[object]) -> list:  # type: ignore[type-arg]
+        def pick(values: Sequence[Any]) -> list[Any]:
             return [values[i] for i in points]
 
         return replace(
@@ -74,12 +88,9 @@ def _trimmed(panel: Panel, most_levels: int) -> tuple[Panel, str]:
     first, last = np.minimum(np.searchsorted(below, [_TAIL, 1 - _TAIL]), count - 1)
     bulk = grid[last] - grid[first]
     inside = (grid >= grid[first] - bulk / 3) & (grid <= grid[last] + bulk / 3)
-    if (
-        inside.all()
-        or inside.sum() < 3
-        or panel.own is not None
-        and not (grid[inside][0] <= float(panel.own) <= grid[inside][-1])
-    ):
+    kept_grid = grid[inside]
+    squeezed = len(kept_grid) > 2 and np.ptp(kept_grid) < 0.7 * np.ptp(grid)
+    if not squeezed or (isinstance(panel.own, float) and not kept_grid[0] <= panel.own <= kept_grid[-1]):
         return panel, ""
     return panel.take(np.flatnonzero(inside).tolist()), "extreme values not shown"
 
@@ -88,7 +99,8 @@ def _panel(panel: Panel, note: str, legend: Legend, y: Chart, size: tuple[int, i
     (width, height), count = size, len(panel.grid)
     places = [float(p) for p in (range(count) if panel.stepwise else panel.grid)]
     reach = [*places, *([panel.own] if isinstance(panel.own, float) and not panel.stepwise else [])]
-    domain = [-0.5, count - 0.5] if panel.stepwise else [min(reach), max(reach)]
+    room = 0.4 * (_even_gap(places) or 0) if panel.support else 0
+    domain = [-0.5, count - 0.5] if panel.stepwise else [min(reach) - room, max(reach) + room]
     x = axis("x", None, ticks=width // 70 + 1, domain=domain, nice=False)
     x["axis"] |= {"grid": False} | ({"labels": False, "ticks": False} if panel.stepwise else {})
     upper = x | {"axis": x["axis"] | {"labels": False, "ticks": False}} if panel.support else x
@@ -96,13 +108,13 @@ def _panel(panel: Panel, note: str, legend: Legend, y: Chart, size: tuple[int, i
     if panel.own is not None and (not panel.stepwise or panel.own in panel.grid):
         place = list(panel.grid).index(panel.own) if panel.stepwise else panel.own
         layers.insert(0, layer("rule", [{"x": place}], {"x": at("x")}, color=INK, strokeDash=[3, 3]))
-    heading = {"text": shortened(panel.title or panel.name, width // 7), "frame": "group"}
-    parts = [{"title": heading, "width": width, "height": height, "layer": layers}]
+    title = heading(shortened(panel.title or panel.name, width // 7))
+    parts: list[Chart] = [{"title": title, "width": width, "height": height, "layer": layers}]
     if panel.support:
         bars = _support(places, panel.support, panel.stepwise, x, large=width > 400)
         parts.append({"width": width, "height": height // 6, "layer": [bars]})
     last, below = parts[-1]["layer"], height // 6 if panel.support else height
-    assert isinstance(last, list)
+
     if panel.stepwise:
         levels = [{"x": i, "tip": observed(level)} for i, level in enumerate(panel.grid)]
         for level in levels:
@@ -116,7 +128,7 @@ def _panel(panel: Panel, note: str, legend: Legend, y: Chart, size: tuple[int, i
 
 
 def _lines(panel: Panel, legend: Legend, x: Chart, y: Chart) -> list[Chart]:
-    """The grid is stored once, in the first row, and looked up by the others."""
+    """The grid is stored once, and looked up by each curve."""
     grid = [rounded(float(point), 7) for point in panel.grid]
     rows = [{"series": series, "y": list(map(rounded, values))} for series, values in panel.curves]
     drawn = lines(rows, legend, x, y)
@@ -138,8 +150,11 @@ def _points(panel: Panel, legend: Legend, x: Chart, y: Chart, shapes: bool) -> l
         for i, v in enumerate(values)
     ]
     colours = legend.encoding("point") if shapes else {"color": legend.encoding("line")["color"]}
-    size = 45 if legend.crowd else 90
-    drawn = [layer("point", rows[::-1], {"x": x, "y": y} | colours, filled=True, size=size, opacity=0.9)]
+    place, base = {"x": x, "y": y} | colours, len(panel.grid) if legend.crowd else 0
+    drawn = layered(
+        layer("point", rows[base:], place, filled=True, size=40 if base else 90, opacity=0.9),
+        layer("point", rows[:base], place, filled=True, size=130, opacity=1, shape="diamond"),
+    )
     if panel.band is not None:
         spans = [
             {"x": i - 0.3, "end": i + 0.3, "y": rounded(low), "high": rounded(high)}
@@ -150,11 +165,16 @@ def _points(panel: Panel, legend: Legend, x: Chart, y: Chart, shapes: bool) -> l
     return drawn
 
 
+def _even_gap(places: Sequence[float]) -> float | None:
+    """The least step, if the points are so few and so far apart that each can have a bar of its own."""
+    steps = np.diff(places)
+    return float(steps.min()) if len(steps) and steps.sum() <= _BINS * steps.min() else None
+
+
 def _support(places: Sequence[float], support: Sequence[int], stepwise: bool, x: Chart, large: bool) -> Chart:
     """On a quantile grid all points have about as many rows, so the rows are spread over equal bins."""
     grid, counts = np.array(places), np.array(support, dtype=np.float64)
-    gap = np.diff(grid).min(initial=np.inf) if not stepwise else 1.0
-    if stepwise or np.ptp(grid) / gap <= _BINS:
+    if gap := 1.0 if stepwise else _even_gap(places):
         starts, ends = grid - 0.35 * gap, grid + 0.35 * gap
     else:
         edges = np.linspace(grid[0], grid[-1], _BINS + 1)

@@ -20,9 +20,11 @@ def matrix_chart(
         for column, value in zip(names, own, strict=True)
         if value is not None and row != column
     ]
-    known = [value for i, own in enumerate(values) for j, value in enumerate(own) if value and i != j]
-    low, high = min([0.0, *known]), max(known, default=1.0)
-    step = min(64, 560 // len(names))
+    known = [
+        value for i, own in enumerate(values) for j, value in enumerate(own) if value is not None and i != j
+    ]
+    low, high = min(known, default=0.0), max(known, default=1.0)
+    span, step = high - low or 1.0, min(64, 560 // len(names))
     guide = {"title": None, "domain": False, "ticks": False, "labelColor": INK, "labelPadding": 6}
     place = {"type": "nominal", "scale": {"domain": list(names), "paddingInner": 0.05}}
     slant = {"labelAngle": -40 if step > 30 else -90, "labelOverlap": False}
@@ -31,13 +33,21 @@ def matrix_chart(
         "y": place | {"field": "row", "axis": guide},
     }
     shade = at("value") | {
-        "scale": {"range": ["#f2f7fb", "#08457e"], "domain": [low, high], "interpolate": "lab"},
-        "legend": {"title": title.split(", "), "orient": "right", "titleFontWeight": "normal", "offset": 20}
+        "scale": {
+            "range": ["#eef5fb", "#a9cde6", "#1668a5", "#08306b"],
+            "domain": [low, low + 0.5 * span, low + 0.75 * span, low + span],
+        },
+        "legend": {
+            "title": title.replace(" (", "\n(").splitlines(),
+            "orient": "right",
+            "titleFontWeight": "normal",
+            "offset": 20,
+        }
         | {"titleFontSize": 12, "labelFontSize": 12, "gradientLength": min(step * len(names) - 40, 200)},
     }
     layers = [layer("rect", cells, grid | {"color": shade})]
     if len(names) <= _MOST_WITH_NUMBERS:
-        dark = {"test": {"field": "value", "gt": low + 0.58 * (high - low)}, "value": "white"}
+        dark = {"test": {"field": "value", "gt": low + 0.65 * span}, "value": "white"}
         ink = {"text": {"field": "text"}, "color": {"condition": dark, "value": INK}}
         layers.append(layer("text", cells, grid | ink, fontSize=12))
     return {"width": step * len(names), "height": min(step, 34) * len(names), "layer": layers}

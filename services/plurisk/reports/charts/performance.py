@@ -4,7 +4,19 @@ from collections.abc import Sequence
 
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.rashomon.membership import RatioPoint
-from plurisk.reports.charts.theme import BLUE, GREY, INK, VERMILION, Legend, at, axis, layer, lines, rounded
+from plurisk.reports.charts.theme import (
+    BLUE,
+    GREY,
+    INK,
+    VERMILION,
+    Legend,
+    at,
+    axis,
+    heading,
+    layer,
+    lines,
+    rounded,
+)
 from plurisk.reports.layout import Chart
 from plurisk.reports.wording import Quantity, interval
 
@@ -46,16 +58,12 @@ def calibration_chart(models: Appraised, legend: Legend, quantity: Quantity) -> 
     colour = {"x": at("x"), "color": legend.encoding("line")["color"]}
     marks = [
         layer("rule", points, colour | {"y": at("low"), "y2": {"field": "high"}}, opacity=0.6),
-        lines(rows, legend, x, y, strokeWidth=1.5),
+        lines(rows, legend, x, y, width=1.5),
         layer("point", points, colour | {"y": at("y")}, filled=True, size=45, opacity=1),
     ]
     panels = [_square("Calibration", ends, marks)]
     if quantity.is_share:
-        curves = [
-            {"series": series, "x": [rounded(1 - p.specificity, 4) for p in model.roc_curve]}
-            | {"y": [rounded(p.sensitivity, 4) for p in model.roc_curve]}
-            for series, model in models
-        ]
+        curves = [_roc(series, model) for series, model in models]
         x, y = (
             axis(f, t, True, 5, domain=[0, 1]) for f, t in (("x", "1 − specificity"), ("y", "Sensitivity"))
         )
@@ -63,21 +71,26 @@ def calibration_chart(models: Appraised, legend: Legend, quantity: Quantity) -> 
     return {"hconcat": panels, "spacing": 44}
 
 
+def _roc(series: str, model: Appraisal) -> Chart:
+    """Points that share a specificity must come in order, or the line would double back."""
+    points = sorted((round(1 - p.specificity, 4), round(p.sensitivity, 4)) for p in model.roc_curve)
+    return {"series": series, "x": [x for x, _ in points], "y": [y for _, y in points]}
+
+
 def _square(title: str, ends: Sequence[float], layers: Sequence[Chart]) -> Chart:
     corners = [{"x": end, "y": end} for end in ends]
     diagonal = layer("line", corners, {"x": at("x"), "y": at("y")}, color=GREY, strokeWidth=0.8)
-    heading = {"text": title, "frame": "group"}
-    return {"title": heading, "width": _SIDE, "height": _SIDE, "layer": [diagonal, *layers]}
+    return {"title": heading(title), "width": _SIDE, "height": _SIDE, "layer": [diagonal, *layers]}
 
 
 def net_benefit_chart(models: Appraised, legend: Legend) -> Chart:
     """To a little past the last threshold at which any model is of use."""
     first = models[0][1].net_benefit
-    top = max([0.01, *(p.model.value or 0 for _, model in models for p in model.net_benefit)])
+    top = max([0.01, *(p.model.high or p.model.value or 0 for _, model in models for p in model.net_benefit)])
     useful = [p.threshold for _, m in models for p in m.net_benefit if (p.model.value or 0) > 0.02 * top]
     end, bottom = min(max(useful, default=0.4) + 0.1, 1), -0.15 * top
     x = axis("x", "Risk at which a patient is treated", True, 8, domain=[0, end], nice=False)
-    y = axis("y", "Net benefit", domain=[bottom, 1.08 * top], nice=False)
+    y = axis("y", "Net benefit", domain=[bottom, 1.03 * top], nice=False)
     rows = [
         {"series": series, "x": [p.threshold for p in model.net_benefit]}
         | {"y": [rounded(p.model.value) for p in model.net_benefit]}
@@ -122,6 +135,5 @@ def ratio_chart(curve: Sequence[RatioPoint], kept: Sequence[float], metric: str,
             layer("line", points, place | {"order": {"field": "step"}}, color=BLUE, interpolate="step-after"),
             layer("point", dots, place | {"color": key}, filled=True, size=55, opacity=1),
         ]
-        heading = {"text": title, "frame": "group"}
-        panels.append({"title": heading, "width": 680 // len(parts), "height": 220, "layer": layers})
+        panels.append({"title": heading(title), "width": 680 // len(parts), "height": 220, "layer": layers})
     return {"hconcat": panels, "spacing": 36}

@@ -5,7 +5,19 @@ from dataclasses import dataclass
 
 from plurisk.core.rashomon.distances import Spread
 from plurisk.core.values import Estimate
-from plurisk.reports.charts.theme import BLUE, GREY, INK, PALE, VERMILION, Legend, at, axis, layer, rounded
+from plurisk.reports.charts.theme import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    VERMILION,
+    Legend,
+    at,
+    axis,
+    layer,
+    layered,
+    rounded,
+)
 from plurisk.reports.layout import Chart
 from plurisk.reports.wording import Format, interval, score, shortened
 
@@ -38,9 +50,9 @@ class Ruler:
             return axis(field, self.title, self.percent, nice=True, padding=0 if self.reference == 0 else 12)
         low, high = self.log_domain
         channel = axis(field, self.title, type="log", domain=[low, high], clamp=True, nice=False)
-        steps = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]
-        steps += [0.3, 0.7, 1.5, 3] if high / low < 12 else []
-        ticks = {"values": sorted(step for step in steps if low <= step <= high)} if high / low > 3 else {}
+        multiples = (1,) if high / low > 150 else (1, 2, 5) if high / low > 12 else (1, 1.5, 2, 3, 5, 7)
+        steps = [round(multiple * 10.0**power, 4) for power in range(-2, 3) for multiple in multiples]
+        ticks = {"values": [step for step in steps if low <= step <= high]} if high / low > 3 else {}
         channel["axis"] |= ticks | {"format": "~g"}
         return channel
 
@@ -66,18 +78,35 @@ def estimates_chart(rows: Sequence[Row], legend: Legend, ruler: Ruler, bars: boo
         if estimate.value is not None
     ]
     bounded = [mark for mark in marks if mark["low"] is not None and mark["high"] is not None]
-    span, step = {"x": at("low"), "x2": {"field": "high"}, "y": at("y")}, 12 + 13 * max(most, 1)
+    span, step = (
+        {"x": at("low"), "x2": {"field": "high"}, "y": at("y")},
+        (18 if len(rows) < 8 else 12) + 13 * max(most, 1),
+    )
     if bars:
-        place = {"x": at("x"), "x2": {"datum": 0}, "y": at("y")}
+        place = {"x": ruler.channel("x"), "x2": {"datum": 0}, "y": at("y")}
         layers = [
-            layer("bar", marks, place | legend.encoding("bar"), orient="horizontal", size=step * slot - 2),
+            layer(
+                "bar",
+                marks,
+                place | legend.encoding("bar"),
+                orient="horizontal",
+                size=step * slot - 2,
+                opacity=0.78,
+            ),
             layer("rule", bounded, span, color=INK, strokeWidth=1.2),
         ]
     else:
         dots = legend.encoding("point")
         layers = [
             layer("rule", bounded, span | {"color": dots["color"]}, strokeWidth=2),
-            layer("point", marks, {"x": at("x"), "y": at("y")} | dots, filled=True, size=80, opacity=1),
+            layer(
+                "point",
+                marks,
+                {"x": ruler.channel("x"), "y": at("y")} | dots,
+                filled=True,
+                size=80,
+                opacity=1,
+            ),
         ]
     return _framed(rows, ruler, layers, step)
 
@@ -96,7 +125,7 @@ def cloud_chart(rows: Sequence[Row], legend: Legend, ruler: Ruler) -> Chart:
         for value, series in ranked[:: 1 + len(ranked) // 30]:
             others[i, value, series] = {"y": i, "x": ruler.scaled(value), "series": series}
     dots = {"x": at("x"), "y": at("y")} | legend.encoding("point")
-    bar = {"x": at("x"), "x2": {"field": "high"}, "y": at("y")}
+    bar = {"x": ruler.channel("x"), "x2": {"field": "high"}, "y": at("y")}
     layers = [
         layer("rule", spans, bar, color="#cfe2ef", strokeWidth=12, strokeCap="round"),
         layer("point", list(others.values()), dots, filled=True, size=42, opacity=0.65),
@@ -117,10 +146,19 @@ def box_chart(
     y = {"y": at("y")}
     quartiles = {"x": at("lower_quartile"), "x2": {"field": "upper_quartile"}}
     layers = [
-        layer("point", [{"x": ruler.scaled(reach)}], {"x": at("x")}, opacity=0),
+        layer("point", [{"x": ruler.scaled(reach)}], {"x": ruler.channel("x")}, opacity=0),
         layer("rule", marks, y | {"x": at("low"), "x2": {"field": "high"}}, color=BLUE, strokeWidth=1.5),
         layer("bar", marks, y | quartiles, orient="horizontal", size=13, color="#a9cde6", stroke=BLUE),
-        layer("tick", marks, y | {"x": at("median")}, orient="vertical", size=15, thickness=2.5, color=INK),
+        layer(
+            "tick",
+            marks,
+            y | {"x": at("median")},
+            orient="vertical",
+            size=15,
+            thickness=2.5,
+            color=INK,
+            opacity=1,
+        ),
     ]
     name = "Noise floor: the base model, refitted"
     noise = [{"y": i, "x": ruler.scaled(x), "series": name} for i, x in enumerate(floors) if x is not None]
@@ -146,11 +184,11 @@ def _framed(rows: Sequence[Row], ruler: Ruler, layers: Sequence[Chart], step: in
     return {
         "width": width,
         "height": step * len(rows),
-        "layer": [
+        "layer": layered(
             layer("rect", stripes, {"y": y, "y2": {"field": "end"}}, color=PALE, opacity=0.16),
-            layer("rule", line, {"x": ruler.channel("x")}, color=GREY),
+            layer("rule", line, {"x": at("x")}, color=GREY),
             *layers,
             layer("text", texts, left | {"text": {"field": "label"}}, align="right"),
             layer("text", texts, right | {"text": {"field": "note"}}, align="left", color=GREY, fontSize=12),
-        ],
+        ),
     }

@@ -1,6 +1,7 @@
 """The report of an evaluation, out of fold or on a second cohort."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from plurisk.core.evaluate.results import Comparison, Shift, Subgroup
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
@@ -64,8 +65,8 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[ModelSummary], da
     )
     return Report(
         kind="Evaluation",
-        title=f"{roster.title}, {'judged out of fold' if evaluation.out_of_fold else 'judged on a given cohort'}",
-        subtitle=f"The {outcome_name(roster.outcome)} · {dataset.name} · {counted(first.patients, 'patient')}",
+        title=f"{roster.title}, judged {'out of fold' if evaluation.out_of_fold else 'on a given cohort'}",
+        subtitle=[f"The {outcome_name(roster.outcome)}", dataset.name, counted(first.patients, "patient")],
         findings=findings,
         warnings=warnings_of(evaluation.warnings, roster),
         sections=[
@@ -89,7 +90,8 @@ def _difference_finding(across: Comparison, roster: Roster, key: str) -> Finding
         for side, names in verdicts.items()
         if names
     ]
-    verdict = ", and ".join(parts) or "not clearly different for any other model"
+    others = roster.names[1] if len(roster) == 2 else "any other model"
+    verdict = ", and ".join(parts) or f"not clearly different for {others}"
     return Finding(
         "Differences",
         f"Against {roster.names[0]}, on the same patients, the {metric_name(key)} is {verdict}.",
@@ -110,11 +112,13 @@ def _difference_figure(across: Comparison, roster: Roster, key: str) -> Figure:
         [[name, *(d.metrics[k] for k in keys)] for name, _, d in others],
     )
     caption = (
-        f"Paired, on the {across.rows:,} rows that all models share. An interval that crosses zero shows no clear "
-        f"difference.{part_shown(len(rows), len(others), 'other models')}"
+        f"Paired, on the {across.rows:,} rows that all models share. An interval that crosses zero shows "
+        f"no clear difference.{part_shown(len(rows), len(others), 'other models')}"
     )
     return Figure(
-        "Difference from the base model", caption, [View(estimates_chart(rows, roster.legend, ruler), table)]
+        "Difference from the base model",
+        caption,
+        [View(estimates_chart(rows, replace(roster.legend, shown=False), ruler), table)],
     )
 
 
@@ -159,7 +163,8 @@ def _subgroups_section(evaluation: Evaluation, roster: Roster, key: str) -> Sect
             for label, group in own.items()
         ],
     )
-    caption = f"{metric_guide(key)}. Don’t rely on a group marked as too few.{part_shown(len(rows), len(each[0]), 'groups')}"
+    caption = f"{metric_guide(key)}. Don’t rely on a group marked as too few."
+    caption += part_shown(len(rows), len(each[0]), "groups")
     figure = Figure(
         f"{metric_name(key)} by subgroup",
         caption,

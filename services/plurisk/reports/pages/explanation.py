@@ -44,7 +44,8 @@ _METHODS = {
     ),
     "subset_permutation": (
         "Subset permutation importance",
-        "Random sets of features are shuffled together as a screen. Only its survivors are shuffled alone, and get intervals.",
+        "Random sets of features are shuffled together as a screen. "
+        "Only its survivors are shuffled alone, and get intervals.",
     ),
     "garson": ("Garson’s importance", "Each feature gets its share of the sizes of a network’s weights."),
     "olden": (
@@ -53,7 +54,7 @@ _METHODS = {
     ),
     "shapley_effects": (
         "Shapley effects",
-        "The variance of the predictions is divided among the features, and related features share the credit.",
+        "The variance of the predictions is divided among the features, and related ones share the credit.",
     ),
     "shap": (
         "SHAP values",
@@ -96,7 +97,7 @@ def explanation_report(
     return Report(
         kind="Comparison" if across and roster.few else "Explanation",
         title=f"{name}: {roster.title}",
-        subtitle=f"The {outcome_name(roster.outcome)} · {dataset.name} · {counted(features, 'feature')}",
+        subtitle=[f"The {outcome_name(roster.outcome)}", dataset.name, counted(features, "feature")],
         findings=explanation_findings(explanation, models, fitted),
         warnings=warnings_of(explanation.warnings, roster, _model_warnings(roster, fitted)),
         sections=[
@@ -104,7 +105,12 @@ def explanation_report(
             distances_section(across, roster, quantity) if across and is_curves else None,
             Section("Regression estimates", [ratios_figure(model, label) for label, model in own]),
             Section("Performance", scores, f"{performance.OUT_OF_FOLD} {performance.INTERVALS}"),
-            Section("Cohort" if len(roster) == 1 else f"Cohort of {roster.names[0]}", facts=cohort),
+            Section(
+                "Cohort"
+                if len({(m.dataset_id, m.rows_used) for m in models}) == 1
+                else f"Cohort of {roster.names[0]}",
+                facts=cohort,
+            ),
             provenance_section(explanation, datasets, roster, settings),
         ],
     )

@@ -39,7 +39,7 @@ def model_card(model: FittedModel, appraisal: Appraisal, datasets: Datasets) -> 
     return Report(
         kind="Model card",
         title=f"{roster.title} for the {outcome_name(model.outcome)}",
-        subtitle=f"{dataset.name} · {counted(model.patients, 'patient')} · {counted(len(model.features), 'feature')}",
+        subtitle=[dataset.name, counted(model.patients, "patient"), counted(len(model.features), "feature")],
         findings=findings,
         warnings=warnings_of(model.warnings, roster),
         sections=[

@@ -66,7 +66,7 @@ def set_report(
     return Report(
         kind="Rashomon set",
         title=f"{counted(len(roster), 'model')} of the {outcome_name(found.outcome)}",
-        subtitle=f"{dataset.name} · {counted(base.patients, 'patient')} · {counted(len(found.features), 'feature')}",
+        subtitle=[dataset.name, counted(base.patients, "patient"), counted(len(found.features), "feature")],
         findings=set_findings(found, explained, members, base.patients, asked, why),
         warnings=warnings_of([*found.warnings, *explained.warnings], roster),
         sections=[
@@ -105,7 +105,7 @@ def _size_finding(found: RashomonSet) -> Finding:
     metric, count, tried = metric_name(found.metric), len(found.members), len(found.trials)
     merits = merit_sign(found.metric) * np.array([found.trials[m.trial].fold_scores for m in found.members])
     close = OneStandardError(rule="one_standard_error").count_kept(merits)
-    span = f"{metric} {score(found.best_score)} to {score(found.members[-1].score)}"
+    span = f"{metric} " + " to ".join(dict.fromkeys(map(score, (found.best_score, found.members[-1].score))))
     if count == 1:
         text = (
             f"The set holds one of {counted(tried, 'model')} tried, with {metric} {score(found.best_score)}."
@@ -147,7 +147,7 @@ def _ratio_figure(found: RashomonSet) -> Figure:
         "The Rashomon ratio: the share of all trials that beat each score. A steep end means many near ties."
     )
     if found.ratio_curve_complete_to is not None:
-        caption += f" Racing dropped weak trials early, so the curve stops at {score(found.ratio_curve_complete_to)}."
+        caption += f" Racing dropped weak trials, so it stops at {score(found.ratio_curve_complete_to)}."
     chart = ratio_chart(curve, [member.score for member in found.members], metric, found.higher_is_better)
     table = Table(
         "Ratio", [Column(metric, score), Column("Ratio", number)], [(p.threshold, p.ratio) for p in curve]

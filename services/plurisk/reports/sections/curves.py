@@ -6,7 +6,7 @@ from typing import cast
 from plurisk.core.explain import Explained
 from plurisk.core.explain.results import ModelCurves, ModelLekCurves
 from plurisk.reports.charts.curves import Panel, curves_chart
-from plurisk.reports.charts.theme import Legend
+from plurisk.reports.charts.theme import Legend, headed
 from plurisk.reports.layout import Column, Entry, Figure, Table, View
 from plurisk.reports.roster import MOST_CURVES, Roster
 from plurisk.reports.sections.importance import ranking
@@ -14,7 +14,7 @@ from plurisk.reports.wording import Quantity, number, part_shown, shortened, who
 
 # What a page may spend on one figure's views, counted in numbers. Each panel also costs its description.
 BUDGET = 300_000
-_PANEL_COST = 400
+_PANEL_COST = 550
 # Light to dark, for curves that have an order.
 _ORDERED = ("#e69f00", "#8fb339", "#2a9d8f", "#2b7bba", "#3d4aa0", "#2a1245")
 
@@ -27,11 +27,16 @@ def affordable(
     spent = 0
     for position in positions:
         panels = panels_of(position)
-        spent += sum(_PANEL_COST + len(panel.grid) * (len(panel.curves) + 3) for panel in panels)
+        spent += sum(map(_cost, panels))
         if chosen and spent > BUDGET:
             break
         chosen[position] = panels
     return chosen
+
+
+def _cost(panel: Panel) -> int:
+    """A point that stands alone takes more room than a point on a line."""
+    return _PANEL_COST + len(panel.grid) * (len(panel.curves) + 3) * (3 if panel.stepwise else 1)
 
 
 def panels_table(panels: Sequence[Panel], names: Sequence[str]) -> Table:
@@ -79,7 +84,7 @@ def curve_figures(explained: Explained, roster: Roster, quantity: Quantity) -> l
         title = f"Mean predicted {quantity.noun}"
         meaning = f"The mean predicted {quantity.noun} if every patient had that value."
     else:
-        title = f"Change in {quantity.noun}"
+        title = f"Absolute change in {quantity.noun}"
         meaning = (
             f"How predicted {quantity.noun} moves about its mean, measured among patients near each value."
         )
@@ -103,7 +108,7 @@ def curve_figures(explained: Explained, roster: Roster, quantity: Quantity) -> l
         roster.legend,
         title,
         quantity,
-        caption or (len(order) == 1) * meaning,
+        meaning if len(order) == 1 else caption,
     )
     return [overview, picker] if len(order) > 1 else [picker]
 
@@ -112,10 +117,7 @@ def lek_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figu
     """One model's six curves share a panel. Several models get a panel for each quantile."""
     entries, across = cast(Sequence[ModelLekCurves], explained.models), explained.across_models
     quantiles = [curve.quantile for curve in entries[0].features[0].curves]
-    held = [
-        {0: "Minimum", 1: "Maximum"}.get(int(q) if q % 1 == 0 else -1, f"{100 * q:g}th percentile")
-        for q in quantiles
-    ]
+    held = [{0.0: "Minimum", 1.0: "Maximum"}.get(q, f"{100 * q:g}th percentile") for q in quantiles]
 
     def panels(j: int) -> list[Panel]:
         own = entries[0].features[j]
@@ -137,8 +139,8 @@ def lek_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figu
     order = ranking(explained)
     names, legend = (roster.names, roster.legend) if across else (held, Legend(held, colours=_ORDERED))
     caption = (
-        "The prediction along one feature, with all others held at their minimum, a percentile or their maximum. "
-        f"Categories stay at their commonest level. No real patient may be like this.{crowd_note(roster)}"
+        "The prediction along one feature, with all others held at their minimum, a percentile or their "
+        f"maximum. Categories stay at their commonest level. Such a patient may not exist.{crowd_note(roster)}"
     )
     title = f"Predicted {quantity.noun}"
     return _picker(affordable(order, panels), len(order), names, legend, title, quantity, caption)
@@ -153,12 +155,13 @@ def _picker(
     quantity: Quantity,
     caption: str,
 ) -> Figure:
-    """The list is alphabetical, so that a reader can find a feature. The first that was chosen is selected."""
+    """The list is alphabetical, to find a feature by. The first that was chosen is selected."""
     listed = sorted(chosen, key=lambda j: chosen[j][0].name.casefold())
     views = []
     for panels in (chosen[j] for j in listed):
         chart = curves_chart(panels, legend, title, quantity.is_share)
-        heading = {"title": shortened(panels[0].name, 90)} if len(panels) > 1 else {}
-        views.append(View(chart | heading, panels_table(panels, names), panels[0].name))
-    caption += part_shown(len(chosen), total, "features", "top")
+        chart = headed(chart, shortened(panels[0].name, 90)) if len(panels) > 1 else chart
+        views.append(View(chart, panels_table(panels, names), panels[0].name))
+    if len(chosen) < total:
+        caption += part_shown(len(chosen), total, "features", "top") + " For another, explain it by name."
     return Figure("Curves of one feature", caption, views, "Feature", listed.index(next(iter(chosen))))

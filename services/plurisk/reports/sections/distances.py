@@ -20,8 +20,8 @@ def distances_finding(across: AcrossModels, quantity: Quantity) -> Finding:
         return Finding("Their curves", "The models’ curves are the same for every feature.")
     mean = sum(spread.mean for spread in across.distances_by_model) / len(across.distances_by_model)
     text = (
-        f"On average a curve lies {quantity.gap(mean)} {quantity.gap_unit} from the base model’s. The largest "
-        f"distance is {quantity.gap(farthest.high)}, for {named(farthest.feature)}."
+        f"On average a curve lies {quantity.gap(mean)} {quantity.gap_unit} from the base model’s. "
+        f"The largest distance is {quantity.gap(farthest.high)}, for {named(farthest.feature)}."
     )
     if floor := across.noise_floor:
         moved = (
@@ -41,14 +41,15 @@ def distances_section(across: AcrossModels, roster: Roster, quantity: Quantity) 
         scaled,
         "Distance between all pairs of models",
         "The mean over features. Pale pairs tell much the same story.",
-        f"Distance, {quantity.gap_unit}" if quantity.is_share else "Distance",
+        f"Distance ({quantity.gap_unit})" if quantity.is_share else "Distance",
         lambda value: number(value, 2),
     )
-    text = f"A distance is the mean gap between two models’ curves for one feature. The base model is {roster.names[0]}."
+    text = "A distance is the mean gap between two models’ curves for one feature."
+    text += f" The base model is {roster.names[0]}."
     if across.noise_floor:
         text += (
-            " The noise floor is its distance from itself, refitted with another seed: distances of that size "
-            "may be chance."
+            " The noise floor is its distance from itself, refitted with another seed: "
+            "distances of that size may be chance."
         )
     blocks = [_by_model(across, roster, ruler), *_by_feature(across, ruler), matrix]
     return Section("How far apart the curves lie", blocks, text)
@@ -65,14 +66,15 @@ def _by_model(across: AcrossModels, roster: Roster, ruler: Ruler) -> Figure:
     floor = [(_NOISE, across.noise_floor)] if across.noise_floor else []
     shown = [*boxes[:MOST_ROWS], *floor]
     chart = box_chart(shown, ruler, [], max(box.high for _, box in shown))
-    caption = f"Each model’s distances, over all features. {_BOXES}{part_shown(MOST_ROWS, len(boxes), 'other models')}"
+    caption = f"Each model’s distances, over all features. {_BOXES}"
+    caption += part_shown(MOST_ROWS, len(boxes), "other models")
     return Figure("Distances by model", caption, [View(chart, _table("Model", [*boxes, *floor]))])
 
 
 def _by_feature(across: AcrossModels, ruler: Ruler) -> list[Figure]:
     spreads = {spread.feature: spread for spread in across.distances_by_feature}
     floors = {gap.feature: gap.mean for gap in across.noise_floor.distances} if across.noise_floor else {}
-    table, each = _table("Feature", list(spreads.items())), "Each feature’s distances, over the other models."
+    each = "Each feature’s distances, over the other models."
     if len(across.distances_by_model) == 1 or len(spreads) <= 20:
         largest = sorted(spreads, key=lambda name: -spreads[name].mean)[:20]
         parts = [
@@ -94,5 +96,7 @@ def _by_feature(across: AcrossModels, ruler: Ruler) -> list[Figure]:
         chart = box_chart(
             [(name, spreads[name]) for name in names], ruler, list(map(floors.get, names)), reach
         )
+        # The first figure's file holds every feature.
+        table = _table("Feature", [(name, spreads[name]) for name in (names if figures else spreads)])
         figures.append(Figure(title, caption, [View(chart, table)]))
     return figures

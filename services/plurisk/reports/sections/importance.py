@@ -63,7 +63,9 @@ def importance_figure(explained: Explained, roster: Roster, quantity: Quantity) 
             caption += " Whiskers are 95% confidence intervals."
     else:
         chart = cloud_chart(rows, roster.legend, ruler)
-        caption = "Dots are models. A feature far to the right matters more, and a wide band means that they differ."
+        caption = (
+            "Dots are models. Far from zero, a feature matters more. A wide band means that they differ."
+        )
     if across:
         caption += f" The right column counts the models that rely on it: {_criterion(explained)}."
     caption += part_shown(len(rows), len(order), "features", "top")
@@ -161,7 +163,8 @@ def _disagreement(ranked: Sequence[Reliance], roster: Roster, quantity: Quantity
             if own := [f.name for f in split if f.relied_on[i]]:
                 sentences.append(f"Only {name} clearly relies on {named(*own)}.")
     elif split:
-        split.sort(key=lambda f: f.low - f.high)
+        # First come the features that divide the models most evenly, and by most.
+        split.sort(key=lambda f: (f.low - f.high) * min(sum(f.relied_on), len(roster) - sum(f.relied_on)))
         listed = [f"{named(f.name)} ({_reliance_note(f)})" for f in split[:3]]
         rest = [f"{len(split) - 3:,} more"] if len(split) > 3 else []
         sentences.append(f"Only some models rely on {joined(listed + rest)}.")

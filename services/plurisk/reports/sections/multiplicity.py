@@ -22,13 +22,14 @@ def decision_finding(
         text = f"The choice of model changes the likeliest class for {changed}. "
         if found.threshold is not None:
             text = (
-                f"At a threshold of {_threshold(quantity)(found.threshold)}{why}, the choice of model changes the "
-                f"decision for {changed}. The base model flags {percent(found.flagged_by_base or 0)}. "
+                f"At a threshold of {_threshold(quantity)(found.threshold)}{why}, the choice of model "
+                f"changes the decision for {changed}. "
+                f"The base model flags {percent(found.flagged_by_base or 0)}. "
             )
     spread = found.risk_range
     text += (
-        f"For a typical patient the models’ predictions span {quantity.gap(spread.median)} {quantity.gap_unit}, "
-        f"and for one in ten, {quantity.gap(spread.p90)} or more."
+        f"For a typical patient the models’ predictions span {quantity.gap(spread.median)} "
+        f"{quantity.gap_unit}, and for one in ten, {quantity.gap(spread.p90)} or more."
     )
     return Finding("For patients", text)
 
@@ -51,7 +52,7 @@ def decisions_table(found: Sequence[Multiplicity], quantity: Quantity) -> Table 
         *(Column(title, percent) for title in shares.values()),
     ]
     caption = (
-        "Shares of all patients, who are flagged at or above the threshold. The last two columns are known as "
-        "ambiguity and discrepancy."
+        "Shares of all patients, who are flagged at or above the threshold. The last two columns "
+        "are known as ambiguity and discrepancy."
     )
     return Table("Decisions at each threshold", columns, rows, caption) if rows else None

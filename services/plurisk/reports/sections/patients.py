@@ -13,14 +13,13 @@ from plurisk.core.explain.results import (
 from plurisk.core.values import Estimate
 from plurisk.reports.charts.curves import Panel, curves_chart
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
-from plurisk.reports.charts.theme import BLUE, VERMILION, Legend
+from plurisk.reports.charts.theme import BLUE, VERMILION, Legend, headed
 from plurisk.reports.layout import Column, Figure, Finding, Table, View
 from plurisk.reports.roster import MOST_CURVES, Roster
 from plurisk.reports.sections.curves import affordable, crowd_note, panels_table
 from plurisk.reports.wording import (
     Quantity,
     counted,
-    interval,
     joined,
     named,
     number,
@@ -53,9 +52,10 @@ def patient_finding(explained: Explained, roster: Roster, quantity: Quantity) ->
     text = f"Predicted {quantity.noun} is {_predicted(entries, roster, 0, quantity)}."
     if isinstance(first, PatientContributions):
         ranked = sorted(first.contributions, key=lambda term: -abs(term.contribution.value or 0))[:4]
+        subject = f"In {roster.names[0]} it" if len(roster) > 1 else "It"
         for verb, sign in (("raised", 1), ("lowered", -1)):
             if terms := [_label(term) for term in ranked if sign * (term.contribution.value or 0) > 0]:
-                text += f" {f'In {roster.names[0]} it' if len(roster) > 1 else 'It'} is {verb} most by {named(*terms)}."
+                text += f" {subject} is {verb} most by {named(*terms)}."
     return Finding("The patient" if count == 1 else f"Patient 1 of {count:,}", text)
 
 
@@ -71,7 +71,8 @@ def contributions_figure(explained: Explained, roster: Roster, quantity: Quantit
     caption = (
         "What being in this patient’s range of a feature adds, in a simple model fitted around the patient."
         if lime
-        else "How each of this patient’s values moves the prediction away from the baseline, the mean over the cohort."
+        else "How each of this patient’s values moves the prediction away from the baseline, "
+        "the mean over a sample of the cohort."
     )
     caption += "" if roster.few else " Dots are models, and the right column counts those that push each way."
     return Figure(
@@ -99,7 +100,11 @@ def _contributions(entries: Sequence[ModelContributions], roster: Roster, i: int
         values = [estimate.value or 0 for estimate in estimates]
         if len(roster) == 1:
             rows.append(
-                Row(label, [(signs.entries[values[0] < 0], estimates[0])], interval(estimates[0], ruler.show))
+                Row(
+                    label,
+                    [(signs.entries[values[0] < 0], estimates[0])],
+                    ("+" if values[0] > 0 else "") + ruler.show(values[0]),
+                )
             )
         else:
             note = f"{sum(v > 0 for v in values)} up, {sum(v < 0 for v in values)} down"
@@ -124,9 +129,7 @@ def _contributions(entries: Sequence[ModelContributions], roster: Roster, i: int
         [Column("Feature"), *(Column(name, number) for name in names)],
         [[labels[name], *amounts[name][: len(names)]] for name in ranked[:_MOST_LISTED]],
     )
-    return View(
-        chart | {"title": {"text": f"Patient {i + 1}", "subtitle": subtitle}}, table, f"Patient {i + 1}"
-    )
+    return View(headed(chart, f"Patient {i + 1}", *subtitle), table, f"Patient {i + 1}")
 
 
 def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figure:
@@ -148,10 +151,16 @@ def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> 
     for i, own in affordable(range(min(total, _MOST_PATIENTS)), panels).items():
         chart = curves_chart(own, roster.legend, f"Predicted {quantity.noun}", quantity.is_share)
         subtitle = f"Predicted {quantity.noun}: {_predicted(entries, roster, i, quantity)}"
-        heading = {"title": {"text": f"Patient {i + 1}", "subtitle": subtitle}}
-        views.append(View(chart | heading, panels_table(own, roster.names), f"Patient {i + 1}"))
+        views.append(
+            View(
+                headed(chart, f"Patient {i + 1}", subtitle),
+                panels_table(own, roster.names),
+                f"Patient {i + 1}",
+            )
+        )
     caption = (
-        "The prediction as one feature moves and the others stay as they are. The dotted line is the patient’s own value."
+        "The prediction as one feature moves and the others stay as they are. "
+        "The dotted line is the patient’s own value."
         + crowd_note(roster)
         + part_shown(_MOST_PANELS, features, "features", "top")
         + part_shown(len(views), total, "patients")

@@ -1,6 +1,7 @@
 """How well models predict, and whether acting on them would help."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from plurisk.core.evaluate.results import Appraisal, NetBenefit
@@ -51,7 +52,7 @@ def performance_finding(roster: Roster, metrics: Sequence[Metrics], where: str) 
         figures = "is " + joined([f"{interval(own[key])} for {model}" for model, own in pairs])
     else:
         figures = f"runs from {score(min(values))} to {score(max(values))} over the {len(roster):,} models"
-    return Finding("Performance", f"{where}, the {name} {figures}. {guide}.")
+    return Finding("Performance", f"{where}, the {name} {figures}, where {guide[0].lower()}{guide[1:]}.")
 
 
 def metrics_table(roster: Roster, metrics: Sequence[Metrics]) -> Table:
@@ -84,7 +85,7 @@ def metrics_figure(roster: Roster, metrics: Sequence[Metrics]) -> Figure | None:
         Row(name, [(series, own[key])], interval(own[key]))
         for name, series, own in zip(roster.names[:MOST_ROWS], roster.series, metrics, strict=False)
     ]
-    chart = estimates_chart(rows, roster.legend, Ruler(metric_name(key)))
+    chart = estimates_chart(rows, replace(roster.legend, shown=False), Ruler(metric_name(key)))
     caption = f"{metric_guide(key)}.{part_shown(len(rows), len(roster), 'models')}"
     return Figure(f"{metric_name(key)} by model", caption, [View(chart)])
 
@@ -95,7 +96,7 @@ def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Fi
     quantity = Quantity.of(roster.outcome, first.class_)
     drawn = list(zip(roster.series[:MOST_CURVES], appraisals, strict=False))
     part = part_shown(len(drawn), len(roster), "models")
-    each = list(zip(roster.names, appraisals, strict=True))
+    each = list(zip(roster.names[:MOST_CURVES], appraisals, strict=False))
     points = Table(
         "Calibration",
         [Column("Model"), Column("Rows", whole), Column("Predicted", number), Column("Observed", number)],
@@ -117,33 +118,33 @@ def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Fi
     )
     benefit = Figure(
         "Net benefit",
-        "True cases found for each patient, less the false alarms weighted by the threshold. A model helps where "
-        f"its curve lies above both treating all and treating none.{part}",
+        "True cases found for each patient, less the false alarms weighted by the threshold. "
+        f"A model helps where its curve lies above both treating all and treating none.{part}",
         [View(net_benefit_chart(drawn, roster.legend), benefits)],
     )
-    return [calibration, benefit, _thresholds_table(each) if first.thresholds else None]
+    return [calibration, benefit, _thresholds_table(each, roster.few, part) if first.thresholds else None]
 
 
-def _thresholds_table(each: Sequence[tuple[str, Appraisal]]) -> Table:
+def _thresholds_table(each: Sequence[tuple[str, Appraisal]], few: bool, part: str) -> Table:
+    """A few models are set side by side at each threshold. Of a crowd, the page prints the base model."""
     several = len(each) > 1
-    shares = (
-        "Flagged",
-        "Sensitivity",
-        "Specificity",
-        "Positive predictive value",
-        "Negative predictive value",
-    )
+    shares = {
+        "alert_rate": "Flagged",
+        "sensitivity": "Sensitivity",
+        "specificity": "Specificity",
+        "positive_predictive_value": "Positive predictive value",
+        "negative_predictive_value": "Negative predictive value",
+    }
+    pairs = [(name, at) for name, own in each for at in own.thresholds]
     rows = [
-        [at.threshold, *[name] * several, at.alert_rate, at.sensitivity, at.specificity]
-        + [at.positive_predictive_value, at.negative_predictive_value]
-        for position in range(len(each[0][1].thresholds))
-        for name, at in ((name, own.thresholds[position]) for name, own in each)
+        [at.threshold, *[name] * several, *(getattr(at, share) for share in shares)]
+        for name, at in (sorted(pairs, key=lambda pair: pair[1].threshold) if few else pairs)
     ]
     columns = [Column("Threshold", exact_percent), *[Column("Model")] * several]
-    caption = "A patient is flagged when their risk is at or above the threshold."
-    return Table(
-        "At each threshold", [*columns, *(Column(title, percent) for title in shares)], rows, caption
-    )
+    columns += [Column(title, percent) for title in shares.values()]
+    caption = f"A patient is flagged when their risk is at or above the threshold.{part}"
+    most = MOST_ROWS if few else min(len(each[0][1].thresholds), MOST_ROWS)
+    return Table("At each threshold", columns, rows, caption, most)
 
 
 def appraisal_findings(appraisal: Appraisal, subject: str) -> list[Finding]:
@@ -173,13 +174,13 @@ def appraisal_findings(appraisal: Appraisal, subject: str) -> list[Finding]:
 
 def _usefulness(curve: Sequence[NetBenefit], subject: str) -> str:
     def helps(point: NetBenefit) -> bool:
-        return (point.model.value or 0) > max(point.treat_all.value or 0, 0) + 1e-9
+        """Where few are flagged the curve wanders about zero, so its interval must clear that."""
+        beats_all = (point.model.value or 0) > (point.treat_all.value or 0) + 1e-9
+        return beats_all and (point.model.low or 0) > 0
 
     run = max((list(points) for helping, points in groupby(curve, helps) if helping), key=len, default=[])
     if len(run) < 2:
-        return (
-            f"Over no range of thresholds does acting on {subject} beat both treating all and treating none."
-        )
+        return f"Over no range of thresholds does {subject} clearly beat treating all and treating none."
     span = f"from {exact_percent(run[0].threshold)} to {exact_percent(run[-1].threshold)}"
     return (
         f"Acting on {subject} is estimated to beat both treating all and treating none at thresholds {span}."

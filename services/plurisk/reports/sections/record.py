@@ -33,7 +33,8 @@ def cohort_facts(
         described += f", with {named(*map(str, outcome.competing))} as competing"
     elif outcome.type == "multiclass":
         described += f": {named(*map(str, outcome.classes or []), most=10)}"
-    left_out = f"{exclusions.missing_outcome:,} without an outcome, {exclusions.missing_features:,} for a missing feature"
+    left_out = f"{exclusions.missing_outcome:,} without an outcome, "
+    left_out += f"{exclusions.missing_features:,} for a missing feature"
     facts = [
         ("Dataset", f"{dataset.name}, {counted(dataset.row_count, 'row')}"),
         ("Rows left out", left_out if rows < dataset.row_count else "None"),
@@ -78,7 +79,8 @@ def provenance_section(result: Resource, datasets: Datasets, roster: Roster, fac
         for source in record.data
     ]
     own = [
-        ("Result", f"{result.id}, from job {result.job_id}"),
+        ("Result", result.id),
+        ("Job", result.job_id),
         ("Made", f"{result.created_at:%Y-%m-%d %H:%M} UTC"),
         *sources,
         *facts,

@@ -1,7 +1,8 @@
 "use strict";
 
 // Expressions are interpreted, since the page's policy forbids eval. Tooltips are escaped by Vega.
-const OPTIONS = { mode: "vega-lite", renderer: "svg", actions: false, ast: true };
+const config = JSON.parse(document.getElementById("theme").textContent);
+const OPTIONS = { mode: "vega-lite", renderer: "svg", actions: false, ast: true, config };
 const TYPES = { svg: "image/svg+xml", csv: "text/csv;charset=utf-8" };
 
 function save(text, title, extension) {

@@ -1,0 +1,103 @@
+"""A report as its reader meets it: saved to a file, and opened in Chromium."""
+
+import csv
+import io
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+from tests.support.servers import program
+
+_QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+# Pairs of visible texts in one chart whose boxes overlap. Slanted labels' boxes say nothing.
+_OVERLAPS = """() => [...document.querySelectorAll(".chart svg")].flatMap((svg) => {
+  const texts = [...svg.querySelectorAll("text")]
+    .filter((t) => t.textContent && t.getAttribute("opacity") !== "0")
+    .filter((t) => !/rotate\\((?!-?90|270)/.test(t.getAttribute("transform")))
+    .map((t) => [t.textContent, t.getBoundingClientRect()]);
+  const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2;
+  return texts.flatMap(([one, a], i) =>
+    texts.slice(i + 1).filter(([, b]) => meet(a, b)).map(([other]) => [one, other]));
+})"""
+_LEAST_SCALE = """() => Math.min(...[...document.querySelectorAll(".chart svg")]
+  .map((svg) => svg.getBoundingClientRect().width / svg.viewBox.baseVal.width))"""
+
+
+@contextmanager
+def chromium():
+    path = program("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=_QUIET)
+        yield Reader(browser.new_context(offline=True, viewport={"width": 1000, "height": 900}).new_page())
+        browser.close()
+
+
+class Reader:
+    def __init__(self, page):
+        self.page, self.trouble, self.address = page, [], None
+        page.on("console", lambda message: self.trouble.append(message.text))
+        page.on("pageerror", lambda error: self.trouble.append(str(error)))
+        page.on("dialog", lambda dialog: (self.trouble.append("A dialog opened"), dialog.dismiss()))
+        page.on("request", lambda request: request.url == self.address or self.trouble.append(request.url))
+
+    def open(self, html, folder):
+        file = folder / "report.html"
+        file.write_text(html, encoding="utf-8")
+        self.trouble, self.address = [], file.as_uri()
+        self.page.goto(self.address)
+        self.check()
+        return self
+
+    def check(self):
+        """Every chart is drawn and legible, with nothing in the console and no request."""
+        self.page.locator("[aria-busy=true]").first.wait_for(state="detached")
+        assert self.trouble == []
+        assert self.page.locator(".chart svg").count() == self.page.locator(".chart").count() > 0
+        assert self.page.evaluate(_OVERLAPS) == []
+        assert self.page.evaluate(_LEAST_SCALE) > 0.9
+        assert self.page.locator("main :is(img, b, i)").count() == 0
+
+    @property
+    def text(self):
+        return self.page.inner_text("main")
+
+    @property
+    def findings(self):
+        topics, texts = (self.page.locator(f"#findings {tag}").all_inner_texts() for tag in ("dt", "dd"))
+        return dict(zip(topics, texts, strict=True))
+
+    def figure(self, title):
+        return self.page.locator("figure").filter(
+            has=self.page.get_by_role("heading", name=title, exact=True)
+        )
+
+    def labels(self, title):
+        return self.figure(title).locator("svg text").all_text_contents()
+
+    def pick(self, title, label):
+        self.figure(title).locator("select").select_option(label=label)
+        self.check()
+
+    def download(self, title, kind):
+        """The file's name and text."""
+        with self.page.expect_download() as started:
+            self.figure(title).locator(f"[data-save={kind}]").click()
+        return started.value.suggested_filename, started.value.path().read_text(encoding="utf-8-sig")
+
+    def rows(self, title):
+        return list(csv.DictReader(io.StringIO(self.download(title, "csv")[1])))
+
+
+def report_of(api, kind, result, **query):
+    response = api.get(f"/v1/{kind}/{result['id']}/report", params=query)
+    assert response.status_code == 200, response.text[:500]
+    assert response.headers["content-type"] == "text/html; charset=utf-8"
+    return response.text
