@@ -101,7 +101,7 @@ def _feature_effects(scene: Scene, model_id: str, products: Floats) -> Floats:
     standard deviation over patients of their weighted sum, which for one standardised column is |product|.
     """
     encoder = scene.pipeline(model_id).encoder
-    effects = np.bincount(encoder.source, products, len(scene.features))
+    effects = np.bincount(encoder.source, products, len(scene.features)).astype(np.float64)
     for j, feature in enumerate(scene.features):
         if not is_ordered(feature):
             values, counts = np.unique(scene.matrix[:, j], return_counts=True)

@@ -31,7 +31,7 @@ class LocalMethod(Method):
     def patients(self, scene: Scene) -> tuple[Floats, list[Notice]]:
         """The rows as a feature matrix."""
         read = read_rows(self.rows, scene.features, scene.base.conventions, "/method/rows")
-        return read.matrix, new_levels(scene.names, read.new_level.any(axis=0), "A row")
+        return read.matrix, new_levels(scene.names, np.logical_or.reduce(read.new_level), "A row")
 
     def limit_contributions(self, scene: Scene, each: int) -> None:
         if (count := len(scene.models) * len(self.rows) * each) > MAX_CONTRIBUTIONS:

@@ -59,5 +59,5 @@ def _least(distances: Array) -> int:
     bits = distances.view(np.int32)
     least = np.iinfo(np.int64).max
     for position in range(len(bits)):
-        least = min(least, (np.int64(bits[position]) << 32) | position)
+        least = min(least, (int(bits[position]) << 32) | position)
     return least & 0xFFFFFFFF

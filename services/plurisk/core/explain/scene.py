@@ -118,7 +118,7 @@ class Scene:
     def _read(self) -> tuple[Floats, Bools]:
         patients = read_dataset(self.table, self.features, self.base.conventions)
         rows = slice(None) if len(self.rows) == self.table.row_count else self.rows
-        return patients.matrix[rows], patients.new_level[rows].any(axis=0)
+        return patients.matrix[rows], np.logical_or.reduce(patients.new_level[rows])
 
     def random(self, purpose: str, *path: int) -> np.random.Generator:
         """Random numbers that are the same for every model."""
@@ -145,7 +145,7 @@ class Scene:
 
 
 def new_levels(names: Sequence[str], found: Bools, where: str) -> list[Notice]:
-    columns = [names[j] for j in np.flatnonzero(found)]
+    columns = [name for name, new in zip(names, found, strict=True) if new]
     message = f"{where} has levels of {quoted(columns)} that no model saw. They count as missing."
     return [Notice(code="new_level", message=message, columns=columns)] if columns else []
 

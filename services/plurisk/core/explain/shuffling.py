@@ -191,7 +191,8 @@ class Shuffling:
                     column = np.ascontiguousarray(block.matrix[:, singles[k]])
                     moves, given = predictions - block.unshuffled, column[block.donors]
                     trends[k] += (moves * (given > column)).sum() - (moves * (given < column)).sum()
-            weight, weight_squares = weight + block.weights.sum(), weight_squares + weights @ weights
+            weight += block.weights.sum()
+            weight_squares += float(weights @ weights)
             loss, patients = loss + block.unshuffled_losses.sum(), patients + len(weights)
 
         means = totals / weight
