@@ -17,11 +17,16 @@ from tests.support.api import expect
 from tests.support.processes import wait_for
 
 WORD, NUMBER = "Zyxwvut", 7319.531
+# A column that is constant in one fold's training rows.
+RARE = f"{WORD} count"
 MARKED = COHORT.assign(
     ward=COHORT["ward"].replace("medical", WORD),
     noise=COHORT["noise"].mask(COHORT.index == 5, NUMBER),
     patient=COHORT["patient"].replace("p7", f"{WORD}7"),
-    **{f"{WORD} only": WORD, "huge": COHORT["age"].astype(float).mask(COHORT.index == 9, NUMBER * 1e20)},
+    **{
+        RARE: [NUMBER] + [0] * (len(COHORT) - 1),
+        "huge": COHORT["age"].astype(float).mask(COHORT.index == 9, NUMBER * 1e20),
+    },
 )
 
 
@@ -78,7 +83,10 @@ def use_and_misuse(api):
         api.post(furnished.path("/v1/models/{id}/batch-predictions"), json={"dataset_id": words["id"]}),
         api.post("/v1/models", json=model_request(dataset, outcome=outcome, features=["age"])),
         api.post("/v1/models", json=model_request(dataset, **wild)),
-        api.post("/v1/rashomon-sets", json=search_request(dataset, features=["huge", f"{WORD} only"])),
+        api.post("/v1/models", json=model_request(dataset, model={"family": "logistic"}, features=[RARE])),
+        api.post(
+            "/v1/rashomon-sets", json=search_request(dataset, search_space={"xgboost": {"reg_alpha": 1e9}})
+        ),
     ]
     return [api.wait(one.json())["error"] if one.status_code == 202 else one.json() for one in answers]
 
@@ -90,6 +98,7 @@ def test_a_marker_reaches_no_log_message_metric_or_audit_event(stack):
 
     assert sum(map(bool, errors)) >= 10
     assert WORD in json.dumps(errors)
+    assert [error["type"] for error in errors[-2:]] == ["urn:plurisk:problem:fit-failed"] * 2
     bodies = [
         json.loads(base64.b64decode(one)) for one in re.findall(r'"body": "([^"]+)"', "\n".join(commands))
     ]

@@ -1,11 +1,13 @@
 """Leases, sweeps and routing, played move by move on each database, with no worker."""
 
+import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from sqlalchemy import select, text, update
+from sqlalchemy.exc import OperationalError
 
 from plurisk.core.values import Spec
 from plurisk.jobs import leases, workers
@@ -16,12 +18,14 @@ from plurisk.jobs.sweeper import Sweeper
 from plurisk.schemas.kinds import MODEL
 from plurisk.schemas.problems import problem
 from plurisk.settings import Settings
+from plurisk.store import blobs
 from plurisk.store.database import OUTAGE, Database
-from plurisk.store.loader import Loader
+from plurisk.store.loader import TABLE, Loader
 from plurisk.store.tables import ChunkRow, JobRow, StepRow, WorkerRow
 from plurisk_worker.handlers import HANDLERS
 from plurisk_worker.runner import Runner
 from tests.production.stack import steps_of
+from tests.support.cohorts import clinic, table_of
 from tests.support.processes import wait_for
 
 LEASE = 1000
@@ -167,6 +171,25 @@ def test_a_result_that_cannot_be_stored_fails_its_job_at_once(board, monkeypatch
     job_id, (message,) = board.submit([plan()])
     Runner(SETTINGS, board.database, board, "worker").run(message.step_id)
     assert "failed with TypeError" in board.job(job_id).error
+
+
+def test_an_outage_inside_a_tables_reader_is_not_the_jobs_failure(board, monkeypatch):
+    def cut_off(*_):
+        raise OperationalError(None, None, ConnectionError())
+
+    def work(step):
+        parquet = io.BytesIO()
+        table_of(clinic()).write(parquet)
+        board.do(blobs.put, step.job_id, TABLE, parquet)
+        table = step.loader.table(step.job_id)
+        monkeypatch.setattr(blobs._BlobFile, "readinto", cut_off)
+        table.rows(0, 400)
+
+    monkeypatch.setitem(HANDLERS, "work", work)
+    job_id, (message,) = board.submit([plan()])
+    Runner(SETTINGS, board.database, board, "worker").run(message.step_id)
+    assert board.job(job_id).error is None
+    assert board.sweep(Sweeper) == [message]
 
 
 def test_an_error_may_quote_a_nul(board):

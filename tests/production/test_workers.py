@@ -28,6 +28,8 @@ def test_a_stopping_worker_hands_its_step_back(stack, noise_dataset):
     worker = stack.worker()
     job = stack.api.start("/v1/models", endless_request(noise_dataset))
     step, family = stack.running_step(job), worker.descendants()
+    wait_for(lambda: stack.running_step(job).lease_until > step.lease_until, "a heartbeat")
+    assert stack.redis.client.llen("cpu"), "A busy worker must leave the other fold to an idle one."
 
     worker.popen.terminate()
 
