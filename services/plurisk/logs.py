@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from types import MappingProxyType
+from typing import Any
 
 _OURS = ("plurisk", "plurisk_api", "plurisk_worker")
 # These handle step ids and connections. "multiprocessing" is the logger of Celery's pool.
@@ -65,4 +66,8 @@ def configure_logs(level: str) -> None:
         logging.getLogger(name).setLevel(level)
     warnings.showwarning = lambda *_, **__: None
     # Python itself would print these exceptions whole.
-    threading.excepthook = sys.unraisablehook = lambda hook: log.error("uncaught", exc_info=hook.exc_value)
+    threading.excepthook = sys.unraisablehook = _log_uncaught
+
+
+def _log_uncaught(report: Any) -> None:
+    log.error("an exception was not caught", exc_info=report.exc_value)

@@ -43,8 +43,8 @@ def _measured(session: Session) -> CollectorRegistry:
     def gauge(name: str, text: str, rows: Iterable[Sequence[Any]], **labels: Sequence[str]) -> None:
         """A row is its labels and then its value. The labels' listed values show 0 if they have no row."""
         metric = Gauge(f"plurisk_{name}", text, list(labels), registry=registry)
-        for values in zip(*labels.values(), strict=True):
-            metric.labels(*values)
+        for listed in zip(*labels.values(), strict=True):
+            metric.labels(*listed)
         for *values, number in rows:
             (metric.labels(*values) if labels else metric).set(number or 0)
 

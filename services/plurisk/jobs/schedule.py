@@ -97,7 +97,7 @@ def end_job(
     blobs.discard(session, job.id)
     now = session.scalar(select(Now()))
     job.status, job.result_id, job.finished_at, job.request = status, result_id, now, None
-    job.error = error and error.model_dump_json()
+    job.error = error.model_dump_json() if error else None
     if status == "succeeded":
         job.total, job.later = job.done, 0
 

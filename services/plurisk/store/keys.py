@@ -47,7 +47,7 @@ def create(session: Session, workspace: str, role: Role, label: str | None = Non
 
 def find(session: Session, sha256: str) -> Caller | None:
     row = session.scalar(select(KeyRow).where(KeyRow.sha256 == sha256, KeyRow.revoked_at.is_(None)))
-    return row and Caller(row.id, row.workspace, row.role)
+    return Caller(row.id, row.workspace, row.role) if row else None
 
 
 def listed(session: Session, workspace: str | None = None) -> Sequence[KeyRow]:
