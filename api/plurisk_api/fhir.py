@@ -139,8 +139,10 @@ class Assessor:
 
     def _predictions(self, prediction: Prediction, start: datetime) -> Iterator[Element]:
         """An element holds a number or a range, never both, so a set's range has one of its own."""
-        for name, risk in (prediction.probabilities or {None: prediction.value}).items():
-            yield self._event(name, start) | {"probabilityDecimal": _percent(float(risk))}
+        if prediction.probabilities is None:
+            yield self._event(None, start) | {"probabilityDecimal": _percent(float(prediction.value))}
+        for name, risk in (prediction.probabilities or {}).items():
+            yield self._event(name, start) | {"probabilityDecimal": _percent(risk)}
         if isinstance(prediction, SetPrediction):
             ends = {"low": prediction.low, "high": prediction.high}
             yield self._event(self.explained_class, start) | {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.cohort.matrix import Patients, read_dataset, read_rows
+from plurisk.core.cohort.matrix import Patients, check_dataset, read_rows
 from plurisk.core.model import Model
 from plurisk.core.values import Row
 from plurisk.jobs.plans import StepPlan
@@ -23,9 +23,7 @@ def batch_work(
 ) -> Work:
     table = access.loader.table(access.require(DATASET, request.dataset_id, "/dataset_id"))
     model = access.loader.model(model_ids[0])
-    for feature in model.features:
-        if table.find(feature.name, "/dataset_id").type != "numeric" and feature.levels is None:
-            read_dataset(table, [feature], model.conventions)
+    check_dataset(table, model.features, model.conventions)
     if request.patient_id is not None:
         table.find(request.patient_id, "/patient_id")
     step = StepPlan("batch.predict", "predict", {"model_ids": model_ids, "set_id": set_id})

@@ -105,7 +105,9 @@ def test_a_search_that_learns_nothing_fails_with_the_reason(api, dataset):
     assert "learned anything" in api.failure(api.post("/v1/rashomon-sets", json=body))["detail"]
 
 
-@pytest.mark.parametrize(("file", "cause"), [(b"", "empty"), (b"a,b,c\n1,2,3\n4,5,6,7,8\n1,2,3\n", "3")])
+@pytest.mark.parametrize(
+    ("file", "cause"), [(b"", "empty"), (b"a,b,c\n1,2,3\n4,5,6,7,8\n1,2,3\n", "Row 3 has 5 cell(s)")]
+)
 def test_a_bad_file_gets_its_cause(service, file, cause):
     problem = service.api.failure(service.api.send_file(file))
     assert problem["status"] == 422
@@ -255,3 +257,16 @@ def test_unknown_routes_and_methods_are_problems_too(api):
     assert expect(api.get("/v1/cohorts"), 404)["type"].endswith("not-found")
     response = api.put("/v1/datasets")
     assert (expect(response, 405)["status"], response.headers["allow"]) == (405, "GET, POST")
+
+
+def test_a_second_cohort_is_read_with_the_training_files_codes_for_missing(api):
+    coded = COHORT.fillna({"Na [mmol/L]": -99})
+    model = api.run(
+        "/v1/models", model_request(api.upload(coded, missing="-99"), model={"family": "logistic"})
+    )
+    answers = []
+    for second in (api.upload(coded.head(100)), api.upload(COHORT.head(100))):
+        body = {"dataset_id": second["id"]}
+        judged = api.run("/v1/evaluations", body | {"model_ids": [model["id"]]})["models"][0]["metrics"]
+        answers.append((judged, api.run(f"/v1/models/{model['id']}/batch-predictions", body)["items"]))
+    assert answers[0] == answers[1]

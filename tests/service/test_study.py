@@ -164,3 +164,14 @@ def test_racing_keeps_the_best_and_marks_what_it_dropped(service, studies):
         for point in full["ratio_curve"]
         if point["threshold"] >= max(reach, raced["ratio_curve"][0]["threshold"])
     ]
+
+
+def test_a_models_distance_to_itself_is_exactly_zero(service, studies):
+    _, _, found, _ = studies(service)
+    twice = {"model_ids": [found["base_model_id"]] * 2, "method": {"type": "partial_dependence"}}
+    explanation = service.api.run("/v1/explanations", twice)
+    distances = explanation["across_models"]["distances"]
+    assert [(one["sum"], one["mean"], one["centered_mean"]) for one in distances] == [(0, 0, 0)] * len(
+        FEATURES
+    )
+    assert service.api.get(f"/v1/explanations/{explanation['id']}/report").status_code == 200

@@ -19,7 +19,7 @@ def create_evaluation(starter: Start, request: EvaluationRequest) -> Response:
     def prepare() -> Work:
         cast = require_cast(starter.access, request)
         request.check(cast.models(loader), loader.table(cast.dataset_id), request.dataset_id is not None)
-        steps = [StepPlan("evaluation.evaluate", "evaluate", {"model_id": one}) for one in cast.model_ids]
+        steps = [StepPlan("evaluation.evaluate", "evaluate", {"model_id": one}) for one in cast.trained_on]
         return Work(EVALUATION, request, [steps, [StepPlan("evaluation.summarise", "summarise")]], cast.needs)
 
     return starter.start(request, prepare)

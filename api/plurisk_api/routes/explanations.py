@@ -22,8 +22,8 @@ def create_explanation(starter: Start, request: ExplanationRequest) -> Response:
     def prepare() -> Work:
         cast = require_cast(access, request)
         method = request.method.settle(cast.scene(access.loader, request.seed), access.settings)
-        steps = [StepPlan("explanation.explain", "explain", {"model_id": one}) for one in cast.model_ids]
-        if isinstance(method, PartialDependence) and len(steps) > 1:
+        steps = [StepPlan("explanation.explain", "explain", {"model_id": one}) for one in cast.trained_on]
+        if isinstance(method, PartialDependence) and len(cast.model_ids) > 1:
             base = access.loader.body(cast.model_ids[0], FittedModel)
             device = device_for(FAMILIES[base.family].accelerated, "auto" if base.device == "gpu" else "cpu")
             steps.insert(0, StepPlan("explanation.explain_twin", "explain", device=device, optional=True))

@@ -47,11 +47,8 @@ def _explained(error: Exception) -> str | None:
     from pydantic import ValidationError
     from sqlalchemy.exc import ArgumentError, OperationalError
 
-    from plurisk.client.errors import ClientError
     from plurisk.core.errors import PluriskError
 
-    if isinstance(error, ClientError):
-        return as_flags(str(error))
     if isinstance(error, PluriskError):
         return error.detail
     if isinstance(error, ValidationError) and error.title == "Settings":
@@ -62,4 +59,10 @@ def _explained(error: Exception) -> str | None:
         return f"The database can't be used: {' '.join(str(error.orig).split())}"
     if isinstance(error, ArgumentError):
         return "PLURISK_DATABASE_URL must look like postgresql+psycopg://user:password@host/database."
+
+    # Last, since the client is slow to import, and the commands that run the service never need it.
+    from plurisk.client import ClientError
+
+    if isinstance(error, ClientError):
+        return as_flags(str(error))
     return str(error) if isinstance(error, OSError) else None

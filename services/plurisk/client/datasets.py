@@ -19,7 +19,7 @@ from plurisk.core.values import Row
 from plurisk.schemas.datasets import DatasetSummary
 from plurisk.schemas.kinds import DATASET
 
-_DTYPES = {"numeric": "float64", "categorical": "category", "text": "str"}
+_DTYPES: dict[str, Any] = {"numeric": "float64", "categorical": "category", "text": "str"}
 
 
 class Datasets(Collection[Dataset, DatasetSummary]):

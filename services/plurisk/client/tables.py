@@ -31,7 +31,7 @@ def _walk(record: Record, steps: Sequence[str], labels: Record) -> Iterator[Reco
     if not isinstance(inner, list | dict | None):
         tables = [name for name, value in record.items() if isinstance(value, list | dict)]
         raise ClientError(f"There is no table '{step}' here. There are {quoted(tables, 30)}.")
-    if step == "metrics" and inner:
+    if step == "metrics" and isinstance(inner, dict):
         inner = [{"metric": name, **estimate} for name, estimate in inner.items()]
     for position, item in enumerate([inner] if isinstance(inner, dict) else inner or []):
         own = labels | ({"row": position} if step == "rows" else {})

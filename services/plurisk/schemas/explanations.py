@@ -20,8 +20,6 @@ class Subjects(Spec):
     def _names_models_once(self) -> Self:
         if (self.model_ids is None) == (self.rashomon_set_id is None):
             raise ValueError("Give either model_ids or rashomon_set_id")
-        if self.model_ids and len(set(self.model_ids)) < len(self.model_ids):
-            raise ValueError("model_ids names a model twice")
         return self
 
 

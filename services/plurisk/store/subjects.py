@@ -13,15 +13,12 @@ from plurisk.store.loader import Loader
 
 @dataclass(frozen=True)
 class Cast:
-    """`trained_on` gives each model's dataset, with the base model first."""
+    """The first of `model_ids` is the base, and one may come twice. `trained_on` gives each one's dataset."""
 
+    model_ids: list[str]
     trained_on: dict[str, str]
     dataset_id: str
     rashomon_set_id: str | None
-
-    @property
-    def model_ids(self) -> list[str]:
-        return list(self.trained_on)
 
     @property
     def datasets(self) -> list[str]:
@@ -54,4 +51,6 @@ def cast_of(loader: Loader, subjects: Subjects) -> Cast:
             "These models were fitted to different datasets. Give a dataset_id to compare them on.",
             "/dataset_id",
         )
-    return Cast(trained_on, subjects.dataset_id or trained_on[model_ids[0]], subjects.rashomon_set_id)
+    return Cast(
+        model_ids, trained_on, subjects.dataset_id or trained_on[model_ids[0]], subjects.rashomon_set_id
+    )

@@ -99,10 +99,10 @@ def test_names_match_despite_case_and_spaces_unless_ambiguous():
 def test_a_second_cohort_may_be_typed_differently():
     features = [Feature("age"), Feature("ward", ("a", "b")), Feature("code", ("01", "02"))]
     table = read("CODE;Ward;Age\n2;;070\n1;;065\n").table
-    np.testing.assert_equal(read_dataset(table, features).matrix, [[70, NAN, 1], [65, NAN, 0]])
+    np.testing.assert_equal(read_dataset(table, features, Conventions()).matrix, [[70, NAN, 1], [65, NAN, 0]])
     with pytest.raises(InputError, match="no column 'ward' and 'code'"):
-        read_dataset(read("age,x\n1,2\n").table, features)
+        read_dataset(read("age,x\n1,2\n").table, features, Conventions())
     with pytest.raises(InputError, match="row 2 holds 'old'"):
-        read_dataset(one_column(["", "old"]).table, [NUMBER])
+        read_dataset(one_column(["", "old"]).table, [NUMBER], Conventions())
     with pytest.raises(InputError, match="is in lb, but was in kg"):
         read_dataset(one_column(["150 lb", "160 lb"]).table, [NUMBER], Conventions(units={"x": "kg"}))

@@ -23,12 +23,9 @@ class Patients:
     new_level: Bools
 
 
-def read_dataset(
-    table: Table, features: Sequence[Feature], conventions: Conventions | None = None
-) -> Patients:
+def read_dataset(table: Table, features: Sequence[Feature], conventions: Conventions) -> Patients:
     """`conventions` are the training data's, whose codes for missing and value labels hold here too."""
-    trained = conventions or table.conventions
-    rules = trained.model_copy(update={"decimal": table.conventions.decimal})
+    rules = conventions.model_copy(update={"decimal": table.conventions.decimal})
     names = {folded(column.name) for column in table.columns}
     if absent := [feature.name for feature in features if folded(feature.name) not in names]:
         raise InputError(f"The dataset has no column {quoted(absent)}, which the model needs.", "/dataset_id")
@@ -36,13 +33,13 @@ def read_dataset(
     new_level = np.zeros(matrix.shape, dtype=bool)
     for j, feature in enumerate(features):
         column = table.find(feature.name, "/dataset_id")
-        unit, expected = table.conventions.units.get(column.name), trained.units.get(feature.name)
+        unit, expected = table.conventions.units.get(column.name), conventions.units.get(feature.name)
         if unit and expected and folded(unit) != folded(expected):
             raise InputError(
                 f"Column '{column.name}' is in {unit}, but was in {expected} in training.", "/dataset_id"
             )
         if feature.levels is None and column.type == "numeric":
-            matrix[:, j] = _without_codes(table.numbers(column.name), feature, trained)
+            matrix[:, j] = _without_codes(table.numbers(column.name), feature, conventions)
             continue
         codes, levels = table.codes(column.name)
         # The table spells its own numbers with a point, whatever the file did.
@@ -60,6 +57,19 @@ def read_dataset(
         unknown = (entries == NEW_LEVEL) & (feature.levels is not None)
         matrix[:, j], new_level[:, j] = np.where(unknown, np.nan, entries)[codes], unknown[codes]
     return Patients(matrix, new_level)
+
+
+def check_dataset(table: Table, features: Sequence[Feature], conventions: Conventions) -> None:
+    """Raise what `read_dataset` would, reading only the columns that could give trouble."""
+    numbers = {column.name for column in table.columns if column.type == "numeric"}
+    names = {column.name for column in table.columns}
+    doubtful = [
+        feature
+        for feature in features
+        if feature.name not in (numbers if feature.levels is None else names)
+        or feature.name in conventions.units
+    ]
+    read_dataset(table, doubtful, conventions)
 
 
 def _without_codes(values: Floats, feature: Feature, conventions: Conventions) -> Floats:

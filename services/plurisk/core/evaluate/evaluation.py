@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.matrix import check_dataset
 from plurisk.core.cohort.table import Table
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.evaluate.appraisal import appraise, rarest_class, risk_thresholds
@@ -75,7 +75,7 @@ class EvaluationSpec(Spec):
         if external:
             known = observe(first, table).known
             for model in {(m.features, m.question.missing): m for m in models.values()}.values():
-                _check_features(model, table)
+                check_dataset(table, model.features, model.conventions)
                 usable_rows(model, table, known)
 
     def output(self, model: Model, table: Table) -> int:
@@ -87,13 +87,6 @@ class EvaluationSpec(Spec):
         return model.classes.index(
             str(settle_class(self.class_, model.classes, lambda: np.empty(0), "/class"))
         )
-
-
-def _check_features(model: Model, table: Table) -> None:
-    for feature in model.features:
-        column = table.find(feature.name, "/dataset_id")
-        if feature.levels is None and column.type != "numeric" and column.distinct:
-            read_dataset(table, [feature])
 
 
 def evaluate_model(

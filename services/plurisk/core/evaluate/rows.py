@@ -75,7 +75,7 @@ def judged_rows(model: Model, table: Table, rows: Ints | None = None) -> Judged:
 
 
 def read_features(model: Model, table: Table, rows: Ints) -> Patients:
-    patients = read_dataset(table, model.features)
+    patients = read_dataset(table, model.features, model.conventions)
     if len(rows) == table.row_count:
         return patients
     return Patients(patients.matrix[rows], patients.new_level[rows])

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.matrix import check_dataset, read_dataset
 from plurisk.core.cohort.outcomes import Observed
 from plurisk.core.cohort.table import Table, match
 from plurisk.core.errors import InputError, quoted
@@ -69,12 +69,8 @@ class Scene:
                 "together only if their outcome has the same type, columns, codes, classes and horizon.",
                 "/model_ids",
             )
-        for feature in self.features:
-            # Only text where numbers were, or another unit, can fail to be read.
-            column = self.table.find(feature.name, "/dataset_id")
-            worded = column.type != "numeric" and feature.levels is None
-            if self.validation is None and (worded or column.name in self.table.conventions.units):
-                read_dataset(self.table, [feature], self.base.conventions)
+        if self.validation is None:
+            check_dataset(self.table, self.features, self.base.conventions)
 
     def position(self, name: str, pointer: str = "") -> int:
         """Which feature a request names."""

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-from plurisk.core.predictors.tree_kernels import Array, _lowest_bit
+from plurisk.core.predictors.tree_kernels import Array, lowest_bit
 
 WALKS = 8
 # A span is one row of int16: the first step of each walk's run, and then each one's last step, negated.
@@ -117,7 +117,7 @@ def tree_walks(
                     amount = np.float64(value[node, k])
                     left = bits if amount else np.uint64(0)
                     while left:
-                        own = np.uint32(_lowest_bit(left))
+                        own = np.uint32(lowest_bit(left))
                         at = np.uint32(top * rows + own)
                         for walk in range(WALKS):
                             start = spans[at, walk]
@@ -137,7 +137,7 @@ def tree_walks(
                 continue
             # The patient's child takes this place on the stack, and the other goes on top.
             while left:
-                row = _lowest_bit(left)
+                row = lowest_bit(left)
                 here, side = top * rows + row, 2 * (column[node] * rows + row)
                 parted ^= np.uint64(
                     not _overlap(spans, here + rows, spans, here, sides, side + 1)

@@ -21,7 +21,7 @@ _LANES = 8
 
 
 @intrinsic
-def _lowest_bit(_typing: Any, _word: Any) -> Any:
+def lowest_bit(_typing: Any, _word: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(types.boolean, True))
 
@@ -136,7 +136,7 @@ def _add_leaf(table: Array, slot: int, bits: Array, at: int, value: Array, leaf:
         for word in range(bits.shape[1]):
             left = bits[np.uint64(at), word]
             while left:
-                table[np.uint64(slot), np.uint64((word << 6) + _lowest_bit(left)), k] += amount
+                table[np.uint64(slot), np.uint64((word << 6) + lowest_bit(left)), k] += amount
                 left &= left - _ONE
 
 

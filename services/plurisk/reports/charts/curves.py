@@ -10,7 +10,6 @@ from plurisk.core.explain.results import Points
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,
-    INK,
     PALE,
     Legend,
     at,
@@ -60,7 +59,7 @@ class Panel:
 
 def curves_chart(panels: Sequence[Panel], legend: Legend, title: str, percent: bool) -> Chart:
     """One large panel, or rows of three small ones on a common vertical scale."""
-    width, height = {1: (740, 290), 2: (345, 210), 4: (345, 180)}.get(len(panels), (215, 150))
+    width, height = {1: (740, 250), 2: (345, 210), 4: (345, 180)}.get(len(panels), (215, 150))
     trimmed = [_trimmed(panel, width // 50) for panel in panels]
     values = [v for p, _ in trimmed for own in (*(c for _, c in p.curves), *(p.band or ())) for v in own]
     low, high = min(values), max(values)
@@ -107,7 +106,7 @@ def _panel(panel: Panel, note: str, legend: Legend, y: Chart, size: tuple[int, i
     layers = _points(panel, legend, upper, y, shapes) if panel.stepwise else _lines(panel, legend, upper, y)
     if panel.own is not None and (not panel.stepwise or panel.own in panel.grid):
         place = list(panel.grid).index(panel.own) if panel.stepwise else panel.own
-        layers.insert(0, layer("rule", [{"x": place}], {"x": at("x")}, color=INK, strokeDash=[3, 3]))
+        layers.insert(0, layer("rule", [{"x": place}], {"x": at("x")}, color=GREY, strokeWidth=1.5))
     title = heading(shortened(panel.title or panel.name, width // 7))
     parts: list[Chart] = [{"title": title, "width": width, "height": height, "layer": layers}]
     if panel.support:

@@ -160,7 +160,7 @@ def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> 
         )
     caption = (
         "The prediction as one feature moves and the others stay as they are. "
-        "The dotted line is the patient’s own value."
+        "The upright line is the patient’s own value."
         + crowd_note(roster)
         + part_shown(_MOST_PANELS, features, "features", "top")
         + part_shown(len(views), total, "patients")
