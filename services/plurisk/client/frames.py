@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from plurisk.core.cohort.reading.parquet import widened
 from plurisk.core.cohort.table import label
 from plurisk.core.values import Cell, Row
 
-Patients = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Patients: TypeAlias = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 """A DataFrame, one patient, or a list of them."""
 
 

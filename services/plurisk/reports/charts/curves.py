@@ -115,7 +115,7 @@ def _panel(panel: Panel, note: str, legend: Legend, y: Chart, size: tuple[int, i
     last, below = parts[-1]["layer"], height // 6 if panel.support else height
 
     if panel.stepwise:
-        levels = [{"x": i, "tip": observed(level)} for i, level in enumerate(panel.grid)]
+        levels = [{"x": i, "tip": observed(panel.grid[i])} for i in range(len(panel.grid))]
         for level in levels:
             level["text"] = shortened(str(level["tip"]), max(int(width / count / 6.6), 5))
         place_ = {"x": at("x"), "y": {"value": below + 13}, "text": {"field": "text"}}

@@ -10,7 +10,7 @@ from plurisk.core.rashomon.membership import OneStandardError, merit_sign
 from plurisk.core.rashomon.multiplicity import Multiplicity, multiplicity
 from plurisk.core.values import Floats
 from plurisk.reports.charts.performance import ratio_chart
-from plurisk.reports.layout import Column, Figure, Finding, Report, Section, Table, View
+from plurisk.reports.layout import Column, Entry, Figure, Finding, Report, Section, Table, View
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections.curves import curve_figures
 from plurisk.reports.sections.distances import distances_finding, distances_section
@@ -75,7 +75,7 @@ def set_report(
                 [*curve_figures(explained, roster, quantity), importance_figure(explained, roster, quantity)],
             ),
             Section("The search", [_ratio_figure(found), _members_table(found, roster)]),
-            across and distances_section(across, roster, quantity),
+            distances_section(across, roster, quantity) if across else None,
             Section("What the choice means for patients", [decisions]),
             Section("Cohort", facts=cohort),
             provenance_section(found, datasets, roster, search),
@@ -163,7 +163,7 @@ def _members_table(found: RashomonSet, roster: Roster) -> Table:
         if name in roster.models[0].metrics and name != found.metric
     ]
     columns = [Column("Model"), Column("Trial", whole), Column(f"{metric}, mean over folds", score)]
-    rows = [
+    rows: list[list[Entry]] = [
         [name, member.trial, member.score, *(model.metrics[key] for key in beside)]
         for name, member, model in zip(roster.names, found.members, roster.models, strict=True)
     ]

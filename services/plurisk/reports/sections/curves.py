@@ -140,7 +140,7 @@ def lek_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figu
     names, legend = (roster.names, roster.legend) if across else (held, Legend(held, colours=_ORDERED))
     caption = (
         "The prediction along one feature, with all others held at their minimum, a percentile or their "
-        f"maximum. Categories stay at their commonest level. Such a patient may not exist."
+        "maximum. Categories stay at their commonest level. Such a patient may not exist."
         + crowd_note(roster)
     )
     title = f"Predicted {quantity.noun}"

@@ -91,7 +91,7 @@ def _by_feature(across: AcrossModels, ruler: Ruler) -> list[Figure]:
             ),
         ]
     reach = max(max(spreads[name].high, floors.get(name, 0)) for _, names, _ in parts for name in names)
-    figures = []
+    figures: list[Figure] = []
     for title, names, caption in parts:
         chart = box_chart(
             [(name, spreads[name]) for name in names], ruler, list(map(floors.get, names)), reach

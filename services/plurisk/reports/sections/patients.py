@@ -143,7 +143,7 @@ def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> 
             edges = across.rows[i].envelopes[j] if across and not roster.few else None
             curves = [(series, entry.rows[i].features[j].values) for series, entry in drawn]
             title = f"{shortened(own.name, 20)}: {observed(own.observed)}"
-            band = edges and (edges.low, edges.high)
+            band = (edges.low, edges.high) if edges else None
             found.append(Panel(own.name, own.grid, curves, band=band, own=own.observed, title=title))
         return sorted(found, key=lambda p: -sum(max(c) - min(c) for _, c in p.curves))[:_MOST_PANELS]
 

@@ -8,7 +8,7 @@ from plurisk.core.evaluate.results import Appraisal, NetBenefit
 from plurisk.core.values import Estimate
 from plurisk.reports.charts.performance import calibration_chart, net_benefit_chart
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
-from plurisk.reports.layout import MOST_ROWS, Column, Figure, Finding, Table, View
+from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Finding, Table, View
 from plurisk.reports.roster import MOST_CURVES, Roster
 from plurisk.reports.wording import (
     Quantity,
@@ -59,8 +59,11 @@ def metrics_table(roster: Roster, metrics: Sequence[Metrics]) -> Table:
     """A few models stand side by side. Many take a row each."""
     if not roster.few:
         keys = main_metrics(metrics[0])
-        rows = [[name, *(own[key] for key in keys)] for name, own in zip(roster.names, metrics, strict=True)]
-        return Table("Metrics", [Column("Model"), *(Column(metric_name(key), score) for key in keys)], rows)
+        return Table(
+            "Metrics",
+            [Column("Model"), *(Column(metric_name(key), score) for key in keys)],
+            [[name, *(own[key] for key in keys)] for name, own in zip(roster.names, metrics, strict=True)],
+        )
     guided = len(roster) <= 2
     columns = [
         Column("Metric"),
@@ -136,7 +139,7 @@ def _thresholds_table(each: Sequence[tuple[str, Appraisal]], few: bool, part: st
         "negative_predictive_value": "Negative predictive value",
     }
     pairs = [(name, at) for name, own in each for at in own.thresholds]
-    rows = [
+    rows: list[list[Entry]] = [
         [at.threshold, *[name] * several, *(getattr(at, share) for share in shares)]
         for name, at in (sorted(pairs, key=lambda pair: pair[1].threshold) if few else pairs)
     ]

@@ -60,7 +60,7 @@ class Dates:
                 )
         except pa.ArrowInvalid:
             for position, text in zip(np.flatnonzero(shaped), cells.texts(shaped), strict=True):
-                dates._parse(position, text)
+                dates._parse(int(position), text)
         return dates if 2 * cells.count(dates.valid) > cells.count(present) else None
 
     def _parse(self, position: int, text: str) -> None:

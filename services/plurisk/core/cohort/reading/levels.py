@@ -59,7 +59,8 @@ def merged_levels(cells: Cells, present: Bools, context: Context) -> pa.Array:
         groups[spelling.level_key(text)][text] += count
     # In short codes, case can be the meaning: AA, Aa and aa are three genotypes.
     letters = all(len(key) == 1 for key in groups) and len(groups) > 1
-    renamed, apart = {}, []
+    renamed: dict[str, str] = {}
+    apart: list[str] = []
     for key, spellings in groups.items():
         if len(spellings) > 1 and len(key) <= 2 and not letters and key != "no":
             apart += spellings

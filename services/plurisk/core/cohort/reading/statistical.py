@@ -46,10 +46,10 @@ def read_statistical(source: BinaryIO, context: Context) -> RawTable:
 
     columns = []
     for name in about.column_names:
-        parts = [
+        text, numbers = [
             None if part is None else pa.chunked_array([part]) for part in split_cells(list(data.pop(name)))
         ]
-        column = RawColumn(name or "", *parts)
+        column = RawColumn(name or "", text, numbers)
         if column.numbers is not None and about.readstat_variable_types.get(name) == "float":
             column.numbers = widened(column.numbers.cast(pa.float32()))
         _note_missing_codes(column, about.missing_ranges.get(name, []), context)

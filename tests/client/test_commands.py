@@ -1,0 +1,194 @@
+"""`plurisk study` and `plurisk compare`, as a user runs them."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from plurisk.cli.main import app, run
+from plurisk.cli.options import as_flags
+from tests.support.cohorts import FEATURES, clinic, data_file
+from tests.support.processes import Process, wait_for
+from tests.support.service import KEY
+
+AWKWARD = "[bold]\x1b[2Jage[/]"
+COLUMNS = [f"--feature={AWKWARD if name == 'age' else name}" for name in FEATURES]
+QUICK = [*COLUMNS, "--folds=2"]
+SEARCH = [*QUICK, "--family=ridge", "--trials=4", "--top=3"]
+ENDLESS = [*QUICK, "--outcome=died", "--family=ridge", "--trials=3000"]
+PLURISK = [sys.executable, "-m", "plurisk"]
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    clinic(300).rename(columns={"age": AWKWARD}).to_csv(tmp_path / "cohort.csv", index=False)
+    return tmp_path / "cohort.csv"
+
+
+@pytest.fixture
+def plurisk(embedded, tmp_path, monkeypatch, capsys):
+    """Runs a command in this process, on the shared service. Gives its output, or else its error."""
+    monkeypatch.setenv("PLURISK_URL", embedded.url)
+    monkeypatch.setenv("PLURISK_API_KEY", KEY)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            run(lambda: app(list(map(str, arguments))))
+        return ended.value.code or capsys.readouterr().out
+
+    return command
+
+
+@pytest.fixture
+def alone(tmp_path):
+    """The options of a process that has no service to go to, and a temporary folder of its own."""
+    (scratch := tmp_path / "scratch").mkdir()
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PLURISK_")}
+    return {"env": inherited | {"TMPDIR": str(scratch), "PLURISK_CONCURRENCY": "1"}, "cwd": tmp_path}
+
+
+def running(processes):
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
+    return found
+
+
+def test_a_study_prints_its_findings_and_saves_its_report(plurisk, cohort):
+    output = plurisk("study", cohort, "--outcome=DIED", "--threshold=0.3", *SEARCH)
+    for words in ("best 3 of 4 models", "They agree", "At a threshold of 30%", "cohort-study.html", "set_"):
+        assert words in output
+    assert "[bold] [2Jage[/]" in output
+    assert "\x1b" not in output
+    assert "At a threshold of 30%" in cohort.with_name("cohort-study.html").read_text()
+
+
+@pytest.mark.parametrize(("column", "words"), [("stage", "likeliest class"), ("stay", "RMSE")])
+def test_the_column_shows_the_kind_of_outcome(plurisk, cohort, column, words):
+    assert words in plurisk("study", cohort, f"--outcome={column}", *SEARCH)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "better"),
+    [
+        ("--outcome=died", "ROC AUC: Logistic regression is clearly better"),
+        ("--outcome=stage", "ROC AUC: Logistic regression is clearly better"),
+        ("--outcome=stay", "RMSE: Linear regression is clearly better"),
+        ("--event=status --time=years --horizon=3 --competing=2", "Concordance: Cox regression is clearly"),
+    ],
+)
+def test_a_regression_beats_a_network_that_has_not_been_trained(plurisk, cohort, outcome, better):
+    untrained = '--network={"epochs": 1, "learning_rate": 1e-6}'
+    output = plurisk("compare", cohort, *outcome.split(), *QUICK, untrained, "--report=both.html")
+    assert better in output
+    assert "Permutation importance" in cohort.with_name("both.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--outcome=dead", "'dead'"),
+        (f"--outcome={AWKWARD} --type=binary", r"'[bold]\x1b[2Jage[/]'"),
+        ("--outcome=status", "--type multiclass"),
+        ("--outcome=status --time=years", "--horizon"),
+        ("--outcome=status --time=years --horizon=3", "in --positive, --censored or --competing"),
+        ("--outcome=died --threshold=20", "write 20% as 0.2"),
+        ("--outcome=died --folds=1", "--folds: "),
+        ("--outcome=died --date-order=random", "--date-order: "),
+        ("--outcome=died --report=cohort.csv", "would overwrite the cohort"),
+        ("--outcome=died --report=nowhere/a.html", "can't be saved"),
+    ],
+)
+def test_an_error_is_one_line_that_names_the_flag(plurisk, cohort, arguments, words):
+    error = plurisk("study", cohort, *arguments.split())
+    assert error.startswith("Error: ")
+    assert words in error
+    assert "\n" not in error
+
+
+def test_the_flag_that_an_error_names_mends_it(plurisk, cohort):
+    frame = clinic(100)[["noise", "died"]].astype(str)
+    frame.loc[5, "noise"] = "<0.01"
+    frame.to_csv(cohort, index=False)
+    study = ["study", cohort, "--outcome=died", "--family=logistic", "--folds=2"]
+    assert "--detection-limits=limit" in plurisk(*study)
+    assert "one of 1 model" in plurisk(*study, "--detection-limits=limit")
+
+
+def test_names_from_the_file_are_not_taken_for_flags():
+    message = "Column 'patient_id' isn't in 'header_row'. Give patient_id, or list it in numeric."
+    assert as_flags(message) == message.replace(" patient_id", " --patient-id").replace("num", "--num")
+
+
+def test_ctrl_c_cancels_the_job(embedded, cohort, alone):
+    workspace = embedded.api_for("interrupted")
+    key = workspace.headers["authorization"].removeprefix("Bearer ")
+    alone["env"] |= {"PLURISK_URL": embedded.url, "PLURISK_API_KEY": key}
+    alone["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    command = Process([*PLURISK, "study", cohort, *ENDLESS], cohort.with_name("log"), **alone)
+    wait_for(lambda: command.alive() and "Rashomon set:" in command.output(), "the search")
+    assert command.stop(signal.SIGINT) == 130
+    assert workspace.fetch("/v1/jobs")["items"][0]["status"] == "cancelled"
+    assert "Traceback" not in command.output()
+
+
+def test_without_a_url_it_runs_a_quiet_service_and_erases_it(cohort, alone, tmp_path):
+    (tmp_path / "scratch" / "plurisk-embedded-before-a-power-cut" / "data").mkdir(parents=True)
+    alone["env"]["PLURISK_DATABASE_URL"] = f"sqlite:///{tmp_path}/production.db"
+    command = [*PLURISK, "study", cohort, "--outcome=died", *SEARCH]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **alone)
+    assert done.returncode == 0, done.stderr
+    assert "They agree" in done.stdout
+    assert '"level"' not in done.stdout + done.stderr
+    assert {path.name for path in tmp_path.rglob("*")} == {"cohort.csv", "cohort-study.html", "scratch"}
+
+
+@pytest.mark.parametrize("victim", ["command", pytest.param("keeper", marks=pytest.mark.acceptance)])
+def test_a_killed_command_leaves_no_process_and_no_data(cohort, alone, tmp_path, victim):
+    command = Process([*PLURISK, "study", cohort, *ENDLESS], tmp_path / "log", **alone)
+    try:
+        wait_for(lambda: command.alive() and "Rashomon set: search" in command.output(), "the search")
+        service = command.descendants()
+        assert len(service) >= 4
+        assert list(tmp_path.glob("scratch/*/data/plurisk.db"))
+        if victim == "keeper":
+            service[0].kill()
+            assert command.popen.wait(120) == 1
+    finally:
+        command.kill()
+    wait_for(lambda: not running(service), "the service to end")
+    assert list(tmp_path.glob("scratch/**/*")) == []
+
+
+def test_a_service_that_cannot_start_shows_why(cohort, alone):
+    alone["env"]["PLURISK_MAX_ROWS"] = "many"
+    command = [*PLURISK, "study", cohort, "--outcome=died"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **alone)
+    assert done.returncode == 1
+    assert "PLURISK_MAX_ROWS" in done.stderr
+
+
+@pytest.mark.acceptance
+def test_the_demo_finds_ten_models(alone):
+    del alone["env"]["PLURISK_CONCURRENCY"]
+    done = subprocess.run(
+        [sys.executable, "-m", "plurisk.cli.demo"], stdout=subprocess.PIPE, text=True, **alone
+    )
+    print(done.stdout)
+    assert "The best 10 of 60 models tried predict about equally well" in done.stdout
+
+
+@pytest.mark.acceptance
+def test_cox_and_neural_cox_are_compared_on_paquid(plurisk):
+    outcome = ["--time=time", "--event=status", "--competing=2", "--horizon=4"]
+    output = plurisk("compare", data_file("paquid_2561.csv"), *outcome)
+    assert "Both models rely on" in output
+    assert "Neural Cox less Cox regression" in output
+    print(output)

@@ -1,0 +1,79 @@
+"""The interactive docs: they need no network, and every example in them works."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect as expect_page
+from playwright.sync_api import sync_playwright
+
+from tests.support.api import expect
+from tests.support.servers import program
+from tests.support.service import KEY
+
+OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="module")
+def requests(api):
+    """By path, the media type and the examples of each request that has a body."""
+    paths = api.fetch("/openapi.json")["paths"].items()
+    bodies = {path: one["requestBody"] for path, own in paths for one in own.values() if "requestBody" in one}
+    return {path: next(iter(body["content"].items())) for path, body in bodies.items()}
+
+
+def test_every_example_works(api, requests):
+    assert [path for path, (_, content) in requests.items() if not content.get("examples")] == []
+    ids, sent = {}, 0
+    for path, (media_type, content) in requests.items():
+        for name, example in content["examples"].items():
+            body = example["value"] if media_type == "text/csv" else json.dumps(example["value"])
+            for placeholder in ("ds_1", "mdl_1", "set_1"):
+                body = body.replace(f'"{placeholder}"', json.dumps(ids.get(placeholder)))
+            subject = {"datasets": "measurements", "models": "mdl_1", "rashomon-sets": "set_1"}
+            url = path.format(id=ids.get(subject.get(path.split("/")[2])))
+            accept = "application/fhir+json" if name == "fhir" else "application/json"
+            response = api.post(url, content=body, headers={"Content-Type": media_type, "Accept": accept})
+            if path.endswith("/predictions"):
+                assert len(expect(response, 200)["entry" if name == "fhir" else "predictions"]) == 2
+            else:
+                made = api.result(expect(response, 202))["id"]
+                ids[name] = made
+                ids.setdefault(f"{made.partition('_')[0]}_1", made)
+            sent += 1
+    assert sent > len(requests) >= 12
+
+
+def test_a_cohort_is_uploaded_from_the_page_with_no_outside_request(embedded, tmp_path):
+    outside, errors = [], []
+
+    def only_the_service(route):
+        if route.request.url.startswith(f"{embedded.url}/"):
+            return route.continue_()
+        outside.append(route.request.url)
+        return route.abort()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=OFFLINE)
+        page = browser.new_page(viewport={"width": 1200, "height": 1500})
+        page.set_default_timeout(120_000)
+        page.route("**/*", only_the_service)
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.goto(f"{embedded.url}/docs")
+        page.get_by_role("button", name="Authorize").first.click()
+        page.locator(".auth-container input").fill(KEY)
+        page.locator(".auth-btn-wrapper .authorize").click()
+        page.locator(".auth-btn-wrapper .btn-done").click()
+        page.locator("#operations-Datasets-upload_dataset .opblock-summary-control").click()
+        expect_page(page.locator("textarea")).to_contain_text("patient,age,sex", timeout=120_000)
+        with page.expect_response("**/v1/datasets*") as answer:
+            page.get_by_role("button", name="Execute").click()
+        job = answer.value.json()
+        page.evaluate("scrollTo(0, 0)")
+        page.screenshot(path=tmp_path / "docs.png")
+        assert page.locator(".errors-wrapper").count() == 0
+        browser.close()
+
+    assert (outside, errors) == ([], [])
+    dataset = embedded.api.result(job)
+    assert (dataset["row_count"], dataset["warnings"]) == (150, [])
