@@ -1,0 +1,47 @@
+"""What each release stored opens whole in this one, and predicts as it did."""
+
+import gzip
+import json
+
+import pytest
+
+from tests.compatibility.write_release import RELEASES
+from tests.support.service import Service
+
+
+def assert_holds(now, then, where):
+    """Fields may be added. Numbers may differ in their last digits, as they do between processors."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert key in now, f"{where}/{key} is gone"
+            assert_holds(now[key], value, f"{where}/{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for position, (new, old) in enumerate(zip(now, then, strict=True)):
+            assert_holds(new, old, f"{where}/{position}")
+    else:
+        assert now == (pytest.approx(then, rel=1e-10, abs=1e-13) if isinstance(then, float) else then), where
+
+
+@pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
+def test_a_released_database_opens_and_answers_as_before(tmp_path, release):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/plurisk.db").write_bytes(gzip.decompress((release / "plurisk.db.gz").read_bytes()))
+    with Service(tmp_path) as service:
+        service.serve()
+        api = service.api
+        for exchange in json.loads(gzip.decompress((release / "exchanges.json.gz").read_bytes())):
+            path, body = exchange["path"], exchange["body"]
+            assert_holds(api.answer(path, body) if body else api.fetch(path), exchange["answer"], path)
+
+        # New work can start from the old results.
+        (found,) = api.fetch("/v1/rashomon-sets")["items"]
+        cut = api.run(f"/v1/rashomon-sets/{found['id']}/cuts", {"keep": {"rule": "top", "count": 3}})
+        assert (len(cut["members"]), cut["base_model_id"]) == (3, found["base_model_id"])
+        for model in api.fetch("/v1/models")["items"]:
+            (judged,) = api.run("/v1/evaluations", {"model_ids": [model["id"]]})["models"]
+            assert_holds(
+                judged["metrics"],
+                {name: {"value": one["value"]} for name, one in model["metrics"].items()},
+                model["family"],
+            )

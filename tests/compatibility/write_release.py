@@ -1,0 +1,98 @@
+"""Write a small database as this release stores it: `python -m tests.compatibility.write_release NAME`.
+
+Run it when a format's version rises, and commit the new folder. Never rewrite an old one.
+"""
+
+import gzip
+import json
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from tests.support.cohorts import FEATURES, OUTCOMES, clinic
+from tests.support.service import Service
+
+RELEASES = Path(__file__).parent / "releases"
+
+# Between them, every predictor, activation, link and reduction.
+MODELS = [
+    ("binary", {"family": "logistic"}),
+    ("continuous", {"family": "ridge", "reduce": {"method": "pca", "components": 3}}),
+    ("multiclass", {"family": "xgboost", "rounds": 4}),
+    ("binary", {"family": "xgboost", "rounds": 4, "reduce": {"method": "pca", "components": 2}}),
+    ("binary", {"family": "neural_network", "width": 4}),
+    ("multiclass", {"family": "neural_network", "width": 3, "activation": "tanh", "hidden_layers": 2}),
+    ("continuous", {"family": "projection_pursuit", "terms": 1}),
+    ("multiclass", {"family": "svm"}),
+    ("binary", {"family": "svm", "reduce": {"method": "isomap", "components": 2}}),
+    ("binary", {"family": "random_forest", "trees": 3}),
+    ("time_to_event", {"family": "cox"}),
+    ("time_to_event", {"family": "neural_cox", "width": 3, "activation": "selu"}),
+]
+
+
+def fill(api):
+    """Store one of everything, and return the requests that a later release must answer alike."""
+    cohort = clinic(90)
+    dataset = api.upload(cohort, name="clinic.csv")["id"]
+    patients = cohort[FEATURES].head(4)
+    rows = patients.astype(object).where(patients.notna(), None).to_dict("records")
+    question = {"dataset_id": dataset, "features": FEATURES, "folds": 2}
+    models = [
+        api.run("/v1/models", question | {"outcome": OUTCOMES[kind], "model": model})["id"]
+        for kind, model in MODELS
+    ]
+    search = {
+        "families": ["logistic", "ridge"],
+        "trials": 4,
+        "keep": {"rule": "top", "count": 2},
+        "profile": {"points": 5},
+    }
+    found = api.run("/v1/rashomon-sets", question | {"outcome": OUTCOMES["binary"]} | search)["id"]
+    path = f"/v1/rashomon-sets/{found}"
+    api.run(f"{path}/reviews", {"expectations": [{"feature": "age", "shape": "increasing"}]})
+    api.run(f"{path}/batch-predictions", {"dataset_id": dataset, "threshold": 0.3})
+    api.run("/v1/evaluations", {"rashomon_set_id": found, "thresholds": [0.3]})
+    for method in (
+        {"type": "permutation"},
+        {"type": "shap", "rows": rows[:1]},
+        {"type": "lek_profile", "points": 3},
+    ):
+        api.run("/v1/explanations", {"rashomon_set_id": found, "method": method})
+
+    results = [job["result_url"] for job in api.fetch("/v1/jobs")["items"]]
+    reads = [
+        *results,
+        f"/v1/datasets/{dataset}/rows",
+        f"{path}/multiplicity?threshold=0.3",
+        "/v1/models",
+        "/v1/jobs",
+    ]
+    asks = [(f"/v1/models/{model}/predictions", {"rows": rows}) for model in models]
+    asks += [
+        (f"{path}/predictions", {"rows": rows, "threshold": 0.3}),
+        (asks[-1][0], {"rows": rows[:1], "times": [1, 2]}),
+    ]
+    return [
+        *({"path": path, "body": None, "answer": api.fetch(path)} for path in reads),
+        *({"path": path, "body": body, "answer": api.answer(path, body)} for path, body in asks),
+    ]
+
+
+def main(name):
+    folder = RELEASES / name
+    with tempfile.TemporaryDirectory() as scratch, Service(Path(scratch)) as service:
+        process = service.serve()
+        exchanges = fill(service.api)
+        process.stop()
+        with closing(sqlite3.connect(Path(scratch, "data/plurisk.db"))) as database:
+            database.execute("VACUUM INTO ?", [f"{scratch}/copy.db"])
+        folder.mkdir(parents=True)
+        (folder / "plurisk.db.gz").write_bytes(gzip.compress(Path(scratch, "copy.db").read_bytes(), mtime=0))
+    (folder / "exchanges.json.gz").write_bytes(gzip.compress(json.dumps(exchanges).encode(), mtime=0))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
