@@ -3,17 +3,17 @@
 import os
 
 from fastapi import FastAPI
-from sqlalchemy import create_engine
-from sqlalchemy.orm import Session
+from sqlalchemy import create_engine, select
 
 from plurisk.store.tables import JobRow
 
-engine = create_engine(os.environ["PLURISK_DATABASE_URL"])
+# A connection for each client: past the pool's size, every request would open one.
+engine = create_engine(os.environ["PLURISK_DATABASE_URL"], pool_size=20, isolation_level="AUTOCOMMIT")
 app = FastAPI()
 
 
 @app.get("/jobs/{job_id}")
 def read_job(job_id: str) -> dict[str, str]:
-    with Session(engine) as session:
-        job = session.get_one(JobRow, job_id)
+    with engine.connect() as connection:
+        job = connection.execute(select(JobRow.id, JobRow.status).where(JobRow.id == job_id)).one()
         return {"id": job.id, "status": job.status}

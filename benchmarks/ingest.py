@@ -1,4 +1,4 @@
-"""A clean CSV from upload to finished dataset, against pandas.read_csv.
+"""A clean CSV beside pandas.read_csv: the reader alone, and then from upload to stored dataset.
 
 `python -m benchmarks.ingest [ROWS]` ingests a tenth of ROWS and then ROWS, by 100 columns.
 """
@@ -16,6 +16,8 @@ import pandas as pd
 import psutil
 
 from benchmarks.harness import Row, report, synthetic_cohort, timed
+from plurisk.core.cohort.reading import ReadOptions, read_table
+from plurisk.core.limits import Limits
 from tests.support.api import expect
 from tests.support.service import Service
 
@@ -24,6 +26,7 @@ from tests.support.service import Service
 class Ingest:
     """Seconds, and the growth of resident memory in MB."""
 
+    reader: float
     ours: float
     pandas: float
     api: float
@@ -52,13 +55,20 @@ def growth(processes: list[psutil.Process]) -> Iterator[dict[int, float]]:
         watcher.join()
 
 
+def read(path: Path) -> int:
+    with path.open("rb") as file:
+        return read_table(file, path.name, ReadOptions(), Limits()).table.row_count
+
+
 def ingest(rows: int, folder: Path) -> Ingest:
     """A fresh service for each size, so that none inherits another's memory."""
     path = folder / "cohort.csv"
     header, body = synthetic_cohort(rows // 10, 98).to_csv(index=False).split("\n", 1)
     with path.open("w") as file:
         file.writelines([header, "\n", *[body] * 10])
-    theirs, shape = timed(lambda: pd.read_csv(path).shape, repeats=2)
+    theirs, shape = timed(lambda: pd.read_csv(path).shape, repeats=3)
+    reader, count = timed(lambda: read(path), repeats=3)
+    assert count == shape[0]
 
     others = set(psutil.Process().children(recursive=True))
     with Service(folder) as service:
@@ -76,7 +86,7 @@ def ingest(rows: int, folder: Path) -> Ingest:
             ours, dataset = timed(upload)
     assert (dataset["row_count"], len(dataset["columns"])) == shape
     api = max(grown.pop(pid) for pid in serving)
-    return Ingest(ours, theirs, api, max(grown.values()))
+    return Ingest(reader, ours, theirs, api, max(grown.values()))
 
 
 def main(rows: int = 1_000_000) -> None:
@@ -84,11 +94,11 @@ def main(rows: int = 1_000_000) -> None:
     for size in (rows // 10, rows):
         with tempfile.TemporaryDirectory() as folder:
             results.append(found := ingest(size, Path(folder)))
-        ratio, work = found.ours / found.pandas, f"{size:,} rows by 100 columns"
-        times = f"{found.ours:.3g} s", f"{found.pandas:.3g} s"
-        note = "Ours includes the upload and storing the dataset"
+        work = f"{size:,} rows by 100 columns"
+        for what, seconds in (("Read", found.reader), ("Upload, read and store", found.ours)):
+            ratio, times = seconds / found.pandas, (f"{seconds:.3g} s", f"{found.pandas:.3g} s")
+            table.append(Row(f"{what} {work}", "pandas.read_csv", *times, ratio, "at most 3", ratio <= 3))
         table += [
-            Row(f"Ingest {work}", "pandas.read_csv", *times, ratio, "at most 3", ratio <= 3, note),
             Row(
                 f"API growth, {work}",
                 "the bound",

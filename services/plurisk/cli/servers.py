@@ -66,6 +66,7 @@ def worker(
     # The pool's processes inherit these. More threads than cores, spinning as they wait, slow fits manyfold.
     os.environ.setdefault("OMP_NUM_THREADS", str(max(core_count() // slots, 1)))
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ["PLURISK_CONCURRENCY"] = str(slots)
     # A user's own random.py in the working folder must not stand in for Python's.
     os.environ["PYTHONSAFEPATH"] = "1"
 

@@ -7,11 +7,15 @@ that is safe to call from several of the API's threads, and leaves a worker's he
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
+
+_borrowed: ContextVar[int | None] = ContextVar("borrowed threads", default=None)
 
 
 def core_count() -> int:
@@ -20,7 +24,17 @@ def core_count() -> int:
 
 def thread_count() -> int:
     """This process's share of the cores, which a worker sets for each of its children."""
-    return int(os.environ.get("OMP_NUM_THREADS") or core_count())
+    return _borrowed.get() or int(os.environ.get("OMP_NUM_THREADS") or core_count())
+
+
+@contextmanager
+def shares_of(slots: int) -> Iterator[None]:
+    """Use the threads of all of a worker's slots, for short work that can't be split into steps."""
+    token = _borrowed.set(min(thread_count() * slots, core_count()))
+    try:
+        yield
+    finally:
+        _borrowed.reset(token)
 
 
 def blocks(count: int, size: int) -> list[slice]:

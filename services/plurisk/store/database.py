@@ -99,5 +99,6 @@ def _disconnection_as_outage(context: ExceptionContext) -> Exception | None:
 
 def _configure_sqlite(connection: Any, _record: Any) -> None:
     connection.isolation_level = None  # or the driver would begin transactions in its own way
-    for pragma in ("journal_mode=WAL", "foreign_keys=ON", "secure_delete=ON"):
+    # Only a new file takes the page size. Larger pages store an upload in half the processor time.
+    for pragma in ("page_size=16384", "journal_mode=WAL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")

@@ -4,6 +4,7 @@ import tempfile
 
 from plurisk.core.cohort import aggregation
 from plurisk.core.cohort.reading import Reading, read_table
+from plurisk.core.parallel import shares_of
 from plurisk.jobs.plans import StepResult
 from plurisk.schemas.datasets import AggregationRequest, Dataset, DatasetSummary, Upload
 from plurisk.schemas.kinds import DATASET
@@ -21,7 +22,8 @@ def read(step: Step) -> StepResult:
             blobs.open_file(step.loader.database, step.job_id, "file"), file, blobs.CHUNK_BYTES
         )
         file.seek(0)
-        reading = read_table(file, upload.name, upload.options, step.settings)
+        with shares_of(step.settings.concurrency or 1):
+            reading = read_table(file, upload.name, upload.options, step.settings)
     return _dataset(step, reading, upload.name, upload.sha256, [])
 
 
