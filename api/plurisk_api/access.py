@@ -43,8 +43,8 @@ class Access:
 
     def require(self, kind: Kind, resource_id: str, pointer: str = "") -> str:
         """The id, if it is this workspace's. `pointer` says where in the body it stood."""
-        with self.backend.database.read() as session:
-            resources.require(session, self.workspace, kind, resource_id, pointer)
+        with self.backend.database.reader.connect() as connection:
+            resources.require(connection, self.workspace, kind, resource_id, pointer)
         return resource_id
 
 

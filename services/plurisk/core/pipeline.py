@@ -1,6 +1,6 @@
 """An encoder, a predictor and a link: the function from a feature matrix to predictions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,12 +31,7 @@ class Pipeline:
 
     def predict(self, matrix: Floats) -> Floats:
         """The outputs, (rows, C)."""
-
-        def block(rows: slice) -> Floats:
-            return self.link(self.predictor.scores(self.encoder.encode(matrix[rows])))
-
-        size = max(16, min(2048, _BLOCK_CELLS // len(self.encoder.source)))
-        return np.concatenate(list(map_blocks(block, len(matrix), size)))
+        return predict_together([self], matrix)[0]
 
     def vary(self, matrix: Floats, replacements: Mapping[int, Floats]) -> dict[int, Floats]:
         """For each feature, the outputs (variants, rows, C) with that feature alone replaced.
@@ -82,3 +77,19 @@ class Pipeline:
                 changed[:, j] = variant
                 outputs.append(self.link(self.predictor.scores(self.encoder.encode(changed))))
             yield np.stack(outputs)
+
+
+def predict_together(pipelines: Sequence[Pipeline], matrix: Floats) -> Floats:
+    """The outputs, (pipelines, rows, C). A set's members mostly encode alike, and then share that work."""
+
+    def block(rows: slice) -> Floats:
+        inputs: dict[Hashable, Floats] = {}
+        outputs = []
+        for one in pipelines:
+            if (key := one.encoder.identity) not in inputs:
+                inputs[key] = one.encoder.encode(matrix[rows])
+            outputs.append(one.link(one.predictor.scores(inputs[key])))
+        return np.array(outputs)
+
+    size = max(16, min(2048, _BLOCK_CELLS // max(len(one.encoder.source) for one in pipelines)))
+    return np.concatenate(list(map_blocks(block, len(matrix), size)), axis=1)

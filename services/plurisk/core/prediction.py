@@ -9,6 +9,7 @@ from plurisk.core.cohort.matrix import Patients
 from plurisk.core.cohort.row_warnings import row_warnings
 from plurisk.core.errors import InputError
 from plurisk.core.model import Model
+from plurisk.core.pipeline import predict_together
 from plurisk.core.survival import Curve
 from plurisk.core.values import Floats, Notice, Result
 
@@ -33,7 +34,7 @@ class SetPrediction(Prediction):
 
 
 def predict(model: Model, patients: Patients) -> list[Prediction]:
-    outputs = _outputs(model, patients)
+    (outputs,) = _outputs([model], patients)
     warnings = row_warnings(patients, model.features)
     return [
         Prediction(value=value, probabilities=probabilities, warnings=notices)
@@ -46,7 +47,7 @@ def predict_across(
 ) -> list[SetPrediction]:
     """`members` share their features, and the first is the base model."""
     base = members[0]
-    outputs = np.stack([_outputs(member, patients) for member in members])
+    outputs = _outputs(members, patients)
     spread = outputs[..., 0 if explained_class is None else base.classes.index(explained_class)]
     lows, highs = spread.min(axis=0).tolist(), spread.max(axis=0).tolist()
     parts = (_answers(outputs[0], base.classes), lows, highs, row_warnings(patients, base.features))
@@ -68,10 +69,10 @@ def check_threshold(model: Model, threshold: float | None) -> None:
         raise InputError("The threshold is a risk from 0 to 1: write 20% as 0.2.", "/threshold")
 
 
-def _outputs(model: Model, patients: Patients) -> Floats:
-    outputs = model.pipeline.predict(patients.matrix)
+def _outputs(models: Sequence[Model], patients: Patients) -> Floats:
+    outputs = predict_together([model.pipeline for model in models], patients.matrix)
     if not np.isfinite(outputs).all():
-        row = int(np.flatnonzero(~np.isfinite(outputs).all(axis=1))[0])
+        row = int(np.flatnonzero(~np.isfinite(outputs).all(axis=(0, 2)))[0])
         raise InputError(
             "A row holds a value so extreme that the model gives no finite answer.", f"/rows/{row}"
         )

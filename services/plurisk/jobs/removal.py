@@ -25,7 +25,7 @@ def delete_resource(
 ) -> list[str]:
     """Returns the ids of the other resources that went with it."""
     resources.lock_workspace(session, workspace)
-    resources.require(session, workspace, kind, resource_id)
+    resources.require(session.connection(), workspace, kind, resource_id)
     others = resources.dependents(session, resource_id)
     doomed = [resource_id, *others]
     readers = JobRow.id.in_(select(JobInputRow.job_id).where(JobInputRow.resource_id.in_(doomed)))

@@ -89,7 +89,7 @@ def submit(
     session.flush()
     for resource_id in dict.fromkeys(work.inputs):
         # Checked again under the lock, since it may have been deleted meanwhile.
-        resources.require(session, workspace, kind_of(resource_id), resource_id)
+        resources.require(session.connection(), workspace, kind_of(resource_id), resource_id)
         session.execute(insert(JobInputRow), {"job_id": job.id, "resource_id": resource_id})
     for name, blob in work.blobs.items():
         blobs.put(session, job.id, name, blob)

@@ -1,10 +1,12 @@
 """Connections to SQLite or PostgreSQL, which behave alike from here up."""
 
+import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Double, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy import Double, Engine, create_engine, event, exc, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.compiler import compiles
@@ -15,6 +17,8 @@ from plurisk.store.tables import Base
 
 # The database can't be reached just now, and trying again may work.
 OUTAGE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+
+_RESTED_SECONDS = 0.25
 
 
 class Now(FunctionElement[float]):
@@ -40,12 +44,14 @@ class Database:
     def __init__(self, url: str, patience: float = 60) -> None:
         self.embedded = make_url(url).get_backend_name() == "sqlite"
         arguments = {"timeout": 60} if self.embedded else {"connect_timeout": 5, "tcp_user_timeout": 30_000}
-        options = {"connect_args": arguments, "hide_parameters": True, "pool_pre_ping": not self.embedded}
+        options = {"connect_args": arguments, "hide_parameters": True}
         # Two pools, so that reading spends no round trips on BEGIN and ROLLBACK.
         self.reader = create_engine(
             url, isolation_level="AUTOCOMMIT", pool_size=10, max_overflow=5, **options
         )
-        self.writer = create_engine(url, pool_size=5, max_overflow=5, **options)
+        self.writer = create_engine(
+            url, pool_size=5, max_overflow=5, pool_pre_ping=not self.embedded, **options
+        )
         if self.embedded:
             begin = "BEGIN IMMEDIATE"
             for engine in (self.reader, self.writer):
@@ -53,6 +59,7 @@ class Database:
         else:
             begin = f"SET LOCAL idle_in_transaction_session_timeout = {int(patience * 1000)}"
             event.listen(self.writer, "handle_error", _disconnection_as_outage)
+            _ping_after_rest(self.reader)
         event.listen(self.writer, "begin", lambda connection: connection.exec_driver_sql(begin))
 
     @contextmanager
@@ -88,6 +95,22 @@ class Database:
 def insert_into(session: Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can say what to do on a conflict."""
     return (sqlite if session.get_bind().dialect.name == "sqlite" else postgresql).insert(table)
+
+
+def _ping_after_rest(engine: Engine) -> None:
+    """As `pool_pre_ping`, but sparing connections that have just answered: a ping costs as much as a poll."""
+
+    @event.listens_for(engine, "checkin")
+    def rest(_connection: Any, record: Any) -> None:
+        record.info["since"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def wake(connection: Any, record: Any, _proxy: Any) -> None:
+        if time.monotonic() - record.info.get("since", math.inf) > _RESTED_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise exc.InvalidatePoolError from error
 
 
 def _disconnection_as_outage(context: ExceptionContext) -> Exception | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import Connection, bindparam, insert, select
 from sqlalchemy.orm import Session
 
 from plurisk.schemas.kinds import Kind, kind_of
@@ -58,10 +58,10 @@ def add(session: Session, workspace: str, new: NewResource) -> None:
     blobs.hand_over(session, body.job_id, new.takes or f"{body.id}/", body.id)
 
 
-def require(session: Session, workspace: str, kind: Kind, resource_id: str, pointer: str = "") -> None:
+def require(connection: Connection, workspace: str, kind: Kind, resource_id: str, pointer: str = "") -> None:
     """The one gate between an id from a request and what it names."""
     wanted = {"id": resource_id, "workspace": workspace, "kind": kind.name}
-    if not is_id(resource_id) or session.connection().scalar(_EXISTS, wanted) is None:
+    if not is_id(resource_id) or connection.scalar(_EXISTS, wanted) is None:
         raise NotFoundError(f"This workspace has no {kind.noun} '{resource_id[:80]}'.", pointer)
 
 

@@ -1,8 +1,9 @@
 """From a feature matrix to the inputs of a predictor."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -112,6 +113,12 @@ class Encoder:
         lookup_row = np.where(coded, np.cumsum(coded) - 1, -1)
         width = len(source)
         return cls(np.array(source), lookup_row, lookup, np.array(fill), np.zeros(width), np.ones(width))
+
+    @cached_property
+    def identity(self) -> Hashable:
+        """Encoders that share it give the same inputs."""
+        arrays = (self.source, self.lookup_row, self.lookup, self.fill, self.center, self.scale)
+        return *(array.tobytes() for array in arrays), id(self.reduction)
 
     def encode(self, matrix: Floats) -> Floats:
         """The predictor's inputs, (rows, inputs)."""
