@@ -114,6 +114,8 @@ class XGBoost(Family):
             parameters["monotone_constraints"] = self._directions(cohort, columns)
         matrix = cohort.once(("quantised", self.max_bin, self.reduce), quantise)
         booster = xgboost.Booster(parameters, [matrix])
+        # Each update would compare the columns' names, of which there are none: 5% of a search's time.
+        vars(booster)["_assign_dmatrix_features"] = lambda _matrix: None
         for iteration in range(self.rounds):
             # A round costs a pass over the data even if it can't split, as in a quarter of a search's trials.
             if iteration == self.give_up_after and not booster.get_score():
