@@ -1,7 +1,12 @@
 """How time and memory grow with the rows, on synthetic cohorts."""
 
+from contextlib import closing
+from typing import Any
+
 from benchmarks.harness import Row, report, synthetic_cohort
 from benchmarks.services import peak_gigabytes, running, time_methods, timed_study
+from plurisk.store.loader import Loader
+from tests.support.service import Service
 
 # A short search with fixed seeds, so that both sizes run the same trials.
 SEARCH = {"trials": 8, "keep": {"rule": "top", "count": 2}}
@@ -24,6 +29,13 @@ def memory_row(work: str, gigabytes: float, note: str = "") -> Row:
     )
 
 
+def tree_nodes(service: Service, found: dict[str, Any]) -> int:
+    """The same settings grow larger trees on more rows, which is work beyond the rows themselves."""
+    with closing(service.database()) as database:
+        models = [Loader(database, 1).model(member["model_id"]) for member in found["members"]]
+    return sum(len(model.pipeline.predictor.column) for model in models)
+
+
 def main() -> None:
     with running() as service:
         seconds = []
@@ -31,6 +43,7 @@ def main() -> None:
             frame = synthetic_cohort(rows, 150)
             study = timed_study(service, frame, **SEARCH)
             seconds.append({"study": study.whole} | time_methods(service, study.found, frame))
+            print(f"{rows:,} rows: the members have {tree_nodes(service, study.found):,} nodes.", flush=True)
         _, small, large = seconds
         results = [
             Row(

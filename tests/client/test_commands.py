@@ -78,9 +78,9 @@ def test_the_column_shows_the_kind_of_outcome(plurisk, cohort, column, words):
 @pytest.mark.parametrize(
     ("outcome", "better"),
     [
-        ("--outcome=died", "ROC AUC: Logistic regression is clearly better"),
-        ("--outcome=stage", "ROC AUC: Logistic regression is clearly better"),
-        ("--outcome=stay", "RMSE: Linear regression is clearly better"),
+        ("--outcome=died", "ROC AUC: Logistic regression is better, by more than chance"),
+        ("--outcome=stage", "ROC AUC: Logistic regression is better, by more than chance"),
+        ("--outcome=stay", "RMSE: Linear regression is better, by more than chance"),
         ("--event=status --time=years --horizon=3 --competing=2", "Concordance: Cox regression is clearly"),
     ],
 )

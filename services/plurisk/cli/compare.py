@@ -65,6 +65,8 @@ def _differences(evaluation: "Evaluation", models: "list[Model]") -> list[str]:
         if (gap := differences.get(metric)) is None or gap.low is None or gap.high is None:
             continue
         winner = second if (gap.low > 0) == higher_is_better(metric) else first
-        verdict = f"{winner} is clearly better" if gap.low * gap.high > 0 else "no clear difference"
+        verdict = (
+            f"{winner} is better, by more than chance" if gap.low * gap.high > 0 else "no clear difference"
+        )
         sentences.append(f"{metric_name(metric)}: {verdict}. {second} less {first} is {interval(gap)}.")
     return sentences

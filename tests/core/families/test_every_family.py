@@ -13,7 +13,7 @@ from plurisk.core.errors import InputError
 from plurisk.core.families import FAMILIES, FamilySpec, check_family
 from plurisk.core.families.fitting import unread_features
 from plurisk.core.limits import Limits
-from plurisk.core.pipeline import Pipeline
+from plurisk.core.pipeline import Pipeline, predict_together
 from plurisk.core.training import train
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, study_of
 from tests.support.families import assert_varies_as_brute_force, quick, usual_outcome
@@ -173,3 +173,15 @@ def test_cuda_agrees_with_the_cpu(name, kind):
     on_cpu = cpu.export().predict(matrix)
     np.testing.assert_allclose(gpu.export().predict(matrix), gpu.predict(matrix), atol=1e-6, rtol=1e-5)
     assert np.abs(gpu.export().predict(matrix) - on_cpu).mean() < 0.05 * on_cpu.std()
+
+
+def test_models_predict_together_as_they_do_alone():
+    cohort = clinic_study("binary").cohort
+    families = [
+        *(quick(name) for name, kind in PAIRS if kind == "binary"),
+        *(quick("xgboost", reduce={"method": method, "components": 2}) for method in ("pca", "svd")),
+    ]
+    pipelines = [family.fit(cohort, 0, "cpu").export() for family in families]
+    assert 1 < len({one.encoder.identity for one in pipelines}) < len(pipelines)
+    alone = [one.link(one.predictor.scores(one.encoder.encode(cohort.matrix))) for one in pipelines]
+    np.testing.assert_allclose(predict_together(pipelines, cohort.matrix), alone, rtol=1e-12)

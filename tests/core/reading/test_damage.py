@@ -100,6 +100,11 @@ def test_json_depth_is_bounded(depth):
         read("[" + '{"a":' * depth + "1" + "}" * depth + "]")
 
 
+@pytest.mark.parametrize("wrapped", ['// exported today\n[{"age": 71}]', '```json\n[{"age": 71}]\n```'])
+def test_json_under_a_comment_or_a_fence_is_refused_as_json(wrapped):
+    assert "not valid JSON" in refusal(wrapped)
+
+
 def test_the_api_imports_no_reader():
     code = (
         "import json, sys, plurisk.core.cohort.aggregation, plurisk.core.cohort.matrix;"

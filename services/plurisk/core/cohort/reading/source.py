@@ -23,6 +23,8 @@ _SIGNATURES: dict[Format, bytes] = {
     "stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
     "sas": rb"HEADER RECORD\*{7}LIB|\x00{12}\xc2\xea\x81\x60",
 }
+# Also below a comment or a code fence, so that the refusal speaks of JSON.
+_JSON_START = re.compile(rb'\s*(?:(?://|```).*\n\s*)?(?:\{|\[\s*[\[{\]"]|\[\s*$)')
 _FOREIGN = {
     "a PDF document": rb"%PDF-",
     "an image": rb"\x89PNG|\xff\xd8\xff",
@@ -94,7 +96,7 @@ def as_utf8(source: BinaryIO, name: str, context: Context) -> bytes:
 
 def text_format(data: bytes, context: Context) -> Format:
     """JSON is told from JSON Lines later, by what follows its first value."""
-    is_json = re.match(rb'\s*(?:\{|\[\s*[\[{\]"]|\[\s*$)', data) and context.options.delimiter is None
+    is_json = _JSON_START.match(data) and context.options.delimiter is None
     return context.options.format or ("json" if is_json else "csv")
 
 
