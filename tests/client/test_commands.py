@@ -81,7 +81,7 @@ def test_the_column_shows_the_kind_of_outcome(plurisk, cohort, column, words):
         ("--outcome=died", "ROC AUC: Logistic regression is better, by more than chance"),
         ("--outcome=stage", "ROC AUC: Logistic regression is better, by more than chance"),
         ("--outcome=stay", "RMSE: Linear regression is better, by more than chance"),
-        ("--event=status --time=years --horizon=3 --competing=2", "Concordance: Cox regression is clearly"),
+        ("--event=status --time=years --horizon=3 --competing=2", "Concordance: Cox regression is better"),
     ],
 )
 def test_a_regression_beats_a_network_that_has_not_been_trained(plurisk, cohort, outcome, better):
