@@ -14,7 +14,7 @@ from plurisk.core.cohort.features import Feature
 from plurisk.core.errors import FitError, quoted
 from plurisk.core.values import Floats, Ints
 
-_LARGEST = float(np.finfo(np.float32).max)
+LARGEST_INPUT = float(np.finfo(np.float32).max)
 _MOST_DUMMY_CELLS = 250_000_000
 
 
@@ -142,7 +142,7 @@ class Encoder:
             values[..., coded] = np.where(np.isnan(levels), np.nan, found)
         np.copyto(values, self.fill[columns], where=np.isnan(values))
         # Leaves room to square and add the wildest entry without overflow.
-        values.clip(-_LARGEST, _LARGEST, out=values)
+        values.clip(-LARGEST_INPUT, LARGEST_INPUT, out=values)
         values -= self.center[columns]
         values /= self.scale[columns]
         return values

@@ -79,8 +79,7 @@ def design_study(table: Table, question: Question) -> Design:
         warnings.append(Notice(code="missing_outcome", message=message, columns=observed.outcome.columns))
     if question.missing == "drop_rows":
         gaps = [name for name in selection.features if table.find(name).missing]
-        for name in gaps:
-            used &= table.cells(name).is_valid().to_numpy()
+        used &= table.complete(gaps)
         if not used.any():
             raise InputError(
                 f"Every row lacks a value in one of {quoted(gaps)}. Impute, or use fewer features.",

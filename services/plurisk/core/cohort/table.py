@@ -15,7 +15,7 @@ from pydantic import Field
 
 from plurisk.core.archive import stored
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.values import Cell, Floats, Ints, Result, Row
+from plurisk.core.values import Bools, Cell, Floats, Ints, Result, Row
 
 ColumnType = Literal["numeric", "categorical", "date", "text"]
 
@@ -139,6 +139,13 @@ class Table:
     def numbers(self, name: str) -> Floats:
         """A numeric column, with NaN for missing."""
         return np.asarray(self.cells(name).to_numpy(), dtype=np.float64)
+
+    def complete(self, names: Iterable[str]) -> Bools:
+        """The rows that have a value in each of these columns."""
+        rows = np.ones(self.row_count, dtype=bool)
+        for name in names:
+            rows &= self.cells(name).is_valid().to_numpy()
+        return rows
 
     def codes(self, name: str) -> tuple[Ints, tuple[str, ...]]:
         """Any column as positions in its sorted levels, with -1 for missing. Numbers sort as numbers."""

@@ -41,8 +41,7 @@ def usable_rows(model: Model, table: Table, known: Bools) -> Ints:
     if model.question.missing == "drop_rows":
         columns = [table.find(feature.name, "/dataset_id") for feature in model.features]
         gaps = [column.name for column in columns if column.missing]
-        for name in gaps:
-            used &= table.cells(name).is_valid().to_numpy()
+        used &= table.complete(gaps)
         if not used.any():
             raise InputError(
                 f"Every row lacks a value in one of {quoted(gaps)}, and the model leaves such rows out.",

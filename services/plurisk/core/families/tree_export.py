@@ -10,11 +10,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.cohort.encoding import LARGEST_INPUT, Encoder
 from plurisk.core.predictors.trees import Trees
 from plurisk.core.values import Bools, Floats, Ints
-
-_LARGEST = np.finfo(np.float32).max
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class TreeColumns:
         coded = np.flatnonzero(self.level >= 0)
         levels = columns[:, coded]
         columns[:, coded] = np.where(np.isnan(levels), np.nan, levels == self.level[coded])
-        return columns.clip(-_LARGEST, _LARGEST).astype(np.float32)
+        return columns.clip(-LARGEST_INPUT, LARGEST_INPUT).astype(np.float32)
 
     def export(self, nodes: Nodes, base: Floats) -> Trees:
         leaf = nodes.left < 0
