@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from plurisk.core.cohort.preparation import PreparedCohort, prepare_cohort
 from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.study import Study, prepare_study
 
 T = TypeVar("T")
 
@@ -114,13 +114,13 @@ def icu_cohort() -> pd.DataFrame:
     return synthetic_cohort(4000, 150)
 
 
-def study_of(frame: pd.DataFrame, **question: Any) -> Study:
+def study_of(frame: pd.DataFrame, **question: Any) -> PreparedCohort:
     """The frame as the service would read it, with the ICU cohort's question unless another is given."""
-    from plurisk.core.cohort.reading import ReadOptions, read_table
     from plurisk.core.limits import Limits
+    from plurisk.core.tables.reading import ReadOptions, read_table
 
     with tempfile.TemporaryFile() as file:
         frame.to_parquet(file, index=False)
         file.seek(0)
         table = read_table(file, "cohort.parquet", ReadOptions(), Limits()).table
-    return prepare_study(table, Question(**ICU_QUESTION | question))
+    return prepare_cohort(table, Question(**ICU_QUESTION | question))

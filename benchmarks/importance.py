@@ -6,21 +6,21 @@ from sklearn.inspection import permutation_importance
 from xgboost import XGBClassifier
 
 from benchmarks.harness import Row, faster, icu_cohort, report, run_peer, study_of, timed
-from plurisk.core.cohort.table import Table
-from plurisk.core.explain import Scene
-from plurisk.core.explain.permutation import Permutation
-from plurisk.core.explain.shap import Shap
-from plurisk.core.families.xgboost import XGBoost
+from plurisk.core.explain import ExplanationContext
+from plurisk.core.explain.methods.permutation import Permutation
+from plurisk.core.explain.methods.shap import Shap
+from plurisk.core.families.training import model_of
+from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.limits import Limits
 from plurisk.core.parallel import thread_count
-from plurisk.core.training import model_of
+from plurisk.core.tables.table import Table
 
 REPEATS, PEER_REPEATS = 10, 2
 PATIENTS, FEW = 100, 5
 REFERENCE_ORDERS, PEER_PAIRS = 1024, 4
 
 
-def fitted() -> tuple[Scene, XGBClassifier, np.ndarray]:
+def fitted() -> tuple[ExplanationContext, XGBClassifier, np.ndarray]:
     """One model of 300 trees of depth 6, as we hold it and as XGBoost does, with the rows and their outcome.
 
     Levels become numbers, so that a peer's column is one of our features.
@@ -36,10 +36,10 @@ def fitted() -> tuple[Scene, XGBClassifier, np.ndarray]:
     theirs.fit(matrix, y)
     np.testing.assert_allclose(model.pipeline.predict(matrix), theirs.predict_proba(matrix)[:, 1:], atol=1e-6)
     table = Table.of(pa.Table.from_pandas(frame.astype(float)), ["numeric"] * frame.shape[1])
-    return Scene({"model": model}, table, None, 0), theirs, y
+    return ExplanationContext({"model": model}, table, None, 0), theirs, y
 
 
-def permutation_row(scene: Scene, theirs: XGBClassifier, y: np.ndarray) -> Row:
+def permutation_row(scene: ExplanationContext, theirs: XGBClassifier, y: np.ndarray) -> Row:
     method = Permutation(repeats=REPEATS).settle(scene, Limits())
     seconds, part = timed(lambda: method.explain(scene, "model"), repeats=3)
     ours = np.array([feature.importance.value for feature in part.entry.features])
@@ -62,7 +62,7 @@ def permutation_row(scene: Scene, theirs: XGBClassifier, y: np.ndarray) -> Row:
     )
 
 
-def shap_rows(scene: Scene, theirs: XGBClassifier) -> list[Row]:
+def shap_rows(scene: ExplanationContext, theirs: XGBClassifier) -> list[Row]:
     """Errors are root mean squares over the first few patients, against a far longer run of ours."""
     rows = scene.table.rows(0, PATIENTS)
 

@@ -16,8 +16,8 @@ import pandas as pd
 import psutil
 
 from benchmarks.harness import Row, report, synthetic_cohort, timed
-from plurisk.core.cohort.reading import ReadOptions, read_table
 from plurisk.core.limits import Limits
+from plurisk.core.tables.reading import ReadOptions, read_table
 from tests.support.api import expect
 from tests.support.service import Service
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.harness import Row, icu_cohort, report, study_of
 from benchmarks.trials import run_in_pool, trial_pool
-from plurisk.core.cohort.study import Study
+from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.parallel import core_count
 from plurisk.core.rashomon.membership import Top
 from plurisk.core.rashomon.racing import contenders
@@ -17,7 +17,7 @@ from plurisk.core.rashomon.search import Search
 from plurisk.core.rashomon.trials import FoldResult
 
 
-def replay(study: Study, results: Mapping[int, Sequence[FoldResult]]) -> Row:
+def replay(study: PreparedCohort, results: Mapping[int, Sequence[FoldResult]]) -> Row:
     running, fits = list(results), len(results)
     for seen in range(1, study.question.folds):
         running = contenders(

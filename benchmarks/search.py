@@ -12,8 +12,8 @@ from benchmarks.harness import Row, faster, icu_cohort, report, run_peer, study_
 from benchmarks.services import peak_gigabytes, running, time_methods, timed_study
 from benchmarks.trials import run_in_pool, trial_pool
 from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.families.tree_export import TreeColumns
-from plurisk.core.families.xgboost import XGBoost
+from plurisk.core.families.trees.tree_export import TreeColumns
+from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.parallel import core_count
 from plurisk.core.rashomon.search import Candidate, Search
 

@@ -7,10 +7,10 @@ import xgboost
 
 from benchmarks.harness import faster, icu_cohort, report, run_peer, study_of, timed
 from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.families.tree_export import TreeColumns
-from plurisk.core.families.xgboost import export_booster
-from plurisk.core.pipeline import Pipeline
-from plurisk.core.predictors.links import Identity, Sigmoid
+from plurisk.core.families.trees.tree_export import TreeColumns
+from plurisk.core.families.trees.xgboost import export_booster
+from plurisk.core.models.links import Identity, Sigmoid
+from plurisk.core.models.pipeline import Pipeline
 
 POINTS, PART = 101, 15
 

@@ -8,15 +8,15 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.harness import study_of
-from plurisk.core.cohort.study import Study
+from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.families.training import fit_fold
 from plurisk.core.rashomon.search import Candidate
 from plurisk.core.rashomon.trials import FoldResult, score_fold
-from plurisk.core.training import fit_fold
 
-_study: Study
+_study: PreparedCohort
 
 
-def run_trial(study: Study, candidate: Candidate) -> list[FoldResult]:
+def run_trial(study: PreparedCohort, candidate: Candidate) -> list[FoldResult]:
     return [
         score_fold(study, fit_fold(study, candidate.family, fold, candidate.seed, "cpu"), fold, "roc_auc")
         for fold in range(study.question.folds)

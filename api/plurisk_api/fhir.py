@@ -13,10 +13,10 @@ from fastapi import Request, Response
 from pydantic import AwareDatetime, Field
 
 from plurisk.core.cohort.outcomes import Binary, Continuous, TimeToEvent
-from plurisk.core.cohort.table import label, match
 from plurisk.core.errors import InputError
-from plurisk.core.model import Model
-from plurisk.core.prediction import Prediction, SetPrediction
+from plurisk.core.models.model import Model
+from plurisk.core.models.prediction import Prediction, SetPrediction
+from plurisk.core.tables.table import label, match
 from plurisk.core.values import Row, Spec
 from plurisk.schemas.predictions import PredictionRequest, SetPredictionRequest
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from plurisk.core.cohort.matrix import Patients, check_dataset, read_rows
-from plurisk.core.model import Model
+from plurisk.core.models.model import Model
 from plurisk.core.values import Row
 from plurisk.jobs.plans import StepPlan
 from plurisk.jobs.submission import Work

@@ -2,8 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from plurisk import old_names
+
 __version__ = "0.1.0"
 __all__ = ["Client"]
+
+old_names.install()
 
 if TYPE_CHECKING:
     from plurisk.client import Client

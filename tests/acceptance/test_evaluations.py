@@ -6,8 +6,8 @@ import pytest
 from scipy.special import expit
 from scipy.stats import norm
 
-from plurisk.core.cohort.target import FollowUp, Target
-from plurisk.core.evaluate.metrics import estimate_metrics
+from plurisk.core.evaluate.estimates import estimate_metrics
+from plurisk.core.metrics.target import FollowUp, Target
 from tests.support.cohorts import data_file
 
 pytestmark = pytest.mark.acceptance

@@ -10,7 +10,7 @@ import pytest
 
 from plurisk.cli.options import ReadingOptions
 from plurisk.client import ClientError, JobFailedError, ProblemError, options
-from plurisk.core.cohort.reading import ReadOptions
+from plurisk.core.tables.reading import ReadOptions
 from plurisk.schemas.datasets import UploadQuery
 from plurisk.schemas.rashomon_sets import RashomonSetRequest
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic

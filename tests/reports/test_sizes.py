@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from plurisk.core.explain.across import compare
-from plurisk.core.explain.results import Curve, Importance, ModelCurves, ModelImportances
+from plurisk.core.explain.results import FeatureCurve, Importance, ModelCurves, ModelImportances
 from plurisk.core.families.inference import Coefficient
 from plurisk.core.values import Estimate
 from plurisk.reports.pages.explanation import explanation_report
@@ -46,7 +46,9 @@ def curves(models, features):
     def curve(j):
         grid = GRIDS[j % len(GRIDS)]
         values, size = (0.2 + 0.1 * rng.random(len(grid))).tolist(), Estimate(value=1 / (j + 1))
-        return Curve(name=LONG.format(j), importance=size, grid=grid, values=values, support=[9] * len(grid))
+        return FeatureCurve(
+            name=LONG.format(j), importance=size, grid=grid, values=values, support=[9] * len(grid)
+        )
 
     return [
         ModelCurves(model_id=f"mdl_{m}", rows_used=9, features=list(map(curve, range(features))))

@@ -6,7 +6,7 @@ import pytest
 
 from plurisk.core.explain import Explained
 from plurisk.core.explain.across import compare
-from plurisk.core.explain.permutation import Permutation
+from plurisk.core.explain.methods.permutation import Permutation
 from plurisk.core.explain.results import Importance, ModelImportances
 from plurisk.core.values import Estimate
 from plurisk.reports.roster import Roster

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.core.reading.files import RECORDS, WRITERS
+from tests.core.tables.files import RECORDS, WRITERS
 from tests.support.cohorts import data_file
 
 

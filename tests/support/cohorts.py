@@ -9,9 +9,9 @@ import pyarrow as pa
 import pytest
 from scipy.special import expit
 
+from plurisk.core.cohort.preparation import prepare_cohort
 from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.study import prepare_study
-from plurisk.core.cohort.table import Table
+from plurisk.core.tables.table import Table
 
 OUTCOMES = {
     "binary": {"type": "binary", "column": "died"},
@@ -72,7 +72,7 @@ def table_of(frame):
 
 
 def study_of(frame, outcome, **question):
-    return prepare_study(table_of(frame), Question(outcome=outcome, **question))
+    return prepare_cohort(table_of(frame), Question(outcome=outcome, **question))
 
 
 def clinic_study(kind="binary", rows=400, seed=0, **question):

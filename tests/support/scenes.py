@@ -8,14 +8,14 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.explain import MethodSpec, Part, Scene
+from plurisk.core.explain import ExplanationContext, MethodSpec, ModelExplanation
 from plurisk.core.families import FamilySpec
+from plurisk.core.families.training import train
 from plurisk.core.limits import Limits
-from plurisk.core.model import Model
-from plurisk.core.pipeline import Pipeline
-from plurisk.core.predictors.base import Predictor
-from plurisk.core.predictors.links import Identity
-from plurisk.core.training import train
+from plurisk.core.models.links import Identity
+from plurisk.core.models.model import Model
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.predictors.base import Predictor
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, study_of, table_of
 
 _METHOD, _FAMILY = TypeAdapter(MethodSpec), TypeAdapter(FamilySpec)
@@ -29,7 +29,7 @@ def explain(scene, type, **settings):
     """The whole explanation, with each part stored and read back as a job does."""
     method = settled(scene, type, **settings)
     parts = [method.explain(scene, model_id).model_dump_json() for model_id in scene.models]
-    return method.summarise([Part.model_validate_json(part) for part in parts])
+    return method.summarise([ModelExplanation.model_validate_json(part) for part in parts])
 
 
 def by_name(entry):
@@ -47,7 +47,7 @@ def fit(frame, outcome, family, **question):
 
 def scene_of(frame, seed=0, **trained):
     models = {name: own.model for name, own in trained.items()}
-    return Scene(models, table_of(frame), lambda name: trained[name].validation, seed)
+    return ExplanationContext(models, table_of(frame), lambda name: trained[name].validation, seed)
 
 
 @cache
@@ -89,4 +89,4 @@ def formula_scene(columns, y=None, seed=0, **functions):
         )
         for name, f in functions.items()
     }
-    return Scene(models, table_of(frame), None, seed)
+    return ExplanationContext(models, table_of(frame), None, seed)

@@ -7,8 +7,8 @@ from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from plurisk.core.cohort.reading import ReadOptions
 from plurisk.core.errors import InputError
+from plurisk.core.tables.reading import ReadOptions
 from plurisk.core.values import Row
 from plurisk.jobs.plans import StepPlan
 from plurisk.jobs.submission import Work

@@ -1,9 +1,9 @@
 from fastapi import Response
 
-from plurisk.core.cohort.study import design_study
+from plurisk.core.cohort.preparation import design_cohort
 from plurisk.core.families import check_family
-from plurisk.core.prediction import predict
-from plurisk.core.survival import survival_curves
+from plurisk.core.models.prediction import predict
+from plurisk.core.models.survival import survival_curves
 from plurisk.jobs.plans import StepPlan, device_for
 from plurisk.jobs.submission import Work
 from plurisk.schemas.kinds import DATASET, MODEL
@@ -25,7 +25,7 @@ def create_model(starter: Start, request: ModelRequest) -> Response:
 
     def prepare() -> Work:
         table = access.loader.table(access.require(DATASET, request.dataset_id, "/dataset_id"))
-        check_family(request.model, design_study(table, request), access.settings, "/model")
+        check_family(request.model, design_cohort(table, request), access.settings, "/model")
         starter.check_device(request.device, request.model.accelerated)
         device = device_for(request.model.accelerated, request.device)
         folds = [StepPlan("model.fit_fold", "folds", {"fold": fold}, device) for fold in range(request.folds)]

@@ -3,13 +3,13 @@ from typing import Annotated
 import numpy as np
 from fastapi import Query, Response
 
-from plurisk.core.cohort.study import design_study
+from plurisk.core.cohort.preparation import design_cohort
 from plurisk.core.errors import InputError
+from plurisk.core.evaluate.multiplicity import Multiplicity, multiplicity
 from plurisk.core.explain import Explained
 from plurisk.core.families import FAMILIES
-from plurisk.core.prediction import check_threshold, predict_across
+from plurisk.core.models.prediction import check_threshold, predict_across
 from plurisk.core.rashomon.membership import Top
-from plurisk.core.rashomon.multiplicity import Multiplicity, multiplicity
 from plurisk.core.rashomon.review import check_expectations
 from plurisk.core.values import Spec
 from plurisk.jobs.plans import StepPlan
@@ -43,7 +43,7 @@ def create_rashomon_set(starter: Start, request: RashomonSetRequest) -> Response
 
     def prepare() -> Work:
         table = access.loader.table(access.require(DATASET, request.dataset_id, "/dataset_id"))
-        design = design_study(table, request)
+        design = design_cohort(table, request)
         settled = request.settle(design, access.settings)
         starter.check_device(request.device, any(FAMILIES[name].accelerated for name in request.families))
         inputs = [request.dataset_id]

@@ -9,9 +9,9 @@ from fastapi.responses import HTMLResponse
 
 from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.evaluate.results import Appraisal
-from plurisk.core.evaluate.rows import judged_rows
+from plurisk.core.evaluate.rows import evaluated_rows
 from plurisk.core.explain import Explained
-from plurisk.core.prediction import check_threshold
+from plurisk.core.models.prediction import check_threshold
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.evaluation import evaluation_report
 from plurisk.reports.pages.explanation import explanation_report
@@ -44,7 +44,7 @@ def get_model_report(access: Granted, model_id: Id) -> HTMLResponse:
 
     def out_of_fold() -> tuple[Appraisal, int]:
         model, validation = loader.model(model_id), loader.validation(model_id)
-        judged = judged_rows(model, loader.table(body.dataset_id), validation.rows)
+        judged = evaluated_rows(model, loader.table(body.dataset_id), validation.rows)
         appraisal = appraise(
             judged.target, validation.predictions, judged.patients, None, model.question.seed
         )

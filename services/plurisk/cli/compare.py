@@ -6,7 +6,7 @@ from plurisk.cli.options import File, QuestionOptions, ReadingOptions, ReportFil
 
 if TYPE_CHECKING:
     from plurisk.client import Evaluation, Model
-    from plurisk.core.evaluate.scoring import Metric
+    from plurisk.core.metrics.scoring import Metric
 
 # By the kind of outcome, a classical family and a network.
 _RIVALS = {
@@ -55,7 +55,7 @@ def compare(
 
 
 def _differences(evaluation: "Evaluation", models: "list[Model]") -> list[str]:
-    from plurisk.core.evaluate.scoring import higher_is_better
+    from plurisk.core.metrics.scoring import higher_is_better
     from plurisk.reports.wording import family_name, interval, metric_name
 
     assert evaluation.across_models is not None

@@ -15,8 +15,8 @@ from plurisk.cli.options import OutcomeType, QuestionOptions, ReadingOptions, as
 from plurisk.cli.terminal import say, show
 from plurisk.client import Client, ClientError, Dataset, Pending
 from plurisk.client.transport import Body
-from plurisk.core.cohort.table import Column, match
 from plurisk.core.errors import InputError
+from plurisk.core.tables.table import Column, match
 from plurisk.core.values import Notice
 
 # A numeric outcome with up to this many values may as well be classes as amounts.

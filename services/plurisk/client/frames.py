@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from plurisk.client.errors import ClientError
-from plurisk.core.cohort.reading.parquet import widened
-from plurisk.core.cohort.table import label
+from plurisk.core.tables.formats.parquet import widened
+from plurisk.core.tables.table import label
 from plurisk.core.values import Cell, Row
 
 Patients: TypeAlias = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from plurisk.core.cohort.aggregation import Statistic
-from plurisk.core.cohort.reading.options import DateOrder, Mark
-from plurisk.core.evaluate.scoring import Metric
+from plurisk.core.metrics.scoring import Metric
+from plurisk.core.tables.aggregation import Statistic
+from plurisk.core.tables.options import DateOrder, Mark
 from plurisk.core.values import Spec
 
 Fields = Mapping[str, Any] | Spec

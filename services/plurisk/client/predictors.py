@@ -14,7 +14,7 @@ from plurisk.client.options import Asking, Batching, Fields, Searching, Starting
 from plurisk.client.results import BatchPrediction, Model, RashomonSet, Review
 from plurisk.client.tables import Record, frame_of
 from plurisk.client.transport import Ref, id_of
-from plurisk.core.rashomon.multiplicity import Multiplicity
+from plurisk.core.evaluate.multiplicity import Multiplicity
 from plurisk.schemas.kinds import BATCH_PREDICTION, MODEL, RASHOMON_SET
 from plurisk.schemas.models import ModelSummary
 from plurisk.schemas.predictions import BatchSummary

@@ -41,3 +41,8 @@ def quoted(names: Iterable[object], most: int = 10) -> str:
     if more := sum(1 for _ in rest):
         parts.append(f"{more} more")
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def pointer_to(parent: str, key: str) -> str:
+    """The JSON pointer to a key of the object at `parent` (RFC 6901)."""
+    return f"{parent}/{key.replace('~', '~0').replace('/', '~1')}"

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plurisk.core.errors import InputError
-from plurisk.core.predictors.links import Sigmoid
+from plurisk.core.models.links import Sigmoid
 
 # The paper prints no coefficients. With these, the weakest factor stands 10 standard errors from 0.
 INTERCEPT = -0.5

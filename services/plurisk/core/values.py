@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -48,12 +48,27 @@ class Estimate(Result):
         return cls(value=finite(value), low=finite(low), high=finite(high))
 
 
+class Interval(Result):
+    """A 95% interval for one patient's prediction."""
+
+    low: float
+    high: float
+
+
 class Notice(Result):
     """A warning to read before trusting a result."""
 
     code: str
     message: str
     columns: list[str] = Field(default_factory=list)
+
+
+class Finding(Result):
+    """One sentence about a result, written once for the terminal, the reports and the client."""
+
+    code: str
+    message: str
+    values: dict[str, JsonValue] = Field(default_factory=dict, description="The figures behind the message.")
 
 
 def derive_seed(seed: int, *path: int) -> int:

@@ -1,8 +1,8 @@
 from pydantic import Field
 
-from plurisk.core.cohort.aggregation import Aggregation
-from plurisk.core.cohort.reading import ReadAs, ReadOptions
-from plurisk.core.cohort.table import Column
+from plurisk.core.tables.aggregation import Aggregation
+from plurisk.core.tables.reading import ReadAs, ReadOptions
+from plurisk.core.tables.table import Column
 from plurisk.core.values import Notice, Spec
 from plurisk.schemas.resources import Listed, Resource
 

@@ -1,10 +1,11 @@
 from pydantic import Field, JsonValue
 
 from plurisk.core.cohort.outcomes import Outcome
+from plurisk.core.cohort.preparation import Exclusions
 from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.study import Exclusions
 from plurisk.core.families import FamilySpec
 from plurisk.core.families.inference import Inference
+from plurisk.core.models.model import Origin
 from plurisk.core.values import Device, Estimate, Notice
 from plurisk.schemas.resources import Listed, Resource
 
@@ -19,7 +20,9 @@ class ModelRequest(DatasetQuestion):
 
 class ModelSummary(Listed):
     dataset_id: str
-    family: str
+    origin: Origin = "fitted"
+    parent_ids: list[str] = Field(default_factory=list, description="What it combines or recalibrates.")
+    family: str = Field(description="How it was fitted or, for another origin, what kind of model it is.")
     outcome: Outcome
     rows_used: int
     metrics: dict[str, Estimate] = Field(description="Out of fold.")

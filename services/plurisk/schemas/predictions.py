@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from plurisk.core.prediction import Prediction, SetPrediction
+from plurisk.core.models.prediction import Prediction, SetPrediction
 from plurisk.core.values import Notice, Result, Row, Spec
 from plurisk.schemas.resources import Listed, Page, Resource
 

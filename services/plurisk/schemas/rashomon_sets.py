@@ -1,10 +1,10 @@
 from pydantic import Field
 
 from plurisk.core.cohort.outcomes import Outcome
-from plurisk.core.cohort.study import Exclusions
-from plurisk.core.evaluate.scoring import Metric
+from plurisk.core.cohort.preparation import Exclusions
 from plurisk.core.explain import Profile
-from plurisk.core.families.xgboost import Monotone
+from plurisk.core.families.trees.xgboost import Monotone
+from plurisk.core.metrics.scoring import Metric
 from plurisk.core.rashomon.membership import Keep, RatioPoint
 from plurisk.core.rashomon.search import Search
 from plurisk.core.rashomon.trials import Trial

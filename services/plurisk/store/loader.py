@@ -8,14 +8,18 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from cachetools import LRUCache
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from sqlalchemy import select
 
-from plurisk.core import archive
+from plurisk.core.cohort.preparation import PreparedCohort, prepare_cohort
 from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.study import Study, prepare_study
-from plurisk.core.cohort.table import Table
-from plurisk.core.model import CrossValidation, Model
+from plurisk.core.families import FamilySpec
+from plurisk.core.families.base import Family
+from plurisk.core.families.recipe import AverageRecipe, FixedRecipe, Recipe
+from plurisk.core.models import archive
+from plurisk.core.models.model import CrossValidation, Model
+from plurisk.core.tables.table import Table
+from plurisk.schemas.models import ModelSummary
 from plurisk.store import blobs
 from plurisk.store.database import Database
 from plurisk.store.resources import BODY
@@ -28,6 +32,8 @@ B = TypeVar("B", bound=BaseModel)
 TABLE = "table"
 MODEL, VALIDATION, FAMILY = "model", "validation", "family"
 MEMBER_PREDICTIONS, DRAFT = "member_predictions", "draft"
+
+_FAMILY: TypeAdapter[Family] = TypeAdapter(FamilySpec)
 
 
 class Loader:
@@ -93,16 +99,25 @@ class Loader:
     def validation(self, model_id: str) -> CrossValidation:
         return self.archived(model_id, VALIDATION, CrossValidation)
 
+    def recipe(self, model_id: str) -> Recipe:
+        """How to make the model again from other rows."""
+        summary = self.body(model_id, ModelSummary)
+        if summary.origin == "fitted":
+            return _FAMILY.validate_json(self.blob(model_id, FAMILY))
+        if summary.origin == "combined":
+            return AverageRecipe(tuple(map(self.recipe, summary.parent_ids)))
+        return FixedRecipe(self.model(model_id).pipeline)
+
     def table(self, dataset_id: str) -> Table:
         """A table that fetches columns as they are asked for. It is one thread's to use."""
         return Table.open(blobs.open_file(self.database, dataset_id, TABLE))
 
-    def study(self, dataset_id: str, question: Question) -> Study:
+    def prepared(self, dataset_id: str, question: Question) -> PreparedCohort:
         question = Question(**{name: getattr(question, name) for name in Question.model_fields})
 
-        def build() -> tuple[Study, int]:
-            study = prepare_study(self.table(dataset_id), question)
+        def build() -> tuple[PreparedCohort, int]:
+            prepared = prepare_cohort(self.table(dataset_id), question)
             # Each fold gains a quantised matrix, of about a byte for each cell.
-            return study, study.cohort.matrix.size * (8 + 2 * question.folds)
+            return prepared, prepared.cohort.matrix.size * (8 + 2 * question.folds)
 
-        return self.cached(dataset_id, ("study", question.model_dump_json()), build)
+        return self.cached(dataset_id, ("prepared", question.model_dump_json()), build)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from plurisk.core.errors import InputError
-from plurisk.core.explain import Scene
-from plurisk.core.model import Model
+from plurisk.core.explain import ExplanationContext
+from plurisk.core.models.model import Model
 from plurisk.schemas.explanations import Subjects
 from plurisk.schemas.models import ModelSummary
 from plurisk.schemas.rashomon_sets import RashomonSet
@@ -36,9 +36,9 @@ class Cast:
     def models(self, loader: Loader) -> dict[str, Model]:
         return {model_id: loader.model(model_id) for model_id in self.trained_on}
 
-    def scene(self, loader: Loader, seed: int) -> Scene:
+    def scene(self, loader: Loader, seed: int) -> ExplanationContext:
         validation = loader.validation if self.own_rows else None
-        return Scene(self.models(loader), loader.table(self.dataset_id), validation, seed)
+        return ExplanationContext(self.models(loader), loader.table(self.dataset_id), validation, seed)
 
 
 def cast_of(loader: Loader, subjects: Subjects) -> Cast:

@@ -6,11 +6,12 @@ import pytest
 from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
-from plurisk.core import archive
 from plurisk.core.errors import InputError
-from plurisk.core.evaluate.evaluation import EvaluationSpec, Part, evaluate_model, summarise
-from plurisk.core.families.xgboost import XGBoost
-from plurisk.core.training import train
+from plurisk.core.evaluate.comparison import ScoredModel
+from plurisk.core.evaluate.evaluation import EvaluationSpec, evaluate_model, summarise
+from plurisk.core.families.training import train
+from plurisk.core.families.trees.xgboost import XGBoost
+from plurisk.core.models import archive
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, study_of, table_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -39,7 +40,7 @@ def evaluate(fits, second=None, **fields):
         )
         for i, fit in enumerate(fits)
     ]
-    return summarise(spec, [archive.load(archive.dump(part), Part) for part in parts])
+    return summarise(spec, [archive.load(archive.dump(part), ScoredModel) for part in parts])
 
 
 def codes(result):

@@ -6,7 +6,7 @@ from plurisk.core.cohort.identifiers import is_identifier
 from plurisk.core.cohort.matrix import read_rows
 from plurisk.core.cohort.row_warnings import row_warnings
 from plurisk.core.cohort.screening import screen
-from plurisk.core.cohort.table import Table
+from plurisk.core.tables.table import Table
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, data_file, study_of, table_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

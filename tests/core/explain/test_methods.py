@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from plurisk.core.errors import InputError
-from plurisk.core.explain import Explained, Scene
+from plurisk.core.explain import Explained, ExplanationContext
 from plurisk.core.explain.explained import AnyMethod
 from plurisk.core.families import FAMILIES
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, table_of
@@ -66,7 +66,9 @@ def test_a_result_depends_on_the_seed_alone_and_survives_json(method, monkeypatc
 @pytest.mark.parametrize("method", [name for name in METHODS if "permutation" not in name])
 def test_a_second_cohort_needs_no_outcome_and_its_new_levels_are_named(method):
     frame = clinic(seed=3)[FEATURES].replace({"ward": {"surgical": "burns"}})
-    scene = Scene({"m": clinic_model("neural_network", "multiclass").model}, table_of(frame), None, 0)
+    scene = ExplanationContext(
+        {"m": clinic_model("neural_network", "multiclass").model}, table_of(frame), None, 0
+    )
     result = run(scene, method)
     assert result.method.class_ == "III"
     assert [n.columns for n in result.warnings if n.code == "new_level"] == [["ward"]]
@@ -119,7 +121,7 @@ def test_models_that_answer_different_questions_are_refused():
 )
 def test_a_second_cohort_that_will_not_do_is_refused(frame, method, cause):
     with pytest.raises(InputError, match=cause) as refusal:
-        settled(Scene({"m": clinic_model("logistic").model}, table_of(frame), None, 0), method)
+        settled(ExplanationContext({"m": clinic_model("logistic").model}, table_of(frame), None, 0), method)
     assert refusal.value.pointer == "/dataset_id"
 
 

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
-from plurisk.core import archive
 from plurisk.core.cohort.matrix import read_rows
 from plurisk.core.errors import InputError
 from plurisk.core.families import FAMILIES, FamilySpec, check_family
-from plurisk.core.families.fitting import unread_features
+from plurisk.core.families.training import train, unread_features
 from plurisk.core.limits import Limits
-from plurisk.core.pipeline import Pipeline, predict_together
-from plurisk.core.training import train
+from plurisk.core.models import archive
+from plurisk.core.models.pipeline import Pipeline, predict_together
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, study_of
 from tests.support.families import assert_varies_as_brute_force, quick, usual_outcome
 

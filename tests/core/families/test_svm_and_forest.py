@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 
 from plurisk.core.errors import LimitError
-from plurisk.core.families import check_family, random_forest, svm
-from plurisk.core.families.random_forest import RandomForest
+from plurisk.core.families import check_family, svm
 from plurisk.core.families.svm import SupportVectorMachine
+from plurisk.core.families.trees import random_forest
+from plurisk.core.families.trees.random_forest import RandomForest
 from plurisk.core.limits import Limits
 from tests.support.cohorts import OUTCOMES, clinic_study, study_of
 

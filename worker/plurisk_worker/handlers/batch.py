@@ -2,10 +2,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from plurisk.core.cohort.matrix import Patients, read_dataset
-from plurisk.core.cohort.table import Table, match
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.models.prediction import Prediction, predict, predict_across
 from plurisk.core.parallel import blocks
-from plurisk.core.prediction import Prediction, predict, predict_across
+from plurisk.core.tables.table import Table, match
 from plurisk.core.values import Notice
 from plurisk.jobs.plans import StepResult
 from plurisk.schemas.kinds import BATCH_PREDICTION

@@ -2,9 +2,9 @@ import hashlib
 import shutil
 import tempfile
 
-from plurisk.core.cohort import aggregation
-from plurisk.core.cohort.reading import Reading, read_table
 from plurisk.core.parallel import shares_of
+from plurisk.core.tables import aggregation
+from plurisk.core.tables.reading import Reading, read_table
 from plurisk.jobs.plans import StepResult
 from plurisk.schemas.datasets import AggregationRequest, Dataset, DatasetSummary, Upload
 from plurisk.schemas.kinds import DATASET

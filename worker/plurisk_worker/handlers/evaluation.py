@@ -1,5 +1,6 @@
-from plurisk.core import archive
 from plurisk.core.evaluate import evaluation
+from plurisk.core.evaluate.comparison import ScoredModel
+from plurisk.core.models import archive
 from plurisk.core.values import Notice
 from plurisk.jobs.plans import StepResult
 from plurisk.schemas.evaluations import Evaluation, EvaluationRequest
@@ -24,7 +25,7 @@ def summarise(step: Step) -> StepResult:
     request = step.request(EvaluationRequest)
     cast, parts = cast_of(step.loader, request), step.blobs("part/")
     evaluated = evaluation.summarise(
-        request, [archive.load(parts[one], evaluation.Part) for one in cast.model_ids]
+        request, [archive.load(parts[one], ScoredModel) for one in cast.model_ids]
     )
     judged_on, *fitted_to = step.sources([cast.dataset_id, *dict.fromkeys(cast.trained_on.values())])
     if request.dataset_id is not None and judged_on.sha256 in {source.sha256 for source in fitted_to}:

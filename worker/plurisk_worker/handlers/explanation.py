@@ -1,20 +1,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from pydantic import TypeAdapter
-
-from plurisk.core.cohort.study import Study
-from plurisk.core.explain import Explained, Method, Part, Scene
-from plurisk.core.families import FamilySpec
-from plurisk.core.families.base import Family
-from plurisk.core.model import Model
-from plurisk.core.training import fit_all_rows, model_of
-from plurisk.core.values import Notice, derive_seed
+from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.explain import Explained, ExplanationContext, Method, ModelExplanation
+from plurisk.core.families.recipe import Recipe, refit_reseeded
+from plurisk.core.families.training import named_model
+from plurisk.core.models.model import Model
+from plurisk.core.values import Notice
 from plurisk.jobs.plans import StepResult
 from plurisk.schemas.explanations import Explanation, ExplanationRequest
 from plurisk.schemas.kinds import EXPLANATION
 from plurisk.schemas.models import FittedModel
-from plurisk.store.loader import FAMILY
 from plurisk.store.resources import NewResource
 from plurisk.store.subjects import cast_of
 from plurisk_worker.context import Step, id_for
@@ -30,15 +26,16 @@ def explain(step: Step, model_id: str) -> StepResult:
 
 def explain_twin(step: Step) -> StepResult:
     request = step.request(ExplanationRequest)
-    scene = _scene(step, request)
-    base = step.loader.body(next(iter(scene.models)), FittedModel)
-    family: Family = TypeAdapter(FamilySpec).validate_json(step.loader.blob(base.id, FAMILY))
-    study = step.loader.study(base.dataset_id, scene.base.question)
+    context = _scene(step, request)
+    base = step.loader.body(next(iter(context.models)), FittedModel)
+    prepared = step.loader.prepared(base.dataset_id, context.base.question)
 
-    def explain_it(twin: Model) -> Part:
-        return request.method.explain(replace(scene, models={**scene.models, TWIN: twin}), TWIN)
+    def explain_it(twin: Model) -> ModelExplanation:
+        return request.method.explain(replace(context, models={**context.models, TWIN: twin}), TWIN)
 
-    return StepResult(blobs=part_blob(TWIN, twin_part(step, study, family, base.seed, explain_it)))
+    return StepResult(
+        blobs=part_blob(TWIN, twin_part(step, prepared, step.loader.recipe(base.id), base.seed, explain_it))
+    )
 
 
 def summarise(step: Step) -> StepResult:
@@ -64,18 +61,22 @@ def summarise(step: Step) -> StepResult:
 
 
 def twin_part(
-    step: Step, study: Study, family: Family, seed: int, explain_it: Callable[[Model], Part]
-) -> Part:
-    pipeline = fit_all_rows(study, family, derive_seed(seed, 1, 1), step.device).export()
-    return explain_it(model_of(study, family, pipeline))
+    step: Step,
+    prepared: PreparedCohort,
+    recipe: Recipe,
+    seed: int,
+    explain_it: Callable[[Model], ModelExplanation],
+) -> ModelExplanation:
+    function = refit_reseeded(prepared.cohort, recipe, seed, step.device)
+    return explain_it(named_model(prepared, "reseeded", function))
 
 
-def part_blob(model_id: str, part: Part) -> dict[str, bytes]:
+def part_blob(model_id: str, part: ModelExplanation) -> dict[str, bytes]:
     return {f"part/{model_id}": part.model_dump_json().encode()}
 
 
 def summarised(step: Step, method: Method, model_ids: Sequence[str]) -> Explained:
-    parts = {name: Part.model_validate_json(data) for name, data in step.blobs("part/").items()}
+    parts = {name: ModelExplanation.model_validate_json(data) for name, data in step.blobs("part/").items()}
     explained = method.summarise([parts[model_id] for model_id in model_ids], parts.get(TWIN))
     for twin in (*step.ended("explanation.explain_twin"), *step.ended("set.explain_twin")):
         if twin.error:
@@ -84,9 +85,9 @@ def summarised(step: Step, method: Method, model_ids: Sequence[str]) -> Explaine
     return explained
 
 
-def _scene(step: Step, request: ExplanationRequest) -> Scene:
-    def build() -> tuple[Scene, int]:
-        scene = cast_of(step.loader, request).scene(step.loader, request.seed)
-        return scene, 10 * scene.table.row_count * len(scene.features)
+def _scene(step: Step, request: ExplanationRequest) -> ExplanationContext:
+    def build() -> tuple[ExplanationContext, int]:
+        context = cast_of(step.loader, request).scene(step.loader, request.seed)
+        return context, 10 * context.table.row_count * len(context.features)
 
     return step.loader.cached(step.job_id, "scene", build)

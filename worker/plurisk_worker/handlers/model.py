@@ -2,12 +2,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from plurisk.core import archive
+from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.screening import screen
-from plurisk.core.cohort.study import Study
-from plurisk.core.evaluate.metrics import estimate_metrics
-from plurisk.core.pipeline import Pipeline
-from plurisk.core.training import Trained, fit_fold, train
+from plurisk.core.evaluate.estimates import estimate_metrics
+from plurisk.core.families.training import Trained, fit_fold, train
+from plurisk.core.models import archive
+from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.values import Notice
 from plurisk.jobs.plans import StepResult
 from plurisk.schemas.kinds import MODEL
@@ -20,16 +20,16 @@ from plurisk_worker.context import Step, id_for
 def fit_one_fold(step: Step, fold: int) -> StepResult:
     request = step.request(ModelRequest)
     fit = fit_fold(
-        step.loader.study(request.dataset_id, request), request.model, fold, request.seed, step.device
+        step.loader.prepared(request.dataset_id, request), request.model, fold, request.seed, step.device
     )
     return StepResult(blobs={f"pipeline/{fold}": archive.dump(fit.export())})
 
 
 def finish(step: Step) -> StepResult:
     request = step.request(ModelRequest)
-    study = step.loader.study(request.dataset_id, request)
-    trained = train(study, request.model, request.seed, step.device, saved_pipelines(step, "pipeline/"))
-    body = describe(step, id_for(MODEL), request.dataset_id, study, trained, request.seed)
+    prepared = step.loader.prepared(request.dataset_id, request)
+    trained = train(prepared, request.model, request.seed, step.device, saved_pipelines(step, "pipeline/"))
+    body = describe(step, id_for(MODEL), request.dataset_id, prepared, trained, request.seed)
     return StepResult(resources=[NewResource(body, [request.dataset_id], model_blobs(trained))])
 
 
@@ -45,16 +45,16 @@ def model_blobs(trained: Trained) -> dict[str, bytes]:
     }
 
 
-def study_warnings(study: Study, components: int | None = None) -> list[Notice]:
+def cohort_warnings(prepared: PreparedCohort, components: int | None = None) -> list[Notice]:
     """Behind a reduction, it is the `components` that events must suffice for."""
-    screened = study.cohort.once(("screened", components), lambda: screen(study, components))
-    return [*study.design.warnings, *screened]
+    screened = prepared.cohort.once(("screened", components), lambda: screen(prepared, components))
+    return [*prepared.design.warnings, *screened]
 
 
 def describe(
-    step: Step, model_id: str, dataset_id: str, study: Study, trained: Trained, seed: int
+    step: Step, model_id: str, dataset_id: str, prepared: PreparedCohort, trained: Trained, seed: int
 ) -> FittedModel:
-    cohort, question, reduce = study.cohort, study.question, trained.family.reduce
+    cohort, question, reduce = prepared.cohort, prepared.question, trained.family.reduce
     return FittedModel(
         **step.heading(model_id, step.sources([dataset_id]), question.seed),
         **dict(trained.inference),
@@ -68,12 +68,12 @@ def describe(
         rows_used=len(cohort),
         patients=len(np.unique(cohort.patients)),
         events=int(cohort.target.y.sum()) if cohort.target.kind in ("binary", "time_to_event") else None,
-        exclusions=study.design.exclusions,
+        exclusions=prepared.design.exclusions,
         folds=question.folds,
         seed=seed,
         device=step.device,
         metrics=estimate_metrics(
             cohort.target, trained.validation.predictions, cohort.patients, question.seed
         ),
-        warnings=[*study_warnings(study, reduce.components if reduce else None), *trained.warnings],
+        warnings=[*cohort_warnings(prepared, reduce.components if reduce else None), *trained.warnings],
     )

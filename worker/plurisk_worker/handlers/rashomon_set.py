@@ -6,16 +6,16 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from plurisk.core import archive
-from plurisk.core.cohort.study import Study
-from plurisk.core.evaluate.scoring import higher_is_better
-from plurisk.core.explain import Part, Scene
+from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.explain import ExplanationContext, ModelExplanation
 from plurisk.core.families import FAMILIES
 from plurisk.core.families.base import Family
-from plurisk.core.model import Model
+from plurisk.core.families.training import train
+from plurisk.core.metrics.scoring import higher_is_better
+from plurisk.core.models import archive
+from plurisk.core.models.model import Model
 from plurisk.core.rashomon.membership import search_warnings, select_members
 from plurisk.core.rashomon.search import trial_seed
-from plurisk.core.training import train
 from plurisk.core.values import Estimate
 from plurisk.jobs.plans import StepPlan, StepResult, device_for
 from plurisk.schemas.explanations import Explanation
@@ -26,7 +26,7 @@ from plurisk.store.loader import DRAFT, MEMBER_PREDICTIONS
 from plurisk.store.resources import NewResource
 from plurisk_worker.context import Step, id_for
 from plurisk_worker.handlers.explanation import TWIN, part_blob, summarised, twin_part
-from plurisk_worker.handlers.model import describe, model_blobs, saved_pipelines, study_warnings
+from plurisk_worker.handlers.model import cohort_warnings, describe, model_blobs, saved_pipelines
 
 CORRECTED = "corrected"
 
@@ -84,11 +84,11 @@ def build_set(draft: Draft, also: Sequence[StepPlan]) -> StepResult:
 
 
 def fit_member(step: Step, rank: int) -> StepResult:
-    draft, study = _load(step)
+    draft, prepared = _load(step)
     member = draft.members[rank]
     family, seed = draft.family(member), trial_seed(draft.request.seed, member.trial)
-    trained = train(study, family, seed, step.device, saved_pipelines(step, f"pipeline/{member.trial}/"))
-    body = describe(step, member.model_id, draft.request.dataset_id, study, trained, seed)
+    trained = train(prepared, family, seed, step.device, saved_pipelines(step, f"pipeline/{member.trial}/"))
+    body = describe(step, member.model_id, draft.request.dataset_id, prepared, trained, seed)
     return StepResult(
         blobs={f"{member.model_id}/{name}": blob for name, blob in model_blobs(trained).items()}
         | {f"body/{member.model_id}": body.model_dump_json().encode()}
@@ -104,15 +104,17 @@ def explain_member(step: Step, rank: int) -> StepResult:
 
 
 def explain_twin(step: Step, rank: int) -> StepResult:
-    draft, study = _load(step)
+    draft, prepared = _load(step)
     member = draft.members[rank]
     seed = trial_seed(draft.request.seed, member.trial)
-    part = twin_part(step, study, draft.family(member), seed, lambda twin: _curves(step, draft, TWIN, twin))
+    part = twin_part(
+        step, prepared, draft.family(member), seed, lambda twin: _curves(step, draft, TWIN, twin)
+    )
     return StepResult(blobs=part_blob(TWIN, part))
 
 
 def assemble(step: Step) -> StepResult:
-    draft, study = _load(step)
+    draft, prepared = _load(step)
     if corrected := step.blobs(CORRECTED).get(""):
         record = draft.record.model_copy(update={"corrected_score": Estimate.model_validate_json(corrected)})
         draft = draft.model_copy(update={"record": record})
@@ -132,7 +134,7 @@ def assemble(step: Step) -> StepResult:
         **step.heading(set_id, data, request.seed),
         **dict(record),
         **{name: getattr(request, name) for name in ("dataset_id", "keep", "racing", "monotone", "profile")},
-        outcome=study.question.outcome,
+        outcome=prepared.question.outcome,
         metric=request.ranking,
         higher_is_better=higher_is_better(request.ranking),
         best_score=draft.members[0].score,
@@ -140,11 +142,11 @@ def assemble(step: Step) -> StepResult:
         explanation_id=explanation.id,
         members=draft.members,
         cut_from=draft.cut_from,
-        features=[feature.name for feature in study.cohort.features],
-        rows_used=len(study.cohort),
-        exclusions=study.design.exclusions,
+        features=[feature.name for feature in prepared.cohort.features],
+        rows_used=len(prepared.cohort),
+        exclusions=prepared.design.exclusions,
         warnings=[
-            *study_warnings(study),
+            *cohort_warnings(prepared),
             *search_warnings(
                 record.trials, request.ranking, request.keep, members, record.ratio_curve_complete_to
             ),
@@ -165,17 +167,17 @@ def assemble(step: Step) -> StepResult:
     )
 
 
-def _load(step: Step) -> tuple[Draft, Study]:
+def _load(step: Step) -> tuple[Draft, PreparedCohort]:
     draft = step.loader.parsed(step.job_id, DRAFT, Draft)
-    return draft, step.loader.study(draft.request.dataset_id, draft.request)
+    return draft, step.loader.prepared(draft.request.dataset_id, draft.request)
 
 
-def _curves(step: Step, draft: Draft, model_id: str, model: Model) -> Part:
+def _curves(step: Step, draft: Draft, model_id: str, model: Model) -> ModelExplanation:
     request = draft.request
-    scene = Scene(
+    context = ExplanationContext(
         {model_id: model}, step.loader.table(request.dataset_id), step.loader.validation, request.seed
     )
-    return request.profile.method().explain(scene, model_id)
+    return request.profile.method().explain(context, model_id)
 
 
 def _member_blobs(

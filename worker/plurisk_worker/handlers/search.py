@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from plurisk.core import archive
-from plurisk.core.cohort.study import Study
+from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.families import FAMILIES
+from plurisk.core.families.training import fit_fold
+from plurisk.core.models import archive
 from plurisk.core.rashomon.cost import score_cost
 from plurisk.core.rashomon.membership import Top, merit_sign, ranked, ratio_curve, select_members
 from plurisk.core.rashomon.optimism import corrected_score
 from plurisk.core.rashomon.racing import contenders
 from plurisk.core.rashomon.search import Candidate, trial_seed
 from plurisk.core.rashomon.trials import FoldResult, Trial, score_fold
-from plurisk.core.training import fit_fold
 from plurisk.core.values import Estimate
 from plurisk.jobs.plans import StepPlan, StepResult, device_for
 from plurisk.schemas.rashomon_sets import CutRequest, RashomonSet, RashomonSetRequest, ScoreCost, SearchRecord
@@ -55,12 +55,12 @@ def _expected_members(request: RashomonSetRequest) -> int:
 
 def run_trial(step: Step, trial: int, settings: dict[str, Any], folds: list[int]) -> StepResult:
     request = step.request(RashomonSetRequest)
-    study = step.loader.study(request.dataset_id, request)
+    prepared = step.loader.prepared(request.dataset_id, request)
     family = FAMILIES[settings["family"]].model_validate(settings)
     fits = {
-        fold: fit_fold(study, family, fold, trial_seed(request.seed, trial), step.device) for fold in folds
+        fold: fit_fold(prepared, family, fold, trial_seed(request.seed, trial), step.device) for fold in folds
     }
-    results = {fold: score_fold(study, fit, fold, request.ranking) for fold, fit in fits.items()}
+    results = {fold: score_fold(prepared, fit, fold, request.ranking) for fold, fit in fits.items()}
     blobs = {f"trial/{trial}/{fold}": archive.dump(result) for fold, result in results.items()}
 
     # A trial that is among the leaders so far keeps its pipelines, which saves fitting them again if it
@@ -79,7 +79,7 @@ def judge(step: Step, seen: int) -> StepResult:
     if seen < request.folds:
         running = {trial: folds for trial, folds in sorted(results.items()) if len(folds) == seen}
         going_on = contenders(
-            step.loader.study(request.dataset_id, request), running, request.ranking, request.keep
+            step.loader.prepared(request.dataset_id, request), running, request.ranking, request.keep
         )
         if going_on:
             return _round(request, [candidates[trial] for trial in going_on], range(seen, seen + 1))
@@ -105,14 +105,14 @@ def judge(step: Step, seen: int) -> StepResult:
 def correct(step: Step) -> StepResult:
     draft = step.loader.parsed(step.job_id, DRAFT, Draft)
     request = draft.request
-    study = step.loader.study(request.dataset_id, request)
-    target = study.cohort.target
+    prepared = step.loader.prepared(request.dataset_id, request)
+    target = prepared.cohort.target
     best = ranked(draft.record.trials, request.ranking)[
         : max(_CORRECTION_CELLS // (len(target) * target.outputs), 2)
     ]
-    predictions = np.stack([_out_of_fold(step, study, trial.trial) for trial in best])
+    predictions = np.stack([_out_of_fold(step, prepared, trial.trial) for trial in best])
     corrected = corrected_score(
-        request.ranking, target, predictions, study.design.fold, study.cohort.patients, request.seed
+        request.ranking, target, predictions, prepared.design.fold, prepared.cohort.patients, request.seed
     )
     return StepResult(blobs={CORRECTED: corrected.model_dump_json().encode()})
 
@@ -131,10 +131,10 @@ def _fold_results(step: Step) -> defaultdict[int, list[FoldResult]]:
     return results
 
 
-def _out_of_fold(step: Step, study: Study, trial: int) -> np.ndarray:
-    predictions = np.empty((len(study.cohort), study.cohort.target.outputs), dtype=np.float32)
+def _out_of_fold(step: Step, prepared: PreparedCohort, trial: int) -> np.ndarray:
+    predictions = np.empty((len(prepared.cohort), prepared.cohort.target.outputs), dtype=np.float32)
     for fold, data in step.blobs(f"trial/{trial}/").items():
-        predictions[study.held_out(int(fold))] = archive.load(data, FoldResult).predictions
+        predictions[prepared.held_out(int(fold))] = archive.load(data, FoldResult).predictions
     return predictions
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.target import Target
+from plurisk.core.metrics.target import Target
 from plurisk.core.values import Bools, Floats, Ints
 
 T = TypeVar("T")

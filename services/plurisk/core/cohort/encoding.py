@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from plurisk.core.archive import stored
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.features import Feature
 from plurisk.core.errors import FitError, quoted
@@ -36,7 +35,6 @@ class Change:
     values: Floats
 
 
-@stored("encoder")
 @dataclass(frozen=True)
 class Encoder:
     """Encoded column c is made from feature `source[c]`, in three steps.

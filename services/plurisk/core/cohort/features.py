@@ -7,10 +7,7 @@ is why they speak of the user's columns and never of dummies.
 
 from dataclasses import dataclass
 
-from plurisk.core.archive import stored
 
-
-@stored("feature")
 @dataclass(frozen=True)
 class Feature:
     """`levels` is None for a number, whose observed range in training is `low` to `high`."""

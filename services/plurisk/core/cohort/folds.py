@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plurisk.core.cohort.target import Target
 from plurisk.core.errors import InputError
+from plurisk.core.metrics.target import Target
 from plurisk.core.values import Ints
 
 

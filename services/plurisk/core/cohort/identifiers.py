@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from plurisk.core.cohort.table import Column, Table
+from plurisk.core.tables.table import Column, Table
 from plurisk.core.values import Floats
 
 _PERSON = "patient|pat|pt|subject|subj|usubj|participant|person|member|study"

@@ -11,7 +11,6 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from plurisk.core.archive import stored
 from plurisk.core.cohort.encoding import Reduction
 from plurisk.core.cohort.projection import Projection, leading_eigenvectors
 from plurisk.core.parallel import map_blocks
@@ -22,7 +21,6 @@ LANDMARKS = 500
 Singles = NDArray[np.float32]
 
 
-@stored("isomap")
 @dataclass(frozen=True)
 class Isomap(Reduction):
     """A new patient joins the graph at their nearest `points`, whose `geodesics` lead to the landmarks.

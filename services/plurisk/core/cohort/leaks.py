@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.target import Target
+from plurisk.core.metrics.target import Target
 from plurisk.core.values import Bools, Floats, Ints
 
 LEAK_STRENGTH = 0.95

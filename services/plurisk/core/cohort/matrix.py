@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from plurisk.core.cohort.entries import NEW_LEVEL, Unreadable, entry
 from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.reading.entries import NEW_LEVEL, Unreadable, entry
-from plurisk.core.cohort.reading.spelling import LARGEST, declared_numbers
-from plurisk.core.cohort.table import Conventions, Table, folded, label, match
-from plurisk.core.errors import InputError, quoted
+from plurisk.core.errors import InputError, pointer_to, quoted
+from plurisk.core.tables.spelling import LARGEST, declared_numbers
+from plurisk.core.tables.table import Conventions, Table, folded, label, match
 from plurisk.core.values import Bools, Cell, Floats, Row
 
 
@@ -112,11 +112,10 @@ def _entry(row: Row, cell: Cell, feature: Feature, conventions: Conventions, poi
     try:
         return entry(cell, feature, conventions)
     except Unreadable as problem:
-        key = match(feature.name, row)[0].replace("~", "~0").replace("/", "~1")
         raise InputError(
             f"'{feature.name}' takes a number, and got '{label(cell)[:80]}', which {problem}. "
             "Send null for a missing value.",
-            f"{pointer}/{key}",
+            pointer_to(pointer, match(feature.name, row)[0]),
         ) from None
 
 

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.table import Table, folded, label, match
-from plurisk.core.cohort.target import FollowUp, Target
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.tables.table import Table, folded, label, match
 from plurisk.core.values import Bools, Floats, Ints, Spec
 
 Code = bool | int | float | str

@@ -5,14 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from plurisk.core.archive import stored
 from plurisk.core.cohort.encoding import Reduction
 from plurisk.core.values import Floats
 
 _EXACT_SIZE = 2_000
 
 
-@stored("projection")
 @dataclass(frozen=True)
 class Projection(Reduction):
     """The inputs are columns @ `axes` + `offset`."""

@@ -4,12 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from plurisk.core.archive import stored
 from plurisk.core.cohort.outcomes import Outcome
 from plurisk.core.values import Seed, Spec
 
 
-@stored("question")
 class Question(Spec):
     outcome: Outcome
     features: list[str] | None = Field(

@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.encoding import Encoder
 from plurisk.core.cohort.isomap import LANDMARKS, Isomap
+from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.cohort.projection import Projection
-from plurisk.core.cohort.study import Design
 from plurisk.core.errors import InputError
 from plurisk.core.limits import Limits
 from plurisk.core.values import Spec
@@ -33,7 +33,7 @@ class Reduce(Spec):
             raise ValueError(f"isomap gives fewer than {LANDMARKS} components")
         return self
 
-    def check(self, design: Design, limits: Limits) -> None:
+    def check(self, design: CohortDesign, limits: Limits) -> None:
         if self.method == "isomap":
             limits.enforce("max_isomap_rows", len(design.rows), "rows for Isomap", "/reduce/method")
         most, bound = smallest_training(design) - 1, "one less than a fold's training rows"
@@ -59,6 +59,6 @@ class Reduce(Spec):
         return replace(encoder, reduction=Projection.of(columns, origin, self.components, seed))
 
 
-def smallest_training(design: Design) -> int:
+def smallest_training(design: CohortDesign) -> int:
     """The rows outside the largest fold."""
     return len(design.fold) - int(np.bincount(design.fold).max())

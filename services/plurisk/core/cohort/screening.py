@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from plurisk.core.cohort.classes import limiting_count
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.leaks import leaking_features
-from plurisk.core.cohort.study import Study
+from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import quoted
-from plurisk.core.evaluate.metrics import limiting_count
 from plurisk.core.parallel import blocks
 from plurisk.core.values import Floats, Ints, Notice
 
@@ -16,22 +16,22 @@ _SAMPLE_ROWS = 20_000
 _TELLING_COLUMNS = 8
 
 
-def screen(study: Study, parameters: int | None = None) -> list[Notice]:
+def screen(prepared: PreparedCohort, parameters: int | None = None) -> list[Notice]:
     """`parameters` is how many the model estimates: by default, one for each encoded column."""
-    cohort = study.cohort
+    cohort = prepared.cohort
     if parameters is None:
         parameters = sum(1 if f.levels is None else max(len(f.levels) - 1, 1) for f in cohort.features)
     found = (
-        _possible_leak(study),
+        _possible_leak(prepared),
         _duplicate_rows(cohort),
-        _few_events(cohort, parameters, study.question.outcome.columns),
+        _few_events(cohort, parameters, prepared.question.outcome.columns),
         _extreme_values(cohort),
     )
     return [notice for notice in found if notice is not None]
 
 
-def _possible_leak(study: Study) -> Notice | None:
-    if not (names := leaking_features(study.cohort, study.design.fold)):
+def _possible_leak(prepared: PreparedCohort) -> Notice | None:
+    if not (names := leaking_features(prepared.cohort, prepared.design.fold)):
         return None
     message = (
         f"{len(names)} column(s) nearly give the outcome on their own: {quoted(names)}. Exclude any that "

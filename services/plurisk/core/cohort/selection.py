@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from plurisk.core.cohort.identifiers import is_identifier
 from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.table import Column, Table
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.tables.table import Column, Table
 from plurisk.core.values import Notice
 
 MAX_LEVELS = 1_000

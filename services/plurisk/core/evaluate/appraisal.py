@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plurisk.core.cohort.target import Target
-from plurisk.core.evaluate.calibration import calibration_statistics
-from plurisk.core.evaluate.decisions import (
+from plurisk.core.evaluate.estimates import metric_estimates, metric_statistics
+from plurisk.core.evaluate.results import Appraisal, Calibration, CalibrationPoint, Counted
+from plurisk.core.metrics.calibration import calibration_statistics
+from plurisk.core.metrics.decisions import (
     DECISION_CURVE,
     at_thresholds,
     decision_curve,
@@ -14,8 +15,7 @@ from plurisk.core.evaluate.decisions import (
     group_sums,
     roc_curve,
 )
-from plurisk.core.evaluate.metrics import metric_estimates, metric_statistics
-from plurisk.core.evaluate.resampling import (
+from plurisk.core.metrics.resampling import (
     Samples,
     Statistic,
     bootstrap,
@@ -23,7 +23,7 @@ from plurisk.core.evaluate.resampling import (
     share_estimate,
     symmetric_estimate,
 )
-from plurisk.core.evaluate.results import Appraisal, Calibration, CalibrationPoint, Counted
+from plurisk.core.metrics.target import Target
 from plurisk.core.values import Floats, Ints
 
 DEFAULT_THRESHOLDS = (0.05, 0.1, 0.2, 0.5)

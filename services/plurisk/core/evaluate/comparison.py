@@ -5,12 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plurisk.core.archive import stored
-from plurisk.core.cohort.target import FollowUp, OutcomeKind, Target
 from plurisk.core.evaluate.appraisal import risk_thresholds, single_outcome
-from plurisk.core.evaluate.decisions import flagged_shares, net_benefit_draws
-from plurisk.core.evaluate.metrics import metric_statistics
-from plurisk.core.evaluate.resampling import bootstrap, symmetric_estimate
+from plurisk.core.evaluate.estimates import metric_statistics
+from plurisk.core.evaluate.multiplicity import multiplicity
 from plurisk.core.evaluate.results import (
     Comparison,
     Difference,
@@ -18,12 +15,15 @@ from plurisk.core.evaluate.results import (
     NetBenefitDifference,
     Shift,
 )
-from plurisk.core.rashomon.multiplicity import multiplicity
+from plurisk.core.metrics.decisions import flagged_shares, net_benefit_draws
+from plurisk.core.metrics.resampling import bootstrap, symmetric_estimate
+from plurisk.core.metrics.target import FollowUp, OutcomeKind, Target
+from plurisk.core.models.archive import stored
 from plurisk.core.values import Floats, Ints, Notice, Result
 
 
 @stored("evaluation_findings")
-class Findings(Result):
+class ModelRecord(Result):
     entry: ModelEvaluation
     shifts: list[Shift] | None
     warnings: list[Notice]
@@ -31,10 +31,10 @@ class Findings(Result):
 
 @stored("evaluation_part")
 @dataclass(frozen=True)
-class Part:
+class ScoredModel:
     """One model's findings, with the arrays that are needed to compare it with others."""
 
-    findings: Findings
+    findings: ModelRecord
     rows: Ints
     patients: Ints
     predictions: Floats
@@ -49,7 +49,9 @@ class Part:
         return Target(self.kind, self.y, self.classes, self.follow_up and FollowUp(*self.follow_up))
 
 
-def compare(parts: Sequence[Part], shared: Ints, asked: Sequence[float] | None, seed: int) -> Comparison:
+def compare(
+    parts: Sequence[ScoredModel], shared: Ints, asked: Sequence[float] | None, seed: int
+) -> Comparison:
     """On the `shared` rows of the table, at the `asked` thresholds."""
     base = parts[0]
     own = np.searchsorted(base.rows, shared)

@@ -6,20 +6,19 @@ from functools import reduce
 import numpy as np
 from pydantic import Field
 
+from plurisk.core.cohort.classes import ClassChoice, limiting_count, settle_class
 from plurisk.core.cohort.matrix import check_dataset
-from plurisk.core.cohort.table import Table
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.evaluate.appraisal import appraise, rarest_class, risk_thresholds
-from plurisk.core.evaluate.comparison import Findings, Part, compare
-from plurisk.core.evaluate.metrics import limiting_count
+from plurisk.core.evaluate.comparison import ModelRecord, ScoredModel, compare
 from plurisk.core.evaluate.results import (
     Evaluated,
     ModelEvaluation,
     Subgroup,
 )
 from plurisk.core.evaluate.rows import (
-    Judged,
-    judged_rows,
+    EvaluatedRows,
+    evaluated_rows,
     observe,
     read_features,
     shared_patients,
@@ -29,11 +28,11 @@ from plurisk.core.evaluate.rows import (
 )
 from plurisk.core.evaluate.shifts import feature_shifts, shift_size
 from plurisk.core.evaluate.subgroups import SMALL_SUBGROUP, Grouping, evaluate_subgroup
-from plurisk.core.explain.base import ClassChoice, settle_class
-from plurisk.core.model import CrossValidation, Model
+from plurisk.core.models.model import CrossValidation, Model
+from plurisk.core.tables.table import Table
 from plurisk.core.values import Floats, Notice, Seed, Spec
 
-__all__ = ["Evaluated", "EvaluationSpec", "Part", "appraise", "evaluate_model", "summarise"]
+__all__ = ["Evaluated", "EvaluationSpec", "ScoredModel", "appraise", "evaluate_model", "summarise"]
 
 FEW_TO_VALIDATE = 100
 
@@ -96,9 +95,9 @@ def evaluate_model(
     table: Table,
     validation: CrossValidation | None,
     training: Table | None,
-) -> Part:
+) -> ScoredModel:
     """Out of fold if there is a `validation`. Otherwise `table` is a second cohort, beside `training`."""
-    judged = judged_rows(model, table, validation.rows if validation else None)
+    judged = evaluated_rows(model, table, validation.rows if validation else None)
     target, patients, warnings, shifts = judged.target, judged.patients, list(judged.warnings), None
     if validation is not None:
         predictions = validation.predictions
@@ -130,16 +129,16 @@ def evaluate_model(
         subgroups=_subgroups(spec, model, table, judged, predictions, output),
         exclusions=judged.exclusions,
     )
-    findings = Findings(entry=entry, shifts=shifts, warnings=warnings)
+    findings = ModelRecord(entry=entry, shifts=shifts, warnings=warnings)
     follow_up = target.follow_up
     times = (follow_up.time, follow_up.cause, follow_up.horizon) if follow_up else None
-    return Part(
+    return ScoredModel(
         findings, judged.rows, patients, predictions, output, target.kind, target.y, target.classes, times
     )
 
 
 def _subgroups(
-    spec: EvaluationSpec, model: Model, table: Table, judged: Judged, predictions: Floats, output: int
+    spec: EvaluationSpec, model: Model, table: Table, judged: EvaluatedRows, predictions: Floats, output: int
 ) -> list[Subgroup]:
     thresholds, subgroups = risk_thresholds(judged.target, spec.thresholds), []
     for grouping in spec.groupings:
@@ -152,7 +151,7 @@ def _subgroups(
     return subgroups
 
 
-def summarise(spec: EvaluationSpec, parts: Sequence[Part]) -> Evaluated:
+def summarise(spec: EvaluationSpec, parts: Sequence[ScoredModel]) -> Evaluated:
     """Join the parts. The first is the base, which the others are compared with."""
     base, entries = parts[0], [part.findings.entry for part in parts]
     warnings = list({(n.code, n.message): n for part in parts for n in part.findings.warnings}.values())

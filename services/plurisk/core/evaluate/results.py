@@ -2,9 +2,10 @@
 
 from pydantic import Field
 
-from plurisk.core.cohort.study import Exclusions
-from plurisk.core.cohort.target import OutcomeKind
-from plurisk.core.rashomon.multiplicity import Multiplicity
+from plurisk.core.cohort.preparation import Exclusions
+from plurisk.core.evaluate.multiplicity import Multiplicity
+from plurisk.core.metrics.decisions import AtThreshold, NetBenefit, RocPoint
+from plurisk.core.metrics.target import OutcomeKind
 from plurisk.core.values import Estimate, Notice, Result
 
 
@@ -21,32 +22,6 @@ class Calibration(Result):
     intercept: Estimate = Field(description="Calibration in the large: the slope is held at 1.")
     observed_expected: Estimate | None = Field(description="Null for a continuous outcome.")
     curve: list[CalibrationPoint]
-
-
-class NetBenefit(Result):
-    """Net true positives for each patient, if those at or above the threshold are treated."""
-
-    threshold: float
-    model: Estimate
-    treat_all: Estimate
-    treat_none: float = 0.0
-
-
-class AtThreshold(Result):
-    """A patient is flagged when their risk is at or above the threshold."""
-
-    threshold: float
-    sensitivity: Estimate
-    specificity: Estimate
-    positive_predictive_value: Estimate
-    negative_predictive_value: Estimate
-    alert_rate: Estimate
-    net_benefit: Estimate
-
-
-class RocPoint(Result):
-    sensitivity: float
-    specificity: float
 
 
 class Counted(Result):

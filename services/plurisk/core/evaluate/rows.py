@@ -6,17 +6,17 @@ import numpy as np
 
 from plurisk.core.cohort.matrix import Patients, read_dataset
 from plurisk.core.cohort.outcomes import Observed
+from plurisk.core.cohort.preparation import Exclusions, patient_numbers
 from plurisk.core.cohort.row_warnings import unfamiliar_cells
-from plurisk.core.cohort.study import Exclusions, patient_numbers
-from plurisk.core.cohort.table import Table, match
-from plurisk.core.cohort.target import Target
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.model import Model
+from plurisk.core.metrics.target import Target
+from plurisk.core.models.model import Model
+from plurisk.core.tables.table import Table, match
 from plurisk.core.values import Bools, Floats, Ints, Notice
 
 
 @dataclass(frozen=True)
-class Judged:
+class EvaluatedRows:
     """`rows` are positions in the table, and the rest hold those rows alone."""
 
     rows: Ints
@@ -50,7 +50,7 @@ def usable_rows(model: Model, table: Table, known: Bools) -> Ints:
     return np.flatnonzero(used)
 
 
-def judged_rows(model: Model, table: Table, rows: Ints | None = None) -> Judged:
+def evaluated_rows(model: Model, table: Table, rows: Ints | None = None) -> EvaluatedRows:
     """Without `rows`, all that are usable."""
     observed = observe(model, table)
     rows = usable_rows(model, table, observed.known) if rows is None else rows
@@ -70,7 +70,7 @@ def judged_rows(model: Model, table: Table, rows: Ints | None = None) -> Judged:
     if (wanted := model.question.patient_id) and patient_id is None:
         message = f"The dataset has no column '{wanted}', so each row counts as a patient of its own."
         warnings.append(Notice(code="missing_patient_id", message=message, columns=[wanted]))
-    return Judged(rows, target, patient_numbers(table, patient_id)[rows], exclusions, warnings)
+    return EvaluatedRows(rows, target, patient_numbers(table, patient_id)[rows], exclusions, warnings)
 
 
 def read_features(model: Model, table: Table, rows: Ints) -> Patients:

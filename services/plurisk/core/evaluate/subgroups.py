@@ -6,14 +6,15 @@ from itertools import pairwise
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.table import Table, label
-from plurisk.core.cohort.target import Target
+from plurisk.core.cohort.classes import limiting_count
 from plurisk.core.errors import InputError
 from plurisk.core.evaluate.appraisal import count, single_outcome
-from plurisk.core.evaluate.decisions import at_thresholds, flagged_shares
-from plurisk.core.evaluate.metrics import limiting_count, metric_estimates, metric_statistics
-from plurisk.core.evaluate.resampling import bootstrap
+from plurisk.core.evaluate.estimates import metric_estimates, metric_statistics
 from plurisk.core.evaluate.results import Subgroup
+from plurisk.core.metrics.decisions import at_thresholds, flagged_shares
+from plurisk.core.metrics.resampling import bootstrap
+from plurisk.core.metrics.target import Target
+from plurisk.core.tables.table import Table, label
 from plurisk.core.values import Floats, Ints, Spec
 
 SMALL_SUBGROUP = 30

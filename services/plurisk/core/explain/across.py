@@ -7,6 +7,7 @@ from typing import Literal, cast
 import numpy as np
 from pydantic import Field
 
+from plurisk.core.explain.distances import Distances, measure_distances
 from plurisk.core.explain.results import (
     Direction,
     FeatureEffect,
@@ -19,7 +20,6 @@ from plurisk.core.explain.results import (
     PatientCurves,
     Points,
 )
-from plurisk.core.rashomon.distances import Distances, measure_distances
 from plurisk.core.values import Floats, Result, finite
 
 # Where a method has no test of relevance, a model relies on what reaches this share of its top feature.
@@ -84,7 +84,7 @@ class AcrossModels(Distances):
     rows: list[PatientRange] = Field(default_factory=list)
 
 
-def compare(entries: Sequence[ModelEntry], twin: ModelEntry | None = None) -> AcrossModels:
+def compare(entries: Sequence[ModelEntry], reseeded: ModelEntry | None = None) -> AcrossModels:
     """Summarise one method's entries, which all have the same features, grids and rows."""
     base = entries[0]
     features, rank_agreement = _reliance([entry.features for entry in entries])
@@ -92,7 +92,11 @@ def compare(entries: Sequence[ModelEntry], twin: ModelEntry | None = None) -> Ac
     if isinstance(base, ModelCurves):
         views = zip(*(entry.features for entry in cast(Sequence[ModelCurves], entries)), strict=True)
         curves = {view[0].name: np.array([curve.values for curve in view]) for view in views}
-        again = {c.name: np.array(c.values) for c in twin.features} if isinstance(twin, ModelCurves) else None
+        again = (
+            {c.name: np.array(c.values) for c in reseeded.features}
+            if isinstance(reseeded, ModelCurves)
+            else None
+        )
         distances = measure_distances([entry.model_id for entry in entries], curves, again)
         envelopes = [_envelope(curve.name, curve.grid, curves[curve.name]) for curve in base.features]
     elif isinstance(base, ModelLekCurves):

@@ -4,18 +4,18 @@ from typing import Annotated
 
 from pydantic import Field
 
-from plurisk.core.explain.accumulated_local_effects import AccumulatedLocalEffects
 from plurisk.core.explain.across import AcrossModels
-from plurisk.core.explain.ceteris_paribus import CeterisParibus
-from plurisk.core.explain.connection_weights import Garson, Olden
-from plurisk.core.explain.lek import LekProfile
-from plurisk.core.explain.lime import Lime
-from plurisk.core.explain.partial_dependence import PartialDependence
-from plurisk.core.explain.permutation import Permutation
+from plurisk.core.explain.methods.accumulated_local_effects import AccumulatedLocalEffects
+from plurisk.core.explain.methods.ceteris_paribus import CeterisParibus
+from plurisk.core.explain.methods.connection_weights import Garson, Olden
+from plurisk.core.explain.methods.lek import LekProfile
+from plurisk.core.explain.methods.lime import Lime
+from plurisk.core.explain.methods.partial_dependence import PartialDependence
+from plurisk.core.explain.methods.permutation import Permutation
+from plurisk.core.explain.methods.shap import Shap
+from plurisk.core.explain.methods.shapley_effects import ShapleyEffects
+from plurisk.core.explain.methods.subset_permutation import SubsetPermutation
 from plurisk.core.explain.results import ModelEntry, Scale
-from plurisk.core.explain.shap import Shap
-from plurisk.core.explain.shapley_effects import ShapleyEffects
-from plurisk.core.explain.subset_permutation import SubsetPermutation
 from plurisk.core.values import Notice, Result
 
 AnyMethod = (

@@ -10,10 +10,10 @@ from pydantic import Field
 from plurisk.core.cohort.features import Feature
 from plurisk.core.errors import InputError, LimitError, quoted
 from plurisk.core.explain.base import FeatureChoice, Method, positions, settle_features
-from plurisk.core.explain.results import Curve, Points, direction_of
-from plurisk.core.explain.scene import Scene
+from plurisk.core.explain.context import ExplanationContext
+from plurisk.core.explain.distances import slope_signs
+from plurisk.core.explain.results import FeatureCurve, Points, direction_of
 from plurisk.core.limits import Limits
-from plurisk.core.rashomon.distances import slope_signs
 from plurisk.core.values import Estimate, Floats, Ints, Notice
 
 Spacing = Annotated[Literal["quantile", "uniform"], Field(description="How the points are spaced.")]
@@ -60,8 +60,8 @@ class Grid:
             "direction": direction_of(trend if is_ordered(self.feature) else np.nan),
         }
 
-    def curve(self, values: Floats) -> Curve:
-        return Curve(
+    def curve(self, values: Floats) -> FeatureCurve:
+        return FeatureCurve(
             **self.effect(values), grid=self.shown, values=values.tolist(), support=self.support.tolist()
         )
 
@@ -88,13 +88,13 @@ class CurveMethod(Method):
         """How many curves a model has for each feature."""
         return 1
 
-    def settle(self, scene: Scene, limits: Limits) -> Self:
-        settled = super().settle(scene, limits)
-        names = settle_features(scene, self.features)
-        columns = [scene.table.find(name) for name in names or scene.names]
+    def settle(self, context: ExplanationContext, limits: Limits) -> Self:
+        settled = super().settle(context, limits)
+        names = settle_features(context, self.features)
+        columns = [context.table.find(name) for name in names or context.names]
         if not any(column.distinct for column in columns):
-            raise InputError(f"The dataset has no values of {quoted(names or scene.names)}.", "/dataset_id")
-        size = len(scene.models) * self.curves_each * sum(min(self.points, c.distinct) for c in columns)
+            raise InputError(f"The dataset has no values of {quoted(names or context.names)}.", "/dataset_id")
+        size = len(context.models) * self.curves_each * sum(min(self.points, c.distinct) for c in columns)
         if size > MAX_CURVE_POINTS:
             raise LimitError(
                 f"The curves would hold {size:,} points, and the limit is {MAX_CURVE_POINTS:,}. "
@@ -103,14 +103,16 @@ class CurveMethod(Method):
             )
         return settled.model_copy(update={"features": names})
 
-    def grids(self, scene: Scene) -> tuple[dict[int, Grid], list[Notice]]:
+    def grids(self, context: ExplanationContext) -> tuple[dict[int, Grid], list[Notice]]:
         """The grids by feature. One that is never observed has none, and is named in a warning."""
 
         def build() -> dict[int, Grid]:
-            wanted = positions(scene, self.features)
-            return {j: Grid.of(scene.features[j], scene.matrix[:, j], self.grid, self.points) for j in wanted}
+            wanted = positions(context, self.features)
+            return {
+                j: Grid.of(context.features[j], context.matrix[:, j], self.grid, self.points) for j in wanted
+            }
 
-        grids = scene.once(("grids", self.grid, self.points, *(self.features or ())), build)
+        grids = context.once(("grids", self.grid, self.points, *(self.features or ())), build)
         empty = [grid.feature.name for grid in grids.values() if not grid.support.any()]
         if len(empty) == len(grids):
             raise InputError(f"The rows explained have no values of {quoted(empty)}.", "/dataset_id")

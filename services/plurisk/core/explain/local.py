@@ -10,9 +10,9 @@ from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.matrix import read_rows
 from plurisk.core.errors import LimitError
 from plurisk.core.explain.base import Method
+from plurisk.core.explain.context import ExplanationContext, new_levels
 from plurisk.core.explain.grids import is_ordered
 from plurisk.core.explain.results import FeatureEffect, direction_of
-from plurisk.core.explain.scene import Scene, new_levels
 from plurisk.core.limits import Limits
 from plurisk.core.values import Estimate, Floats, Notice, Row
 
@@ -22,19 +22,19 @@ MAX_CONTRIBUTIONS = 500_000
 class LocalMethod(Method):
     rows: list[Row] = Field(min_length=1, description="The patients to explain, as for a prediction.")
 
-    def settle(self, scene: Scene, limits: Limits) -> Self:
+    def settle(self, context: ExplanationContext, limits: Limits) -> Self:
         limits.enforce("max_prediction_rows", len(self.rows), "rows to explain", "/method/rows")
-        settled = super().settle(scene, limits)
-        self.patients(scene)
+        settled = super().settle(context, limits)
+        self.patients(context)
         return settled
 
-    def patients(self, scene: Scene) -> tuple[Floats, list[Notice]]:
+    def patients(self, context: ExplanationContext) -> tuple[Floats, list[Notice]]:
         """The rows as a feature matrix."""
-        read = read_rows(self.rows, scene.features, scene.base.conventions, "/method/rows")
-        return read.matrix, new_levels(scene.names, np.logical_or.reduce(read.new_level), "A row")
+        read = read_rows(self.rows, context.features, context.base.conventions, "/method/rows")
+        return read.matrix, new_levels(context.names, np.logical_or.reduce(read.new_level), "A row")
 
-    def limit_contributions(self, scene: Scene, each: int) -> None:
-        if (count := len(scene.models) * len(self.rows) * each) > MAX_CONTRIBUTIONS:
+    def limit_contributions(self, context: ExplanationContext, each: int) -> None:
+        if (count := len(context.models) * len(self.rows) * each) > MAX_CONTRIBUTIONS:
             raise LimitError(
                 f"The result would hold {count:,} contributions, and the limit is {MAX_CONTRIBUTIONS:,}. "
                 "Ask for fewer rows or models.",

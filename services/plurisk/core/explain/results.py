@@ -33,7 +33,7 @@ class Importance(FeatureEffect):
     columns: list[str] | None = Field(None, description="The members, if this is a group of columns.")
 
 
-class Curve(FeatureEffect):
+class FeatureCurve(FeatureEffect):
     """`importance` is the curve's standard deviation over patients."""
 
     grid: Points
@@ -86,7 +86,7 @@ class _Entry(Result):
 
 class ModelCurves(_Entry):
     kind: Literal["curves"] = "curves"
-    features: list[Curve]
+    features: list[FeatureCurve]
     rows_used: int
 
 
@@ -123,7 +123,7 @@ ModelEntry = Annotated[
 ]
 
 
-class Part(Result):
+class ModelExplanation(Result):
     """One model's share of an explanation."""
 
     entry: ModelEntry

@@ -8,18 +8,18 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.study import patient_numbers
-from plurisk.core.cohort.table import match
+from plurisk.core.cohort.preparation import patient_numbers
 from plurisk.core.errors import InputError
 from plurisk.core.explain.base import Method
+from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.grids import is_ordered
 from plurisk.core.explain.results import Importance, direction_of
 from plurisk.core.explain.sampling import affordable_rows
-from plurisk.core.explain.scene import Scene
 from plurisk.core.limits import Limits
-from plurisk.core.model import widen
+from plurisk.core.models.function import PredictionFunction
+from plurisk.core.models.model import widen
 from plurisk.core.parallel import blocks
-from plurisk.core.pipeline import Pipeline
+from plurisk.core.tables.table import match
 from plurisk.core.values import Estimate, Floats, Ints, Notice
 
 Loss = Literal["brier", "log_loss", "squared_error"]
@@ -34,13 +34,13 @@ class ShufflingMethod(Method):
     loss: Loss | None = Field(None, description="By default `brier`, or `squared_error` for a number.")
     repeats: int = Field(10, ge=1, le=200, description="How often each column is shuffled.")
 
-    def settle(self, scene: Scene, limits: Limits) -> Self:
-        settled = super().settle(scene, limits)
-        kind = scene.observed.target.kind
+    def settle(self, context: ExplanationContext, limits: Limits) -> Self:
+        settled = super().settle(context, limits)
+        kind = context.observed.target.kind
         fitting = ["squared_error"] if kind == "continuous" else ["brier", "log_loss"]
         if self.loss not in (None, *fitting):
             raise InputError(f"The loss of a {kind} outcome is {' or '.join(fitting)}.", "/method/loss")
-        if (count := len(np.unique(_patients(scene)[scene.observed.known]))) < _FEWEST_PATIENTS:
+        if (count := len(np.unique(_patients(context)[context.observed.known]))) < _FEWEST_PATIENTS:
             raise InputError(
                 f"Shuffling needs {_FEWEST_PATIENTS} patients with an outcome, and there are {count}.",
                 "/dataset_id",
@@ -56,13 +56,13 @@ class Block:
     """
 
     method: ShufflingMethod
-    scene: Scene
+    context: ExplanationContext
     matrix: Floats
     y: Floats
     weights: Floats
     starts: Ints
     donors: Ints
-    judges: list[tuple[Pipeline, Ints]]
+    judges: list[tuple[PredictionFunction, Ints]]
 
     @cached_property
     def unshuffled(self) -> Floats:
@@ -82,7 +82,7 @@ class Block:
     def predict(self, matrix: Floats) -> Floats:
         predictions = np.empty(len(matrix))
         for pipeline, rows in self.judges:
-            predictions[rows] = self.method.explained(self.scene, pipeline.predict(matrix[rows]))
+            predictions[rows] = self.method.explained(self.context, pipeline.predict(matrix[rows]))
         return predictions
 
     def together(self, columns: Sequence[int] | Ints, repeat: int) -> Floats:
@@ -100,7 +100,7 @@ class Block:
                 donors = self.donors[:, rows]
                 varied = pipeline.vary(self.matrix[rows], {j: own[donors] for j, own in values.items()})
                 for k, outputs in enumerate(varied.values()):
-                    predictions[k][:, rows] = self.method.explained(self.scene, outputs)
+                    predictions[k][:, rows] = self.method.explained(self.context, outputs)
             yield from predictions
 
     def by_patient(self, amounts: Floats) -> Floats:
@@ -114,53 +114,53 @@ class Shuffling:
     """The rows with an outcome, dealt into blocks so that memory doesn't grow with the cohort."""
 
     method: ShufflingMethod
-    scene: Scene
+    context: ExplanationContext
     model_id: str
     rows: Ints
     warnings: list[Notice]
 
     @classmethod
-    def of(cls, method: ShufflingMethod, scene: Scene, model_id: str, variants: int) -> Self:
+    def of(cls, method: ShufflingMethod, context: ExplanationContext, model_id: str, variants: int) -> Self:
         # A verdict needs more rows than a curve does.
-        rows, warnings = affordable_rows(scene, variants, allowance=4)
-        known = scene.observed.known[scene.rows]
+        rows, warnings = affordable_rows(context, variants, allowance=4)
+        known = context.observed.known[context.rows]
         if lacking := int((~known).sum()):
             message = f"{lacking:,} row(s) have no outcome and are left out."
             warnings.append(Notice(code="missing_outcome", message=message))
-        return cls(method, scene, model_id, rows[known[rows]], warnings)
+        return cls(method, context, model_id, rows[known[rows]], warnings)
 
     @cached_property
-    def _folds(self) -> tuple[Ints, list[Pipeline]]:
+    def _folds(self) -> tuple[Ints, list[PredictionFunction]]:
         """The fold of each row of the table, and each fold's pipeline."""
-        scene, model = self.scene, self.scene.models[self.model_id]
-        fold = np.zeros(scene.table.row_count, dtype=np.int64)
-        if scene.validation is None:
-            return fold, [scene.pipeline(self.model_id)]
-        validation = scene.validation(self.model_id)
+        context, model = self.context, self.context.models[self.model_id]
+        fold = np.zeros(context.table.row_count, dtype=np.int64)
+        if context.validation is None:
+            return fold, [context.pipeline(self.model_id)]
+        validation = context.validation(self.model_id)
         fold[validation.rows] = validation.fold
-        return fold, [widen(pipeline, model.features, scene.features) for pipeline in validation.pipelines]
+        return fold, [widen(pipeline, model.features, context.features) for pipeline in validation.pipelines]
 
     def blocks(self) -> Iterator[Block]:
-        scene, method, (fold, pipelines) = self.scene, self.method, self._folds
-        in_table = scene.rows[self.rows]
-        target = scene.observed.target.take(np.cumsum(scene.observed.known)[in_table] - 1)
-        y = 1.0 * (target.y == method.output(scene)) if target.kind == "multiclass" else target.y
-        patient = np.unique(_patients(scene)[in_table], return_inverse=True)[1]
-        patient = scene.random("blocks").permutation(patient.max() + 1)[patient]
-        size = np.clip(_BLOCK_CELLS // len(scene.features), 512, _BLOCK_ROWS)
+        context, method, (fold, pipelines) = self.context, self.method, self._folds
+        in_table = context.rows[self.rows]
+        target = context.observed.target.take(np.cumsum(context.observed.known)[in_table] - 1)
+        y = 1.0 * (target.y == method.output(context)) if target.kind == "multiclass" else target.y
+        patient = np.unique(_patients(context)[in_table], return_inverse=True)[1]
+        patient = context.random("blocks").permutation(patient.max() + 1)[patient]
+        size = np.clip(_BLOCK_CELLS // len(context.features), 512, _BLOCK_ROWS)
         count = min(-(-len(patient) // size), max(1, (patient.max() + 1) // _FEWEST_PATIENTS))
         order = np.lexsort((patient, patient % count))
         for number, own in enumerate(np.split(order, np.bincount(patient % count).cumsum()[:-1])):
             # Passing values round a ring gives nobody their own back.
             donors = np.empty((method.repeats, len(own)), dtype=np.int64)
             for repeat, row in enumerate(donors):
-                ring = scene.random("donors", number, repeat).permutation(len(own))
+                ring = context.random("donors", number, repeat).permutation(len(own))
                 row[ring] = np.roll(ring, 1)
             folds = fold[in_table[own]]
             yield Block(
                 method,
-                scene,
-                matrix=scene.matrix[self.rows[own]],
+                context,
+                matrix=context.matrix[self.rows[own]],
                 y=y[own],
                 weights=target.weights[own],
                 starts=np.flatnonzero(np.diff(patient[own], prepend=-1)),
@@ -176,7 +176,7 @@ class Shuffling:
         """
         from scipy.special import stdtrit
 
-        features, count = self.scene.features, len(singles) + len(groups)
+        features, count = self.context.features, len(singles) + len(groups)
         totals, squares, products, trends = np.zeros((4, count))
         weight = weight_squares = loss = 0.0
         patients = 0
@@ -224,8 +224,8 @@ def _shuffled(block: Block, singles: Sequence[int], groups: dict[str, list[int]]
             yield predictions
 
 
-def _patients(scene: Scene) -> Ints:
+def _patients(context: ExplanationContext) -> Ints:
     """A number for the patient of each row of the table. A second cohort may lack the models' patient id."""
-    named = (model.question.patient_id for model in scene.models.values())
-    found = match(next(filter(None, named), ""), [column.name for column in scene.table.columns])
-    return scene.once("patients", lambda: patient_numbers(scene.table, found[0] if found else None))
+    named = (model.question.patient_id for model in context.models.values())
+    found = match(next(filter(None, named), ""), [column.name for column in context.table.columns])
+    return context.once("patients", lambda: patient_numbers(context.table, found[0] if found else None))

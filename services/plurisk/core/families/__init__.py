@@ -4,20 +4,20 @@ from typing import Annotated, get_args
 
 from pydantic import Field
 
-from plurisk.core.cohort.study import Design
+from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.base import Family
-from plurisk.core.families.cox import Cox
-from plurisk.core.families.lasso import Lasso
-from plurisk.core.families.linear import LeastSquares
-from plurisk.core.families.logistic import Logistic
-from plurisk.core.families.neural_cox import NeuralCox
-from plurisk.core.families.neural_network import NeuralNetwork
-from plurisk.core.families.projection_pursuit import ProjectionPursuit
-from plurisk.core.families.random_forest import RandomForest
-from plurisk.core.families.ridge import Ridge
+from plurisk.core.families.networks.neural_cox import NeuralCox
+from plurisk.core.families.networks.neural_network import NeuralNetwork
+from plurisk.core.families.networks.projection_pursuit import ProjectionPursuit
+from plurisk.core.families.regression.cox import Cox
+from plurisk.core.families.regression.lasso import Lasso
+from plurisk.core.families.regression.linear import LeastSquares
+from plurisk.core.families.regression.logistic import Logistic
+from plurisk.core.families.regression.ridge import Ridge
 from plurisk.core.families.svm import SupportVectorMachine
-from plurisk.core.families.xgboost import XGBoost
+from plurisk.core.families.trees.random_forest import RandomForest
+from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.limits import Limits
 
 AnyFamily = (
@@ -38,7 +38,7 @@ FamilySpec = Annotated[AnyFamily, Field(discriminator="family")]
 FAMILIES: dict[str, type[Family]] = {cls.model_fields["family"].default: cls for cls in get_args(AnyFamily)}
 
 
-def check_family(family: Family, design: Design, limits: Limits, pointer: str) -> None:
+def check_family(family: Family, design: CohortDesign, limits: Limits, pointer: str) -> None:
     """Refuse a family that can't answer the question. `pointer` is where the request names it."""
     kind = design.target.kind
     if kind not in family.outcomes:

@@ -9,13 +9,13 @@ from pydantic import Field, JsonValue
 
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.cohort.reduction import Reduce
-from plurisk.core.cohort.study import Design
-from plurisk.core.cohort.target import OutcomeKind
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.ranges import SearchSpace
 from plurisk.core.limits import Limits
-from plurisk.core.pipeline import Pipeline
+from plurisk.core.metrics.target import OutcomeKind
+from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.values import Device, Floats, Notice, Spec
 
 EVERY_OUTCOME: frozenset[OutcomeKind] = frozenset({"binary", "multiclass", "continuous", "time_to_event"})
@@ -47,7 +47,7 @@ class Family(Spec):
     family: str
     reduce: Reduce | None = Field(None, description="Fit to a few components in place of the columns.")
 
-    def check(self, design: Design, limits: Limits) -> None:
+    def check(self, design: CohortDesign, limits: Limits) -> None:
         """Refuse, before any work starts, what can't be fitted. Pointers are relative to the settings."""
         if self.reduce:
             self.reduce.check(design, limits)
@@ -55,6 +55,9 @@ class Family(Spec):
     @abstractmethod
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
         """The same rows and seed give the same fit, whatever the number of threads."""
+
+    def refit(self, cohort: Cohort, seed: int, device: Device) -> Pipeline:
+        return self.fit(cohort, seed, device).export()
 
     def encoder(self, cohort: Cohort, seed: int, *, for_trees: bool = False) -> Encoder:
         """The encoder for these rows, made once and shared by trials."""

@@ -8,16 +8,18 @@ import numpy as np
 from pydantic import Field
 
 from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.study import Design
+from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import FitError
 from plurisk.core.families.base import Family, Fit
-from plurisk.core.families.fitting import Response, contained, inner_folds
+from plurisk.core.families.containment import contained
+from plurisk.core.families.inner_folds import inner_folds
 from plurisk.core.families.ranges import SearchSpace, powers_of_two
-from plurisk.core.families.ridge import logistic_path
+from plurisk.core.families.regression.ridge import logistic_path
+from plurisk.core.families.response import Response
 from plurisk.core.limits import Limits
-from plurisk.core.pipeline import Pipeline
-from plurisk.core.predictors.kernel import Kernel, gaussian
-from plurisk.core.predictors.links import Calibrated, Identity, Link
+from plurisk.core.models.links import Calibrated, Identity, Link
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.predictors.kernel import Kernel, gaussian
 from plurisk.core.values import Bools, Device, Floats, Notice
 
 _COSTS = (0.25, 1.0, 4.0, 16.0, 64.0)
@@ -38,7 +40,7 @@ class SupportVectorMachine(Family):
     gamma: float | None = Field(None, ge=1e-9, le=1e6, description="By default 1 / (4 × inputs).")
     epsilon: float = Field(0.1, ge=0, le=1, description="For a number: the error that is free, in SDs.")
 
-    def check(self, design: Design, limits: Limits) -> None:
+    def check(self, design: CohortDesign, limits: Limits) -> None:
         super().check(design, limits)
         limits.enforce("max_svm_rows", len(design.rows), "rows for an SVM", "/family")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from plurisk.core.evaluate.scoring import Metric
+from plurisk.core.metrics.scoring import Metric
 from plurisk.core.rashomon.membership import merit_sign
 from plurisk.core.values import Estimate
 

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from plurisk.core.errors import FitError
-from plurisk.core.evaluate.scoring import Metric, higher_is_better
+from plurisk.core.metrics.scoring import Metric, higher_is_better
 from plurisk.core.rashomon.trials import Trial
 from plurisk.core.values import Floats, Notice, Result, Spec
 

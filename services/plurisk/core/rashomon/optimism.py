@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from plurisk.core.cohort.target import Target
-from plurisk.core.evaluate.resampling import Samples, draw_counts, sample_count
-from plurisk.core.evaluate.scoring import Metric, higher_is_better, mean_where_defined, scorer
+from plurisk.core.metrics.resampling import Samples, draw_counts, sample_count
+from plurisk.core.metrics.scoring import Metric, higher_is_better, mean_where_defined, scorer
+from plurisk.core.metrics.target import Target
 from plurisk.core.values import Estimate, Floats, Ints, derive_seed
 
 

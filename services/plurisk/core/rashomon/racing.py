@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from plurisk.core.cohort.folds import assign_folds
-from plurisk.core.cohort.study import Study
-from plurisk.core.evaluate.scoring import Metric, score
+from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.metrics.scoring import Metric, score
 from plurisk.core.rashomon.membership import Keep, merit_sign
 from plurisk.core.rashomon.trials import FoldResult, is_constant
 from plurisk.core.values import Floats
@@ -19,7 +19,7 @@ _BLOCKS = 20
 
 
 def contenders(
-    study: Study, results: Mapping[int, Sequence[FoldResult]], metric: Metric, keep: Keep
+    prepared: PreparedCohort, results: Mapping[int, Sequence[FoldResult]], metric: Metric, keep: Keep
 ) -> list[int]:
     """The trials that go on. `results` has each trial's folds so far, the same number for all.
 
@@ -38,21 +38,21 @@ def contenders(
     table = np.array([merits[trial] for trial in trials])
     seen, leaders = table.shape[1], keep.count_kept(table)
     variances = [
-        _gap_variance(study, f, [results[t][f] for t in trials], metric, leaders) for f in range(seen)
+        _gap_variance(prepared, f, [results[t][f] for t in trials], metric, leaders) for f in range(seen)
     ]
-    error = np.sqrt(np.mean(variances, axis=0) * (1 / seen - 1 / study.question.folds))
+    error = np.sqrt(np.mean(variances, axis=0) * (1 / seen - 1 / prepared.question.folds))
     # Where a fold is too small to give a variance, the error is NaN, and the trial stays.
     hopeless = table.mean(axis=1) + STANDARD_ERRORS * error < keep.bar(table)
     return sorted(trial for trial, out in zip(trials, hopeless, strict=True) if not out)
 
 
 def _gap_variance(
-    study: Study, fold: int, results: Sequence[FoldResult], metric: Metric, leaders: int
+    prepared: PreparedCohort, fold: int, results: Sequence[FoldResult], metric: Metric, leaders: int
 ) -> Floats:
     """For each result, the variance of its score less the leaders' mean, by a jackknife over patients."""
-    held_out = study.held_out(fold)
-    target = study.cohort.target.take(held_out)
-    block = assign_folds(target, study.cohort.patients[held_out], _BLOCKS, seed=0)
+    held_out = prepared.held_out(fold)
+    target = prepared.cohort.target.take(held_out)
+    block = assign_folds(target, prepared.cohort.patients[held_out], _BLOCKS, seed=0)
     if not block.any():
         return np.full(len(results), np.nan)
     rests = [(target.take(block != left_out), block != left_out) for left_out in np.unique(block)]

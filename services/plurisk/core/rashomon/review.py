@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.table import match
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.explain import Explained
-from plurisk.core.explain.results import Curve, ModelCurves, Scale
+from plurisk.core.explain.results import FeatureCurve, ModelCurves, Scale
+from plurisk.core.tables.table import match
 from plurisk.core.values import Floats, Ints, Notice, Result, Spec
 
 Shape = Literal["increasing", "decreasing", "flat", "unused"]
@@ -121,7 +121,7 @@ def _entries(explained: Explained) -> list[ModelCurves]:
     return [entry for entry in explained.models if isinstance(entry, ModelCurves)]
 
 
-def _curve(entry: ModelCurves, name: str, pointer: str = "") -> Curve:
+def _curve(entry: ModelCurves, name: str, pointer: str = "") -> FeatureCurve:
     curves = {curve.name: curve for curve in entry.features}
     found = match(name, curves)
     if len(found) != 1:
@@ -129,7 +129,7 @@ def _curve(entry: ModelCurves, name: str, pointer: str = "") -> Curve:
     return curves[found[0]]
 
 
-def _within(expectation: Expectation, curve: Curve) -> Ints:
+def _within(expectation: Expectation, curve: FeatureCurve) -> Ints:
     grid, inside = np.array(curve.grid), np.ones(len(curve.grid), dtype=bool)
     if expectation.start is not None:
         inside &= grid >= expectation.start
@@ -148,7 +148,7 @@ def _review_member(expectations: Sequence[Expectation], entry: ModelCurves) -> R
     )
 
 
-def _violations(expectation: Expectation, curve: Curve) -> list[Violation]:
+def _violations(expectation: Expectation, curve: FeatureCurve) -> list[Violation]:
     points = _within(expectation, curve)
     values, unordered = np.array(curve.values)[points], isinstance(curve.grid[0], str)
     ripple = _ROUNDING * np.abs(values).max()

@@ -8,15 +8,15 @@ from typing import Annotated, Any, Self, get_args
 import numpy as np
 from pydantic import Discriminator, Field, JsonValue, Tag, ValidationError
 
-from plurisk.core.cohort.study import Design
+from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.evaluate.scoring import Metric, check_metric, default_metric
 from plurisk.core.explain import Profile
 from plurisk.core.families import FAMILIES, check_family
 from plurisk.core.families.base import Family
 from plurisk.core.families.ranges import Choice, Range, SearchSpace
-from plurisk.core.families.xgboost import Monotone
+from plurisk.core.families.trees.xgboost import Monotone
 from plurisk.core.limits import Limits
+from plurisk.core.metrics.scoring import Metric, check_metric, default_metric
 from plurisk.core.rashomon.membership import Keep, Top
 from plurisk.core.values import Cell, Spec, derive_seed
 
@@ -66,7 +66,7 @@ class Search(Spec):
         assert self.metric is not None
         return self.metric
 
-    def settle(self, design: Design, limits: Limits) -> Self:
+    def settle(self, design: CohortDesign, limits: Limits) -> Self:
         """Refuse what can't be searched, and fill in the defaults."""
         limits.enforce("max_trials", self.trials, "trials in a search", "/trials")
         metric = self.metric or default_metric(design.target.kind)

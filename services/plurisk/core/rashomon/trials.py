@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, JsonValue
 
-from plurisk.core.archive import stored
-from plurisk.core.cohort.study import Study
+from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import FitError
-from plurisk.core.evaluate.scoring import Metric, score
 from plurisk.core.families.base import Family, Fit
-from plurisk.core.training import finite_predictions
+from plurisk.core.families.recipe import finite_predictions
+from plurisk.core.metrics.scoring import Metric, score
+from plurisk.core.models.archive import stored
 from plurisk.core.values import Result
 
 
@@ -28,8 +28,8 @@ class FoldResult:
     predictions: NDArray[np.float32]
 
 
-def score_fold(study: Study, fit: Fit, fold: int, metric: Metric) -> FoldResult:
-    held_out = study.cohort.take(study.held_out(fold))
+def score_fold(prepared: PreparedCohort, fit: Fit, fold: int, metric: Metric) -> FoldResult:
+    held_out = prepared.cohort.take(prepared.held_out(fold))
     predictions = finite_predictions(fit.predict(held_out.matrix))
     value = score(metric, held_out.target, predictions)
     if not math.isfinite(value):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from plurisk.core.rashomon.distances import Spread
+from plurisk.core.explain.distances import DistanceSpread
 from plurisk.core.values import Estimate
 from plurisk.reports.charts.theme import (
     BLUE,
@@ -135,11 +135,11 @@ def cloud_chart(rows: Sequence[Row], legend: Legend, ruler: Ruler) -> Chart:
 
 
 def box_chart(
-    boxes: Sequence[tuple[str, Spread]], ruler: Ruler, floors: Sequence[float | None], reach: float
+    boxes: Sequence[tuple[str, DistanceSpread]], ruler: Ruler, floors: Sequence[float | None], reach: float
 ) -> Chart:
     """Quartiles and range, on an axis that runs to `reach`. Each row may have a noise floor."""
     marks = [
-        {name: ruler.scaled(getattr(box, name)) for name in Spread.model_fields}
+        {name: ruler.scaled(getattr(box, name)) for name in DistanceSpread.model_fields}
         | {"y": i, "tip": f"{label}: {ruler.show(box.low)} to {ruler.show(box.high)}"}
         for i, (label, box) in enumerate(boxes)
     ]

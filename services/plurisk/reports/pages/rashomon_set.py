@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
+from plurisk.core.evaluate.multiplicity import Multiplicity, multiplicity
 from plurisk.core.explain import Explained
 from plurisk.core.rashomon.membership import OneStandardError, merit_sign
-from plurisk.core.rashomon.multiplicity import Multiplicity, multiplicity
 from plurisk.core.values import Floats
 from plurisk.reports.charts.performance import ratio_chart
 from plurisk.reports.layout import Column, Entry, Figure, Finding, Report, Section, Table, View

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from plurisk.core.explain.across import AcrossModels
-from plurisk.core.rashomon.distances import Spread
+from plurisk.core.explain.distances import DistanceSpread
 from plurisk.reports.charts.rows import Ruler, box_chart
 from plurisk.reports.layout import MOST_ROWS, Column, Figure, Finding, Section, Table, View
 from plurisk.reports.roster import Roster
@@ -55,14 +55,16 @@ def distances_section(across: AcrossModels, roster: Roster, quantity: Quantity) 
     return Section("How far apart the curves lie", blocks, text)
 
 
-def _table(noun: str, boxes: Sequence[tuple[str, Spread]]) -> Table:
-    columns = [Column(noun), *(Column(plain_name(name), number) for name in Spread.model_fields)]
-    rows = [[label, *(getattr(box, name) for name in Spread.model_fields)] for label, box in boxes]
+def _table(noun: str, boxes: Sequence[tuple[str, DistanceSpread]]) -> Table:
+    columns = [Column(noun), *(Column(plain_name(name), number) for name in DistanceSpread.model_fields)]
+    rows = [[label, *(getattr(box, name) for name in DistanceSpread.model_fields)] for label, box in boxes]
     return Table(f"Distances by {noun.lower()}", columns, rows)
 
 
 def _by_model(across: AcrossModels, roster: Roster, ruler: Ruler) -> Figure:
-    boxes: list[tuple[str, Spread]] = list(zip(roster.names[1:], across.distances_by_model, strict=True))
+    boxes: list[tuple[str, DistanceSpread]] = list(
+        zip(roster.names[1:], across.distances_by_model, strict=True)
+    )
     floor = [(_NOISE, across.noise_floor)] if across.noise_floor else []
     shown = [*boxes[:MOST_ROWS], *floor]
     chart = box_chart(shown, ruler, [], max(box.high for _, box in shown))

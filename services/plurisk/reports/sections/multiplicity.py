@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.rashomon.multiplicity import Multiplicity
+from plurisk.core.evaluate.multiplicity import Multiplicity
 from plurisk.reports.layout import Column, Finding, Table
 from plurisk.reports.wording import Format, Quantity, exact_percent, observed, percent
 

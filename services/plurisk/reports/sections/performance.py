@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from plurisk.core.evaluate.results import Appraisal, NetBenefit
+from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.metrics.decisions import NetBenefit
 from plurisk.core.values import Estimate
 from plurisk.reports.charts.performance import calibration_chart, net_benefit_chart
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart

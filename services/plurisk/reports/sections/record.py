@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pydantic import JsonValue
 
 from plurisk.core.cohort.outcomes import Outcome
-from plurisk.core.cohort.study import Exclusions
+from plurisk.core.cohort.preparation import Exclusions
 from plurisk.core.values import Notice
 from plurisk.reports.layout import Column, Section, Table
 from plurisk.reports.roster import Roster

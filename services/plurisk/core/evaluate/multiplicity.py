@@ -1,0 +1,130 @@
+"""How far equally good models disagree about patients.
+
+Ambiguity and discrepancy are those of Marx, Calmon and Ustun (2020), and Rashomon capacity is Hsu and
+Calmon's (2022). A search finds only some of the good models, so each figure is a lower bound.
+"""
+
+from typing import Self
+
+import numpy as np
+from numba import njit
+from pydantic import Field
+
+from plurisk.core.metrics.target import OutcomeKind
+from plurisk.core.values import Floats, Result
+
+_MOST_CAPACITY_ROWS = 20_000
+_TINY = 1e-300
+
+
+class PatientSpread(Result):
+    """A quantity's distribution over patients."""
+
+    mean: float
+    median: float
+    p90: float
+    p99: float
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        median, p90, p99 = np.quantile(values, [0.5, 0.9, 0.99]).tolist()
+        return cls(mean=float(values.mean()), median=median, p90=p90, p99=p99)
+
+
+class Multiplicity(Result):
+    """Members decide by the threshold, or for a multiclass outcome by the likeliest class."""
+
+    threshold: float | None
+    ambiguity: float | None = Field(description="The share whom some member classes unlike the base.")
+    discrepancy: float | None = Field(description="The largest share that one member classes unlike it.")
+    flagged_by_base: float | None = Field(description="The share at or above the threshold.")
+    flagged_by_any: float | None
+    flagged_by_all: float | None
+    risk_range: PatientSpread = Field(description="A patient's highest prediction less their lowest.")
+    capacity: PatientSpread | None = Field(description="From 1, if members agree, to the number of classes.")
+
+
+def multiplicity(kind: OutcomeKind, predictions: Floats, threshold: float | None) -> Multiplicity:
+    """`predictions` are (members, rows, C), with the base first."""
+    threshold = None if kind == "multiclass" else threshold
+    flagged = None if threshold is None else predictions[:, :, 0] >= np.float64(threshold)
+    decisions = predictions.argmax(axis=2) if kind == "multiclass" else flagged
+    differs = None if decisions is None else decisions != decisions[0]
+    # Only the multiclass capacity has no closed form, and evenly spaced rows give its distribution.
+    step = -(-predictions.shape[1] // _MOST_CAPACITY_ROWS) if kind == "multiclass" else 1
+    return Multiplicity(
+        threshold=threshold,
+        ambiguity=None if differs is None else differs.any(axis=0).mean(),
+        discrepancy=None if differs is None else differs.mean(axis=1).max(),
+        flagged_by_base=None if flagged is None else flagged[0].mean(),
+        flagged_by_any=None if flagged is None else flagged.any(axis=0).mean(),
+        flagged_by_all=None if flagged is None else flagged.all(axis=0).mean(),
+        risk_range=PatientSpread.of(np.ptp(predictions, axis=0).max(axis=1)),
+        capacity=None if kind == "continuous" else PatientSpread.of(capacity(kind, predictions[:, ::step])),
+    )
+
+
+def capacity(kind: OutcomeKind, predictions: Floats) -> Floats:
+    """Each patient's Rashomon capacity. NaN for a continuous outcome, which has no probabilities."""
+    if kind == "continuous":
+        return np.full(predictions.shape[1], np.nan)
+    if kind == "multiclass":
+        return np.exp(_channel_capacities(np.ascontiguousarray(predictions.swapaxes(0, 1), np.float64)))
+    # With two outcomes only the lowest and the highest risk matter, and the best output distribution is
+    # the one equally far from both in Kullback-Leibler divergence.
+    low, high = (extreme(predictions[:, :, 0], axis=0).astype(np.float64) for extreme in (np.min, np.max))
+    apart = high - low > 1e-9
+    logit = (_entropy(low) - _entropy(high)) / np.where(apart, high - low, 1)
+    divergence = np.logaddexp(0, logit) - low * logit - _entropy(low)
+    return np.where(apart, np.exp(np.maximum(divergence, 0)), 1.0)
+
+
+def _entropy(risk: Floats) -> Floats:
+    both = np.array([risk, 1 - risk])
+    return -(both * np.log(np.maximum(both, _TINY))).sum(axis=0)
+
+
+@njit(nogil=True, cache=True)
+def _channel_capacities(channels: Floats) -> Floats:
+    """In nats, for each of (rows, members, classes), by the Blahut-Arimoto iteration.
+
+    Its plain step crawls when members nearly agree, so the step grows for as long as it gains.
+    """
+    rows, members, classes = channels.shape
+    capacities = np.zeros(rows)
+    entropy, divergence, kept_divergence = np.empty(members), np.empty(members), np.empty(members)
+    share, kept_share, log_output = np.empty(members), np.empty(members), np.empty(classes)
+    for row in range(rows):
+        channel = channels[row]
+        for m in range(members):
+            entropy[m] = 0.0
+            for k in range(classes):
+                entropy[m] -= channel[m, k] * np.log(max(channel[m, k], _TINY))
+        share[:] = 1 / members
+        best, step = -1.0, 1.0
+        for _ in range(2_000):
+            for k in range(classes):
+                output = _TINY
+                for m in range(members):
+                    output += share[m] * channel[m, k]
+                log_output[k] = np.log(output)
+            information = 0.0
+            for m in range(members):
+                divergence[m] = -entropy[m]
+                for k in range(classes):
+                    divergence[m] -= channel[m, k] * log_output[k]
+                information += share[m] * divergence[m]
+            if information > best:
+                best, step = information, step * 1.5
+                kept_share[:], kept_divergence[:] = share, divergence
+            else:
+                step = max(step / 4, 1.0)
+            # The capacity lies between the information and the largest divergence.
+            upper = kept_divergence.max()
+            if upper - best < 1e-4:
+                break
+            for m in range(members):
+                share[m] = max(kept_share[m] * np.exp(step * (kept_divergence[m] - upper)), 1e-12)
+            share /= share.sum()
+        capacities[row] = max(best, 0.0)
+    return capacities

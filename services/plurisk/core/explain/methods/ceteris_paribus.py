@@ -1,0 +1,46 @@
+"""Ceteris paribus profiles, or individual conditional expectations (Goldstein et al. 2015)."""
+
+from typing import Literal
+
+from plurisk.core.explain.base import part_of
+from plurisk.core.explain.context import ExplanationContext
+from plurisk.core.explain.grids import CurveMethod
+from plurisk.core.explain.local import LocalMethod
+from plurisk.core.explain.results import (
+    FeatureEffect,
+    ModelExplanation,
+    ModelPatientCurves,
+    PatientCurve,
+    PatientCurves,
+)
+
+
+class CeterisParibus(LocalMethod, CurveMethod):
+    """A patient's prediction as one feature moves along its grid and the others stay as they are."""
+
+    type: Literal["ceteris_paribus"] = "ceteris_paribus"
+
+    @property
+    def curves_each(self) -> int:
+        return len(self.rows)
+
+    def explain(self, context: ExplanationContext, model_id: str) -> ModelExplanation:
+        (grids, warnings), (patients, unseen) = self.grids(context), self.patients(context)
+        pipeline = context.pipeline(model_id)
+        varied = pipeline.vary(patients, {j: grid.points[:, None] for j, grid in grids.items()})
+        curves = {j: self.explained(context, outputs).T for j, outputs in varied.items()}
+        rows = []
+        for i, value in enumerate(self.explained(context, pipeline.predict(patients))):
+            own = [
+                PatientCurve(
+                    name=grid.feature.name,
+                    observed=grid.feature.shown(patients[i, j]),
+                    grid=grid.shown,
+                    values=curves[j][i].tolist(),
+                )
+                for j, grid in grids.items()
+            ]
+            rows.append(PatientCurves(value=value, features=own))
+        features = [FeatureEffect(**grid.effect(curves[j])) for j, grid in grids.items()]
+        entry = ModelPatientCurves(model_id=model_id, rows=rows, features=features)
+        return part_of(context, entry, warnings + unseen)

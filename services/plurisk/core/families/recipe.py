@@ -1,0 +1,100 @@
+"""How a model is made again: without a fold, with another seed, or from a resampled cohort."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from plurisk.core.cohort.cohort import Cohort
+from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.errors import FitError
+from plurisk.core.models.average import Average
+from plurisk.core.models.function import PredictionFunction
+from plurisk.core.models.model import CrossValidation
+from plurisk.core.values import Device, Floats, Ints, derive_seed
+
+
+class Recipe(Protocol):
+    """A fitted model's recipe is its `Family`."""
+
+    @property
+    def accelerated(self) -> bool:
+        """A GPU could do some of the work."""
+
+    def refit(self, cohort: Cohort, seed: int, device: Device) -> PredictionFunction: ...
+
+
+@dataclass(frozen=True)
+class AverageRecipe:
+    """For a combined model: its members are refitted, but not chosen again."""
+
+    members: tuple[Recipe, ...]
+
+    @property
+    def accelerated(self) -> bool:
+        return any(member.accelerated for member in self.members)
+
+    def refit(self, cohort: Cohort, seed: int, device: Device) -> Average:
+        return Average(
+            tuple(one.refit(cohort, derive_seed(seed, k), device) for k, one in enumerate(self.members))
+        )
+
+
+@dataclass(frozen=True)
+class FixedRecipe:
+    """For a model that learned nothing from these rows, so is the same whichever of them are left out."""
+
+    function: PredictionFunction
+    accelerated: bool = False
+
+    def refit(self, cohort: Cohort, seed: int, device: Device) -> PredictionFunction:
+        return self.function
+
+
+def fold_seed(seed: int, fold: int) -> int:
+    return derive_seed(seed, fold + 1)
+
+
+def cross_validate(
+    prepared: PreparedCohort,
+    recipe: Recipe,
+    seed: int,
+    device: Device,
+    fitted: Mapping[int, PredictionFunction] | None = None,
+) -> CrossValidation:
+    """`fitted` holds any folds' functions that this recipe and seed have already made."""
+    cohort, known = prepared.cohort, fitted or {}
+    functions = tuple(
+        known.get(fold) or recipe.refit(prepared.training(fold), fold_seed(seed, fold), device)
+        for fold in range(prepared.question.folds)
+    )
+    predictions = np.empty((len(cohort), cohort.target.outputs))
+    for fold, function in enumerate(functions):
+        rows = prepared.held_out(fold)
+        predictions[rows] = finite_predictions(function.predict(cohort.matrix[rows]))
+    return CrossValidation(prepared.design.rows, prepared.design.fold, functions, predictions)
+
+
+def refit_reseeded(cohort: Cohort, recipe: Recipe, seed: int, device: Device) -> PredictionFunction:
+    """The same rows and settings, with other random numbers. The noise floor is measured with it."""
+    return recipe.refit(cohort, derive_seed(derive_seed(seed, 1, 1), 0), device)
+
+
+def refit_resampled(cohort: Cohort, recipe: Recipe, seed: int, device: Device) -> PredictionFunction:
+    """Fitted to a bootstrap sample of the patients."""
+    return recipe.refit(cohort.take(_resampled_rows(cohort.patients, seed)), derive_seed(seed, 0), device)
+
+
+def _resampled_rows(patients: Ints, seed: int) -> Ints:
+    distinct, patient = np.unique(patients, return_inverse=True)
+    drawn = np.random.default_rng(seed).integers(len(distinct), size=len(distinct))
+    return np.repeat(np.arange(len(patients)), np.bincount(drawn, minlength=len(distinct))[patient])
+
+
+def finite_predictions(predictions: Floats) -> Floats:
+    if not np.isfinite(predictions).all():
+        raise FitError(
+            "The fit gives predictions that are not finite. Look for extreme values, or penalise more."
+        )
+    return predictions

@@ -1,0 +1,1 @@
+"""The families whose model is a weighted sum of terms, and their likelihoods."""

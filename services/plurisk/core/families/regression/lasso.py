@@ -1,0 +1,95 @@
+"""The lasso (Tibshirani 1996), with the loss that suits the outcome.
+
+As in glmnet (Friedman, Hastie and Tibshirani 2010), a likelihood is climbed by weighted least-squares
+lassos, one class at a time, on the columns that are in the model or about to enter it. scikit-learn
+solves those. Its own logistic lassos either penalise the intercept or are too slow to cross-validate.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from plurisk.core.families.regression.penalised import Penalised
+from plurisk.core.families.response import Response
+from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.values import Floats
+
+_ITERATIONS = 200
+_ENTERING = 100
+
+
+class Lasso(Penalised):
+    """The penalty is `penalty` Σ|w|, which sets some weights to exactly 0."""
+
+    family: Literal["lasso"] = "lasso"
+
+    def _candidates(self, inputs: Floats, response: Response) -> Floats:
+        residuals = response.weights[:, None] * (response.y - response.link(response.null_scores))
+        largest = max(np.abs(inputs.T @ residuals).max(), 1e-6)
+        return largest * 0.75 ** np.arange(17 if inputs.shape[1] > len(inputs) else 28)
+
+    def _path(
+        self, inputs: Floats, response: Response, penalties: Floats, *, exact: bool
+    ) -> Iterator[Linear]:
+        fit = Linear(np.zeros((inputs.shape[1], response.y.shape[1])), response.null_scores)
+        tolerance = 1e-10 if exact else 1e-5
+        for penalty in penalties:
+            height = _objective(fit, inputs, response, penalty)
+            for _ in range(_ITERATIONS):
+                before = height
+                for k in range(len(fit.bias)):
+                    fit, height = _improve(fit, height, k, inputs, response, penalty, tolerance)
+                if len(fit.bias) > 1:
+                    # Adding a number to every class's weight changes only the penalty, least at the median.
+                    middle = np.quantile(fit.weights, 0.5, axis=1, method="closest_observation")
+                    fit = Linear(fit.weights - middle[:, None], fit.bias)
+                    height = _objective(fit, inputs, response, penalty)
+                if before - height <= tolerance * height:
+                    break
+            yield fit
+
+
+def _objective(fit: Linear, inputs: Floats, response: Response, penalty: float) -> float:
+    return response.loss(fit.scores(inputs)) + penalty * np.abs(fit.weights).sum()
+
+
+def _improve(
+    fit: Linear, height: float, k: int, inputs: Floats, response: Response, penalty: float, tolerance: float
+) -> tuple[Linear, float]:
+    """One Newton step for score k, halved until the objective falls below `height`."""
+    from sklearn.linear_model import lasso_path
+
+    mean = response.link(fit.scores(inputs))[:, k]
+    residuals = response.weights * (response.y[:, k] - mean)
+    curvature = response.weights * (1 if response.is_numeric else np.maximum(mean * (1 - mean), 1e-5))
+    pull = np.where(fit.weights[:, k] != 0, np.inf, np.abs(residuals @ inputs))
+    most = 2 * np.count_nonzero(fit.weights[:, k]) + _ENTERING
+    active = np.sort(np.argsort(-pull, kind="stable")[: min(most, np.count_nonzero(pull > penalty))])
+
+    step = Linear(np.zeros_like(fit.weights), np.zeros_like(fit.bias))
+    step.bias[k] = residuals.sum() / curvature.sum()
+    if len(active):
+        scaled, root, old = inputs.take(active, axis=1), np.sqrt(curvature), fit.weights[active, k]
+        centre = curvature @ scaled / curvature.sum()
+        scaled -= centre
+        scaled *= root[:, None]
+        working = scaled @ old + residuals / root - step.bias[k] * root
+        new = lasso_path(
+            scaled,
+            working,
+            alphas=[penalty / len(inputs)],
+            precompute=scaled.T @ scaled,
+            Xy=working @ scaled,
+            coef_init=old.copy(),
+            tol=10 * tolerance,
+            max_iter=300,
+            check_input=False,
+        )[1][:, 0]
+        step.weights[active, k] = new - old
+        step.bias[k] -= centre @ (new - old)
+    for share in 0.5 ** np.arange(12):
+        trial = Linear(fit.weights + share * step.weights, fit.bias + share * step.bias)
+        if (lower := _objective(trial, inputs, response, penalty)) <= height:
+            return trial, lower
+    return fit, height

@@ -1,0 +1,76 @@
+"""Ordinary least squares."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from plurisk.core.cohort.cohort import Cohort
+from plurisk.core.families.base import Fit
+from plurisk.core.families.containment import contained
+from plurisk.core.families.export import linear_fit
+from plurisk.core.families.inference import FitStatistics, Inference
+from plurisk.core.families.regression.likelihood import aliased_warnings, independent, sandwich
+from plurisk.core.families.regression.terms import Equation, chi_squared
+from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
+from plurisk.core.metrics.target import OutcomeKind
+from plurisk.core.models.links import Identity
+from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.values import Device, Floats, finite
+
+
+class LeastSquares(Regression):
+    """Linear regression, with Student's t for intervals."""
+
+    outcomes: ClassVar[frozenset[OutcomeKind]] = frozenset({"continuous"})
+
+    family: Literal["linear"] = "linear"
+
+    @contained()
+    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
+        terms, inputs = self._prepare(cohort, seed)
+        design, y = np.column_stack([np.ones(len(inputs)), inputs]), cohort.target.y
+        free = independent(design.T @ design)
+        triangle = np.asarray(np.linalg.qr(np.column_stack([design[:, free], y]), mode="r"))
+        inverse = np.zeros((len(free), free.sum()))
+        inverse[free] = np.linalg.inv(triangle[:-1, :-1])
+        parameters = inverse @ triangle[:-1, -1]
+
+        @contained()
+        def infer() -> Inference:
+            residuals, count = y - design @ parameters, int(free.sum())
+            repeated, left = repeats_patients(cohort), len(y) - count
+            covariance = inverse @ inverse.T
+            if self.robust or repeated:
+                # With the small-sample factors of HC1, and of Stata's clustered errors.
+                patients = len(np.unique(cohort.patients))
+                covariance = sandwich(covariance, design * residuals[:, None], cohort.patients)
+                covariance *= patients / max(patients - 1, 1) * (len(y) - 1) / left
+                left = min(left, patients - 1)
+            else:
+                covariance *= residuals @ residuals / left
+            return terms.inference(
+                [Equation(parameters, covariance, free, degrees_of_freedom=left)],
+                standard_errors="robust" if self.robust or repeated else "model",
+                fit_statistics=_statistics(y, residuals, count, repeated),
+            )
+
+        predictor = Linear(parameters[1:, None], parameters[:1])
+        warnings = aliased_warnings(terms, np.flatnonzero(~free[1:]))
+        return linear_fit(terms.encoder, predictor, Identity(), infer=infer, warnings=warnings)
+
+
+def _statistics(y: Floats, residuals: Floats, count: int, repeated: bool) -> FitStatistics:
+    squares = np.array([residuals @ residuals, len(y) * y.var()])
+    value, null = -len(y) / 2 * (np.log(2 * np.pi * squares / len(y)) + 1)
+    return FitStatistics(
+        parameters=count,
+        log_likelihood=finite(value),
+        null_log_likelihood=finite(null),
+        deviance=finite(squares[0]),
+        null_deviance=finite(squares[1]),
+        # As in R, the residual variance counts as a parameter.
+        aic=None if repeated else finite(2 * (count + 1 - value)),
+        likelihood_ratio_test=None if repeated else chi_squared(2 * (value - null), count - 1),
+        r_squared=finite(1 - squares[0] / squares[1]),
+        residual_std_error=finite(np.sqrt(squares[0] / (len(y) - count))),
+    )

@@ -1,0 +1,152 @@
+"""Logistic regression: binary, multinomial, or weighted for censoring at a horizon."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from plurisk.core.cohort.cohort import Cohort
+from plurisk.core.families.base import EVERY_OUTCOME, Fit
+from plurisk.core.families.containment import contained
+from plurisk.core.families.export import linear_fit
+from plurisk.core.families.inference import FitStatistics, Inference
+from plurisk.core.families.regression.likelihood import (
+    Derivatives,
+    Maximum,
+    aliased_warnings,
+    maximise,
+    sandwich,
+    separation_warnings,
+)
+from plurisk.core.families.regression.terms import Equation, chi_squared
+from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
+from plurisk.core.families.response import Response
+from plurisk.core.metrics.target import FollowUp, OutcomeKind
+from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.parallel import blocks
+from plurisk.core.values import Device, Floats, Ints
+
+
+class Logistic(Regression):
+    """Unpenalised maximum likelihood, with odds ratios. Each class is compared with the first."""
+
+    outcomes: ClassVar[frozenset[OutcomeKind]] = EVERY_OUTCOME - {"continuous"}
+
+    family: Literal["logistic"] = "logistic"
+
+    @contained()
+    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
+        terms, inputs = self._prepare(cohort, seed)
+        model = _Likelihood(inputs, Response.of(cohort.target))
+        best = model.maximum(terms.groups(inputs.shape[1]))
+
+        @contained()
+        def infer() -> Inference:
+            follow_up, covariance = cohort.target.follow_up, best.covariance
+            dependent = repeats_patients(cohort) or bool((cohort.target.weights != 1).any())
+            if self.robust or dependent:
+                scores = model.row_gradients(best.parameters)
+                scores += _censoring_influence(scores, follow_up) if follow_up else 0
+                covariance = sandwich(covariance, scores, cohort.patients)
+            equations = [
+                Equation(best.parameters[own], covariance[own, own], best.free[own], best.penalised[own])
+                for own in model.equations
+            ]
+            return terms.inference(
+                equations,
+                standard_errors="robust" if self.robust or dependent else "model",
+                fit_statistics=_statistics(cohort, best, len(equations), dependent),
+            )
+
+        warnings = aliased_warnings(terms, model.column[~best.free])
+        warnings += separation_warnings(terms, model.column[best.penalised])
+        predictor = model.predictor(best.parameters)
+        return linear_fit(terms.encoder, predictor, model.response.link, infer=infer, warnings=warnings)
+
+
+@dataclass(frozen=True)
+class _Likelihood:
+    """The parameters are an intercept and the weights, for each class but the first in turn."""
+
+    inputs: Floats
+    response: Response
+
+    @cached_property
+    def _design(self) -> Floats:
+        return np.column_stack([np.ones(len(self.inputs)), self.inputs])
+
+    @property
+    def _count(self) -> int:
+        return max(self.response.y.shape[1] - 1, 1)
+
+    @property
+    def equations(self) -> list[slice]:
+        return blocks(len(self.column), self._design.shape[1])
+
+    @property
+    def column(self) -> Ints:
+        return np.tile(np.arange(-1, self.inputs.shape[1]), self._count)
+
+    def maximum(self, groups: Ints) -> Maximum:
+        null = np.zeros(len(self.column))
+        null[self.column < 0] = self.response.null_scores[-self._count :]
+        return maximise(self, null, self.inputs, self.column, groups)
+
+    def predictor(self, parameters: Floats) -> Linear:
+        table = np.zeros((self._design.shape[1], self.response.y.shape[1]))
+        table[:, -self._count :] = parameters.reshape(self._count, -1).T
+        return Linear(table[1:], table[0])
+
+    def __call__(self, parameters: Floats) -> Derivatives:
+        scores, risks, residuals = self._at(parameters)
+        design, weights = self._design, self.response.weights
+        information = np.empty((len(parameters), len(parameters)))
+        for a, own in enumerate(self.equations):
+            scaled = design * np.sqrt(weights * risks[:, a] * (1 - risks[:, a]))[:, None]
+            information[own, own] = scaled.T @ scaled
+            for b, other in enumerate(self.equations[:a]):
+                scaled = design * np.sqrt(weights * risks[:, a] * risks[:, b])[:, None]
+                information[own, other] = information[other, own] = -(scaled.T @ scaled)
+        return -self.response.loss(scores), (residuals.T @ design).ravel(), information
+
+    def row_gradients(self, parameters: Floats) -> Floats:
+        residuals = self._at(parameters)[2]
+        return (residuals[:, :, None] * self._design[:, None]).reshape(len(residuals), -1)
+
+    def _at(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
+        scores = self.predictor(parameters).scores(self.inputs)
+        risks = self.response.link(scores)[:, -self._count :]
+        return scores, risks, self.response.weights[:, None] * (self.response.y[:, -self._count :] - risks)
+
+
+def _censoring_influence(gradients: Floats, follow_up: FollowUp) -> Floats:
+    """What each row adds to the gradient by its part in the Kaplan-Meier weights (Blanche et al. 2023).
+
+    This is the integral, over the row's censoring martingale, of the mean gradient of those still followed.
+    """
+    times, position = np.unique(np.minimum(follow_up.time, follow_up.horizon), return_inverse=True)
+    lost = (follow_up.cause == 0) & (follow_up.time < follow_up.horizon)
+    censored = np.bincount(position, lost, len(times))
+    later = len(position) - np.bincount(position).cumsum()
+    summed = np.zeros((len(times), gradients.shape[1]))
+    np.add.at(summed, position, gradients)
+    mean_later = (summed.sum(axis=0) - summed.cumsum(axis=0)) / np.maximum(later, 1)[:, None]
+    expected = mean_later * (censored / np.maximum(later + censored, 1))[:, None]
+    before = expected.cumsum(axis=0) - expected
+    return lost[:, None] * (mean_later - expected)[position] - before[position]
+
+
+def _statistics(cohort: Cohort, best: Maximum, intercepts: int, dependent: bool) -> FitStatistics:
+    count, value, null = int(best.free.sum()), best.log_likelihood, best.null_log_likelihood
+    valid = not dependent and not best.penalised.any()
+    return FitStatistics(
+        parameters=count,
+        events=None if cohort.target.kind == "multiclass" else int(cohort.target.y.sum()),
+        log_likelihood=value,
+        null_log_likelihood=null,
+        deviance=-2 * value,
+        null_deviance=-2 * null,
+        aic=2 * (count - value) if valid else None,
+        likelihood_ratio_test=chi_squared(2 * (value - null), count - intercepts) if valid else None,
+    )

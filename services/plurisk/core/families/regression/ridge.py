@@ -1,0 +1,60 @@
+"""Ridge regression (Hoerl and Kennard 1970), with the loss that suits the outcome."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from plurisk.core.families.regression.penalised import Penalised
+from plurisk.core.families.response import Response
+from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.values import Floats
+
+
+class Ridge(Penalised):
+    """The penalty is `penalty` |w|² / 2: scikit-learn's 1 / C or alpha."""
+
+    family: Literal["ridge"] = "ridge"
+
+    def _candidates(self, inputs: Floats, response: Response) -> Floats:
+        largest = len(inputs) * max(10, inputs.shape[1])
+        return np.exp2(np.arange(np.ceil(np.log2(largest)), -8, -1))
+
+    def _path(
+        self, inputs: Floats, response: Response, penalties: Floats, *, exact: bool
+    ) -> Iterator[Linear]:
+        centre = inputs.mean(axis=0)
+        centred = inputs - centre
+        # The penalty is the same in any rotation. On the principal axes there are no more columns than
+        # rows, and least squares is a division.
+        wide = len(centred) < centred.shape[1]
+        squares, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+        kept = squares >= 1e-13 * squares[-1]
+        squares, vectors = np.maximum(squares[kept], 1e-100), vectors[:, kept]
+        axes = centred.T @ (vectors / np.sqrt(squares)) if wide else vectors
+        rotated = vectors * np.sqrt(squares) if wide else centred @ vectors
+        del centred
+        fits: Iterator[tuple[Floats, Floats]]
+        if response.is_numeric:
+            products = rotated.T @ response.y
+            fits = ((products / (squares + penalty)[:, None], response.null_scores) for penalty in penalties)
+        else:
+            fits = logistic_path(rotated, response, penalties, exact)
+        for weights, bias in fits:
+            yield Linear(unrotated := axes @ weights, bias - centre @ unrotated)
+
+
+def logistic_path(
+    inputs: Floats, response: Response, penalties: Floats, exact: bool
+) -> Iterator[tuple[Floats, Floats]]:
+    """The weights and biases of a logistic ridge regression at each penalty."""
+    from sklearn.linear_model import LogisticRegression
+
+    labels = response.y[:, 0] if response.y.shape[1] == 1 else response.y.argmax(axis=1)
+    model = LogisticRegression(solver="newton-cg", tol=1e-9 if exact else 1e-5, warm_start=True)
+    for penalty in penalties:
+        model.set_params(C=1 / penalty).fit(inputs, labels, sample_weight=response.weights)
+        weights, bias = model.coef_.T.copy(), model.intercept_.copy()
+        if response.y.shape[1] == 2:
+            weights, bias = weights * [0, 1], bias * [0, 1]
+        yield weights, bias

@@ -1,0 +1,66 @@
+"""An outcome as a loss function reads it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from plurisk.core.errors import FitError
+from plurisk.core.metrics.target import Target
+from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
+from plurisk.core.values import Bools, Floats
+
+
+@dataclass(frozen=True)
+class Response:
+    """A target as a loss reads it: `y` is (rows, C), one-hot for classes and standardised for a number.
+
+    The outcome itself is `shift` + `unit` y, so that no penalty depends on the unit it was measured in.
+    """
+
+    y: Floats
+    weights: Floats
+    link: Link
+    shift: float = 0.0
+    unit: float = 1.0
+
+    @classmethod
+    def of(cls, target: Target) -> Self:
+        y = target.y[:, None]
+        if target.kind == "continuous":
+            shift, unit = float(y.mean()), float(y.std()) or 1.0
+            return cls((y - shift) / unit, target.weights, Identity(), shift, unit)
+        if target.kind == "multiclass":
+            response = cls((y == np.arange(target.outputs)).astype(np.float64), target.weights, Softmax())
+        else:
+            response = cls(y, target.weights, Sigmoid())
+        if not response.has_every_class:
+            raise FitError("A class of the outcome has no training rows. Use fewer folds or more data.")
+        return response
+
+    def take(self, rows: Bools) -> Self:
+        return replace(self, y=self.y[rows], weights=self.weights[rows])
+
+    @property
+    def is_numeric(self) -> bool:
+        return isinstance(self.link, Identity)
+
+    @property
+    def has_every_class(self) -> bool:
+        known = self.y[self.weights > 0]
+        return len(known) > 0 and (self.is_numeric or bool((known != known[0]).any(axis=0).all()))
+
+    @property
+    def null_scores(self) -> Floats:
+        """The best constant scores, (C,)."""
+        mean = self.weights @ self.y / self.weights.sum()
+        if self.is_numeric:
+            return mean
+        return np.log(mean / (1 - mean if len(mean) == 1 else mean[0]))
+
+    def loss(self, scores: Floats) -> float:
+        """The summed negative log-likelihood of scores (rows, C): for a number, half the squared error."""
+        if self.is_numeric:
+            return float(self.weights @ np.square(self.y - scores)[:, 0]) / 2
+        total = np.logaddexp(0, scores[:, 0]) if scores.shape[1] == 1 else np.logaddexp.reduce(scores, axis=1)
+        return float(self.weights @ (total - (self.y * scores).sum(axis=1)))

@@ -1,0 +1,100 @@
+"""Fitting a family to a cohort: once without each fold, and once to all rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import JsonValue
+
+from plurisk.core.cohort.cohort import Cohort
+from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.errors import quoted
+from plurisk.core.families.base import Family, Fit
+from plurisk.core.families.inference import Inference
+from plurisk.core.families.recipe import cross_validate, fold_seed
+from plurisk.core.models.function import PredictionFunction
+from plurisk.core.models.model import CrossValidation, Model
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.values import Device, Notice, derive_seed
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`settings` are the family's, with those that the fit chose filled in."""
+
+    family: Family
+    model: Model
+    validation: CrossValidation
+    settings: dict[str, JsonValue]
+    inference: Inference
+    warnings: list[Notice]
+
+
+def fit_fold(prepared: PreparedCohort, family: Family, fold: int, seed: int, device: Device) -> Fit:
+    return family.fit(prepared.training(fold), fold_seed(seed, fold), device)
+
+
+def fit_all_rows(prepared: PreparedCohort, family: Family, seed: int, device: Device) -> Fit:
+    return family.fit(prepared.cohort, derive_seed(seed, 0), device)
+
+
+def named_model(prepared: PreparedCohort, family: str, function: PredictionFunction) -> Model:
+    """Whatever predicts from the cohort's matrix, as a model. Lists show it under `family`."""
+    cohort = prepared.cohort
+    return Model(
+        family, prepared.question, cohort.features, cohort.target.classes, prepared.conventions, function
+    )
+
+
+def model_of(prepared: PreparedCohort, family: Family, pipeline: Pipeline) -> Model:
+    return named_model(prepared, family.family, pipeline)
+
+
+def train(
+    prepared: PreparedCohort,
+    family: Family,
+    seed: int,
+    device: Device,
+    fitted: Mapping[int, Pipeline] | None = None,
+) -> Trained:
+    """`fitted` holds any folds' pipelines that a trial with this family and seed has already made."""
+    whole = fit_all_rows(prepared, family, seed, device)
+    validation = cross_validate(prepared, family, seed, device, fitted)
+    pipeline = whole.export()
+    model = model_of(prepared, family, pipeline)
+    return Trained(
+        family=family,
+        model=model,
+        validation=validation,
+        settings=family.model_dump(mode="json", exclude={"family"}) | whole.chosen,
+        inference=whole.infer(),
+        warnings=[
+            *whole.warnings,
+            *unread_features(prepared.cohort, pipeline.encoder),
+            *_constant_in_a_fold(prepared),
+        ],
+    )
+
+
+def _constant_in_a_fold(prepared: PreparedCohort) -> list[Notice]:
+    constant = np.zeros(len(prepared.cohort.features), dtype=bool)
+    for fold in range(prepared.question.folds):
+        matrix = prepared.cohort.matrix[~prepared.held_out(fold)]
+        constant |= (matrix == matrix[0]).all(axis=0) | np.isnan(matrix).all(axis=0)
+    names = [prepared.cohort.features[j].name for j in np.flatnonzero(constant)]
+    message = (
+        f"{quoted(names)} has one value throughout a fold's training rows, so that fold's fit leaves it out."
+    )
+    return [Notice(code="constant_in_fold", message=message, columns=names)] if names else []
+
+
+def unread_features(cohort: Cohort, encoder: Encoder) -> list[Notice]:
+    """Name the features that vary only by being empty, which imputation makes constant."""
+    unread = np.setdiff1d(np.arange(len(cohort.features)), encoder.source)
+    names = [cohort.features[j].name for j in unread]
+    message = (
+        f"Left out of the fit, for having one value wherever they aren't empty: {quoted(names)}. "
+        "If an empty cell means no, fill it with 0."
+    )
+    return [Notice(code="constant_column", message=message, columns=names)] if names else []

@@ -1,0 +1,1 @@
+"""The families whose model is a sum of trees."""

@@ -1,0 +1,170 @@
+"""Gradient-boosted trees (Chen and Guestrin 2016)."""
+
+from itertools import chain
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+import orjson
+from pydantic import Field
+from scipy.special import logit
+
+from plurisk.core.cohort.cohort import Cohort
+from plurisk.core.cohort.preparation import CohortDesign
+from plurisk.core.errors import InputError
+from plurisk.core.families.base import Family, Fit
+from plurisk.core.families.ranges import Range, SearchSpace, powers_of_two
+from plurisk.core.families.trees.tree_export import Nodes, TreeColumns
+from plurisk.core.limits import Limits
+from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.predictors.trees import Trees
+from plurisk.core.parallel import thread_count
+from plurisk.core.tables.table import match
+from plurisk.core.values import Device, Floats, Notice
+
+if TYPE_CHECKING:
+    from xgboost import Booster, QuantileDMatrix
+
+Monotone = dict[str, Literal["increasing", "decreasing"]]
+
+_OBJECTIVES: dict[str, tuple[str, Link]] = {
+    "binary": ("binary:logistic", Sigmoid()),
+    "time_to_event": ("binary:logistic", Sigmoid()),
+    "multiclass": ("multi:softprob", Softmax()),
+    "continuous": ("reg:squarederror", Identity()),
+}
+
+_NO_SPLIT = Notice(
+    code="constant_model",
+    message="No tree made a split, so every patient gets the same answer. Lower the penalties.",
+)
+
+
+class XGBoost(Family):
+    """Boosted trees. A continuous outcome is standardised, so the penalties don't depend on its unit."""
+
+    accelerated: ClassVar[bool] = True
+    search_space: ClassVar[SearchSpace] = {
+        "rounds": Range(low=30, high=730),
+        "eta": powers_of_two(-10, 0),
+        "subsample": Range(low=0.1, high=1),
+        "max_depth": Range(low=1, high=15),
+        "min_child_weight": powers_of_two(0, 7),
+        "colsample_bytree": Range(low=0.001, high=1),
+        "colsample_bylevel": Range(low=0.001, high=1),
+        "reg_lambda": powers_of_two(-10, 10),
+        "reg_alpha": powers_of_two(-10, 10),
+    }
+
+    family: Literal["xgboost"] = "xgboost"
+    rounds: int = Field(300, ge=1, le=20_000)
+    eta: float = Field(0.03, ge=1e-6, le=1)
+    subsample: float = Field(0.8, ge=1e-3, le=1)
+    max_depth: int = Field(4, ge=1, le=30)
+    min_child_weight: float = Field(1, ge=0, le=1e9)
+    colsample_bytree: float = Field(0.5, ge=1e-4, le=1)
+    colsample_bylevel: float = Field(1, ge=1e-4, le=1)
+    reg_lambda: float = Field(1, ge=0, le=1e9)
+    reg_alpha: float = Field(0, ge=0, le=1e9)
+    max_bin: int = Field(64, ge=2, le=1024)
+    give_up_after: int | None = Field(
+        25, ge=1, description="Stop if this many first rounds make no split at all. Null never gives up."
+    )
+    monotone: Monotone = Field(
+        default_factory=dict, description="Numbers that may move the output one way only."
+    )
+
+    def check(self, design: CohortDesign, limits: Limits) -> None:
+        super().check(design, limits)
+        if self.monotone and (design.target.kind == "multiclass" or self.reduce):
+            raise InputError(
+                "monotone can't be kept for a multiclass outcome or with a reduction.", "/monotone"
+            )
+        for name in self.monotone:
+            found = match(name, design.question.features or [])
+            if len(found) != 1 or found[0] in design.question.categorical:
+                raise InputError(f"monotone names '{name}', which is not a numeric feature.", "/monotone")
+
+    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
+        import xgboost
+
+        target = cohort.target
+        encoder = self.encoder(cohort, seed, for_trees=True)
+        columns = TreeColumns.of(encoder, encoder.encode(cohort.matrix[:1]).shape[1])
+        shift, unit = (target.y.mean(), target.y.std() or 1.0) if target.kind == "continuous" else (0.0, 1.0)
+
+        def quantise() -> "QuantileDMatrix":
+            # Rows censored before the horizon weigh nothing.
+            rows = target.weights > 0
+            return xgboost.QuantileDMatrix(
+                columns.matrix(cohort.matrix[rows]),
+                label=(target.y[rows] - shift) / unit,
+                weight=target.weights[rows] if target.follow_up else None,
+                max_bin=self.max_bin,
+                nthread=thread_count(),
+            )
+
+        objective, link = _OBJECTIVES[target.kind]
+        parameters = self.model_dump(include={*self.search_space, "max_bin"} - {"rounds"})
+        parameters |= {"objective": objective, "seed": seed, "nthread": thread_count(), "verbosity": 0}
+        parameters["device"] = "cuda" if device == "gpu" else "cpu"
+        if target.kind == "multiclass":
+            parameters["num_class"] = target.outputs
+        if self.monotone:
+            parameters["monotone_constraints"] = self._directions(cohort, columns)
+        matrix = cohort.once(("quantised", self.max_bin, self.reduce), quantise)
+        booster = xgboost.Booster(parameters, [matrix])
+        # Each update would compare the columns' names, of which there are none: 5% of a search's time.
+        vars(booster)["_assign_dmatrix_features"] = lambda _matrix: None
+        for iteration in range(self.rounds):
+            # A round costs a pass over the data even if it can't split, as in a quarter of a search's trials.
+            if iteration == self.give_up_after and not booster.get_score():
+                break
+            booster.update(matrix, iteration)
+        booster.reset()  # frees the training caches
+
+        def predict(features: Floats) -> Floats:
+            outputs = booster.inplace_predict(columns.matrix(features))
+            return outputs.reshape(len(features), -1).astype(np.float64) * unit + shift
+
+        def export() -> Pipeline:
+            return Pipeline(encoder, export_booster(booster, columns, link, shift, unit), link)
+
+        warnings = [] if booster.get_score() else [_NO_SPLIT]
+        return Fit(predict, export, warnings=warnings)
+
+    def _directions(self, cohort: Cohort, columns: TreeColumns) -> tuple[int, ...]:
+        names = [feature.name for feature in cohort.features]
+        signs = np.zeros(len(names), dtype=int)
+        for name, direction in self.monotone.items():
+            for found in match(name, names):
+                signs[names.index(found)] = 1 if direction == "increasing" else -1
+        return tuple(signs[columns.encoder.source[columns.source]].tolist())
+
+
+def export_booster(
+    booster: "Booster", columns: TreeColumns, link: Link, shift: float = 0, unit: float = 1
+) -> Trees:
+    """Trees that score `shift + unit * margin`. In XGBoost's JSON, a leaf's "condition" is its value."""
+    learner = orjson.loads(booster.save_raw("json"))["learner"]
+    model = learner["gradient_booster"]["model"]
+
+    def joined(key: str, dtype: type) -> Any:
+        return np.fromiter(chain.from_iterable(tree[key] for tree in model["trees"]), dtype)
+
+    sizes = np.array([len(tree["left_children"]) for tree in model["trees"]])
+    conditions = joined("split_conditions", np.float32)
+    value = np.zeros((len(conditions), max(model["tree_info"]) + 1))
+    value[np.arange(len(value)), np.repeat(model["tree_info"], sizes)] = conditions.astype(np.float64) * unit
+    nodes = Nodes(
+        sizes=sizes,
+        column=joined("split_indices", np.int64),
+        threshold=conditions,
+        missing_left=joined("default_left", np.bool_),
+        left=joined("left_children", np.int64),
+        right=joined("right_children", np.int64),
+        value=value,
+    )
+    base = np.array(orjson.loads(learner["learner_model_param"]["base_score"]), dtype=np.float32)
+    margin = logit(base.astype(np.float64)) if isinstance(link, Sigmoid) else base.astype(np.float64)
+    return columns.export(nodes, margin * unit + shift)

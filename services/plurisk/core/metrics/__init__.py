@@ -1,0 +1,1 @@
+"""Functions of outcomes and predictions alone."""

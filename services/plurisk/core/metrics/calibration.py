@@ -1,0 +1,82 @@
+"""Whether predictions are right in size: the calibration slope, intercept and observed/expected ratio.
+
+The slope and the intercept are fitted to the cohort. In a bootstrap sample each takes one Newton step from
+that fit (Hu and Kalbfleisch's estimating function bootstrap), which can't run off in a sample that happens
+to be separable, and costs one matrix product.
+"""
+
+import numpy as np
+
+from plurisk.core.metrics.resampling import Samples, Statistic, ratio
+from plurisk.core.metrics.target import Target
+from plurisk.core.values import Floats
+
+_SMALLEST_RISK = 1e-9
+
+
+def calibration_statistics(target: Target, predicted: Floats) -> dict[str, Statistic]:
+    """For a risk or a number. The intercept is calibration in the large, with the slope held at 1."""
+    if target.kind == "continuous":
+        return {
+            "calibration_slope": _linear_slope(target.y, predicted),
+            "calibration_intercept": lambda samples: samples.mean(target.y - predicted),
+        }
+    risk = np.clip(predicted, _SMALLEST_RISK, 1 - _SMALLEST_RISK)
+    logit, ones = np.log(risk / (1 - risk)), np.ones(len(risk))
+    cases, others = (logit[(target.y == y) & (target.weights > 0)] for y in (1, 0))
+    both = len(cases) > 0 and len(others) > 0
+    overlap = both and cases.min() < others.max() and others.min() < cases.max()
+
+    def observed_expected(samples: Samples) -> Floats:
+        return ratio(samples.mean(target.y), predicted @ samples.counts / samples.counts.sum(axis=0))
+
+    return {
+        "calibration_slope": (
+            _last_coefficient(target, np.array([ones, logit - logit.mean()]), 0 * ones)
+            if overlap
+            else _undefined
+        ),
+        "calibration_intercept": _last_coefficient(target, ones[None], logit) if both else _undefined,
+        "observed_expected": observed_expected,
+    }
+
+
+def _undefined(samples: Samples) -> Floats:
+    return np.full(samples.counts.shape[1], np.nan)
+
+
+def _linear_slope(y: Floats, predicted: Floats) -> Statistic:
+    if np.ptp(predicted) == 0:
+        return _undefined
+    x, y = predicted - predicted.mean(), y - y.mean()
+    terms = np.array([x, y, x * y, x * x])
+
+    def slope(samples: Samples) -> Floats:
+        mean_x, mean_y, product, square = samples.mean(terms)
+        return ratio(product - mean_x * mean_y, square - mean_x**2)
+
+    return slope
+
+
+def _last_coefficient(target: Target, design: Floats, offset: Floats) -> Statistic:
+    """Of a weighted logistic regression of the event on `design`, (terms, rows)."""
+    y, weights = target.y, target.weights / target.weights.sum()
+
+    def loss(coefficients: Floats) -> float:
+        return weights @ np.logaddexp(0, (1 - 2 * y) * (coefficients @ design + offset))
+
+    coefficients = np.zeros(len(design))
+    current = loss(coefficients)
+    for _ in range(100):
+        fitted = np.exp(-np.logaddexp(0, -(coefficients @ design + offset)))
+        information = (design * (weights * fitted * (1 - fitted))) @ design.T
+        influence = np.linalg.pinv(information, rcond=0, hermitian=True) @ design * (y - fitted)
+        step = influence @ weights
+        if not np.isfinite(step).all():
+            break
+        if np.abs(step).max() < 1e-8 * (1 + np.abs(coefficients).max()):
+            return lambda samples: coefficients[-1] + samples.mean(influence[-1])
+        while (after := loss(coefficients + step)) > current + 1e-12:
+            step /= 2
+        coefficients, current = coefficients + step, after
+    return _undefined

@@ -1,0 +1,119 @@
+"""What follows from acting on risks: accuracy at thresholds, and net benefit (Vickers and Elkin 2006)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numba import njit
+
+from plurisk.core.metrics.resampling import Samples, Statistic, ratio, share_estimate, symmetric_estimate
+from plurisk.core.metrics.target import Target
+from plurisk.core.values import Estimate, Floats, Ints, Result
+
+DECISION_CURVE = tuple(percent / 100 for percent in range(1, 100))
+
+_ROC_POINTS = 101
+
+
+class NetBenefit(Result):
+    """Net true positives for each patient, if those at or above the threshold are treated."""
+
+    threshold: float
+    model: Estimate
+    treat_all: Estimate
+    treat_none: float = 0.0
+
+
+class AtThreshold(Result):
+    """A patient is flagged when their risk is at or above the threshold."""
+
+    threshold: float
+    sensitivity: Estimate
+    specificity: Estimate
+    positive_predictive_value: Estimate
+    negative_predictive_value: Estimate
+    alert_rate: Estimate
+    net_benefit: Estimate
+
+
+class RocPoint(Result):
+    sensitivity: float
+    specificity: float
+
+
+@njit(nogil=True, cache=True)
+def group_sums(group: Ints, groups: int, values: Floats, weights: Floats) -> Floats:
+    """The weighted sum of the values in each group and sample, (groups, samples)."""
+    sums = np.zeros((groups, weights.shape[1]))
+    for row in range(len(group)):
+        for b in range(weights.shape[1]):
+            sums[group[row], b] += values[row] * weights[row, b]
+    return sums
+
+
+def flagged_shares(target: Target, risk: Floats, thresholds: Sequence[float]) -> Statistic:
+    """The shares of the cohort that are true positives, false positives and alerts: (3, 1 + thresholds).
+
+    `thresholds` ascend, and the first entry is for flagging everyone.
+    """
+    band, bands = np.searchsorted(thresholds, risk, side="right"), len(thresholds) + 1
+    others, everyone = 1 - target.y, np.ones(len(target))
+
+    def shares(samples: Samples) -> Floats:
+        parts = [(target.y, samples.weights), (others, samples.weights), (everyone, samples.counts)]
+        sums = np.array([group_sums(band, bands, values, weights) for values, weights in parts])
+        above = sums[:, ::-1].cumsum(axis=1)[:, ::-1]
+        known = above[0, 0] + above[1, 0]
+        return ratio(above, np.array([known, known, above[2, 0]])[:, None])
+
+    return shares
+
+
+def net_benefit_draws(shares: Floats, thresholds: Sequence[float], *, treat_all: bool = False) -> Floats:
+    """(thresholds, draws), from the draws of `flagged_shares`."""
+    odds = np.array([threshold / (1 - threshold) for threshold in thresholds])[:, None]
+    true, false, _ = shares[:, :1] if treat_all else shares[:, 1:]
+    return true - odds * false
+
+
+def decision_curve(shares: Floats, thresholds: Sequence[float]) -> list[NetBenefit]:
+    model, everyone = (net_benefit_draws(shares, thresholds, treat_all=all_) for all_ in (False, True))
+    return [
+        NetBenefit(threshold=threshold, model=symmetric_estimate(ours), treat_all=symmetric_estimate(theirs))
+        for threshold, ours, theirs in zip(thresholds, model, everyone, strict=True)
+    ]
+
+
+def at_thresholds(shares: Floats, thresholds: Sequence[float], patients: int) -> list[AtThreshold]:
+    cases, others, everyone = shares[:, 0]
+    results = []
+    for i, benefit in enumerate(net_benefit_draws(shares, thresholds)):
+        true, false, alerts = shares[:, i + 1]
+        fractions = {
+            "sensitivity": (true, cases),
+            "specificity": (others - false, others),
+            "positive_predictive_value": (true, true + false),
+            "negative_predictive_value": (others - false, (others - false) + (cases - true)),
+            "alert_rate": (alerts, everyone),
+        }
+        estimates = {
+            name: share_estimate(ratio(part, whole), patients * whole[0])
+            for name, (part, whole) in fractions.items()
+        }
+        results.append(
+            AtThreshold(threshold=thresholds[i], net_benefit=symmetric_estimate(benefit), **estimates)
+        )
+    return results
+
+
+def roc_curve(target: Target, risk: Floats) -> list[RocPoint]:
+    """From flagging everyone to flagging no one, in even steps of the cases and of the cohort."""
+    steps = np.linspace(0, 1, _ROC_POINTS // 2 + 1)
+    groups = [risks for risks in (risk, risk[target.y == 1]) if len(risks)]
+    cuts = np.unique([np.quantile(risks, steps, method="lower") for risks in groups])
+    true, false, _ = flagged_shares(target, risk, [*cuts, np.inf])(Samples.whole(target))[:, 1:, 0]
+    if not (true[0] > 0 and false[0] > 0):
+        return []
+    return [
+        RocPoint(sensitivity=found / true[0], specificity=1 - wrong / false[0])
+        for found, wrong in zip(true, false, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""What predicts. Using a model needs neither torch nor XGBoost."""

@@ -1,0 +1,128 @@
+"""The stored form of models: versioned JSON and plain arrays in a zip file. Never a pickle.
+
+A class joins the format under a tag that may never change. Its fields are stored by name, so a field
+added later needs a default, and any other change needs a new `FORMAT_VERSION` and an upgrade in `load`.
+"""
+
+import dataclasses
+import io
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.cohort.features import Feature
+from plurisk.core.cohort.isomap import Isomap
+from plurisk.core.cohort.projection import Projection
+from plurisk.core.cohort.question import Question
+from plurisk.core.errors import InputError
+from plurisk.core.models.average import Average
+from plurisk.core.models.incidence import CumulativeIncidence
+from plurisk.core.models.links import Calibrated, Identity, Probability, Sigmoid, Softmax
+from plurisk.core.models.model import CrossValidation, Model
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.predictors.activations import Exponential, Leaky, Logistic, Splines
+from plurisk.core.models.predictors.kernel import Kernel
+from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.network import Network
+from plurisk.core.models.predictors.trees import Trees
+from plurisk.core.models.recalibrated import Recalibrated
+from plurisk.core.tables.table import Conventions
+
+FORMAT_VERSION = 1
+
+T = TypeVar("T")
+
+# All that a model may be made of.
+_classes: dict[str, type] = {
+    "average": Average,
+    "calibrated": Calibrated,
+    "conventions": Conventions,
+    "cross_validation": CrossValidation,
+    "cumulative_incidence": CumulativeIncidence,
+    "encoder": Encoder,
+    "exponential_activation": Exponential,
+    "feature": Feature,
+    "identity": Identity,
+    "isomap": Isomap,
+    "kernel": Kernel,
+    "leaky_activation": Leaky,
+    "linear": Linear,
+    "logistic_activation": Logistic,
+    "model": Model,
+    "network": Network,
+    "pipeline": Pipeline,
+    "probability": Probability,
+    "projection": Projection,
+    "question": Question,
+    "recalibrated": Recalibrated,
+    "sigmoid": Sigmoid,
+    "softmax": Softmax,
+    "spline_activation": Splines,
+    "trees": Trees,
+}
+_tags = {cls: tag for tag, cls in _classes.items()}
+
+
+def stored(tag: str) -> Callable[[type[T]], type[T]]:
+    """Let a job's working data be archived too. Whoever loads it names its class, so has imported it."""
+
+    def register(cls: type[T]) -> type[T]:
+        _classes[tag], _tags[cls] = cls, tag
+        return cls
+
+    return register
+
+
+def dump(value: object) -> bytes:
+    """Archive stored classes, arrays, tuples and JSON scalars, nested in any way."""
+    arrays: dict[str, Any] = {}
+
+    def describe(part: Any) -> Any:
+        if isinstance(part, np.ndarray):
+            name = f"array_{len(arrays)}"
+            arrays[name] = part
+            return {"array": name}
+        if isinstance(part, tuple):
+            return [describe(item) for item in part]
+        if isinstance(part, BaseModel):
+            return {"class": _tags[type(part)], "json": part.model_dump(mode="json")}
+        if dataclasses.is_dataclass(part):
+            fields = {f.name: describe(getattr(part, f.name)) for f in dataclasses.fields(part) if f.init}
+            return {"class": _tags[type(part)], "fields": fields}
+        return part.item() if isinstance(part, np.generic) else part
+
+    manifest = json.dumps({"version": FORMAT_VERSION, "value": describe(value)})
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, manifest=np.frombuffer(manifest.encode(), np.uint8), **arrays)
+    return buffer.getvalue()
+
+
+def load(data: bytes, expected: type[T]) -> T:
+    with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+        manifest = json.loads(arrays["manifest"].tobytes())
+        if manifest["version"] > FORMAT_VERSION:
+            raise InputError(
+                f"This model is stored in format {manifest['version']}, and this release reads formats "
+                f"up to {FORMAT_VERSION}. Upgrade plurisk."
+            )
+
+        def build(part: Any) -> Any:
+            if isinstance(part, list):
+                return tuple(build(item) for item in part)
+            if not isinstance(part, dict):
+                return part
+            if "array" in part:
+                return arrays[part["array"]]
+            cls: Any = _classes[part["class"]]
+            if "json" in part:
+                return cls.model_validate(part["json"])
+            return cls(**{name: build(field) for name, field in part["fields"].items()})
+
+        value = build(manifest["value"])
+    if not isinstance(value, expected):
+        raise TypeError(f"The archive holds a {type(value).__name__}, not a {expected.__name__}.")
+    return value

@@ -1,0 +1,49 @@
+"""A model as it is stored. Using one needs neither torch nor XGBoost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from plurisk.core.cohort.features import Feature
+from plurisk.core.cohort.question import Question
+from plurisk.core.models.function import PredictionFunction
+from plurisk.core.tables.table import Conventions
+from plurisk.core.values import Floats, Ints
+
+Origin = Literal["fitted", "combined", "imported", "recalibrated"]
+
+
+@dataclass(frozen=True)
+class Model:
+    """`pipeline` is whatever predicts, made from all rows. `question` has its defaults filled in."""
+
+    family: str
+    question: Question
+    features: tuple[Feature, ...]
+    classes: tuple[str, ...]
+    conventions: Conventions
+    pipeline: PredictionFunction
+
+    def over(self, features: Sequence[Feature]) -> Self:
+        """The same model, reading a matrix of these features, which include its own by name."""
+        return replace(self, features=tuple(features), pipeline=widen(self.pipeline, self.features, features))
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """What is needed to judge a model on rows that it hasn't seen.
+
+    Row `rows[i]` of the dataset is in fold `fold[i]`. The pipeline of that fold was fitted without it, and
+    gave it `predictions[i]`.
+    """
+
+    rows: Ints
+    fold: Ints
+    pipelines: tuple[PredictionFunction, ...]
+    predictions: Floats
+
+
+def widen(
+    pipeline: PredictionFunction, own: Sequence[Feature], wider: Sequence[Feature]
+) -> PredictionFunction:
+    return pipeline if tuple(own) == tuple(wider) else pipeline.over(own, wider)

@@ -1,0 +1,115 @@
+"""An encoder, a predictor and a link: the function from a feature matrix to predictions."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from plurisk.core.cohort.encoding import Change, Encoder
+from plurisk.core.cohort.features import Feature
+from plurisk.core.models.incidence import CumulativeIncidence, CurveSpan
+from plurisk.core.models.links import Link
+from plurisk.core.models.predictors.base import Predictor
+from plurisk.core.parallel import map_blocks
+from plurisk.core.values import Floats
+
+_BLOCK_CELLS = 2**19
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """The simplest `PredictionFunction`, and what all the others are made of."""
+
+    encoder: Encoder
+    predictor: Predictor
+    link: Link
+
+    @property
+    def pipelines(self) -> tuple[Self]:
+        return (self,)
+
+    def combine(self, outputs: Sequence[Floats] | Floats) -> Floats:
+        return outputs[0]
+
+    @property
+    def varies_quickly(self) -> bool:
+        """False behind a reduction, where each changed value costs a whole prediction."""
+        return self.encoder.reduction is None
+
+    def predict(self, matrix: Floats) -> Floats:
+        return predict_together([self], matrix)[0]
+
+    def predict_block(self, matrix: Floats) -> Floats:
+        return self.link(self.predictor.scores(self.encoder.encode(matrix)))
+
+    def vary(self, matrix: Floats, replacements: Mapping[int, Floats]) -> dict[int, Floats]:
+        def block(rows: slice) -> list[Floats]:
+            own = {j: v if v.shape[1] == 1 else v[:, rows] for j, v in replacements.items()}
+            if not self.varies_quickly:
+                return list(self._predict_each(matrix[rows], own))
+            scores = self.predictor.varied_scores(self.encoder.encode(matrix[rows]), self._changes(own))
+            return [self.link(part) for part in scores]
+
+        parts = zip(*map_blocks(block, len(matrix), self.predictor.block_rows), strict=True)
+        return {j: np.concatenate(part, axis=1) for j, part in zip(replacements, parts, strict=True)}
+
+    def partial_dependence(self, matrix: Floats, grids: Mapping[int, Floats]) -> dict[int, Floats]:
+        replacements = {j: grid[:, None] for j, grid in grids.items()}
+        changes = self._changes(replacements)
+
+        def block(rows: slice) -> list[Floats]:
+            if not self.varies_quickly:
+                return [outputs.sum(axis=1) for outputs in self._predict_each(matrix[rows], replacements)]
+            return list(self.predictor.summed_outputs(self.encoder.encode(matrix[rows]), changes, self.link))
+
+        sums = map_blocks(block, len(matrix), self.predictor.block_rows)
+        totals = next(sums)
+        for part in sums:
+            totals = [total + more for total, more in zip(totals, part, strict=True)]
+        return {j: total / len(matrix) for j, total in zip(grids, totals, strict=True)}
+
+    @property
+    def curve_span(self) -> CurveSpan | None:
+        return (
+            CurveSpan(self.link.horizon, self.link.end)
+            if isinstance(self.link, CumulativeIncidence)
+            else None
+        )
+
+    def curves(self, matrix: Floats, times: Floats) -> Floats:
+        assert isinstance(self.link, CumulativeIncidence)
+        return np.array(
+            [self.link.curve(row, times) for row in self.predictor.scores(self.encoder.encode(matrix))]
+        )
+
+    def over(self, own: Sequence[Feature], wider: Sequence[Feature]) -> Self:
+        return replace(self, encoder=self.encoder.over(own, wider))
+
+    def _changes(self, replacements: Mapping[int, Floats]) -> list[Change]:
+        return [self.encoder.change(j, values) for j, values in replacements.items()]
+
+    def _predict_each(self, matrix: Floats, replacements: Mapping[int, Floats]) -> Iterator[Floats]:
+        for j, values in replacements.items():
+            changed = matrix.copy()
+            outputs = []
+            for variant in values:
+                changed[:, j] = variant
+                outputs.append(self.predict_block(changed))
+            yield np.stack(outputs)
+
+
+def predict_together(pipelines: Sequence[Pipeline], matrix: Floats) -> Floats:
+    """The outputs, (pipelines, rows, C). A set's members mostly encode alike, and then share that work."""
+
+    def block(rows: slice) -> Floats:
+        inputs: dict[Hashable, Floats] = {}
+        outputs = []
+        for one in pipelines:
+            if (key := one.encoder.identity) not in inputs:
+                inputs[key] = one.encoder.encode(matrix[rows])
+            outputs.append(one.link(one.predictor.scores(inputs[key])))
+        return np.array(outputs)
+
+    size = max(16, min(2048, _BLOCK_CELLS // max(len(one.encoder.source) for one in pipelines)))
+    return np.concatenate(list(map_blocks(block, len(matrix), size)), axis=1)

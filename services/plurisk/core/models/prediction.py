@@ -1,0 +1,85 @@
+"""Answers for patients, from one model or from all the members of a set."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.cohort.matrix import Patients
+from plurisk.core.cohort.row_warnings import row_warnings
+from plurisk.core.errors import InputError
+from plurisk.core.models.function import predict_each
+from plurisk.core.models.model import Model
+from plurisk.core.models.survival import SurvivalCurve
+from plurisk.core.values import Floats, Notice, Result
+
+
+def _is_none(value: object) -> bool:
+    return value is None
+
+
+class Prediction(Result):
+    value: float | str = Field(description="A risk from 0 to 1, a number, or the likeliest class.")
+    probabilities: dict[str, float] | None = Field(None, exclude_if=_is_none)
+    curve: SurvivalCurve | None = Field(None, exclude_if=_is_none)
+    warnings: list[Notice]
+
+
+class SetPrediction(Prediction):
+    """`value` is the base model's. For a multiclass outcome, the range is of the set's explained class."""
+
+    low: float
+    high: float
+    crosses_threshold: bool | None = Field(description="Some members reach the threshold, and some don't.")
+
+
+def predict(model: Model, patients: Patients) -> list[Prediction]:
+    (outputs,) = _outputs([model], patients)
+    warnings = row_warnings(patients, model.features)
+    return [
+        Prediction(value=value, probabilities=probabilities, warnings=notices)
+        for (value, probabilities), notices in zip(_answers(outputs, model.classes), warnings, strict=True)
+    ]
+
+
+def predict_across(
+    members: Sequence[Model], patients: Patients, threshold: float | None, explained_class: str | None
+) -> list[SetPrediction]:
+    """`members` share their features, and the first is the base model."""
+    base = members[0]
+    outputs = _outputs(members, patients)
+    spread = outputs[..., 0 if explained_class is None else base.classes.index(explained_class)]
+    lows, highs = spread.min(axis=0).tolist(), spread.max(axis=0).tolist()
+    parts = (_answers(outputs[0], base.classes), lows, highs, row_warnings(patients, base.features))
+    return [
+        SetPrediction(
+            value=value,
+            probabilities=probabilities,
+            low=low,
+            high=high,
+            crosses_threshold=None if threshold is None else low < threshold <= high,
+            warnings=notices,
+        )
+        for (value, probabilities), low, high, notices in zip(*parts, strict=True)
+    ]
+
+
+def check_threshold(model: Model, threshold: float | None) -> None:
+    if threshold is not None and model.question.outcome.type != "continuous" and not 0 <= threshold <= 1:
+        raise InputError("The threshold is a risk from 0 to 1: write 20% as 0.2.", "/threshold")
+
+
+def _outputs(models: Sequence[Model], patients: Patients) -> Floats:
+    outputs = predict_each([model.pipeline for model in models], patients.matrix)
+    if not np.isfinite(outputs).all():
+        row = int(np.flatnonzero(~np.isfinite(outputs).all(axis=(0, 2)))[0])
+        raise InputError(
+            "A row holds a value so extreme that the model gives no finite answer.", f"/rows/{row}"
+        )
+    return outputs
+
+
+def _answers(outputs: Floats, classes: Sequence[str]) -> list[tuple[float | str, dict[str, float] | None]]:
+    if not classes:
+        return [(value, None) for value in outputs[:, 0].tolist()]
+    return [(classes[int(np.argmax(row))], dict(zip(classes, row, strict=True))) for row in outputs.tolist()]

@@ -1,0 +1,75 @@
+"""Another model's outputs, moved and stretched to fit a cohort."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from plurisk.core.cohort.features import Feature
+from plurisk.core.errors import InputError
+from plurisk.core.models.function import PredictionFunction
+from plurisk.core.models.links import Sigmoid
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.parallel import blocks
+from plurisk.core.values import Floats
+
+_BLOCK_CELLS = 2**23
+_SMALLEST_RISK = 1e-15
+
+
+@dataclass(frozen=True)
+class Recalibrated:
+    """A `PredictionFunction`: `intercept` + `slope` × the parent's output, or for a risk, its log odds."""
+
+    parent: PredictionFunction
+    intercept: float
+    slope: float
+    of_risk: bool
+
+    @property
+    def pipelines(self) -> Sequence[Pipeline]:
+        return self.parent.pipelines
+
+    def combine(self, outputs: Sequence[Floats] | Floats) -> Floats:
+        return self._adjust(self.parent.combine(outputs))
+
+    @property
+    def varies_quickly(self) -> bool:
+        return self.parent.varies_quickly
+
+    def predict(self, matrix: Floats) -> Floats:
+        return self._adjust(self.parent.predict(matrix))
+
+    def predict_block(self, matrix: Floats) -> Floats:
+        return self._adjust(self.parent.predict_block(matrix))
+
+    def vary(self, matrix: Floats, replacements: Mapping[int, Floats]) -> dict[int, Floats]:
+        return {j: self._adjust(outputs) for j, outputs in self.parent.vary(matrix, replacements).items()}
+
+    def partial_dependence(self, matrix: Floats, grids: Mapping[int, Floats]) -> dict[int, Floats]:
+        """The adjustment is curved, so it comes before the mean over rows."""
+        replacements = {j: grid[:, None] for j, grid in grids.items()}
+        totals = {j: np.zeros((len(grid), 1)) for j, grid in grids.items()}
+        for rows in blocks(len(matrix), max(64, _BLOCK_CELLS // sum(map(len, grids.values())))):
+            for j, outputs in self.vary(matrix[rows], replacements).items():
+                totals[j] += outputs.sum(axis=1)
+        return {j: total / len(matrix) for j, total in totals.items()}
+
+    @property
+    def curve_span(self) -> None:
+        return None
+
+    def curves(self, matrix: Floats, times: Floats) -> Floats:
+        raise InputError(
+            "A recalibration holds at the horizon alone, so it has no survival curves.", "/curves"
+        )
+
+    def over(self, own: Sequence[Feature], wider: Sequence[Feature]) -> Self:
+        return replace(self, parent=self.parent.over(own, wider))
+
+    def _adjust(self, outputs: Floats) -> Floats:
+        if not self.of_risk:
+            return self.intercept + self.slope * outputs
+        risks = outputs.clip(_SMALLEST_RISK, 1 - _SMALLEST_RISK)
+        return Sigmoid()(self.intercept + self.slope * np.log(risks / (1 - risks)))

@@ -1,0 +1,44 @@
+"""A patient's risk over time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.errors import InputError
+from plurisk.core.models.function import PredictionFunction
+from plurisk.core.values import Floats, Result
+
+MAX_TIMES = 1_000
+_DEFAULT_TIMES = 101
+
+
+class SurvivalCurve(Result):
+    """With competing events, `risk` and `survival` add up to less than 1: the rest is their risk."""
+
+    times: list[float]
+    risk: list[float] = Field(description="The cumulative incidence of the event of interest.")
+    survival: list[float] = Field(description="The chance of no event of any kind.")
+
+
+def survival_curves(
+    pipeline: PredictionFunction, matrix: Floats, times: Sequence[float] | None = None
+) -> list[SurvivalCurve]:
+    """One curve for each row: by default at the horizon and at equal steps from 0 to the end of follow-up."""
+    if (span := pipeline.curve_span) is None:
+        raise InputError(
+            "This model has no survival curves. The families cox and neural_cox do, and so does any model or "
+            "consensus that is fitted by Cox's likelihood alone.",
+            "/curves",
+        )
+    if times is None:
+        times = np.union1d(np.linspace(0, span.end, _DEFAULT_TIMES), [span.horizon]).tolist()
+    if not 1 <= len(times) <= MAX_TIMES:
+        raise InputError(f"Give from 1 to {MAX_TIMES:,} times, not {len(times):,}.", "/times")
+    if outside := [time for time in times if not 0 <= time <= span.end]:
+        raise InputError(
+            f"The time {outside[0]:.10g} lies outside follow-up. Choose times from 0 to {span.end:.10g}.",
+            "/times",
+        )
+    curves = pipeline.curves(matrix, np.array(times, dtype=np.float64)).tolist()
+    return [SurvivalCurve(times=list(times), risk=risk, survival=free) for risk, free in curves]

@@ -1,0 +1,48 @@
+"""Choosing the reader for a file."""
+
+from typing import BinaryIO
+
+from plurisk.core.errors import InputError, PluriskError
+from plurisk.core.tables import source as sources
+from plurisk.core.tables.formats.delimited import read_delimited
+from plurisk.core.tables.formats.parquet import read_parquet
+from plurisk.core.tables.formats.records import read_json
+from plurisk.core.tables.formats.statistical import read_statistical
+from plurisk.core.tables.formats.workbook import read_workbook
+from plurisk.core.tables.layout import drop_asked_rows
+from plurisk.core.tables.raw import Context, RawTable
+
+_BINARY = {
+    "parquet": read_parquet,
+    "xlsx": read_workbook,
+    "xls": read_workbook,
+    "spss": read_statistical,
+    "stata": read_statistical,
+    "sas": read_statistical,
+}
+
+
+def read_raw(source: BinaryIO, name: str, context: Context) -> RawTable:
+    source = sources.unpacked(source, context)
+    kind = sources.binary_format(source, context)
+    data = b"" if kind else sources.as_utf8(source, name, context)
+    kind = context.facts["format"] = kind or sources.text_format(data, context)
+    try:
+        if kind in _BINARY:
+            table = _BINARY[kind](source, context)
+        else:
+            table = (read_json if kind in ("json", "jsonl") else read_delimited)(data, context)
+    except PluriskError:
+        raise
+    except BaseException as error:
+        # Libraries raise every kind of error on a damaged file, and a panic in Rust is not even an Exception.
+        # Their text may quote a cell, so it goes no further.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        hint = ", or its text may need encoding" if kind in ("spss", "stata", "sas") else ""
+        raise InputError(
+            f"The file can't be read as {kind}. It may be cut short, damaged or locked by a password{hint}. "
+            "Export and upload it again."
+        ) from None
+    drop_asked_rows(table, context)
+    return table

@@ -1,0 +1,76 @@
+"""Splitting CSV in which each line is one whole row. Such a file can be cut into blocks for threads."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from plurisk.core.parallel import map_blocks
+from plurisk.core.tables.raw import Context, RawColumn, RawTable
+
+_BLOCK_BYTES = 2**23
+_LINE_END = re.compile(rb"\r\n?|\n")
+# What statistics programs and databases write. Arrow drops these as it splits, which leaves bare numbers.
+_NULLS = {"NA", "N/A", "NaN", "nan", "NULL", "null", "\\N", ".", "?"}
+
+
+def split_regular(
+    data: bytes, body: range, names: list[str], first_rows: list[list[str]], context: Context
+) -> RawTable | None:
+    """None if a row spans lines, has the wrong length, or has padding before a quote."""
+    delimiter, first_row = context.facts["delimiter"], context.facts["header_row"] + 1
+    kept = {text.strip().lower() for text in context.options.not_missing}
+    nulls = {cell for row in first_rows for cell in _NULLS.intersection(row) if cell.lower() not in kept}
+    keys = [str(j) for j in range(len(names))]
+    parse = pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False)
+    convert = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(keys, pa.string()),
+        null_values=["", *nulls],
+        strings_can_be_null=True,
+        check_utf8=False,
+    )
+    cuts = [body.start]
+    while (found := _LINE_END.search(data, cuts[-1] + _BLOCK_BYTES, body.stop)) is not None:
+        cuts.append(found.end())
+    spans = list(pairwise([*cuts, body.stop]))
+    count, stopped = 0, False
+
+    def split(block: slice) -> pa.Table | None:
+        start, end = spans[block.start]
+        if stopped or start >= end:
+            return None
+        read = pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=end - start + 1)
+        try:
+            part = pyarrow.csv.read_csv(pa.BufferReader(pa.py_buffer(data)[start:end]), read, parse, convert)
+        except pa.ArrowInvalid:
+            return None
+        quoted = data.find(b'"', start, end) >= 0
+        return None if quoted and not _quotes_are_plain(data[start:end], part.num_rows, delimiter) else part
+
+    parts = []
+    blocks = map_blocks(split, len(spans), 1)
+    try:
+        for part in blocks:
+            if part is None:
+                return None
+            parts.append(part)
+            count += part.num_rows
+            context.check_size(count, len(names))
+    finally:
+        stopped = True
+    context.missing |= nulls
+    columns = [
+        RawColumn(name, text) for name, text in zip(names, pa.concat_tables(parts).columns, strict=True)
+    ]
+    return RawTable(columns, np.arange(first_row, first_row + count))
+
+
+def _quotes_are_plain(block: bytes, rows: int, delimiter: str) -> bool:
+    characters = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(characters == ord('"'))
+    if len(quotes) % 2 or (delimiter != " " and (characters[quotes[::2] - 1] == ord(" ")).any()):
+        return False
+    ends = block.count(b"\n") + (block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else 0)
+    return ends + (block[-1] not in b"\r\n") == rows

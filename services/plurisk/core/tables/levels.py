@@ -1,0 +1,78 @@
+"""Columns of words: which are categories, and which spellings are one level."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plurisk.core.errors import quoted
+from plurisk.core.tables import spelling
+from plurisk.core.tables.cells import Cells
+from plurisk.core.tables.raw import Context
+from plurisk.core.values import Bools
+
+MOST_LEVELS = 1_000
+
+_FEW_LEVELS = 60
+_LONGEST_LEVEL = 80
+_WORDS = spelling.TRUE | spelling.FALSE | {"yes", "no"}
+
+
+def is_category(cells: Cells, present: Bools) -> bool:
+    """Levels repeat. A small cohort may show a few dozen, most of them only once or twice."""
+    distinct, rows = int(present.sum()), cells.count(present)
+    if distinct > MOST_LEVELS or cells.matching(spelling.CLOCK)[present].all():
+        return False
+    if np.median(pc.utf8_length(cells.values).to_numpy()[present]) > _LONGEST_LEVEL:
+        return False
+    return distinct <= 2 or distinct <= rows * (0.9 if distinct <= _FEW_LEVELS else 0.5)
+
+
+def as_yes_no(cells: Cells, present: Bools, context: Context) -> tuple[pa.Array, Bools] | None:
+    """The cells as yes/no or true/false, and which are missing. None if the column holds anything else."""
+    if present.sum() > _FEW_LEVELS:
+        return None
+    keys = [spelling.level_key(text) for text in cells.values.filter(present).to_pylist()]
+    # Python writes a missing boolean as None.
+    nothing = {"none"} - {text.lower() for text in context.options.not_missing}
+    if not set(keys) & _WORDS or not set(keys) <= spelling.YES | spelling.NO | nothing:
+        return None
+    yes, no = ("yes", "no") if {"yes", "no"} & set(keys) else ("true", "false")
+    if "none" in keys and yes == "yes":
+        return None
+    levels = np.full(len(present), "", dtype=object)
+    levels[present] = [yes if key in spelling.YES else no if key in spelling.NO else "" for key in keys]
+    if set(cells.texts(levels != "")) - {yes, no}:
+        context.decide(
+            cells.name, "yes_no", f"{quoted(cells.texts(levels != ''))} are read as {yes} and {no}."
+        )
+    return pa.array(levels, pa.string()), levels == ""
+
+
+def merged_levels(cells: Cells, present: Bools, context: Context) -> pa.Array:
+    """Each level in its commonest spelling."""
+    if present.sum() > MOST_LEVELS:
+        return cells.values
+    groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in zip(cells.texts(present), cells.counts[present], strict=True):
+        groups[spelling.level_key(text)][text] += count
+    # In short codes, case can be the meaning: AA, Aa and aa are three genotypes.
+    letters = all(len(key) == 1 for key in groups) and len(groups) > 1
+    renamed: dict[str, str] = {}
+    apart: list[str] = []
+    for key, spellings in groups.items():
+        if len(spellings) > 1 and len(key) <= 2 and not letters and key != "no":
+            apart += spellings
+        else:
+            best = max(sorted(spellings), key=spellings.__getitem__)
+            renamed |= {text: best for text in spellings if text != best}
+    if apart:
+        message = f"{quoted(apart)} differ only in case, and are kept as separate levels."
+        context.decide(cells.name, "similar_levels", message, warn=True)
+    if not renamed:
+        return cells.values
+    pairs = ", ".join(f"'{text}' as '{best}'" for text, best in list(renamed.items())[:5])
+    message = f"It has other spellings of a level, and reads {pairs}. To keep them, list it in categorical."
+    context.decide(cells.name, "merged_levels", message, warn=True)
+    return pa.array([renamed.get(text, text) for text in cells.values.to_pylist()], pa.string())

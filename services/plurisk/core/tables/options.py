@@ -1,0 +1,128 @@
+"""What a user may say about a file, and what we say about how it was read."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from plurisk.core.errors import quoted
+from plurisk.core.tables.table import Table, folded
+from plurisk.core.values import Notice, Result, Spec
+
+Format = Literal["csv", "tsv", "xlsx", "xls", "parquet", "json", "jsonl", "spss", "stata", "sas"]
+DateOrder = Literal["day_first", "month_first"]
+Mark = Literal[".", ","]
+
+EXTENSIONS = {
+    "xlsm": "xlsx",
+    "ndjson": "jsonl",
+    "sav": "spss",
+    "zsav": "spss",
+    "dta": "stata",
+    "sas7bdat": "sas",
+    "xpt": "sas",
+}
+_CHARACTERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "point": "."}
+
+
+class ReadOptions(Spec):
+    """Whatever is left out is worked out from the file. Rows are numbered from 1, as in a spreadsheet."""
+
+    format: Format | None = Field(None, description="By default, known from the content.")
+    encoding: str | None = Field(None, description="Needed unless it is UTF-8, UTF-16 or Windows-1252.")
+    delimiter: str | None = Field(None, description="The character between cells, or `tab`.")
+    decimal: Mark | None = Field(None, description="The decimal mark.")
+    header_row: int | None = Field(None, ge=0, description="The row of column names, or 0 if there is none.")
+    sheet: str | None = Field(None, description="A worksheet's name, or its position from 1.")
+    missing: list[str] = Field(default_factory=list, description="More cells that mean missing, such as -1.")
+    not_missing: list[str] = Field(
+        default_factory=list, description="Usual spellings of missing, such as NA, that are values here."
+    )
+    date_order: DateOrder | None = Field(None, description="How to read 01/02/2024.")
+    numeric: list[str] = Field(
+        default_factory=list, description="Columns of numbers, in which anything else counts as missing."
+    )
+    categorical: list[str] = Field(default_factory=list, description="Columns whose cells are levels.")
+    text: list[str] = Field(default_factory=list, description="Columns to keep as text.")
+    detection_limits: Literal["limit", "half", "missing"] | None = Field(
+        None, description="Read `<0.01` as 0.01, as 0.005 or as missing. `half` reads `>90` as 90."
+    )
+    duplicate_headers: Literal["number"] | None = Field(
+        None, description="Name a second column `age` as `age_2`."
+    )
+    ragged_rows: Literal["pad", "skip"] | None = Field(
+        None, description="End short rows with missing cells, or leave out rows of the wrong length."
+    )
+    skip_rows: list[PositiveInt] = Field(default_factory=list, description="Rows to leave out.")
+    value_labels: bool = Field(True, description="Replace the codes of SPSS and Stata with their labels.")
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _by_extension(cls, name: object) -> object:
+        return EXTENSIONS.get(folded(name), folded(name)) if isinstance(name, str) else name
+
+    @field_validator("delimiter", "decimal", mode="before")
+    @classmethod
+    def _by_name(cls, name: object) -> object:
+        return _CHARACTERS.get(name.lower(), name) if isinstance(name, str) else name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, mark: str | None) -> str | None:
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+            raise ValueError("Give one ASCII character other than a quote or a line end, or 'tab'.")
+        return mark
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, name: str | None) -> str | None:
+        try:
+            if name is not None:
+                "a".encode(name)
+        except (LookupError, ValueError):
+            raise ValueError("Give a known text encoding, such as utf-8, cp1250 or shift_jis.") from None
+        return name
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = [name for group in (self.numeric, self.categorical, self.text) for name in set(group)]
+        if len(set(names)) < len(names):
+            raise ValueError("Give each column in only one of numeric, categorical and text.")
+        if both := set(self.missing) & set(self.not_missing):
+            raise ValueError(f"{quoted(sorted(both))} is in both missing and not_missing.")
+        return self
+
+
+class Decision(Result):
+    """Something that was done to one column."""
+
+    column: str
+    code: str
+    message: str
+
+
+class ReadAs(Result):
+    """Each decision taken in reading a file. What doesn't apply to the file is null or empty."""
+
+    format: Format | Literal["aggregation"]
+    compression: Literal["gzip"] | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: Mark | None = None
+    date_order: DateOrder | None = None
+    header_row: int | None = None
+    sheet: str | None = None
+    missing: list[str] = Field(default_factory=list, description="The spellings of missing that were met.")
+    empty_rows: int = Field(0, description="How many empty rows below the header were left out.")
+    empty_columns: int = Field(0, description="How many columns with no name and no cells were left out.")
+    skipped_rows: list[int] = Field(
+        default_factory=list, description="The first 100 other rows below the header that were left out."
+    )
+    columns: list[Decision] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Reading:
+    table: Table
+    read_as: ReadAs
+    warnings: list[Notice]

@@ -1,0 +1,181 @@
+"""A dataset as it was read: typed columns, kept as Parquet."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import BinaryIO, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pydantic import Field
+
+from plurisk.core.errors import InputError, quoted
+from plurisk.core.values import Bools, Cell, Floats, Ints, Result, Row
+
+ColumnType = Literal["numeric", "categorical", "date", "text"]
+
+_METADATA_KEY = b"plurisk"
+_ROW_GROUP = 65_536
+
+
+class Column(Result):
+    """Numbers are stored as float64, categories and text as strings, and dates as timestamps."""
+
+    name: str
+    type: ColumnType
+    missing: int
+    distinct: int
+
+
+Typed = tuple[Column, pa.Array | pa.ChunkedArray]
+
+
+class Conventions(Result):
+    """How the file spelled its cells, so that rows sent for prediction are read the same way.
+
+    `lenient` names the number columns in which any text is missing. By column, `units` holds what followed
+    each number, `labels` the level that stands for a code, and `missing_codes` the declared ranges.
+    """
+
+    decimal: Literal[".", ","] = "."
+    decimal_known: bool = False
+    missing: list[str] = Field(default_factory=list)
+    not_missing: list[str] = Field(default_factory=list)
+    detection_limits: Literal["limit", "half", "missing"] | None = None
+    lenient: list[str] = Field(default_factory=list)
+    units: dict[str, str] = Field(default_factory=dict)
+    labels: dict[str, dict[str, str]] = Field(default_factory=dict)
+    missing_codes: dict[str, list[tuple[float, float]]] = Field(default_factory=dict)
+
+
+class _Description(Result):
+    columns: list[Column]
+    conventions: Conventions
+
+
+def label(cell: Cell) -> str:
+    """The text by which a cell is known as a level: 2, 2.0 and "2" are one level."""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+        return str(int(cell))
+    return str(cell).strip()
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip()).casefold()
+
+
+def match(name: str, names: Iterable[str]) -> list[str]:
+    """The names that `name` may mean: itself, or else those that differ only in case and outer spaces."""
+    close = [other for other in names if folded(other) == folded(name)]
+    return [name] if name in close else [name.strip()] if name.strip() in close else close
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns are read when asked for, so checking one column of a large dataset is cheap."""
+
+    columns: Sequence[Column]
+    row_count: int
+    conventions: Conventions
+    _source: pa.Table | pq.ParquetFile
+
+    @classmethod
+    def of(cls, data: pa.Table, types: Sequence[ColumnType], conventions: Conventions | None = None) -> Self:
+        columns = [
+            Column(name=name, type=kind, missing=cells.null_count, distinct=pc.count_distinct(cells).as_py())
+            for name, kind, cells in zip(data.column_names, types, data.columns, strict=True)
+        ]
+        return cls(columns, data.num_rows, conventions or Conventions(), data)
+
+    @classmethod
+    def open(cls, file: BinaryIO) -> Self:
+        """Open what `write` wrote."""
+        source = pq.ParquetFile(file, pre_buffer=False)
+        description = _Description.model_validate_json(source.schema_arrow.metadata[_METADATA_KEY])
+        return cls(description.columns, source.metadata.num_rows, description.conventions, source)
+
+    def write(self, file: BinaryIO) -> None:
+        description = _Description(columns=list(self.columns), conventions=self.conventions)
+        data = self.arrow().replace_schema_metadata({_METADATA_KEY: description.model_dump_json()})
+        repetitive = [column.name for column in self.columns if column.distinct < _ROW_GROUP // 2]
+        pq.write_table(
+            data, file, row_group_size=_ROW_GROUP, use_dictionary=repetitive, write_statistics=False
+        )
+
+    def arrow(self) -> pa.Table:
+        """The whole table, in memory."""
+        return self._source if isinstance(self._source, pa.Table) else self._source.read(use_threads=False)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {column.name: position for position, column in enumerate(self.columns)}
+
+    def find(self, name: str, pointer: str = "") -> Column:
+        """The column that a request names."""
+        names = [name] if name in self._positions else match(name, self._positions)
+        if len(names) > 1:
+            raise InputError(f"'{name}' could mean {quoted(names)}. Give the exact name.", pointer)
+        if not names:
+            raise InputError(
+                f"The dataset has no column '{name}'. Its columns are {quoted(self._positions, 20)}.", pointer
+            )
+        return self.columns[self._positions[names[0]]]
+
+    def cells(self, name: str) -> pa.ChunkedArray:
+        # By position: Parquet would take the dot in a name like `wt.loss` for a nested field.
+        position = self._positions[name]
+        if isinstance(self._source, pa.Table):
+            return self._source.column(position)
+        return self._source.reader.read_column(position)
+
+    def numbers(self, name: str) -> Floats:
+        """A numeric column, with NaN for missing."""
+        return np.asarray(self.cells(name).to_numpy(), dtype=np.float64)
+
+    def complete(self, names: Iterable[str]) -> Bools:
+        """The rows that have a value in each of these columns."""
+        rows = np.ones(self.row_count, dtype=bool)
+        for name in names:
+            rows &= self.cells(name).is_valid().to_numpy()
+        return rows
+
+    def codes(self, name: str) -> tuple[Ints, tuple[str, ...]]:
+        """Any column as positions in its sorted levels, with -1 for missing. Numbers sort as numbers."""
+        cells = self.cells(name)
+        distinct = pc.unique(cells).drop_null().sort()
+        codes = pc.index_in(cells, value_set=distinct).fill_null(-1).to_numpy().astype(np.int64)
+        return codes, tuple(label(cell) for cell in distinct.to_pylist())
+
+    def rows(self, start: int, count: int) -> list[Row]:
+        """Rows as JSON holds them, with dates in ISO 8601."""
+        return [
+            {name: _json_cell(cell) for name, cell in row.items()}
+            for part in self._parts(start, count)
+            for row in part.to_pylist()
+        ]
+
+    def _parts(self, start: int, count: int) -> Iterator[pa.Table]:
+        if isinstance(self._source, pa.Table):
+            yield self._source.slice(min(start, self.row_count), count)
+            return
+        first = 0
+        for group in range(self._source.num_row_groups):
+            size = self._source.metadata.row_group(group).num_rows
+            low, high = max(start - first, 0), min(start + count - first, size)
+            if low < high:
+                yield self._source.read_row_group(group, use_threads=False).slice(low, high - low)
+            first += size
+
+
+def _json_cell(cell: object) -> Cell:
+    if isinstance(cell, datetime):
+        return cell.isoformat().removesuffix("T00:00:00")
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
+    return None if cell is None else str(cell)
