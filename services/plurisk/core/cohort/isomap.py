@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from plurisk.core.cohort.encoding import Reduction
 from plurisk.core.cohort.projection import Projection, leading_eigenvectors
 from plurisk.core.parallel import map_blocks
-from plurisk.core.values import Floats, Ints
+from plurisk.core.values import Floats
 
 LANDMARKS = 500
 
@@ -50,7 +49,9 @@ class Isomap(Reduction):
         return cls(points, _singles(geodesics), neighbors, embedding)
 
     def apply(self, columns: Floats) -> Floats:
-        nearest, distances = _nearest(_singles(columns), self.points, self.neighbors)
+        from plurisk.core.cohort.isomap_kernels import nearest_points
+
+        nearest, distances = nearest_points(_singles(columns), self.points, self.neighbors)
         geodesics = np.full((len(columns), self.geodesics.shape[1]), np.inf)
         for point, distance in zip(nearest.T, distances.T, strict=True):
             np.minimum(geodesics, self.geodesics[point] + distance[:, None], out=geodesics)
@@ -66,8 +67,10 @@ def _graph(points: Singles, neighbors: int) -> Any:
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
+    from plurisk.core.cohort.isomap_kernels import nearest_points
+
     size = len(points)
-    found = map_blocks(lambda rows: _nearest(points[rows], points, neighbors + 1), size, 256)
+    found = map_blocks(lambda rows: nearest_points(points[rows], points, neighbors + 1), size, 256)
     end, length = (np.concatenate(parts).ravel() for parts in zip(*found, strict=True))
     start = np.arange(size).repeat(neighbors + 1)
     while True:
@@ -77,29 +80,7 @@ def _graph(points: Singles, neighbors: int) -> Any:
             return graph
         for label in range(count):
             inside, outside = np.flatnonzero(part == label), np.flatnonzero(part != label)
-            nearest, distances = _nearest(points[inside], points[outside], 1)
+            nearest, distances = nearest_points(points[inside], points[outside], 1)
             best = distances.argmin()
             start, end = np.append(start, inside[best]), np.append(end, outside[nearest[best]])
             length = np.append(length, distances[best])
-
-
-@njit(nogil=True, cache=True, fastmath={"reassoc"})
-def _nearest(rows: Singles, points: Singles, count: int) -> tuple[Ints, Floats]:
-    """Each row's nearest points and their distances, with a tie going to the earlier point.
-
-    A matrix product rounds by the size of the batch, which would break ties differently in each.
-    """
-    nearest = np.zeros((len(rows), count), dtype=np.int64)
-    squares = np.full((len(rows), count), np.inf)
-    for row, point in np.ndindex(len(rows), len(points)):
-        square = np.float32(0)
-        for column in range(points.shape[1]):
-            gap = rows[row, column] - points[point, column]
-            square += gap * gap
-        place = count
-        while place > 0 and square < squares[row, place - 1]:
-            place -= 1
-            if place + 1 < count:
-                squares[row, place + 1], nearest[row, place + 1] = squares[row, place], nearest[row, place]
-            squares[row, place], nearest[row, place] = square, point
-    return nearest, np.sqrt(squares)

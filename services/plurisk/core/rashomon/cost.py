@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
 
 from plurisk.core.metrics.scoring import Metric
 from plurisk.core.rashomon.membership import merit_sign
@@ -15,6 +14,8 @@ def score_cost(metric: Metric, ours: Sequence[float], theirs: Sequence[float], *
 
     Folds share training rows, so the variance of their mean is widened (Nadeau and Bengio 2003).
     """
+    from scipy.special import stdtrit
+
     cost = merit_sign(metric) * float(np.mean(theirs) - np.mean(ours))
     if not paired:
         return Estimate.of(cost)

@@ -135,9 +135,8 @@ class Search(Spec):
         except ValidationError as error:
             found = error.errors()[0]
             setting = "/".join(map(str, found["loc"][:1]))
-            reason = (
-                f"There is no such setting. There are {quoted(list(FAMILIES[name].model_fields)[1:], 20)}"
-            )
+            known = [field for field in FAMILIES[name].model_fields if field != "family"]
+            reason = f"There is no such setting. There are {quoted(known, 20)}"
             reason = reason if found["type"] == "extra_forbidden" and len(found["loc"]) == 1 else found["msg"]
             raise InputError(
                 f"search_space of {name}, '{setting}': {reason}.", f"/search_space/{name}/{setting}"

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import orjson
 from pydantic import Field
-from scipy.special import logit
 
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.preparation import CohortDesign
@@ -146,6 +145,8 @@ def export_booster(
     booster: "Booster", columns: TreeColumns, link: Link, shift: float = 0, unit: float = 1
 ) -> Trees:
     """Trees that score `shift + unit * margin`. In XGBoost's JSON, a leaf's "condition" is its value."""
+    from scipy.special import logit
+
     learner = orjson.loads(booster.save_raw("json"))["learner"]
     model = learner["gradient_booster"]["model"]
 

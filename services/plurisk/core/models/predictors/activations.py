@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from plurisk.core.models.links import Sigmoid
 from plurisk.core.values import Floats
@@ -38,7 +37,9 @@ class Leaky(Activation):
         return np.maximum(sums, self.slope * sums)
 
     def over_grid(self, rest: Floats, shifts: Floats, weights: Floats) -> Floats:
-        return _leaky_sums(rest, shifts, weights, float(self.slope))
+        from plurisk.core.models.predictors.activation_kernels import leaky_sums
+
+        return leaky_sums(rest, shifts, weights, float(self.slope))
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,12 @@ class Logistic(Activation):
         return np.tanh(sums) if self.centred else Sigmoid()(sums)
 
     def over_grid(self, rest: Floats, shifts: Floats, weights: Floats) -> Floats | None:
+        from plurisk.core.models.predictors.activation_kernels import logistic_sums
+
         gain = 2.0 if self.centred else 1.0
         if gain * _largest(rest, shifts) > _LARGEST_EXPONENT:
             return None
-        sums = _logistic_sums(np.exp(-gain * rest), np.exp(-gain * shifts), gain * weights)
+        sums = logistic_sums(np.exp(-gain * rest), np.exp(-gain * shifts), gain * weights)
         return sums - weights.sum(axis=0)[:, None] if self.centred else sums
 
 
@@ -74,10 +77,12 @@ class Exponential(Activation):
         return units
 
     def over_grid(self, rest: Floats, shifts: Floats, weights: Floats) -> Floats | None:
+        from plurisk.core.models.predictors.activation_kernels import exponential_sums
+
         if _largest(rest, shifts) > _LARGEST_EXPONENT:
             return None
         factors = np.exp(rest), np.exp(shifts)
-        return _exponential_sums(rest, shifts, *factors, self.scale * weights, float(self.alpha))
+        return exponential_sums(rest, shifts, *factors, self.scale * weights, float(self.alpha))
 
 
 @dataclass(frozen=True)
@@ -91,57 +96,11 @@ class Splines(Activation):
     spans: Floats
 
     def __call__(self, sums: Floats) -> Floats:
+        from plurisk.core.models.predictors.activation_kernels import spline_values
+
         flat = np.ascontiguousarray(sums).reshape(-1, sums.shape[-1])
-        return _spline_values(flat, self.pieces, self.spans).reshape(sums.shape)
+        return spline_values(flat, self.pieces, self.spans).reshape(sums.shape)
 
 
 def _largest(rest: Floats, shifts: Floats) -> float:
     return max(np.abs(rest).max(), np.abs(shifts).max())
-
-
-@njit(nogil=True, cache=True)
-def _leaky_sums(rest: Floats, shifts: Floats, weights: Floats, slope: float) -> Floats:
-    sums = np.zeros((len(shifts), weights.shape[1], rest.shape[1]))
-    for point, k, h in np.ndindex(len(shifts), weights.shape[1], len(rest)):
-        shift, weight = shifts[point, h], weights[h, k]
-        for row in range(rest.shape[1]):
-            z = rest[h, row] + shift
-            sums[point, k, row] += weight * (z if z > 0 else slope * z)
-    return sums
-
-
-@njit(nogil=True, cache=True, error_model="numpy")
-def _logistic_sums(rest_factors: Floats, shift_factors: Floats, weights: Floats) -> Floats:
-    sums = np.zeros((len(shift_factors), weights.shape[1], rest_factors.shape[1]))
-    for point, k, h in np.ndindex(len(shift_factors), weights.shape[1], len(rest_factors)):
-        factor, weight = shift_factors[point, h], weights[h, k]
-        for row in range(rest_factors.shape[1]):
-            sums[point, k, row] += weight / (1 + rest_factors[h, row] * factor)
-    return sums
-
-
-@njit(nogil=True, cache=True)
-def _exponential_sums(
-    rest: Floats, shifts: Floats, rest_factors: Floats, shift_factors: Floats, weights: Floats, alpha: float
-) -> Floats:
-    sums = np.zeros((len(shifts), weights.shape[1], rest.shape[1]))
-    for point, k, h in np.ndindex(len(shifts), weights.shape[1], len(rest)):
-        shift, factor, weight = shifts[point, h], alpha * shift_factors[point, h], weights[h, k]
-        for row in range(rest.shape[1]):
-            above, below = rest[h, row] + shift, rest_factors[h, row] * factor - alpha
-            sums[point, k, row] += weight * (above if above > 0 else below)
-    return sums
-
-
-@njit(nogil=True, cache=True)
-def _spline_values(sums: Floats, pieces: Floats, spans: Floats) -> Floats:
-    steps = pieces.shape[1]
-    values = np.empty_like(sums)
-    for row, h in np.ndindex(sums.shape):
-        position = (sums[row, h] + spans[h]) * (steps / (2 * spans[h]))
-        inside = min(position, steps) if position > 0 else 0.0
-        step = min(int(inside), steps - 1)
-        u = inside - step
-        a, b, c, d = pieces[h, step, 0], pieces[h, step, 1], pieces[h, step, 2], pieces[h, step, 3]
-        values[row, h] = a + u * (b + u * (c + u * d)) + (position - inside) * (b + u * (2 * c + 3 * u * d))
-    return values

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from plurisk.core.cohort.encoding import Change
 from plurisk.core.models.links import Link
-from plurisk.core.models.predictors import tree_kernels
 from plurisk.core.models.predictors.base import Predictor
 from plurisk.core.values import Bools, Floats, Ints
 
@@ -39,6 +38,8 @@ class Trees(Predictor):
         return int(np.clip(_REACH_BYTES // (8 * len(self.column)), 2, 16)) * 64
 
     def scores(self, inputs: Floats) -> Floats:
+        from plurisk.core.models.predictors import tree_kernels
+
         nodes = (self.column, self.threshold, self.missing_left, self.children, self.value, self.roots)
         return tree_kernels.leaf_sums(_single(inputs), *nodes) + self.base
 
@@ -56,6 +57,8 @@ class Trees(Predictor):
 
     def _tables(self, inputs: Floats, changes: Sequence[Change]) -> Iterator[tuple[Floats, Ints]]:
         """For each change, scores (slots, rows, K), and the slot of each of the change's values."""
+        from plurisk.core.models.predictors import tree_kernels
+
         splits = self._splits
         goes_left = tree_kernels.split_rows(_single(inputs), splits.cuts, splits.first_cut)
         reach, scores = tree_kernels.reach_nodes(
@@ -94,6 +97,8 @@ class _Splits:
 
     @classmethod
     def of(cls, trees: Trees) -> "_Splits":
+        from plurisk.core.models.predictors import tree_kernels
+
         nodes = np.flatnonzero(trees.column >= 0)
         nodes = nodes[np.lexsort((trees.threshold[nodes], trees.column[nodes]))]
         column, threshold = trees.column[nodes], trees.threshold[nodes]
