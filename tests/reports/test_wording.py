@@ -2,8 +2,6 @@
 
 from types import SimpleNamespace
 
-import pytest
-
 from plurisk.core.explain import Explained
 from plurisk.core.explain.across import compare
 from plurisk.core.explain.methods.permutation import Permutation
@@ -11,32 +9,7 @@ from plurisk.core.explain.results import Importance, ModelImportances
 from plurisk.core.values import Estimate
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections.importance import reliance_findings
-from plurisk.reports.wording import Quantity, number, percent, shortened
-
-
-@pytest.mark.parametrize(
-    ("value", "text"),
-    [(0, "0"), (-0.0, "0"), (0.012345, "0.0123"), (-2.5, "−2.50"), (12345.6, "12,346"), (3e-9, "3.00e−09")],
-)
-def test_numbers(value, text):
-    assert number(value) == text
-
-
-def test_a_share_is_never_rounded_to_none_or_all():
-    assert [percent(share) for share in (0, 1e-4, 0.1234, 0.9999, 1)] == [
-        "0.0%",
-        "<0.1%",
-        "12.3%",
-        ">99.9%",
-        "100.0%",
-    ]
-
-
-def test_long_names_keep_the_ends_that_tell_them_apart():
-    assert [shortened(f"serum creatinine\non admission_{end}", 15) for end in ("min", "max")] == [
-        "serum c…ion_min",
-        "serum c…ion_max",
-    ]
+from plurisk.reports.wording import Quantity
 
 
 def findings(*models):

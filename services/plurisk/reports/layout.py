@@ -6,7 +6,7 @@ from typing import Any
 
 from plurisk.core.spreadsheet import BYTE_ORDER_MARK, csv_text
 from plurisk.core.values import Estimate
-from plurisk.reports.wording import UNDEFINED, Format, interval
+from plurisk.core.wording import UNDEFINED, Format, interval
 
 Chart = dict[str, Any]
 Entry = str | float | Estimate | None

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from plurisk.core.cohort.outcomes import Outcome
+from plurisk.core.wording import counted, joined
 from plurisk.reports.charts.theme import COLOURS, Legend
-from plurisk.reports.wording import counted, family_name, joined
+from plurisk.reports.wording import family_name
 from plurisk.schemas.models import ModelSummary
 
 # Up to this many models stand side by side, each in its own colour. More are drawn as a crowd.

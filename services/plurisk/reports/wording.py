@@ -1,16 +1,10 @@
 """Numbers, names and units as a reader sees them."""
 
-import re
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from plurisk.core.cohort.outcomes import Outcome
-from plurisk.core.values import Estimate
-
-Format = Callable[[float], str]
-UNDEFINED = "–"
+from plurisk.core.wording import interval as interval
+from plurisk.core.wording import named, number, percent, plain, shortened
 
 _FAMILIES = {
     "logistic": "Logistic regression",
@@ -54,72 +48,9 @@ def metric_guide(metric: str) -> str:
     return _METRICS[metric][1] if metric in _METRICS else ""
 
 
-def number(value: float, digits: int = 3) -> str:
-    """To `digits` significant figures, but with every digit before the point."""
-    if value and not 1e-5 <= abs(value) < 1e9:
-        return f"{value:.{digits - 1}e}".replace("-", "−")
-    if abs(value) >= 10 ** (digits - 1) or not value:
-        return f"{value + 0.0:,.0f}".replace("-", "−")
-    decimals = digits - 1 - int(np.floor(np.log10(abs(value))))
-    return f"{value:.{decimals}f}".replace("-", "−")
-
-
-def score(value: float) -> str:
-    """To three decimals, where that shows its size."""
-    return f"{value:.3f}".replace("-", "−") if 0.001 <= abs(value) < 10 else number(value, 2 + (value > 1))
-
-
-def whole(value: float) -> str:
-    return f"{value:,.0f}"
-
-
-def percent(share: float) -> str:
-    """Nothing is rounded to none or to all."""
-    if 0 < share < 0.0005 or 0.9995 < share < 1:
-        return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{100 * share:.1f}%".replace("-", "−")
-
-
-def exact_percent(share: float) -> str:
-    return f"{100 * share:.6g}%"
-
-
-def p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def interval(estimate: Estimate, show: Format = score) -> str:
-    if estimate.value is None:
-        return UNDEFINED
-    if estimate.low is None or estimate.high is None:
-        return show(estimate.value)
-    return f"{show(estimate.value)} ({show(estimate.low)} to {show(estimate.high)})"
-
-
 def observed(value: float | str | None) -> str:
     """A cell of the cohort."""
-    return "missing" if value is None else value if isinstance(value, str) else f"{value:.6g}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def shortened(text: str, most: int = 36) -> str:
-    """On one line. The middle goes, since related columns often differ only at their ends."""
-    text = re.sub(r"[\s\x00-\x1f]+", " ", text).strip()
-    tail = (most - 1) // 2
-    return text if len(text) <= most else f"{text[: most - 1 - tail]}…{text[-tail:]}"
-
-
-def joined(parts: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-
-
-def named(*names: str, most: int = 5) -> str:
-    """Users' names within a sentence."""
-    shown = [f"“{shortened(name, 60)}”" for name in names[:most]]
-    return joined([*shown, f"{len(names) - most:,} more"] if len(names) > most else shown)
+    return "missing" if value is None else value if isinstance(value, str) else plain(value)
 
 
 def part_shown(shown: int, total: int, nouns: str, which: str = "first") -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from plurisk.core.explain.results import Points
+from plurisk.core.wording import shortened
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,
@@ -21,7 +22,7 @@ from plurisk.reports.charts.theme import (
     rounded,
 )
 from plurisk.reports.layout import Chart
-from plurisk.reports.wording import observed, shortened
+from plurisk.reports.wording import observed
 
 _BINS = 36
 _TAIL = 0.02

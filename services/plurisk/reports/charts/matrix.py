@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from plurisk.core.wording import Format
 from plurisk.reports.charts.theme import INK, at, layer, rounded
 from plurisk.reports.layout import Chart
-from plurisk.reports.wording import Format
 
 _MOST_WITH_NUMBERS = 12
 

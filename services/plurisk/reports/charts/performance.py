@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.rashomon.membership import RatioPoint
+from plurisk.core.wording import interval
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,
@@ -18,7 +19,7 @@ from plurisk.reports.charts.theme import (
     rounded,
 )
 from plurisk.reports.layout import Chart
-from plurisk.reports.wording import Quantity, interval
+from plurisk.reports.wording import Quantity
 
 Appraised = Sequence[tuple[str, Appraisal]]
 _SIDE = 330

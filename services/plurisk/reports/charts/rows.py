@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from plurisk.core.explain.distances import DistanceSpread
 from plurisk.core.values import Estimate
+from plurisk.core.wording import Format, interval, score, shortened
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,
@@ -19,7 +20,6 @@ from plurisk.reports.charts.theme import (
     rounded,
 )
 from plurisk.reports.layout import Chart
-from plurisk.reports.wording import Format, interval, score, shortened
 
 _WIDTH = 830
 _LETTER = 7

@@ -4,27 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from plurisk.core.evaluate.results import Comparison, Shift, Subgroup
+from plurisk.core.wording import counted, interval, joined, named, number, percent, score, whole
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
 from plurisk.reports.layout import MOST_ROWS, Column, Figure, Finding, Report, Section, Table, View
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.multiplicity import decision_finding, decisions_table
 from plurisk.reports.sections.record import Datasets, cohort_facts, provenance_section, warnings_of
-from plurisk.reports.wording import (
-    Quantity,
-    counted,
-    interval,
-    joined,
-    metric_guide,
-    metric_name,
-    named,
-    number,
-    outcome_name,
-    part_shown,
-    percent,
-    score,
-    whole,
-)
+from plurisk.reports.wording import Quantity, metric_guide, metric_name, outcome_name, part_shown
 from plurisk.schemas.evaluations import Evaluation
 from plurisk.schemas.models import ModelSummary
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from plurisk.core.explain import Explained
+from plurisk.core.wording import counted
 from plurisk.reports.layout import Figure, Finding, Report, Section
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
@@ -18,7 +19,7 @@ from plurisk.reports.sections.record import (
     settings_text,
     warnings_of,
 )
-from plurisk.reports.wording import Quantity, counted, outcome_name, plain_name
+from plurisk.reports.wording import Quantity, outcome_name, plain_name
 from plurisk.schemas.explanations import Explanation
 from plurisk.schemas.models import FittedModel, ModelSummary
 

@@ -1,6 +1,7 @@
 """A model card."""
 
 from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.wording import counted, named, number, p_value, whole
 from plurisk.reports.layout import Column, Report, Section, Table
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
@@ -12,7 +13,7 @@ from plurisk.reports.sections.record import (
     settings_text,
     warnings_of,
 )
-from plurisk.reports.wording import counted, named, number, outcome_name, p_value, whole
+from plurisk.reports.wording import outcome_name
 from plurisk.schemas.models import FittedModel
 
 

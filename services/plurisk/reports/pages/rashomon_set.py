@@ -9,6 +9,7 @@ from plurisk.core.evaluate.multiplicity import Multiplicity, multiplicity
 from plurisk.core.explain import Explained
 from plurisk.core.rashomon.membership import OneStandardError, merit_sign
 from plurisk.core.values import Floats
+from plurisk.core.wording import counted, interval, number, score, whole
 from plurisk.reports.charts.performance import ratio_chart
 from plurisk.reports.layout import Column, Entry, Figure, Finding, Report, Section, Table, View
 from plurisk.reports.roster import Roster
@@ -24,16 +25,7 @@ from plurisk.reports.sections.record import (
     settings_text,
     warnings_of,
 )
-from plurisk.reports.wording import (
-    Quantity,
-    counted,
-    interval,
-    metric_name,
-    number,
-    outcome_name,
-    score,
-    whole,
-)
+from plurisk.reports.wording import Quantity, metric_name, outcome_name
 from plurisk.schemas.models import FittedModel, ModelSummary
 from plurisk.schemas.rashomon_sets import RashomonSet
 

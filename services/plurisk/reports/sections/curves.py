@@ -5,12 +5,13 @@ from typing import cast
 
 from plurisk.core.explain import Explained
 from plurisk.core.explain.results import ModelCurves, ModelLekCurves
+from plurisk.core.wording import number, shortened, whole
 from plurisk.reports.charts.curves import Panel, curves_chart
 from plurisk.reports.charts.theme import Legend, headed
 from plurisk.reports.layout import Column, Entry, Figure, Table, View
 from plurisk.reports.roster import MOST_CURVES, Roster
 from plurisk.reports.sections.importance import ranking
-from plurisk.reports.wording import Quantity, number, part_shown, shortened, whole
+from plurisk.reports.wording import Quantity, part_shown
 
 # What a page may spend on one figure's views, counted in numbers. Each panel also costs its description.
 BUDGET = 300_000

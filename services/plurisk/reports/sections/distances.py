@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from plurisk.core.explain.across import AcrossModels
 from plurisk.core.explain.distances import DistanceSpread
+from plurisk.core.wording import named, number
 from plurisk.reports.charts.rows import Ruler, box_chart
 from plurisk.reports.layout import MOST_ROWS, Column, Figure, Finding, Section, Table, View
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections.importance import pairs_figure
-from plurisk.reports.wording import Quantity, named, number, part_shown, plain_name
+from plurisk.reports.wording import Quantity, part_shown, plain_name
 
 _BOXES = "Boxes hold the middle half, with a line at the median, and whiskers reach the extremes."
 _NOISE = "Noise floor"

@@ -7,21 +7,12 @@ import numpy as np
 from plurisk.core.explain import Explained
 from plurisk.core.explain.across import AcrossModels, Reliance
 from plurisk.core.explain.results import FeatureEffect
+from plurisk.core.wording import Format, interval, joined, named, number, percent, whole
 from plurisk.reports.charts.matrix import matrix_chart
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
 from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Finding, Table, View
 from plurisk.reports.roster import Roster
-from plurisk.reports.wording import (
-    Format,
-    Quantity,
-    interval,
-    joined,
-    named,
-    number,
-    part_shown,
-    percent,
-    whole,
-)
+from plurisk.reports.wording import Quantity, part_shown
 
 _MOST_FEATURES = 20
 _RULERS = {

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from plurisk.core.evaluate.multiplicity import Multiplicity
+from plurisk.core.wording import Format, exact_percent, percent
 from plurisk.reports.layout import Column, Finding, Table
-from plurisk.reports.wording import Format, Quantity, exact_percent, observed, percent
+from plurisk.reports.wording import Quantity, observed
 
 
 def _threshold(quantity: Quantity) -> Format:

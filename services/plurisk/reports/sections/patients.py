@@ -11,22 +11,14 @@ from plurisk.core.explain.results import (
     PatientContributions,
 )
 from plurisk.core.values import Estimate
+from plurisk.core.wording import counted, joined, named, number, shortened
 from plurisk.reports.charts.curves import Panel, curves_chart
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
 from plurisk.reports.charts.theme import BLUE, VERMILION, Legend, headed
 from plurisk.reports.layout import Column, Figure, Finding, Table, View
 from plurisk.reports.roster import MOST_CURVES, Roster
 from plurisk.reports.sections.curves import affordable, crowd_note, panels_table
-from plurisk.reports.wording import (
-    Quantity,
-    counted,
-    joined,
-    named,
-    number,
-    observed,
-    part_shown,
-    shortened,
-)
+from plurisk.reports.wording import Quantity, observed, part_shown
 
 _MOST_PATIENTS = 50
 _MOST_TERMS = 12

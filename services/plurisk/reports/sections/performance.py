@@ -7,23 +7,12 @@ from itertools import groupby
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.metrics.decisions import NetBenefit
 from plurisk.core.values import Estimate
+from plurisk.core.wording import exact_percent, interval, joined, number, percent, score, whole
 from plurisk.reports.charts.performance import calibration_chart, net_benefit_chart
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
 from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Finding, Table, View
 from plurisk.reports.roster import MOST_CURVES, Roster
-from plurisk.reports.wording import (
-    Quantity,
-    exact_percent,
-    interval,
-    joined,
-    metric_guide,
-    metric_name,
-    number,
-    part_shown,
-    percent,
-    score,
-    whole,
-)
+from plurisk.reports.wording import Quantity, metric_guide, metric_name, part_shown
 
 Metrics = Mapping[str, Estimate]
 OUT_OF_FOLD = "Out of fold: each patient is scored by a fit that never saw them."

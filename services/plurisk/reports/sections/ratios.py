@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from plurisk.core.families.inference import Coefficient
 from plurisk.core.values import Estimate
+from plurisk.core.wording import interval, joined, named, number, p_value, shortened
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
 from plurisk.reports.charts.theme import Legend
 from plurisk.reports.layout import MOST_ROWS, Column, Figure, Finding, Table, View
-from plurisk.reports.wording import interval, joined, named, number, p_value, part_shown, shortened
+from plurisk.reports.wording import part_shown
 from plurisk.schemas.models import FittedModel
 
 _REACH = 100

@@ -8,9 +8,10 @@ from pydantic import JsonValue
 from plurisk.core.cohort.outcomes import Outcome
 from plurisk.core.cohort.preparation import Exclusions
 from plurisk.core.values import Notice
+from plurisk.core.wording import counted, named, percent, shortened
 from plurisk.reports.layout import Column, Section, Table
 from plurisk.reports.roster import Roster
-from plurisk.reports.wording import counted, named, outcome_name, percent, shortened
+from plurisk.reports.wording import outcome_name
 from plurisk.schemas.datasets import DatasetSummary
 from plurisk.schemas.resources import Resource
 
