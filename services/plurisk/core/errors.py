@@ -6,16 +6,19 @@ A message may quote a cell, so it goes to the workspace that owns the data and n
 from collections.abc import Iterable
 from itertools import islice
 
+from plurisk.core.values import Remedy
+
 
 class PluriskError(Exception):
     """`detail` says what is wrong and what to do. `pointer` is a JSON pointer into the request."""
 
     kind = "invalid-input"
 
-    def __init__(self, detail: str, pointer: str = "") -> None:
+    def __init__(self, detail: str, pointer: str = "", remedies: Iterable[Remedy] = ()) -> None:
         super().__init__(detail)
         self.detail = detail
         self.pointer = pointer
+        self.remedies = list(remedies)
 
 
 class InputError(PluriskError):
@@ -37,9 +40,9 @@ class FitError(PluriskError):
 def quoted(names: Iterable[object], most: int = 10) -> str:
     """List names for a message: `'a', 'b' and 'c'`, or `'a', 'b' and 12 more`."""
     rest = iter(names)
-    parts = [f"'{name}'" for name in islice(rest, most)]
-    if more := sum(1 for _ in rest):
-        parts.append(f"{more} more")
+    parts = [f"'{name}'" for name in islice(rest, most + 1)]
+    if beyond := sum(1 for _ in rest):
+        parts[-1] = f"{beyond + 1:,} more"
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 

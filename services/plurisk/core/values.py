@@ -1,7 +1,8 @@
 """The types that every layer passes around."""
 
 import math
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,12 +56,48 @@ class Interval(Result):
     high: float
 
 
+class Remedy(Result):
+    """Advice as data: send a request again, with `options` merged into what was sent before."""
+
+    label: str = Field(description="What following it does, in a few words.")
+    request: Literal["upload", "question"] = Field(
+        description="`upload`: send the file again, and `options` are query parameters. `question`: send the "
+        "request that gave this advice again, and `options` are fields of its body."
+    )
+    options: dict[str, JsonValue] = Field(
+        description="A JSON merge patch (RFC 7396): objects merge, null removes, and the rest replaces."
+    )
+
+    @classmethod
+    def upload(cls, label: str, /, **options: Any) -> Self:
+        return cls(label=label, request="upload", options=options)
+
+    @classmethod
+    def question(cls, label: str, /, **options: Any) -> Self:
+        return cls(label=label, request="question", options=options)
+
+    def applied_to(self, sent: Mapping[str, Any]) -> dict[str, Any]:
+        """The query parameters or the body to send next."""
+        return _patched(sent, self.options)
+
+
+def _patched(sent: object, patch: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(sent) if isinstance(sent, Mapping) else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = _patched(merged.get(key), value) if isinstance(value, Mapping) else value
+    return merged
+
+
 class Notice(Result):
     """A warning to read before trusting a result."""
 
     code: str
     message: str
     columns: list[str] = Field(default_factory=list)
+    remedies: list[Remedy] = Field(default_factory=list, description="Alternatives, the likeliest first.")
 
 
 class Finding(Result):

@@ -1,9 +1,11 @@
 """Errors, as RFC 9457 problems. A failed job's `error` has the same shape."""
 
+from collections.abc import Iterable
+
 from pydantic import Field
 
 from plurisk.core.errors import PluriskError
-from plurisk.core.values import Result
+from plurisk.core.values import Remedy, Result
 
 _KINDS = {
     "malformed-request": (400, "The request can't be read"),
@@ -35,15 +37,21 @@ class Problem(Result):
     status: int
     detail: str
     errors: list[Fault]
+    remedies: list[Remedy] = Field(default_factory=list, description="Alternatives, the likeliest first.")
 
 
-def problem(kind: str, detail: str, pointer: str = "") -> Problem:
+def problem(kind: str, detail: str, pointer: str = "", remedies: Iterable[Remedy] = ()) -> Problem:
     status, title = _KINDS[kind]
     errors = [Fault(pointer=pointer, detail=detail)] if pointer else []
     return Problem(
-        type=f"urn:plurisk:problem:{kind}", title=title, status=status, detail=detail, errors=errors
+        type=f"urn:plurisk:problem:{kind}",
+        title=title,
+        status=status,
+        detail=detail,
+        errors=errors,
+        remedies=list(remedies),
     )
 
 
 def problem_of(error: PluriskError) -> Problem:
-    return problem(error.kind, error.detail, error.pointer)
+    return problem(error.kind, error.detail, error.pointer, error.remedies)

@@ -29,6 +29,17 @@ class Column(Result):
     type: ColumnType
     missing: int
     distinct: int
+    levels: list[str] | None = Field(
+        None, description="A category's levels, if the file or the upload declared their order."
+    )
+    unit: str | None = Field(None, description="Of a duration, or the one written beside each number.")
+    written_as: Literal["clock", "pairs", "codes"] | None = Field(
+        None, description="What text or levels look like: `26:30`, `141/83`, or `00101` and phone numbers."
+    )
+
+    @property
+    def ordered(self) -> bool:
+        return self.levels is not None
 
 
 Typed = tuple[Column, pa.Array | pa.ChunkedArray]
@@ -37,8 +48,9 @@ Typed = tuple[Column, pa.Array | pa.ChunkedArray]
 class Conventions(Result):
     """How the file spelled its cells, so that rows sent for prediction are read the same way.
 
-    `lenient` names the number columns in which any text is missing. By column, `units` holds what followed
-    each number, `labels` the level that stands for a code, and `missing_codes` the declared ranges.
+    `lenient` names the number columns in which any text is missing. By column, `units` holds the unit of the
+    numbers, `labels` the level that stands for a code, `missing_codes` the declared ranges, and `decimals` a
+    mark that differs from the file's.
     """
 
     decimal: Literal[".", ","] = "."
@@ -50,6 +62,13 @@ class Conventions(Result):
     units: dict[str, str] = Field(default_factory=dict)
     labels: dict[str, dict[str, str]] = Field(default_factory=dict)
     missing_codes: dict[str, list[tuple[float, float]]] = Field(default_factory=dict)
+    decimals: dict[str, Literal[".", ","]] = Field(default_factory=dict)
+
+    def of_column(self, name: str) -> Self:
+        """These conventions, with the column's own decimal mark."""
+        if name not in self.decimals:
+            return self
+        return self.model_copy(update={"decimal": self.decimals[name], "decimal_known": True})
 
 
 class _Description(Result):
@@ -138,6 +157,11 @@ class Table:
         """A numeric column, with NaN for missing."""
         return np.asarray(self.cells(name).to_numpy(), dtype=np.float64)
 
+    def days(self, name: str) -> Floats:
+        """A date column as days since 1970, with the time of day as a fraction and NaN for missing."""
+        instants = self.cells(name).cast(pa.timestamp("us")).to_numpy()
+        return np.asarray((instants - np.datetime64(0, "us")) / np.timedelta64(1, "D"), dtype=np.float64)
+
     def complete(self, names: Iterable[str]) -> Bools:
         """The rows that have a value in each of these columns."""
         rows = np.ones(self.row_count, dtype=bool)
@@ -146,9 +170,12 @@ class Table:
         return rows
 
     def codes(self, name: str) -> tuple[Ints, tuple[str, ...]]:
-        """Any column as positions in its sorted levels, with -1 for missing. Numbers sort as numbers."""
-        cells = self.cells(name)
-        distinct = pc.unique(cells).drop_null().sort()
+        """Any column as positions in its levels, with -1 for missing.
+
+        Levels are in their declared order, or else sorted. Numbers sort as numbers.
+        """
+        cells, declared = self.cells(name), self.columns[self._positions[name]].levels
+        distinct = pa.array(declared, cells.type) if declared else pc.unique(cells).drop_null().sort()
         codes = pc.index_in(cells, value_set=distinct).fill_null(-1).to_numpy().astype(np.int64)
         return codes, tuple(label(cell) for cell in distinct.to_pylist())
 
