@@ -4,9 +4,9 @@ A message may quote a cell, so it goes to the workspace that owns the data and n
 """
 
 from collections.abc import Iterable
-from itertools import islice
 
 from plurisk.core.values import Remedy
+from plurisk.core.wording import listed
 
 
 class PluriskError(Exception):
@@ -39,11 +39,7 @@ class FitError(PluriskError):
 
 def quoted(names: Iterable[object], most: int = 10) -> str:
     """List names for a message: `'a', 'b' and 'c'`, or `'a', 'b' and 12 more`."""
-    rest = iter(names)
-    parts = [f"'{name}'" for name in islice(rest, most + 1)]
-    if beyond := sum(1 for _ in rest):
-        parts[-1] = f"{beyond + 1:,} more"
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+    return listed((f"'{name}'" for name in names), most)
 
 
 def pointer_to(parent: str, key: str) -> str:
