@@ -5,17 +5,23 @@ or a category's position among its levels, with NaN for missing. Explanations wo
 is why they speak of the user's columns and never of dummies.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Feature:
-    """`levels` is None for a number, whose observed range in training is `low` to `high`."""
+    """`levels` is None for a number, whose observed range in training is `low` to `high`.
+
+    Levels are `ordered` if the file or the upload declared their order. `missing` counts the empty cells in
+    the rows that the model was fitted to, and is None where that isn't known.
+    """
 
     name: str
     levels: tuple[str, ...] | None = None
     low: float | None = None
     high: float | None = None
+    ordered: bool = False
+    missing: int | None = field(default=None, compare=False)
 
     def shown(self, value: float) -> float | str | None:
         """An entry of the matrix as the user wrote it."""

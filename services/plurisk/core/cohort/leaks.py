@@ -105,5 +105,6 @@ def _correlation(first: Floats, second: Floats, least_z: float) -> float:
 
 
 def _midranks(values: Floats) -> Floats:
-    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - (counts - 1) / 2)[position]
+    from scipy.stats import rankdata
+
+    return rankdata(values)

@@ -15,6 +15,8 @@ from plurisk.core.values import Bools, Floats, Ints, Spec
 
 Code = bool | int | float | str
 
+TimeUnit = Literal["minutes", "hours", "days", "weeks", "months", "years"]
+
 MAX_CLASSES = 50
 _YES = ("1", "true", "yes")
 _NO = ("0", "false", "no")
@@ -30,6 +32,10 @@ class Observed:
     outcome: "Outcome"
     target: Target
     known: Bools
+
+
+def is_none(value: object) -> bool:
+    return value is None
 
 
 class _Outcome(Spec):
@@ -119,6 +125,7 @@ class TimeToEvent(_Outcome):
         default_factory=list, description="Events that rule out the one of interest."
     )
     horizon: float = Field(gt=0, description="Risks are of the event by this time, in the units of `time`.")
+    unit: TimeUnit | None = Field(None, exclude_if=is_none, description="Of the horizon and of follow-up.")
 
     @property
     def columns(self) -> list[str]:
@@ -160,6 +167,17 @@ class TimeToEvent(_Outcome):
 
 
 Outcome = Annotated[Binary | Multiclass | Continuous | TimeToEvent, Field(discriminator="type")]
+
+
+def same_outcome(first: Outcome, second: Outcome) -> bool:
+    """Of two settled outcomes. The order of censored or competing codes means nothing."""
+
+    def meaning(outcome: Outcome) -> dict[str, object]:
+        fields = outcome.model_dump(exclude={"unit"})
+        return fields | {codes: set(fields.get(codes) or ()) for codes in ("censored", "competing")}
+
+    units = {getattr(outcome, "unit", None) for outcome in (first, second)}
+    return meaning(first) == meaning(second) and len(units - {None}) <= 1
 
 
 def _coded(table: Table, name: str, pointer: str) -> tuple[str, Ints, tuple[str, ...]]:

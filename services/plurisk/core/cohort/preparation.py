@@ -9,7 +9,9 @@ import numpy as np
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.folds import assign_folds, check_folds
+from plurisk.core.cohort.labels import settle_labels, settle_units
 from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.rows import patient_numbers, required_columns, rows_in_use
 from plurisk.core.cohort.selection import left_out, select_features
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
@@ -60,26 +62,24 @@ class PreparedCohort:
         return self.design.fold == fold
 
 
-def patient_numbers(table: Table, patient_id: str | None) -> Ints:
-    """A number for each row's patient. A row without an id is a patient of its own."""
-    own = np.arange(table.row_count)
-    if patient_id is None:
-        return own
-    codes, levels = table.codes(patient_id)
-    return np.where(codes >= 0, codes, len(levels) + own)
-
-
 def design_cohort(table: Table, question: Question) -> CohortDesign:
     observed = question.outcome.read(table)
     selection = select_features(table, question, observed.outcome.columns)
     warnings = list(selection.warnings)
-    used = observed.known.copy()
-    if without_outcome := int((~used).sum()):
+    settled = Question(
+        **{name: getattr(question, name) for name in ("missing", "folds", "seed", "device")},
+        outcome=observed.outcome,
+        features=selection.features,
+        categorical=selection.categorical,
+        patient_id=selection.patient_id,
+        labels=settle_labels(table, observed.outcome, question.labels),
+        units=settle_units(table, [*observed.outcome.columns, *selection.features], question.units),
+    )
+    used = rows_in_use(table, observed.known, settled)
+    if without_outcome := int((~observed.known).sum()):
         message = f"{without_outcome:,} row(s) have no outcome and are left out."
         warnings.append(Notice(code="missing_outcome", message=message, columns=observed.outcome.columns))
-    if question.missing == "drop_rows":
-        gaps = [name for name in selection.features if table.find(name).missing]
-        used &= table.complete(gaps)
+    if gaps := required_columns(table, [settled]):
         if not used.any():
             raise InputError(
                 f"Every row lacks a value in one of {quoted(gaps)}. Impute, or use fewer features.",
@@ -96,13 +96,6 @@ def design_cohort(table: Table, question: Question) -> CohortDesign:
     patients = patient_numbers(table, selection.patient_id)[used]
     fold = assign_folds(target, patients, question.folds, question.seed)
     check_folds(target, patients, fold, question.folds)
-    settled = Question(
-        **{name: getattr(question, name) for name in ("missing", "folds", "seed", "device")},
-        outcome=observed.outcome,
-        features=selection.features,
-        categorical=selection.categorical,
-        patient_id=selection.patient_id,
-    )
     exclusions = Exclusions(
         missing_outcome=without_outcome, missing_features=len(observed.target) - len(target)
     )
@@ -138,9 +131,10 @@ def prepare_cohort(table: Table, question: Question) -> PreparedCohort:
 def _read_feature(table: Table, name: str, categorical: bool, rows: Ints) -> tuple[Feature, Floats]:
     if not categorical:
         values = table.numbers(name)[rows]
-        return Feature(name, low=float(np.fmin.reduce(values)), high=float(np.fmax.reduce(values))), values
+        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        return Feature(name, low=low, high=high, missing=int(np.isnan(values).sum())), values
     codes, levels = table.codes(name)
     codes = codes[rows]
     seen = np.unique(codes[codes >= 0])
     values = np.where(codes >= 0, np.searchsorted(seen, codes), np.nan)
-    return Feature(name, levels=tuple(levels[code] for code in seen)), values
+    return Feature(name, levels=tuple(levels[code] for code in seen), missing=int((codes < 0).sum())), values

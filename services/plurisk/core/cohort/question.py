@@ -4,8 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from plurisk.core.cohort.labels import Labels, Units
 from plurisk.core.cohort.outcomes import Outcome
 from plurisk.core.values import Seed, Spec
+
+MAX_FOLDS = 50
 
 
 class Question(Spec):
@@ -16,7 +19,9 @@ class Question(Spec):
     exclude: list[str] = Field(default_factory=list)
     categorical: list[str] = Field(default_factory=list, description="Columns whose numbers are codes.")
     patient_id: str | None = Field(None, description="Rows that share it stay in one fold.")
-    missing: Literal["impute", "drop_rows"] = "impute"
-    folds: int = Field(5, ge=2, le=50)
+    missing: Literal["impute", "drop_rows", "multiple"] = "impute"
+    folds: int = Field(5, ge=2, le=MAX_FOLDS)
     seed: Seed = 0
     device: Literal["auto", "cpu", "gpu"] = "auto"
+    labels: Labels
+    units: Units

@@ -6,12 +6,13 @@ import numpy as np
 
 from plurisk.core.cohort.matrix import Patients, read_dataset
 from plurisk.core.cohort.outcomes import Observed
-from plurisk.core.cohort.preparation import Exclusions, patient_numbers
+from plurisk.core.cohort.preparation import Exclusions
 from plurisk.core.cohort.row_warnings import unfamiliar_cells
+from plurisk.core.cohort.rows import patient_column, patient_numbers, required_columns, rows_in_use
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.model import Model
-from plurisk.core.tables.table import Table, match
+from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Floats, Ints, Notice
 
 
@@ -37,16 +38,13 @@ def observe(model: Model, table: Table) -> Observed:
 
 def usable_rows(model: Model, table: Table, known: Bools) -> Ints:
     """The rows with an outcome that the model's own rule for missing values keeps."""
-    used = known.copy()
-    if model.question.missing == "drop_rows":
-        columns = [table.find(feature.name, "/dataset_id") for feature in model.features]
-        gaps = [column.name for column in columns if column.missing]
-        used &= table.complete(gaps)
-        if not used.any():
-            raise InputError(
-                f"Every row lacks a value in one of {quoted(gaps)}, and the model leaves such rows out.",
-                "/dataset_id",
-            )
+    used = rows_in_use(table, known, model.question)
+    if not used.any():
+        raise InputError(
+            f"Every row lacks a value in one of {quoted(required_columns(table, [model.question]))}, and the "
+            "model leaves such rows out.",
+            "/dataset_id",
+        )
     return np.flatnonzero(used)
 
 
@@ -66,7 +64,7 @@ def evaluated_rows(model: Model, table: Table, rows: Ints | None = None) -> Eval
     if exclusions.missing_features:
         message = f"{exclusions.missing_features:,} row(s) lack a feature and are not evaluated."
         warnings.append(Notice(code="rows_dropped", message=message))
-    patient_id = _patient_column(model, table)
+    patient_id = patient_column(table, model.question.patient_id)
     if (wanted := model.question.patient_id) and patient_id is None:
         message = f"The dataset has no column '{wanted}', so each row counts as a patient of its own."
         warnings.append(Notice(code="missing_patient_id", message=message, columns=[wanted]))
@@ -103,7 +101,10 @@ def unfamiliar_rows(model: Model, patients: Patients) -> list[Notice]:
 
 
 def shared_patients(model: Model, table: Table, training: Table) -> list[Notice]:
-    here, there = _patient_column(model, table), _patient_column(model, training)
+    here, there = (
+        patient_column(table, model.question.patient_id),
+        patient_column(training, model.question.patient_id),
+    )
     if here is None or there is None:
         return []
     shared = len(set(table.codes(here)[1]).intersection(training.codes(there)[1]))
@@ -112,9 +113,3 @@ def shared_patients(model: Model, table: Table, training: Table) -> list[Notice]
         "this is no independent validation, and the results flatter the model."
     )
     return [Notice(code="patients_overlap", message=message, columns=[here])] if shared else []
-
-
-def _patient_column(model: Model, table: Table) -> str | None:
-    name = model.question.patient_id
-    found = [] if name is None else match(name, (column.name for column in table.columns))
-    return found[0] if len(found) == 1 else None

@@ -48,17 +48,20 @@ def _shift(feature: Feature, before: Floats, after: Floats, level: float) -> Shi
 
 def _compare_numbers(before: Floats, after: Floats, level: float) -> tuple[float, bool]:
     """The Kolmogorov-Smirnov distance, and whether it is both large and beyond chance."""
-    before, after = (np.sort(values[:: -(-len(values) // _MOST_ROWS)]) for values in (before, after))
-    points = np.concatenate([before, after])
-    first, second = (np.searchsorted(v, points, side="right") / len(v) for v in (before, after))
-    distance = float(np.abs(first - second).max())
-    by_chance = np.sqrt(np.log(2 / level) / 2 * (1 / len(before) + 1 / len(after)))
+    from scipy.special import kolmogi
+    from scipy.stats import ks_2samp
+
+    before, after = (values[:: -(-len(values) // _MOST_ROWS)] for values in (before, after))
+    # Its own p-value has no meaning for a single row, so the limiting distribution decides.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        distance = float(ks_2samp(before, after, method="asymp").statistic)
+    by_chance = kolmogi(level) * np.sqrt(1 / len(before) + 1 / len(after))
     return distance, bool(distance >= max(LEAST_SHIFT, by_chance))
 
 
 def _compare_levels(before: np.ndarray, after: np.ndarray, level: float) -> tuple[float, bool]:
     """The total variation distance, and whether it is both large and, by Pearson's test, beyond chance."""
-    from scipy.special import chdtrc
+    from scipy.stats import chi2_contingency
 
     size = int(max(before.max(), after.max())) + 1
     counts = np.array([np.bincount(codes.astype(np.int64), minlength=size) for codes in (before, after)])
@@ -66,5 +69,4 @@ def _compare_levels(before: np.ndarray, after: np.ndarray, level: float) -> tupl
     distance = float(np.abs(counts[0] / len(before) - counts[1] / len(after)).sum() / 2)
     if distance < LEAST_SHIFT:
         return distance, False
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    return distance, bool(chdtrc(counts.shape[1] - 1, ((counts - expected) ** 2 / expected).sum()) < level)
+    return distance, bool(chi2_contingency(counts, correction=False).pvalue < level)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.matrix import check_dataset, read_dataset
-from plurisk.core.cohort.outcomes import Observed
+from plurisk.core.cohort.outcomes import Observed, same_outcome
+from plurisk.core.cohort.rows import patient_numbers, rows_in_use
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import CrossValidation, Model, widen
@@ -51,9 +52,7 @@ class ExplanationContext:
                         "/model_ids",
                     )
                 if known.levels and feature.levels and known.levels != feature.levels:
-                    found[feature.name] = Feature(
-                        feature.name, (*dict.fromkeys(known.levels + feature.levels),)
-                    )
+                    found[feature.name] = _with_levels_of(known, feature)
         return tuple(found.values())
 
     @cached_property
@@ -62,8 +61,9 @@ class ExplanationContext:
 
     def check(self) -> None:
         """Refuse models that can't be compared, and a table that they can't read."""
-        meanings = [_meaning(model) for model in self.models.values()]
-        if others := [name for name, own in zip(self.models, meanings, strict=True) if own != meanings[0]]:
+        outcomes = {name: model.question.outcome for name, model in self.models.items()}
+        first = self.base.question.outcome
+        if others := [name for name, outcome in outcomes.items() if not same_outcome(outcome, first)]:
             raise InputError(
                 f"The outcome of {quoted(others)} differs from the first model's. Models are explained "
                 "together only if their outcome has the same type, columns, codes, classes and horizon.",
@@ -97,13 +97,16 @@ class ExplanationContext:
         """Positions in the table: all of a second cohort, or else those that every model was fitted to."""
         if self.validation is None:
             return np.arange(self.table.row_count)
-        used = self.observed.known.copy()
-        strict = [model for model in self.models.values() if model.question.missing == "drop_rows"]
-        for name in {feature.name for model in strict for feature in model.features}:
-            used &= self.table.cells(name).is_valid().to_numpy()
+        used = rows_in_use(self.table, self.observed.known, *(one.question for one in self.models.values()))
         if not used.any():
             raise InputError("These models were fitted to different rows, and share none.", "/model_ids")
         return np.flatnonzero(used)
+
+    @cached_property
+    def patients(self) -> Ints:
+        """A number for the patient of each row of the table."""
+        named = (model.question.patient_id for model in self.models.values())
+        return patient_numbers(self.table, next(filter(None, named), None))
 
     @property
     def matrix(self) -> Floats:
@@ -146,9 +149,13 @@ def new_levels(names: Sequence[str], found: Bools, where: str) -> list[Notice]:
     return [Notice(code="new_level", message=message, columns=columns)] if columns else []
 
 
-def _meaning(model: Model) -> dict[str, object]:
-    outcome = model.question.outcome.model_dump()
-    return outcome | {codes: set(outcome.get(codes) or ()) for codes in ("censored", "competing")}
+def _with_levels_of(known: Feature, other: Feature) -> Feature:
+    """An order holds only if one of the two has all the levels, in the order of the other."""
+    fewer, more = sorted((known.levels or (), other.levels or ()), key=len)
+    if tuple(level for level in more if level in fewer) == fewer:
+        return replace(known, levels=more, ordered=known.ordered and other.ordered)
+    levels = dict.fromkeys((known.levels or ()) + (other.levels or ()))
+    return replace(known, levels=tuple(levels), ordered=False)
 
 
 @contextmanager

@@ -6,22 +6,28 @@ import numpy as np
 from pydantic import Field
 
 from plurisk.core.cohort.matrix import Patients
+from plurisk.core.cohort.outcomes import is_none
 from plurisk.core.cohort.row_warnings import row_warnings
 from plurisk.core.errors import InputError
 from plurisk.core.models.function import predict_each
 from plurisk.core.models.model import Model
 from plurisk.core.models.survival import SurvivalCurve
-from plurisk.core.values import Floats, Notice, Result
+from plurisk.core.values import Floats, Interval, Notice, Result
 
 
-def _is_none(value: object) -> bool:
-    return value is None
+class RowError(InputError):
+    """What is wrong with one of the patients. `row` is its position among them, from 0."""
+
+    def __init__(self, detail: str, row: int) -> None:
+        super().__init__(detail, f"/rows/{row}")
+        self.row = row
 
 
 class Prediction(Result):
     value: float | str = Field(description="A risk from 0 to 1, a number, or the likeliest class.")
-    probabilities: dict[str, float] | None = Field(None, exclude_if=_is_none)
-    curve: SurvivalCurve | None = Field(None, exclude_if=_is_none)
+    probabilities: dict[str, float] | None = Field(None, exclude_if=is_none)
+    interval: Interval | None = Field(None, exclude_if=is_none, description="A regression's, around `value`.")
+    curve: SurvivalCurve | None = Field(None, exclude_if=is_none)
     warnings: list[Notice]
 
 
@@ -73,9 +79,7 @@ def _outputs(models: Sequence[Model], patients: Patients) -> Floats:
     outputs = predict_each([model.pipeline for model in models], patients.matrix)
     if not np.isfinite(outputs).all():
         row = int(np.flatnonzero(~np.isfinite(outputs).all(axis=(0, 2)))[0])
-        raise InputError(
-            "A row holds a value so extreme that the model gives no finite answer.", f"/rows/{row}"
-        )
+        raise RowError("A row holds a value so extreme that the model gives no finite answer.", row)
     return outputs
 
 

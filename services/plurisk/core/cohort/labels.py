@@ -1,0 +1,146 @@
+"""What a question calls its outcome, its time and its features, and the phrases that follow from that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Protocol, Self
+
+from pydantic import Field, StringConstraints
+
+from plurisk.core.cohort.outcomes import Binary, Code, Outcome, TimeToEvent
+from plurisk.core.errors import InputError, pointer_to, quoted
+from plurisk.core.tables.table import Table, label, match
+from plurisk.core.values import Result
+from plurisk.core.wording import named, plain, shortened
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+Labels = Annotated[
+    dict[str, Words],
+    Field(
+        default_factory=dict,
+        description="Words for a column, or for one of the outcome's codes: "
+        '`{"status": "dementia", "status = 2": "death", "sbp": "systolic pressure"}`.',
+    ),
+]
+Units = Annotated[
+    dict[str, Words], Field(default_factory=dict, description='By column: `{"time": "days", "sbp": "mmHg"}`.')
+]
+
+
+class Labelled(Result):
+    """A body that carries its question's labels and units."""
+
+    labels: Labels
+    units: Units
+
+
+class _Asked(Protocol):
+    @property
+    def outcome(self) -> Outcome: ...
+    @property
+    def labels(self) -> Mapping[str, str]: ...
+    @property
+    def units(self) -> Mapping[str, str]: ...
+
+
+@dataclass(frozen=True)
+class Phrases:
+    """Parts of sentences and titles. They are users' text, so whoever writes a page escapes them."""
+
+    outcome: Outcome
+    labels: Mapping[str, str] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, asked: _Asked) -> Self:
+        """Of a settled question, or of a body that has an `outcome` and is `Labelled`."""
+        return cls(asked.outcome, asked.labels, asked.units)
+
+    def feature(self, name: str) -> str:
+        """Within a sentence: `systolic pressure`, or without a label `“sbp”`."""
+        return shortened(self.labels[name], 100) if name in self.labels else named(name)
+
+    def heading(self, name: str) -> str:
+        """On an axis or in a table: `systolic pressure (mmHg)`, or just `sbp`."""
+        text = self.labels.get(name, name)
+        return f"{text} ({self.units[name]})" if name in self.units else text
+
+    def amount(self, name: str, value: float) -> str:
+        """`140 mmHg`, or just `140`."""
+        unit = self.units.get(name, "")
+        return f"{plain(value)}{' ' * (unit not in ('', '%'))}{unit}"
+
+    @property
+    def event(self) -> str:
+        """What is predicted: `death`, or `“status = 2”`. For classes or a number, the column."""
+        outcome = self.outcome
+        column = _event_column(outcome)
+        if not isinstance(outcome, Binary | TimeToEvent):
+            return self.feature(column)
+        key = _code_key(column, outcome.positive)
+        return self.feature(key if key in self.labels or column not in self.labels else column)
+
+    @property
+    def competing(self) -> list[str]:
+        """The competing events, in the order of `outcome.competing`."""
+        if not isinstance(outcome := self.outcome, TimeToEvent):
+            return []
+        return [self.feature(_code_key(outcome.event, code)) for code in outcome.competing]
+
+    @property
+    def time_unit(self) -> str | None:
+        if not isinstance(outcome := self.outcome, TimeToEvent):
+            return None
+        return outcome.unit or self.units.get(outcome.time)
+
+    def duration(self, time: float) -> str:
+        """`365 days`, `1 year`, or just `365`."""
+        unit = self.time_unit or ""
+        return f"{plain(time)} {unit.removesuffix('s') if time == 1 and len(unit) > 3 else unit}".strip()
+
+    @property
+    def horizon(self) -> str:
+        """`within 365 days`, or `by “time = 365”`. Empty unless the outcome is a time to an event."""
+        if not isinstance(outcome := self.outcome, TimeToEvent):
+            return ""
+        if self.time_unit:
+            return f"within {self.duration(outcome.horizon)}"
+        return f"by {named(f'{self.labels.get(outcome.time, outcome.time)} = {plain(outcome.horizon)}')}"
+
+    @property
+    def title(self) -> str:
+        """After "the": `risk of death within 365 days`, `class of “stage”`, `value of “stay”`."""
+        noun = {"multiclass": "class", "continuous": "value"}.get(self.outcome.type, "risk")
+        return f"{noun} of {self.event} {self.horizon}".strip()
+
+
+def settle_labels(table: Table, outcome: Outcome, labels: Mapping[str, str]) -> dict[str, str]:
+    """With columns and codes as the table spells them."""
+    column = _event_column(outcome)
+    keys = {_code_key(column, code).replace(" ", ""): _code_key(column, code) for code in _codes(outcome)}
+    settled = {}
+    for key, words in labels.items():
+        pointer, found = pointer_to("/labels", key), match(key.replace(" ", ""), keys)
+        if keys and not found and "=" in key and not match(key, (one.name for one in table.columns)):
+            raise InputError(f"'{key}' is no column, and none of {quoted(keys.values())}.", pointer)
+        settled[keys[found[0]] if found else table.find(key, pointer).name] = words
+    return settled
+
+
+def settle_units(table: Table, used: Sequence[str], units: Mapping[str, str]) -> dict[str, str]:
+    """Those that the file gave for the `used` columns, and then those of the question."""
+    own = {name: table.conventions.units[name] for name in used if name in table.conventions.units}
+    return own | {table.find(key, pointer_to("/units", key)).name: unit for key, unit in units.items()}
+
+
+def _event_column(outcome: Outcome) -> str:
+    return outcome.event if isinstance(outcome, TimeToEvent) else outcome.column
+
+
+def _codes(outcome: Outcome) -> list[Code | None]:
+    if isinstance(outcome, TimeToEvent):
+        return [outcome.positive, *outcome.competing]
+    return [outcome.positive] if isinstance(outcome, Binary) else []
+
+
+def _code_key(column: str, code: Code | None) -> str:
+    return f"{column} = {label(code)}"
