@@ -1,17 +1,33 @@
 """From a feature matrix to the inputs of a predictor."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from itertools import groupby
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from plurisk.core.cohort.bases import (
+    Basis,
+    Dummies,
+    Formula,
+    Levels,
+    Number,
+    PiecewiseLinear,
+    Positions,
+    Term,
+    plain_basis,
+    usual_value,
+)
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.features import Feature
 from plurisk.core.errors import FitError, quoted
 from plurisk.core.values import Floats, Ints
+
+if TYPE_CHECKING:
+    from plurisk.core.cohort.interpolation import Polylines
 
 LARGEST_INPUT = float(np.finfo(np.float32).max)
 _MOST_DUMMY_CELLS = 250_000_000
@@ -37,11 +53,13 @@ class Change:
 
 @dataclass(frozen=True)
 class Encoder:
-    """Encoded column c is made from feature `source[c]`, in three steps.
+    """Encoded column c is term `term[c]` of the basis `bases[basis_row[c]]` of feature `source[c]`.
 
-    If the feature is a category, its level is looked up in row `lookup_row[c]` of `lookup`; for a number
-    that is -1. A missing value then becomes `fill[c]`, and the result is (value - center[c]) / scale[c].
-    A feature that was constant in training is the source of no column.
+    Numbers and categories are packed, so that thousands cost one pass. A plain number has the `basis_row`
+    -1. A category's level is looked up in row `lookup_row[c]` of `lookup`, which for a number is -1. A
+    missing value then becomes `fill[c]`, and the result is (value - center[c]) / scale[c]. The last columns
+    are interactions: each is the product of the two finished columns in its row of `factors`, scaled in
+    turn. A feature that was constant in training is the source of no column.
     """
 
     source: Ints
@@ -51,72 +69,135 @@ class Encoder:
     center: Floats
     scale: Floats
     reduction: Reduction | None = None
+    bases: tuple[Basis, ...] = ()
+    basis_row: Ints | None = None
+    term: Ints | None = None
+    factors: Ints = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
 
     @classmethod
-    def standardising(cls, cohort: Cohort) -> Self:
-        """Impute the median or the commonest level, give each level but the first a dummy, standardise."""
-        source: list[int] = []
-        lookups: list[Floats | None] = []
+    def of(cls, features: Sequence[Feature], bases: Mapping[int, Basis | None]) -> Self:
+        """The terms of these features' bases as they are, in the order given. None leaves a feature out."""
+        columns: list[tuple[int, int, int]] = []
+        held: list[Basis] = []
         fill: list[float] = []
-        for j, feature in enumerate(cohort.features):
-            values = cohort.matrix[:, j]
-            values = values[~np.isnan(values)]
-            if not len(values) or values.min() == values.max():
-                continue
-            if feature.levels is None:
-                source.append(j)
-                lookups.append(None)
-                fill.append(float(np.median(values)))
-                continue
-            counts = np.bincount(values.astype(np.int64), minlength=len(feature.levels))
-            for level in np.flatnonzero(counts)[1:]:
-                source.append(j)
-                lookups.append(np.where(counts > 0, np.arange(len(counts)) == level, np.nan))
-                fill.append(float(counts.argmax() == level))
-        if len(cohort) * (len(source) - len(set(source))) > _MOST_DUMMY_CELLS:
-            widest = cohort.features[np.bincount(source).argmax()].name
+        tables: dict[int, Floats] = {}
+        for j, basis in bases.items():
+            if isinstance(basis, Number):
+                columns.append((j, -1, 0))
+                fill.append(basis.fill)
+            elif basis is not None:
+                own = np.zeros((basis.width, 1))
+                if isinstance(basis, Levels):
+                    own = basis.table(features[j].levels or ())
+                    tables.update(enumerate(own[:, :-1], len(columns)))
+                columns += [(j, len(held), k) for k in range(basis.width)]
+                fill += own[:, -1].tolist()
+                held.append(basis)
+        if not columns:
+            raise FitError("No feature varies in the rows of a training fold. Use fewer folds or more data.")
+        source, basis_row, term = np.array(columns).T.copy()
+        lookup = np.full((len(tables), max(map(len, tables.values()), default=0)), np.nan)
+        lookup_row = np.full(len(source), -1)
+        for row, (column, table) in enumerate(tables.items()):
+            lookup[row, : len(table)], lookup_row[column] = table, row
+        unscaled = np.zeros(len(source)), np.ones(len(source))
+        return cls(source, lookup_row, lookup, np.array(fill), *unscaled, None, tuple(held), basis_row, term)
+
+    @classmethod
+    def standardising(cls, cohort: Cohort, bases: Mapping[int, Basis | None] | None = None) -> Self:
+        """Impute the median or the commonest level, give each level but the first a dummy, standardise.
+
+        The features in `bases` get those instead.
+        """
+        given, matrix = bases or {}, cohort.matrix
+        every = {
+            j: given[j] if j in given else plain_basis(feature, matrix[:, j])
+            for j, feature in enumerate(cohort.features)
+        }
+        widths = np.array([basis.width if basis else 0 for basis in every.values()])
+        if len(cohort) * (widths.sum() - np.count_nonzero(widths)) > _MOST_DUMMY_CELLS:
             raise FitError(
-                f"The categories make too many columns to hold ({len(source):,}), '{widest}' most of all. "
-                "Group its levels, or exclude it."
+                f"The categories make too many columns to hold ({widths.sum():,}), "
+                f"'{cohort.features[widths.argmax()].name}' most of all. Group its levels, or exclude it."
             )
-        plain = cls._unscaled(source, lookups, fill)
-        columns = plain.expand(cohort.matrix)
-        center = columns.mean(axis=0)
-        columns -= center
-        scale = np.sqrt(np.einsum("ij,ij->j", columns, columns) / len(columns))
-        if len(flat := np.flatnonzero(scale == 0)):
-            names = quoted(cohort.features[source[column]].name for column in flat)
+        plain = cls.of(cohort.features, every)
+        center, scale = _moments(plain.expand(matrix))
+        if len(flat := np.flatnonzero((scale == 0) & (plain._basis_rows < 0))):
+            names = quoted(cohort.features[j].name for j in plain.source[flat])
             raise FitError(f"The numbers in {names} are too large or too small to scale. Change their unit.")
-        return replace(plain, center=center, scale=scale)
+        return replace(plain, center=center, scale=np.where(scale > 0, scale, 1))
 
     @classmethod
     def passing(cls, cohort: Cohort) -> Self:
-        """For trees: numbers, level positions and missing values go through as they are."""
-        matrix = cohort.matrix
-        varies = (matrix != matrix[0]).any(axis=0) & ~np.isnan(matrix).all(axis=0)
-        source = np.flatnonzero(varies).tolist()
-        levels = [cohort.features[j].levels for j in source]
-        lookups = [None if names is None else np.arange(len(names), dtype=np.float64) for names in levels]
-        return cls._unscaled(source, lookups, [np.nan] * len(source))
+        """For trees: numbers and level positions go through as they are.
 
-    @classmethod
-    def _unscaled(cls, source: list[int], lookups: Sequence[Floats | None], fill: list[float]) -> Self:
-        if not source:
-            raise FitError("No feature varies in the rows of a training fold. Use fewer folds or more data.")
-        tables = [table for table in lookups if table is not None]
-        lookup = np.full((len(tables), max(map(len, tables), default=0)), np.nan)
-        for row, table in enumerate(tables):
-            lookup[row, : len(table)] = table
-        coded = np.array([table is not None for table in lookups])
-        lookup_row = np.where(coded, np.cumsum(coded) - 1, -1)
-        width = len(source)
-        return cls(np.array(source), lookup_row, lookup, np.array(fill), np.zeros(width), np.ones(width))
+        So do a feature's missing values, if trees can learn from some here. Otherwise they are imputed.
+        """
+        matrix = cohort.matrix
+        gaps = np.isnan(matrix)
+        varies, complete = (matrix != matrix[0]).any(axis=0) & ~gaps.all(axis=0), ~gaps.any(axis=0)
+        bases: dict[int, Basis] = {}
+        for j in np.flatnonzero(varies).tolist():
+            feature = cohort.features[j]
+            usual = usual_value(feature, matrix[:, j]) if complete[j] else None
+            if feature.levels is None:
+                bases[j] = Number(np.nan if usual is None else float(usual))
+            else:
+                bases[j] = Positions(feature.levels, None if usual is None else str(usual))
+        return cls.of(cohort.features, bases)
+
+    def with_products(self, factors: Ints, matrix: Floats) -> Self:
+        """With a column for the product of each pair of columns, standardised over these rows."""
+        center, scale = _moments(self.expand(matrix)[:, factors].prod(axis=2))
+        none = np.full(len(factors), -1)
+        more = {"source": self.source[factors[:, 0]], "lookup_row": none, "basis_row": none, "term": none}
+        more |= {"fill": np.zeros(len(factors)), "center": center, "scale": np.where(scale > 1e-9, scale, 1)}
+        longer = {name: np.append(getattr(self, name), values) for name, values in more.items()}
+        return replace(self, factors=np.vstack([self.factors, factors]), **longer)  # type: ignore[arg-type]
+
+    @property
+    def main_width(self) -> int:
+        """The columns before the interactions."""
+        return len(self.source) - len(self.factors)
+
+    def columns_of(self, feature: int) -> Ints:
+        """The feature's own terms, without its interactions."""
+        return np.flatnonzero(self.source[: self.main_width] == feature)
+
+    def basis(self, position: int, feature: Feature) -> Basis | None:
+        """That of the feature at this position of the matrix, or None if it isn't read."""
+        columns = self.columns_of(position).tolist()
+        return self._basis(columns, feature) if columns else None
+
+    def _basis(self, columns: list[int], feature: Feature) -> Basis:
+        if (row := self._basis_rows[columns[0]]) >= 0:
+            return self.bases[row]
+        if feature.levels is None:
+            return Number(float(self.fill[columns[0]]))
+        return _unpacked(feature.levels, self.lookup[self.lookup_row[columns]], self.fill[columns])
+
+    def terms(self, features: Sequence[Feature]) -> list[Term]:
+        """The name of each encoded column."""
+        terms: list[Term] = []
+        for j, run in groupby(range(self.main_width), self.source.tolist().__getitem__):
+            columns = list(run)
+            named = self._basis(columns, features[j]).terms(features[j].name)
+            terms += named if self.term is None else [named[k] for k in self.term[columns]]
+        return terms + [terms[a].times(terms[b]) for a, b in self.factors]
+
+    def stand_in(self, position: int, feature: Feature) -> float | str | None:
+        """What a missing value is taken for. None if it is a value of its own, or the feature isn't read."""
+        basis = self.basis(position, feature)
+        return basis.stand_in if basis else None
 
     @cached_property
     def identity(self) -> Hashable:
         """Encoders that share it give the same inputs."""
-        arrays = (self.source, self.lookup_row, self.lookup, self.fill, self.center, self.scale)
-        return *(array.tobytes() for array in arrays), id(self.reduction)
+        arrays = [self.source, self.lookup_row, self.lookup, self.fill, self.center, self.scale, self.factors]
+        if lines := self._polylines:
+            arrays += [lines.spans, lines.knots, lines.values]
+        formulas = tuple((basis, own.tobytes(), terms.tobytes()) for basis, own, terms in self._formulas)
+        return *(array.tobytes() for array in arrays), formulas, id(self.reduction)
 
     def encode(self, matrix: Floats) -> Floats:
         """The predictor's inputs, (rows, inputs)."""
@@ -125,12 +206,28 @@ class Encoder:
 
     def expand(self, matrix: Floats) -> Floats:
         """The encoded columns, before any reduction."""
-        return self._finish(matrix.take(self.source, axis=1), slice(None))
+        columns = self._finish(matrix.take(self.source, axis=1), slice(None))
+        if len(self.factors):
+            own = slice(self.main_width, None)
+            columns[:, own] = self._scaled(columns[:, self.factors].prod(axis=2), own)
+        return columns
 
-    def change(self, feature: int, values: Floats) -> Change:
-        """What setting a feature to `values`, (variants, rows or 1), does to the encoded columns."""
-        columns = np.flatnonzero(self.source == feature)
-        return Change(columns, self._finish(np.repeat(values[..., None], len(columns), axis=-1), columns))
+    def change(self, feature: int, values: Floats, inputs: Floats | None = None) -> Change:
+        """What setting a feature to `values`, (variants, rows or 1), does to the encoded columns.
+
+        Its interactions differ from row to row, so they need the rows' encoded `inputs`.
+        """
+        columns = self.columns_of(feature)
+        terms = self._finish(np.repeat(values[..., None], len(columns), axis=-1), columns)
+        product, side = np.nonzero(self.source[self.factors] == feature)
+        if not len(product):
+            return Change(columns, terms)
+        assert inputs is not None
+        own, other = self.factors[product, side], self.factors[product, 1 - side]
+        product += self.main_width
+        products = self._scaled(terms[..., np.searchsorted(columns, own)] * inputs[:, other], product)
+        terms = np.broadcast_to(terms, (*products.shape[:2], len(columns)))
+        return Change(np.append(columns, product), np.concatenate([terms, products], axis=-1))
 
     def _finish(self, values: Floats, columns: Ints | slice) -> Floats:
         rows = self.lookup_row[columns]
@@ -138,17 +235,48 @@ class Encoder:
             levels = values[..., coded]
             found = self.lookup[rows[coded], np.fmax(levels, 0).astype(np.int64)]
             values[..., coded] = np.where(np.isnan(levels), np.nan, found)
+        if self._polylines and values.size:
+            self._polylines.apply(values, columns)
+        for basis, own, terms in self._formulas:
+            if isinstance(columns, slice):
+                values[..., own] = basis.expand(values[..., own[0]])[..., terms]
+            elif len(columns) and columns[0] == own[0]:
+                values = basis.expand(values[..., 0])[..., terms]
         np.copyto(values, self.fill[columns], where=np.isnan(values))
+        return self._scaled(values, columns)
+
+    def _scaled(self, values: Floats, columns: Ints | slice) -> Floats:
         # Leaves room to square and add the wildest entry without overflow.
         values.clip(-LARGEST_INPUT, LARGEST_INPUT, out=values)
         values -= self.center[columns]
         values /= self.scale[columns]
         return values
 
+    @cached_property
+    def _basis_rows(self) -> Ints:
+        return np.full(len(self.source), -1) if self.basis_row is None else self.basis_row
+
+    @cached_property
+    def _formulas(self) -> list[tuple[Formula, Ints, Ints]]:
+        """Each with its columns, and which of its terms those are."""
+        rows = [(row, basis) for row, basis in enumerate(self.bases) if isinstance(basis, Formula)]
+        found = [(basis, np.flatnonzero(self._basis_rows == row)) for row, basis in rows]
+        return [(basis, own, np.asarray(self.term)[own]) for basis, own in found if len(own)]
+
+    @cached_property
+    def _polylines(self) -> "Polylines | None":
+        if not any(isinstance(basis, PiecewiseLinear) for basis in self.bases):
+            return None
+        from plurisk.core.cohort.interpolation import Polylines
+
+        return Polylines.of(self.bases, self._basis_rows, np.asarray(self.term))
+
     def keep(self, columns: Ints) -> Self:
-        """The same encoder with only some of its columns."""
-        fields = ("source", "lookup_row", "fill", "center", "scale")
-        return replace(self, **{name: getattr(self, name)[columns] for name in fields})
+        """The same encoder, which has no interactions, with only some of its columns."""
+        assert not len(self.factors)
+        fields = ("source", "lookup_row", "fill", "center", "scale", "basis_row", "term")
+        held = {name: values for name in fields if (values := getattr(self, name)) is not None}
+        return replace(self, **{name: values[columns] for name, values in held.items()})
 
     def over(self, own: Sequence[Feature], wider: Sequence[Feature]) -> Self:
         """The same encoder for a matrix of `wider` features, which include its `own` ones by name."""
@@ -161,3 +289,22 @@ class Encoder:
             levels = wider[source[column]].levels or ()
             lookup[row, : len(levels)] = [known.get(level, np.nan) for level in levels]
         return replace(self, source=source, lookup=lookup)
+
+
+def _moments(columns: Floats) -> tuple[Floats, Floats]:
+    """Means and standard deviations. The columns are overwritten."""
+    center = columns.mean(axis=0)
+    columns -= center
+    return center, np.sqrt(np.einsum("ij,ij->j", columns, columns) / len(columns))
+
+
+def _unpacked(levels: tuple[str, ...], lookup: Floats, fill: Floats) -> Levels:
+    """The basis of a category in an encoder of format 1, which stored the packed form alone."""
+    known = np.flatnonzero(~np.isnan(lookup[0]))
+    if np.isnan(fill[0]):
+        return Positions(tuple(levels[k] for k in known[lookup[0, known].argsort()]), None)
+
+    def level(terms: Floats) -> str:
+        return levels[known[np.equal(lookup[:, known].T, terms).all(axis=1).argmax()]]
+
+    return Dummies(level(0 * fill), tuple(map(level, np.eye(len(fill)))), level(fill))

@@ -4,6 +4,7 @@ A class joins the format under a tag that may never change. Its fields are store
 added later needs a default, and any other change needs a new `FORMAT_VERSION` and an upgrade in `load`.
 """
 
+import base64
 import dataclasses
 import io
 import json
@@ -13,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
+from plurisk.core.cohort.bases import Dummies, PiecewiseLinear, Positions, Spline
 from plurisk.core.cohort.encoding import Encoder
 from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.isomap import Isomap
@@ -32,7 +34,10 @@ from plurisk.core.models.predictors.trees import Trees
 from plurisk.core.models.recalibrated import Recalibrated
 from plurisk.core.tables.table import Conventions
 
-FORMAT_VERSION = 1
+# Format 2 added the encoder's bases and interactions, a model's uncertainty, and small arrays in the JSON.
+FORMAT_VERSION = 2
+# A member of the zip file costs far more to open than to read, and an additive model has hundreds of arrays.
+_INLINE_BYTES = 4096
 
 T = TypeVar("T")
 
@@ -43,6 +48,7 @@ _classes: dict[str, type] = {
     "conventions": Conventions,
     "cross_validation": CrossValidation,
     "cumulative_incidence": CumulativeIncidence,
+    "dummies": Dummies,
     "encoder": Encoder,
     "exponential_activation": Exponential,
     "feature": Feature,
@@ -54,13 +60,16 @@ _classes: dict[str, type] = {
     "logistic_activation": Logistic,
     "model": Model,
     "network": Network,
+    "piecewise_linear": PiecewiseLinear,
     "pipeline": Pipeline,
+    "positions": Positions,
     "probability": Probability,
     "projection": Projection,
     "question": Question,
     "recalibrated": Recalibrated,
     "sigmoid": Sigmoid,
     "softmax": Softmax,
+    "spline": Spline,
     "spline_activation": Splines,
     "trees": Trees,
 }
@@ -82,6 +91,9 @@ def dump(value: object) -> bytes:
     arrays: dict[str, Any] = {}
 
     def describe(part: Any) -> Any:
+        if isinstance(part, np.ndarray) and part.nbytes <= _INLINE_BYTES and part.dtype.kind in "biuf":
+            text = base64.b64encode(part.tobytes()).decode()
+            return {"bytes": text, "dtype": part.dtype.str, "shape": part.shape}
         if isinstance(part, np.ndarray):
             name = f"array_{len(arrays)}"
             arrays[name] = part
@@ -117,6 +129,12 @@ def load(data: bytes, expected: type[T]) -> T:
                 return part
             if "array" in part:
                 return arrays[part["array"]]
+            if "bytes" in part:
+                return (
+                    np.frombuffer(base64.b64decode(part["bytes"]), part["dtype"])
+                    .reshape(part["shape"])
+                    .copy()
+                )
             cls: Any = _classes[part["class"]]
             if "json" in part:
                 return cls.model_validate(part["json"])

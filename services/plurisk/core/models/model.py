@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, Protocol, Self
 
 from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.question import Question
@@ -11,6 +11,16 @@ from plurisk.core.tables.table import Conventions
 from plurisk.core.values import Floats, Ints
 
 Origin = Literal["fitted", "combined", "imported", "recalibrated"]
+
+
+class Uncertainty(Protocol):
+    """How far a model's prediction for one patient might be from what endless data would give."""
+
+    def interval(self, pipeline: PredictionFunction, matrix: Floats) -> Floats:
+        """The 95% interval, (rows, 2), of the model's `pipeline`, which has one output."""
+
+    def over(self, own: Sequence[Feature], wider: Sequence[Feature]) -> Self:
+        """The same for a matrix of `wider` features, which include its `own` ones by name."""
 
 
 @dataclass(frozen=True)
@@ -23,10 +33,22 @@ class Model:
     classes: tuple[str, ...]
     conventions: Conventions
     pipeline: PredictionFunction
+    uncertainty: Uncertainty | None = None
+
+    def interval(self, matrix: Floats) -> Floats | None:
+        """Each row's low and high, (rows, 2), if the model knows its uncertainty."""
+        return self.uncertainty.interval(self.pipeline, matrix) if self.uncertainty else None
 
     def over(self, features: Sequence[Feature]) -> Self:
         """The same model, reading a matrix of these features, which include its own by name."""
-        return replace(self, features=tuple(features), pipeline=widen(self.pipeline, self.features, features))
+        if tuple(features) == self.features:
+            return self
+        return replace(
+            self,
+            features=tuple(features),
+            pipeline=self.pipeline.over(self.features, features),
+            uncertainty=self.uncertainty and self.uncertainty.over(self.features, features),
+        )
 
 
 @dataclass(frozen=True)

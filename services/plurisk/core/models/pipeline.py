@@ -48,7 +48,8 @@ class Pipeline:
             own = {j: v if v.shape[1] == 1 else v[:, rows] for j, v in replacements.items()}
             if not self.varies_quickly:
                 return list(self._predict_each(matrix[rows], own))
-            scores = self.predictor.varied_scores(self.encoder.encode(matrix[rows]), self._changes(own))
+            inputs = self.encoder.encode(matrix[rows])
+            scores = self.predictor.varied_scores(inputs, self._changes(own, inputs))
             return [self.link(part) for part in scores]
 
         parts = zip(*map_blocks(block, len(matrix), self.predictor.block_rows), strict=True)
@@ -56,12 +57,15 @@ class Pipeline:
 
     def partial_dependence(self, matrix: Floats, grids: Mapping[int, Floats]) -> dict[int, Floats]:
         replacements = {j: grid[:, None] for j, grid in grids.items()}
-        changes = self._changes(replacements)
+        # An interaction's changes differ from row to row. All others are worked out once.
+        shared = None if len(self.encoder.factors) else self._changes(replacements)
 
         def block(rows: slice) -> list[Floats]:
             if not self.varies_quickly:
                 return [outputs.sum(axis=1) for outputs in self._predict_each(matrix[rows], replacements)]
-            return list(self.predictor.summed_outputs(self.encoder.encode(matrix[rows]), changes, self.link))
+            inputs = self.encoder.encode(matrix[rows])
+            changes = shared or self._changes(replacements, inputs)
+            return list(self.predictor.summed_outputs(inputs, changes, self.link))
 
         sums = map_blocks(block, len(matrix), self.predictor.block_rows)
         totals = next(sums)
@@ -86,8 +90,8 @@ class Pipeline:
     def over(self, own: Sequence[Feature], wider: Sequence[Feature]) -> Self:
         return replace(self, encoder=self.encoder.over(own, wider))
 
-    def _changes(self, replacements: Mapping[int, Floats]) -> list[Change]:
-        return [self.encoder.change(j, values) for j, values in replacements.items()]
+    def _changes(self, replacements: Mapping[int, Floats], inputs: Floats | None = None) -> list[Change]:
+        return [self.encoder.change(j, values, inputs) for j, values in replacements.items()]
 
     def _predict_each(self, matrix: Floats, replacements: Mapping[int, Floats]) -> Iterator[Floats]:
         for j, values in replacements.items():

@@ -8,7 +8,7 @@ from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.families.base import TIME_TO_EVENT, Fit
 from plurisk.core.families.containment import contained
 from plurisk.core.families.export import linear_fit
-from plurisk.core.families.inference import FeatureTest, FitStatistics, Inference, ProportionalHazards
+from plurisk.core.families.inference import FeatureTest, Inference, ProportionalHazards
 from plurisk.core.families.regression.likelihood import (
     Maximum,
     aliased_warnings,
@@ -60,7 +60,7 @@ class Cox(Regression):
             return terms.inference(
                 [Equation(best.parameters, covariance, best.free, best.penalised)],
                 standard_errors="robust" if self.robust or repeated else "model",
-                fit_statistics=_statistics(best, len(model.sets.events), repeated),
+                fit_statistics=best.statistics(0, repeated, events=len(model.sets.events)),
                 proportional_hazards=_proportional_hazards(model, best, terms, follow_up),
             )
 
@@ -71,19 +71,6 @@ class Cox(Regression):
         predictor = Linear(np.column_stack([each.parameters for each in maxima]), np.zeros(len(maxima)))
         link = incidence_link(follow_up, sets, predictor.scores(inputs))
         return linear_fit(terms.encoder, predictor, link, infer=infer, warnings=warnings)
-
-
-def _statistics(best: Maximum, events: int, repeated: bool) -> FitStatistics:
-    count, value, null = int(best.free.sum()), best.log_likelihood, best.null_log_likelihood
-    valid = not repeated and not best.penalised.any()
-    return FitStatistics(
-        parameters=count,
-        events=events,
-        log_likelihood=value,
-        null_log_likelihood=null,
-        aic=2 * (count - value) if valid else None,
-        likelihood_ratio_test=chi_squared(2 * (value - null), count) if valid else None,
-    )
 
 
 def _proportional_hazards(

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from plurisk.core.errors import FitError, quoted
-from plurisk.core.families.regression.terms import Terms
-from plurisk.core.values import Bools, Floats, Ints, Notice
+from plurisk.core.families.inference import FitStatistics
+from plurisk.core.families.regression.terms import Terms, chi_squared
+from plurisk.core.values import Bools, Floats, Ints, Notice, finite
 
 # The log-likelihood at some parameters, its gradient, and the information: minus its Hessian.
 Derivatives = tuple[float, Floats, Floats]
@@ -29,6 +31,25 @@ class Maximum:
     penalised: Bools
     log_likelihood: float
     null_log_likelihood: float
+
+    def statistics(self, intercepts: int, dependent: bool, **more: Any) -> FitStatistics:
+        """A `dependent` likelihood, with weights or repeated patients, or a penalised one, tests nothing."""
+        count, valid = int(self.free.sum()), not dependent and not self.penalised.any()
+        return fit_statistics(self.log_likelihood, self.null_log_likelihood, count, intercepts, valid, **more)
+
+
+def fit_statistics(
+    value: float, null: float, count: int, intercepts: int, valid: bool, *, variances: int = 0, **more: Any
+) -> FitStatistics:
+    """From the log-likelihoods of a fit with `count` parameters, and of its `intercepts` alone."""
+    return FitStatistics(
+        parameters=count,
+        log_likelihood=finite(value),
+        null_log_likelihood=finite(null),
+        aic=finite(2 * (count + variances - value)) if valid else None,
+        likelihood_ratio_test=chi_squared(2 * (value - null), count - intercepts) if valid else None,
+        **more,
+    )
 
 
 def maximise(likelihood: Likelihood, null: Floats, inputs: Floats, column: Ints, groups: Ints) -> Maximum:

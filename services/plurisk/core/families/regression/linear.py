@@ -9,8 +9,8 @@ from plurisk.core.families.base import Fit
 from plurisk.core.families.containment import contained
 from plurisk.core.families.export import linear_fit
 from plurisk.core.families.inference import FitStatistics, Inference
-from plurisk.core.families.regression.likelihood import aliased_warnings, independent, sandwich
-from plurisk.core.families.regression.terms import Equation, chi_squared
+from plurisk.core.families.regression.likelihood import aliased_warnings, fit_statistics, independent, sandwich
+from plurisk.core.families.regression.terms import Equation
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
 from plurisk.core.metrics.target import OutcomeKind
 from plurisk.core.models.links import Identity
@@ -62,15 +62,15 @@ class LeastSquares(Regression):
 def _statistics(y: Floats, residuals: Floats, count: int, repeated: bool) -> FitStatistics:
     squares = np.array([residuals @ residuals, len(y) * y.var()])
     value, null = -len(y) / 2 * (np.log(2 * np.pi * squares / len(y)) + 1)
-    return FitStatistics(
-        parameters=count,
-        log_likelihood=finite(value),
-        null_log_likelihood=finite(null),
+    return fit_statistics(
+        value,
+        null,
+        count,
+        1,
+        not repeated,
+        variances=1,  # as in R, the residual variance counts as a parameter
         deviance=finite(squares[0]),
         null_deviance=finite(squares[1]),
-        # As in R, the residual variance counts as a parameter.
-        aic=None if repeated else finite(2 * (count + 1 - value)),
-        likelihood_ratio_test=None if repeated else chi_squared(2 * (value - null), count - 1),
         r_squared=finite(1 - squares[0] / squares[1]),
         residual_std_error=finite(np.sqrt(squares[0] / (len(y) - count))),
     )

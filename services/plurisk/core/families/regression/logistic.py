@@ -10,7 +10,7 @@ from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.families.base import EVERY_OUTCOME, Fit
 from plurisk.core.families.containment import contained
 from plurisk.core.families.export import linear_fit
-from plurisk.core.families.inference import FitStatistics, Inference
+from plurisk.core.families.inference import Inference
 from plurisk.core.families.regression.likelihood import (
     Derivatives,
     Maximum,
@@ -19,7 +19,7 @@ from plurisk.core.families.regression.likelihood import (
     sandwich,
     separation_warnings,
 )
-from plurisk.core.families.regression.terms import Equation, chi_squared
+from plurisk.core.families.regression.terms import Equation
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
 from plurisk.core.families.response import Response
 from plurisk.core.metrics.target import FollowUp, OutcomeKind
@@ -56,7 +56,13 @@ class Logistic(Regression):
             return terms.inference(
                 equations,
                 standard_errors="robust" if self.robust or dependent else "model",
-                fit_statistics=_statistics(cohort, best, len(equations), dependent),
+                fit_statistics=best.statistics(
+                    len(equations),
+                    dependent,
+                    events=None if cohort.target.kind == "multiclass" else int(cohort.target.y.sum()),
+                    deviance=-2 * best.log_likelihood,
+                    null_deviance=-2 * best.null_log_likelihood,
+                ),
             )
 
         warnings = aliased_warnings(terms, model.column[~best.free])
@@ -135,18 +141,3 @@ def _censoring_influence(gradients: Floats, follow_up: FollowUp) -> Floats:
     expected = mean_later * (censored / np.maximum(later + censored, 1))[:, None]
     before = expected.cumsum(axis=0) - expected
     return lost[:, None] * (mean_later - expected)[position] - before[position]
-
-
-def _statistics(cohort: Cohort, best: Maximum, intercepts: int, dependent: bool) -> FitStatistics:
-    count, value, null = int(best.free.sum()), best.log_likelihood, best.null_log_likelihood
-    valid = not dependent and not best.penalised.any()
-    return FitStatistics(
-        parameters=count,
-        events=None if cohort.target.kind == "multiclass" else int(cohort.target.y.sum()),
-        log_likelihood=value,
-        null_log_likelihood=null,
-        deviance=-2 * value,
-        null_deviance=-2 * null,
-        aic=2 * (count - value) if valid else None,
-        likelihood_ratio_test=chi_squared(2 * (value - null), count - intercepts) if valid else None,
-    )

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from plurisk.core.cohort.bases import Term
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.encoding import Encoder
 from plurisk.core.families.inference import ChiSquared, Coefficient, Inference, Intercept
@@ -41,11 +43,11 @@ class Terms:
         return self.cohort.features[self.encoder.source[column]].name
 
     def level(self, column: int) -> str | None:
-        row = -1 if self.encoder.reduction else self.encoder.lookup_row[column]
-        if row < 0:
-            return None
-        feature = self.cohort.features[self.encoder.source[column]]
-        return str(feature.shown(float(np.nanargmax(self.encoder.lookup[row]))))
+        return None if self.encoder.reduction else self._terms[column].level
+
+    @cached_property
+    def _terms(self) -> list[Term]:
+        return self.encoder.terms(self.cohort.features)
 
     def columns(self, inputs: Ints) -> list[str]:
         """The uploaded columns behind these inputs, for a warning."""
