@@ -9,7 +9,12 @@ from plurisk.core.families.base import Fit
 from plurisk.core.families.containment import contained
 from plurisk.core.families.export import linear_fit
 from plurisk.core.families.inference import FitStatistics, Inference
-from plurisk.core.families.regression.likelihood import aliased_warnings, fit_statistics, independent, sandwich
+from plurisk.core.families.regression.likelihood import (
+    aliased_warnings,
+    fit_statistics,
+    independent,
+    sandwich,
+)
 from plurisk.core.families.regression.terms import Equation
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
 from plurisk.core.metrics.target import OutcomeKind
