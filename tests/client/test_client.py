@@ -1,16 +1,10 @@
 """The client against the live service."""
 
-import subprocess
-import sys
-from dataclasses import fields
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from plurisk.cli.options import ReadingOptions
 from plurisk.client import ClientError, JobFailedError, ProblemError, options
-from plurisk.core.tables.reading import ReadOptions
 from plurisk.schemas.datasets import UploadQuery
 from plurisk.schemas.rashomon_sets import RashomonSetRequest
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic
@@ -35,18 +29,12 @@ def found(client, dataset):
     return client.rashomon_sets.create(dataset.id, "died", **QUESTION, **search).wait()
 
 
-def test_importing_the_package_loads_no_library():
-    code = "import sys, plurisk.cli.main; print({'numpy', 'pandas', 'httpx'} & set(sys.modules))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
-
-
-def test_the_keywords_and_flags_are_the_apis_fields():
+def test_the_keywords_are_the_apis_fields():
     def keys(keywords):
         return set(keywords.__annotations__) - {"idempotency_key"}
 
     assert keys(options.Reading) == set(UploadQuery.model_fields)
     assert keys(options.Searching) | {"dataset_id", "outcome"} == set(RashomonSetRequest.model_fields)
-    assert {field.name for field in fields(ReadingOptions)} == set(ReadOptions.model_fields)
 
 
 def test_a_frame_keeps_its_types_zeros_gaps_and_index(client):

@@ -10,7 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from plurisk.cli.main import app, run
+from plurisk.cli.errors import run
+from plurisk.cli.main import app
 from plurisk.cli.terminal import say
 
 # The default ranges suit thousands of patients. On a few hundred, most of them give a constant model.

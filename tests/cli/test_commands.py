@@ -9,8 +9,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from plurisk.cli.main import app, run
-from plurisk.cli.options import as_flags
+from plurisk.cli.errors import run
+from plurisk.cli.main import app
 from tests.support.cohorts import FEATURES, clinic, data_file
 from tests.support.processes import Process, wait_for
 from tests.support.service import KEY
@@ -122,11 +122,6 @@ def test_the_flag_that_an_error_names_mends_it(plurisk, cohort):
     assert "one of 1 model" in plurisk(*study, "--detection-limits=limit")
 
 
-def test_names_from_the_file_are_not_taken_for_flags():
-    message = "Column 'patient_id' isn't in 'header_row'. Give patient_id, or list it in numeric."
-    assert as_flags(message) == message.replace(" patient_id", " --patient-id").replace("num", "--num")
-
-
 def test_ctrl_c_cancels_the_job(embedded, cohort, alone):
     workspace = embedded.api_for("interrupted")
     key = workspace.headers["authorization"].removeprefix("Bearer ")
@@ -150,7 +145,7 @@ def test_without_a_url_it_runs_a_quiet_service_and_erases_it(cohort, alone, tmp_
     assert {path.name for path in tmp_path.rglob("*")} == {"cohort.csv", "cohort-study.html", "scratch"}
 
 
-@pytest.mark.parametrize("victim", ["command", pytest.param("keeper", marks=pytest.mark.acceptance)])
+@pytest.mark.parametrize("victim", ["command", pytest.param("supervisor", marks=pytest.mark.acceptance)])
 def test_a_killed_command_leaves_no_process_and_no_data(cohort, alone, tmp_path, victim):
     command = Process([*PLURISK, "study", cohort, *ENDLESS], tmp_path / "log", **alone)
     try:
@@ -158,7 +153,7 @@ def test_a_killed_command_leaves_no_process_and_no_data(cohort, alone, tmp_path,
         service = command.descendants()
         assert len(service) >= 4
         assert list(tmp_path.glob("scratch/*/data/plurisk.db"))
-        if victim == "keeper":
+        if victim == "supervisor":
             service[0].kill()
             assert command.popen.wait(120) == 1
     finally:

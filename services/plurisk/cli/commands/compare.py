@@ -1,8 +1,10 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from plurisk.cli.options import File, QuestionOptions, ReadingOptions, ReportFile, json_option
+from plurisk.cli import flags
+from plurisk.cli.options import QuestionOptions, ReadingOptions
 
 if TYPE_CHECKING:
     from plurisk.client import Evaluation, Model
@@ -20,17 +22,61 @@ _JUDGED: "tuple[Metric, ...]" = ("roc_auc", "concordance", "brier", "rmse")
 
 
 def compare(
-    file: File,
-    question: QuestionOptions,
-    reading: ReadingOptions,
-    report: ReportFile = None,
+    context: typer.Context,
+    file: flags.File,
+    *,
+    report: flags.ReportFile = None,
     classical: Annotated[
         str | None, typer.Option(help="Another family than logistic, linear or cox, such as lasso.")
     ] = None,
-    network: Annotated[Any, json_option('The network\'s settings, such as {"width": 16}.')] = None,
+    network: Annotated[Any, flags.json_option('The network\'s settings, such as {"width": 16}.')] = None,
+    outcome: flags.Outcome,
+    type: flags.Kind = None,
+    positive: flags.Positive = None,
+    time: flags.Time = None,
+    horizon: flags.Horizon = None,
+    censored: flags.Censored = None,
+    competing: flags.Competing = None,
+    features: flags.Features = None,
+    exclude: flags.Exclude = None,
+    patient_id: flags.PatientId = None,
+    drop_rows: flags.DropRows = False,
+    folds: flags.Folds = 5,
+    seed: flags.Seed = 0,
+    device: flags.Device = "auto",
+    format: flags.Format = None,
+    encoding: flags.Encoding = None,
+    delimiter: flags.Delimiter = None,
+    decimal: flags.Decimal = None,
+    header_row: flags.HeaderRow = None,
+    sheet: flags.Sheet = None,
+    missing: flags.Missing = None,
+    not_missing: flags.NotMissing = None,
+    date_order: flags.DateOrder = None,
+    numeric: flags.Numeric = None,
+    categorical: flags.Categorical = None,
+    text: flags.TextColumns = None,
+    detection_limits: flags.DetectionLimits = None,
+    duplicate_headers: flags.DuplicateHeaders = None,
+    ragged_rows: flags.RaggedRows = None,
+    skip_rows: flags.SkipRows = None,
+    value_labels: flags.ValueLabels = True,
 ) -> None:
     """Fit a classical model and a network, and report which predicts better and what each relies on."""
-    from plurisk.cli.session import open_session, report_path
+    question, reading = QuestionOptions.among(context.params), ReadingOptions.among(context.params)
+    run_comparison(file, question, reading, report, classical, network)
+
+
+def run_comparison(
+    file: Path,
+    question: QuestionOptions,
+    reading: ReadingOptions,
+    report: Path | None = None,
+    classical: str | None = None,
+    network: dict[str, Any] | None = None,
+) -> None:
+    from plurisk.cli.report_file import report_path
+    from plurisk.cli.session import open_session
 
     path = report_path(file, report, "compare")
     with open_session(question) as session:
@@ -56,7 +102,8 @@ def compare(
 
 def _differences(evaluation: "Evaluation", models: "list[Model]") -> list[str]:
     from plurisk.core.metrics.scoring import higher_is_better
-    from plurisk.reports.wording import family_name, interval, metric_name
+    from plurisk.core.wording import interval
+    from plurisk.reports.wording import family_name, metric_name
 
     assert evaluation.across_models is not None
     first, second = (family_name(model.family) for model in models)

@@ -16,7 +16,7 @@ from typing import IO
 
 import httpx
 
-from plurisk.cli.keeper import erase
+from plurisk.cli.processes import erasing_supervisor
 from plurisk.cli.terminal import say
 from plurisk.client.errors import ProblemError, UnreachableError
 
@@ -40,8 +40,8 @@ def embedded_service() -> Iterator[tuple[str, str]]:
         lock = os.open(folder, os.O_RDONLY)
         stack.callback(os.close, lock)
         fcntl.flock(lock, fcntl.LOCK_EX)
-        keeper = subprocess.Popen(
-            [sys.executable, "-P", "-m", "plurisk.cli.keeper", folder, str(port)],
+        supervisor = subprocess.Popen(
+            [sys.executable, "-P", "-m", erasing_supervisor.__name__, folder, str(port)],
             env=_environment(folder, key),
             stdin=subprocess.PIPE,
             stdout=log,
@@ -50,9 +50,9 @@ def embedded_service() -> Iterator[tuple[str, str]]:
             # Out of reach of the terminal's signals, so that it is still there to clean up after them.
             start_new_session=True,
         )
-        stack.callback(_stop, keeper, folder)
+        stack.callback(_stop, supervisor, folder)
         try:
-            _wait_until_ready(keeper, url)
+            _wait_until_ready(supervisor, url)
             yield url, key
         except (UnreachableError, ProblemError) as error:
             if isinstance(error, UnreachableError) or error.status >= 500:
@@ -71,10 +71,10 @@ def _environment(folder: Path, key: str) -> dict[str, str]:
     }
 
 
-def _wait_until_ready(keeper: "subprocess.Popen[bytes]", url: str) -> None:
+def _wait_until_ready(supervisor: "subprocess.Popen[bytes]", url: str) -> None:
     deadline = time.monotonic() + _START_SECONDS
     with httpx.Client(base_url=url, trust_env=False) as http:
-        while keeper.poll() is None and time.monotonic() < deadline:
+        while supervisor.poll() is None and time.monotonic() < deadline:
             with suppress(httpx.TransportError):
                 if http.get("/health/ready").is_success:
                     return
@@ -82,12 +82,12 @@ def _wait_until_ready(keeper: "subprocess.Popen[bytes]", url: str) -> None:
     raise UnreachableError("The embedded service didn't start. Its log is above.")
 
 
-def _stop(keeper: "subprocess.Popen[bytes]", folder: Path) -> None:
+def _stop(supervisor: "subprocess.Popen[bytes]", folder: Path) -> None:
     with suppress(subprocess.TimeoutExpired):
-        keeper.communicate(timeout=_STOP_SECONDS)
-    # The keeper has done this, unless it was killed itself.
-    erase(keeper.pid, folder)
-    keeper.wait()
+        supervisor.communicate(timeout=_STOP_SECONDS)
+    # The supervisor has done this, unless it was killed itself.
+    erasing_supervisor.erase(supervisor.pid, folder)
+    supervisor.wait()
 
 
 def _erase_abandoned() -> None:

@@ -1,4 +1,4 @@
-"""The process that runs a command's own service, and erases it when the command ends, however it ends.
+"""The process that supervises a command's own service, and erases it when the command ends, however it ends.
 
 It leads a process group, and its standard input is a pipe from the command. The pipe closes even when the
 command is killed outright.
@@ -44,13 +44,13 @@ def _stop_with_the_command() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _keep(folder: Path, port: int) -> None:
+def _supervise_then_erase(folder: Path, port: int) -> None:
     try:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         threading.Thread(target=_stop_with_the_command, daemon=True).start()
 
-        from plurisk.cli.main import run
-        from plurisk.cli.supervisor import supervise
+        from plurisk.cli.errors import run
+        from plurisk.cli.processes.supervisor import supervise
         from plurisk.settings import Settings
 
         run(lambda: supervise(Settings(), "127.0.0.1", port, None))
@@ -60,4 +60,4 @@ def _keep(folder: Path, port: int) -> None:
 
 
 if __name__ == "__main__":
-    _keep(Path(sys.argv[1]), int(sys.argv[2]))
+    _supervise_then_erase(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,6 @@
+from plurisk import __version__
+
+
+def version() -> None:
+    """Print the version."""
+    print(__version__)

@@ -1,0 +1,32 @@
+import os
+from typing import Annotated
+
+import typer
+
+from plurisk.cli.flags import Concurrency, Supervised
+from plurisk.cli.processes.startup import start_up
+
+
+def worker(
+    queues: Annotated[str, typer.Option(help="cpu, gpu, or cpu,gpu.")] = "cpu",
+    concurrency: Concurrency = None,
+    supervised: Supervised = False,
+) -> None:
+    """Run a worker."""
+    from plurisk.core.parallel import core_count
+
+    names = list(dict.fromkeys(name.strip() for name in queues.split(",")))
+    if not set(names) <= {"cpu", "gpu"}:
+        raise typer.BadParameter("The queues are cpu and gpu.", param_hint="--queues")
+    settings = start_up(supervised)
+    slots = concurrency or settings.concurrency or (1 if names == ["gpu"] else core_count())
+    # The pool's processes inherit these. More threads than cores, spinning as they wait, slow fits manyfold.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(core_count() // slots, 1)))
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ["PLURISK_CONCURRENCY"] = str(slots)
+    # A user's own random.py in the working folder must not stand in for Python's.
+    os.environ["PYTHONSAFEPATH"] = "1"
+
+    from plurisk_worker.main import run_worker
+
+    raise typer.Exit(run_worker(names, slots))

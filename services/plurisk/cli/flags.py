@@ -1,0 +1,82 @@
+"""The flags that several commands take: the type, spelling and help of each."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from plurisk.core.outcome_kind import OutcomeKind
+
+_ASKING, _READING = "The question", "Reading the file (by default, worked out from it)"
+
+
+def _asking(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=_ASKING)
+
+
+def _reading(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel=_READING)
+
+
+def json_option(text: str) -> Any:
+    return typer.Option(help=text, parser=_json_object, metavar="JSON")
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        if isinstance(value := json.loads(text), dict):
+            return value
+    except ValueError:
+        pass
+    raise typer.BadParameter("Give a JSON object, with double quotes around its names.")
+
+
+File = Annotated[Path, typer.Argument(help="The cohort: CSV, Excel, Parquet, JSON, SPSS, Stata or SAS.")]
+ReportFile = Annotated[
+    Path | None, typer.Option(help="Where to save the report. By default here, named after the file.")
+]
+
+Outcome = Annotated[
+    str, _asking("The column to predict. With --time, the column of event codes.", "--outcome", "--event")
+]
+Kind = Annotated[OutcomeKind | None, _asking("The kind of outcome, where the column leaves doubt.")]
+Positive = Annotated[str | None, _asking("The event's code, unless it is 1, true or yes.")]
+Time = Annotated[str | None, _asking("The column of follow-up times, for a time to event.")]
+Horizon = Annotated[float | None, _asking("Predict the risk by this time.")]
+Censored = Annotated[list[str] | None, _asking("A code for censoring, by default 0. Repeatable.")]
+Competing = Annotated[list[str] | None, _asking("The code of a competing event. Repeatable.")]
+Features = Annotated[
+    list[str] | None, _asking("A column to use, by default all. Repeatable.", "--features", "--feature")
+]
+Exclude = Annotated[list[str] | None, _asking("A column to leave out. Repeatable.")]
+PatientId = Annotated[str | None, _asking("The column that identifies patients.")]
+DropRows = Annotated[bool, _asking("Leave out incomplete rows, rather than impute.", "--drop-rows")]
+Folds = Annotated[int, _asking("Of cross-validation.")]
+Seed = Annotated[int, _asking("The same seed gives the same result.")]
+Device = Annotated[Literal["auto", "cpu", "gpu"], _asking("Where to fit.")]
+
+Format = Annotated[str | None, _reading("Such as csv, xlsx, parquet or spss.")]
+Encoding = Annotated[str | None, _reading("Such as cp1250.")]
+Delimiter = Annotated[str | None, _reading("The character between cells, or tab.")]
+Decimal = Annotated[str | None, _reading("The decimal mark: point or comma.")]
+HeaderRow = Annotated[int | None, _reading("The row of column names from 1, or 0 for none.")]
+Sheet = Annotated[str | None, _reading("A worksheet's name, or its position from 1.")]
+Missing = Annotated[list[str] | None, _reading("A cell that means missing. Repeatable.")]
+NotMissing = Annotated[list[str] | None, _reading("A cell such as NA that is a value. Repeatable.")]
+DateOrder = Annotated[str | None, _reading("day_first or month_first.")]
+Numeric = Annotated[list[str] | None, _reading("A column whose text counts as missing. Repeatable.")]
+Categorical = Annotated[list[str] | None, _reading("A column of levels or codes. Repeatable.")]
+TextColumns = Annotated[list[str] | None, _reading("A column to keep as text. Repeatable.")]
+DetectionLimits = Annotated[str | None, _reading("For cells like <0.01: limit, half or missing.")]
+DuplicateHeaders = Annotated[str | None, _reading("number, to name a second age as age_2.")]
+RaggedRows = Annotated[str | None, _reading("For rows of the wrong length: pad or skip.")]
+SkipRows = Annotated[list[int] | None, _reading("A row to leave out, from 1. Repeatable.")]
+ValueLabels = Annotated[bool, _reading("Show the labels of SPSS and Stata, not their codes.")]
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=1, max=65535)]
+Concurrency = Annotated[
+    int | None, typer.Option(min=1, help="Steps run at once. By default, one for each core.")
+]
+Supervised = Annotated[bool, typer.Option(hidden=True, help="End when standard input closes.")]

@@ -1,0 +1,45 @@
+"""The flags that the commands share."""
+
+import inspect
+import subprocess
+import sys
+from dataclasses import fields
+
+import pytest
+
+from plurisk.cli.main import app
+from plurisk.cli.options import QuestionOptions, ReadingOptions
+from plurisk.core.tables.reading import ReadOptions
+
+ANALYSES = [
+    command.callback
+    for command in app.registered_commands
+    if "outcome" in inspect.signature(command.callback).parameters
+]
+
+
+def test_importing_the_package_loads_no_library():
+    code = "import sys, plurisk.cli.main; print({'numpy', 'pandas', 'httpx'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_the_reading_flags_are_the_apis_fields():
+    assert {field.name for field in fields(ReadingOptions)} == set(ReadOptions.model_fields)
+
+
+@pytest.mark.parametrize("group", [QuestionOptions, ReadingOptions])
+@pytest.mark.parametrize("command", ANALYSES)
+def test_every_analysis_takes_each_shared_flag_with_the_same_default(command, group):
+    taken = inspect.signature(command).parameters
+    for name, shared in inspect.signature(group).parameters.items():
+        assert (taken[name].annotation, taken[name].default) == (shared.annotation, shared.default)
+
+
+def test_flags_arrive_as_values(monkeypatch):
+    calls = []
+    monkeypatch.setattr("plurisk.cli.commands.compare.run_comparison", lambda *given: calls.append(given))
+    typed = "--event=status --type=time_to_event --competing=2 --competing=3 --skip-rows=4 --no-value-labels"
+    app(["compare", "cohort.csv", *typed.split()], standalone_mode=False)
+    ((_, question, reading, *_),) = calls
+    assert question == QuestionOptions("status", type="time_to_event", competing=["2", "3"])
+    assert reading.given() == {"skip_rows": [4], "value_labels": False}
