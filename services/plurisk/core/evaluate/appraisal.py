@@ -12,7 +12,6 @@ from plurisk.core.metrics.decisions import (
     at_thresholds,
     decision_curve,
     flagged_shares,
-    group_sums,
     roc_curve,
 )
 from plurisk.core.metrics.resampling import (
@@ -120,6 +119,8 @@ def _bins(predicted: Floats) -> Ints:
 
 
 def _observed_by_bin(single: Target, bins: Ints) -> Statistic:
+    from plurisk.core.metrics.kernels import group_sums
+
     size, ones = int(bins.max()) + 1, np.ones(len(bins))
 
     def observed(samples: Samples) -> Floats:

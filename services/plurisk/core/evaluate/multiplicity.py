@@ -7,7 +7,6 @@ Calmon's (2022). A search finds only some of the good models, so each figure is 
 from typing import Self
 
 import numpy as np
-from numba import njit
 from pydantic import Field
 
 from plurisk.core.metrics.target import OutcomeKind
@@ -69,7 +68,9 @@ def capacity(kind: OutcomeKind, predictions: Floats) -> Floats:
     if kind == "continuous":
         return np.full(predictions.shape[1], np.nan)
     if kind == "multiclass":
-        return np.exp(_channel_capacities(np.ascontiguousarray(predictions.swapaxes(0, 1), np.float64)))
+        from plurisk.core.metrics.kernels import channel_capacities
+
+        return np.exp(channel_capacities(np.ascontiguousarray(predictions.swapaxes(0, 1), np.float64)))
     # With two outcomes only the lowest and the highest risk matter, and the best output distribution is
     # the one equally far from both in Kullback-Leibler divergence.
     low, high = (extreme(predictions[:, :, 0], axis=0).astype(np.float64) for extreme in (np.min, np.max))
@@ -82,49 +83,3 @@ def capacity(kind: OutcomeKind, predictions: Floats) -> Floats:
 def _entropy(risk: Floats) -> Floats:
     both = np.array([risk, 1 - risk])
     return -(both * np.log(np.maximum(both, _TINY))).sum(axis=0)
-
-
-@njit(nogil=True, cache=True)
-def _channel_capacities(channels: Floats) -> Floats:
-    """In nats, for each of (rows, members, classes), by the Blahut-Arimoto iteration.
-
-    Its plain step crawls when members nearly agree, so the step grows for as long as it gains.
-    """
-    rows, members, classes = channels.shape
-    capacities = np.zeros(rows)
-    entropy, divergence, kept_divergence = np.empty(members), np.empty(members), np.empty(members)
-    share, kept_share, log_output = np.empty(members), np.empty(members), np.empty(classes)
-    for row in range(rows):
-        channel = channels[row]
-        for m in range(members):
-            entropy[m] = 0.0
-            for k in range(classes):
-                entropy[m] -= channel[m, k] * np.log(max(channel[m, k], _TINY))
-        share[:] = 1 / members
-        best, step = -1.0, 1.0
-        for _ in range(2_000):
-            for k in range(classes):
-                output = _TINY
-                for m in range(members):
-                    output += share[m] * channel[m, k]
-                log_output[k] = np.log(output)
-            information = 0.0
-            for m in range(members):
-                divergence[m] = -entropy[m]
-                for k in range(classes):
-                    divergence[m] -= channel[m, k] * log_output[k]
-                information += share[m] * divergence[m]
-            if information > best:
-                best, step = information, step * 1.5
-                kept_share[:], kept_divergence[:] = share, divergence
-            else:
-                step = max(step / 4, 1.0)
-            # The capacity lies between the information and the largest divergence.
-            upper = kept_divergence.max()
-            if upper - best < 1e-4:
-                break
-            for m in range(members):
-                share[m] = max(kept_share[m] * np.exp(step * (kept_divergence[m] - upper)), 1e-12)
-            share /= share.sum()
-        capacities[row] = max(best, 0.0)
-    return capacities

@@ -2,7 +2,7 @@
 
 from plurisk.core.explain.base import Method
 from plurisk.core.explain.context import ExplanationContext
-from plurisk.core.explain.explained import Explained, MethodSpec
+from plurisk.core.explain.explained import Explained, MethodSpec, summarise
 from plurisk.core.explain.methods.partial_dependence import PartialDependence, Profile
 from plurisk.core.explain.results import ModelExplanation
 
@@ -14,4 +14,5 @@ __all__ = [
     "ModelExplanation",
     "PartialDependence",
     "Profile",
+    "summarise",
 ]

@@ -2,14 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from pydantic import Field
 
 from plurisk.core.cohort.classes import ClassChoice, settle_class
 from plurisk.core.errors import FitError, InputError
-from plurisk.core.explain.across import compare
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.results import ModelEntry, ModelExplanation, Scale
 from plurisk.core.limits import Limits
@@ -18,10 +16,6 @@ from plurisk.core.values import Floats, Notice, Spec
 
 if TYPE_CHECKING:
     from plurisk.core.explain.explained import Explained
-
-FeatureChoice = Annotated[list[str] | None, Field(min_length=1, description="By default, all.")]
-
-Z_95 = 1.959963984540054
 
 
 class Method(Spec):
@@ -45,21 +39,9 @@ class Method(Spec):
         self, parts: Sequence[ModelExplanation], reseeded: ModelExplanation | None = None
     ) -> "Explained":
         """Join the parts, the base model's first. `reseeded` is the base refitted with another seed."""
-        from plurisk.core.explain.explained import Explained
+        from plurisk.core.explain.explained import summarise
 
-        entries = [part.entry for part in parts]
-        warnings = {(notice.code, notice.message): notice for part in parts for notice in part.warnings}
-        return Explained.model_validate(
-            {
-                "method": self,
-                "scale": parts[0].scale,
-                "models": entries,
-                "across_models": compare(entries, reseeded.entry if reseeded else None)
-                if len(parts) > 1
-                else None,
-                "warnings": list(warnings.values()),
-            }
-        )
+        return summarise(self, parts, reseeded)
 
     def output(self, context: ExplanationContext) -> int:
         """The column of the predictions that is explained."""
@@ -85,23 +67,6 @@ def part_of(
     return ModelExplanation(
         entry=entry, scale=scale or own, warnings=[*context.once("warnings", context.warnings), *warnings]
     )
-
-
-def settle_features(
-    context: ExplanationContext, names: list[str] | None, pointer: str = "/method/features"
-) -> list[str] | None:
-    """The names as the models spell them, each once."""
-    if names is None:
-        return None
-    return [
-        *dict.fromkeys(
-            context.names[context.position(name, f"{pointer}/{i}")] for i, name in enumerate(names)
-        )
-    ]
-
-
-def positions(context: ExplanationContext, names: list[str] | None) -> list[int]:
-    return list(range(len(context.names))) if names is None else [context.position(name) for name in names]
 
 
 def _class_sizes(context: ExplanationContext) -> Floats:

@@ -1,10 +1,12 @@
 """The methods, and the result of any of them. To add a method, add its class to `AnyMethod`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, cast
 
 from pydantic import Field
 
-from plurisk.core.explain.across import AcrossModels
+from plurisk.core.explain.across import AcrossModels, compare
+from plurisk.core.explain.base import Method
 from plurisk.core.explain.methods.accumulated_local_effects import AccumulatedLocalEffects
 from plurisk.core.explain.methods.ceteris_paribus import CeterisParibus
 from plurisk.core.explain.methods.connection_weights import Garson, Olden
@@ -15,7 +17,7 @@ from plurisk.core.explain.methods.permutation import Permutation
 from plurisk.core.explain.methods.shap import Shap
 from plurisk.core.explain.methods.shapley_effects import ShapleyEffects
 from plurisk.core.explain.methods.subset_permutation import SubsetPermutation
-from plurisk.core.explain.results import ModelEntry, Scale
+from plurisk.core.explain.results import ModelEntry, ModelExplanation, Scale
 from plurisk.core.values import Notice, Result
 
 AnyMethod = (
@@ -40,3 +42,19 @@ class Explained(Result):
     models: list[ModelEntry]
     across_models: AcrossModels | None = Field(description="Null for one model.")
     warnings: list[Notice]
+
+
+def summarise(
+    method: Method, parts: Sequence[ModelExplanation], reseeded: ModelExplanation | None = None
+) -> Explained:
+    """Join the parts, the base model's first. `reseeded` is the base refitted with another seed."""
+    entries = [part.entry for part in parts]
+    warnings = {(notice.code, notice.message): notice for part in parts for notice in part.warnings}
+    across = compare(entries, reseeded.entry if reseeded else None) if len(parts) > 1 else None
+    return Explained(
+        method=cast(AnyMethod, method),
+        scale=parts[0].scale,
+        models=entries,
+        across_models=across,
+        warnings=list(warnings.values()),
+    )

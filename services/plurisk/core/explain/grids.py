@@ -9,9 +9,10 @@ from pydantic import Field
 
 from plurisk.core.cohort.features import Feature
 from plurisk.core.errors import InputError, LimitError, quoted
-from plurisk.core.explain.base import FeatureChoice, Method, positions, settle_features
+from plurisk.core.explain.base import Method
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.distances import slope_signs
+from plurisk.core.explain.features import FeatureChoice, positions, settle_features
 from plurisk.core.explain.results import FeatureCurve, Points, direction_of
 from plurisk.core.limits import Limits
 from plurisk.core.values import Estimate, Floats, Ints, Notice

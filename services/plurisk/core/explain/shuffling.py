@@ -16,6 +16,7 @@ from plurisk.core.explain.grids import is_ordered
 from plurisk.core.explain.results import Importance, direction_of
 from plurisk.core.explain.sampling import affordable_rows
 from plurisk.core.limits import Limits
+from plurisk.core.metrics.scoring import log_losses
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import widen
 from plurisk.core.parallel import blocks
@@ -26,7 +27,6 @@ Loss = Literal["brier", "log_loss", "squared_error"]
 
 _BLOCK_ROWS = 4096
 _BLOCK_CELLS = 2**21
-_LEAST_PROBABILITY = 1e-6
 _FEWEST_PATIENTS = 10
 
 
@@ -74,10 +74,9 @@ class Block:
 
     def losses(self, predictions: Floats) -> Floats:
         """Each row's loss times its weight."""
-        misses = np.abs(predictions - self.y)
         if self.method.loss == "log_loss":
-            return -self.weights * np.log(np.maximum(1 - misses, _LEAST_PROBABILITY))
-        return self.weights * misses**2
+            return self.weights * log_losses(np.where(self.y == 1, predictions, 1 - predictions))
+        return self.weights * (predictions - self.y) ** 2
 
     def predict(self, matrix: Floats) -> Floats:
         predictions = np.empty(len(matrix))

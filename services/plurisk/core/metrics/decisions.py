@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from plurisk.core.metrics.resampling import Samples, Statistic, ratio, share_estimate, symmetric_estimate
 from plurisk.core.metrics.target import Target
-from plurisk.core.values import Estimate, Floats, Ints, Result
+from plurisk.core.values import Estimate, Floats, Result
 
 DECISION_CURVE = tuple(percent / 100 for percent in range(1, 100))
 
@@ -40,21 +39,13 @@ class RocPoint(Result):
     specificity: float
 
 
-@njit(nogil=True, cache=True)
-def group_sums(group: Ints, groups: int, values: Floats, weights: Floats) -> Floats:
-    """The weighted sum of the values in each group and sample, (groups, samples)."""
-    sums = np.zeros((groups, weights.shape[1]))
-    for row in range(len(group)):
-        for b in range(weights.shape[1]):
-            sums[group[row], b] += values[row] * weights[row, b]
-    return sums
-
-
 def flagged_shares(target: Target, risk: Floats, thresholds: Sequence[float]) -> Statistic:
     """The shares of the cohort that are true positives, false positives and alerts: (3, 1 + thresholds).
 
     `thresholds` ascend, and the first entry is for flagging everyone.
     """
+    from plurisk.core.metrics.kernels import group_sums
+
     band, bands = np.searchsorted(thresholds, risk, side="right"), len(thresholds) + 1
     others, everyone = 1 - target.y, np.ones(len(target))
 

@@ -7,7 +7,6 @@ itself, followed by its value in each sample.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -15,7 +14,8 @@ import numpy as np
 from plurisk.core.metrics.target import Target
 from plurisk.core.values import Estimate, Floats, Ints
 
-_Z = NormalDist().inv_cdf(0.975)
+Z_95 = 1.959963984540054
+
 _BLOCK_CELLS = 2**22
 _BLOCK_SAMPLES = 64
 
@@ -89,11 +89,12 @@ def bootstrap(
 
 def _half_width(draws: Floats) -> float:
     """Student's t times the bootstrap standard error, or NaN if most samples leave the value undefined."""
+    from scipy.special import stdtrit
+
     defined = draws[1:][np.isfinite(draws[1:])]
     if 2 * len(defined) < len(draws):
         return np.nan
-    t = _Z + (_Z**3 + _Z) / (4 * (len(defined) - 1))  # Cornish-Fisher; within 0.005 from 25 draws on
-    return t * float(defined.std(ddof=1))
+    return float(stdtrit(len(defined) - 1, 0.975) * defined.std(ddof=1))
 
 
 def symmetric_estimate(draws: Floats) -> Estimate:
@@ -118,7 +119,7 @@ def share_estimate(draws: Floats, patients: float) -> Estimate:
     variance = value * (1 - value)
     if np.isnan(value) or np.isnan(reach):
         return Estimate.of(value)
-    pull = reach**2 / variance if variance > 1e-12 else _Z**2 / max(patients, 1)
+    pull = reach**2 / variance if variance > 1e-12 else Z_95**2 / max(patients, 1)
     centre, half = value + pull / 2, np.sqrt(pull * variance + pull**2 / 4)
     low, high = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
     return Estimate.of(value, np.clip(low, 0, value), np.clip(high, value, 1))

@@ -76,4 +76,9 @@ def _row_terms(metric: Metric, target: Target, predictions: Floats) -> Floats:
     if metric == "accuracy":
         return 1.0 * ((predictions.argmax(axis=1) if multiclass else risk >= 0.5) == target.y)
     given_to_outcome = predictions[observed == 1] if multiclass else np.where(target.y == 1, risk, 1 - risk)
+    return log_losses(given_to_outcome)
+
+
+def log_losses(given_to_outcome: Floats) -> Floats:
+    """From the probability that each row's own outcome was given. One certain miss costs 36, not infinity."""
     return -np.log(np.maximum(given_to_outcome, np.finfo(np.float64).eps))

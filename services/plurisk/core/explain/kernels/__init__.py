@@ -1,1 +1,3 @@
-"""The compiled loops behind the methods."""
+"""Compiled loops. Import their modules inside functions, since loading numba is slow."""
+
+WALKS = 8

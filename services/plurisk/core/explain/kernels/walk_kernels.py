@@ -14,9 +14,9 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
+from plurisk.core.explain.kernels import WALKS
 from plurisk.core.models.predictors.tree_kernels import Array, lowest_bit
 
-WALKS = 8
 # A span is one row of int16: the first step of each walk's run, and then each one's last step, negated.
 # The overlap of two spans is their maximum.
 _SPAN = 2 * WALKS

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from plurisk.core.cohort.features import Feature
 from plurisk.core.errors import LimitError, quoted
-from plurisk.core.explain.base import Z_95, part_of
+from plurisk.core.explain.base import part_of
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.grids import observed_quantiles
 from plurisk.core.explain.local import LocalMethod, contribution_effects
@@ -24,6 +24,7 @@ from plurisk.core.explain.results import (
     PatientContributions,
 )
 from plurisk.core.limits import Limits
+from plurisk.core.metrics.resampling import Z_95
 from plurisk.core.parallel import blocks
 from plurisk.core.tables.table import label
 from plurisk.core.values import Bools, Estimate, Floats, Ints, Notice, finite

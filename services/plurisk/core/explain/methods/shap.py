@@ -12,13 +12,13 @@ import numpy as np
 from pydantic import Field
 
 from plurisk.core.errors import LimitError
-from plurisk.core.explain.base import Z_95, part_of
+from plurisk.core.explain.base import part_of
 from plurisk.core.explain.context import ExplanationContext
-from plurisk.core.explain.kernels.walk_kernels import WALKS, tally
-from plurisk.core.explain.kernels.walks import draw_ranks, walker
+from plurisk.core.explain.kernels import WALKS
 from plurisk.core.explain.local import LocalMethod, contribution_effects
 from plurisk.core.explain.results import ModelContributions, ModelExplanation, PatientContributions
 from plurisk.core.limits import Limits
+from plurisk.core.metrics.resampling import Z_95
 from plurisk.core.parallel import map_blocks
 from plurisk.core.values import Floats, Notice
 
@@ -57,6 +57,9 @@ class Shap(LocalMethod):
         return settled
 
     def explain(self, context: ExplanationContext, model_id: str) -> ModelExplanation:
+        from plurisk.core.explain.kernels.walk_kernels import tally
+        from plurisk.core.explain.kernels.walks import draw_ranks, walker
+
         (patients, warnings), pipeline = self.patients(context), context.pipeline(model_id)
         sample = context.sample(self.background)
         background = context.matrix[sample]

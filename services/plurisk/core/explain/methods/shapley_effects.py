@@ -16,12 +16,12 @@ import numpy as np
 from pydantic import Field
 
 from plurisk.core.errors import InputError, LimitError
-from plurisk.core.explain.base import Z_95, Method, part_of
+from plurisk.core.explain.base import Method, part_of
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.grids import is_ordered
-from plurisk.core.explain.kernels.neighbours import coordinates, nearest
 from plurisk.core.explain.results import Importance, ModelExplanation, ModelImportances, direction_of
 from plurisk.core.limits import Limits
+from plurisk.core.metrics.resampling import Z_95
 from plurisk.core.parallel import map_blocks
 from plurisk.core.values import Bools, Estimate, Floats, Ints, Notice
 
@@ -60,6 +60,8 @@ class ShapleyEffects(Method):
         return settled
 
     def explain(self, context: ExplanationContext, model_id: str) -> ModelExplanation:
+        from plurisk.core.explain.kernels.neighbours import coordinates, nearest
+
         matrix = context.matrix[context.random("order").permutation(context.sample(self.sample))]
         places = context.once(("places", self.sample), lambda: coordinates(context.features, matrix))
         pipeline, (count, width) = context.pipeline(model_id), matrix.shape
