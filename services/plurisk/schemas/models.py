@@ -1,5 +1,6 @@
 from pydantic import Field, JsonValue
 
+from plurisk.core.cohort.labels import Labelled
 from plurisk.core.cohort.outcomes import Outcome
 from plurisk.core.cohort.preparation import Exclusions
 from plurisk.core.cohort.question import Question
@@ -18,7 +19,7 @@ class ModelRequest(DatasetQuestion):
     model: FamilySpec
 
 
-class ModelSummary(Listed):
+class ModelSummary(Listed, Labelled):
     dataset_id: str
     origin: Origin = "fitted"
     parent_ids: list[str] = Field(default_factory=list, description="What it combines or recalibrates.")

@@ -14,6 +14,7 @@ from plurisk.core.families.base import Family, Fit
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.recipe import cross_validate, fold_seed
 from plurisk.core.models.function import PredictionFunction
+from plurisk.core.models.leading import leading_features
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.values import Device, Notice, derive_seed
@@ -43,7 +44,13 @@ def named_model(prepared: PreparedCohort, family: str, function: PredictionFunct
     """Whatever predicts from the cohort's matrix, as a model. Lists show it under `family`."""
     cohort = prepared.cohort
     return Model(
-        family, prepared.question, cohort.features, cohort.target.classes, prepared.conventions, function
+        family,
+        prepared.question,
+        cohort.features,
+        cohort.target.classes,
+        prepared.conventions,
+        function,
+        leading=leading_features(function, cohort),
     )
 
 

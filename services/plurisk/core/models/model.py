@@ -25,7 +25,10 @@ class Uncertainty(Protocol):
 
 @dataclass(frozen=True)
 class Model:
-    """`pipeline` is whatever predicts, made from all rows. `question` has its defaults filled in."""
+    """`pipeline` is whatever predicts, made from all rows. `question` has its defaults filled in.
+
+    `leading` names the features that move its predictions most.
+    """
 
     family: str
     question: Question
@@ -34,6 +37,7 @@ class Model:
     conventions: Conventions
     pipeline: PredictionFunction
     uncertainty: Uncertainty | None = None
+    leading: tuple[str, ...] = ()
 
     def interval(self, matrix: Floats) -> Floats | None:
         """Each row's low and high, (rows, 2), if the model knows its uncertainty."""
