@@ -20,6 +20,7 @@ def refusal(*pointers):
         ("/outcome/column", "--outcome"),
         ("/outcome/horizon", "--horizon"),
         ("/keep/count", "--top"),
+        ("/model", "--classical or --network"),
         ("/model/width", "--network width"),
         ("/search_space/xgboost/eta", "--search-space xgboost.eta"),
     ],

@@ -9,13 +9,12 @@ from plurisk.cli.options import ReadingOptions
 if TYPE_CHECKING:
     from plurisk.schemas.problems import Problem
 
-# The parts of a request that aren't named after their flag. The first that fits a pointer counts.
+# The parts of a request that aren't named after their flag.
 _FLAGS = {
     ("outcome", "column"): "--outcome",
     ("keep", "count"): "--top",
     ("keep", "epsilon"): "--within",
     ("profile", "class"): "--class",
-    ("model", "family"): "--classical",
     ("model",): "--network",
 }
 _MOST_FAULTS = 3
@@ -34,6 +33,9 @@ def worded(problem: "Problem") -> str:
 def _flag_at(pointer: str) -> str:
     """The flag that set this part of the request, and for a flag that takes JSON, the place inside it."""
     path = tuple(step for step in pointer.split("/")[1:] if not step.isdigit())
+    if path == ("model",):
+        # An unknown family, or settings that conflict.
+        return "--classical or --network"
     for start, flag in _FLAGS.items():
         if path[: len(start)] == start:
             return f"{flag} {'.'.join(path[len(start) :])}".rstrip()
