@@ -5,10 +5,12 @@ This is the only place that knows them. `install` adds an import hook, which rea
 
 # ruff: noqa: E501
 
+import inspect
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from functools import reduce, wraps
+from dataclasses import fields, is_dataclass
+from functools import partial, reduce, wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import FunctionType, ModuleType
@@ -175,7 +177,7 @@ NAMES: dict[str, dict[str, str]] = {
     "plurisk_worker.handlers.model": {"study_warnings": "plurisk_worker.handlers.model:cohort_warnings"},
 }
 
-# By today's module and class: old attributes.
+# By today's module and class: old attributes, and the attribute or the "module:function" that each became.
 ATTRIBUTES: dict[str, dict[str, dict[str, str]]] = {
     "plurisk.core.explain.shuffling": {"Block": {"scene": "context"}, "Shuffling": {"scene": "context"}},
     "plurisk.store.loader": {"Loader": {"study": "prepared"}},
@@ -266,7 +268,8 @@ def _answer_old_names(module: ModuleType) -> None:
 def _old_attribute(old: str, new: str) -> property:
     def get(self: object) -> Any:
         _warn(old, new)
-        return getattr(self, new)
+        home, _, name = new.rpartition(":")
+        return partial(getattr(import_module(home), name), self) if home else getattr(self, name)
 
     return property(get)
 
@@ -296,3 +299,27 @@ def _translating(function: Callable[..., Any], renamed: dict[str, str]) -> Calla
 
 def _warn(old: str, new: str) -> None:
     warnings.warn(f"{old} is deprecated. It is now {new}.", DeprecationWarning, stacklevel=3)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Lay out each parameter that is a dataclass as that class's own parameters, for Typer to see.
+
+    No command uses it any more.
+    """
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)
+    }
+    flat = [one for name, one in own.items() if name not in groups]
+    flat += [one for group in groups.values() for one in inspect.signature(group).parameters.values()]
+
+    @wraps(command)
+    def gathered(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    keywords = [one.replace(kind=inspect.Parameter.KEYWORD_ONLY) for one in flat]
+    gathered.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {one.name: one.annotation for one in flat}
+    return gathered

@@ -6,6 +6,7 @@ from plurisk.core.explain import Profile
 from plurisk.core.families.trees.xgboost import Monotone
 from plurisk.core.metrics.scoring import Metric
 from plurisk.core.rashomon.membership import Keep, RatioPoint
+from plurisk.core.rashomon.optimism import Selection
 from plurisk.core.rashomon.search import Search
 from plurisk.core.rashomon.trials import Trial
 from plurisk.core.values import Estimate, Notice, Result, Spec
@@ -56,6 +57,7 @@ class SearchRecord(Result):
     ratio_curve: list[RatioPoint]
     ratio_curve_complete_to: float | None = Field(description="With racing, the curve stops at this score.")
     corrected_score: Estimate = Field(description="The best score, less the optimism of having chosen it.")
+    selection: Selection | None = Field(None, description="The corrected score against the average risk.")
     score_cost: ScoreCost | None
 
 

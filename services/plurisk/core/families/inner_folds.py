@@ -1,21 +1,37 @@
 """Holding patients out within a fit, to choose a setting."""
 
+from collections.abc import Callable
+from typing import Protocol, Self
+
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.folds import assign_folds
-from plurisk.core.families.response import Response
 from plurisk.core.values import Bools
 
 _ENOUGH_ROWS = 8_000
 
 
-def inner_folds(cohort: Cohort, response: Response, seed: int) -> list[Bools]:
-    """Fifths of the patients, to hold out for choosing a setting: all five, unless fewer hold rows enough.
+class Divisible(Protocol):
+    """An outcome, as far as holding rows out depends on it."""
 
-    A fifth that holds all of a class is passed over.
-    """
+    @property
+    def counted(self) -> Bools: ...
+
+    @property
+    def has_every_class(self) -> bool: ...
+
+    def take(self, rows: Bools) -> Self: ...
+
+
+def held_out_fifths(
+    cohort: Cohort, usable: Callable[[Bools], bool], seed: int, enough_rows: int = _ENOUGH_ROWS
+) -> list[Bools]:
+    """Fifths of the patients: all that are `usable`, unless fewer hold enough rows between them."""
     fold = assign_folds(cohort.target, cohort.patients, 5, seed)
-    fifths = (fold == k for k in range(5))
-    usable = [
-        rows for rows in fifths if response.weights[rows].any() and response.take(~rows).has_every_class
-    ]
-    return usable[: 1 + 5 * _ENOUGH_ROWS // len(cohort)]
+    return [fold == k for k in range(5) if usable(fold == k)][: 1 + 5 * enough_rows // len(cohort)]
+
+
+def inner_folds(cohort: Cohort, response: Divisible, seed: int) -> list[Bools]:
+    """A fifth that holds all of a class is passed over."""
+    return held_out_fifths(
+        cohort, lambda rows: bool(response.counted[rows].any()) and response.take(~rows).has_every_class, seed
+    )

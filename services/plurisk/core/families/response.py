@@ -58,6 +58,21 @@ class Response:
             return mean
         return np.log(mean / (1 - mean if len(mean) == 1 else mean[0]))
 
+    @property
+    def counted(self) -> Bools:
+        """The rows that the loss depends on."""
+        return self.weights > 0
+
+    def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Minus the loss's slope in each score, and its curvature, kept above 0. Both are (rows, C)."""
+        mean, weights = self.link(scores), self.weights[:, None]
+        variance = np.ones_like(mean) if self.is_numeric else np.maximum(mean * (1 - mean), 1e-5)
+        return weights * (self.y - mean), weights * variance
+
+    def link_for(self, scores: Floats) -> Link:
+        """The link that goes with the training rows' final scores."""
+        return self.link
+
     def loss(self, scores: Floats) -> float:
         """The summed negative log-likelihood of scores (rows, C): for a number, half the squared error."""
         if self.is_numeric:

@@ -120,7 +120,17 @@ class _Problem:
         seen, response = self.seen(rows, rows), self.response.take(rows)
         if response.is_numeric:
             return [SVR(kernel=kernel, epsilon=self.epsilon, **settings).fit(seen, response.y[:, 0])]
-        return [SVC(kernel=kernel, **settings).fit(seen, y, response.weights) for y in response.y.T]
+        return [
+            SVC(kernel=kernel, **settings).fit(seen, y, _balanced(y, response.weights)) for y in response.y.T
+        ]
+
+
+def _balanced(y: Floats, weights: Floats) -> Floats:
+    """Both classes weigh the same in all. Otherwise the hinge loss is least for a machine that calls no one
+    a case, and ranks them by accident. The calibration that follows restores the true shares.
+    """
+    share = weights @ y / weights.sum()
+    return weights / (2 * np.where(y == 1, share, 1 - share))
 
 
 def _scores(machines: list[Any], seen: Floats) -> Floats:

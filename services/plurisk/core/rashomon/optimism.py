@@ -1,16 +1,92 @@
 """The best score, corrected for having been selected (Tsamardinos, Greasidou and Borboudakis 2018)."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from plurisk.core.metrics.resampling import Samples, draw_counts, sample_count
 from plurisk.core.metrics.scoring import Metric, higher_is_better, mean_where_defined, scorer
 from plurisk.core.metrics.target import Target
-from plurisk.core.values import Estimate, Floats, Ints, derive_seed
+from plurisk.core.rashomon.membership import merit_sign
+from plurisk.core.values import Estimate, Floats, Ints, Result, derive_seed
+
+Predicted = NDArray[np.floating]
+
+_Z = 1.959963984540054
+
+
+class Selection(Result):
+    """What to expect of the best of several models that were compared on the same folds."""
+
+    candidates: int = Field(description="How many it was chosen among.")
+    metric: Metric
+    corrected_score: Estimate = Field(description="The best score, less the optimism of having chosen it.")
+    baseline: float = Field(description="The score of giving every patient the average of the other folds.")
+    gain: Estimate = Field(description="How much better the corrected score is than the baseline.")
+
+    @property
+    def has_signal(self) -> bool:
+        return self.gain.low is not None and self.gain.low > 0
+
+
+@dataclass(frozen=True)
+class _Merits:
+    """Trials' scores, turned so that higher is better: in all rows, in each sample and outside it."""
+
+    whole: Floats
+    inside: Floats
+    outside: Floats
+
+    @classmethod
+    def of(
+        cls,
+        metric: Metric,
+        target: Target,
+        predictions: Sequence[Predicted],
+        fold: Ints,
+        patients: Ints,
+        seed: int,
+    ) -> Self:
+        samples = sample_count(len(target))
+        by_fold = [
+            _fold_scores(
+                metric,
+                target,
+                predictions,
+                np.flatnonzero(fold == k),
+                patients,
+                derive_seed(seed, k),
+                samples,
+            )
+            for k in np.unique(fold).tolist()
+        ]
+        scores = merit_sign(metric) * mean_where_defined(np.array(by_fold))
+        scores = scores[np.isfinite(scores[:, 0])]
+        whole, inside, outside = scores[:, 0], scores[:, 1 : samples + 1], scores[:, samples + 1 :]
+        usable = np.isfinite(inside).all(axis=0) & np.isfinite(outside).all(axis=0)
+        if 2 * usable.sum() < samples:
+            return cls(whole[:0], inside[:0], outside[:0])
+        # Left-out patients are a random part of the cohort, so a trial's mean over them is its score but for
+        # sampling noise. Taking that out makes the correction exactly 0 where one trial always wins.
+        outside = outside[:, usable]
+        return cls(whole, inside[:, usable], outside + (whole - outside.mean(axis=1))[:, None])
+
+    def corrected(self, metric: Metric, trials: slice = slice(None)) -> Estimate:
+        whole, inside, sign = self.whole[trials], self.inside[trials], merit_sign(metric)
+        if not len(whole):
+            return Estimate(value=None)
+        selected = np.take_along_axis(self.outside[trials], inside.argmax(axis=0)[None], axis=0)[0]
+        low, high = np.sort(sign * np.quantile(selected, [0.025, 0.975]))
+        ceiling = 1 if sign > 0 else np.inf
+        return Estimate.of(sign * min(selected.mean(), whole.max()), max(low, 0), min(high, ceiling))
 
 
 def corrected_score(
-    metric: Metric, target: Target, predictions: NDArray[np.floating], fold: Ints, patients: Ints, seed: int
+    metric: Metric, target: Target, predictions: Predicted, fold: Ints, patients: Ints, seed: int
 ) -> Estimate:
     """`predictions` are the trials' out of fold, (trials, rows, C).
 
@@ -18,36 +94,51 @@ def corrected_score(
     patients left out of the sample score it. Folds are never pooled: their models differ in level, in a
     way that runs against the held-out outcomes.
     """
-    sign = 1 if higher_is_better(metric) else -1
-    samples = sample_count(len(target))
-    by_fold = [
-        _fold_scores(
-            metric, target, predictions, np.flatnonzero(fold == k), patients, derive_seed(seed, k), samples
-        )
-        for k in np.unique(fold).tolist()
+    return _Merits.of(metric, target, list(predictions), fold, patients, seed).corrected(metric)
+
+
+def measure_selection(
+    metric: Metric, target: Target, predictions: Predicted, fold: Ints, patients: Ints, seed: int
+) -> Selection | None:
+    """The corrected score, against the average risk. None if the folds are too small to resample."""
+    merits = _Merits.of(
+        metric, target, [average_out_of_fold(target, fold), *predictions], fold, patients, seed
+    )
+    corrected, sign = merits.corrected(metric, slice(1, None)), merit_sign(metric)
+    if corrected.value is None or corrected.low is None or corrected.high is None:
+        return None
+    baseline = float(merits.whole[0])
+    gain = sign * corrected.value - baseline
+    if higher_is_better(metric):
+        interval = corrected.low - baseline, corrected.high - baseline
+    else:
+        # A loss moves with the outcomes that a sample happens to hold, and so does the baseline's. Their
+        # difference is far steadier than either.
+        best = 1 + int(merits.whole[1:].argmax())
+        reach = _Z * float((merits.inside[best] - merits.inside[0]).std(ddof=1))
+        interval = gain - reach, gain + reach
+    return Selection(
+        candidates=len(predictions),
+        metric=metric,
+        corrected_score=corrected,
+        baseline=sign * baseline,
+        gain=Estimate.of(gain, *interval),
+    )
+
+
+def average_out_of_fold(target: Target, fold: Ints) -> Floats:
+    """For each row, the mean outcome of the other folds, (rows, C): the model that knows no feature."""
+    y = target.y[:, None] == np.arange(target.outputs) if target.kind == "multiclass" else target.y[:, None]
+    means = [
+        np.average(y[fold != k], axis=0, weights=target.weights[fold != k]) for k in range(fold.max() + 1)
     ]
-    scores = sign * mean_where_defined(np.array(by_fold))
-    scores = scores[np.isfinite(scores[:, 0])]
-    whole, inside, outside = scores[:, 0], scores[:, 1 : samples + 1], scores[:, samples + 1 :]
-    if not len(scores):
-        return Estimate(value=None)
-    usable = np.isfinite(inside).all(axis=0) & np.isfinite(outside).all(axis=0)
-    if 2 * usable.sum() < samples:
-        return Estimate(value=None)
-    inside, outside = inside[:, usable], outside[:, usable]
-    # Left-out patients are a random part of the cohort, so a trial's mean over them is its score but for
-    # sampling noise. Taking that out makes the correction exactly 0 where one trial always wins.
-    outside = outside + (whole - outside.mean(axis=1))[:, None]
-    selected = np.take_along_axis(outside, inside.argmax(axis=0)[None], axis=0)[0]
-    low, high = np.sort(sign * np.quantile(selected, [0.025, 0.975]))
-    ceiling = 1 if sign > 0 else np.inf
-    return Estimate.of(sign * min(selected.mean(), whole.max()), max(low, 0), min(high, ceiling))
+    return np.array(means)[fold]
 
 
 def _fold_scores(
     metric: Metric,
     target: Target,
-    predictions: NDArray[np.floating],
+    predictions: Sequence[Predicted],
     rows: Ints,
     patients: Ints,
     seed: int,

@@ -5,13 +5,15 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from plurisk.core.errors import FitError
+from plurisk.core.errors import FitError, InputError
 from plurisk.core.families import FAMILIES
 from plurisk.core.families.inner_folds import inner_folds
+from plurisk.core.families.regression.cox import Cox
 from plurisk.core.families.regression.lasso import Lasso
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.regression.ridge import Ridge
 from plurisk.core.families.response import Response
+from plurisk.core.limits import Limits
 from tests.support.cohorts import OUTCOMES, clinic, clinic_study, study_of
 from tests.support.families import estimates
 
@@ -78,3 +80,32 @@ def test_two_patients_are_too_few_to_choose_a_penalty():
     pair = cohort.take(np.array([cohort.target.y.argmin(), cohort.target.y.argmax()]))
     with pytest.raises(FitError, match="Set penalty"):
         Ridge().fit(pair, 0, "cpu")
+
+
+@pytest.mark.parametrize("penalty", [0.01, 3, 30])
+@pytest.mark.parametrize("name", ["ridge", "lasso"])
+def test_the_gradient_of_each_causes_partial_likelihood_balances_the_penalty(name, penalty):
+    from statsmodels.duration.hazard_regression import PHReg
+
+    cohort = clinic_study("time_to_event").cohort
+    pipeline = FAMILIES[name](penalty=penalty, likelihood="cox").fit(cohort, 0, "cpu").export()
+    inputs, follow_up = pipeline.encoder.encode(cohort.matrix), cohort.target.follow_up
+    for cause, weights in enumerate(pipeline.predictor.weights.T, 1):
+        pull = PHReg(follow_up.time, inputs, follow_up.cause == cause, ties="efron").score(weights)
+        lasso = np.where(weights == 0, pull.clip(-penalty, penalty), penalty * np.sign(weights))
+        np.testing.assert_allclose(pull, penalty * weights if name == "ridge" else lasso, atol=1e-2)
+
+
+@pytest.mark.parametrize("family", [Ridge, Lasso])
+def test_a_vanishing_penalty_gives_coxs_hazard_ratios_and_curves(family):
+    cohort, times = clinic_study("time_to_event").cohort, np.array([1.0, 3.0, 6.0])
+    fit, plain = (one.fit(cohort, 0, "cpu") for one in (family(penalty=1e-6, likelihood="cox"), Cox()))
+    np.testing.assert_allclose(estimates(fit.infer())[0], estimates(plain.infer())[0], rtol=1e-2, atol=1e-4)
+    assert not fit.infer().intercepts
+    curves = [one.export().curves(cohort.matrix[:20], times) for one in (fit, plain)]
+    np.testing.assert_allclose(*curves, atol=1e-4)
+
+
+def test_coxs_likelihood_is_refused_without_follow_up():
+    with pytest.raises(InputError, match="needs a time_to_event outcome"):
+        Ridge(likelihood="cox").check(clinic_study().design, Limits())

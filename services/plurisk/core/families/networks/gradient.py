@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field, JsonValue
 
 from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.folds import assign_folds
 from plurisk.core.families.base import Family, Fit
 from plurisk.core.families.containment import contained
 from plurisk.core.families.export import weighted_sum_pipeline
+from plurisk.core.families.inner_folds import held_out_fifths
 from plurisk.core.families.ranges import Choice, Range, SearchSpace
 from plurisk.core.families.response import Response
 from plurisk.core.models.links import Link
@@ -74,9 +74,7 @@ class GradientTrained(Family):
 
     def _stopping_folds(self, cohort: Cohort, response: Response, seed: int) -> list[Bools]:
         """One fifth of a small cohort stops training at random, so more fifths take turns."""
-        fold = assign_folds(cohort.target, cohort.patients, 5, seed)
-        usable = [fold == k for k in range(5) if self._can_hold_out(response, fold == k)]
-        return usable[: 1 + 5 * _HELD_OUT_ROWS // len(cohort)]
+        return held_out_fifths(cohort, lambda rows: self._can_hold_out(response, rows), seed, _HELD_OUT_ROWS)
 
     @contained()
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:

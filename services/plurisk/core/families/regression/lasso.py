@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from plurisk.core.families.regression.penalised import Penalised
+from plurisk.core.families.regression.penalised import Loss, Penalised
 from plurisk.core.families.response import Response
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.values import Floats
@@ -24,15 +24,13 @@ class Lasso(Penalised):
 
     family: Literal["lasso"] = "lasso"
 
-    def _candidates(self, inputs: Floats, response: Response) -> Floats:
-        residuals = response.weights[:, None] * (response.y - response.link(response.null_scores))
+    def _candidates(self, inputs: Floats, response: Loss) -> Floats:
+        residuals = response.derivatives(np.tile(response.null_scores, (len(inputs), 1)))[0]
         largest = max(np.abs(inputs.T @ residuals).max(), 1e-6)
         return largest * 0.75 ** np.arange(17 if inputs.shape[1] > len(inputs) else 28)
 
-    def _path(
-        self, inputs: Floats, response: Response, penalties: Floats, *, exact: bool
-    ) -> Iterator[Linear]:
-        fit = Linear(np.zeros((inputs.shape[1], response.y.shape[1])), response.null_scores)
+    def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
+        fit = Linear(np.zeros((inputs.shape[1], len(response.null_scores))), response.null_scores)
         tolerance = 1e-10 if exact else 1e-5
         for penalty in penalties:
             height = _objective(fit, inputs, response, penalty)
@@ -40,7 +38,7 @@ class Lasso(Penalised):
                 before = height
                 for k in range(len(fit.bias)):
                     fit, height = _improve(fit, height, k, inputs, response, penalty, tolerance)
-                if len(fit.bias) > 1:
+                if isinstance(response, Response) and len(fit.bias) > 1:
                     # Adding a number to every class's weight changes only the penalty, least at the median.
                     middle = np.quantile(fit.weights, 0.5, axis=1, method="closest_observation")
                     fit = Linear(fit.weights - middle[:, None], fit.bias)
@@ -50,19 +48,17 @@ class Lasso(Penalised):
             yield fit
 
 
-def _objective(fit: Linear, inputs: Floats, response: Response, penalty: float) -> float:
+def _objective(fit: Linear, inputs: Floats, response: Loss, penalty: float) -> float:
     return response.loss(fit.scores(inputs)) + penalty * np.abs(fit.weights).sum()
 
 
 def _improve(
-    fit: Linear, height: float, k: int, inputs: Floats, response: Response, penalty: float, tolerance: float
+    fit: Linear, height: float, k: int, inputs: Floats, response: Loss, penalty: float, tolerance: float
 ) -> tuple[Linear, float]:
     """One Newton step for score k, halved until the objective falls below `height`."""
     from sklearn.linear_model import lasso_path
 
-    mean = response.link(fit.scores(inputs))[:, k]
-    residuals = response.weights * (response.y[:, k] - mean)
-    curvature = response.weights * (1 if response.is_numeric else np.maximum(mean * (1 - mean), 1e-5))
+    residuals, curvature = (part[:, k] for part in response.derivatives(fit.scores(inputs)))
     pull = np.where(fit.weights[:, k] != 0, np.inf, np.abs(residuals @ inputs))
     most = 2 * np.count_nonzero(fit.weights[:, k]) + _ENTERING
     active = np.sort(np.argsort(-pull, kind="stable")[: min(most, np.count_nonzero(pull > penalty))])

@@ -1,68 +1,104 @@
-"""What ridge and lasso have in common: a path of penalties, and cross-validation to choose among them."""
+"""What ridge, lasso and gam have in common: a path of penalties, and cross-validation to choose one."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.errors import FitError
-from plurisk.core.families.base import Family, Fit
+from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.cohort.preparation import CohortDesign
+from plurisk.core.errors import FitError, InputError
+from plurisk.core.families.base import Fit
 from plurisk.core.families.containment import contained
 from plurisk.core.families.export import linear_fit
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.inner_folds import inner_folds
+from plurisk.core.families.paths import Pathwise
 from plurisk.core.families.ranges import SearchSpace, powers_of_two
+from plurisk.core.families.regression.cox_response import CoxResponse
 from plurisk.core.families.regression.terms import Equation, Terms
 from plurisk.core.families.response import Response
+from plurisk.core.limits import Limits
+from plurisk.core.models.incidence import CumulativeIncidence
+from plurisk.core.models.links import Link
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.values import Device, Floats
 
 _PATIENCE = 3
 
+Loss = Response | CoxResponse
 
-class Penalised(Family):
+
+class Penalised(Pathwise):
     """Minimises the summed negative log-likelihood plus a penalty on the standardised weights."""
 
     search_space: ClassVar[SearchSpace] = {"penalty": powers_of_two(-10, 10)}
 
     penalty: float | None = Field(None, ge=1e-6, le=1e12, description="By default, cross-validated.")
+    likelihood: Literal["horizon", "cox"] = Field(
+        "horizon",
+        description="For a time to event: logistic at the horizon, or Cox's, which gives survival curves.",
+    )
 
     @abstractmethod
-    def _candidates(self, inputs: Floats, response: Response) -> Floats:
+    def _candidates(self, inputs: Floats, response: Loss) -> Floats:
         """Falling penalties, from one that leaves about nothing to one that takes about nothing away."""
 
     @abstractmethod
-    def _path(
-        self, inputs: Floats, response: Response, penalties: Floats, *, exact: bool
-    ) -> Iterator[Linear]:
+    def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
         """The fit at each penalty in turn. Unless `exact`, it need only be good enough to compare."""
 
-    @contained()
-    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
-        encoder, response = self.encoder(cohort, seed), Response.of(cohort.target)
-        inputs = encoder.encode(cohort.matrix)
-        penalty = self.penalty or self._cross_validate(cohort, inputs, response, seed)
-        known = response.weights > 0
-        fitted = next(self._path(inputs[known], response.take(known), np.array([penalty]), exact=True))
-        predictor = Linear(fitted.weights * response.unit, fitted.bias * response.unit + response.shift)
+    def check(self, design: CohortDesign, limits: Limits) -> None:
+        super().check(design, limits)
+        if self.likelihood == "cox" != type(self).model_fields["likelihood"].default and (
+            design.target.follow_up is None
+        ):
+            raise InputError("Cox's likelihood needs a time_to_event outcome.", "/likelihood")
 
+    @contained()
+    def fit_path(self, path: Sequence[Self], cohort: Cohort, seed: int, device: Device) -> list[Fit]:
+        encoder, follow_up = self.encoder(cohort, seed), cohort.target.follow_up
+        response = (
+            CoxResponse.of(follow_up)
+            if follow_up and self.likelihood == "cox"
+            else Response.of(cohort.target)
+        )
+        inputs, known = encoder.encode(cohort.matrix), response.counted
+        penalties = [one.penalty or self._cross_validate(cohort, inputs, response, seed) for one in path]
+        fits = self._path(inputs[known], response.take(known), np.array(penalties), exact=len(path) == 1)
+        return [
+            self._finished(
+                cohort,
+                encoder,
+                Linear(fit.weights * response.unit, fit.bias * response.unit + response.shift),
+                response.link_for(fit.scores(inputs)),
+                penalty,
+            )
+            for fit, penalty in zip(fits, penalties, strict=True)
+        ]
+
+    def _finished(
+        self, cohort: Cohort, encoder: Encoder, predictor: Linear, link: Link, penalty: float
+    ) -> Fit:
         def infer() -> Inference:
             table = np.vstack([predictor.bias, predictor.weights]).T
             contrasts = table if len(table) == 1 else table[1:] - table[0]
+            if isinstance(link, CumulativeIncidence):
+                contrasts = table[:1, 1:]
             return Terms(cohort, encoder).inference([Equation(parameters) for parameters in contrasts])
 
-        return linear_fit(encoder, predictor, response.link, infer=infer, chosen={"penalty": penalty})
+        return linear_fit(encoder, predictor, link, infer=infer, chosen={"penalty": penalty})
 
-    def _cross_validate(self, cohort: Cohort, inputs: Floats, response: Response, seed: int) -> float:
+    def _cross_validate(self, cohort: Cohort, inputs: Floats, response: Loss, seed: int) -> float:
         """All folds go down the path together, and stop once the held-out loss has turned upward."""
         folds = inner_folds(cohort, response, seed)
         if not folds:
             raise FitError("There are too few patients to choose a penalty by cross-validation. Set penalty.")
         penalties = self._candidates(inputs, response)
-        trained = [~rows & (response.weights > 0) for rows in folds]
+        trained = [~rows & response.counted for rows in folds]
         # The loss is a sum, so the same shrinkage takes a penalty in proportion to the rows.
         paths = [
             self._path(inputs[rows], response.take(rows), penalties * (1 - held.mean()), exact=False)

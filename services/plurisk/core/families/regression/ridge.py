@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from plurisk.core.families.regression.penalised import Penalised
+from plurisk.core.families.regression.cox_response import CoxResponse
+from plurisk.core.families.regression.penalised import Loss, Penalised
 from plurisk.core.families.response import Response
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.values import Floats
@@ -16,13 +17,11 @@ class Ridge(Penalised):
 
     family: Literal["ridge"] = "ridge"
 
-    def _candidates(self, inputs: Floats, response: Response) -> Floats:
+    def _candidates(self, inputs: Floats, response: Loss) -> Floats:
         largest = len(inputs) * max(10, inputs.shape[1])
         return np.exp2(np.arange(np.ceil(np.log2(largest)), -8, -1))
 
-    def _path(
-        self, inputs: Floats, response: Response, penalties: Floats, *, exact: bool
-    ) -> Iterator[Linear]:
+    def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
         centre = inputs.mean(axis=0)
         centred = inputs - centre
         # The penalty is the same in any rotation. On the principal axes there are no more columns than
@@ -35,7 +34,9 @@ class Ridge(Penalised):
         rotated = vectors * np.sqrt(squares) if wide else centred @ vectors
         del centred
         fits: Iterator[tuple[Floats, Floats]]
-        if response.is_numeric:
+        if isinstance(response, CoxResponse):
+            fits = _cox_path(rotated, response, penalties, exact)
+        elif response.is_numeric:
             products = rotated.T @ response.y
             fits = ((products / (squares + penalty)[:, None], response.null_scores) for penalty in penalties)
         else:
@@ -58,3 +59,26 @@ def logistic_path(
         if response.y.shape[1] == 2:
             weights, bias = weights * [0, 1], bias * [0, 1]
         yield weights, bias
+
+
+def _cox_path(
+    inputs: Floats, response: CoxResponse, penalties: Floats, exact: bool
+) -> Iterator[tuple[Floats, Floats]]:
+    """By L-BFGS. The inputs are uncorrelated, so scaling each by its curvature leaves it little to learn."""
+    from scipy.optimize import minimize
+
+    weights = np.zeros((inputs.shape[1], len(response.causes)))
+    curvature = np.square(inputs).T @ response.derivatives(inputs @ weights)[1]
+
+    def objective(flat: Floats, scale: Floats, penalty: float) -> tuple[float, Floats]:
+        own = flat.reshape(scale.shape) / scale
+        scores = inputs @ own
+        gradient = penalty * own - inputs.T @ response.derivatives(scores)[0]
+        return response.loss(scores) + penalty * np.square(own).sum() / 2, (gradient / scale).ravel()
+
+    for penalty in penalties:
+        scale, options = np.sqrt(curvature + penalty), {"ftol": 0, "gtol": 1e-7 if exact else 1e-3}
+        start = (weights * scale).ravel()
+        found = minimize(objective, start, (scale, penalty), "L-BFGS-B", jac=True, options=options)
+        weights = found.x.reshape(scale.shape) / scale
+        yield weights, response.null_scores

@@ -1,7 +1,8 @@
 """Gradient-boosted trees (Chen and Guestrin 2016)."""
 
+from collections.abc import Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import orjson
@@ -10,7 +11,8 @@ from pydantic import Field
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError
-from plurisk.core.families.base import Family, Fit
+from plurisk.core.families.base import Fit
+from plurisk.core.families.paths import Pathwise
 from plurisk.core.families.ranges import Range, SearchSpace, powers_of_two
 from plurisk.core.families.trees.tree_export import Nodes, TreeColumns
 from plurisk.core.limits import Limits
@@ -39,7 +41,7 @@ _NO_SPLIT = Notice(
 )
 
 
-class XGBoost(Family):
+class XGBoost(Pathwise):
     """Boosted trees. A continuous outcome is standardised, so the penalties don't depend on its unit."""
 
     accelerated: ClassVar[bool] = True
@@ -84,7 +86,7 @@ class XGBoost(Family):
             if len(found) != 1 or found[0] in design.question.categorical:
                 raise InputError(f"monotone names '{name}', which is not a numeric feature.", "/monotone")
 
-    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
+    def fit_path(self, path: Sequence[Self], cohort: Cohort, seed: int, device: Device) -> list[Fit]:
         import xgboost
 
         target = cohort.target
@@ -122,15 +124,19 @@ class XGBoost(Family):
             booster.update(matrix, iteration)
         booster.reset()  # frees the training caches
 
-        def predict(features: Floats) -> Floats:
-            outputs = booster.inplace_predict(columns.matrix(features))
-            return outputs.reshape(len(features), -1).astype(np.float64) * unit + shift
+        def stopped_at(rounds: int) -> Fit:
+            own = booster if rounds >= booster.num_boosted_rounds() else booster[:rounds]
 
-        def export() -> Pipeline:
-            return Pipeline(encoder, export_booster(booster, columns, link, shift, unit), link)
+            def predict(features: Floats) -> Floats:
+                outputs = own.inplace_predict(columns.matrix(features))
+                return outputs.reshape(len(features), -1).astype(np.float64) * unit + shift
 
-        warnings = [] if booster.get_score() else [_NO_SPLIT]
-        return Fit(predict, export, warnings=warnings)
+            def export() -> Pipeline:
+                return Pipeline(encoder, export_booster(own, columns, link, shift, unit), link)
+
+            return Fit(predict, export, warnings=[] if own.get_score() else [_NO_SPLIT])
+
+        return [stopped_at(one.rounds) for one in path]
 
     def _directions(self, cohort: Cohort, columns: TreeColumns) -> tuple[int, ...]:
         names = [feature.name for feature in cohort.features]
