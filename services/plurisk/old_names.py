@@ -18,6 +18,13 @@ from typing import Any
 
 # Old modules, and the module that holds all their names but those in NAMES.
 MODULES: dict[str, str] = {
+    "plurisk.cli.compare": "plurisk.cli.commands.compare",
+    "plurisk.cli.embedded": "plurisk.cli.processes.embedded",
+    "plurisk.cli.keeper": "plurisk.cli.processes.erasing_supervisor",
+    "plurisk.cli.keys": "plurisk.cli.commands.keys",
+    "plurisk.cli.simulate": "plurisk.cli.commands.simulate",
+    "plurisk.cli.study": "plurisk.cli.commands.study",
+    "plurisk.cli.supervisor": "plurisk.cli.processes.supervisor",
     "plurisk.core.archive": "plurisk.core.models.archive",
     "plurisk.core.cohort.aggregation": "plurisk.core.tables.aggregation",
     "plurisk.core.cohort.reading": "plurisk.core.tables.reading",
@@ -108,16 +115,40 @@ MODULES: dict[str, str] = {
 
 # By old module, the names that changed or went elsewhere, as "module:name".
 NAMES: dict[str, dict[str, str]] = {
+    "plurisk.cli.compare": {"compare": "plurisk.cli.commands.compare:run_comparison"},
+    "plurisk.cli.main": {"version": "plurisk.cli.commands.version:version"},
+    "plurisk.cli.options": {
+        "File": "plurisk.cli.flags:File",
+        "OutcomeType": "plurisk.core.outcome_kind:OutcomeKind",
+        "ReportFile": "plurisk.cli.flags:ReportFile",
+        "as_flags": "plurisk.cli.messages:as_flags",
+        "json_option": "plurisk.cli.flags:json_option",
+        "with_option_groups": "plurisk.old_names:with_option_groups",
+    },
+    "plurisk.cli.servers": {
+        "Concurrency": "plurisk.cli.flags:Concurrency",
+        "Host": "plurisk.cli.flags:Host",
+        "Port": "plurisk.cli.flags:Port",
+        "Supervised": "plurisk.cli.flags:Supervised",
+        "api": "plurisk.cli.commands.api:api",
+        "migrate": "plurisk.cli.commands.migrate:migrate",
+        "serve": "plurisk.cli.commands.serve:serve",
+        "worker": "plurisk.cli.commands.worker:worker",
+    },
+    "plurisk.cli.session": {"report_path": "plurisk.cli.report_file:report_path"},
+    "plurisk.cli.study": {"study": "plurisk.cli.commands.study:run_search"},
     "plurisk.core.cohort.study": {
         "Design": "plurisk.core.cohort.preparation:CohortDesign",
         "Study": "plurisk.core.cohort.preparation:PreparedCohort",
         "design_study": "plurisk.core.cohort.preparation:design_cohort",
+        "patient_numbers": "plurisk.core.cohort.rows:patient_numbers",
         "prepare_study": "plurisk.core.cohort.preparation:prepare_cohort",
     },
     "plurisk.core.evaluate.comparison": {
         "Findings": "plurisk.core.evaluate.comparison:ModelRecord",
         "Part": "plurisk.core.evaluate.comparison:ScoredModel",
     },
+    "plurisk.core.evaluate.decisions": {"group_sums": "plurisk.core.metrics.kernels:group_sums"},
     "plurisk.core.evaluate.evaluation": {"Part": "plurisk.core.evaluate.comparison:ScoredModel"},
     "plurisk.core.evaluate.metrics": {"limiting_count": "plurisk.core.cohort.classes:limiting_count"},
     "plurisk.core.evaluate.results": {
@@ -135,7 +166,11 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "plurisk.core.explain.base": {
         "ClassChoice": "plurisk.core.cohort.classes:ClassChoice",
+        "FeatureChoice": "plurisk.core.explain.features:FeatureChoice",
+        "Z_95": "plurisk.core.metrics.resampling:Z_95",
+        "positions": "plurisk.core.explain.features:positions",
         "settle_class": "plurisk.core.cohort.classes:settle_class",
+        "settle_features": "plurisk.core.explain.features:settle_features",
     },
     "plurisk.core.explain.results": {
         "Curve": "plurisk.core.explain.results:FeatureCurve",
@@ -174,13 +209,31 @@ NAMES: dict[str, dict[str, str]] = {
     "plurisk.core.rashomon.multiplicity": {"Spread": "plurisk.core.evaluate.multiplicity:PatientSpread"},
     "plurisk.core.survival": {"Curve": "plurisk.core.models.survival:SurvivalCurve"},
     "plurisk.core.training": {"finite_predictions": "plurisk.core.families.recipe:finite_predictions"},
+    "plurisk.reports.wording": {
+        "Format": "plurisk.core.wording:Format",
+        "UNDEFINED": "plurisk.core.wording:UNDEFINED",
+        "counted": "plurisk.core.wording:counted",
+        "exact_percent": "plurisk.core.wording:exact_percent",
+        "interval": "plurisk.core.wording:interval",
+        "joined": "plurisk.core.wording:joined",
+        "named": "plurisk.core.wording:named",
+        "number": "plurisk.core.wording:number",
+        "p_value": "plurisk.core.wording:p_value",
+        "percent": "plurisk.core.wording:percent",
+        "score": "plurisk.core.wording:score",
+        "shortened": "plurisk.core.wording:shortened",
+        "whole": "plurisk.core.wording:whole",
+    },
     "plurisk_worker.handlers.model": {"study_warnings": "plurisk_worker.handlers.model:cohort_warnings"},
+    "plurisk_worker.handlers.rashomon_set": {"assemble": "plurisk.core.tables.assembly:assemble"},
 }
 
 # By today's module and class: old attributes, and the attribute or the "module:function" that each became.
 ATTRIBUTES: dict[str, dict[str, dict[str, str]]] = {
+    "plurisk.core.explain.base": {"Method": {"summarise": "plurisk.core.explain.explained:summarise"}},
     "plurisk.core.explain.shuffling": {"Block": {"scene": "context"}, "Shuffling": {"scene": "context"}},
     "plurisk.store.loader": {"Loader": {"study": "prepared"}},
+    "plurisk.store.subjects": {"ResolvedSubjects": {"scene": "context"}},
 }
 
 # By today's module: old keyword arguments of its functions and methods.
@@ -189,6 +242,8 @@ ARGUMENTS: dict[str, dict[str, str]] = {
     "plurisk.core.explain.across": {"twin": "reseeded"},
     "plurisk.core.explain.base": {"scene": "context", "twin": "reseeded"},
     "plurisk.core.explain.distances": {"twin": "reseeded"},
+    "plurisk.core.explain.explained": {"twin": "reseeded"},
+    "plurisk.core.explain.features": {"scene": "context"},
     "plurisk.core.explain.grids": {"scene": "context"},
     "plurisk.core.explain.kernels.walks": {"pipeline": "function"},
     "plurisk.core.explain.local": {"scene": "context"},
@@ -206,6 +261,7 @@ ARGUMENTS: dict[str, dict[str, str]] = {
     "plurisk.core.families.training": {"study": "prepared"},
     "plurisk.core.rashomon.racing": {"study": "prepared"},
     "plurisk.core.rashomon.trials": {"study": "prepared"},
+    "plurisk.core.tables.assembly": {"step": "raw"},
     "plurisk_worker.handlers.explanation": {"family": "recipe", "study": "prepared"},
     "plurisk_worker.handlers.model": {"study": "prepared"},
 }
