@@ -48,8 +48,10 @@ class Asking(Starting, total=False):
     exclude: Sequence[str]
     categorical: Sequence[str]
     patient_id: str
-    missing: Literal["impute", "drop_rows"]
+    missing: Literal["impute", "drop_rows", "multiple"]
     folds: int
+    labels: Mapping[str, str]
+    units: Mapping[str, str]
     seed: int
     device: Literal["auto", "cpu", "gpu"]
 
