@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.routing import APIRoute
@@ -56,13 +56,31 @@ Granted = Annotated[Access, Depends(_access)]
 Id = Annotated[str, Path(alias="id")]
 
 
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+
+_DECLARED: dict[Callable[..., Any], AuditAction | None] = {}
+
+
+def does(action: AuditAction | None) -> Callable[[Endpoint], Endpoint]:
+    """Say what a route does, if its method doesn't. That decides which keys may call it, and its audit event.
+
+    It goes below the router's decorator. Any key may call a route that does None, and it isn't audited.
+    """
+
+    def declare(endpoint: Endpoint) -> Endpoint:
+        _DECLARED[endpoint] = action
+        return endpoint
+
+    return declare
+
+
 class GuardedRoute(APIRoute):
     """Checks the key before the body is read, and writes the audit log before the answer is sent."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         (method,) = self.methods or {"GET"}
-        action = _action(method, self.path)
+        action = _action(self, method)
         route = f"{method} {self.path}"
 
         async def guarded(plain: Request) -> Response:
@@ -99,12 +117,6 @@ async def _authenticate(backend: Backend, request: Request) -> Caller:
     raise Refusal("unauthorized", "This key is unknown, or has been revoked.", challenge)
 
 
-def _action(method: str, path: str) -> AuditAction | None:
-    """What a route does. Polling a job is not audited, since it shows nothing of a cohort."""
-    if method == "GET":
-        return None if path == "/v1/jobs/{id}" else "read" if "{id}" in path else "list"
-    if method == "DELETE":
-        return "delete"
-    if path.endswith("predictions"):
-        return "predict"
-    return "upload" if path == "/v1/datasets" else "cancel" if path.endswith("/cancel") else "create"
+def _action(route: APIRoute, method: str) -> AuditAction | None:
+    usual: dict[str, AuditAction] = {"GET": "read" if route.param_convertors else "list", "DELETE": "delete"}
+    return _DECLARED.get(route.endpoint, usual.get(method, "create"))

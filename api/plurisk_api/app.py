@@ -26,7 +26,6 @@ from plurisk_api.routes import (
     metrics,
     models,
     rashomon_sets,
-    reports,
     reviews,
 )
 
@@ -38,7 +37,6 @@ _ROUTES = (
     evaluations,
     reviews,
     batch_predictions,
-    reports,
     jobs,
     audit_events,
     health,

@@ -8,23 +8,23 @@ import orjson
 from fastapi import Request
 
 from plurisk.core.errors import LimitError
-from plurisk.core.limits import Limits
+from plurisk.core.limits import Limit, Limits
 from plurisk_api.problems import Refusal
 
 
 class BoundedRequest(Request):
     """A request that stops reading at a limit, and refuses a stated length above it before reading."""
 
-    limit, what = "max_json_bytes", "bytes in a JSON request"
+    limit, what = Limit.JSON_BYTES, "bytes in a JSON request"
 
     def expect_upload(self) -> None:
-        self.limit, self.what = "max_upload_bytes", "bytes in an upload"
+        self.limit, self.what = Limit.UPLOAD_BYTES, "bytes in an upload"
 
     @property
     def _limits(self) -> Limits:
         return self.app.state.backend.settings
 
-    def _enforce(self, limit: str, count: int, what: str) -> None:
+    def _enforce(self, limit: Limit, count: int, what: str) -> None:
         try:
             self._limits.enforce(limit, count, what)
         except LimitError as error:
@@ -50,7 +50,7 @@ class BoundedRequest(Request):
         if not hasattr(self, "_json"):
             body = await self.body()
             if body.count(b"{") + body.count(b"[") > self._limits.max_json_depth:
-                self._enforce("max_json_depth", _depth(body), "levels of nesting in a JSON request")
+                self._enforce(Limit.JSON_DEPTH, _depth(body), "levels of nesting in a JSON request")
             try:
                 self._json = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
             except orjson.JSONDecodeError as error:

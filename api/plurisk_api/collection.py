@@ -11,7 +11,7 @@ from plurisk.jobs.removal import delete_resource
 from plurisk.schemas.kinds import Kind
 from plurisk.schemas.resources import Page
 from plurisk.store.paging import page_of
-from plurisk.store.resources import BODY
+from plurisk.store.resources import BODY, VISIBLE
 from plurisk.store.tables import ResourceRow
 from plurisk_api.access import Granted, Id, guarded_router
 
@@ -48,7 +48,7 @@ def collection_router(kind: Kind, *, with_get: bool = True) -> APIRouter:
 
     @router.get("", name=f"list_{kind.name}s", response_model=page, description="Newest first.")
     def list_(access: Granted, query: Paging) -> Response:
-        of_kind = ResourceRow.kind == kind.name
+        of_kind = (ResourceRow.kind == kind.name) & VISIBLE
         with access.backend.database.read() as session:
             rows, cursor = page_of(session, ResourceRow, access.workspace, query.limit, query.cursor, of_kind)
         items = [kind.summary.model_validate_json(row.summary) for row in rows]

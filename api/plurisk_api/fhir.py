@@ -18,7 +18,6 @@ from plurisk.core.models.model import Model
 from plurisk.core.models.prediction import Prediction, SetPrediction
 from plurisk.core.tables.table import label, match
 from plurisk.core.values import Row, Spec
-from plurisk.schemas.predictions import PredictionRequest, SetPredictionRequest
 
 MEDIA_TYPE = "application/fhir+json"
 # What a route that also answers in FHIR passes as `responses`.
@@ -48,18 +47,6 @@ class FhirOptions(Spec):
     )
     time_unit: TimeUnit | None = Field(None, description="The horizon's unit, which dates the period's end.")
     start: AwareDatetime | None = Field(None, description="When follow-up starts. By default, now.")
-
-
-class _WithFhir(Spec):
-    fhir: FhirOptions = Field(FhirOptions(), description=f"Used with `Accept: {MEDIA_TYPE}`.")
-
-
-class ModelPredictionBody(_WithFhir, PredictionRequest):
-    pass
-
-
-class SetPredictionBody(_WithFhir, SetPredictionRequest):
-    pass
 
 
 def wants_fhir(request: Request) -> bool:

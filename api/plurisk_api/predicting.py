@@ -2,29 +2,30 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.cohort.matrix import Patients, check_dataset, read_rows
+from pydantic import Field
+
+from plurisk.core.cohort.matrix import Patients, read_rows
+from plurisk.core.limits import Limit
 from plurisk.core.models.model import Model
-from plurisk.core.values import Row
-from plurisk.jobs.plans import StepPlan
-from plurisk.jobs.submission import Work
-from plurisk.schemas.kinds import BATCH_PREDICTION, DATASET
-from plurisk.schemas.predictions import BatchRequest
+from plurisk.core.values import Row, Spec
+from plurisk.schemas.predictions import PredictionRequest, SetPredictionRequest
 from plurisk_api.access import Access
+from plurisk_api.fhir import MEDIA_TYPE, FhirOptions
+
+
+class _WithFhir(Spec):
+    fhir: FhirOptions = Field(FhirOptions(), description=f"Used with `Accept: {MEDIA_TYPE}`.")
+
+
+class ModelPredictionBody(_WithFhir, PredictionRequest):
+    pass
+
+
+class SetPredictionBody(_WithFhir, SetPredictionRequest):
+    pass
 
 
 def patients_of(access: Access, model: Model, rows: Sequence[Row]) -> Patients:
     what = "rows in an immediate prediction (batch-predictions takes a whole dataset)"
-    access.settings.enforce("max_prediction_rows", len(rows), what, "/rows")
+    access.settings.enforce(Limit.PREDICTION_ROWS, len(rows), what, "/rows")
     return read_rows(rows, model.features, model.conventions)
-
-
-def batch_work(
-    access: Access, request: BatchRequest, model_ids: list[str], set_id: str | None = None
-) -> Work:
-    table = access.loader.table(access.require(DATASET, request.dataset_id, "/dataset_id"))
-    model = access.loader.model(model_ids[0])
-    check_dataset(table, model.features, model.conventions)
-    if request.patient_id is not None:
-        table.find(request.patient_id, "/patient_id")
-    step = StepPlan("batch.predict", "predict", {"model_ids": model_ids, "set_id": set_id})
-    return Work(BATCH_PREDICTION, request, [[step]], [request.dataset_id, set_id or model_ids[0]])

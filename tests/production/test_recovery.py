@@ -11,9 +11,9 @@ from sqlalchemy.exc import OperationalError
 
 from plurisk.core.values import Spec
 from plurisk.jobs import leases, workers
-from plurisk.jobs.plans import StepPlan, StepResult
+from plurisk.jobs.plans import JobPlan, StepPlan, StepResult
 from plurisk.jobs.removal import cancel
-from plurisk.jobs.submission import Work, submit
+from plurisk.jobs.submission import submit
 from plurisk.jobs.sweeper import Sweeper
 from plurisk.schemas.kinds import MODEL
 from plurisk.schemas.problems import problem
@@ -55,7 +55,7 @@ class Board:
             return action(session, *arguments)
 
     def submit(self, *phases):
-        job, messages = self.do(submit, "ward", Work(MODEL, Spec(), phases), None, "req", 100)
+        job, messages = self.do(submit, "ward", JobPlan(MODEL, Spec(), phases), None, "req", 100)
         return job.id, messages
 
     def claim(self, message):

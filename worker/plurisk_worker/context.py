@@ -2,44 +2,68 @@
 
 import json
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, Generic, TypedDict, TypeVar, overload
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from plurisk.core.values import Device
 from plurisk.jobs.leases import Claim
+from plurisk.jobs.plans import Action
 from plurisk.schemas.datasets import DatasetSummary
 from plurisk.schemas.kinds import Kind
 from plurisk.schemas.resources import Provenance, Source
 from plurisk.settings import Settings
-from plurisk.store import blobs
+from plurisk.store import blobs, resources
+from plurisk.store.errors import NotFoundError
 from plurisk.store.ids import new_id
 from plurisk.store.loader import Loader
-from plurisk.store.tables import StepRow
+from plurisk.store.tables import ChildRow, StepRow
 
+T = TypeVar("T")
+A = TypeVar("A")
 B = TypeVar("B", bound=BaseModel)
 
 _LIBRARIES = ("plurisk", "numpy", "scipy", "numba", "pandas", "pyarrow", "scikit-learn", "torch", "xgboost")
 
 
 @dataclass(frozen=True)
-class Sibling:
+class Sibling(Generic[A]):
     """An ended step of the same job."""
 
-    arguments: dict[str, Any]
+    arguments: A
     output: Any
     error: str | None
 
 
 @dataclass(frozen=True)
+class ChildEnding:
+    """An optional child that failed has an `error` in place of a result."""
+
+    result_id: str | None
+    error: str | None
+
+
+class Heading(TypedDict):
+    """The fields that every resource has."""
+
+    id: str
+    job_id: str
+    created_at: datetime
+    provenance: Provenance
+
+
+@dataclass(frozen=True)
 class Step:
-    """A handler only reads. What it returns is committed with the step."""
+    """A handler only reads. What it returns is committed with the step.
+
+    In a child, the request, blobs, steps and children are the child's own, so a handler works alike in both.
+    """
 
     claim: Claim
     settings: Settings
@@ -47,6 +71,7 @@ class Step:
 
     @property
     def job_id(self) -> str:
+        """The outermost job's, which is the only one that users know."""
         return self.claim.job_id
 
     @property
@@ -56,27 +81,69 @@ class Step:
     def request(self, cls: type[B]) -> B:
         return cls.model_validate_json(self.claim.request)
 
-    def blobs(self, prefix: str) -> dict[str, bytes]:
-        """What earlier steps left under names that start with `prefix`."""
-        with self.loader.database.read() as session:
-            return blobs.get_all(session, self.job_id, prefix)
+    def require(self, kind: Kind, resource_id: str, pointer: str = "") -> str:
+        """The id, if it is this workspace's, or something that the job has made so far."""
+        with self.loader.database.reader.connect() as connection:
+            resources.require(connection, self.claim.workspace, kind, resource_id, pointer, self.job_id)
+        return resource_id
 
-    def ended(self, action: str) -> list[Sibling]:
-        query = select(StepRow.arguments, StepRow.output, StepRow.error).where(
-            StepRow.job_id == self.job_id,
-            StepRow.status.in_(["succeeded", "failed"]),
-            StepRow.action == action,
+    def blobs(self, prefix: str) -> dict[str, bytes]:
+        """What earlier steps left under names that start with `prefix`, by the rest of their names."""
+        with self.loader.database.read() as session:
+            return blobs.get_all(session, self.job_id, self._blob_name(prefix))
+
+    def file(self, name: str) -> BinaryIO:
+        return blobs.open_file(self.loader.database, self.job_id, self._blob_name(name))
+
+    def parsed(self, name: str, cls: type[B]) -> B:
+        """A blob of JSON that an earlier step left."""
+        return self.loader.parsed(self.job_id, self._blob_name(name), cls)
+
+    def cached(self, key: Hashable, build: Callable[[], tuple[T, int]]) -> T:
+        """Something that the job's steps in this process share. `build` gives it, and its size in bytes."""
+        return self.loader.cached(self.job_id, (self.claim.child_id, key), build)
+
+    def child(self, name: str) -> ChildEnding:
+        """How a child of an earlier phase ended."""
+        query = select(ChildRow.result_id, ChildRow.error).where(
+            ChildRow.job_id == self.job_id,
+            ChildRow.parent_id == self.claim.child_id,
+            ChildRow.name == name,
+            ChildRow.ended,
         )
         with self.loader.database.read() as session:
-            rows = session.execute(query).all()
-        return [
-            Sibling(json.loads(row.arguments), json.loads(row.output or "null"), row.error) for row in rows
-        ]
+            if (row := session.execute(query).first()) is None:
+                raise NotFoundError(f"The job has no ended part named '{name}'.")
+        return ChildEnding(row.result_id, row.error)
+
+    def result_of(self, name: str) -> str:
+        """The id of the result of a child that isn't optional."""
+        result_id = self.child(name).result_id
+        assert result_id is not None
+        return result_id
+
+    @overload
+    def ended(self, action: type[A]) -> list[Sibling[A]]: ...
+    @overload
+    def ended(self, action: str) -> list[Sibling[Any]]: ...
+    def ended(self, action: type[Action] | str) -> list[Sibling[Any]]:
+        """In the order in which they were planned. Given only a stored name, the arguments stay JSON."""
+        name, parse = (
+            (action, json.loads)
+            if isinstance(action, str)
+            else (action.stored_as, action.model_validate_json)
+        )
+        query = select(StepRow.arguments, StepRow.output, StepRow.error).where(
+            self._mine, StepRow.status.in_(["succeeded", "failed"]), StepRow.action == name
+        )
+        with self.loader.database.read() as session:
+            rows = session.execute(query.order_by(StepRow.phase, StepRow.position)).all()
+        return [Sibling(parse(row.arguments), json.loads(row.output or "null"), row.error) for row in rows]
 
     def outputs_beside(self) -> list[Any]:
         """The outputs so far in this step's phase. They depend on timing, so no result may."""
         query = select(StepRow.output).where(
-            StepRow.job_id == self.job_id, StepRow.status == "succeeded", StepRow.phase == self.claim.phase
+            self._mine, StepRow.status == "succeeded", StepRow.phase == self.claim.phase
         )
         with self.loader.database.read() as session:
             return [json.loads(output or "null") for output in session.scalars(query)]
@@ -86,17 +153,20 @@ class Step:
             Source(dataset_id=one, sha256=self.loader.body(one, DatasetSummary).sha256) for one in dataset_ids
         ]
 
-    def heading(self, resource_id: str, data: list[Source], seed: int | None = None) -> dict[str, Any]:
-        """The fields that every resource has."""
+    def heading(self, resource_id: str, data: list[Source], seed: int | None = None) -> Heading:
         provenance = Provenance(
             data=data, request=json.loads(self.claim.request), seed=seed, versions=_versions()
         )
-        return {
-            "id": resource_id,
-            "job_id": self.job_id,
-            "created_at": datetime.now(UTC),
-            "provenance": provenance,
-        }
+        return Heading(
+            id=resource_id, job_id=self.job_id, created_at=datetime.now(UTC), provenance=provenance
+        )
+
+    @property
+    def _mine(self) -> ColumnElement[bool]:
+        return (StepRow.job_id == self.job_id) & (StepRow.child_id == self.claim.child_id)
+
+    def _blob_name(self, name: str) -> str:
+        return blobs.folder(self.claim.child_id) + name
 
 
 def id_for(kind: Kind) -> str:

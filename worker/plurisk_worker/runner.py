@@ -79,6 +79,8 @@ class Runner:
             settle(outcome)
         except OUTAGE:
             raise
+        except PluriskError as error:
+            settle(problem_of(error))
         except Exception as error:
             # A result that can't be stored would fail again, and at last be taken for a lost worker.
             settle(_unexpected(claim, error))

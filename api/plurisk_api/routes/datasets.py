@@ -10,12 +10,11 @@ from starlette.datastructures import UploadFile
 from plurisk.core.errors import InputError
 from plurisk.core.tables.reading import ReadOptions
 from plurisk.core.values import Row
-from plurisk.jobs.plans import StepPlan
-from plurisk.jobs.submission import Work
+from plurisk.planning.dataset import plan_aggregation, plan_upload
 from plurisk.schemas.datasets import AggregationRequest, Upload, UploadQuery
 from plurisk.schemas.kinds import DATASET
 from plurisk.schemas.resources import Page
-from plurisk_api.access import Granted, Id
+from plurisk_api.access import Granted, Id, does
 from plurisk_api.bodies import BoundedRequest
 from plurisk_api.collection import Paging, collection_router, json_response
 from plurisk_api.starting import ACCEPTED, Start
@@ -35,6 +34,7 @@ _FILE_BODY: dict[str, Any] = {
 
 
 @router.post("", **ACCEPTED, openapi_extra={"requestBody": _FILE_BODY})
+@does("upload")
 async def upload_dataset(starter: Start, query: Annotated[UploadQuery, Query()]) -> Response:
     """Send the file as the body, or as the multipart field `file`."""
 
@@ -47,8 +47,7 @@ async def upload_dataset(starter: Start, query: Annotated[UploadQuery, Query()])
             sha256=hashlib.file_digest(cast(Any, file), "sha256").hexdigest(),
             options=ReadOptions(**query.model_dump(exclude={"name"}, exclude_unset=True)),
         )
-        work = Work(DATASET, upload, [[StepPlan("dataset.read", "read")]], blobs={"file": file})
-        return starter.start(upload, lambda: work)
+        return starter.start(upload, lambda: plan_upload(upload, file))
 
     async with AsyncExitStack() as stack:
         return await run_in_threadpool(start, *await _receive(starter.access.request, stack))
@@ -81,20 +80,4 @@ def list_dataset_rows(access: Granted, dataset_id: Id, query: Paging) -> Respons
 @router.post("/{id}/aggregations", **ACCEPTED)
 def aggregate_dataset(starter: Start, dataset_id: Id, request: AggregationRequest) -> Response:
     """Make a dataset with one row for each patient from one with a row for each measurement."""
-    access = starter.access
-
-    def prepare() -> Work:
-        inputs = [access.require(DATASET, dataset_id)]
-        join = None
-        if request.join_dataset_id is not None:
-            inputs.append(access.require(DATASET, request.join_dataset_id, "/join_dataset_id"))
-            join = access.loader.table(request.join_dataset_id)
-        request.check(access.loader.table(dataset_id), join)
-        return Work(
-            DATASET,
-            request,
-            [[StepPlan("dataset.aggregate", "aggregate", {"dataset_id": dataset_id})]],
-            inputs,
-        )
-
-    return starter.start(request, prepare)
+    return starter.start(request, lambda: plan_aggregation(starter.access, dataset_id, request))

@@ -1,12 +1,14 @@
 from fastapi import Response
 
-from plurisk.jobs.plans import StepPlan
-from plurisk.jobs.submission import Work
-from plurisk.schemas.evaluations import EvaluationRequest
+from plurisk.planning.evaluation import plan_evaluation
+from plurisk.reports.layout import Report
+from plurisk.reports.pages.evaluation import evaluation_report
+from plurisk.schemas.evaluations import Evaluation, EvaluationRequest
 from plurisk.schemas.kinds import EVALUATION
+from plurisk_api.access import Granted, Id
 from plurisk_api.collection import collection_router
+from plurisk_api.reporting import PAGE, datasets_of, model_summaries, report_response
 from plurisk_api.starting import ACCEPTED, Start
-from plurisk_api.subjects import require_cast
 
 router = collection_router(EVALUATION)
 
@@ -14,12 +16,16 @@ router = collection_router(EVALUATION)
 @router.post("", **ACCEPTED)
 def create_evaluation(starter: Start, request: EvaluationRequest) -> Response:
     """Judge models out of fold or, given a `dataset_id`, on a second cohort."""
-    loader = starter.access.loader
+    return starter.start(request, lambda: plan_evaluation(starter.access, request))
 
-    def prepare() -> Work:
-        cast = require_cast(starter.access, request)
-        request.check(cast.models(loader), loader.table(cast.dataset_id), request.dataset_id is not None)
-        steps = [StepPlan("evaluation.evaluate", "evaluate", {"model_id": one}) for one in cast.trained_on]
-        return Work(EVALUATION, request, [steps, [StepPlan("evaluation.summarise", "summarise")]], cast.needs)
 
-    return starter.start(request, prepare)
+@router.get("/{id}/report", **PAGE)
+def get_evaluation_report(access: Granted, evaluation_id: Id) -> Response:
+    """Performance, calibration, net benefit, paired differences, subgroups and shifts."""
+    loader = access.loader
+    body = loader.body(access.require(EVALUATION, evaluation_id), Evaluation)
+
+    def draw() -> Report:
+        return evaluation_report(body, model_summaries(loader, body.model_ids), datasets_of(loader, body))
+
+    return report_response(access, body, draw)

@@ -13,9 +13,9 @@ from plurisk.store.errors import ConflictError, NotFoundError
 from plurisk.store.ids import is_id
 from plurisk.store.paging import page_of
 from plurisk.store.tables import JobRow
-from plurisk_api.access import Access, Granted, Id, guarded_router
+from plurisk_api.access import Access, Granted, Id, does, guarded_router
 from plurisk_api.collection import PageQuery
-from plurisk_api.starting import job_response, shown
+from plurisk_api.showing import job_response, shown
 
 router = guarded_router("/v1/jobs", "Jobs")
 
@@ -49,6 +49,7 @@ def list_jobs(access: Granted, query: Annotated[JobQuery, Query()]) -> Page[Job]
 
 
 @router.get("/{id}", response_model=Job)
+@does(None)  # polling shows nothing of a cohort
 async def get_job(
     access: Granted,
     job_id: Id,
@@ -66,6 +67,7 @@ async def get_job(
 
 
 @router.post("/{id}/cancel", response_model=Job)
+@does("cancel")
 def cancel_job(access: Granted, job_id: Id) -> Response:
     """A job that has ended stays as it is. Running fits stop by their workers' next heartbeat."""
     _find(access, job_id)

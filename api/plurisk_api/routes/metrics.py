@@ -13,10 +13,9 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from plurisk.jobs.schedule import UNFINISHED
 from plurisk.jobs.workers import QUEUES, live_slots
 from plurisk.store.database import Now
-from plurisk.store.tables import JobRow, StepRow, WorkerRow
+from plurisk.store.tables import UNFINISHED, JobRow, StepRow, WorkerRow
 from plurisk_api.problems import Refusal
 
 router = APIRouter(tags=["Operations"])

@@ -1,8 +1,25 @@
 """How much the service accepts. Each field is a setting: `max_rows` is `PLURISK_MAX_ROWS`."""
 
+from enum import StrEnum
+
 from pydantic import BaseModel, PositiveInt
 
 from plurisk.core.errors import LimitError
+
+
+class Limit(StrEnum):
+    """The fields of `Limits`."""
+
+    UPLOAD_BYTES = "max_upload_bytes"
+    ROWS = "max_rows"
+    COLUMNS = "max_columns"
+    CELLS = "max_cells"
+    JSON_BYTES = "max_json_bytes"
+    JSON_DEPTH = "max_json_depth"
+    PREDICTION_ROWS = "max_prediction_rows"
+    TRIALS = "max_trials"
+    SVM_ROWS = "max_svm_rows"
+    ISOMAP_ROWS = "max_isomap_rows"
 
 
 class Limits(BaseModel):
@@ -17,8 +34,8 @@ class Limits(BaseModel):
     max_svm_rows: PositiveInt = 30_000
     max_isomap_rows: PositiveInt = 10_000
 
-    def enforce(self, limit: str, count: int, what: str, pointer: str = "") -> None:
-        """Refuse a `count` above the field named `limit`. `what` names it, such as "rows in a file"."""
+    def enforce(self, limit: Limit, count: int, what: str, pointer: str = "") -> None:
+        """Refuse a `count` above the `limit`. `what` names it, such as "rows in a file"."""
         most = getattr(self, limit)
         if count > most:
             raise LimitError(

@@ -2,17 +2,20 @@
 
 import json
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
-from plurisk.jobs.plans import StepResult
-from plurisk.jobs.schedule import Message, add_steps, end_job, fail_step, lock_job, release_steps
+from plurisk.jobs.children import end_child, find_child
+from plurisk.jobs.growth import add_steps
+from plurisk.jobs.plans import Child, StepResult
+from plurisk.jobs.schedule import Message, end_job, fail_step, lock_job, release_steps
 from plurisk.schemas.problems import Problem
 from plurisk.store import blobs, resources
 from plurisk.store.database import Database, Now
-from plurisk.store.tables import StepRow
+from plurisk.store.tables import OWN, StepRow
 
 # The end of a lease whose holder is known to have stopped.
 GIVEN_UP = 0.0
@@ -20,6 +23,8 @@ GIVEN_UP = 0.0
 
 @dataclass(frozen=True)
 class Claim:
+    """In a child, `request` is the child's own, and `job_id` is still the outermost job's."""
+
     step_id: str
     attempt: int
     action: str
@@ -30,6 +35,7 @@ class Claim:
     workspace: str
     request: str
     request_id: str
+    child_id: str = OWN
 
     @property
     def held(self) -> ColumnElement[bool]:
@@ -65,8 +71,9 @@ def claim(session: Session, step_id: str, worker_id: str, lease: float) -> Claim
         queue=step.queue or "cpu",
         job_id=job.id,
         workspace=job.workspace,
-        request=job.request or "{}",
+        request=(find_child(session, step.child_id) or job).request or "{}",
         request_id=job.request_id,
+        child_id=step.child_id,
     )
 
 
@@ -78,7 +85,7 @@ def renew(session: Session, claim: Claim, lease: float) -> bool:
 
 def finish(session: Session, claim: Claim, result: StepResult) -> list[Message] | None:
     """Commit a step's result and release what follows. None if the claim is no longer held."""
-    if result.resources:
+    if result.resources or result.adds or any(isinstance(one, Child) for one in chain(*result.then)):
         resources.lock_workspace(session, claim.workspace)
     job = lock_job(session, claim.job_id)
     done = {
@@ -91,15 +98,19 @@ def finish(session: Session, claim: Claim, result: StepResult) -> list[Message] 
     if job is None or session.connection().scalar(ended) is None:
         return None
     job.done += 1
+    child = find_child(session, claim.child_id)
     for name, blob in result.blobs.items():
-        blobs.put(session, job.id, name, blob)
+        blobs.put(session, job.id, blobs.folder(claim.child_id) + name, blob)
+    for resource in (*result.adds, *result.resources):
+        resources.add(session, job.workspace, resource, hidden_in=claim.child_id)
     if result.resources:
-        for resource in result.resources:
-            resources.add(session, job.workspace, resource)
-        end_job(session, job, "succeeded", result_id=result.resources[-1].body.id)
-        return []
-    if result.then:
-        add_steps(session, job, result.then, claim.phase + 1, result.later)
+        result_id = result.resources[-1].body.id
+        if child is None:
+            end_job(session, job, "succeeded", result_id=result_id)
+            return []
+        end_child(session, job, child, result_id=result_id)
+    elif result.then:
+        add_steps(session, job, result.then, claim.phase + 1, result.later, child)
     return release_steps(session, job)
 
 

@@ -2,43 +2,87 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import ClassVar, Literal
 
-from pydantic import JsonValue
+from pydantic import BaseModel, ConfigDict, JsonValue
 
+from plurisk.schemas.kinds import Kind
 from plurisk.store.blobs import Blob
 from plurisk.store.resources import NewResource
 
-Wish = Literal["auto", "cpu", "gpu"]
+DeviceChoice = Literal["auto", "cpu", "gpu"]
 
 
-def device_for(accelerated: bool, asked: Wish) -> Wish:
+def device_for(accelerated: bool, asked: DeviceChoice) -> DeviceChoice:
     """Only a family that can use a GPU is ever sent to one."""
     return asked if accelerated else "cpu"
 
 
 @dataclass(frozen=True)
 class StepPlan:
-    """`action` names the worker's function. The job goes on if an `optional` step fails."""
+    """An `Action` as it is stored. The job goes on if an `optional` step fails."""
 
     action: str
     stage: str
-    arguments: Mapping[str, Any] = field(default_factory=dict)
-    device: Wish = "cpu"
+    arguments: Mapping[str, JsonValue] = field(default_factory=dict)
+    device: DeviceChoice = "cpu"
     optional: bool = False
 
 
-# Steps of one phase run side by side, and a phase starts when the one before has ended.
-Phases = Sequence[Sequence[StepPlan]]
+class Action(BaseModel):
+    """Something that a step does. The fields are its handler's arguments.
+
+    Unfinished jobs hold `stored_as` and the fields, so neither is renamed, and a new field has a default.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", serialize_by_alias=True)
+
+    stored_as: ClassVar[str]
+
+    def step(self, stage: str, device: DeviceChoice = "cpu", *, optional: bool = False) -> StepPlan:
+        return StepPlan(self.stored_as, stage, self.model_dump(mode="json"), device, optional)
+
+
+@dataclass(frozen=True)
+class Child:
+    """A job that runs inside another, in one of its phases. No two children of a job share a `name`.
+
+    Its steps, and its own children's, show `stage` if that is given. If an `optional` child fails, all that
+    it made goes, and its parent carries on.
+    """
+
+    name: str
+    plan: "JobPlan"
+    stage: str | None = None
+    optional: bool = False
+
+
+# All that is in one phase runs side by side, and a phase starts when the one before has ended.
+Phases = Sequence[Sequence[StepPlan | Child]]
+
+
+@dataclass(frozen=True)
+class JobPlan:
+    """`inputs` are the resources that the job reads, and `later` estimates the steps that it will add."""
+
+    kind: Kind
+    request: BaseModel
+    phases: Phases
+    inputs: Sequence[str] = ()
+    later: int = 0
+    blobs: Mapping[str, Blob] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class StepResult:
     """All of it is committed with the step, or none.
 
-    `output` is a small value, and `blobs` are large ones, for the job's other steps. `then` adds phases
-    after this step's own, and `later` estimates the steps that those will add in turn. Any `resources`
-    end the job, and the last is its result.
+    `output` is a small value, and `blobs` are large ones, for the job's other steps. `then` puts phases
+    straight after this step's own, before any that were planned, and `later` then replaces the job's estimate
+    of the steps that are yet to be added.
+
+    Any `resources` end the job, and the last is its result. Those in `adds` don't end it. Later steps and
+    children can load either, and users see them only once the outermost job has succeeded.
     """
 
     output: JsonValue = None
@@ -46,3 +90,4 @@ class StepResult:
     then: Phases = ()
     later: int = 0
     resources: Sequence[NewResource] = ()
+    adds: Sequence[NewResource] = ()

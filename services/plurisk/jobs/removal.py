@@ -26,10 +26,14 @@ def delete_resource(
     """Returns the ids of the other resources that went with it."""
     resources.lock_workspace(session, workspace)
     resources.require(session.connection(), workspace, kind, resource_id)
-    others = resources.dependents(session, resource_id)
-    doomed = [resource_id, *others]
+    doomed = [resource_id, *resources.dependents(session, resource_id)]
+    made = select(ResourceRow.id).where(ResourceRow.id.in_(doomed[1:]))
+    others = sorted(session.scalars(made.where(resources.VISIBLE)))
+    makers = JobRow.id.in_(made.with_only_columns(ResourceRow.job_id).where(~resources.VISIBLE))
     readers = JobRow.id.in_(select(JobInputRow.job_id).where(JobInputRow.resource_id.in_(doomed)))
-    unfinished = session.scalars(select(JobRow.id).where(readers, JobRow.finished_at.is_(None))).all()
+    unfinished = session.scalars(
+        select(JobRow.id).where(readers | makers, JobRow.finished_at.is_(None))
+    ).all()
     if (others or unfinished) and not cascade:
         raise ConflictError(
             f"This {kind.noun} is used by {quoted([*others, *unfinished], 5)}. Delete or cancel those first, "

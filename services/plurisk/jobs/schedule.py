@@ -1,23 +1,21 @@
-"""Moving a job along: adding steps, releasing them to the queues, and ending it.
+"""Moving a job along: releasing its steps to the queues, and ending it.
 
 Every function here needs the job's row locked. Otherwise two last finishers could each see one step left.
 """
 
-import json
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import Row, delete, select, update
 from sqlalchemy.orm import Session
 
-from plurisk.jobs.plans import Phases
+from plurisk.jobs.children import end_child, nearest_optional
 from plurisk.jobs.workers import live_slots
-from plurisk.schemas.problems import Problem
-from plurisk.store import blobs
+from plurisk.schemas.problems import Problem, problem
+from plurisk.store import blobs, resources
 from plurisk.store.database import Now
-from plurisk.store.ids import new_id
-from plurisk.store.tables import JobRow, StepRow
-
-UNFINISHED = ("waiting", "queued", "running")
+from plurisk.store.tables import OWN, UNFINISHED, ChildRow, JobRow, StepRow
 
 
 @dataclass(frozen=True)
@@ -34,72 +32,70 @@ def lock_job(session: Session, job_id: str) -> JobRow | None:
     return session.scalar(query.with_for_update(key_share=True).execution_options(populate_existing=True))
 
 
-def add_steps(session: Session, job: JobRow, phases: Phases, first_phase: int, later: int) -> None:
-    rows = [
-        {
-            "id": new_id("step"),
-            "job_id": job.id,
-            "key": f"{phase}.{position}",
-            "action": plan.action,
-            "arguments": json.dumps(plan.arguments),
-            "stage": plan.stage,
-            "phase": phase,
-            "position": position,
-            "optional": plan.optional,
-            "device": plan.device,
-            "status": "waiting",
-            "attempt": 0,
-            "lost": 0,
-        }
-        for phase, plans in enumerate(phases, first_phase)
-        for position, plan in enumerate(plans)
-    ]
-    session.execute(insert(StepRow), rows)
-    job.total, job.later = job.total - job.later + len(rows) + later, later
-
-
 def release_steps(session: Session, job: JobRow) -> list[Message]:
-    """Queue the next steps, up to a window of twice the workers' slots.
+    """Queue the next steps, up to a window of twice the workers' slots, which the job's children share.
 
     The window keeps every worker fed, lets a short job overtake a long search, and keeps queues so short
     that a step which stays queued for a whole lease has probably lost its message.
     """
     mine = StepRow.job_id == job.id
-    active = session.scalars(
-        select(StepRow.phase).where(mine, StepRow.status.in_(["queued", "running"]))
+    active = session.execute(
+        select(StepRow.child_id, StepRow.phase).where(mine, StepRow.status.in_(["queued", "running"]))
     ).all()
     slots = live_slots(session)
     room = 2 * max(sum(slots.values()), 1) - len(active)
     if room <= 0:
         return []
+    unended = select(ChildRow.id, ChildRow.parent_id, ChildRow.phase).where(
+        ChildRow.job_id == job.id, ~ChildRow.ended
+    )
+    children = session.execute(unended.order_by(ChildRow.position)).all()
     columns = select(StepRow.id, StepRow.phase, StepRow.stage, StepRow.device)
     waiting = columns.where(mine, StepRow.status == "waiting").order_by(StepRow.phase, StepRow.position)
-    steps = session.execute(waiting.limit(room)).all()
-    current = min([*active, *(step.phase for step in steps)], default=0)
+
+    def ready(child_id: str) -> Iterator[Row[str, int, str, str]]:
+        """The waiting steps of its first unfinished phase, and then those of the children in that phase."""
+        steps = session.execute(waiting.where(StepRow.child_id == child_id).limit(room)).all()
+        own = [child for child in children if child.parent_id == child_id]
+        under_way = [step.phase for step in active if step.child_id == child_id]
+        current = min([*under_way, *(one.phase for one in (*steps, *own))], default=0)
+        yield from (step for step in steps if step.phase == current)
+        for child in own:
+            if child.phase == current:
+                yield from ready(child.id)
+
     messages = []
-    for step in steps:
-        if step.phase == current:
-            queue = "gpu" if step.device == "gpu" or (step.device == "auto" and "gpu" in slots) else "cpu"
-            queued = {"status": "queued", "queue": queue, "queued_at": Now(), "published_at": Now()}
-            session.connection().execute(update(StepRow).where(StepRow.id == step.id).values(queued))
-            messages.append(Message(step.id, queue))
-            job.stage = step.stage
+    for step in list(islice(ready(OWN), room)):
+        queue = "gpu" if step.device == "gpu" or (step.device == "auto" and "gpu" in slots) else "cpu"
+        queued = {"status": "queued", "queue": queue, "queued_at": Now(), "published_at": Now()}
+        session.connection().execute(update(StepRow).where(StepRow.id == step.id).values(queued))
+        messages.append(Message(step.id, queue))
+        job.stage = step.stage
+    if not (active or messages):
+        end_job(session, job, "failed", error=problem("step-failed", "The job's steps left no result."))
     return messages
 
 
 def end_job(
     session: Session, job: JobRow, status: str, *, result_id: str | None = None, error: Problem | None = None
 ) -> None:
-    """Record the ending, and erase the request and all working data. Running steps lose their leases."""
+    """Record the ending, and erase the request and all working data. Running steps lose their leases.
+
+    What the job has made appears now, all at once, or else goes.
+    """
     mine = update(StepRow).where(StepRow.job_id == job.id).execution_options(synchronize_session=False)
     session.execute(mine.where(StepRow.status.in_(UNFINISHED)).values(status="cancelled", lease_until=None))
     session.execute(mine.values(arguments="{}", output=None, error=None))
+    session.execute(delete(ChildRow).where(ChildRow.job_id == job.id))
     blobs.discard(session, job.id)
     now = session.scalar(select(Now()))
     job.status, job.result_id, job.finished_at, job.request = status, result_id, now, None
     job.error = error.model_dump_json() if error else None
     if status == "succeeded":
         job.total, job.later = job.done, 0
+        resources.reveal(session, job.id)
+    else:
+        resources.discard_hidden(session, job.id)
 
 
 def fail_step(session: Session, job: JobRow, step: StepRow, problem: Problem) -> list[Message]:
@@ -108,7 +104,9 @@ def fail_step(session: Session, job: JobRow, step: StepRow, problem: Problem) ->
     failed = {"status": "failed", "lease_until": None, "finished_at": Now(), "error": error}
     session.execute(update(StepRow).where(StepRow.id == step.id).values(failed))
     if not step.optional:
-        end_job(session, job, "failed", error=problem)
-        return []
+        if (child := nearest_optional(session, step.child_id)) is None:
+            end_job(session, job, "failed", error=problem)
+            return []
+        end_child(session, job, child, error=error)
     job.done += 1
     return release_steps(session, job)

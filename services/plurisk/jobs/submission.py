@@ -1,39 +1,24 @@
 """Accepting a job. Its rows are committed first, and published afterwards."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from pydantic import BaseModel
-from sqlalchemy import func, insert, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from plurisk.core.errors import InputError, PluriskError
-from plurisk.jobs.plans import Phases
-from plurisk.jobs.schedule import Message, add_steps, release_steps
-from plurisk.schemas.kinds import Kind, kind_of
-from plurisk.store import blobs, resources
-from plurisk.store.blobs import Blob
+from plurisk.jobs.growth import add_plan, first_stage
+from plurisk.jobs.plans import JobPlan
+from plurisk.jobs.schedule import Message, release_steps
+from plurisk.store import resources
 from plurisk.store.database import Now
 from plurisk.store.ids import new_id
-from plurisk.store.tables import JobInputRow, JobRow
+from plurisk.store.tables import JobRow
 
 
 class TooManyJobsError(PluriskError):
     """The workspace must wait for some of its jobs to end."""
 
     kind = "too-many-jobs"
-
-
-@dataclass(frozen=True)
-class Work:
-    """`inputs` are the resources that the job reads, and `later` estimates the steps that it will add."""
-
-    kind: Kind
-    request: BaseModel
-    phases: Phases
-    inputs: Sequence[str] = ()
-    later: int = 0
-    blobs: Mapping[str, Blob] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -57,7 +42,12 @@ def repeated_job(session: Session, workspace: str, idempotency: Idempotency | No
 
 
 def submit(
-    session: Session, workspace: str, work: Work, idempotency: Idempotency | None, request_id: str, cap: int
+    session: Session,
+    workspace: str,
+    plan: JobPlan,
+    idempotency: Idempotency | None,
+    request_id: str,
+    cap: int,
 ) -> tuple[JobRow, list[Message]]:
     resources.lock_workspace(session, workspace)
     if earlier := repeated_job(session, workspace, idempotency):
@@ -73,13 +63,13 @@ def submit(
     job = JobRow(
         id=new_id("job"),
         workspace=workspace,
-        kind=work.kind.name,
+        kind=plan.kind.name,
         status="queued",
-        request=work.request.model_dump_json(),
+        request=plan.request.model_dump_json(),
         request_id=request_id,
         idempotency_key=idempotency and idempotency.key,
         fingerprint=idempotency and idempotency.fingerprint,
-        stage=work.phases[0][0].stage,
+        stage=first_stage(plan.phases),
         done=0,
         total=0,
         later=0,
@@ -87,11 +77,5 @@ def submit(
     )
     session.add(job)
     session.flush()
-    for resource_id in dict.fromkeys(work.inputs):
-        # Checked again under the lock, since it may have been deleted meanwhile.
-        resources.require(session.connection(), workspace, kind_of(resource_id), resource_id)
-        session.execute(insert(JobInputRow), {"job_id": job.id, "resource_id": resource_id})
-    for name, blob in work.blobs.items():
-        blobs.put(session, job.id, name, blob)
-    add_steps(session, job, work.phases, 0, work.later)
+    add_plan(session, job, plan)
     return job, release_steps(session, job)

@@ -89,6 +89,9 @@ class Sweeper:
         messages: list[Message] = []
         stuck = select(StepRow).where(StepRow.job_id == job_id, self._stuck(session))
         for step in session.scalars(stuck.with_for_update()).all():
+            session.refresh(step)
+            if step.status == "cancelled":
+                continue  # it went with its child, which an earlier step has just failed
             was_running = step.status == "running"
             step.lost += was_running
             fields = {"job_id": job_id, "step_id": step.id, "status": step.status, "lost": step.lost}

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from plurisk.store.database import Database
 from plurisk.store.errors import NotFoundError
 from plurisk.store.ids import new_id
-from plurisk.store.tables import ChunkRow
+from plurisk.store.tables import OWN, ChunkRow
 
 # Part of the stored format: a file finds a byte's chunk by dividing by it.
 CHUNK_BYTES = 2**19
@@ -28,6 +28,15 @@ def _owned_by(owner_id: str) -> ColumnElement[bool]:
 
 def _gone(owner_id: str) -> NotFoundError:
     return NotFoundError(f"'{owner_id}' has been deleted.")
+
+
+def folder(child_id: str) -> str:
+    """What the names of a child's blobs start with, which keeps them apart from the rest of the job's."""
+    return "" if child_id == OWN else f"{child_id}/"
+
+
+def _under(prefix: str) -> ColumnElement[bool]:
+    return ChunkRow.name.startswith(prefix, autoescape=True)
 
 
 def put(session: Session, owner_id: str, name: str, blob: Blob) -> None:
@@ -50,7 +59,7 @@ def get(session: Session, owner_id: str, name: str) -> bytes:
 
 def get_all(session: Session, owner_id: str, prefix: str) -> dict[str, bytes]:
     """The blobs whose names start with `prefix`, by the rest of their names."""
-    query = select(ChunkRow.name, ChunkRow.data).where(_owned_by(owner_id), ChunkRow.name.startswith(prefix))
+    query = select(ChunkRow.name, ChunkRow.data).where(_owned_by(owner_id), _under(prefix))
     found: dict[str, list[bytes]] = {}
     for name, data in session.execute(query.order_by(ChunkRow.position)):
         found.setdefault(name.removeprefix(prefix), []).append(data)
@@ -59,7 +68,7 @@ def get_all(session: Session, owner_id: str, prefix: str) -> dict[str, bytes]:
 
 def hand_over(session: Session, job_id: str, prefix: str, resource_id: str) -> None:
     """Give a resource the job's blobs whose names start with `prefix`, which they lose."""
-    moved = update(ChunkRow).where(ChunkRow.job_id == job_id, ChunkRow.name.startswith(prefix))
+    moved = update(ChunkRow).where(ChunkRow.job_id == job_id, _under(prefix))
     name = func.substr(ChunkRow.name, len(prefix) + 1)
     session.execute(
         moved.values(job_id=None, resource_id=resource_id, name=name).execution_options(
@@ -68,8 +77,8 @@ def hand_over(session: Session, job_id: str, prefix: str, resource_id: str) -> N
     )
 
 
-def discard(session: Session, job_id: str) -> None:
-    session.execute(delete(ChunkRow).where(ChunkRow.job_id == job_id))
+def discard(session: Session, job_id: str, prefix: str = "") -> None:
+    session.connection().execute(delete(ChunkRow).where(ChunkRow.job_id == job_id, _under(prefix)))
 
 
 class _BlobFile(io.RawIOBase):

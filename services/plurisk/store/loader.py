@@ -5,6 +5,7 @@ Nothing here checks the workspace: ids from a request pass `resources.require` f
 
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from cachetools import LRUCache
@@ -13,6 +14,9 @@ from sqlalchemy import select
 
 from plurisk.core.cohort.preparation import PreparedCohort, prepare_cohort
 from plurisk.core.cohort.question import Question
+from plurisk.core.evaluate.appraisal import appraise
+from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.evaluate.rows import evaluated_rows
 from plurisk.core.families import FamilySpec
 from plurisk.core.families.base import Family
 from plurisk.core.families.recipe import AverageRecipe, FixedRecipe, Recipe
@@ -22,6 +26,7 @@ from plurisk.core.tables.table import Table
 from plurisk.schemas.models import ModelSummary
 from plurisk.store import blobs
 from plurisk.store.database import Database
+from plurisk.store.errors import NotFoundError
 from plurisk.store.resources import BODY
 from plurisk.store.tables import JobRow, ResourceRow
 
@@ -30,7 +35,7 @@ B = TypeVar("B", bound=BaseModel)
 
 # The names of blobs: of a dataset; of a model; of a set.
 TABLE = "table"
-MODEL, VALIDATION, FAMILY = "model", "validation", "family"
+MODEL, VALIDATION, FAMILY, APPRAISAL = "model", "validation", "family", "appraisal"
 MEMBER_PREDICTIONS, DRAFT = "member_predictions", "draft"
 
 _FAMILY: TypeAdapter[Family] = TypeAdapter(FamilySpec)
@@ -98,6 +103,21 @@ class Loader:
 
     def validation(self, model_id: str) -> CrossValidation:
         return self.archived(model_id, VALIDATION, CrossValidation)
+
+    def appraisal(self, model_id: str) -> Appraisal:
+        """Of its out-of-fold predictions. A model stored without one, as 0.1.0's are, is appraised here."""
+
+        def build() -> tuple[Appraisal, int]:
+            with suppress(NotFoundError):
+                data = self.blob(model_id, APPRAISAL)
+                return Appraisal.model_validate_json(data), 4 * len(data)
+            model, validation = self.model(model_id), self.validation(model_id)
+            table = self.table(self.body(model_id, ModelSummary).dataset_id)
+            rows = evaluated_rows(model, table, validation.rows)
+            made = appraise(rows.target, validation.predictions, rows.patients, None, model.question.seed)
+            return made, 4 * len(made.model_dump_json())
+
+        return self.cached(model_id, APPRAISAL, build)
 
     def recipe(self, model_id: str) -> Recipe:
         """How to make the model again from other rows."""

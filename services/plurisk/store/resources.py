@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, bindparam, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from plurisk.schemas.kinds import Kind, kind_of
@@ -13,14 +13,17 @@ from plurisk.store.blobs import Blob
 from plurisk.store.database import insert_into
 from plurisk.store.errors import NotFoundError
 from plurisk.store.ids import is_id
-from plurisk.store.tables import DependencyRow, ResourceRow, WorkspaceRow
+from plurisk.store.tables import OWN, DependencyRow, ResourceRow, WorkspaceRow
 
 BODY = "body"
+
+VISIBLE = ResourceRow.hidden_in.is_(None)
 
 _EXISTS = select(ResourceRow.id).where(
     ResourceRow.id == bindparam("id"),
     ResourceRow.workspace == bindparam("workspace"),
     ResourceRow.kind == bindparam("kind"),
+    VISIBLE | (ResourceRow.job_id == bindparam("job_id")),
 )
 
 
@@ -39,7 +42,7 @@ def lock_workspace(session: Session, workspace: str) -> None:
     session.execute(select(WorkspaceRow.name).where(WorkspaceRow.name == workspace).with_for_update())
 
 
-def add(session: Session, workspace: str, new: NewResource) -> None:
+def add(session: Session, workspace: str, new: NewResource, hidden_in: str | None = None) -> None:
     body, kind = new.body, kind_of(new.body.id)
     summary = body.model_dump_json(include=set(kind.summary.model_fields))
     row = {
@@ -48,6 +51,7 @@ def add(session: Session, workspace: str, new: NewResource) -> None:
         "kind": kind.name,
         "summary": summary,
         "job_id": body.job_id,
+        "hidden_in": hidden_in,
     }
     session.execute(insert(ResourceRow), row)
     if new.needs:
@@ -55,12 +59,32 @@ def add(session: Session, workspace: str, new: NewResource) -> None:
         session.execute(insert(DependencyRow), needs)
     for name, blob in {BODY: body.model_dump_json().encode(), **new.blobs}.items():
         blobs.put(session, body.id, name, blob)
-    blobs.hand_over(session, body.job_id, new.takes or f"{body.id}/", body.id)
+    taken = blobs.folder(hidden_in or OWN) + (new.takes or f"{body.id}/")
+    blobs.hand_over(session, body.job_id, taken, body.id)
 
 
-def require(connection: Connection, workspace: str, kind: Kind, resource_id: str, pointer: str = "") -> None:
-    """The one gate between an id from a request and what it names."""
-    wanted = {"id": resource_id, "workspace": workspace, "kind": kind.name}
+def reveal(session: Session, job_id: str) -> None:
+    session.connection().execute(
+        update(ResourceRow).where(ResourceRow.job_id == job_id).values(hidden_in=None)
+    )
+
+
+def discard_hidden(session: Session, job_id: str, child_ids: Sequence[str] | None = None) -> None:
+    """What an unfinished job has made, or only what some of its children have."""
+    hidden = ~VISIBLE if child_ids is None else ResourceRow.hidden_in.in_(child_ids)
+    session.connection().execute(delete(ResourceRow).where(ResourceRow.job_id == job_id, hidden))
+
+
+def require(
+    connection: Connection,
+    workspace: str,
+    kind: Kind,
+    resource_id: str,
+    pointer: str = "",
+    job_id: str | None = None,
+) -> None:
+    """The one gate between an id from a request and what it names. A job passes its id to see its own."""
+    wanted = {"id": resource_id, "workspace": workspace, "kind": kind.name, "job_id": job_id}
     if not is_id(resource_id) or connection.scalar(_EXISTS, wanted) is None:
         raise NotFoundError(f"This workspace has no {kind.noun} '{resource_id[:80]}'.", pointer)
 

@@ -12,7 +12,7 @@ from plurisk.store.loader import Loader
 
 
 @dataclass(frozen=True)
-class Cast:
+class ResolvedSubjects:
     """The first of `model_ids` is the base, and one may come twice. `trained_on` gives each one's dataset."""
 
     model_ids: list[str]
@@ -36,12 +36,12 @@ class Cast:
     def models(self, loader: Loader) -> dict[str, Model]:
         return {model_id: loader.model(model_id) for model_id in self.trained_on}
 
-    def scene(self, loader: Loader, seed: int) -> ExplanationContext:
+    def context(self, loader: Loader, seed: int) -> ExplanationContext:
         validation = loader.validation if self.own_rows else None
         return ExplanationContext(self.models(loader), loader.table(self.dataset_id), validation, seed)
 
 
-def cast_of(loader: Loader, subjects: Subjects) -> Cast:
+def resolve_subjects(loader: Loader, subjects: Subjects) -> ResolvedSubjects:
     model_ids = subjects.model_ids or []
     if subjects.rashomon_set_id:
         model_ids = [member.model_id for member in loader.body(subjects.rashomon_set_id, RashomonSet).members]
@@ -51,6 +51,6 @@ def cast_of(loader: Loader, subjects: Subjects) -> Cast:
             "These models were fitted to different datasets. Give a dataset_id to compare them on.",
             "/dataset_id",
         )
-    return Cast(
+    return ResolvedSubjects(
         model_ids, trained_on, subjects.dataset_id or trained_on[model_ids[0]], subjects.rashomon_set_id
     )

@@ -12,7 +12,12 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-SCHEMA_VERSION = "0001"
+SCHEMA_VERSION = "0002"
+
+# In place of a child's id: the job itself.
+OWN = ""
+# The statuses of a step that hasn't ended.
+UNFINISHED = ("waiting", "queued", "running")
 
 
 class Base(DeclarativeBase):
@@ -50,7 +55,10 @@ class KeyRow(Base):
 
 
 class ResourceRow(Base):
-    """A dataset, model or other result. `summary` is the JSON that lists show; the rest is in blobs."""
+    """A dataset, model or other result. `summary` is the JSON that lists show; the rest is in blobs.
+
+    Until its job succeeds it is `hidden_in` the child that made it, or `OWN`, and only that job can use it.
+    """
 
     __tablename__ = "resources"
     __table_args__ = (Index(None, "workspace", "kind", "id"),)
@@ -60,6 +68,7 @@ class ResourceRow(Base):
     kind: Mapped[str]
     summary: Mapped[str]
     job_id: Mapped[str] = mapped_column(index=True)
+    hidden_in: Mapped[str | None]
 
 
 class DependencyRow(Base):
@@ -115,8 +124,32 @@ class JobInputRow(Base):
     )
 
 
+class ChildRow(Base):
+    """A job inside a job, with a request, phases and blobs of its own. It goes when the outermost job ends.
+
+    `job_id` is that outermost job, to which all the steps belong. `phase` is the child's place in its parent.
+    """
+
+    __tablename__ = "job_children"
+    __table_args__ = (UniqueConstraint("job_id", "parent_id", "name"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
+    parent_id: Mapped[str]
+    name: Mapped[str]
+    request: Mapped[str]
+    stage: Mapped[str | None]
+    phase: Mapped[int]
+    position: Mapped[int]
+    optional: Mapped[bool]
+    later: Mapped[int]
+    ended: Mapped[bool]
+    result_id: Mapped[str | None]
+    error: Mapped[str | None]
+
+
 class StepRow(Base):
-    """A step waits until every step of an earlier `phase` has ended, and there is room in its job's window.
+    """A step waits until each earlier `phase` of its job or child has ended, and the job's window has room.
 
     `attempt` counts claims, and fences the commit. `lost` counts the attempts whose worker went silent.
     `device` is what the step asks for, and `queue` is where it was sent.
@@ -125,7 +158,7 @@ class StepRow(Base):
     __tablename__ = "steps"
     __table_args__ = (
         UniqueConstraint("job_id", "key"),
-        Index(None, "job_id", "status", "phase", "position"),
+        Index(None, "job_id", "status", "child_id", "phase", "position"),
         Index(None, "status"),
         Index(None, "finished_at"),
         CheckConstraint(
@@ -136,6 +169,7 @@ class StepRow(Base):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
+    child_id: Mapped[str] = mapped_column(server_default=OWN)
     key: Mapped[str]
     action: Mapped[str]
     arguments: Mapped[str]

@@ -8,12 +8,14 @@ from plurisk.core.parallel import blocks
 from plurisk.core.tables.table import Table, match
 from plurisk.core.values import Notice
 from plurisk.jobs.plans import StepResult
+from plurisk.planning.batch import PredictDataset
 from plurisk.schemas.kinds import BATCH_PREDICTION
 from plurisk.schemas.predictions import Batch, SetBatchRequest
 from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.store.batches import PAGE_ROWS, page_blob
 from plurisk.store.resources import NewResource
 from plurisk_worker.context import Step, id_for
+from plurisk_worker.dispatch import by_stored_name
 
 
 def predict_dataset(step: Step, model_ids: list[str], set_id: str | None) -> StepResult:
@@ -72,3 +74,6 @@ def _patient_ids(table: Table, name: str | None) -> list[str | None]:
         return [None] * table.row_count
     codes, levels = table.codes(found[0])
     return [levels[code] if code >= 0 else None for code in codes.tolist()]
+
+
+HANDLERS = by_stored_name({PredictDataset: predict_dataset})

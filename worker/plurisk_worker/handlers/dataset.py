@@ -6,6 +6,7 @@ from plurisk.core.parallel import shares_of
 from plurisk.core.tables import aggregation
 from plurisk.core.tables.reading import Reading, read_table
 from plurisk.jobs.plans import StepResult
+from plurisk.planning.dataset import UPLOADED, Aggregate, ReadUpload
 from plurisk.schemas.datasets import AggregationRequest, Dataset, DatasetSummary, Upload
 from plurisk.schemas.kinds import DATASET
 from plurisk.schemas.resources import Source
@@ -13,14 +14,13 @@ from plurisk.store import blobs
 from plurisk.store.loader import TABLE
 from plurisk.store.resources import NewResource
 from plurisk_worker.context import Step, id_for
+from plurisk_worker.dispatch import by_stored_name
 
 
 def read(step: Step) -> StepResult:
     upload = step.request(Upload)
     with tempfile.TemporaryFile() as file:
-        shutil.copyfileobj(
-            blobs.open_file(step.loader.database, step.job_id, "file"), file, blobs.CHUNK_BYTES
-        )
+        shutil.copyfileobj(step.file(UPLOADED), file, blobs.CHUNK_BYTES)
         file.seek(0)
         with shares_of(step.settings.concurrency or 1):
             reading = read_table(file, upload.name, upload.options, step.settings)
@@ -57,3 +57,6 @@ def _dataset(step: Step, reading: Reading, name: str, sha256: str, sources: list
     return StepResult(
         resources=[NewResource(body, [source.dataset_id for source in sources], {TABLE: parquet})]
     )
+
+
+HANDLERS = by_stored_name({ReadUpload: read, Aggregate: aggregate})

@@ -8,59 +8,67 @@ from plurisk.core.families.training import named_model
 from plurisk.core.models.model import Model
 from plurisk.core.values import Notice
 from plurisk.jobs.plans import StepResult
-from plurisk.schemas.explanations import Explanation, ExplanationRequest
+from plurisk.planning.explanation import (
+    ExplainModel,
+    ExplainReseeded,
+    SettledExplanation,
+    SummariseExplanation,
+)
+from plurisk.schemas.explanations import Explanation
 from plurisk.schemas.kinds import EXPLANATION
 from plurisk.schemas.models import FittedModel
 from plurisk.store.resources import NewResource
-from plurisk.store.subjects import cast_of
+from plurisk.store.subjects import resolve_subjects
 from plurisk_worker.context import Step, id_for
+from plurisk_worker.dispatch import by_stored_name
 
 # The base model refitted with another seed. Its distance from the base is the noise floor.
-TWIN = "twin"
+RESEEDED = "twin"
 
 
-def explain(step: Step, model_id: str) -> StepResult:
-    request = step.request(ExplanationRequest)
-    return StepResult(blobs=part_blob(model_id, request.method.explain(_scene(step, request), model_id)))
+def explain(step: Step, model_id: str, alone: bool = False) -> StepResult:
+    request = step.request(SettledExplanation)
+    context = _context(step, request, model_id if alone else None)
+    return StepResult(blobs=part_blob(model_id, request.method.explain(context, model_id)))
 
 
-def explain_twin(step: Step) -> StepResult:
-    request = step.request(ExplanationRequest)
-    context = _scene(step, request)
-    base = step.loader.body(next(iter(context.models)), FittedModel)
+def explain_reseeded(step: Step, alone: bool = False) -> StepResult:
+    request = step.request(SettledExplanation)
+    base = step.loader.body(resolve_subjects(step.loader, request).model_ids[0], FittedModel)
+    context = _context(step, request, base.id if alone else None)
     prepared = step.loader.prepared(base.dataset_id, context.base.question)
 
-    def explain_it(twin: Model) -> ModelExplanation:
-        return request.method.explain(replace(context, models={**context.models, TWIN: twin}), TWIN)
+    def explain_it(reseeded: Model) -> ModelExplanation:
+        models = {**({} if alone else context.models), RESEEDED: reseeded}
+        return request.method.explain(replace(context, models=models), RESEEDED)
 
-    return StepResult(
-        blobs=part_blob(TWIN, twin_part(step, prepared, step.loader.recipe(base.id), base.seed, explain_it))
-    )
+    part = reseeded_part(step, prepared, step.loader.recipe(base.id), base.seed, explain_it)
+    return StepResult(blobs=part_blob(RESEEDED, part))
 
 
-def summarise(step: Step) -> StepResult:
-    request = step.request(ExplanationRequest)
-    cast = cast_of(step.loader, request)
-    explained = summarised(step, request.method, cast.model_ids)
-    if not cast.own_rows and (
-        seen := [one for one, own in cast.trained_on.items() if own == cast.dataset_id]
+def summarise(step: Step, for_set: str | None = None) -> StepResult:
+    request = step.request(SettledExplanation)
+    subjects = resolve_subjects(step.loader, request)
+    explained = summarised(step, request.method, subjects.model_ids)
+    if not subjects.own_rows and (
+        seen := [one for one, own in subjects.trained_on.items() if own == subjects.dataset_id]
     ):
         message = (
             f"{len(seen)} of the models were fitted to these very rows, which flatters their importances."
         )
         explained.warnings.append(Notice(code="same_cohort", message=message))
     body = Explanation(
-        **step.heading(id_for(EXPLANATION), step.sources(cast.datasets), request.seed),
+        **step.heading(id_for(EXPLANATION), step.sources(subjects.datasets), request.seed),
         **dict(explained),
-        model_ids=cast.model_ids,
-        rashomon_set_id=cast.rashomon_set_id,
-        dataset_id=cast.dataset_id,
+        model_ids=subjects.model_ids,
+        rashomon_set_id=for_set or subjects.rashomon_set_id,
+        dataset_id=subjects.dataset_id,
         method_type=request.method.type,
     )
-    return StepResult(resources=[NewResource(body, cast.needs)])
+    return StepResult(resources=[NewResource(body, subjects.model_ids if for_set else subjects.needs)])
 
 
-def twin_part(
+def reseeded_part(
     step: Step,
     prepared: PreparedCohort,
     recipe: Recipe,
@@ -77,17 +85,26 @@ def part_blob(model_id: str, part: ModelExplanation) -> dict[str, bytes]:
 
 def summarised(step: Step, method: Method, model_ids: Sequence[str]) -> Explained:
     parts = {name: ModelExplanation.model_validate_json(data) for name, data in step.blobs("part/").items()}
-    explained = method.summarise([parts[model_id] for model_id in model_ids], parts.get(TWIN))
-    for twin in (*step.ended("explanation.explain_twin"), *step.ended("set.explain_twin")):
-        if twin.error:
-            message = f"There is no noise floor, since refitting the base model failed: {twin.error}"
+    explained = method.summarise([parts[model_id] for model_id in model_ids], parts.get(RESEEDED))
+    for refit in step.ended(ExplainReseeded):
+        if refit.error:
+            message = f"There is no noise floor, since refitting the base model failed: {refit.error}"
             explained.warnings.append(Notice(code="no_noise_floor", message=message))
     return explained
 
 
-def _scene(step: Step, request: ExplanationRequest) -> ExplanationContext:
+def _context(step: Step, request: SettledExplanation, only: str | None) -> ExplanationContext:
+    if only is not None:
+        alone = request.model_copy(update={"model_ids": [only]})
+        return resolve_subjects(step.loader, alone).context(step.loader, request.seed)
+
     def build() -> tuple[ExplanationContext, int]:
-        context = cast_of(step.loader, request).scene(step.loader, request.seed)
+        context = resolve_subjects(step.loader, request).context(step.loader, request.seed)
         return context, 10 * context.table.row_count * len(context.features)
 
-    return step.loader.cached(step.job_id, "scene", build)
+    return step.cached("context", build)
+
+
+HANDLERS = by_stored_name(
+    {ExplainModel: explain, ExplainReseeded: explain_reseeded, SummariseExplanation: summarise}
+)

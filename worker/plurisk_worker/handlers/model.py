@@ -4,17 +4,21 @@ import numpy as np
 
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.screening import screen
-from plurisk.core.evaluate.estimates import estimate_metrics
+from plurisk.core.evaluate.appraisal import appraise
+from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.families.training import Trained, fit_fold, train
 from plurisk.core.models import archive
+from plurisk.core.models.model import CrossValidation
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.values import Notice
 from plurisk.jobs.plans import StepResult
+from plurisk.planning.model import FinishModel, FitFold
 from plurisk.schemas.kinds import MODEL
 from plurisk.schemas.models import FittedModel, ModelRequest
 from plurisk.store import loader
 from plurisk.store.resources import NewResource
 from plurisk_worker.context import Step, id_for
+from plurisk_worker.dispatch import by_stored_name
 
 
 def fit_one_fold(step: Step, fold: int) -> StepResult:
@@ -29,8 +33,23 @@ def finish(step: Step) -> StepResult:
     request = step.request(ModelRequest)
     prepared = step.loader.prepared(request.dataset_id, request)
     trained = train(prepared, request.model, request.seed, step.device, saved_pipelines(step, "pipeline/"))
-    body = describe(step, id_for(MODEL), request.dataset_id, prepared, trained, request.seed)
-    return StepResult(resources=[NewResource(body, [request.dataset_id], model_blobs(trained))])
+    made = model_resource(step, id_for(MODEL), request.dataset_id, prepared, trained, request.seed)
+    return StepResult(resources=[made])
+
+
+def model_resource(
+    step: Step, model_id: str, dataset_id: str, prepared: PreparedCohort, trained: Trained, seed: int
+) -> NewResource:
+    """One bootstrap gives the model's metrics and the appraisal that its card shows."""
+    appraisal = appraise_out_of_fold(prepared, trained.validation)
+    body = describe(step, model_id, dataset_id, prepared, trained, seed, appraisal)
+    stored = model_blobs(trained) | {loader.APPRAISAL: appraisal.model_dump_json().encode()}
+    return NewResource(body, [dataset_id], stored)
+
+
+def appraise_out_of_fold(prepared: PreparedCohort, validation: CrossValidation) -> Appraisal:
+    cohort = prepared.cohort
+    return appraise(cohort.target, validation.predictions, cohort.patients, None, prepared.question.seed)
 
 
 def saved_pipelines(step: Step, prefix: str) -> Mapping[int, Pipeline]:
@@ -52,7 +71,13 @@ def cohort_warnings(prepared: PreparedCohort, components: int | None = None) -> 
 
 
 def describe(
-    step: Step, model_id: str, dataset_id: str, prepared: PreparedCohort, trained: Trained, seed: int
+    step: Step,
+    model_id: str,
+    dataset_id: str,
+    prepared: PreparedCohort,
+    trained: Trained,
+    seed: int,
+    appraisal: Appraisal | None = None,
 ) -> FittedModel:
     cohort, question, reduce = prepared.cohort, prepared.question, trained.family.reduce
     return FittedModel(
@@ -72,8 +97,9 @@ def describe(
         folds=question.folds,
         seed=seed,
         device=step.device,
-        metrics=estimate_metrics(
-            cohort.target, trained.validation.predictions, cohort.patients, question.seed
-        ),
+        metrics=(appraisal or appraise_out_of_fold(prepared, trained.validation)).metrics,
         warnings=[*cohort_warnings(prepared, reduce.components if reduce else None), *trained.warnings],
     )
+
+
+HANDLERS = by_stored_name({FitFold: fit_one_fold, FinishModel: finish})

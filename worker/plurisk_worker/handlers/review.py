@@ -1,11 +1,13 @@
 from plurisk.core.explain import Explained
 from plurisk.core.rashomon.review import review
 from plurisk.jobs.plans import StepResult
+from plurisk.planning.review import RankMembers
 from plurisk.schemas.kinds import REVIEW
 from plurisk.schemas.rashomon_sets import RashomonSetSummary
 from plurisk.schemas.reviews import Review, ReviewRequest
 from plurisk.store.resources import NewResource
 from plurisk_worker.context import Step, id_for
+from plurisk_worker.dispatch import by_stored_name
 
 
 def rank(step: Step, set_id: str) -> StepResult:
@@ -19,3 +21,6 @@ def rank(step: Step, set_id: str) -> StepResult:
         rashomon_set_id=set_id,
     )
     return StepResult(resources=[NewResource(body, [set_id])])
+
+
+HANDLERS = by_stored_name({RankMembers: rank})

@@ -2,26 +2,38 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from plurisk.core.cohort.preparation import PreparedCohort
-from plurisk.core.families import FAMILIES
+from plurisk.core.families.base import Family
 from plurisk.core.families.training import fit_fold
 from plurisk.core.models import archive
 from plurisk.core.rashomon.cost import score_cost
-from plurisk.core.rashomon.membership import Top, merit_sign, ranked, ratio_curve, select_members
+from plurisk.core.rashomon.membership import merit_sign, ranked, ratio_curve, select_members
 from plurisk.core.rashomon.optimism import corrected_score
 from plurisk.core.rashomon.racing import contenders
 from plurisk.core.rashomon.search import Candidate, trial_seed
 from plurisk.core.rashomon.trials import FoldResult, Trial, score_fold
 from plurisk.core.values import Estimate
-from plurisk.jobs.plans import StepPlan, StepResult, device_for
+from plurisk.jobs.plans import StepResult, device_for
+from plurisk.planning.rashomon_set import (
+    CorrectScore,
+    CutSet,
+    JudgeTrials,
+    PlanSearch,
+    RunTrial,
+    expected_members,
+    first_folds,
+    steps_after_round,
+)
 from plurisk.schemas.rashomon_sets import CutRequest, RashomonSet, RashomonSetRequest, ScoreCost, SearchRecord
 from plurisk.store.loader import DRAFT
-from plurisk_worker.context import Step
-from plurisk_worker.handlers.rashomon_set import CORRECTED, Draft, build_set
+from plurisk_worker.context import Sibling, Step
+from plurisk_worker.dispatch import by_stored_name
+from plurisk_worker.handlers.draft import Draft
+from plurisk_worker.handlers.members import build_set
+from plurisk_worker.handlers.rashomon_set import CORRECTED
 
 # The corrected score holds the predictions of the best trials, up to this many numbers.
 _CORRECTION_CELLS = 2**27
@@ -29,36 +41,28 @@ _CORRECTION_CELLS = 2**27
 
 def plan(step: Step) -> StepResult:
     request = step.request(RashomonSetRequest)
-    return _round(request, request.candidates(request.seed), range(1 if request.racing else request.folds))
+    return _round(request, request.candidates(request.seed), first_folds(request))
 
 
 def _round(request: RashomonSetRequest, candidates: Sequence[Candidate], folds: range) -> StepResult:
     trials = [
-        StepPlan(
-            "search.trial",
-            "search",
-            {"trial": one.trial, "settings": one.family.model_dump(mode="json"), "folds": list(folds)},
-            device_for(one.family.accelerated, request.device),
-            optional=True,
+        RunTrial(trial=one.trial, settings=one.family, folds=list(folds)).step(
+            "search", device_for(one.family.accelerated, request.device), optional=True
         )
         for one in candidates
     ]
-    later = (
-        (len(trials) + 1) * (request.folds - folds.stop) + min(_expected_members(request), len(trials)) + 3
+    return StepResult(
+        then=[trials, [JudgeTrials(seen=folds.stop).step("search")]],
+        later=steps_after_round(request, len(trials), folds),
     )
-    return StepResult(then=[trials, [StepPlan("search.judge", "search", {"seen": folds.stop})]], later=later)
 
 
-def _expected_members(request: RashomonSetRequest) -> int:
-    return request.keep.count if isinstance(request.keep, Top) else 10
-
-
-def run_trial(step: Step, trial: int, settings: dict[str, Any], folds: list[int]) -> StepResult:
+def run_trial(step: Step, trial: int, settings: Family, folds: list[int]) -> StepResult:
     request = step.request(RashomonSetRequest)
     prepared = step.loader.prepared(request.dataset_id, request)
-    family = FAMILIES[settings["family"]].model_validate(settings)
     fits = {
-        fold: fit_fold(prepared, family, fold, trial_seed(request.seed, trial), step.device) for fold in folds
+        fold: fit_fold(prepared, settings, fold, trial_seed(request.seed, trial), step.device)
+        for fold in folds
     }
     results = {fold: score_fold(prepared, fit, fold, request.ranking) for fold, fit in fits.items()}
     blobs = {f"trial/{trial}/{fold}": archive.dump(result) for fold, result in results.items()}
@@ -66,7 +70,7 @@ def run_trial(step: Step, trial: int, settings: dict[str, Any], folds: list[int]
     # A trial that is among the leaders so far keeps its pipelines, which saves fitting them again if it
     # becomes a member. That changes no result, since a second fit would be the same.
     merit = merit_sign(request.ranking) * float(np.mean([result.score for result in results.values()]))
-    leaders = _expected_members(request) * (2 if request.racing else 1)
+    leaders = expected_members(request) * (2 if request.racing else 1)
     if sum(other > merit for other in step.outputs_beside()) < leaders:
         blobs |= {f"pipeline/{trial}/{fold}": archive.dump(fit.export()) for fold, fit in fits.items()}
     return StepResult(output=merit, blobs=blobs)
@@ -75,7 +79,8 @@ def run_trial(step: Step, trial: int, settings: dict[str, Any], folds: list[int]
 def judge(step: Step, seen: int) -> StepResult:
     """With `seen` folds run, send the contenders on to the next, or choose the members."""
     request = step.request(RashomonSetRequest)
-    candidates, results = request.candidates(request.seed), _fold_results(step)
+    ran = step.ended(RunTrial)
+    candidates, results = request.candidates(request.seed), _fold_results(step, ran)
     if seen < request.folds:
         running = {trial: folds for trial, folds in sorted(results.items()) if len(folds) == seen}
         going_on = contenders(
@@ -84,7 +89,7 @@ def judge(step: Step, seen: int) -> StepResult:
         if going_on:
             return _round(request, [candidates[trial] for trial in going_on], range(seen, seen + 1))
 
-    errors = {ended.arguments["trial"]: ended.error for ended in step.ended("search.trial") if ended.error}
+    errors = {one.arguments.trial: one.error for one in ran if one.error}
     trials = [
         Trial.of(one.trial, one.family, results[one.trial], request.folds, errors.get(one.trial))
         for one in candidates
@@ -99,11 +104,11 @@ def judge(step: Step, seen: int) -> StepResult:
         corrected_score=Estimate(value=None),
         score_cost=_cost(step, request, members[0]),
     )
-    return build_set(Draft.of(request, record), [StepPlan("search.correct", "members")])
+    return build_set(Draft.of(request, record), [CorrectScore().step("members")])
 
 
 def correct(step: Step) -> StepResult:
-    draft = step.loader.parsed(step.job_id, DRAFT, Draft)
+    draft = step.parsed(DRAFT, Draft)
     request = draft.request
     prepared = step.loader.prepared(request.dataset_id, request)
     target = prepared.cohort.target
@@ -123,18 +128,19 @@ def cut(step: Step, set_id: str) -> StepResult:
     return build_set(Draft.of(request, source.record, step.loader.body(set_id, RashomonSet)), [])
 
 
-def _fold_results(step: Step) -> defaultdict[int, list[FoldResult]]:
-    results = defaultdict(list)
-    found = {tuple(map(int, name.split("/"))): data for name, data in step.blobs("trial/").items()}
-    for (trial, _), data in sorted(found.items()):
-        results[trial].append(archive.load(data, FoldResult))
+def _fold_results(step: Step, ran: Sequence[Sibling[RunTrial]]) -> defaultdict[int, list[FoldResult]]:
+    """By trial, in the order of the folds."""
+    results, stored = defaultdict(list), step.blobs("trial/")
+    for run in (one.arguments for one in ran if one.error is None):
+        results[run.trial] += [archive.load(stored[f"{run.trial}/{fold}"], FoldResult) for fold in run.folds]
     return results
 
 
 def _out_of_fold(step: Step, prepared: PreparedCohort, trial: int) -> np.ndarray:
     predictions = np.empty((len(prepared.cohort), prepared.cohort.target.outputs), dtype=np.float32)
-    for fold, data in step.blobs(f"trial/{trial}/").items():
-        predictions[prepared.held_out(int(fold))] = archive.load(data, FoldResult).predictions
+    stored = step.blobs(f"trial/{trial}/")
+    for fold in range(prepared.question.folds):
+        predictions[prepared.held_out(fold)] = archive.load(stored[str(fold)], FoldResult).predictions
     return predictions
 
 
@@ -151,3 +157,8 @@ def _cost(step: Step, request: RashomonSetRequest, best: Trial) -> ScoreCost | N
         its_best_score=other.members[0].score,
         cost=score_cost(request.ranking, best.fold_scores, its_best.fold_scores, paired=same_folds),
     )
+
+
+HANDLERS = by_stored_name(
+    {PlanSearch: plan, RunTrial: run_trial, JudgeTrials: judge, CorrectScore: correct, CutSet: cut}
+)

@@ -1,0 +1,1 @@
+"""One file for each kind of job: its actions, and a function that checks a request and gives the plan."""

@@ -1,0 +1,39 @@
+from plurisk.core.cohort.matrix import check_dataset
+from plurisk.core.models.prediction import check_threshold
+from plurisk.jobs.plans import Action, JobPlan
+from plurisk.planning.planner import Planner, require_set
+from plurisk.schemas.kinds import (
+    BATCH_PREDICTION,
+    DATASET,
+    MODEL,
+)
+from plurisk.schemas.predictions import BatchRequest, SetBatchRequest
+
+
+class PredictDataset(Action):
+    stored_as = "batch.predict"
+    model_ids: list[str]
+    set_id: str | None
+
+
+def plan_model_batch(planner: Planner, model_id: str, request: BatchRequest) -> JobPlan:
+    return plan_batch(planner, request, [planner.require(MODEL, model_id)])
+
+
+def plan_set_batch(planner: Planner, set_id: str, request: SetBatchRequest) -> JobPlan:
+    found = require_set(planner, set_id)
+    check_threshold(planner.loader.model(found.base_model_id), request.threshold)
+    return plan_batch(planner, request, [member.model_id for member in found.members], set_id)
+
+
+def plan_batch(
+    planner: Planner, request: BatchRequest, model_ids: list[str], set_id: str | None = None
+) -> JobPlan:
+    """For models that the planner is known to have."""
+    table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
+    model = planner.loader.model(model_ids[0])
+    check_dataset(table, model.features, model.conventions)
+    if request.patient_id is not None:
+        table.find(request.patient_id, "/patient_id")
+    step = PredictDataset(model_ids=model_ids, set_id=set_id).step("predict")
+    return JobPlan(BATCH_PREDICTION, request, [[step]], [request.dataset_id, set_id or model_ids[0]])
