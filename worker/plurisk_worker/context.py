@@ -26,17 +26,17 @@ from plurisk.store.loader import Loader
 from plurisk.store.tables import ChildRow, StepRow
 
 T = TypeVar("T")
-A = TypeVar("A")
+A = TypeVar("A", bound=Action)
 B = TypeVar("B", bound=BaseModel)
 
 _LIBRARIES = ("plurisk", "numpy", "scipy", "numba", "pandas", "pyarrow", "scikit-learn", "torch", "xgboost")
 
 
 @dataclass(frozen=True)
-class Sibling(Generic[A]):
+class Sibling(Generic[T]):
     """An ended step of the same job."""
 
-    arguments: A
+    arguments: T
     output: Any
     error: str | None
 

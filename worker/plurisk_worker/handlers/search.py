@@ -130,7 +130,8 @@ def cut(step: Step, set_id: str) -> StepResult:
 
 def _fold_results(step: Step, ran: Sequence[Sibling[RunTrial]]) -> defaultdict[int, list[FoldResult]]:
     """By trial, in the order of the folds."""
-    results, stored = defaultdict(list), step.blobs("trial/")
+    results: defaultdict[int, list[FoldResult]] = defaultdict(list)
+    stored = step.blobs("trial/")
     for run in (one.arguments for one in ran if one.error is None):
         results[run.trial] += [archive.load(stored[f"{run.trial}/{fold}"], FoldResult) for fold in run.folds]
     return results
