@@ -3,7 +3,7 @@ from collections.abc import Sequence
 
 from plurisk.core.cohort.matrix import Patients, read_dataset
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.models.prediction import Prediction, predict, predict_across
+from plurisk.core.models.prediction import Prediction, RowError, predict, predict_across
 from plurisk.core.parallel import blocks
 from plurisk.core.tables.table import Table, match
 from plurisk.core.values import Notice
@@ -32,9 +32,8 @@ def predict_dataset(step: Step, model_ids: list[str], set_id: str | None) -> Ste
             return predict_across(
                 models, patients, request.threshold, step.loader.body(set_id, RashomonSet).explained_class
             )
-        except InputError as error:
-            row = rows.start + int(error.pointer.rpartition("/")[2])
-            raise InputError(f"Row {row + 1}: {error.detail}", "/dataset_id") from None
+        except RowError as error:
+            raise InputError(f"Row {rows.start + error.row + 1}: {error.detail}", "/dataset_id") from None
 
     pages = {}
     warned: Counter[str] = Counter()

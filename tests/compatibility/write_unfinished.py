@@ -1,0 +1,74 @@
+"""Write a database with a job left unfinished at every step of every kind, beside one of each that finished.
+
+Run `python -m tests.compatibility.write_unfinished NAME` on that release's code, after `write_release`.
+"""
+
+import gzip
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+from tests.compatibility.write_release import RELEASES
+from tests.support.api import expect
+from tests.support.cohorts import FEATURES, OUTCOMES, clinic
+from tests.support.stepper import open_stepper
+
+
+def leave_at_every_step(api, name, path, body):
+    """Each job's idempotency key is the name, and then `finished` or how many steps were run."""
+
+    def start(label):
+        headers = {"Idempotency-Key": f"{name} {label}"}
+        sent = {"content": body} if isinstance(body, bytes) else {"json": body}
+        return expect(api.post(path, headers=headers, **sent), 202)
+
+    whole = start("finished")
+    result = api.result(whole)
+    for done in range(api.finish(whole)["progress"]["done"]):
+        list(islice(api.steps(start(done)), done + 1))
+    return result
+
+
+def fill(api):
+    def leave(*job):
+        return leave_at_every_step(api, *job)["id"]
+
+    cohort = clinic(90).assign(patient=[f"p{row // 3}" for row in range(90)], hour=[1, 2, 3] * 30)
+    dataset = leave("upload", "/v1/datasets", cohort.to_csv(index=False).encode())
+    columns = {"patient_id": "patient", "time": "hour", "variable": "stage", "value": "stay"}
+    leave("aggregation", f"/v1/datasets/{dataset}/aggregations", columns)
+    question = {"dataset_id": dataset, "outcome": OUTCOMES["binary"], "features": FEATURES, "folds": 2}
+    leave("model", "/v1/models", question | {"model": {"family": "xgboost", "rounds": 4}})
+    search = question | {
+        "trials": 3,
+        "search_space": {"xgboost": {"rounds": 4, "reg_alpha": 0, "min_child_weight": 1, "eta": 0.3}},
+        "keep": {"rule": "top", "count": 2},
+        "profile": {"points": 4},
+    }
+    found = leave("search", "/v1/rashomon-sets", search)
+    leave("race", "/v1/rashomon-sets", search | {"racing": True, "trials": 2})
+    path, subjects = f"/v1/rashomon-sets/{found}", {"rashomon_set_id": found}
+    leave("cut", f"{path}/cuts", {"keep": {"rule": "top", "count": 3}})
+    leave("review", f"{path}/reviews", {"expectations": [{"feature": "age", "shape": "increasing"}]})
+    leave("batch", f"{path}/batch-predictions", {"dataset_id": dataset})
+    leave("evaluation", "/v1/evaluations", subjects)
+    leave(
+        "explanation", "/v1/explanations", subjects | {"method": {"type": "partial_dependence", "points": 4}}
+    )
+
+
+def main(name):
+    with tempfile.TemporaryDirectory() as scratch:
+        with open_stepper(Path(scratch)) as api:
+            fill(api)
+        with closing(sqlite3.connect(Path(scratch, "plurisk.db"))) as database:
+            database.execute("VACUUM INTO ?", [f"{scratch}/copy.db"])
+        with (RELEASES / name / "unfinished.db.gz").open("xb") as file:
+            file.write(gzip.compress(Path(scratch, "copy.db").read_bytes(), mtime=0))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
