@@ -1,0 +1,122 @@
+"""Whether a cohort has the patients that its model needs, judged by what the model explains out of fold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from plurisk.core.cohort.cohort import Cohort
+from plurisk.core.cohort.features import Feature
+from plurisk.core.evaluate.sample_size import (
+    SampleSize,
+    SampleSizePlan,
+    max_r_squared,
+    plan_sample_size,
+    r_squared_name,
+)
+from plurisk.core.metrics import scoring
+from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.values import Floats
+from plurisk.core.wording import counted, score
+
+_SMALLEST = 1e-9
+
+
+def candidate_parameters(features: Sequence[Feature]) -> int:
+    """One for each number, and one for each level of a category but its first."""
+    return sum(1 if feature.levels is None else max(len(feature.levels) - 1, 1) for feature in features)
+
+
+def cohort_sample_size(
+    cohort: Cohort, predictions: Floats, parameters: int | None = None, *, whole_follow_up: bool = False
+) -> SampleSize:
+    """`predictions` are out of fold, (rows, outputs).
+
+    Events after the horizon count only with `whole_follow_up`, for a model that learns from them.
+    """
+    target, patients = cohort.target, len(np.unique(cohort.patients))
+    follow_up = target.follow_up
+    if follow_up and not whole_follow_up:
+        late = follow_up.time > follow_up.horizon
+        follow_up = FollowUp(
+            np.minimum(follow_up.time, follow_up.horizon), follow_up.cause * ~late, follow_up.horizon
+        )
+    # These inputs come from data, so a request's bounds don't apply.
+    plan = SampleSizePlan.model_construct(
+        parameters=parameters or candidate_parameters(cohort.features), **_outcome(target, follow_up)
+    )
+    r_squared = (
+        _hazard_r_squared(follow_up, predictions[:, 0]) if follow_up else _r_squared(target, predictions)
+    )
+    highest = max_r_squared(plan)
+    usable = min(r_squared, highest * (1 - _SMALLEST)) if r_squared >= _SMALLEST else None
+    size = plan_sample_size(plan.model_copy(update={"r_squared": usable}))
+    assert size.needed
+    basis = f"{counted(size.parameters, 'parameter')} and {r_squared_name(target.kind)} of {score(r_squared)}"
+    found: dict[str, Any] = {"patients": patients, "r_squared": r_squared, "r_squared_source": "out_of_fold"}
+    if usable is None:
+        message = (
+            f"Riley's criteria give no sample size for {basis} out of fold: the model explains nothing in "
+            "patients it wasn't fitted to. Had it explained 15% of the most possible, they would ask for "
+            f"{counted(size.needed, 'patient')}. There are {patients:,}."
+        )
+        found |= {"needed": None, "enough": False, "criteria": []}
+        return size.model_copy(update=found | {"message": message})
+    message = (
+        f"There are {counted(patients, 'patient')}, and Riley's criteria ask for {size.needed:,}, with "
+        f"{basis}. That R² is this cohort's own, out of fold, and not one from earlier work, so the figure "
+        "is rough."
+    )
+    return size.model_copy(update=found | {"enough": patients >= size.needed, "message": message})
+
+
+def _outcome(target: Target, follow_up: FollowUp | None) -> dict[str, Any]:
+    if follow_up:
+        mean = max(float(follow_up.time.mean()), _SMALLEST)
+        rate = max(float(np.mean(follow_up.cause == 1)), _SMALLEST) / mean
+        return {"rate": rate, "mean_follow_up": mean, "horizon": follow_up.horizon}
+    if target.kind == "continuous":
+        return {"mean": float(target.y.mean()), "standard_deviation": float(target.y.std(ddof=1))}
+    if target.kind == "binary":
+        return {"prevalence": float(target.y.mean())}
+    return {"prevalences": _shares(target).tolist()}
+
+
+def _shares(target: Target) -> Floats:
+    return np.unique(target.y, return_counts=True)[1] / len(target)
+
+
+def _r_squared(target: Target, predictions: Floats) -> float:
+    if target.kind == "continuous":
+        return float(1 - np.mean((target.y - predictions[:, 0]) ** 2) / target.y.var())
+    shares = _shares(target)
+    return float(-np.expm1(2 * (scoring.score("log_loss", target, predictions) + shares @ np.log(shares))))
+
+
+def _hazard_r_squared(follow_up: FollowUp, risk: Floats) -> float:
+    """From the partial likelihood, with Breslow's ties, of the hazards that the risks imply.
+
+    A patient with a competing event stays at risk while likely to be uncensored, as in Fine and Gray's model,
+    since the risks are cumulative incidences.
+    """
+    hazard = -np.log1p(-np.clip(risk, _SMALLEST, 1 - _SMALLEST))
+    times, position = np.unique(follow_up.time, return_inverse=True)
+    event, competing = follow_up.cause == 1, follow_up.cause > 1
+
+    def at_each_time(values: Floats) -> Floats:
+        return np.bincount(position, values, len(times))
+
+    def followed(values: Floats) -> Floats:
+        return np.cumsum(at_each_time(values)[::-1])[::-1]
+
+    ones = np.ones(len(risk))
+    censored = at_each_time(ones * (follow_up.cause == 0))
+    exposed = followed(ones) - at_each_time(ones) + censored
+    uncensored = np.cumprod(np.append(1, 1 - censored / np.maximum(exposed, 1))[:-1])
+
+    def log_likelihood(hazards: Floats) -> float:
+        gone = at_each_time(hazards * competing) / uncensored
+        at_risk = followed(hazards) + uncensored * (np.cumsum(gone) - gone)
+        return float(np.log(hazards[event] / at_risk[position[event]]).sum())
+
+    return float(-np.expm1(-2 * (log_likelihood(hazard) - log_likelihood(ones)) / len(risk)))
