@@ -15,6 +15,21 @@ QUICK = {
     "xgboost": {"rounds": 20, "eta": 0.2},
 }
 
+TERMS = {
+    "splines": {"age": 4, "Na [mmol/L]": [135, 140, 145]},
+    "transforms": {"age": "log"},
+    "reference": {"ward": "medical"},
+    "interactions": [["age", "ward"], ["smoker", "Na [mmol/L]"], ["Na [mmol/L]", "age"]],
+}
+# A family, an outcome of the clinic, and settings that shape its terms.
+SHAPED = [
+    ("logistic", "binary", TERMS),
+    ("logistic", "multiclass", {"splines": {"age": 3}, "interactions": [["age", "ward"]]}),
+    ("linear", "continuous", TERMS),
+    ("cox", "time_to_event", {"strata": "ward", "splines": {"age": 3}, "interactions": [["noise", "ward"]]}),
+    ("fine_gray", "time_to_event", {"splines": {"age": 3}, "interactions": [["age", "smoker"]]}),
+]
+
 
 def quick(name, **settings):
     return FAMILIES[name](**QUICK.get(name, {}) | settings)

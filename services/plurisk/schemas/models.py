@@ -7,6 +7,7 @@ from plurisk.core.cohort.question import Question
 from plurisk.core.families import FamilySpec
 from plurisk.core.families.inference import Inference
 from plurisk.core.models.model import Origin
+from plurisk.core.rashomon.optimism import Selection
 from plurisk.core.values import Device, Estimate, Notice
 from plurisk.schemas.resources import Listed, Resource
 
@@ -43,3 +44,6 @@ class FittedModel(ModelSummary, Inference, Resource):
     seed: int = Field(description="The fit's own seed, which for a member of a set is its trial's.")
     device: Device = Field(description="Where it was fitted.")
     warnings: list[Notice]
+    selection: Selection | None = Field(
+        None, description="If a search chose it: what to expect, once that is allowed for."
+    )

@@ -133,14 +133,15 @@ SCALES: dict[Transform, Scale] = {
 }
 
 
-def transformed(name: str, transform: Transform | None, values: Floats) -> Floats:
+def transformed(name: str, transform: Transform | None, values: Floats, pointer: str = "") -> Floats:
     if transform is None:
         return values
     scale = SCALES[transform]
     if (outside := scale.outside(values)).any():
         raise InputError(
             f"'{name}' holds {plain(float(values[outside][0]))}, but the model takes its {transform}, "
-            f"which needs a value {scale.domain}."
+            f"which needs a value {scale.domain}.",
+            pointer,
         )
     return scale.forward(values)
 

@@ -135,7 +135,7 @@ class Encoder:
         """
         matrix = cohort.matrix
         gaps = np.isnan(matrix)
-        varies, complete = (matrix != matrix[0]).any(axis=0) & ~gaps.all(axis=0), ~gaps.any(axis=0)
+        varies, complete = (matrix != matrix[0]).any(axis=0) & ~gaps.all(axis=0), gaps.sum(axis=0) == 0
         bases: dict[int, Basis] = {}
         for j in np.flatnonzero(varies).tolist():
             feature = cohort.features[j]
@@ -207,10 +207,14 @@ class Encoder:
     def expand(self, matrix: Floats) -> Floats:
         """The encoded columns, before any reduction."""
         columns = self._finish(matrix.take(self.source, axis=1), slice(None))
+        self.multiply(columns)
+        return columns
+
+    def multiply(self, columns: Floats) -> None:
+        """Fill in the interactions of encoded columns from the others."""
         if len(self.factors):
             own = slice(self.main_width, None)
             columns[:, own] = self._scaled(columns[:, self.factors].prod(axis=2), own)
-        return columns
 
     def change(self, feature: int, values: Floats, inputs: Floats | None = None) -> Change:
         """What setting a feature to `values`, (variants, rows or 1), does to the encoded columns.
@@ -228,6 +232,17 @@ class Encoder:
         products = self._scaled(terms[..., np.searchsorted(columns, own)] * inputs[:, other], product)
         terms = np.broadcast_to(terms, (*products.shape[:2], len(columns)))
         return Change(np.append(columns, product), np.concatenate([terms, products], axis=-1))
+
+    def unscale(self, weights: Floats, bias: Floats) -> tuple[Floats, Floats]:
+        """From the weights (columns, K) and bias (K,) of the encoded columns to those of the bare terms."""
+        weights = weights / self.scale[:, None]
+        bias = bias - self.center @ weights
+        products = weights[self.main_width :]
+        products /= self.scale[self.factors].prod(axis=1)[:, None]
+        # (a - ā)(b - b̄) = ab - b̄a - āb + āb̄
+        means = self.center[self.factors]
+        np.subtract.at(weights, self.factors, means[:, ::-1, None] * products[:, None])
+        return weights, bias + means.prod(axis=1) @ products
 
     def _finish(self, values: Floats, columns: Ints | slice) -> Floats:
         rows = self.lookup_row[columns]

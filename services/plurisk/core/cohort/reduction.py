@@ -12,7 +12,7 @@ from plurisk.core.cohort.isomap import LANDMARKS, Isomap
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.cohort.projection import Projection
 from plurisk.core.errors import InputError
-from plurisk.core.limits import Limits
+from plurisk.core.limits import Limit, Limits
 from plurisk.core.values import Spec
 
 _NEIGHBORS = 10
@@ -35,7 +35,7 @@ class Reduce(Spec):
 
     def check(self, design: CohortDesign, limits: Limits) -> None:
         if self.method == "isomap":
-            limits.enforce("max_isomap_rows", len(design.rows), "rows for Isomap", "/reduce/method")
+            limits.enforce(Limit.ISOMAP_ROWS, len(design.rows), "rows for Isomap", "/reduce/method")
         most, bound = smallest_training(design) - 1, "one less than a fold's training rows"
         features = len(design.question.features or [])
         # How many columns a category makes isn't known yet.

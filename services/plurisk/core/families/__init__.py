@@ -11,6 +11,7 @@ from plurisk.core.families.networks.neural_cox import NeuralCox
 from plurisk.core.families.networks.neural_network import NeuralNetwork
 from plurisk.core.families.networks.projection_pursuit import ProjectionPursuit
 from plurisk.core.families.regression.cox import Cox
+from plurisk.core.families.regression.fine_gray import FineGray
 from plurisk.core.families.regression.lasso import Lasso
 from plurisk.core.families.regression.linear import LeastSquares
 from plurisk.core.families.regression.logistic import Logistic
@@ -19,6 +20,7 @@ from plurisk.core.families.svm import SupportVectorMachine
 from plurisk.core.families.trees.random_forest import RandomForest
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.limits import Limits
+from plurisk.core.tables.table import Table
 
 AnyFamily = (
     Logistic
@@ -26,6 +28,7 @@ AnyFamily = (
     | Ridge
     | Lasso
     | Cox
+    | FineGray
     | NeuralNetwork
     | NeuralCox
     | ProjectionPursuit
@@ -38,7 +41,9 @@ FamilySpec = Annotated[AnyFamily, Field(discriminator="family")]
 FAMILIES: dict[str, type[Family]] = {cls.model_fields["family"].default: cls for cls in get_args(AnyFamily)}
 
 
-def check_family(family: Family, design: CohortDesign, limits: Limits, pointer: str) -> None:
+def check_family(
+    family: Family, design: CohortDesign, limits: Limits, pointer: str, table: Table | None = None
+) -> None:
     """Refuse a family that can't answer the question. `pointer` is where the request names it."""
     kind = design.target.kind
     if kind not in family.outcomes:
@@ -49,6 +54,8 @@ def check_family(family: Family, design: CohortDesign, limits: Limits, pointer: 
         )
     try:
         family.check(design, limits)
+        if table is not None:
+            family.check_values(table, design)
     except InputError as error:
         error.pointer = pointer + error.pointer
         raise

@@ -15,7 +15,9 @@ from plurisk.core.families.inference import Inference
 from plurisk.core.families.ranges import SearchSpace
 from plurisk.core.limits import Limits
 from plurisk.core.metrics.target import OutcomeKind
+from plurisk.core.models.model import Uncertainty
 from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.tables.table import Table
 from plurisk.core.values import Device, Floats, Notice, Spec
 
 EVERY_OUTCOME: frozenset[OutcomeKind] = frozenset({"binary", "multiclass", "continuous", "time_to_event"})
@@ -35,6 +37,7 @@ class Fit:
     infer: Callable[[], Inference] = Inference
     chosen: dict[str, JsonValue] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
+    uncertainty: Callable[[], Uncertainty | None] = lambda: None
 
 
 class Family(Spec):
@@ -51,6 +54,13 @@ class Family(Spec):
         """Refuse, before any work starts, what can't be fitted. Pointers are relative to the settings."""
         if self.reduce:
             self.reduce.check(design, limits)
+
+    def check_values(self, table: Table, design: CohortDesign) -> None:
+        """After `check`, refuse settings that the columns' values rule out."""
+
+    def coded_columns(self) -> dict[str, str]:
+        """The columns that these settings take for categories, by the pointers of those settings."""
+        return {}
 
     @abstractmethod
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:

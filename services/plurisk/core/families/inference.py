@@ -1,28 +1,55 @@
 """Coefficients in the columns' own units, and the tests that go with them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from plurisk.core.values import Estimate, Result
+
+MissingInformation = Annotated[
+    float | None,
+    Field(None, description="With multiple imputation, the fraction of missing information."),
+]
 
 
 class Intercept(Result):
     class_: str | None = Field(None, alias="class")
     estimate: Estimate
     std_error: float | None = None
+    missing_information: MissingInformation
 
 
-class Coefficient(Result):
-    """For one unit of a number, or for a `level` against the first. `ratio` is the odds or hazard ratio."""
+class Effect(Result):
+    """A difference in the score. `ratio` is its exponential: the odds or hazard ratio."""
 
     feature: str
-    level: str | None = None
     class_: str | None = Field(None, alias="class")
     estimate: Estimate
     std_error: float | None = None
     p_value: float | None = None
     ratio: Estimate | None = None
+    missing_information: MissingInformation
+
+
+class Coefficient(Effect):
+    """For one unit of a term, or for a `level` against the `reference`. A spline's terms have no ratio.
+
+    The `feature` of an interaction is `age:smoke`.
+    """
+
+    level: str | None = None
+    reference: str | None = None
+    term: str | None = Field(None, description="Such as `log(ldl)`, `age''` or `age × race = 2`.")
+
+
+class Contrast(Effect):
+    """For one value of a feature against another: by default a number's quartiles, or two levels."""
+
+    from_: float | str = Field(alias="from")
+    to: float | str
+    at: dict[str, float | str] = Field(
+        default_factory=dict, description="Where the features that it interacts with are held."
+    )
 
 
 class ChiSquared(Result):
@@ -34,7 +61,8 @@ class ChiSquared(Result):
 class FitStatistics(Result):
     """On the training rows. Cox's likelihood is the partial one, of the event of interest.
 
-    What isn't valid is null: the test and the AIC with censoring weights, repeated patients or a penalty.
+    What isn't valid is null: the test and the AIC with censoring weights, repeated patients or a penalty,
+    and all but the counts with multiple imputation.
     """
 
     parameters: int
@@ -60,6 +88,34 @@ class ProportionalHazards(Result):
     features: list[FeatureTest]
 
 
+class WaldTest(FeatureTest):
+    """Of all of a feature's terms at once, with its interactions."""
+
+    nonlinear: ChiSquared | None = Field(None, description="Of the terms that bend a spline.")
+    interactions: ChiSquared | None = Field(None, description="Of the terms that it shares with others.")
+
+
+class WaldTests(Result):
+    """Where intervals are Student's, `p_value` is that of F: the statistic over its degrees of freedom."""
+
+    overall: ChiSquared
+    features: list[WaldTest]
+    interactions: list[FeatureTest] = Field(default_factory=list)
+
+
+class Imputation(Result):
+    """Chained imputation, pooled by Rubin's rules."""
+
+    imputations: int
+    incomplete_rows: int
+    features: list[str] = Field(description="Those that were imputed.")
+
+
+RatioName = Literal[
+    "odds ratio", "hazard ratio", "cause-specific hazard ratio", "subdistribution hazard ratio"
+]
+
+
 class Inference(Result):
     """What a family can say about its parameters. These fields appear in the model's body."""
 
@@ -69,3 +125,8 @@ class Inference(Result):
     standard_errors: Literal["model", "robust"] | None = None
     fit_statistics: FitStatistics | None = None
     proportional_hazards: ProportionalHazards | None = None
+    ratio_name: RatioName | None = None
+    contrasts: list[Contrast] | None = None
+    wald_tests: WaldTests | None = None
+    knots: dict[str, list[float]] | None = Field(None, description="Of each spline, in its column's units.")
+    imputation: Imputation | None = None

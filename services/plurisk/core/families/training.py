@@ -1,7 +1,7 @@
 """Fitting a family to a cohort: once without each fold, and once to all rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import JsonValue
@@ -13,6 +13,8 @@ from plurisk.core.errors import quoted
 from plurisk.core.families.base import Family, Fit
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.recipe import cross_validate, fold_seed
+from plurisk.core.families.regression.proportional_hazards import drift_warnings
+from plurisk.core.families.regression.unpenalised import Regression
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.leading import leading_features
 from plurisk.core.models.model import CrossValidation, Model
@@ -68,20 +70,37 @@ def train(
     """`fitted` holds any folds' pipelines that a trial with this family and seed has already made."""
     whole = fit_all_rows(prepared, family, seed, device)
     validation = cross_validate(prepared, family, seed, device, fitted)
-    pipeline = whole.export()
-    model = model_of(prepared, family, pipeline)
+    pipeline, inference = whole.export(), whole.infer()
+    model = replace(model_of(prepared, family, pipeline), uncertainty=whole.uncertainty())
     return Trained(
         family=family,
         model=model,
         validation=validation,
         settings=family.model_dump(mode="json", exclude={"family"}) | whole.chosen,
-        inference=whole.infer(),
+        inference=inference,
         warnings=[
             *whole.warnings,
+            *drift_warnings(inference.proportional_hazards, {feature.name for feature in model.features}),
+            *_imputed_once(prepared, family),
             *unread_features(prepared.cohort, pipeline.encoder),
             *_constant_in_a_fold(prepared),
         ],
     )
+
+
+def _imputed_once(prepared: PreparedCohort, family: Family) -> list[Notice]:
+    cohort = prepared.cohort
+    if (
+        prepared.question.missing != "multiple"
+        or isinstance(family, Regression)
+        or not np.isnan(cohort.matrix).any()
+    ):
+        return []
+    message = (
+        f"The family '{family.family}' has no standard errors to pool, so it handles missing values as it "
+        "does without multiple imputation. The families logistic, linear, cox and fine_gray use it."
+    )
+    return [Notice(code="single_imputation", message=message)]
 
 
 def _constant_in_a_fold(prepared: PreparedCohort) -> list[Notice]:

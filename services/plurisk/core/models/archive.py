@@ -22,6 +22,7 @@ from plurisk.core.cohort.projection import Projection
 from plurisk.core.cohort.question import Question
 from plurisk.core.errors import InputError
 from plurisk.core.models.average import Average
+from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
 from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.models.links import Calibrated, Identity, Probability, Sigmoid, Softmax
 from plurisk.core.models.model import CrossValidation, Model
@@ -32,6 +33,7 @@ from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.models.predictors.network import Network
 from plurisk.core.models.predictors.trees import Trees
 from plurisk.core.models.recalibrated import Recalibrated
+from plurisk.core.models.score_uncertainty import ScoreUncertainty
 from plurisk.core.tables.table import Conventions
 
 # Format 2 added the encoder's bases and interactions, a model's uncertainty, and small arrays in the JSON.
@@ -67,10 +69,13 @@ _classes: dict[str, type] = {
     "projection": Projection,
     "question": Question,
     "recalibrated": Recalibrated,
+    "score_uncertainty": ScoreUncertainty,
     "sigmoid": Sigmoid,
     "softmax": Softmax,
     "spline": Spline,
     "spline_activation": Splines,
+    "stratified_incidence": StratifiedIncidence,
+    "subdistribution": Subdistribution,
     "trees": Trees,
 }
 _tags = {cls: tag for tag, cls in _classes.items()}

@@ -9,6 +9,7 @@ there are, and differs from the sum by less than 1e-9.
 """
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -32,8 +33,19 @@ class CurveSpan(NamedTuple):
     end: float
 
 
+class SurvivalLink(Link):
+    """Gives the risk by the `horizon`, and curves up to the `end` of follow-up."""
+
+    horizon: float
+    end: float
+
+    @abstractmethod
+    def curve(self, scores: Floats, times: Floats) -> tuple[Floats, Floats]:
+        """For one patient's scores, the cumulative incidence and the event-free survival at `times`."""
+
+
 @dataclass(frozen=True)
-class CumulativeIncidence(Link):
+class CumulativeIncidence(SurvivalLink):
     """`hazards` (times, causes) are the jumps of the baseline hazards, and follow-up stops at `end`.
 
     The risk of the first cause is Σ_t S(t-) (1 - exp(-ΔΛ)) ΔΛ_1 / ΔΛ, with ΔΛ summed over causes.
@@ -59,7 +71,6 @@ class CumulativeIncidence(Link):
         return risks.clip(0, 1).reshape(*scores.shape[:-1], 1)
 
     def curve(self, scores: Floats, times: Floats) -> tuple[Floats, Floats]:
-        """For one patient's scores, the cumulative incidence and the event-free survival at `times`."""
         risks, survival = _step_sums(self.hazards, hazard_ratios(scores)[:, None])
         passed = np.searchsorted(self.times, times, side="right")
         return np.append(0, risks.cumsum()).clip(0, 1)[passed], np.append(1, survival)[passed]

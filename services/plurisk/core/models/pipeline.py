@@ -8,7 +8,7 @@ import numpy as np
 
 from plurisk.core.cohort.encoding import Change, Encoder
 from plurisk.core.cohort.features import Feature
-from plurisk.core.models.incidence import CumulativeIncidence, CurveSpan
+from plurisk.core.models.incidence import CurveSpan, SurvivalLink
 from plurisk.core.models.links import Link
 from plurisk.core.models.predictors.base import Predictor
 from plurisk.core.parallel import map_blocks
@@ -75,14 +75,10 @@ class Pipeline:
 
     @property
     def curve_span(self) -> CurveSpan | None:
-        return (
-            CurveSpan(self.link.horizon, self.link.end)
-            if isinstance(self.link, CumulativeIncidence)
-            else None
-        )
+        return CurveSpan(self.link.horizon, self.link.end) if isinstance(self.link, SurvivalLink) else None
 
     def curves(self, matrix: Floats, times: Floats) -> Floats:
-        assert isinstance(self.link, CumulativeIncidence)
+        assert isinstance(self.link, SurvivalLink)
         return np.array(
             [self.link.curve(row, times) for row in self.predictor.scores(self.encoder.encode(matrix))]
         )

@@ -8,7 +8,8 @@ import numpy as np
 
 from plurisk.core.errors import FitError, quoted
 from plurisk.core.families.inference import FitStatistics
-from plurisk.core.families.regression.terms import Terms, chi_squared
+from plurisk.core.families.regression.estimates import chi_squared
+from plurisk.core.families.regression.terms import Terms
 from plurisk.core.values import Bools, Floats, Ints, Notice, finite
 
 # The log-likelihood at some parameters, its gradient, and the information: minus its Hessian.
@@ -112,7 +113,7 @@ def _climb(
         gain, movement = step @ gradient, np.abs(step * span).max()
         flat += int(gain < 1e-8)
         if gain < 1e-10 and movement < 1e-3:
-            return parameters + step, at, None
+            return parameters + step, likelihood(parameters + step) if gain > 1e-16 else at, None
         if flat > 3:
             return parameters, at, step if movement > 1e-2 else None
         height = at[0] - precision @ np.square(parameters) / 2
@@ -137,7 +138,7 @@ def sandwich(covariance: Floats, scores: Floats, patients: Ints) -> Floats:
 
 
 def aliased_warnings(terms: Terms, inputs: Ints) -> list[Notice]:
-    names = [" = ".join(filter(None, [terms.name(j), terms.level(j)])) for j in np.unique(inputs).tolist()]
+    names = [terms.term(j) for j in np.unique(inputs).tolist()]
     message = f"Left out of the fit, as constant or determined by earlier columns: {quoted(names)}."
     return [Notice(code="aliased_column", message=message, columns=terms.columns(inputs))] if names else []
 

@@ -4,23 +4,21 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.families.base import Fit
-from plurisk.core.families.containment import contained
-from plurisk.core.families.export import linear_fit
-from plurisk.core.families.inference import FitStatistics, Inference
+from plurisk.core.families.inference import FitStatistics
+from plurisk.core.families.regression.estimates import Equation
 from plurisk.core.families.regression.likelihood import (
     aliased_warnings,
     fit_statistics,
     independent,
     sandwich,
 )
-from plurisk.core.families.regression.terms import Equation
+from plurisk.core.families.regression.solution import ScoreSpread, Solution, Summary
+from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
-from plurisk.core.metrics.target import OutcomeKind
+from plurisk.core.metrics.target import OutcomeKind, Target
 from plurisk.core.models.links import Identity
 from plurisk.core.models.predictors.linear import Linear
-from plurisk.core.values import Device, Floats, finite
+from plurisk.core.values import Floats, finite
 
 
 class LeastSquares(Regression):
@@ -30,9 +28,11 @@ class LeastSquares(Regression):
 
     family: Literal["linear"] = "linear"
 
-    @contained()
-    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
-        terms, inputs = self._prepare(cohort, seed)
+    def _ratio_name(self, target: Target) -> None:
+        return None
+
+    def _solve(self, terms: Terms, inputs: Floats) -> Solution:
+        cohort = terms.cohort
         design, y = np.column_stack([np.ones(len(inputs)), inputs]), cohort.target.y
         free = independent(design.T @ design)
         triangle = np.asarray(np.linalg.qr(np.column_stack([design[:, free], y]), mode="r"))
@@ -40,8 +40,7 @@ class LeastSquares(Regression):
         inverse[free] = np.linalg.inv(triangle[:-1, :-1])
         parameters = inverse @ triangle[:-1, -1]
 
-        @contained()
-        def infer() -> Inference:
+        def summarise() -> Summary:
             residuals, count = y - design @ parameters, int(free.sum())
             repeated, left = repeats_patients(cohort), len(y) - count
             covariance = inverse @ inverse.T
@@ -53,15 +52,16 @@ class LeastSquares(Regression):
                 left = min(left, patients - 1)
             else:
                 covariance *= residuals @ residuals / left
-            return terms.inference(
-                [Equation(parameters, covariance, free, degrees_of_freedom=left)],
-                standard_errors="robust" if self.robust or repeated else "model",
-                fit_statistics=_statistics(y, residuals, count, repeated),
+            return Summary(
+                Equation(parameters, covariance, free, degrees_of_freedom=left),
+                [ScoreSpread(parameters, covariance)],
+                self.robust or repeated,
+                _statistics(y, residuals, count, repeated),
             )
 
         predictor = Linear(parameters[1:, None], parameters[:1])
         warnings = aliased_warnings(terms, np.flatnonzero(~free[1:]))
-        return linear_fit(terms.encoder, predictor, Identity(), infer=infer, warnings=warnings)
+        return Solution(predictor, Identity(), warnings, summarise)
 
 
 def _statistics(y: Floats, residuals: Floats, count: int, repeated: bool) -> FitStatistics:

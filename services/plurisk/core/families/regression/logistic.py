@@ -6,11 +6,9 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.families.base import EVERY_OUTCOME, Fit
-from plurisk.core.families.containment import contained
-from plurisk.core.families.export import linear_fit
-from plurisk.core.families.inference import Inference
+from plurisk.core.families.base import EVERY_OUTCOME
+from plurisk.core.families.inference import RatioName
+from plurisk.core.families.regression.estimates import Equation
 from plurisk.core.families.regression.likelihood import (
     Derivatives,
     Maximum,
@@ -19,13 +17,14 @@ from plurisk.core.families.regression.likelihood import (
     sandwich,
     separation_warnings,
 )
-from plurisk.core.families.regression.terms import Equation
+from plurisk.core.families.regression.solution import ScoreSpread, Solution, Summary
+from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
 from plurisk.core.families.response import Response
-from plurisk.core.metrics.target import FollowUp, OutcomeKind
+from plurisk.core.metrics.target import FollowUp, OutcomeKind, Target
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.parallel import blocks
-from plurisk.core.values import Device, Floats, Ints
+from plurisk.core.values import Floats, Ints
 
 
 class Logistic(Regression):
@@ -35,40 +34,38 @@ class Logistic(Regression):
 
     family: Literal["logistic"] = "logistic"
 
-    @contained()
-    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
-        terms, inputs = self._prepare(cohort, seed)
-        model = _Likelihood(inputs, Response.of(cohort.target))
+    def _ratio_name(self, target: Target) -> RatioName:
+        return "odds ratio"
+
+    def _solve(self, terms: Terms, inputs: Floats) -> Solution:
+        cohort, target = terms.cohort, terms.cohort.target
+        model = _Likelihood(inputs, Response.of(target))
         best = model.maximum(terms.groups(inputs.shape[1]))
 
-        @contained()
-        def infer() -> Inference:
-            follow_up, covariance = cohort.target.follow_up, best.covariance
-            dependent = repeats_patients(cohort) or bool((cohort.target.weights != 1).any())
+        def summarise() -> Summary:
+            covariance, classes = best.covariance, target.kind == "multiclass"
+            dependent = repeats_patients(cohort) or bool((target.weights != 1).any())
             if self.robust or dependent:
                 scores = model.row_gradients(best.parameters)
-                scores += _censoring_influence(scores, follow_up) if follow_up else 0
+                scores += _censoring_influence(scores, target.follow_up) if target.follow_up else 0
                 covariance = sandwich(covariance, scores, cohort.patients)
-            equations = [
-                Equation(best.parameters[own], covariance[own, own], best.free[own], best.penalised[own])
-                for own in model.equations
-            ]
-            return terms.inference(
-                equations,
-                standard_errors="robust" if self.robust or dependent else "model",
-                fit_statistics=best.statistics(
-                    len(equations),
-                    dependent,
-                    events=None if cohort.target.kind == "multiclass" else int(cohort.target.y.sum()),
-                    deviance=-2 * best.log_likelihood,
-                    null_deviance=-2 * best.null_log_likelihood,
-                ),
+            statistics = best.statistics(
+                len(model.equations),
+                dependent,
+                events=None if classes else int(target.y.sum()),
+                deviance=-2 * best.log_likelihood,
+                null_deviance=-2 * best.null_log_likelihood,
+            )
+            return Summary(
+                Equation(best.parameters, covariance, best.free, best.penalised),
+                [] if classes else [ScoreSpread(best.parameters, covariance)],
+                self.robust or dependent,
+                statistics,
             )
 
         warnings = aliased_warnings(terms, model.column[~best.free])
         warnings += separation_warnings(terms, model.column[best.penalised])
-        predictor = model.predictor(best.parameters)
-        return linear_fit(terms.encoder, predictor, model.response.link, infer=infer, warnings=warnings)
+        return Solution(model.predictor(best.parameters), model.response.link, warnings, summarise)
 
 
 @dataclass(frozen=True)

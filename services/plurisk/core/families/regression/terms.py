@@ -1,57 +1,62 @@
 """A linear predictor's inputs under the user's names, and its weights in the user's units."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from plurisk.core.cohort.bases import Term
+from plurisk.core.cohort.bases import Dummies, Spline, Term
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.families.inference import ChiSquared, Coefficient, Inference, Intercept
-from plurisk.core.values import Bools, Estimate, Floats, Ints, finite
-
-
-@dataclass(frozen=True)
-class Equation:
-    """One score's parameters on the standardised inputs, led by the intercept if there is one.
-
-    Those not `free` were left out. With `degrees_of_freedom`, intervals are Student's and not normal.
-    """
-
-    parameters: Floats
-    covariance: Floats | None = None
-    free: Bools | None = None
-    penalised: Bools | None = None
-    degrees_of_freedom: float = np.inf
+from plurisk.core.families.inference import Coefficient, Contrast, Inference, Intercept
+from plurisk.core.families.regression.contrasts import Comparison, comparisons
+from plurisk.core.families.regression.estimates import Equation, Estimates
+from plurisk.core.values import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Terms:
+    """`stated` holds the two values between which a number's contrast is asked for."""
+
     cohort: Cohort
     encoder: Encoder
-
-    def groups(self, inputs: int) -> Ints:
-        """For each input, a number that it shares with the other dummies of its feature."""
-        return np.arange(inputs) if self.encoder.reduction else self.encoder.source
-
-    def name(self, column: int) -> str:
-        if self.encoder.reduction:
-            return f"component {column + 1}"
-        return self.cohort.features[self.encoder.source[column]].name
-
-    def level(self, column: int) -> str | None:
-        return None if self.encoder.reduction else self._terms[column].level
+    stated: Mapping[int, Sequence[float]] = field(default_factory=dict)
 
     @cached_property
-    def _terms(self) -> list[Term]:
+    def named(self) -> list[Term]:
         return self.encoder.terms(self.cohort.features)
+
+    @cached_property
+    def sources(self) -> Ints:
+        """The two features behind each column. They differ only for an interaction."""
+        source = self.encoder.source
+        return np.vstack([source[: self.encoder.main_width, None].repeat(2, 1), source[self.encoder.factors]])
+
+    def groups(self, inputs: int) -> Ints:
+        """For each input, a number that it shares with the other terms of its feature or interaction."""
+        if self.encoder.reduction:
+            return np.arange(inputs)
+        first, second = self.sources.T
+        return np.where(first == second, first, (first + 1) * len(self.cohort.features) + second)
+
+    def name(self, column: int) -> str:
+        """The feature, or `age:smoke` for an interaction."""
+        if self.encoder.reduction:
+            return f"component {column + 1}"
+        return ":".join(self.columns(np.array([column])))
+
+    def level(self, column: int) -> str | None:
+        return None if self.encoder.reduction else self.named[column].level
+
+    def term(self, column: int) -> str:
+        return self.name(column) if self.encoder.reduction else self.named[column].name
 
     def columns(self, inputs: Ints) -> list[str]:
         """The uploaded columns behind these inputs, for a warning."""
-        return [] if self.encoder.reduction else list(dict.fromkeys(map(self.name, inputs.tolist())))
+        features = [] if self.encoder.reduction else self.sources[inputs].ravel().tolist()
+        return [self.cohort.features[j].name for j in dict.fromkeys(features)]
 
     def inference(self, equations: Sequence[Equation], **more: Any) -> Inference:
         """For a multiclass outcome, there is one equation for each class but the first."""
@@ -61,60 +66,80 @@ class Terms:
         classes: Sequence[str | None] = [None]
         if target.kind == "multiclass":
             more["reference_class"], *classes = target.classes
-        coefficients, intercepts = [], []
+        coefficients, intercepts, contrasts = [], [], []
+        # Where nothing has an interval, a straight line's coefficient says all that its contrast would.
+        compared = comparisons(self.cohort, self.encoder, self.stated, equations[0].covariance is not None)
         for name, equation in zip(classes, equations, strict=True):
-            coefficients += self._coefficients(equation, name)
-            if len(equation.parameters) > len(self.encoder.source):
-                intercepts.append(self._intercept(equation, name))
-        return Inference(coefficients=coefficients, intercepts=intercepts, **more)
+            # A caller written for 0.1.0 leaves the intercept out without saying so.
+            if equation.intercept and len(equation.parameters) == len(self.named):
+                equation = replace(equation, intercept=False)
+            estimates = equation.estimates(partial(self._in_units, intercept=equation.intercept))
+            coefficients += self._coefficients(equation, estimates, name)
+            contrasts += self._contrasts(equation, compared, name)
+            if equation.intercept:
+                intercepts.append(Intercept(class_=name, **estimates.fields(0, tested=False)))
+        knots = {
+            one.name: list(one.knots) for one in self.encoder.bases if isinstance(one, Spline) and one.knots
+        }
+        return Inference(
+            coefficients=coefficients, intercepts=intercepts, contrasts=contrasts, knots=knots, **more
+        )
 
-    def _coefficients(self, equation: Equation, class_: str | None) -> list[Coefficient]:
-        from scipy.special import stdtr
+    def _in_units(self, parameters: Floats, intercept: bool) -> Floats:
+        """Always led by the score where every term is 0, which means nothing without an intercept."""
+        bias = parameters[0] if intercept else np.zeros_like(parameters[0])
+        weights, bias = self.encoder.unscale(parameters[intercept:], bias)
+        return np.vstack([bias, weights])
 
-        scale = self.encoder.scale
-        own = slice(len(equation.parameters) - len(scale), None)
-        values = equation.parameters[own] / scale
-        variances = np.nan if equation.covariance is None else np.diag(equation.covariance)[own]
-        with np.errstate(all="ignore"):
-            errors = np.sqrt(variances) / scale
-            bounds = _interval(values, errors, equation.degrees_of_freedom)
-            p_values = 2 * stdtr(equation.degrees_of_freedom, -np.abs(values / errors))
-            ratios = np.exp(bounds)
-        if equation.penalised is not None:
-            p_values[equation.penalised[own]] = np.nan
+    def _coefficients(
+        self, equation: Equation, estimates: Estimates, class_: str | None
+    ) -> list[Coefficient]:
+        free, penalised = equation.free_weights, equation.penalised_weights
+        bent = [term.nonlinear for term in self.named[: self.encoder.main_width]]
+        curved = np.isin(self.sources, self.encoder.source[: len(bent)][bent])
+        references = self._references
         return [
             Coefficient(
                 feature=self.name(j),
-                level=self.level(j),
+                level=term.level,
+                term=term.name,
+                reference=references.get(j),
                 class_=class_,
-                estimate=Estimate.of(*bounds[:, j]),
-                std_error=finite(errors[j]),
-                p_value=finite(p_values[j]),
-                ratio=None if self.cohort.target.kind == "continuous" else Estimate.of(*ratios[:, j]),
+                ratio=estimates.ratio(j + 1) if self._has_ratios and not curved[j].any() else None,
+                **estimates.fields(j + 1, tested=not penalised[j]),
             )
-            for j in range(len(scale))
-            if equation.free is None or equation.free[own][j]
+            for j, term in enumerate(self.named)
+            if free[j]
         ]
 
-    def _intercept(self, equation: Equation, class_: str | None) -> Intercept:
-        """The score where every number is 0 and every category at its first level."""
-        origin = np.append(1, -self.encoder.center / self.encoder.scale)
-        covariance = equation.covariance
-        error = np.nan if covariance is None else np.sqrt(max(origin @ covariance @ origin, 0))
-        bounds = _interval(origin @ equation.parameters, error, equation.degrees_of_freedom)
-        return Intercept(class_=class_, estimate=Estimate.of(*bounds), std_error=finite(error))
+    @cached_property
+    def _references(self) -> dict[int, str]:
+        rows = [] if self.encoder.basis_row is None else self.encoder.basis_row.tolist()
+        bases = ((j, self.encoder.bases[row]) for j, row in enumerate(rows) if row >= 0)
+        return {j: basis.reference for j, basis in bases if isinstance(basis, Dummies)}
 
+    def _contrasts(
+        self, equation: Equation, compared: list[Comparison], class_: str | None
+    ) -> list[Contrast]:
+        free, penalised = equation.free_weights, equation.penalised_weights
+        compared = [one for one in compared if free[one.columns].all()]
 
-def chi_squared(statistic: float, degrees_of_freedom: int) -> ChiSquared:
-    from scipy.special import chdtrc
+        def differences(parameters: Floats) -> Floats:
+            weights = parameters[equation.intercept :]
+            return np.array([one.steps @ weights[one.columns] for one in compared])
 
-    statistic = max(statistic, 0)
-    p_value = finite(chdtrc(degrees_of_freedom, statistic)) if degrees_of_freedom else None
-    return ChiSquared(statistic=finite(statistic), degrees_of_freedom=degrees_of_freedom, p_value=p_value)
+        if not compared:
+            return []
+        estimates = equation.estimates(differences)
+        return [
+            one.contrast(
+                class_=class_,
+                ratio=estimates.ratio(k) if self._has_ratios else None,
+                **estimates.fields(k, tested=not penalised[one.columns].any()),
+            )
+            for k, one in enumerate(compared)
+        ]
 
-
-def _interval(value: Floats | float, error: Floats | float, degrees_of_freedom: float) -> Floats:
-    from scipy.special import stdtrit
-
-    margin = stdtrit(degrees_of_freedom, 0.975) * error
-    return np.array([value, value - margin, value + margin])
+    @property
+    def _has_ratios(self) -> bool:
+        return self.cohort.target.kind != "continuous"
