@@ -18,6 +18,7 @@ from plurisk.core.models.model import Model
 from plurisk.core.models.prediction import Prediction, SetPrediction
 from plurisk.core.tables.table import label, match
 from plurisk.core.values import Row, Spec
+from plurisk.core.wording import counted
 
 MEDIA_TYPE = "application/fhir+json"
 # What a route that also answers in FHIR passes as `responses`.
@@ -88,7 +89,8 @@ class Assessor:
             return [self._subject(position, row) for position, row in enumerate(rows)]
         if len(given) != len(rows):
             raise InputError(
-                f"There are {len(rows)} row(s) and {len(given)} subject(s). Give one subject for each row.",
+                f"The request has {counted(len(rows), 'row')} and {counted(len(given), 'subject')}. "
+                "Give one subject for each row.",
                 "/fhir/subjects",
             )
         return [{"reference": reference} for reference in given]
@@ -136,8 +138,8 @@ class Assessor:
                 "probabilityRange": {
                     end: {"value": _percent(risk), **_PERCENT} for end, risk in ends.items()
                 },
-                "rationale": f"The lowest and the highest risk among the set's {self.members} model(s). "
-                "This is no confidence interval.",
+                "rationale": "The lowest and the highest risk among the set's "
+                f"{counted(self.members, 'model')}. This is no confidence interval.",
             }
         if curve := prediction.curve:
             for time, risk in zip(curve.times, curve.risk, strict=True):

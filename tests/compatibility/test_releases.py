@@ -9,18 +9,19 @@ from tests.compatibility.write_release import RELEASES
 from tests.support.service import Service
 
 
-def assert_holds(now, then, where):
+def assert_holds(now, then, where, within=1e-10):
     """Fields may be added. Numbers may differ in their last digits, as they do between processors."""
     if isinstance(then, dict):
         for key, value in then.items():
             assert key in now, f"{where}/{key} is gone"
-            assert_holds(now[key], value, f"{where}/{key}")
+            assert_holds(now[key], value, f"{where}/{key}", within)
     elif isinstance(then, list):
         assert len(now) == len(then), where
         for position, (new, old) in enumerate(zip(now, then, strict=True)):
-            assert_holds(new, old, f"{where}/{position}")
+            assert_holds(new, old, f"{where}/{position}", within)
     else:
-        assert now == (pytest.approx(then, rel=1e-10, abs=1e-13) if isinstance(then, float) else then), where
+        near = pytest.approx(then, rel=within, abs=within / 1000) if isinstance(then, float) else then
+        assert now == near, where
 
 
 @pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
@@ -45,3 +46,5 @@ def test_a_released_database_opens_and_answers_as_before(tmp_path, release):
                 {name: {"value": one["value"]} for name, one in model["metrics"].items()},
                 model["family"],
             )
+        # Such a model may have been stored without the appraisal that its card shows.
+        assert "Calibration" in api.get(f"/v1/models/{found['base_model_id']}/report").text

@@ -70,6 +70,8 @@ def test_every_unfinished_job_ends_with_the_releases_own_result(tmp_path, stored
         assert left_at >= {"set.fit_member", "set.explain_member", "set.explain_twin", "set.assemble"}
         assert len(left_at) == 20
         for key, job in unfinished.items():
-            assert_holds(list(essence(api, job)), list(essence(api, jobs[f"{key.split()[0]} finished"])), key)
+            then = essence(api, jobs[f"{key.split()[0]} finished"])
+            # These are fitted again, in XGBoost's single precision, perhaps on another processor.
+            assert_holds(list(essence(api, job)), list(then), key, within=1e-4)
         with api.backend.database.read() as session:
             assert session.scalars(select(ChunkRow.id).where(ChunkRow.job_id.is_not(None))).all() == []

@@ -1,11 +1,12 @@
 """The real API and a real runner in this process, with steps run one at a time, when a test says so."""
 
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from fastapi.testclient import TestClient
 from sqlalchemy import select
 
 from plurisk.settings import Settings
+from plurisk.store.database import Database
 from plurisk.store.tables import StepRow
 from plurisk_api.app import create_app
 from plurisk_migrations import migrate
@@ -54,10 +55,10 @@ class Stepper(TestClient):
 
 
 @contextmanager
-def open_stepper(folder, **settings):
-    with Stepper(
-        Settings(data_dir=folder, api_key=KEY, lease_seconds=1000, heartbeat_seconds=250, **settings)
-    ) as stepper:
-        migrate(stepper.backend.database)
+def open_stepper(folder, **changes):
+    settings = Settings(data_dir=folder, api_key=KEY, lease_seconds=1000, heartbeat_seconds=250, **changes)
+    with closing(Database(settings.database)) as database:
+        migrate(database)
+    with Stepper(settings) as stepper:
         stepper.backend.broker.publish = stepper.publish
         yield stepper

@@ -104,6 +104,7 @@ def run_worker(queues: Sequence[str], concurrency: int) -> int:
 
 
 def _stopped_itself(report: str) -> bool:
+    """The pool gives a lost process's exit code only as text: its `WorkerLostError` has no field for it."""
     return f"exitcode {STOPPED}" in report
 
 

@@ -20,8 +20,9 @@ class FinishModel(Action):
 
 def plan_model(planner: Planner, request: ModelRequest) -> JobPlan:
     table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
-    check_family(request.model, design_cohort(table, request), planner.settings, "/model")
+    design = design_cohort(table, request)
+    check_family(request.model, design, planner.settings, "/model")
     check_device(planner, request.device, request.model.accelerated)
     device = device_for(request.model.accelerated, request.device)
-    folds = [FitFold(fold=fold).step("folds", device) for fold in range(request.folds)]
+    folds = [FitFold(fold=fold).step("folds", device) for fold in range(design.question.folds)]
     return JobPlan(MODEL, request, [folds, [FinishModel().step("fit", device)]], [request.dataset_id])

@@ -2,11 +2,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from plurisk.core.cohort.matrix import Patients, read_dataset
+from plurisk.core.cohort.rows import patient_ids
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.models.prediction import Prediction, RowError, predict, predict_across
 from plurisk.core.parallel import blocks
-from plurisk.core.tables.table import Table, match
 from plurisk.core.values import Notice
+from plurisk.core.wording import by_count, counted
 from plurisk.jobs.plans import StepResult
 from plurisk.planning.batch import PredictDataset
 from plurisk.schemas.kinds import BATCH_PREDICTION
@@ -22,7 +23,7 @@ def predict_dataset(step: Step, model_ids: list[str], set_id: str | None) -> Ste
     request = step.request(SetBatchRequest)
     table, models = step.loader.table(request.dataset_id), [step.loader.model(one) for one in model_ids]
     everyone = read_dataset(table, models[0].features, models[0].conventions)
-    ids = _patient_ids(table, request.patient_id or models[0].question.patient_id)
+    ids = patient_ids(table, request.patient_id or models[0].question.patient_id)
 
     def answer(rows: slice) -> Sequence[Prediction]:
         patients = Patients(everyone.matrix[rows], everyone.new_level[rows])
@@ -57,22 +58,14 @@ def predict_dataset(step: Step, model_ids: list[str], set_id: str | None) -> Ste
         warnings=[
             Notice(
                 code=code,
-                message=f"{count:,} row(s) have this warning, in {quoted(columns[code])}.",
+                message=f"{counted(count, 'row')} {by_count(count, 'has', 'have')} this warning, "
+                f"in {quoted(columns[code])}.",
                 columns=list(columns[code]),
             )
             for code, count in sorted(warned.items())
         ],
     )
     return StepResult(resources=[NewResource(body, [request.dataset_id, set_id or model_ids[0]], pages)])
-
-
-def _patient_ids(table: Table, name: str | None) -> list[str | None]:
-    """A dataset to predict for need not have the column that named patients in training."""
-    found = match(name, [column.name for column in table.columns]) if name else []
-    if len(found) != 1:
-        return [None] * table.row_count
-    codes, levels = table.codes(found[0])
-    return [levels[code] if code >= 0 else None for code in codes.tolist()]
 
 
 HANDLERS = by_stored_name({PredictDataset: predict_dataset})

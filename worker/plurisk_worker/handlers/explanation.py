@@ -3,6 +3,7 @@ from dataclasses import replace
 
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.explain import Explained, ExplanationContext, Method, ModelExplanation
+from plurisk.core.explain.explained import summarise as summarise_parts
 from plurisk.core.families.recipe import Recipe, refit_reseeded
 from plurisk.core.families.training import named_model
 from plurisk.core.models.model import Model
@@ -85,12 +86,12 @@ def part_blob(model_id: str, part: ModelExplanation) -> dict[str, bytes]:
 
 def summarised(step: Step, method: Method, model_ids: Sequence[str]) -> Explained:
     parts = {name: ModelExplanation.model_validate_json(data) for name, data in step.blobs("part/").items()}
-    explained = method.summarise([parts[model_id] for model_id in model_ids], parts.get(RESEEDED))
+    summary = summarise_parts(method, [parts[model_id] for model_id in model_ids], parts.get(RESEEDED))
     for refit in step.ended(ExplainReseeded):
         if refit.error:
             message = f"There is no noise floor, since refitting the base model failed: {refit.error}"
-            explained.warnings.append(Notice(code="no_noise_floor", message=message))
-    return explained
+            summary.warnings.append(Notice(code="no_noise_floor", message=message))
+    return summary
 
 
 def _context(step: Step, request: SettledExplanation, only: str | None) -> ExplanationContext:
