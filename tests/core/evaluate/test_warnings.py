@@ -59,7 +59,7 @@ def test_copied_rows_are_counted_and_coincidences_are_not():
     frame = FRAME.assign(patient=np.arange(400))
     copied = pd.concat([frame, frame.head(25)], ignore_index=True)
     message = screened(copied, features=FEATURES)["duplicate_rows"].message
-    assert message.startswith("25 row(s)")
+    assert message.startswith("25 rows repeat")
     assert "give patient_id" in message
     assert (
         "same patient" in screened(copied, features=FEATURES, patient_id="patient")["duplicate_rows"].message
@@ -73,7 +73,7 @@ def test_few_events_counts_patients_for_each_parameter():
     repeated = pd.concat([FRAME.assign(patient=np.arange(400))] * 3)
     found = screened(repeated, parameters=events // 10 + 1, features=FEATURES, patient_id="patient")
     assert f"{events} patients" in found["few_events"].message
-    assert "8 parameter(s)" in screened(FRAME.head(100), features=FEATURES)["few_events"].message
+    assert "8 parameters" in screened(FRAME.head(100), features=FEATURES)["few_events"].message
 
 
 def test_codes_for_missing_are_extreme_and_long_tails_are_not():

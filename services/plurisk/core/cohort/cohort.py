@@ -1,7 +1,7 @@
 """Patients with their features and outcomes: what a family is fitted to."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from plurisk.core.cohort.features import Feature
@@ -13,19 +13,24 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Cohort:
-    """`matrix` is a feature matrix, and `patients` gives rows of the same patient the same number."""
+    """`matrix` is a feature matrix, and `patients` gives rows of the same patient the same number.
+
+    With `multiple_imputation`, a family that can pools over imputations.
+    """
 
     features: tuple[Feature, ...]
     matrix: Floats
     target: Target
     patients: Ints
     derived: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
+    multiple_imputation: bool = False
 
     def __len__(self) -> int:
         return len(self.matrix)
 
     def take(self, rows: Ints | Bools | slice) -> "Cohort":
-        return Cohort(self.features, self.matrix[rows], self.target.take(rows), self.patients[rows])
+        target, patients = self.target.take(rows), self.patients[rows]
+        return replace(self, matrix=self.matrix[rows], target=target, patients=patients, derived={})
 
     def once(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something from these rows, such as a quantised matrix, and keep it for later trials."""

@@ -18,6 +18,7 @@ def entry(cell: Cell, feature: Feature, conventions: Conventions) -> float:
     """The number or the level's position, with NaN for missing and `NEW_LEVEL` for an unknown level."""
     if cell is None or cell != cell:
         return math.nan
+    conventions = conventions.of_column(feature.name)
     if feature.levels is not None:
         return _position(spelling.tidy(label(cell)), feature, conventions)
     value = _number(spelling.tidy(cell), feature, conventions) if isinstance(cell, str) else cell

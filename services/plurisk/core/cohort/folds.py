@@ -1,10 +1,12 @@
-"""Cross-validation folds that are stratified and keep each patient's rows together."""
+"""Cross-validation folds by site, or stratified. Both keep each patient's rows together."""
 
 import numpy as np
 
+from plurisk.core.cohort.question import MAX_FOLDS
 from plurisk.core.errors import InputError
 from plurisk.core.metrics.target import Target
-from plurisk.core.values import Ints
+from plurisk.core.values import Bools, Ints, Remedy
+from plurisk.core.wording import by_count, counted
 
 
 def assign_folds(target: Target, patients: Ints, count: int, seed: int) -> Ints:
@@ -25,20 +27,57 @@ def assign_folds(target: Target, patients: Ints, count: int, seed: int) -> Ints:
 
 def check_folds(target: Target, patients: Ints, fold: Ints, count: int) -> None:
     """Refuse folds that couldn't all be scored."""
-    if target.kind == "continuous":
-        needed = {"in all": np.ones(len(target), dtype=bool)}
-    elif target.kind == "multiclass":
-        needed = {f"in class '{name}'": target.y == k for k, name in enumerate(target.classes)}
-    else:
-        when = " by the horizon" if target.follow_up else ""
-        needed = {
-            f"with the event{when}": target.y == 1,
-            f"without the event{when}": (target.y == 0) & (target.weights > 0),
-        }
+    needed = _needed(target)
     for description, rows in needed.items():
         if len(np.unique(fold[rows])) < count:
+            fewest = min(len(np.unique(patients[one])) for one in needed.values())
             raise InputError(
                 f"Too few patients {description} for {count} folds: there are "
                 f"{len(np.unique(patients[rows]))}, and each fold needs one. Use fewer folds or more data.",
                 "/folds",
+                [Remedy.question(f"Use {fewest} folds", folds=fewest)] if 2 <= fewest < count else [],
             )
+
+
+def folds_by_site(target: Target, patients: Ints, sites: Ints, column: str) -> Ints:
+    """One fold for each site. Rows without one, which are -1, make a last fold of their own.
+
+    A site needs no event, so long as the others have some to be fitted to.
+    """
+    count = len(np.unique(sites[sites >= 0]))
+    _, fold = np.unique(np.where(sites < 0, sites.max() + 1, sites), return_inverse=True)
+
+    def refusal(detail: str) -> InputError:
+        return InputError(detail, "/fold_by", [Remedy.question("Deal the folds at random", fold_by=None)])
+
+    if count < 2 or fold.max() >= MAX_FOLDS:
+        raise refusal(
+            f"Column '{column}' has {counted(fold.max() + 1, 'value')} in the rows used, and fold_by needs "
+            f"2 to {MAX_FOLDS} sites."
+        )
+    visits = np.unique(patients * MAX_FOLDS + fold) // MAX_FOLDS
+    if moved := len(np.unique(visits[1:][np.diff(visits) == 0])):
+        raise refusal(
+            f"{counted(moved, 'patient')} {by_count(moved, 'has', 'have')} rows in more than one '{column}', "
+            "so would be fitted to and judged on at once. Give all of a patient's rows the same site."
+        )
+    for description, rows in _needed(target).items():
+        if len(np.unique(fold[rows])) < 2:
+            raise refusal(
+                f"Fewer than two sites of '{column}' have patients {description}, so a fit that leaves one "
+                "out would have none."
+            )
+    return fold
+
+
+def _needed(target: Target) -> dict[str, Bools]:
+    """The kinds of rows without which there is neither a fit nor a score."""
+    if target.kind == "continuous":
+        return {"in all": np.ones(len(target), dtype=bool)}
+    if target.kind == "multiclass":
+        return {f"in class '{name}'": target.y == k for k, name in enumerate(target.classes)}
+    when = " by the horizon" if target.follow_up else ""
+    return {
+        f"with the event{when}": target.y == 1,
+        f"without the event{when}": (target.y == 0) & (target.weights > 0),
+    }

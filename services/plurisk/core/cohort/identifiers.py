@@ -32,9 +32,13 @@ _TIES_EXPECTED = 15
 
 def is_identifier(table: Table, column: Column) -> bool:
     present = table.row_count - column.missing
-    if column.type == "date" or column.distinct < min(_FEWEST_VALUES, max(present, 2)):
+    if (
+        column.type == "date"
+        or column.written_as in ("clock", "pairs")
+        or column.distinct < min(_FEWEST_VALUES, max(present, 2))
+    ):
         return False
-    name = _words(column.name)
+    name = name_words(column.name)
     nearly_unique = column.distinct >= 0.9 * present
     named = bool(_NAMES_A_PATIENT.fullmatch(name) or (nearly_unique and _NAMES_A_ROW.fullmatch(name)))
     if column.type != "numeric":
@@ -49,7 +53,13 @@ def is_identifier(table: Table, column: Column) -> bool:
     return values is not None and present * (present - 1) / 2 >= _TIES_EXPECTED * float(np.ptp(values) + 1)
 
 
-def _words(name: str) -> str:
+def may_name_patients(column: Column) -> bool:
+    """Of a column that is no measurement. Postcodes and phone numbers are shared between patients."""
+    return column.written_as is None or bool(_NAMES_A_PATIENT.fullmatch(name_words(column.name)))
+
+
+def name_words(name: str) -> str:
+    """`PatientID` and `patient_id` are both `patient id`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).replace("#", " no ")
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
 

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.tables.spelling import LARGEST, declared_numbers
 from plurisk.core.tables.table import Conventions, Table, folded, label, match
 from plurisk.core.values import Bools, Cell, Floats, Row
+from plurisk.core.wording import by_count, joined
+
+_MOST_NEAR_MATCHES = 10
+_LONGEST_COMPARED = 100
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,13 @@ class Patients:
 
 def read_dataset(table: Table, features: Sequence[Feature], conventions: Conventions) -> Patients:
     """`conventions` are the training data's, whose codes for missing and value labels hold here too."""
-    rules = conventions.model_copy(update={"decimal": table.conventions.decimal})
     names = {folded(column.name) for column in table.columns}
     if absent := [feature.name for feature in features if folded(feature.name) not in names]:
-        raise InputError(f"The dataset has no column {quoted(absent)}, which the model needs.", "/dataset_id")
+        near = _near_matches(absent, [column.name for column in table.columns], features)
+        raise InputError(
+            f"The dataset has no column {quoted(absent)}, which the model needs. {_asking(near)}".strip(),
+            "/dataset_id",
+        )
     matrix = np.empty((table.row_count, len(features)))
     new_level = np.zeros(matrix.shape, dtype=bool)
     for j, feature in enumerate(features):
@@ -43,7 +51,8 @@ def read_dataset(table: Table, features: Sequence[Feature], conventions: Convent
             continue
         codes, levels = table.codes(column.name)
         # The table spells its own numbers with a point, whatever the file did.
-        own = rules.model_copy(update={"decimal": "."}) if column.type == "numeric" else rules
+        mark = "." if column.type == "numeric" else table.conventions.of_column(column.name).decimal
+        own = conventions.model_copy(update={"decimal": mark, "decimals": {}})
         entries = np.full(len(levels) + 1, np.nan)
         for code, level in enumerate(levels):
             try:
@@ -128,7 +137,9 @@ def _by_close_names(row: Row, features: Sequence[Feature], pointer: str) -> list
             close[folded(key)].append(key)
     keys = [[f.name] if f.name in row else match(f.name, close[folded(f.name)]) for f in features]
     if absent := [feature.name for feature, found in zip(features, keys, strict=True) if not found]:
-        raise InputError(f"The row lacks {quoted(absent)}. Send null for a missing value.", pointer)
+        near = _near_matches(absent, row, features)
+        advice = _asking(near) or "Send every feature, with null only for a value that isn't known."
+        raise InputError(f"The row lacks {quoted(absent)}. {advice}", pointer)
     meant: dict[str, str] = {}
     for feature, found in zip(features, keys, strict=True):
         if len(found) > 1:
@@ -138,3 +149,23 @@ def _by_close_names(row: Row, features: Sequence[Feature], pointer: str) -> list
                 f"'{found[0]}' could mean '{other}' or '{feature.name}'. Give exact names.", pointer
             )
     return [row[key] for key in meant]
+
+
+def _near_matches(absent: Sequence[str], given: Iterable[str], features: Sequence[Feature]) -> dict[str, str]:
+    """For features that are absent, the most similar of the `given` names that is no feature."""
+    own = {folded(feature.name) for feature in features}
+    spare = {folded(name)[:_LONGEST_COMPARED]: name for name in given if folded(name) not in own}
+    near = {}
+    for name in absent[:_MOST_NEAR_MATCHES]:
+        wanted = folded(name)[:_LONGEST_COMPARED]
+        longer = [
+            other for other in spare if other.startswith(wanted) and not other[len(wanted) :][:1].isalpha()
+        ]
+        if found := get_close_matches(wanted, spare, 1, 0.65) or longer:
+            near[name] = spare.pop(found[0])
+    return near
+
+
+def _asking(near: dict[str, str]) -> str:
+    pairs = joined([f"'{given[:_LONGEST_COMPARED]}' meant for '{name}'" for name, given in near.items()])
+    return f"Is {pairs}? Then correct the {by_count(len(near), 'name', 'names')}." if near else ""

@@ -8,15 +8,18 @@ import numpy as np
 
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.folds import assign_folds, check_folds
+from plurisk.core.cohort.folds import assign_folds, check_folds, folds_by_site
 from plurisk.core.cohort.labels import settle_labels, settle_units
+from plurisk.core.cohort.layouts import check_layout
+from plurisk.core.cohort.outcomes import Outcome, occurring
 from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.rows import patient_numbers, required_columns, rows_in_use
-from plurisk.core.cohort.selection import left_out, select_features
+from plurisk.core.cohort.selection import Selection, left_out, select_features
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
 from plurisk.core.tables.table import Conventions, Table
-from plurisk.core.values import Bools, Floats, Ints, Notice, Result
+from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy, Result
+from plurisk.core.wording import by_count, counted
 
 
 class Exclusions(Result):
@@ -31,6 +34,7 @@ class CohortDesign:
     """All that can be settled without holding the features in memory, so the API checks it up front.
 
     `question` has its defaults filled in, and `rows` are the positions in the table of the rows used.
+    `dropped_for` counts the empty cells of each feature that rows were left out for.
     """
 
     question: Question
@@ -40,6 +44,7 @@ class CohortDesign:
     fold: Ints
     exclusions: Exclusions
     warnings: list[Notice]
+    dropped_for: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -65,41 +70,72 @@ class PreparedCohort:
 def design_cohort(table: Table, question: Question) -> CohortDesign:
     observed = question.outcome.read(table)
     selection = select_features(table, question, observed.outcome.columns)
-    warnings = list(selection.warnings)
-    settled = Question(
-        **{name: getattr(question, name) for name in ("missing", "folds", "seed", "device")},
-        outcome=observed.outcome,
-        features=selection.features,
-        categorical=selection.categorical,
-        patient_id=selection.patient_id,
-        labels=settle_labels(table, observed.outcome, question.labels),
-        units=settle_units(table, [*observed.outcome.columns, *selection.features], question.units),
+    warnings = [*check_layout(table, observed, selection.patient_id), *selection.warnings]
+    settled = _settled(table, question, observed.outcome, selection)
+    used, gaps = rows_in_use(table, observed.known, settled), required_columns(table, [settled])
+    if not used.any():
+        raise InputError(
+            f"Every row lacks a value in one of {quoted(gaps)}. Impute, or use fewer features.",
+            "/missing",
+            [Remedy.question("Impute the missing values", missing="impute")],
+        )
+    target = observed.target.take(used[observed.known])
+    exclusions = Exclusions(
+        missing_outcome=table.row_count - len(observed.target),
+        missing_features=len(observed.target) - len(target),
     )
-    used = rows_in_use(table, observed.known, settled)
-    if without_outcome := int((~observed.known).sum()):
-        message = f"{without_outcome:,} row(s) have no outcome and are left out."
-        warnings.append(Notice(code="missing_outcome", message=message, columns=observed.outcome.columns))
-    if gaps := required_columns(table, [settled]):
-        if not used.any():
-            raise InputError(
-                f"Every row lacks a value in one of {quoted(gaps)}. Impute, or use fewer features.",
-                "/missing",
-            )
-        if dropped := int((observed.known & ~used).sum()):
-            message = f"{dropped:,} row(s) lack a feature and are left out."
-            warnings.append(Notice(code="rows_dropped", message=message, columns=gaps))
-    if selection.patient_id and (unnamed := table.find(selection.patient_id).missing):
-        message = f"{unnamed:,} row(s) have no patient id, and each counts as a patient of its own."
+    warnings += exclusion_warnings(exclusions, observed.outcome, gaps)
+    if selection.patient_id and (unnamed := int((used & ~table.complete([selection.patient_id])).sum())):
+        message = f"{_rows_have(unnamed)} no patient id. Such a row counts as a patient of its own."
         warnings.append(Notice(code="missing_patient_id", message=message, columns=[selection.patient_id]))
 
-    target = observed.target.take(used[observed.known])
     patients = patient_numbers(table, selection.patient_id)[used]
-    fold = assign_folds(target, patients, question.folds, question.seed)
-    check_folds(target, patients, fold, question.folds)
-    exclusions = Exclusions(
-        missing_outcome=without_outcome, missing_features=len(observed.target) - len(target)
+    if (column := selection.fold_by) is None:
+        fold = assign_folds(target, patients, question.folds, question.seed)
+        check_folds(target, patients, fold, question.folds)
+    else:
+        sites = table.codes(column)[0][used]
+        fold = folds_by_site(target, patients, sites, column)
+        settled = settled.model_copy(update={"folds": int(fold.max()) + 1})
+        if unplaced := int((sites < 0).sum()):
+            message = (
+                f"{_rows_have(unplaced)} no '{column}'. Such rows make a fold of their own, but no site."
+            )
+            warnings.append(Notice(code="missing_site", message=message, columns=[column]))
+    empty = {name: int((observed.known & ~table.complete([name])).sum()) for name in gaps}
+    dropped_for = {name: count for name, count in empty.items() if count}
+    return CohortDesign(
+        settled, np.flatnonzero(used), target, patients, fold, exclusions, warnings, dropped_for
     )
-    return CohortDesign(settled, np.flatnonzero(used), target, patients, fold, exclusions, warnings)
+
+
+def exclusion_warnings(exclusions: Exclusions, outcome: Outcome, gaps: list[str]) -> list[Notice]:
+    warnings = []
+    if count := exclusions.missing_outcome:
+        message = f"{_rows_have(count)} no outcome and {by_count(count, 'is', 'are')} left out."
+        warnings.append(Notice(code="missing_outcome", message=message, columns=outcome.columns))
+    if count := exclusions.missing_features:
+        message = f"{_rows_have(count)} a missing feature and {by_count(count, 'is', 'are')} left out."
+        warnings.append(Notice(code="rows_dropped", message=message, columns=gaps))
+    return warnings
+
+
+def _rows_have(count: int) -> str:
+    return f"{counted(count, 'row')} {by_count(count, 'has', 'have')}"
+
+
+def _settled(table: Table, question: Question, outcome: Outcome, selection: Selection) -> Question:
+    return Question(
+        **{name: getattr(question, name) for name in ("missing", "folds", "seed", "device")},
+        outcome=outcome,
+        features=selection.features,
+        exclude=selection.excluded,
+        categorical=selection.categorical,
+        patient_id=selection.patient_id,
+        fold_by=selection.fold_by,
+        labels=settle_labels(table, outcome, question.labels),
+        units=settle_units(table, [*outcome.columns, *selection.features], question.units),
+    )
 
 
 def prepare_cohort(table: Table, question: Question) -> PreparedCohort:
@@ -123,9 +159,9 @@ def prepare_cohort(table: Table, question: Question) -> PreparedCohort:
             design, question=kept, warnings=[*design.warnings, left_out("constant_column", constant)]
         )
         matrix = np.ascontiguousarray(matrix[:, : len(features)])
-    return PreparedCohort(
-        design, Cohort(tuple(features), matrix, design.target, design.patients), table.conventions
-    )
+    multiple = question.missing == "multiple"
+    cohort = Cohort(tuple(features), matrix, design.target, design.patients, multiple_imputation=multiple)
+    return PreparedCohort(design, cohort, table.conventions)
 
 
 def _read_feature(table: Table, name: str, categorical: bool, rows: Ints) -> tuple[Feature, Floats]:
@@ -134,7 +170,6 @@ def _read_feature(table: Table, name: str, categorical: bool, rows: Ints) -> tup
         low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
         return Feature(name, low=low, high=high, missing=int(np.isnan(values).sum())), values
     codes, levels = table.codes(name)
-    codes = codes[rows]
-    seen = np.unique(codes[codes >= 0])
-    values = np.where(codes >= 0, np.searchsorted(seen, codes), np.nan)
-    return Feature(name, levels=tuple(levels[code] for code in seen), missing=int((codes < 0).sum())), values
+    codes, levels = occurring(codes[rows], levels)
+    feature = Feature(name, levels, ordered=table.find(name).ordered, missing=int((codes < 0).sum()))
+    return feature, np.where(codes >= 0, codes, np.nan)

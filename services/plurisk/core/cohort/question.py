@@ -14,13 +14,16 @@ MAX_FOLDS = 50
 class Question(Spec):
     outcome: Outcome
     features: list[str] | None = Field(
-        None, min_length=1, description="By default, every usable column but the outcome's and `patient_id`."
+        None, min_length=1, description="By default, every usable column that has no other part."
     )
     exclude: list[str] = Field(default_factory=list)
     categorical: list[str] = Field(default_factory=list, description="Columns whose numbers are codes.")
     patient_id: str | None = Field(None, description="Rows that share it stay in one fold.")
     missing: Literal["impute", "drop_rows", "multiple"] = "impute"
     folds: int = Field(5, ge=2, le=MAX_FOLDS)
+    fold_by: str | None = Field(
+        None, description="A column of sites, each of which is left out in turn. It replaces `folds`."
+    )
     seed: Seed = 0
     device: Literal["auto", "cpu", "gpu"] = "auto"
     labels: Labels

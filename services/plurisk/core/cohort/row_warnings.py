@@ -1,6 +1,7 @@
-"""Warnings about single rows that are sent for prediction."""
+"""Warnings about rows that are sent for prediction: for each row, and for many rows together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,14 +9,25 @@ from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.matrix import Patients
 from plurisk.core.errors import quoted
 from plurisk.core.values import Bools, Notice
+from plurisk.core.wording import by_count, counted, share_of
 
-_MESSAGES = {
-    "out_of_range": (
-        "{count} value(s) lie outside the range seen in training, in {names}. Check them and their units: "
-        "the model has learned nothing about such patients."
-    ),
-    "new_level": "{count} level(s) were never seen in training and count as missing, in {names}.",
+_ROWS_WITH = {
+    "out_of_range": "a value outside the range seen in training",
+    "new_level": "a level never seen in training, which counts as missing",
+    "missing_value": "a missing value that may matter",
 }
+
+
+@dataclass(frozen=True)
+class GapRules:
+    """When a missing value is warned of, beyond the features that training always had.
+
+    `stood_in` says what the models do about it, for some positions of the matrix.
+    """
+
+    leading: Collection[str]
+    stood_in: Callable[[Sequence[int]], str]
+    mostly_missing: bool = True
 
 
 def unfamiliar_cells(patients: Patients, features: Sequence[Feature]) -> dict[str, Bools]:
@@ -26,15 +38,83 @@ def unfamiliar_cells(patients: Patients, features: Sequence[Feature]) -> dict[st
     return {"out_of_range": outside, "new_level": patients.new_level}
 
 
-def row_warnings(patients: Patients, features: Sequence[Feature]) -> list[list[Notice]]:
+def row_warnings(
+    patients: Patients, features: Sequence[Feature], gaps: GapRules | None = None
+) -> list[list[Notice]]:
+    """Without `gaps`, nothing is said of missing values."""
     warnings: list[list[Notice]] = [[] for _ in range(len(patients.matrix))]
-    for code, cells in unfamiliar_cells(patients, features).items():
+    for code, cells in _warned_cells(patients, features, gaps).items():
         shared: dict[bytes, Notice] = {}
         for row in np.flatnonzero(cells.any(axis=1)):
             columns = np.flatnonzero(cells[row])
             if (key := columns.tobytes()) not in shared:
-                names = [features[j].name for j in columns.tolist()]
-                message = _MESSAGES[code].format(count=len(names), names=quoted(names))
-                shared[key] = Notice(code=code, message=message, columns=names)
+                shared[key] = _row_notice(code, features, columns.tolist(), gaps)
             warnings[row].append(shared[key])
     return warnings
+
+
+def counted_warnings(patients: Patients, features: Sequence[Feature], gaps: GapRules) -> list[Notice]:
+    """The same warnings, each once, with the number of rows. A wholly empty feature is named first."""
+    notices, rows = [], len(patients.matrix)
+    empty = np.flatnonzero((np.isnan(patients.matrix) & ~patients.new_level).all(axis=0)).tolist()
+    if empty and rows > 1:
+        names = [features[j].name for j in empty]
+        message = (
+            f"{quoted(names)} {by_count(len(names), 'is', 'are')} empty in all {rows:,} rows, so the results "
+            f"are not those of the model as it was fitted. {gaps.stood_in(empty)}"
+        )
+        notices.append(Notice(code="empty_feature", message=message, columns=names))
+    for code, cells in _warned_cells(patients, features, gaps).items():
+        counts = cells.sum(axis=0)
+        if columns := [j for j in np.argsort(-counts, kind="stable").tolist() if counts[j]]:
+            names, count = [features[j].name for j in columns], int(cells.any(axis=1).sum())
+            message = (
+                f"{share_of(count, rows, 'row')} {by_count(count, 'has', 'have')} {_ROWS_WITH[code]}, "
+                f"in {quoted(names)}. {'' if code == 'out_of_range' else gaps.stood_in(columns)}"
+            )
+            notices.append(Notice(code=code, message=message.strip(), columns=names))
+    return notices
+
+
+def _warned_cells(patients: Patients, features: Sequence[Feature], gaps: GapRules | None) -> dict[str, Bools]:
+    """A gap matters if training had none in that feature, if the feature leads, or if most are missing."""
+    cells = unfamiliar_cells(patients, features)
+    if gaps is None or not (absent := np.isnan(patients.matrix)).any():
+        return cells
+    watched = np.array([feature.missing == 0 or feature.name in gaps.leading for feature in features])
+    mostly = gaps.mostly_missing & (2 * absent.sum(axis=1, keepdims=True) > len(features))
+    return cells | {"missing_value": absent & ~patients.new_level & (watched | mostly)}
+
+
+def _row_notice(code: str, features: Sequence[Feature], columns: list[int], gaps: GapRules | None) -> Notice:
+    names = [features[j].name for j in columns]
+    count = len(names)
+    if code == "out_of_range":
+        message = (
+            f"{quoted(names)} {by_count(count, 'lies', 'lie')} outside the range seen in training. Check "
+            f"{by_count(count, 'the value and its unit', 'the values and their units')}: the model has "
+            "learned nothing about such patients."
+        )
+    elif code == "new_level" or gaps is None:
+        message = (
+            f"{quoted(names)} {by_count(count, 'has a level', 'have levels')} never seen in training, which "
+            f"{by_count(count, 'counts', 'count')} as missing. {gaps.stood_in(columns) if gaps else ''}"
+        )
+    else:
+        message = (
+            f"{_why_gaps_matter(features, columns, gaps)} {gaps.stood_in(columns)} With the real "
+            f"{by_count(count, 'value', 'values')}, the prediction could be quite different."
+        )
+    return Notice(code=code, message=message.strip(), columns=names)
+
+
+def _why_gaps_matter(features: Sequence[Feature], columns: list[int], gaps: GapRules) -> str:
+    names = [features[j].name for j in columns]
+    if len(features) > 1 and 2 * len(names) > len(features):
+        return f"The row lacks {len(names):,} of the model's {counted(len(features), 'feature')}."
+    reasons = [f"The row has no value for {quoted(names)}."]
+    if leading := [name for name in names if name in gaps.leading]:
+        reasons.append(f"The model leans heavily on {quoted(leading)}.")
+    if complete := [features[j].name for j in columns if features[j].missing == 0]:
+        reasons.append(f"No patient in training lacked {quoted(complete)}.")
+    return " ".join(reasons)

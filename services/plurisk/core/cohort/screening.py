@@ -4,101 +4,127 @@ import numpy as np
 
 from plurisk.core.cohort.classes import limiting_count
 from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.leaks import leaking_features
+from plurisk.core.cohort.copies import evenly_spaced, repeated_rows
+from plurisk.core.cohort.leaks import find_leaks
 from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.cohort.selection import MAX_LEVELS, as_categories, excluding
+from plurisk.core.cohort.suspects import likely_codes, likely_follow_up
 from plurisk.core.errors import quoted
-from plurisk.core.parallel import blocks
-from plurisk.core.values import Floats, Ints, Notice
+from plurisk.core.values import Floats, Notice
+from plurisk.core.wording import by_count, counted, listed
 
 EVENTS_PER_PARAMETER = 10
 
-_SAMPLE_ROWS = 20_000
-_TELLING_COLUMNS = 8
 
+def screen(
+    prepared: PreparedCohort, parameters: int | None = None, whole_follow_up: bool = False
+) -> list[Notice]:
+    """`parameters` is how many the model estimates: by default, one for each encoded column.
 
-def screen(prepared: PreparedCohort, parameters: int | None = None) -> list[Notice]:
-    """`parameters` is how many the model estimates: by default, one for each encoded column."""
+    A fit to the `whole_follow_up`, as by Cox's likelihood, uses the events after the horizon too.
+    """
     cohort = prepared.cohort
     if parameters is None:
         parameters = sum(1 if f.levels is None else max(len(f.levels) - 1, 1) for f in cohort.features)
+    whatever_the_fit = cohort.once("screening", lambda: _screen_columns(prepared))
+    return [*whatever_the_fit, *filter(None, [_few_events(prepared, parameters, whole_follow_up)])]
+
+
+def _screen_columns(prepared: PreparedCohort) -> list[Notice]:
+    leak = _possible_leak(prepared)
+    leaking = leak.columns if leak else []
     found = (
-        _possible_leak(prepared),
-        _duplicate_rows(cohort),
-        _few_events(cohort, parameters, prepared.question.outcome.columns),
-        _extreme_values(cohort),
+        leak,
+        _follow_up_as_feature(prepared, leaking),
+        _duplicate_rows(prepared.cohort),
+        _likely_code(prepared, leaking),
+        _extreme_values(prepared.cohort),
     )
     return [notice for notice in found if notice is not None]
 
 
 def _possible_leak(prepared: PreparedCohort) -> Notice | None:
-    if not (names := leaking_features(prepared.cohort, prepared.design.fold)):
+    if not (leaks := find_leaks(prepared.cohort, prepared.design.fold)):
+        return None
+    each = (
+        f"'{name}' has {leak.measure} of {leak.strength:.2f} for {leak.gives}" for name, leak in leaks.items()
+    )
+    message = (
+        f"{counted(len(leaks), 'column')} nearly {by_count(len(leaks), 'gives', 'give')} the outcome on "
+        f"{by_count(len(leaks), 'its', 'their')} own: {listed(each)}. Exclude a column that is derived from "
+        "the outcome, or isn't yet known when the prediction is made."
+    )
+    remedies = (
+        [excluding(prepared.question, list(leaks))] if len(leaks) < len(prepared.cohort.features) else []
+    )
+    return Notice(code="possible_leak", message=message, columns=list(leaks), remedies=remedies)
+
+
+def _follow_up_as_feature(prepared: PreparedCohort, leaking: list[str]) -> Notice | None:
+    timed, cohort = prepared.cohort.target.follow_up is not None, prepared.cohort
+    if not (names := [name for name in likely_follow_up(cohort) if not (timed and name in leaking)]):
         return None
     message = (
-        f"{len(names)} column(s) nearly give the outcome on their own: {quoted(names)}. Exclude any that "
-        "is derived from the outcome, or isn't yet known when the prediction is made."
+        f"{quoted(names)} may be the length of follow-up. That isn't known when a prediction is made, and "
+        f"it depends on the outcome. If so, exclude {by_count(len(names), 'it', 'them')}"
+        f"{'' if timed else ', or use a time_to_event outcome'}."
     )
-    return Notice(code="possible_leak", message=message, columns=names)
+    remedies = [excluding(prepared.question, names)] if len(names) < len(cohort.features) else []
+    return Notice(code="follow_up_as_feature", message=message, columns=names, remedies=remedies)
 
 
-def _few_events(cohort: Cohort, parameters: int, outcome_columns: list[str]) -> Notice | None:
-    count, needed = limiting_count(cohort.target, cohort.patients), EVENTS_PER_PARAMETER * parameters
+def _likely_code(prepared: PreparedCohort, leaking: list[str]) -> Notice | None:
+    cohort, question = prepared.cohort, prepared.question
+    if not (names := [name for name in likely_codes(cohort) if name not in leaking]):
+        return None
+    message = (
+        f"{quoted(names)} may hold codes, but {by_count(len(names), 'is', 'are')} used as "
+        f"{by_count(len(names), 'a quantity', 'quantities')}, as if 3 were more than 2. A trend or a ratio "
+        f"for each unit of a code means nothing. If so, list {by_count(len(names), 'it', 'them')} in "
+        "categorical or in exclude."
+    )
+    levels = [len(np.unique(cohort.matrix[:, j])) for j, f in enumerate(cohort.features) if f.name in names]
+    remedies = [as_categories(question, names)] if sum(levels) <= min(len(cohort) / 5, MAX_LEVELS) else []
+    remedies += [excluding(question, names)] if len(names) < len(cohort.features) else []
+    return Notice(code="likely_code", message=message, columns=names, remedies=remedies)
+
+
+def _few_events(prepared: PreparedCohort, parameters: int, whole_follow_up: bool) -> Notice | None:
+    target, patients = prepared.cohort.target, prepared.cohort.patients
+    count, needed = limiting_count(target, patients), EVENTS_PER_PARAMETER * parameters
+    if whole_follow_up and target.follow_up:
+        count, who = len(np.unique(patients[target.follow_up.cause == 1])), "with the event during follow-up"
+    elif target.kind in ("binary", "time_to_event"):
+        which = "with" if count == len(np.unique(patients[target.y == 1])) else "known to be without"
+        who = f"{which} the event{' by the horizon' if target.follow_up else ''}"
+    else:
+        who = "in the rarest class" if target.kind == "multiclass" else "in all"
     if count >= needed:
         return None
-    who = {
-        "binary": "with the rarer outcome",
-        "time_to_event": "with the rarer outcome at the horizon",
-        "multiclass": "in the rarest class",
-        "continuous": "in all",
-    }[cohort.target.kind]
     message = (
-        f"There are {count:,} patients {who} for {parameters:,} parameter(s), where {needed:,} would be the "
-        "usual least. Expect overfitting and unstable explanations: penalise, or use fewer features."
+        f"The fit has {counted(count, 'patient')} {who} for {counted(parameters, 'parameter')}, where "
+        f"{needed:,} would be the usual least. Expect unstable explanations and, without a penalty, "
+        "overfitting."
     )
-    return Notice(code="few_events", message=message, columns=outcome_columns)
+    return Notice(code="few_events", message=message, columns=prepared.question.outcome.columns)
 
 
 def _duplicate_rows(cohort: Cohort) -> Notice | None:
-    """Rows with a few coarse columns coincide by chance, so only copies that chance can't explain count."""
-    target = cohort.target
-    outcome = [target.y] if target.follow_up is None else [target.follow_up.time, target.follow_up.cause]
-    keys = _fingerprints(cohort.matrix, 0) + _fingerprints(np.column_stack(outcome), 1)
-    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    if len(first) == len(cohort):
-        return None
-    variety = [len(np.unique(values)) for values in _spaced(cohort.matrix).T]
-    twins = np.full(len(cohort), float(len(cohort)))  # how many each row would have by chance
-    for values in [*cohort.matrix[:, np.argsort(variety)[-_TELLING_COLUMNS:]].T, *outcome]:
-        _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
-        twins *= np.where(np.isnan(values), 1, counts[level] / len(cohort))
-    distinctive, original = twins < 0.05, first[group]
-    copies = distinctive & (original != np.arange(len(cohort)))
-    by_chance = twins[distinctive].sum() / 2
-    if copies.sum() <= 5 * (by_chance + np.sqrt(by_chance)):
+    copies, original = repeated_rows(cohort)
+    if not (count := int(copies.sum())):
         return None
     strangers = int((copies & (cohort.patients != cohort.patients[original])).sum())
     advice = (
-        f"{strangers:,} of them count as another patient, so may sit in another fold and flatter the scores. "
-        "Remove them, or give patient_id."
+        f"{strangers:,} of them {by_count(strangers, 'counts', 'count')} as another patient, so may sit in "
+        "another fold and flatter the scores. Remove them, or give patient_id."
         if strangers
         else "Each belongs to the same patient, so stays in one fold, but weighs twice in the fit."
     )
-    message = f"{copies.sum():,} row(s) repeat an earlier row in every feature and the outcome. {advice}"
+    message = (
+        f"{counted(count, 'row')} {by_count(count, 'repeats', 'repeat')} an earlier row in every feature and "
+        f"the outcome. {advice}"
+    )
     return Notice(code="duplicate_rows", message=message)
-
-
-def _fingerprints(matrix: Floats, seed: int) -> Ints:
-    """A 64-bit hash of each row."""
-    multipliers = np.random.default_rng(seed).integers(2**63, size=matrix.shape[1]) | 1
-    keys = np.empty(len(matrix), dtype=np.int64)
-    for rows in blocks(len(matrix), max(1, 2**18 // matrix.shape[1])):
-        bits = np.where(np.isnan(matrix[rows]), np.inf, matrix[rows] + 0.0).view(np.int64)
-        mixed = (bits ^ (bits >> 32)) * multipliers
-        keys[rows] = ((mixed ^ (mixed >> 29)) * multipliers).sum(axis=1)
-    return keys
-
-
-def _spaced(values: Floats) -> Floats:
-    return values[:: -(-len(values) // _SAMPLE_ROWS)]
 
 
 def _extreme_values(cohort: Cohort) -> Notice | None:
@@ -110,11 +136,10 @@ def _extreme_values(cohort: Cohort) -> Notice | None:
     if not counts:
         return None
     names = sorted(counts, key=lambda name: -counts[name])
-    listed = ", ".join(f"{counts[name]:,} in '{name}'" for name in names[:20])
-    more = f", and the rest in {len(names) - 20} more" if len(names) > 20 else ""
+    total, each = sum(counts.values()), listed((f"{counts[name]:,} in '{name}'" for name in names), 20)
     message = (
-        f"{sum(counts.values()):,} value(s) lie far from all the usual ones of their column: {listed}{more}. "
-        "They are used as they are. Look for typing errors, other units and codes for missing."
+        f"{counted(total, 'value')} {by_count(total, 'lies', 'lie')} far from all the usual ones: {each}. "
+        "Such values are used as they are. Look for typing errors, other units and codes for missing."
     )
     return Notice(code="extreme_values", message=message, columns=names)
 
@@ -125,7 +150,7 @@ def _extreme_count(values: Floats) -> int:
     Laboratory values and costs have long right tails, so a high value must also be far out among the
     logarithms of the positive values.
     """
-    ordered = np.sort(_spaced(values))
+    ordered = np.sort(evenly_spaced(values))
     ordered = ordered[: np.searchsorted(ordered, np.nan)]
     if len(ordered) < 20:
         return 0

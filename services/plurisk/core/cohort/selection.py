@@ -1,20 +1,21 @@
 """Which columns of a table a question uses as features."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from plurisk.core.cohort.identifiers import is_identifier
+from plurisk.core.cohort.identifiers import is_identifier, may_name_patients
 from plurisk.core.cohort.question import Question
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.tables.table import Column, Table
-from plurisk.core.values import Notice
+from plurisk.core.values import Notice, Remedy
+from plurisk.core.wording import by_count, counted
 
 MAX_LEVELS = 1_000
 
 _LEFT_OUT = {
-    "identifier": "they look like identifiers. If one names the patient, give it as patient_id",
-    "unusable_column": "they hold dates or free text",
-    "constant_column": "they are empty or have the same value in every row",
+    "identifier": "looking like an identifier or a code",
+    "unusable_column": "holding dates, times of day or text",
+    "constant_column": "being empty or having the same value in every row",
 }
 
 
@@ -26,29 +27,51 @@ class Selection:
     categorical: list[str]
     patient_id: str | None
     warnings: list[Notice]
+    excluded: list[str] = field(default_factory=list)
+    fold_by: str | None = None
 
 
 def left_out(code: str, names: list[str]) -> Notice:
     message = (
-        f"{len(names)} column(s) are left out of the features, since {_LEFT_OUT[code]}: {quoted(names)}."
+        f"{counted(len(names), 'column')} {by_count(len(names), 'is', 'are')} left out of the features, for "
+        f"{_LEFT_OUT[code]}: {quoted(names)}."
     )
     return Notice(code=code, message=message, columns=names)
 
 
+def excluding(question: Question, names: list[str]) -> Remedy:
+    return Remedy.question(f"Leave out {quoted(names)}", exclude=[*question.exclude, *names])
+
+
+def as_categories(question: Question, names: list[str]) -> Remedy:
+    return Remedy.question(
+        f"Use the values of {quoted(names)} as levels", categorical=[*question.categorical, *names]
+    )
+
+
 def select_features(table: Table, question: Question, outcome_columns: list[str]) -> Selection:
-    def named(field: str) -> dict[str, Column]:
-        names = getattr(question, field) or []
-        found = [table.find(name, f"/{field}/{i}") for i, name in enumerate(names)]
+    def named(option: str) -> dict[str, Column]:
+        names = getattr(question, option) or []
+        found = [table.find(name, f"/{option}/{i}") for i, name in enumerate(names)]
         return {column.name: column for column in found}
 
     patient_id = None if question.patient_id is None else table.find(question.patient_id, "/patient_id").name
     if patient_id in outcome_columns:
         raise InputError(f"Column '{patient_id}' is the outcome, so it can't be patient_id.", "/patient_id")
-    reserved = {*outcome_columns, patient_id}
+    fold_by = None if question.fold_by is None else table.find(question.fold_by, "/fold_by").name
+    if fold_by in outcome_columns:
+        raise InputError(f"Column '{fold_by}' is the outcome, so it can't be fold_by.", "/fold_by")
+    reserved = {*outcome_columns, patient_id, fold_by}
     asked, excluded, as_codes = named("features"), named("exclude"), named("categorical")
     if clash := [name for name in asked if name in reserved]:
         raise InputError(
-            f"{quoted(clash)} is the outcome or patient_id, so it can't be a feature.", "/features"
+            f"{quoted(clash)} is the outcome, patient_id or fold_by, so it can't be a feature.",
+            "/features",
+            [
+                Remedy.question(
+                    f"Leave out {quoted(clash)}", features=[n for n in asked if n not in clash] or None
+                )
+            ],
         )
 
     chosen: list[Column] = []
@@ -60,7 +83,7 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
         usable = column.type in ("numeric", "categorical") or column.name in as_codes
         if column.distinct + (column.missing > 0) <= 1:
             skipped["constant_column"].append(column.name)
-        elif not wanted and is_identifier(table, column):
+        elif not wanted and (column.written_as == "codes" or is_identifier(table, column)):
             skipped["identifier"].append(column.name)
         elif usable:
             chosen.append(column)
@@ -69,11 +92,16 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
                 f"Column '{column.name}' was read as {column.type}, which is no feature. "
                 "To use its values as levels, list it in categorical.",
                 "/features",
+                [excluding(question, [column.name])] * (len(asked) > 1)
+                + [as_categories(question, [column.name])]
+                * (column.distinct <= min(table.row_count / 5, MAX_LEVELS)),
             )
         else:
             skipped["unusable_column"].append(column.name)
 
     warnings = [left_out(code, names) for code, names in skipped.items()]
+    if patient_id is None:
+        warnings = [_offering_patient_id(table, notice) for notice in warnings]
     if not chosen:
         reasons = " ".join(warning.message for warning in warnings)
         raise InputError(f"No column is left to use as a feature. {reasons}".strip(), "/features")
@@ -82,5 +110,23 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
         raise InputError(
             f"{quoted(many)} has more than {MAX_LEVELS:,} levels. Group them, or exclude the column.",
             "/categorical",
+            [excluding(question, many)] * (len(many) < len(chosen)),
         )
-    return Selection([c.name for c in chosen], [c.name for c in categorical], patient_id, warnings)
+    return Selection(
+        [c.name for c in chosen], [c.name for c in categorical], patient_id, warnings, list(excluded), fold_by
+    )
+
+
+def _offering_patient_id(table: Table, notice: Notice) -> Notice:
+    names = [
+        name for name in notice.columns if notice.code == "identifier" and may_name_patients(table.find(name))
+    ]
+    if not names:
+        return notice
+    advice = "If it names the patient" if len(notice.columns) == 1 else "If one names the patient"
+    remedies = [
+        Remedy.question(f"Keep the rows of each '{name}' together", patient_id=name) for name in names[:3]
+    ]
+    return notice.model_copy(
+        update={"message": f"{notice.message} {advice}, give it as patient_id.", "remedies": remedies}
+    )

@@ -1,19 +1,23 @@
 """The rows that a model is judged on: its own, out of fold, or those of a second cohort."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
+from plurisk.core.cohort.layouts import check_layout
 from plurisk.core.cohort.matrix import Patients, read_dataset
 from plurisk.core.cohort.outcomes import Observed
-from plurisk.core.cohort.preparation import Exclusions
-from plurisk.core.cohort.row_warnings import unfamiliar_cells
+from plurisk.core.cohort.preparation import Exclusions, exclusion_warnings
 from plurisk.core.cohort.rows import patient_column, patient_numbers, required_columns, rows_in_use
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.model import Model
+from plurisk.core.models.prediction import warnings_of_cohort
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Floats, Ints, Notice
+from plurisk.core.wording import by_count, counted
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,14 @@ class EvaluatedRows:
 
 def observe(model: Model, table: Table) -> Observed:
     """The model's outcome in a table. A request has no outcome of its own, so errors point at the dataset."""
-    try:
+    with _about_the_dataset():
         return model.question.outcome.read(table)
+
+
+@contextmanager
+def _about_the_dataset() -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         detail = f"The dataset doesn't give the model's outcome. {error.detail}"
         raise InputError(detail, "/dataset_id") from None
@@ -40,9 +50,11 @@ def usable_rows(model: Model, table: Table, known: Bools) -> Ints:
     """The rows with an outcome that the model's own rule for missing values keeps."""
     used = rows_in_use(table, known, model.question)
     if not used.any():
+        gaps = required_columns(table, [model.question])
+        empty = [name for name in gaps if not table.find(name).distinct]
         raise InputError(
-            f"Every row lacks a value in one of {quoted(required_columns(table, [model.question]))}, and the "
-            "model leaves such rows out.",
+            f"Every row lacks a value in {quoted(empty) or f'one of {quoted(gaps)}'}, and the model leaves "
+            "such rows out.",
             "/dataset_id",
         )
     return np.flatnonzero(used)
@@ -51,19 +63,17 @@ def usable_rows(model: Model, table: Table, known: Bools) -> Ints:
 def evaluated_rows(model: Model, table: Table, rows: Ints | None = None) -> EvaluatedRows:
     """Without `rows`, all that are usable."""
     observed = observe(model, table)
-    rows = usable_rows(model, table, observed.known) if rows is None else rows
+    warnings: list[Notice] = []
+    if rows is None:
+        rows = usable_rows(model, table, observed.known)
+        with _about_the_dataset():
+            warnings += check_layout(table, observed, model.question.patient_id)
     target = observed.target.take((np.cumsum(observed.known) - 1)[rows])
     exclusions = Exclusions(
         missing_outcome=table.row_count - len(observed.target),
         missing_features=len(observed.target) - len(rows),
     )
-    warnings = []
-    if exclusions.missing_outcome:
-        message = f"{exclusions.missing_outcome:,} row(s) have no outcome and are not evaluated."
-        warnings.append(Notice(code="missing_outcome", message=message, columns=observed.outcome.columns))
-    if exclusions.missing_features:
-        message = f"{exclusions.missing_features:,} row(s) lack a feature and are not evaluated."
-        warnings.append(Notice(code="rows_dropped", message=message))
+    warnings += exclusion_warnings(exclusions, observed.outcome, required_columns(table, [model.question]))
     patient_id = patient_column(table, model.question.patient_id)
     if (wanted := model.question.patient_id) and patient_id is None:
         message = f"The dataset has no column '{wanted}', so each row counts as a patient of its own."
@@ -87,17 +97,7 @@ def with_new_levels(model: Model, patients: Patients) -> Floats:
 
 
 def unfamiliar_rows(model: Model, patients: Patients) -> list[Notice]:
-    meanings = {
-        "out_of_range": "a value outside the range seen in training",
-        "new_level": "a level never seen in training, which counts as missing",
-    }
-    notices = []
-    for code, cells in unfamiliar_cells(patients, model.features).items():
-        counts = cells.sum(axis=0)
-        if names := [model.features[j].name for j in np.argsort(-counts, kind="stable") if counts[j]]:
-            message = f"{cells.any(axis=1).sum():,} row(s) have {meanings[code]}, in {quoted(names)}."
-            notices.append(Notice(code=code, message=message, columns=names))
-    return notices
+    return warnings_of_cohort([model], patients)
 
 
 def shared_patients(model: Model, table: Table, training: Table) -> list[Notice]:
@@ -109,7 +109,8 @@ def shared_patients(model: Model, table: Table, training: Table) -> list[Notice]
         return []
     shared = len(set(table.codes(here)[1]).intersection(training.codes(there)[1]))
     message = (
-        f"{shared:,} value(s) of '{here}' are in the training dataset too. If they are the same patients, "
-        "this is no independent validation, and the results flatter the model."
+        f"{counted(shared, 'value')} of '{here}' {by_count(shared, 'is', 'are')} in the training dataset "
+        "too. If they are the same patients, this is no independent validation, and the results flatter "
+        "the model."
     )
     return [Notice(code="patients_overlap", message=message, columns=[here])] if shared else []

@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.matrix import check_dataset, read_dataset
+from plurisk.core.cohort.matrix import Patients, check_dataset, read_dataset
 from plurisk.core.cohort.outcomes import Observed, same_outcome
 from plurisk.core.cohort.rows import patient_numbers, rows_in_use
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import CrossValidation, Model, widen
+from plurisk.core.models.prediction import warnings_of_cohort
 from plurisk.core.tables.table import Table, match
 from plurisk.core.values import Bools, Floats, Ints, Notice
 
@@ -87,6 +88,11 @@ class ExplanationContext:
         return widen(model.pipeline, model.features, self.features)
 
     @cached_property
+    def widened(self) -> list[Model]:
+        """Every model, as one that reads the shared matrix."""
+        return [model.over(self.features) for model in self.models.values()]
+
+    @cached_property
     def observed(self) -> Observed:
         """The outcome in the table, which a second cohort need not have unless a loss is asked for."""
         with _about_the_dataset():
@@ -111,13 +117,13 @@ class ExplanationContext:
     @property
     def matrix(self) -> Floats:
         """The feature matrix of `rows`."""
-        return self._read[0]
+        return self._cohort.matrix
 
     @cached_property
-    def _read(self) -> tuple[Floats, Bools]:
+    def _cohort(self) -> Patients:
         patients = read_dataset(self.table, self.features, self.base.conventions)
         rows = slice(None) if len(self.rows) == self.table.row_count else self.rows
-        return patients.matrix[rows], np.logical_or.reduce(patients.new_level[rows])
+        return Patients(patients.matrix[rows], patients.new_level[rows])
 
     def random(self, purpose: str, *path: int) -> np.random.Generator:
         """Random numbers that are the same for every model."""
@@ -135,7 +141,10 @@ class ExplanationContext:
 
     def warnings(self) -> list[Notice]:
         """What holds whatever the method."""
-        notices = new_levels(self.names, self._read[1], "The cohort")
+        notices = new_levels(self.names, self._cohort.new_level.any(axis=0), "The cohort")
+        if self.validation is None:
+            gaps = warnings_of_cohort(self.widened, self._cohort)
+            notices += [notice for notice in gaps if notice.code == "empty_feature"]
         owned = [{feature.name for feature in model.features} for model in self.models.values()]
         if lacking := [name for name in self.names if not all(name in names for names in owned)]:
             message = f"Some models lack {quoted(lacking)}, so changing it doesn't move their predictions."

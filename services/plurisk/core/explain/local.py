@@ -7,13 +7,14 @@ import numpy as np
 from pydantic import Field
 
 from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.matrix import read_rows
+from plurisk.core.cohort.matrix import Patients, read_rows
 from plurisk.core.errors import LimitError
 from plurisk.core.explain.base import Method
-from plurisk.core.explain.context import ExplanationContext, new_levels
+from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.grids import is_ordered
 from plurisk.core.explain.results import FeatureEffect, direction_of
-from plurisk.core.limits import Limits
+from plurisk.core.limits import Limit, Limits
+from plurisk.core.models.prediction import warnings_for, warnings_in_all
 from plurisk.core.values import Estimate, Floats, Notice, Row
 
 MAX_CONTRIBUTIONS = 500_000
@@ -23,15 +24,24 @@ class LocalMethod(Method):
     rows: list[Row] = Field(min_length=1, description="The patients to explain, as for a prediction.")
 
     def settle(self, context: ExplanationContext, limits: Limits) -> Self:
-        limits.enforce("max_prediction_rows", len(self.rows), "rows to explain", "/method/rows")
+        limits.enforce(Limit.PREDICTION_ROWS, len(self.rows), "rows to explain", "/method/rows")
         settled = super().settle(context, limits)
         self.patients(context)
         return settled
 
     def patients(self, context: ExplanationContext) -> tuple[Floats, list[Notice]]:
-        """The rows as a feature matrix."""
-        read = read_rows(self.rows, context.features, context.base.conventions, "/method/rows")
-        return read.matrix, new_levels(context.names, np.logical_or.reduce(read.new_level), "A row")
+        """The rows as a feature matrix, and their warnings, each once."""
+        read = self._read(context)
+        if len(self.rows) == 1:
+            return read.matrix, self.row_warnings(context)[0]
+        return read.matrix, warnings_in_all(context.widened, read)
+
+    def row_warnings(self, context: ExplanationContext) -> list[list[Notice]]:
+        """For each row, those that a prediction would give."""
+        return warnings_for(context.widened, self._read(context))
+
+    def _read(self, context: ExplanationContext) -> Patients:
+        return read_rows(self.rows, context.features, context.base.conventions, "/method/rows")
 
     def limit_contributions(self, context: ExplanationContext, each: int) -> None:
         if (count := len(context.models) * len(self.rows) * each) > MAX_CONTRIBUTIONS:

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
+from plurisk.core.outcome_kind import OutcomeKind as OutcomeKind
 from plurisk.core.values import Bools, Floats, Ints
-
-OutcomeKind = Literal["binary", "multiclass", "continuous", "time_to_event"]
 
 
 @dataclass(frozen=True)

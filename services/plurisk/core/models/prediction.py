@@ -1,15 +1,18 @@
 """Answers for patients, from one model or from all the members of a set."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
 
 from plurisk.core.cohort.matrix import Patients
 from plurisk.core.cohort.outcomes import is_none
-from plurisk.core.cohort.row_warnings import row_warnings
+from plurisk.core.cohort.row_warnings import counted_warnings, row_warnings
 from plurisk.core.errors import InputError
 from plurisk.core.models.function import predict_each
+from plurisk.core.models.missing_values import gap_rules
 from plurisk.core.models.model import Model
 from plurisk.core.models.survival import SurvivalCurve
 from plurisk.core.values import Floats, Interval, Notice, Result
@@ -41,10 +44,10 @@ class SetPrediction(Prediction):
 
 def predict(model: Model, patients: Patients) -> list[Prediction]:
     (outputs,) = _outputs([model], patients)
-    warnings = row_warnings(patients, model.features)
+    parts = (_answers(outputs, model.classes), _intervals(model, patients), warnings_for([model], patients))
     return [
-        Prediction(value=value, probabilities=probabilities, warnings=notices)
-        for (value, probabilities), notices in zip(_answers(outputs, model.classes), warnings, strict=True)
+        Prediction(value=value, probabilities=probabilities, interval=interval, warnings=notices)
+        for (value, probabilities), interval, notices in zip(*parts, strict=True)
     ]
 
 
@@ -56,7 +59,7 @@ def predict_across(
     outputs = _outputs(members, patients)
     spread = outputs[..., 0 if explained_class is None else base.classes.index(explained_class)]
     lows, highs = spread.min(axis=0).tolist(), spread.max(axis=0).tolist()
-    parts = (_answers(outputs[0], base.classes), lows, highs, row_warnings(patients, base.features))
+    answers, warnings = _answers(outputs[0], base.classes), warnings_for(members, patients)
     return [
         SetPrediction(
             value=value,
@@ -66,8 +69,24 @@ def predict_across(
             crosses_threshold=None if threshold is None else low < threshold <= high,
             warnings=notices,
         )
-        for (value, probabilities), low, high, notices in zip(*parts, strict=True)
+        for (value, probabilities), low, high, notices in zip(answers, lows, highs, warnings, strict=True)
     ]
+
+
+def warnings_for(models: Sequence[Model], patients: Patients) -> list[list[Notice]]:
+    """Each patient's, from models that read the same matrix."""
+    return row_warnings(patients, models[0].features, gap_rules(models))
+
+
+def warnings_in_all(models: Sequence[Model], patients: Patients) -> list[Notice]:
+    """Each warning once, with the number of patients that have it."""
+    return counted_warnings(patients, models[0].features, gap_rules(models))
+
+
+def warnings_of_cohort(models: Sequence[Model], patients: Patients) -> list[Notice]:
+    """For a cohort that is judged as a whole. A gap is news there only if training had none."""
+    rules = replace(gap_rules(models), leading=(), mostly_missing=False)
+    return counted_warnings(patients, models[0].features, rules)
 
 
 def check_threshold(model: Model, threshold: float | None) -> None:
@@ -81,6 +100,14 @@ def _outputs(models: Sequence[Model], patients: Patients) -> Floats:
         row = int(np.flatnonzero(~np.isfinite(outputs).all(axis=(0, 2)))[0])
         raise RowError("A row holds a value so extreme that the model gives no finite answer.", row)
     return outputs
+
+
+def _intervals(model: Model, patients: Patients) -> list[Interval | None]:
+    if (bounds := model.interval(patients.matrix)) is None:
+        return [None] * len(patients.matrix)
+    return [
+        Interval(low=low, high=high) if math.isfinite(high - low) else None for low, high in bounds.tolist()
+    ]
 
 
 def _answers(outputs: Floats, classes: Sequence[str]) -> list[tuple[float | str, dict[str, float] | None]]:

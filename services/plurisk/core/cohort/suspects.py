@@ -1,0 +1,125 @@
+"""Numeric features that are probably no measurements: codes, and the length of follow-up."""
+
+import re
+
+import numpy as np
+
+from plurisk.core.cohort.cohort import Cohort
+from plurisk.core.cohort.identifiers import name_words
+from plurisk.core.metrics.target import Target
+from plurisk.core.values import Bools, Floats
+
+_CODED = (
+    "race|ethnicity|ethnic|ethnic group|marital|marital status|religion|occupation|language|nationality"
+    "|inst|institution|site|cent(er|re)|hospital|hosp|clinic|ward|department|dept|practice|provider|surgeon"
+    "|region|country|county|district|province|zip|zipcode|postcode|phone|telephone|insurance|payer"
+    "|code|id|type|subtype|histology|genotype|diagnosis|icd ?(9|10)?|drg|blood ?group|icutype|celltype"
+)
+_NAMES_A_CODE = re.compile(rf"(.* )?({_CODED})( ?(no|nr|num|number|cat|category))?")
+_NAMES_AN_AMOUNT = re.compile(
+    r"\b(n|count|number of|no of|age|years?|months?|weeks?|days?|hours?|time|los|stay|distance|size"
+    r"|at|to|in|on|per|since|from)\b|^(num|no|nr|lv|lvid) |\blv id"
+)
+_UNIT = "(day|week|month|year|yr)s?"
+_ENDPOINT = "event|death|died|relapse|recurrence|progression|failure|censor(ing)?|last .*|outcome"
+_NAMES_FOLLOW_UP = re.compile(
+    rf"(.* )?(follow ?up|fu|fup|surv|survival|os|pfs|dfs|rfs|efs|tte|obs|observation) ?(time|length|{_UNIT})"
+    rf"|follow ?up|survival|tte|(.* )?(time|length|duration|{_UNIT}) (of )?(follow ?up|followed|survived)"
+    rf"|(.* )?(time|{_UNIT}) ?(to|2|until) ?({_ENDPOINT})|(event|death|censor) ?time|person (time|{_UNIT})"
+)
+_MAY_NAME_FOLLOW_UP = re.compile(rf"([a-z]{{1,3}} ?)?time|(time )?(in )?{_UNIT}|t|duration|aval|stop")
+
+_FEWEST_LEVELS, _MOST_LEVELS = 5, 60
+_FALSE_ALARMS = 0.01
+
+
+def likely_codes(cohort: Cohort) -> list[str]:
+    """Three or more whole numbers that are named like a code, or with which the outcome jumps about."""
+    found: dict[str, float] = {}
+    first = np.unique(cohort.patients, return_index=True)[1]
+    first = first[cohort.target.weights[first] > 0]
+    for feature, values in zip(cohort.features, cohort.matrix.T, strict=True):
+        if feature.levels is not None or (feature.low or 0) < 0 or (values[:100] % 1 > 0).any():
+            continue
+        distinct = np.unique(values[~np.isnan(values)])
+        if len(distinct) < 3 or (distinct % 1).any():
+            continue
+        name = name_words(feature.name)
+        if _NAMES_AN_AMOUNT.search(name):
+            continue
+        if _NAMES_A_CODE.fullmatch(name):
+            found[feature.name] = 0
+        elif _FEWEST_LEVELS <= len(distinct) <= _MOST_LEVELS:
+            found[feature.name] = _zigzag(values[first], _outcome(cohort.target)[first])
+    return [name for name, p in found.items() if p < _FALSE_ALARMS / len(found)]
+
+
+def likely_follow_up(cohort: Cohort) -> list[str]:
+    """By a name that says so; by a name that may, if events come sooner; or if all others reach its end."""
+    target = cohort.target
+    if target.kind == "continuous":
+        return []
+    found = []
+    for feature, values in zip(cohort.features, cohort.matrix.T, strict=True):
+        if feature.levels is not None or (feature.low or 0) < 0:
+            continue
+        name, seen = name_words(feature.name), ~np.isnan(values)
+        likely = bool(_NAMES_FOLLOW_UP.fullmatch(name)) or (name == "time" and target.follow_up is None)
+        if not likely and target.kind == "binary":
+            own, event = values[seen], target.y[seen] == 1
+            likely = _ends_together(own, event) or bool(
+                _MAY_NAME_FOLLOW_UP.fullmatch(name) and _sooner(own, event)
+            )
+        if likely and len(np.unique(values[seen])) > 2:
+            found.append(feature.name)
+    return found
+
+
+def _outcome(target: Target) -> Floats:
+    return (
+        target.y if target.kind != "multiclass" else 1.0 * (target.y == np.bincount(target.strata).argmax())
+    )
+
+
+def _zigzag(values: Floats, y: Floats) -> float:
+    """The p-value that a smooth curve fits the outcome's means, or 1 if it does explain most of them.
+
+    A quantity may have a threshold or a U shape. Only a code's neighbours are as unlike as any two values.
+    """
+    from scipy.stats import f
+
+    seen = ~np.isnan(values)
+    _, group, sizes = np.unique(values[seen], return_inverse=True, return_counts=True)
+    y, levels = y[seen], len(sizes)
+    if levels < _FEWEST_LEVELS or not np.ptp(y):
+        return 1
+    means = np.bincount(group, y) / sizes
+    # With few events, a small group's mean is too skewed for the test.
+    noise = y.var()
+    large = sizes * (4 * noise if np.isin(y, (0, 1)).all() else 1) >= 5
+    if (levels := int(large.sum())) < _FEWEST_LEVELS:
+        return 1
+    means, sizes, degree = means[large], sizes[large], 2 if levels < 7 else 3
+    position = np.linspace(-1, 1, levels)
+    curve = np.polyval(np.polyfit(position, means, degree, w=np.sqrt(sizes)), position)
+    between = sizes @ (means - np.average(means, weights=sizes)) ** 2
+    beyond, freedom = sizes @ (means - curve) ** 2, levels - degree - 1
+    if (beyond / freedom - noise) < 0.6 * (between / (levels - 1) - noise):
+        return 1
+    return float(f.sf(beyond / freedom / noise, freedom, len(y) - levels))
+
+
+def _ends_together(values: Floats, event: Bools) -> bool:
+    """Nearly all without the event have the highest value, and those with it lie anywhere below."""
+    if min(event.sum(), (~event).sum()) < 10:
+        return False
+    at_end = values == values.max()
+    return at_end[~event].mean() >= 0.9 and at_end[event].mean() <= 0.1 and len(np.unique(values)) >= 15
+
+
+def _sooner(values: Floats, event: Bools) -> bool:
+    from scipy.stats import mannwhitneyu
+
+    if event.all() or not event.any():
+        return False
+    return bool(mannwhitneyu(values[event], values[~event], alternative="less").pvalue < _FALSE_ALARMS)

@@ -1,0 +1,126 @@
+"""The length of follow-up: a column of numbers, or the time between two dates."""
+
+from typing import Literal
+
+import numpy as np
+
+from plurisk.core.errors import InputError
+from plurisk.core.metrics.target import FollowUp
+from plurisk.core.tables.table import Column, Table, folded
+from plurisk.core.values import Floats, Remedy
+from plurisk.core.wording import by_count, counted, plain
+
+TimeUnit = Literal["minutes", "hours", "days", "weeks", "months", "years"]
+
+# UCUM's lengths, in which a year is 365.25 days and a month a twelfth of that.
+DAYS = {"minutes": 1 / 1440, "hours": 1 / 24, "days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
+_LENGTHS = DAYS | {"seconds": 1 / 86_400}
+_MOST_STARTS = 5
+
+
+def numeric_column(table: Table, name: str, pointer: str) -> Column:
+    column = filled_column(table, name, pointer)
+    if column.type != "numeric":
+        raise InputError(f"Column '{column.name}' must hold numbers, and was read as {column.type}.", pointer)
+    return column
+
+
+def filled_column(table: Table, name: str, pointer: str) -> Column:
+    column = table.find(name, pointer)
+    if not column.distinct:
+        raise InputError(f"Column '{column.name}' is empty.", pointer)
+    return column
+
+
+def declared_unit(table: Table, name: str) -> str | None:
+    """The unit of time that the file gave a column, in the plural."""
+    unit = f"{folded(table.conventions.units.get(name, '')).removesuffix('s')}s"
+    return unit if unit in _LENGTHS else None
+
+
+def elapsed(table: Table, name: str, unit: TimeUnit | None) -> Floats:
+    """A column of numbers. If the file gave their unit too, they are converted to this one."""
+    column = filled_column(table, name, "/outcome/time")
+    if column.type == "date":
+        raise InputError(
+            f"Column '{column.name}' holds dates, and a time is a length of follow-up. Name the date on "
+            "which follow-up starts in outcome.start, or add a column with the time between the two.",
+            "/outcome/time",
+            _possible_starts(table, column.name),
+        )
+    time = table.numbers(numeric_column(table, name, "/outcome/time").name)
+    if len(negative := np.flatnonzero(time < 0)):
+        raise InputError(
+            f"Column '{column.name}' has {counted(len(negative), 'negative time')}, the first in row "
+            f"{negative[0] + 1}. Follow-up starts at 0.",
+            "/outcome/time",
+        )
+    own = declared_unit(table, column.name)
+    return _converted(time, own, unit) if own and unit else time
+
+
+def between_dates(table: Table, start: str, end: str, unit: TimeUnit) -> Floats:
+    first, last = filled_column(table, start, "/outcome/start"), filled_column(table, end, "/outcome/time")
+    if first.type == last.type == "numeric":
+        raise InputError(
+            f"outcome.start names a date, and '{first.name}' holds numbers. Rows that are intervals, or that "
+            "enter follow-up late, can't be fitted: give one row for each patient, with the time from 0.",
+            "/outcome/start",
+        )
+    for column, field in ((first, "start"), (last, "time")):
+        if column.type != "date":
+            raise InputError(
+                f"With outcome.start, both it and outcome.time name dates, but '{column.name}' was read as "
+                f"{column.type}.",
+                f"/outcome/{field}",
+                [Remedy.question("Use the time as it is", outcome={"start": None})]
+                * (last.type == "numeric"),
+            )
+    days = table.days(last.name) - table.days(first.name)
+    if len(early := np.flatnonzero(days < 0)):
+        swapped = Remedy.question("Swap the two dates", outcome={"start": last.name, "time": first.name})
+        raise InputError(
+            f"In {counted(len(early), 'row')}, '{last.name}' comes before '{first.name}'. "
+            f"{by_count(len(early), 'It is', 'The first is')} row {early[0] + 1}.",
+            "/outcome/start",
+            [] if (days > 0).any() else [swapped],
+        )
+    return _converted(days, "days", unit)
+
+
+def check_horizon(follow_up: FollowUp, unit: str | None) -> None:
+    events = follow_up.time[follow_up.cause == 1]
+    if not len(events):
+        raise InputError("No row with a time has the event of interest.", "/outcome/event")
+    first, last = events.min(), follow_up.time.max()
+    if not first <= follow_up.horizon <= last:
+        middle, unit = float(f"{np.median(events):.2g}"), f" {unit}" if unit else ""
+        label = f"Predict to {plain(middle)}{unit}, by when about half of the events had happened"
+        raise InputError(
+            f"The horizon {plain(follow_up.horizon, 10)} lies outside follow-up. Choose one from "
+            f"{plain(first)}, the first event, to {plain(last)}{unit}, the longest follow-up.",
+            "/outcome/horizon",
+            [Remedy.question(label, outcome={"horizon": middle})]
+            if middle > 0 and first <= middle < last
+            else [],
+        )
+
+
+def _converted(time: Floats, own: str, wanted: str) -> Floats:
+    """Rounded, so that 72 hours are exactly the 3 days of a horizon."""
+    return time if own == wanted else np.round(time * _LENGTHS[own] / _LENGTHS[wanted], 10)
+
+
+def _possible_starts(table: Table, end: str) -> list[Remedy]:
+    """Dates that never come after the end. The latest goes first, since an earlier one may be of birth."""
+    last, gaps = table.days(end), {}
+    for column in [one for one in table.columns if one.type == "date" and one.name != end][
+        : 4 * _MOST_STARTS
+    ]:
+        days = last - table.days(column.name)
+        if (days > 0).any() and not (days < 0).any():
+            gaps[column.name] = (column.missing, np.nanmedian(days))
+    return [
+        Remedy.question(f"Count follow-up from '{name}'", outcome={"start": name})
+        for name in sorted(gaps, key=gaps.__getitem__)[:_MOST_STARTS]
+    ]
