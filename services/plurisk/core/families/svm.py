@@ -16,7 +16,7 @@ from plurisk.core.families.inner_folds import inner_folds
 from plurisk.core.families.ranges import SearchSpace, powers_of_two
 from plurisk.core.families.regression.ridge import logistic_path
 from plurisk.core.families.response import Response
-from plurisk.core.limits import Limits
+from plurisk.core.limits import Limit, Limits
 from plurisk.core.models.links import Calibrated, Identity, Link
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.kernel import Kernel, gaussian
@@ -42,7 +42,7 @@ class SupportVectorMachine(Family):
 
     def check(self, design: CohortDesign, limits: Limits) -> None:
         super().check(design, limits)
-        limits.enforce("max_svm_rows", len(design.rows), "rows for an SVM", "/family")
+        limits.enforce(Limit.SVM_ROWS, len(design.rows), "rows for an SVM", "/family")
 
     @contained()
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:

@@ -29,6 +29,7 @@ from plurisk.core.values import Device, Floats
 
 _PATIENCE = 3
 
+Likelihood = Literal["horizon", "cox"]
 Loss = Response | CoxResponse
 
 
@@ -38,7 +39,7 @@ class Penalised(Pathwise):
     search_space: ClassVar[SearchSpace] = {"penalty": powers_of_two(-10, 10)}
 
     penalty: float | None = Field(None, ge=1e-6, le=1e12, description="By default, cross-validated.")
-    likelihood: Literal["horizon", "cox"] = Field(
+    likelihood: Likelihood = Field(
         "horizon",
         description="For a time to event: logistic at the horizon, or Cox's, which gives survival curves.",
     )
@@ -53,9 +54,7 @@ class Penalised(Pathwise):
 
     def check(self, design: CohortDesign, limits: Limits) -> None:
         super().check(design, limits)
-        if self.likelihood == "cox" != type(self).model_fields["likelihood"].default and (
-            design.target.follow_up is None
-        ):
+        if self.likelihood == "cox" and design.target.follow_up is None:
             raise InputError("Cox's likelihood needs a time_to_event outcome.", "/likelihood")
 
     @contained()

@@ -5,17 +5,14 @@ from typing import Literal
 
 import numpy as np
 
-from plurisk.core.families.regression.cox_response import CoxResponse
 from plurisk.core.families.regression.penalised import Loss, Penalised
 from plurisk.core.families.response import Response
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.values import Floats
 
 
-class Ridge(Penalised):
+class Quadratic(Penalised):
     """The penalty is `penalty` |w|² / 2: scikit-learn's 1 / C or alpha."""
-
-    family: Literal["ridge"] = "ridge"
 
     def _candidates(self, inputs: Floats, response: Loss) -> Floats:
         largest = len(inputs) * max(10, inputs.shape[1])
@@ -34,15 +31,19 @@ class Ridge(Penalised):
         rotated = vectors * np.sqrt(squares) if wide else centred @ vectors
         del centred
         fits: Iterator[tuple[Floats, Floats]]
-        if isinstance(response, CoxResponse):
-            fits = _cox_path(rotated, response, penalties, exact)
-        elif response.is_numeric:
+        if isinstance(response, Response) and response.is_numeric:
             products = rotated.T @ response.y
             fits = ((products / (squares + penalty)[:, None], response.null_scores) for penalty in penalties)
         else:
-            fits = logistic_path(rotated, response, penalties, exact)
+            fits = _likelihood_path(rotated, response, penalties, exact)
         for weights, bias in fits:
             yield Linear(unrotated := axes @ weights, bias - centre @ unrotated)
+
+
+class Ridge(Quadratic):
+    """The penalty is `penalty` |w|² / 2 on standardised columns: scikit-learn's 1 / C or alpha."""
+
+    family: Literal["ridge"] = "ridge"
 
 
 def logistic_path(
@@ -61,24 +62,29 @@ def logistic_path(
         yield weights, bias
 
 
-def _cox_path(
-    inputs: Floats, response: CoxResponse, penalties: Floats, exact: bool
+def _likelihood_path(
+    inputs: Floats, response: Loss, penalties: Floats, exact: bool
 ) -> Iterator[tuple[Floats, Floats]]:
     """By L-BFGS. The inputs are uncorrelated, so scaling each by its curvature leaves it little to learn."""
     from scipy.optimize import minimize
 
-    weights = np.zeros((inputs.shape[1], len(response.causes)))
-    curvature = np.square(inputs).T @ response.derivatives(inputs @ weights)[1]
+    # The first row holds the intercepts, which have no penalty.
+    table = np.vstack([response.null_scores, np.zeros((inputs.shape[1], len(response.null_scores)))])
+    penalised = (np.arange(len(table)) > 0)[:, None]
+    squares = np.append(len(inputs), np.einsum("ij,ij->j", inputs, inputs))[:, None]
 
     def objective(flat: Floats, scale: Floats, penalty: float) -> tuple[float, Floats]:
         own = flat.reshape(scale.shape) / scale
-        scores = inputs @ own
-        gradient = penalty * own - inputs.T @ response.derivatives(scores)[0]
-        return response.loss(scores) + penalty * np.square(own).sum() / 2, (gradient / scale).ravel()
+        scores = inputs @ own[1:] + own[0]
+        residuals = response.derivatives(scores)[0]
+        gradient = penalty * penalised * own - np.vstack([residuals.sum(axis=0), inputs.T @ residuals])
+        return response.loss(scores) + penalty * np.square(own[1:]).sum() / 2, (gradient / scale).ravel()
 
     for penalty in penalties:
-        scale, options = np.sqrt(curvature + penalty), {"ftol": 0, "gtol": 1e-7 if exact else 1e-3}
-        start = (weights * scale).ravel()
-        found = minimize(objective, start, (scale, penalty), "L-BFGS-B", jac=True, options=options)
-        weights = found.x.reshape(scale.shape) / scale
-        yield weights, response.null_scores
+        curvature = response.derivatives(inputs @ table[1:] + table[0])[1].mean(axis=0)
+        scale = np.sqrt(squares * curvature + penalty * penalised)
+        options = {"ftol": 0, "gtol": 1e-8 if exact else 1e-3, "maxiter": 2_000}
+        start = (table * scale).ravel()
+        table = minimize(objective, start, (scale, penalty), "L-BFGS-B", jac=True, options=options).x
+        table = table.reshape(scale.shape) / scale
+        yield table[1:], table[0]
