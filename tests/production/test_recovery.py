@@ -11,7 +11,7 @@ from sqlalchemy.exc import OperationalError
 
 from plurisk.core.values import Spec
 from plurisk.jobs import leases, workers
-from plurisk.jobs.plans import JobPlan, StepPlan, StepResult
+from plurisk.jobs.plans import Child, JobPlan, StepPlan, StepResult
 from plurisk.jobs.removal import cancel
 from plurisk.jobs.submission import submit
 from plurisk.jobs.sweeper import Sweeper
@@ -136,6 +136,18 @@ def test_a_step_that_keeps_killing_its_process_fails_with_a_reason(board, option
         board.sweep(Sweeper)
     assert board.statuses(job_id) == ["failed", "queued" if optional else "cancelled"]
     assert optional or "lost 3 times" in board.job(job_id).error
+
+
+def test_an_optional_child_that_keeps_losing_its_workers_goes_with_all_its_steps(board):
+    child = Child("part", JobPlan(MODEL, Spec(), [[plan(), plan()], [plan()]]), optional=True)
+    job_id, messages = board.submit([child], [plan()])
+    for _ in range(SETTINGS.max_attempts):
+        for message in messages:
+            assert board.claim(message)
+            board.do(leases.expire, message.step_id, "worker")
+        sent = board.sweep(Sweeper)
+    assert sorted(board.statuses(job_id)) == ["cancelled", "cancelled", "failed", "queued"]
+    assert (len(sent), board.job(job_id).done, board.job(job_id).total) == (1, 1, 2)
 
 
 def test_a_backlog_is_not_taken_for_lost_messages(board):

@@ -63,7 +63,7 @@ def test_a_wrong_question_is_refused_before_any_job(api, dataset, changes, point
     response = api.post("/v1/models", json=model_request(dataset, **changes))
     problem = expect(response, 422)
     assert response.headers["content-type"] == "application/problem+json"
-    assert set(problem) == {"type", "title", "status", "detail", "errors"}
+    assert set(problem) == {"type", "title", "status", "detail", "errors", "remedies"}
     assert problem["errors"][0]["pointer"] == pointer
     assert cause in problem["detail"]
 

@@ -21,6 +21,7 @@ from plurisk.core.families import FamilySpec
 from plurisk.core.families.base import Family
 from plurisk.core.families.recipe import AverageRecipe, FixedRecipe, Recipe
 from plurisk.core.models import archive
+from plurisk.core.models.missing_values import with_known_gaps
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.tables.table import Table
 from plurisk.schemas.models import ModelSummary
@@ -99,7 +100,14 @@ class Loader:
         return self.parsed(resource_id, BODY, cls)
 
     def model(self, model_id: str) -> Model:
-        return self.archived(model_id, MODEL, Model)
+        def build() -> tuple[Model, int]:
+            data = self.blob(model_id, MODEL)
+            model = archive.load(data, Model)
+            if any(feature.missing is None for feature in model.features):  # as 0.1.0 stored them
+                model = with_known_gaps(model, self.table(self.body(model_id, ModelSummary).dataset_id))
+            return model, 2 * len(data)
+
+        return self.cached(model_id, MODEL, build)
 
     def validation(self, model_id: str) -> CrossValidation:
         return self.archived(model_id, VALIDATION, CrossValidation)
