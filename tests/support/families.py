@@ -7,6 +7,7 @@ from plurisk.core.families import FAMILIES
 QUICK = {
     "ridge": {"penalty": 4},
     "lasso": {"penalty": 2},
+    "gam": {"penalty": 4},
     "neural_network": {"epochs": 25},
     "neural_cox": {"epochs": 25},
     "projection_pursuit": {"epochs": 25},

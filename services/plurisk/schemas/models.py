@@ -4,6 +4,7 @@ from plurisk.core.cohort.labels import Labelled
 from plurisk.core.cohort.outcomes import Outcome
 from plurisk.core.cohort.preparation import Exclusions
 from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.summary import CohortSummary
 from plurisk.core.families import FamilySpec
 from plurisk.core.families.inference import Inference
 from plurisk.core.models.model import Origin
@@ -40,7 +41,9 @@ class FittedModel(ModelSummary, Inference, Resource):
     patients: int
     events: int | None = Field(description="Rows with the event, by the horizon if there is one.")
     exclusions: Exclusions
+    cohort: CohortSummary | None = None
     folds: int
+    fold_by: str | None = None
     seed: int = Field(description="The fit's own seed, which for a member of a set is its trial's.")
     device: Device = Field(description="Where it was fitted.")
     warnings: list[Notice]

@@ -12,6 +12,7 @@ from plurisk.core.families.networks.neural_network import NeuralNetwork
 from plurisk.core.families.networks.projection_pursuit import ProjectionPursuit
 from plurisk.core.families.regression.cox import Cox
 from plurisk.core.families.regression.fine_gray import FineGray
+from plurisk.core.families.regression.gam import GeneralisedAdditive
 from plurisk.core.families.regression.lasso import Lasso
 from plurisk.core.families.regression.linear import LeastSquares
 from plurisk.core.families.regression.logistic import Logistic
@@ -27,6 +28,7 @@ AnyFamily = (
     | LeastSquares
     | Ridge
     | Lasso
+    | GeneralisedAdditive
     | Cox
     | FineGray
     | NeuralNetwork

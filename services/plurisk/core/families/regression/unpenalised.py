@@ -81,7 +81,7 @@ class Regression(TermSettings):
         # Only now is it known how many terms there are.
         if reason := self._too_wide(inputs.shape[1], len(inputs), cohort.target.outputs):
             raise FitError(reason)
-        gaps = gaps_of(cohort, encoder) if getattr(cohort, "multiple_imputation", False) else []
+        gaps = gaps_of(cohort, encoder) if cohort.multiple_imputation else []
         if gaps and (reason := _too_wide_to_impute(len(encoder.source))):
             raise FitError(reason)
         if gaps:
