@@ -16,6 +16,7 @@ from plurisk.core.evaluate.sample_size import (
 )
 from plurisk.core.metrics import scoring
 from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.models.function import PredictionFunction
 from plurisk.core.values import Floats
 from plurisk.core.wording import counted, score
 
@@ -25,6 +26,18 @@ _SMALLEST = 1e-9
 def candidate_parameters(features: Sequence[Feature]) -> int:
     """One for each number, and one for each level of a category but its first."""
     return sum(1 if feature.levels is None else max(len(feature.levels) - 1, 1) for feature in features)
+
+
+def model_sample_size(cohort: Cohort, function: PredictionFunction, predictions: Floats) -> SampleSize:
+    """A model's splines and interactions count as parameters, and behind a reduction only its components."""
+    parameters = candidate_parameters(cohort.features)
+    if len(function.pipelines) == 1:
+        encoder = function.pipelines[0].encoder
+        inputs = encoder.encode(cohort.matrix[:1]).shape[1]
+        parameters = inputs if encoder.reduction else max(inputs, parameters)
+    return cohort_sample_size(
+        cohort, predictions, parameters, whole_follow_up=function.curve_span is not None
+    )
 
 
 def cohort_sample_size(
