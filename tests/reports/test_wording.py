@@ -1,54 +1,17 @@
-"""The sentences say what the results say."""
+"""Programs written for the first release still get a page's sentences."""
 
 from types import SimpleNamespace
 
-from plurisk.core.explain import Explained
-from plurisk.core.explain.across import compare
-from plurisk.core.explain.methods.permutation import Permutation
-from plurisk.core.explain.results import Importance, ModelImportances
+from plurisk.core.findings.subjects import Quantity
 from plurisk.core.values import Estimate
+from plurisk.reports.old_findings import performance_finding, reliance_findings
 from plurisk.reports.roster import Roster
-from plurisk.reports.sections.importance import reliance_findings
-from plurisk.reports.wording import Quantity
+from tests.core.findings.examples import permutation
 
 
-def findings(*models):
-    """Each model is its family, and the direction of each feature that it relies on."""
-    entries = [
-        ModelImportances(
-            model_id=family,
-            features=[
-                Importance(
-                    name=name,
-                    importance=Estimate(value=size),
-                    direction=uses.get(name, "increasing"),
-                    relevant=name in uses,
-                )
-                for name, size in (("age", 3), ("sodium", 2), ("weight", 1), ("noise", 0))
-            ],
-        )
-        for family, uses in models
-    ]
-    explained = Explained(
-        method=Permutation(), scale="brier", models=entries, across_models=compare(entries), warnings=[]
-    )
-    roster = Roster([SimpleNamespace(family=family) for family, _ in models])
-    return [finding.text for finding in reliance_findings(explained, roster, Quantity("risk", True))]
-
-
-def test_two_models_agree_and_disagree_by_name():
-    assert findings(
-        ("cox", {"age": "increasing", "sodium": "decreasing"}),
-        ("neural_cox", {"age": "increasing", "sodium": "increasing", "weight": "decreasing"}),
-    ) == [
-        "Both models rely on “age” and “sodium”. On balance, in both, predicted risk rises with “age”.",
-        "Only Neural Cox clearly relies on “weight”. "
-        "They differ on whether risk rises or falls with “sodium”.",
-    ]
-
-
-def test_several_models_are_counted():
-    assert findings(("svm", {"age": "increasing"}), ("lasso", {"age": "increasing"}), ("ridge", {})) == [
-        "No feature matters to every model.",
-        "Only some models rely on “age” (2 of 3).",
-    ]
+def test_the_old_functions_give_topics_and_texts():
+    roster = Roster([SimpleNamespace(family=family) for family in ("cox", "neural_cox")])
+    (found,) = reliance_findings(permutation({"age": 6}, {"age": 5}), roster, Quantity("risk", True))
+    assert (found.topic, found.text.split(".")[0]) == ("What matters", "Both models rely on “age”")
+    metrics = [{"roc_auc": Estimate(value=0.8, low=0.75, high=0.85)}] * 2
+    assert "0.800 (0.750 to 0.850) for Neural Cox" in performance_finding(roster, metrics, "Out of fold").text

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.explain import ExplanationContext, MethodSpec, ModelExplanation
+from plurisk.core.explain import ExplanationContext, MethodSpec, ModelExplanation, summarise
 from plurisk.core.families import FamilySpec
 from plurisk.core.families.training import train
 from plurisk.core.limits import Limits
@@ -29,7 +29,7 @@ def explain(scene, type, **settings):
     """The whole explanation, with each part stored and read back as a job does."""
     method = settled(scene, type, **settings)
     parts = [method.explain(scene, model_id).model_dump_json() for model_id in scene.models]
-    return method.summarise([ModelExplanation.model_validate_json(part) for part in parts])
+    return summarise(method, [ModelExplanation.model_validate_json(part) for part in parts], context=scene)
 
 
 def by_name(entry):

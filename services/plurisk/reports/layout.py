@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from plurisk.core import values
+from plurisk.core.findings.cautions import is_warning
+from plurisk.core.findings.topics import topic_of
 from plurisk.core.spreadsheet import BYTE_ORDER_MARK, csv_text
 from plurisk.core.values import Estimate
 from plurisk.core.wording import UNDEFINED, Format, interval
@@ -69,6 +72,7 @@ class View:
     chart: Chart
     table: Table | None = None
     label: str = ""
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -92,15 +96,29 @@ class Section:
 
 @dataclass(frozen=True)
 class Finding:
+    """The findings on one topic, a line each."""
+
     topic: str
     text: str
 
 
+def by_topic(findings: Sequence[values.Finding]) -> list[Finding]:
+    """Those that are warnings are left for the page's own list of them."""
+    topics: dict[str, list[str]] = {}
+    for finding in findings:
+        if not is_warning(finding):
+            topics.setdefault(topic_of(finding), []).append(finding.message)
+    return [Finding(topic, "\n".join(messages)) for topic, messages in topics.items()]
+
+
 @dataclass(frozen=True)
 class Report:
+    """A report that is `undermined` opens with its warnings."""
+
     kind: str
     title: str
     subtitle: Sequence[str]
     findings: Sequence[Finding]
     warnings: Sequence[str]
     sections: Sequence[Section | None]
+    undermined: bool = False

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from plurisk.core.cohort.labels import Phrases
 from plurisk.core.cohort.outcomes import Outcome
+from plurisk.core.findings.names import family_name, model_names
+from plurisk.core.findings.subjects import FEW
 from plurisk.core.wording import counted, joined
 from plurisk.reports.charts.theme import COLOURS, Legend
-from plurisk.reports.wording import family_name
 from plurisk.schemas.models import ModelSummary
 
-# Up to this many models stand side by side, each in its own colour. More are drawn as a crowd.
-FEW = 4
 MOST_CURVES = 12
 
 
 @dataclass(frozen=True)
 class Roster:
-    """The base model comes first."""
+    """The base model comes first. A few stand side by side, each in its colour, and more form a crowd."""
 
     models: Sequence[ModelSummary]
 
@@ -33,16 +33,17 @@ class Roster:
     def outcome(self) -> Outcome:
         return self.models[0].outcome
 
+    @property
+    def phrases(self) -> Phrases:
+        return Phrases.of(self.models[0])
+
     @cached_property
     def families(self) -> list[str]:
         return [family_name(model.family) for model in self.models]
 
     @cached_property
     def names(self) -> list[str]:
-        """By family. If a family comes twice, all are numbered by their place."""
-        if len(set(self.families)) == len(self):
-            return self.families
-        return [f"{family} #{place}" for place, family in enumerate(self.families, 1)]
+        return model_names([model.family for model in self.models])
 
     @property
     def title(self) -> str:

@@ -132,7 +132,7 @@ def test_a_second_cohort_accounts_for_every_row_and_for_shared_patients():
     result = evaluate([trained(missing="drop_rows")], second)
     complete = len(second.dropna())
     assert (result.models[0].rows, *dict(result.exclusions).values()) == (complete, 30, 870 - complete)
-    assert codes(result)["patients_overlap"].message.startswith("10 value(s)")
+    assert codes(result)["patients_overlap"].message.startswith("10 values")
     assert "missing_patient_id" in codes(evaluate([trained()], SECOND.drop(columns="patient")))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
+from plurisk.core.explain import summarise
 from plurisk.core.explain.distances import measure_distances
 from tests.support.cohorts import OUTCOMES, clinic
 from tests.support.scenes import by_name, clinic_model, explain, fit, formula_scene, scene_of, settled
@@ -44,7 +45,7 @@ def test_a_model_is_at_distance_zero_from_itself_in_another_scene():
     scenes = [scene_of(clinic(), m=clinic_model("xgboost")) for _ in range(2)]
     method = settled(scenes[0], "partial_dependence")
     parts = [method.explain(scene, "m") for scene in scenes]
-    across = method.summarise(parts, twin=parts[1]).across_models
+    across = summarise(method, parts, reseeded=parts[1]).across_models
     assert {(d.sum, d.mean, d.centered_mean, d.disparity) for d in across.distances} == {(0, 0, 0, 0)}
     assert (across.noise_floor.high, across.rank_agreement.mean) == (0, 1)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plurisk.core.evaluate.estimates import metric_estimates, metric_statistics
-from plurisk.core.evaluate.results import Appraisal, Calibration, CalibrationPoint, Counted
+from plurisk.core.evaluate.estimates import average_prediction, metric_estimates, metric_statistics
+from plurisk.core.evaluate.results import Appraisal, Baseline, Calibration, CalibrationPoint, Counted
 from plurisk.core.metrics.calibration import calibration_statistics
 from plurisk.core.metrics.decisions import (
     DECISION_CURVE,
@@ -27,6 +27,7 @@ from plurisk.core.values import Floats, Ints
 
 DEFAULT_THRESHOLDS = (0.05, 0.1, 0.2, 0.5)
 
+_OF_CALIBRATION = ("calibration_slope", "calibration_intercept", "observed_expected")
 _MOST_BINS = 10
 _ROWS_PER_BIN = 20
 
@@ -95,20 +96,34 @@ def appraise(
         for k, in_bin in enumerate(observed)
     ]
     chosen = [0, *(1 + curve.index(threshold) for threshold in asked)]
+    effective = min(counted.patients, target.weights.sum() ** 2 / max(target.weights @ target.weights, 1))
     return Appraisal(
         **dict(counted),
         class_=target.classes[output] if target.kind == "multiclass" else None,
         metrics={name: estimates[name] for name in metrics},
+        baseline=_baseline(target, output),
         calibration=Calibration(
             slope=estimates["calibration_slope"],
             intercept=estimates["calibration_intercept"],
             observed_expected=estimates.get("observed_expected"),
             curve=points,
         ),
-        net_benefit=decision_curve(flagged, curve) if is_risk else [],
+        net_benefit=decision_curve(flagged, curve, effective) if is_risk else [],
         thresholds=at_thresholds(flagged[:, chosen], asked, counted.patients) if is_risk else [],
         roc_curve=roc_curve(single, predicted) if is_risk else [],
     )
+
+
+def _baseline(target: Target, output: int) -> Baseline | None:
+    average, whole = average_prediction(target), Samples.whole(target)
+    if not np.isfinite(average).all():
+        return None
+    statistics = metric_statistics(target, np.tile(average, (len(target), 1)))
+    scores = {name: statistics[name](whole)[0] for name in statistics if name not in _OF_CALIBRATION}
+    defined = {
+        name: score if abs(score) > 1e-12 else 0 for name, score in scores.items() if np.isfinite(score)
+    }
+    return Baseline(prediction=average[output], metrics=defined)
 
 
 def _bins(predicted: Floats) -> Ints:

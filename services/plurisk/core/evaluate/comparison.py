@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from plurisk.core.cohort.follow_up import FollowUpSummary
+from plurisk.core.cohort.labels import Labelled
 from plurisk.core.evaluate.appraisal import risk_thresholds, single_outcome
 from plurisk.core.evaluate.estimates import metric_statistics
+from plurisk.core.evaluate.likeness import alike_groups
 from plurisk.core.evaluate.multiplicity import multiplicity
 from plurisk.core.evaluate.results import (
     Comparison,
@@ -16,17 +19,23 @@ from plurisk.core.evaluate.results import (
     Shift,
 )
 from plurisk.core.metrics.decisions import flagged_shares, net_benefit_draws
-from plurisk.core.metrics.resampling import bootstrap, symmetric_estimate
+from plurisk.core.metrics.resampling import Z_95, bootstrap, symmetric_estimate
+from plurisk.core.metrics.scoring import Metric
 from plurisk.core.metrics.target import FollowUp, OutcomeKind, Target
 from plurisk.core.models.archive import stored
-from plurisk.core.values import Floats, Ints, Notice, Result
+from plurisk.core.values import Estimate, Floats, Ints, Notice
+
+# The metrics by which one model may be called better than another.
+JUDGED: tuple[Metric, ...] = ("roc_auc", "concordance", "brier", "rmse")
 
 
 @stored("evaluation_findings")
-class ModelRecord(Result):
+class ModelRecord(Labelled):
     entry: ModelEvaluation
     shifts: list[Shift] | None
     warnings: list[Notice]
+    follow_up: FollowUpSummary | None = None
+    missing: dict[str, int] | None = None
 
 
 @stored("evaluation_part")
@@ -50,13 +59,21 @@ class ScoredModel:
 
 
 def compare(
-    parts: Sequence[ScoredModel], shared: Ints, asked: Sequence[float] | None, seed: int
+    parts: Sequence[ScoredModel],
+    shared: Ints,
+    asked: Sequence[float] | None,
+    seed: int,
+    repeats: Sequence[Sequence[Floats]] = (),
 ) -> Comparison:
-    """On the `shared` rows of the table, at the `asked` thresholds."""
+    """On the `shared` rows of the table, at the `asked` thresholds.
+
+    Each of the `repeats` holds every model's predictions for its own rows, from other folds.
+    """
     base = parts[0]
     own = np.searchsorted(base.rows, shared)
     target, patients = base.target.take(own), base.patients[own]
-    predictions = np.array([part.predictions[np.searchsorted(part.rows, shared)] for part in parts])
+    places = [np.searchsorted(part.rows, shared) for part in parts]
+    predictions = np.array([part.predictions[rows] for part, rows in zip(parts, places, strict=True)])
     thresholds = risk_thresholds(target, asked)
 
     def draws(predicted: Floats) -> tuple[dict[str, Floats], Floats]:
@@ -68,18 +85,27 @@ def compare(
         metrics = bootstrap(statistics, target, patients, seed)
         return metrics, net_benefit_draws(metrics.pop("flagged"), thresholds) if thresholds else np.empty(0)
 
-    base_metrics, base_benefit = draws(predictions[0])
-    differences = [
-        Difference(
-            model_id=part.findings.entry.model_id,
-            metrics={name: symmetric_estimate(metrics[name] - base_metrics[name]) for name in metrics},
-            net_benefit=[
-                NetBenefitDifference(threshold=threshold, difference=symmetric_estimate(gain))
-                for threshold, gain in zip(thresholds, benefit - base_benefit, strict=True)
-            ],
+    def refitted(m: int) -> list[dict[str, Floats]]:
+        each = (metric_statistics(target, repeat[m][places[m]]) for repeat in repeats)
+        return [bootstrap({n: own[n] for n in JUDGED if n in own}, target, patients, seed) for own in each]
+
+    (base_metrics, base_benefit), base_again = draws(predictions[0]), refitted(0)
+    differences = []
+    for m, part in enumerate(parts[1:], 1):
+        metrics, benefit = draws(predictions[m])
+        splits = [(metrics, base_metrics), *zip(refitted(m), base_again, strict=True)]
+        gaps = {n: np.array([ours[n] - theirs[n] for ours, theirs in splits]) for n in JUDGED if n in metrics}
+        differences.append(
+            Difference(
+                model_id=part.findings.entry.model_id,
+                metrics={name: symmetric_estimate(metrics[name] - base_metrics[name]) for name in metrics},
+                net_benefit=[
+                    NetBenefitDifference(threshold=threshold, difference=symmetric_estimate(gain))
+                    for threshold, gain in zip(thresholds, benefit - base_benefit, strict=True)
+                ],
+                refitted={name: _over_splits(own) for name, own in gaps.items()} if repeats else None,
+            )
         )
-        for part, (metrics, benefit) in zip(parts[1:], map(draws, predictions[1:]), strict=True)
-    ]
     cuts: Sequence[float | None] = thresholds or sorted(set(asked or []))
     if base.kind == "multiclass" or not cuts:
         cuts = [None]
@@ -88,4 +114,15 @@ def compare(
         rows=len(shared),
         differences=differences,
         multiplicity=[multiplicity(base.kind, predictions, cut) for cut in cuts],
+        repeats=len(repeats),
+        alike=alike_groups(predictions),
     )
+
+
+def _over_splits(draws: Floats) -> Estimate:
+    """From (splits, draws). Resampling holds the fits still, so the variance between splits is added."""
+    mean = symmetric_estimate(draws.mean(axis=0))
+    if mean.value is None or mean.high is None:
+        return mean
+    reach = np.hypot(mean.high - mean.value, Z_95 * draws[:, 0].std(ddof=1))
+    return Estimate.of(mean.value, mean.value - reach, mean.value + reach)

@@ -33,6 +33,8 @@ def estimate_metrics(target: Target, predictions: Floats, patients: Ints, seed: 
 def metric_statistics(target: Target, predictions: Floats) -> dict[str, Statistic]:
     predictions = np.asarray(predictions, dtype=np.float64)
     statistics: dict[str, Statistic] = {m: scorer(m, target, predictions) for m in METRICS[target.kind]}
+    if target.kind != "continuous":
+        statistics["scaled_brier"] = _scaled_brier(target, statistics["brier"])
     if target.kind == "multiclass":
         return statistics
     predicted = np.ascontiguousarray(predictions[:, 0])
@@ -46,6 +48,31 @@ def metric_statistics(target: Target, predictions: Floats) -> dict[str, Statisti
 
         statistics |= {"mae": lambda samples: samples.mean(error), "r_squared": r_squared}
     return statistics | calibration_statistics(target, predicted)
+
+
+def _scaled_brier(target: Target, brier: Statistic) -> Statistic:
+    """The share of the average risk's Brier score that the model removes."""
+    observed = _indicators(target)
+
+    def scaled(samples: Samples) -> Floats:
+        average = samples.mean(observed)
+        return 1 - ratio(brier(samples), (average * (1 - average)).sum(axis=0))
+
+    return scaled
+
+
+def average_prediction(target: Target) -> Floats:
+    """The same for every patient, (C,): the observed risk, the mean, or the classes' shares."""
+    return Samples.whole(target).mean(_indicators(target))[:, 0]
+
+
+def _indicators(target: Target) -> Floats:
+    """(C, rows)."""
+    return (
+        1.0 * (target.y == np.arange(target.outputs)[:, None])
+        if target.kind == "multiclass"
+        else target.y[None]
+    )
 
 
 def metric_estimates(draws: Mapping[str, Floats], target: Target, patients: Ints) -> dict[str, Estimate]:

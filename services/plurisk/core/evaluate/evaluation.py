@@ -7,10 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from plurisk.core.cohort.classes import ClassChoice, limiting_count, settle_class
+from plurisk.core.cohort.follow_up import summarise_follow_up
 from plurisk.core.cohort.matrix import check_dataset
+from plurisk.core.cohort.outcomes import TimeToEvent, same_outcome
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.evaluate.appraisal import appraise, rarest_class, risk_thresholds
 from plurisk.core.evaluate.comparison import ModelRecord, ScoredModel, compare
+from plurisk.core.evaluate.repeats import default_repeats
 from plurisk.core.evaluate.results import (
     Evaluated,
     ModelEvaluation,
@@ -21,16 +24,17 @@ from plurisk.core.evaluate.rows import (
     evaluated_rows,
     observe,
     read_features,
-    shared_patients,
     unfamiliar_rows,
     usable_rows,
-    with_new_levels,
 )
-from plurisk.core.evaluate.shifts import feature_shifts, shift_size
+from plurisk.core.evaluate.second_cohort import against_training
+from plurisk.core.evaluate.shifts import shift_size
 from plurisk.core.evaluate.subgroups import SMALL_SUBGROUP, Grouping, evaluate_subgroup
-from plurisk.core.models.model import CrossValidation, Model
+from plurisk.core.metrics.target import Target
+from plurisk.core.models.model import CrossValidation, Model, Origin
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Floats, Notice, Seed, Spec
+from plurisk.core.wording import by_count, counted
 
 __all__ = ["Evaluated", "EvaluationSpec", "ScoredModel", "appraise", "evaluate_model", "summarise"]
 
@@ -47,7 +51,21 @@ class EvaluationSpec(Spec):
         default_factory=list, max_length=50, description="Columns to group by, which need not be features."
     )
     class_: ClassChoice = None
+    repeats: int | None = Field(
+        None,
+        ge=0,
+        le=20,
+        description="How many more times to cross-validate each model, on new folds, before comparing them. "
+        "By default 4, for two to four fitted models of up to 2,000 rows, and otherwise 0.",
+    )
     seed: Seed = 0
+
+    def repeat_count(self, rows: int, origins: Sequence[Origin], external: bool) -> int:
+        """`origins` are the distinct models'. A refit wouldn't choose a combined model's members again."""
+        if external or len(origins) < 2:
+            return 0
+        usual = 0 if "combined" in origins else default_repeats(rows, len(origins))
+        return usual if self.repeats is None else self.repeats
 
     @property
     def groupings(self) -> list[Grouping]:
@@ -57,7 +75,7 @@ class EvaluationSpec(Spec):
         """Refuse, before any work starts, what can't be evaluated. Reads hardly more than the outcome."""
         (first_id, first), *others = models.items()
         for i, (model_id, model) in enumerate(others, 1):
-            if model.question.outcome != first.question.outcome:
+            if not same_outcome(model.question.outcome, first.question.outcome):
                 raise InputError(
                     f"Models '{first_id}' and '{model_id}' predict different outcomes, so they can't be "
                     "compared. Evaluate each on its own.",
@@ -71,6 +89,8 @@ class EvaluationSpec(Spec):
         settle_class(self.class_, first.classes, lambda: np.ones(len(first.classes)), "/class")
         for i, grouping in enumerate(self.groupings):
             grouping.check(table, f"/subgroups/{i}")
+        if external and self.repeats:
+            raise InputError("A second cohort needs no refits. Leave out repeats or dataset_id.", "/repeats")
         if external:
             known = observe(first, table).known
             for model in {(m.features, m.question.missing): m for m in models.values()}.values():
@@ -99,6 +119,7 @@ def evaluate_model(
     """Out of fold if there is a `validation`. Otherwise `table` is a second cohort, beside `training`."""
     judged = evaluated_rows(model, table, validation.rows if validation else None)
     target, patients, warnings, shifts = judged.target, judged.patients, list(judged.warnings), None
+    missing = None
     if validation is not None:
         predictions = validation.predictions
     else:
@@ -106,19 +127,19 @@ def evaluate_model(
         predictions = model.pipeline.predict(cohort.matrix)
         if broken := int((~np.isfinite(predictions).all(axis=1)).sum()):
             raise InputError(
-                f"The predictions for {broken:,} row(s) are not finite. Look for extreme values.",
+                f"The predictions for {counted(broken, 'row')} are not finite. Look for extreme values.",
                 "/dataset_id",
             )
+        gaps = zip(model.features, np.isnan(cohort.matrix).sum(axis=0).tolist(), strict=True)
+        missing = {feature.name: count for feature, count in sorted(gaps, key=lambda gap: -gap[1]) if count}
         warnings += unfamiliar_rows(model, cohort)
         if training is not None:
-            own = read_features(model, training, usable_rows(model, training, observe(model, training).known))
-            shifts = feature_shifts(model.features, own.matrix, with_new_levels(model, cohort))
-            warnings += shared_patients(model, table, training)
+            shifts, overlap = against_training(model, table, judged.rows, cohort, training)
+            warnings += overlap
     if (fewest := limiting_count(target, patients)) < FEW_TO_VALIDATE:
-        who = "in all" if target.kind == "continuous" else "with the rarest outcome"
         message = (
-            f"There are {fewest:,} patients {who}. With fewer than {FEW_TO_VALIDATE}, an evaluation is "
-            "imprecise, and calibration most of all: read the intervals, not the values."
+            f"Only {counted(fewest, 'patient')} {_who_are_few(target)}. With fewer than {FEW_TO_VALIDATE}, "
+            "an evaluation is imprecise, and calibration most of all: read the intervals, not the values."
         )
         warnings.append(Notice(code="few_events", message=message, columns=model.question.outcome.columns))
 
@@ -129,11 +150,30 @@ def evaluate_model(
         subgroups=_subgroups(spec, model, table, judged, predictions, output),
         exclusions=judged.exclusions,
     )
-    findings = ModelRecord(entry=entry, shifts=shifts, warnings=warnings)
-    follow_up = target.follow_up
+    follow_up, question = target.follow_up, model.question
+    findings = ModelRecord(
+        entry=entry,
+        shifts=shifts,
+        warnings=warnings,
+        follow_up=summarise_follow_up(follow_up, question.outcome, patients)
+        if follow_up and isinstance(question.outcome, TimeToEvent)
+        else None,
+        missing=missing,
+        labels=question.labels,
+        units=question.units,
+    )
     times = (follow_up.time, follow_up.cause, follow_up.horizon) if follow_up else None
     return ScoredModel(
         findings, judged.rows, patients, predictions, output, target.kind, target.y, target.classes, times
+    )
+
+
+def _who_are_few(target: Target) -> str:
+    if target.kind in ("continuous", "multiclass"):
+        return "took part" if target.kind == "continuous" else "fell in the rarest class"
+    cases, others = (((target.y == y) & (target.weights > 0)).sum() for y in (1, 0))
+    return ("had the event" if cases <= others else "had no event") + " by the horizon" * bool(
+        target.follow_up
     )
 
 
@@ -151,8 +191,10 @@ def _subgroups(
     return subgroups
 
 
-def summarise(spec: EvaluationSpec, parts: Sequence[ScoredModel]) -> Evaluated:
-    """Join the parts. The first is the base, which the others are compared with."""
+def summarise(
+    spec: EvaluationSpec, parts: Sequence[ScoredModel], repeats: Sequence[Sequence[Floats]] = ()
+) -> Evaluated:
+    """Join the parts, the base first. Each of the `repeats` has every part's `repeated_predictions`."""
     base, entries = parts[0], [part.findings.entry for part in parts]
     warnings = list({(n.code, n.message): n for part in parts for n in part.findings.warnings}.values())
     shifts = None
@@ -160,13 +202,17 @@ def summarise(spec: EvaluationSpec, parts: Sequence[ScoredModel]) -> Evaluated:
         by_feature = {shift.feature: shift for part in parts[::-1] for shift in part.findings.shifts or []}
         shifts = sorted(by_feature.values(), key=lambda shift: (not shift.shifted, -shift_size(shift)))
         if names := [shift.feature for shift in shifts if shift.shifted]:
-            message = f"{len(names)} feature(s) are distributed otherwise than in training: {quoted(names)}."
+            message = (
+                f"The values of {counted(len(names), 'feature')} differ from those in training: "
+                f"{quoted(names)}."
+            )
             warnings.append(Notice(code="feature_shift", message=message, columns=names))
     if small := {(g.column, g.level): g.column for entry in entries for g in entry.subgroups if g.small}:
         names = list(dict.fromkeys(small.values()))
         message = (
-            f"{len(small)} subgroup(s) of {quoted(names)} have fewer than {SMALL_SUBGROUP} patients, or "
-            "fewer than that with one of the outcomes. They are marked as small: don't rely on their figures."
+            f"{counted(len(small), 'subgroup')} of {quoted(names)} {by_count(len(small), 'has', 'have')} "
+            f"fewer than {SMALL_SUBGROUP} patients, or fewer than that with one of the outcomes. Don't rely "
+            "on the figures of a group that is marked as small."
         )
         warnings.append(Notice(code="small_subgroup", message=message, columns=names))
     shared = reduce(lambda a, b: np.intersect1d(a, b, assume_unique=True), (part.rows for part in parts))
@@ -180,10 +226,14 @@ def summarise(spec: EvaluationSpec, parts: Sequence[ScoredModel]) -> Evaluated:
         outcome_type=base.kind,
         horizon=base.follow_up[2] if base.follow_up else None,
         models=entries,
-        across_models=compare(parts, shared, spec.thresholds, spec.seed)
+        across_models=compare(parts, shared, spec.thresholds, spec.seed, repeats)
         if len(parts) > 1 and len(shared)
         else None,
         shifts=shifts,
         exclusions=entries[0].exclusions,
+        follow_up=base.findings.follow_up,
+        missing=base.findings.missing,
+        labels=base.findings.labels,
+        units=base.findings.units,
         warnings=warnings,
     )

@@ -2,6 +2,8 @@
 
 from pydantic import Field
 
+from plurisk.core.cohort.follow_up import FollowUpSummary
+from plurisk.core.cohort.labels import Labelled
 from plurisk.core.cohort.preparation import Exclusions
 from plurisk.core.evaluate.multiplicity import Multiplicity
 from plurisk.core.metrics.decisions import AtThreshold, NetBenefit, RocPoint
@@ -30,11 +32,19 @@ class Counted(Result):
     events: int | None = Field(description="Rows with the event by the horizon, or in the class.")
 
 
+class Baseline(Result):
+    """What giving everyone the same prediction would score. A model must beat this to show any signal."""
+
+    prediction: float = Field(description="The observed risk, the class's share, or the mean.")
+    metrics: dict[str, float]
+
+
 class Appraisal(Counted):
     """For a multiclass outcome, all but `metrics` are of `class` against the rest."""
 
     class_: str | None = Field(None, alias="class")
     metrics: dict[str, Estimate]
+    baseline: Baseline | None = None
     calibration: Calibration
     net_benefit: list[NetBenefit]
     thresholds: list[AtThreshold]
@@ -66,6 +76,9 @@ class Difference(Result):
     model_id: str
     metrics: dict[str, Estimate]
     net_benefit: list[NetBenefitDifference]
+    refitted: dict[str, Estimate] | None = Field(
+        None, description="The mean over repeated folds. Its interval also covers how much they differ."
+    )
 
 
 class Comparison(Result):
@@ -75,6 +88,10 @@ class Comparison(Result):
     rows: int
     differences: list[Difference]
     multiplicity: list[Multiplicity]
+    repeats: int = Field(0, description="How many more times the models were cross-validated, on new folds.")
+    alike: list[int] | None = Field(
+        None, description="For each model, the position of the first that it nearly copies, or its own."
+    )
 
 
 class Shift(Result):
@@ -90,7 +107,7 @@ class Shift(Result):
     shifted: bool
 
 
-class Evaluated(Result):
+class Evaluated(Labelled):
     """`exclusions` are the first model's, and `shifts` come largest first, for a second cohort alone."""
 
     outcome_type: OutcomeKind
@@ -99,4 +116,8 @@ class Evaluated(Result):
     across_models: Comparison | None
     shifts: list[Shift] | None
     exclusions: Exclusions
+    follow_up: FollowUpSummary | None = Field(None, description="Of the first model's rows.")
+    missing: dict[str, int] | None = Field(
+        None, description="In a second cohort: each feature's empty cells, if any."
+    )
     warnings: list[Notice]

@@ -20,9 +20,10 @@ from plurisk.core.explain.results import (
     PatientCurves,
     Points,
 )
+from plurisk.core.metrics.significance import beyond_chance, z_score
 from plurisk.core.values import Floats, Result, finite
 
-# Where a method has no test of relevance, a model relies on what reaches this share of its top feature.
+# Where a method has no test, `relied_on` marks what reaches this share of a model's top feature.
 _RELIANCE = 0.1
 
 
@@ -36,7 +37,10 @@ class Reliance(Result):
     ranks: list[float] = Field(description="1 is a model's most important feature. Ties share their mean.")
     directions: list[Direction | None]
     sign_agreement: float | None = Field(description="The share of models with the commonest direction.")
-    relied_on: list[bool]
+    relied_on: list[bool] = Field(
+        description="For permutations: shown by a test that allows for the number of features. Other methods "
+        "test nothing, and mark what reaches a tenth of the model's top feature."
+    )
     relied_on_by: Literal["all", "some", "none"]
 
 
@@ -82,6 +86,9 @@ class AcrossModels(Distances):
     rank_agreement: RankAgreement
     envelopes: list[Envelope] = Field(default_factory=list)
     rows: list[PatientRange] = Field(default_factory=list)
+    alike: list[int] | None = Field(
+        None, description="For each model, the position of the first that it nearly copies, or its own."
+    )
 
 
 def compare(entries: Sequence[ModelEntry], reseeded: ModelEntry | None = None) -> AcrossModels:
@@ -122,13 +129,22 @@ def compare(entries: Sequence[ModelEntry], reseeded: ModelEntry | None = None) -
     )
 
 
+def is_tested(features: Sequence[FeatureEffect]) -> bool:
+    """Only shuffling tests a feature against the outcomes. Other methods describe the model alone."""
+    return getattr(features[0], "relevant", None) is not None
+
+
+def shown_reliance(features: Sequence[FeatureEffect]) -> list[bool]:
+    """A model relies on a feature if shuffling it raises the loss by more than chance gives any of them."""
+    return beyond_chance([z_score(feature.importance) for feature in features])
+
+
 def _reliance(models: Sequence[Sequence[FeatureEffect]]) -> tuple[list[Reliance], RankAgreement]:
     from scipy.stats import rankdata
 
     cloud = np.array([[feature.importance.value or 0.0 for feature in model] for model in models])
-    verdicts = [[getattr(feature, "relevant", None) for feature in model] for model in models]
-    if verdicts[0][0] is not None:
-        sizes, relied = cloud, np.array(verdicts)
+    if is_tested(models[0]):
+        sizes, relied = cloud, np.array(list(map(shown_reliance, models)))
     else:
         # Olden's weights are signed, but an estimate with an interval is negative only by chance.
         sampled = np.array([[feature.importance.low is not None for feature in model] for model in models])

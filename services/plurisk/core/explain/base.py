@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from plurisk.core.explain.results import ModelEntry, ModelExplanation, Scale
 from plurisk.core.limits import Limits
 from plurisk.core.tables.table import label
 from plurisk.core.values import Floats, Notice, Spec
-
-if TYPE_CHECKING:
-    from plurisk.core.explain.explained import Explained
 
 
 class Method(Spec):
@@ -34,14 +31,6 @@ class Method(Spec):
     @abstractmethod
     def explain(self, context: ExplanationContext, model_id: str) -> ModelExplanation:
         """One model's part. It is the same for the same seed, whatever the number of threads."""
-
-    def summarise(
-        self, parts: Sequence[ModelExplanation], reseeded: ModelExplanation | None = None
-    ) -> "Explained":
-        """Join the parts, the base model's first. `reseeded` is the base refitted with another seed."""
-        from plurisk.core.explain.explained import summarise
-
-        return summarise(self, parts, reseeded)
 
     def output(self, context: ExplanationContext) -> int:
         """The column of the predictions that is explained."""

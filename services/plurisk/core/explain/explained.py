@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from typing import Annotated, cast
 
+import numpy as np
 from pydantic import Field
 
+from plurisk.core.cohort.labels import Labelled
+from plurisk.core.evaluate.likeness import alike_groups
 from plurisk.core.explain.across import AcrossModels, compare
 from plurisk.core.explain.base import Method
+from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.methods.accumulated_local_effects import AccumulatedLocalEffects
 from plurisk.core.explain.methods.ceteris_paribus import CeterisParibus
 from plurisk.core.explain.methods.connection_weights import Garson, Olden
@@ -17,8 +21,11 @@ from plurisk.core.explain.methods.permutation import Permutation
 from plurisk.core.explain.methods.shap import Shap
 from plurisk.core.explain.methods.shapley_effects import ShapleyEffects
 from plurisk.core.explain.methods.subset_permutation import SubsetPermutation
-from plurisk.core.explain.results import ModelEntry, ModelExplanation, Scale
-from plurisk.core.values import Notice, Result
+from plurisk.core.explain.results import ModelCurves, ModelEntry, ModelExplanation, Scale
+from plurisk.core.explain.shapes import Shape, held_out, supported_shapes
+from plurisk.core.values import Notice
+
+_MOST_COMPARED = 200
 
 AnyMethod = (
     PartialDependence
@@ -36,25 +43,42 @@ AnyMethod = (
 MethodSpec = Annotated[AnyMethod, Field(discriminator="type")]
 
 
-class Explained(Result):
+class Explained(Labelled):
     method: MethodSpec
     scale: Scale = Field(description="What the values are measured in.")
     models: list[ModelEntry]
     across_models: AcrossModels | None = Field(description="Null for one model.")
+    shapes: list[Shape] | None = Field(
+        None, description="For curves: those that the outcomes bear out. Null where nothing was tested."
+    )
     warnings: list[Notice]
 
 
 def summarise(
-    method: Method, parts: Sequence[ModelExplanation], reseeded: ModelExplanation | None = None
+    method: Method,
+    parts: Sequence[ModelExplanation],
+    reseeded: ModelExplanation | None = None,
+    context: ExplanationContext | None = None,
 ) -> Explained:
-    """Join the parts, the base model's first. `reseeded` is the base refitted with another seed."""
+    """Join the parts, the base model's first. `reseeded` is the base refitted with another seed.
+
+    With their `context`, curves are tested against the outcomes, and near copies of a model are found.
+    """
     entries = [part.entry for part in parts]
     warnings = {(notice.code, notice.message): notice for part in parts for notice in part.warnings}
     across = compare(entries, reseeded.entry if reseeded else None) if len(parts) > 1 else None
+    curves = [entry for entry in entries if isinstance(entry, ModelCurves)]
+    if context and across and len(entries) <= _MOST_COMPARED:
+        rows = context.sample(5000)
+        predictions = np.array([held_out(context, entry.model_id, rows) for entry in entries])
+        across = across.model_copy(update={"alike": alike_groups(predictions)})
     return Explained(
         method=cast(AnyMethod, method),
         scale=parts[0].scale,
         models=entries,
         across_models=across,
+        shapes=supported_shapes(context, curves, method.output(context)) if context and curves else None,
+        labels=context.base.question.labels if context else {},
+        units=context.base.question.units if context else {},
         warnings=list(warnings.values()),
     )

@@ -73,8 +73,8 @@ def observed_quantiles(values: Floats, shares: Floats) -> Floats:
 
 
 def is_ordered(feature: Feature) -> bool:
-    """True for a number, and for two levels, where rising means going from the first to the second."""
-    return feature.levels is None or len(feature.levels) <= 2
+    """True for a number, for ordered levels, and for two, which rise from the first to the second."""
+    return feature.levels is None or feature.ordered or len(feature.levels) <= 2
 
 
 class CurveMethod(Method):

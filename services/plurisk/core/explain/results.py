@@ -62,6 +62,7 @@ class PatientCurve(Result):
 class PatientCurves(Result):
     value: float
     features: list[PatientCurve]
+    warnings: list[Notice] = Field(default_factory=list, description="About this row.")
 
 
 class Contribution(Result):
@@ -78,6 +79,7 @@ class PatientContributions(Result):
     orders: int | None = Field(None, description="SHAP: the orders walked from each background row.")
     fit: float | None = Field(None, description="LIME: the surrogate's weighted R².")
     stability: float | None = Field(None, description="LIME: the overlap of the features that seeds choose.")
+    warnings: list[Notice] = Field(default_factory=list, description="About this row.")
 
 
 class _Entry(Result):

@@ -8,7 +8,6 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.preparation import patient_numbers
 from plurisk.core.errors import InputError
 from plurisk.core.explain.base import Method
 from plurisk.core.explain.context import ExplanationContext
@@ -20,8 +19,8 @@ from plurisk.core.metrics.scoring import log_losses
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import widen
 from plurisk.core.parallel import blocks
-from plurisk.core.tables.table import match
 from plurisk.core.values import Estimate, Floats, Ints, Notice
+from plurisk.core.wording import counted
 
 Loss = Literal["brier", "log_loss", "squared_error"]
 
@@ -40,7 +39,7 @@ class ShufflingMethod(Method):
         fitting = ["squared_error"] if kind == "continuous" else ["brier", "log_loss"]
         if self.loss not in (None, *fitting):
             raise InputError(f"The loss of a {kind} outcome is {' or '.join(fitting)}.", "/method/loss")
-        if (count := len(np.unique(_patients(context)[context.observed.known]))) < _FEWEST_PATIENTS:
+        if (count := len(np.unique(context.patients[context.observed.known]))) < _FEWEST_PATIENTS:
             raise InputError(
                 f"Shuffling needs {_FEWEST_PATIENTS} patients with an outcome, and there are {count}.",
                 "/dataset_id",
@@ -124,7 +123,7 @@ class Shuffling:
         rows, warnings = affordable_rows(context, variants, allowance=4)
         known = context.observed.known[context.rows]
         if lacking := int((~known).sum()):
-            message = f"{lacking:,} row(s) have no outcome and are left out."
+            message = f"Left out for having no outcome: {counted(lacking, 'row')}."
             warnings.append(Notice(code="missing_outcome", message=message))
         return cls(method, context, model_id, rows[known[rows]], warnings)
 
@@ -144,7 +143,7 @@ class Shuffling:
         in_table = context.rows[self.rows]
         target = context.observed.target.take(np.cumsum(context.observed.known)[in_table] - 1)
         y = 1.0 * (target.y == method.output(context)) if target.kind == "multiclass" else target.y
-        patient = np.unique(_patients(context)[in_table], return_inverse=True)[1]
+        patient = np.unique(context.patients[in_table], return_inverse=True)[1]
         patient = context.random("blocks").permutation(patient.max() + 1)[patient]
         size = np.clip(_BLOCK_CELLS // len(context.features), 512, _BLOCK_ROWS)
         count = min(-(-len(patient) // size), max(1, (patient.max() + 1) // _FEWEST_PATIENTS))
@@ -221,10 +220,3 @@ def _shuffled(block: Block, singles: Sequence[int], groups: dict[str, list[int]]
         for predictions in source:
             np.copyto(predictions, block.unshuffled, where=np.abs(predictions - block.unshuffled) <= rounding)
             yield predictions
-
-
-def _patients(context: ExplanationContext) -> Ints:
-    """A number for the patient of each row of the table. A second cohort may lack the models' patient id."""
-    named = (model.question.patient_id for model in context.models.values())
-    found = match(next(filter(None, named), ""), [column.name for column in context.table.columns])
-    return context.once("patients", lambda: patient_numbers(context.table, found[0] if found else None))

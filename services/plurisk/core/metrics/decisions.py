@@ -3,8 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
+from pydantic import Field
 
-from plurisk.core.metrics.resampling import Samples, Statistic, ratio, share_estimate, symmetric_estimate
+from plurisk.core.metrics.resampling import (
+    Z_95,
+    Samples,
+    Statistic,
+    ratio,
+    share_estimate,
+    symmetric_estimate,
+)
 from plurisk.core.metrics.target import Target
 from plurisk.core.values import Estimate, Floats, Result
 
@@ -20,6 +28,11 @@ class NetBenefit(Result):
     model: Estimate
     treat_all: Estimate
     treat_none: float = 0.0
+    over_treat_all: Estimate | None = Field(
+        None,
+        description="The model less treating all, paired. These intervals hold at all thresholds at once.",
+    )
+    over_treat_none: Estimate | None = Field(None, description="The same, against treating none.")
 
 
 class AtThreshold(Result):
@@ -66,12 +79,39 @@ def net_benefit_draws(shares: Floats, thresholds: Sequence[float], *, treat_all:
     return true - odds * false
 
 
-def decision_curve(shares: Floats, thresholds: Sequence[float]) -> list[NetBenefit]:
+def decision_curve(shares: Floats, thresholds: Sequence[float], patients: float = np.inf) -> list[NetBenefit]:
+    """`patients` is the effective size of the cohort."""
     model, everyone = (net_benefit_draws(shares, thresholds, treat_all=all_) for all_ in (False, True))
+    gains = np.array([model - everyone, model])
+    # Where the model sets only a few patients apart, their outcomes may all agree, and resampling then
+    # finds no doubt. So the variance is at least what it would be if their risk were the threshold.
+    flagged, odds = shares[0, 1:, 0] + shares[1, 1:, 0], np.array(thresholds) / (1 - np.array(thresholds))
+    margins = _joint_margins(gains, np.array([1 - flagged, flagged]).clip(0) * odds / patients)
     return [
-        NetBenefit(threshold=threshold, model=symmetric_estimate(ours), treat_all=symmetric_estimate(theirs))
-        for threshold, ours, theirs in zip(thresholds, model, everyone, strict=True)
+        NetBenefit(
+            threshold=threshold,
+            model=symmetric_estimate(model[i]),
+            treat_all=symmetric_estimate(everyone[i]),
+            over_treat_all=_around(gains[0, i, 0], margins[0, i]),
+            over_treat_none=_around(gains[1, i, 0], margins[1, i]),
+        )
+        for i, threshold in enumerate(thresholds)
     ]
+
+
+def _joint_margins(draws: Floats, least_variances: Floats) -> Floats:
+    """Half-widths that hold for all of (..., draws) at once, from each sample's largest studentised error."""
+    errors = draws[..., 1:] - draws[..., :1]
+    errors = errors[..., np.isfinite(errors).all(axis=(0, 1))]
+    if 2 * errors.shape[-1] < draws.shape[-1]:
+        return np.full(least_variances.shape, np.nan)
+    spread = np.sqrt(np.maximum((errors**2).mean(axis=-1), least_variances))
+    largest = (np.abs(errors) / np.maximum(spread, 1e-9)[..., None]).max(axis=(0, 1))
+    return max(Z_95, np.quantile(largest, 0.95)) * spread
+
+
+def _around(value: float, margin: float) -> Estimate:
+    return Estimate.of(value, value - margin, value + margin)
 
 
 def at_thresholds(shares: Floats, thresholds: Sequence[float], patients: int) -> list[AtThreshold]:

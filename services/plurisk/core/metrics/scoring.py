@@ -51,7 +51,7 @@ def scorer(metric: Metric, target: Target, predictions: Floats) -> Statistic:
     if metric == "concordance":
         assert target.follow_up is not None
         return concordance(target.follow_up, predictions[:, 0])
-    terms = _row_terms(metric, target, predictions)
+    terms = row_terms(metric, target, predictions)
     if metric == "rmse":
         return lambda samples: np.sqrt(samples.mean(terms))
     return lambda samples: samples.mean(terms)
@@ -67,7 +67,7 @@ def _mean_over_classes(target: Target, predictions: Floats) -> Statistic:
     return lambda samples: mean_where_defined(np.array([area(samples) for area in areas]))
 
 
-def _row_terms(metric: Metric, target: Target, predictions: Floats) -> Floats:
+def row_terms(metric: Metric, target: Target, predictions: Floats) -> Floats:
     multiclass = target.kind == "multiclass"
     observed = target.y[:, None] == np.arange(target.outputs) if multiclass else target.y[:, None]
     if metric in ("brier", "rmse"):

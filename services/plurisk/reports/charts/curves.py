@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from plurisk.core.explain.results import Points
+from plurisk.core.findings.patients import observed
 from plurisk.core.wording import shortened
 from plurisk.reports.charts.theme import (
     BLUE,
@@ -22,7 +23,6 @@ from plurisk.reports.charts.theme import (
     rounded,
 )
 from plurisk.reports.layout import Chart
-from plurisk.reports.wording import observed
 
 _BINS = 36
 _TAIL = 0.02

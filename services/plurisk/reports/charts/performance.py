@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.findings.subjects import Quantity
 from plurisk.core.rashomon.membership import RatioPoint
 from plurisk.core.wording import interval
 from plurisk.reports.charts.theme import (
@@ -19,7 +20,6 @@ from plurisk.reports.charts.theme import (
     rounded,
 )
 from plurisk.reports.layout import Chart
-from plurisk.reports.wording import Quantity
 
 Appraised = Sequence[tuple[str, Appraisal]]
 _SIDE = 330

@@ -2,28 +2,31 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.explain import Explained
+from plurisk.core.findings.cautions import is_warning
+from plurisk.core.findings.names import plain_name
+from plurisk.core.findings.subjects import Quantity
 from plurisk.core.wording import counted
-from plurisk.reports.layout import Figure, Finding, Report, Section
+from plurisk.reports.findings import LOCAL, findings_of_explanation, notices_of
+from plurisk.reports.layout import Figure, Report, Section, by_topic
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.curves import curve_figures, lek_figure
-from plurisk.reports.sections.distances import distances_finding, distances_section
-from plurisk.reports.sections.importance import importance_figure, rank_figure, reliance_findings
-from plurisk.reports.sections.patients import contributions_figure, patient_finding, what_if_figure
-from plurisk.reports.sections.ratios import ratios_figure, ratios_finding
+from plurisk.reports.sections.distances import distances_section
+from plurisk.reports.sections.importance import importance_figure, rank_figure
+from plurisk.reports.sections.patients import contributions_figure, what_if_figure
+from plurisk.reports.sections.ratios import ratios_figure
 from plurisk.reports.sections.record import (
     Datasets,
     cohort_facts,
+    missing_text,
     provenance_section,
     settings_text,
     warnings_of,
 )
-from plurisk.reports.wording import Quantity, outcome_name, plain_name
+from plurisk.reports.wording import no_signal_note
 from plurisk.schemas.explanations import Explanation
 from plurisk.schemas.models import FittedModel, ModelSummary
 
-_LOCAL = ("contributions", "patient_curves")
 # Each method's name, and what it does.
 _METHODS = {
     "partial_dependence": (
@@ -74,12 +77,14 @@ def explanation_report(
     fitted: Sequence[FittedModel],
     datasets: Datasets,
 ) -> Report:
-    """`fitted` are the whole bodies of the models if they are few, and otherwise of the base model."""
+    """`fitted` are the whole bodies of the first models: of the base at least."""
     roster, across, method, base = Roster(models), explanation.across_models, explanation.method, fitted[0]
-    quantity, kind = Quantity.of(roster.outcome, method.class_), explanation.models[0].kind
+    quantity, kind = Quantity.of(roster.outcome, method.class_, base.labels), explanation.models[0].kind
     name, description = _METHODS.get(method.type, (plain_name(method.type), ""))
-    is_local, is_curves = kind in _LOCAL, kind == "curves"
+    is_local, is_curves = kind in LOCAL, kind == "curves"
     own = list(zip(roster.names, fitted, strict=False)) if roster.few else []
+    whole = [*fitted, *models[len(fitted) :]]
+    findings = findings_of_explanation(explanation, whole)
     metrics = [model.metrics for model in models]
 
     figures: list[Figure | None] = [*_method_figures(explanation, roster, quantity)]
@@ -88,7 +93,14 @@ def explanation_report(
         figures.append(rank_figure(across, roster) if across and not is_curves else None)
     scores = [performance.metrics_figure(roster, metrics), performance.metrics_table(roster, metrics)]
     cohort = cohort_facts(
-        datasets[base.dataset_id], base.outcome, base.exclusions, base.rows_used, base.patients, base.events
+        datasets[base.dataset_id],
+        base.outcome,
+        base.exclusions,
+        base.rows_used,
+        base.patients,
+        base.events,
+        roster.phrases,
+        missing_text(base, roster.phrases),
     )
     dataset, features = datasets[explanation.dataset_id], len(explanation.models[0].features)
     if dataset.id != base.dataset_id:
@@ -98,11 +110,12 @@ def explanation_report(
     return Report(
         kind="Comparison" if across and roster.few else "Explanation",
         title=f"{name}: {roster.title}",
-        subtitle=[f"The {outcome_name(roster.outcome)}", dataset.name, counted(features, "feature")],
-        findings=explanation_findings(explanation, models, fitted),
-        warnings=warnings_of(explanation.warnings, roster, _model_warnings(roster, fitted)),
+        subtitle=[f"The {roster.phrases.title}", dataset.name, counted(features, "feature")],
+        findings=by_topic(findings),
+        undermined=any(map(is_warning, findings)),
+        warnings=warnings_of(notices_of(explanation.warnings, whole, inherit=True), roster),
         sections=[
-            Section(name, figures, description),
+            Section(name, figures, f"{description} {no_signal_note(findings)}".strip()),
             distances_section(across, roster, quantity) if across and is_curves else None,
             Section("Regression estimates", [ratios_figure(model, label) for label, model in own]),
             Section("Performance", scores, f"{performance.OUT_OF_FOLD} {performance.INTERVALS}"),
@@ -115,23 +128,6 @@ def explanation_report(
             provenance_section(explanation, datasets, roster, settings),
         ],
     )
-
-
-def explanation_findings(
-    explained: Explained, models: Sequence[ModelSummary], fitted: Sequence[FittedModel]
-) -> list[Finding]:
-    """The sentences that open the report."""
-    roster, across, kind = Roster(models), explained.across_models, explained.models[0].kind
-    quantity = Quantity.of(roster.outcome, explained.method.class_)
-    scores = performance.performance_finding(roster, [model.metrics for model in models], "Out of fold")
-    if kind in _LOCAL:
-        return [patient_finding(explained, roster, quantity), scores]
-    findings = [scores, *reliance_findings(explained, roster, quantity)]
-    if across and kind == "curves":
-        findings.append(distances_finding(across, quantity))
-    if roster.few:
-        findings += filter(None, map(ratios_finding, fitted, roster.names))
-    return findings
 
 
 def _method_figures(explanation: Explanation, roster: Roster, quantity: Quantity) -> list[Figure]:
@@ -147,13 +143,3 @@ def _method_figures(explanation: Explanation, roster: Roster, quantity: Quantity
             return [contributions_figure(explanation, roster, quantity)]
         case "importances":
             return []
-
-
-def _model_warnings(roster: Roster, fitted: Sequence[FittedModel]) -> list[str]:
-    """A warning that not all models have says whose it is."""
-    each = [[notice.message for notice in model.warnings] for model in fitted]
-    return [
-        message if all(message in other for other in each) else f"{name}: {message}"
-        for name, messages in zip(roster.names, each, strict=False)
-        for message in messages
-    ]

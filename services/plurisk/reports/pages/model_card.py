@@ -1,19 +1,22 @@
 """A model card."""
 
 from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.findings.cautions import is_warning
 from plurisk.core.wording import counted, named, number, p_value, whole
-from plurisk.reports.layout import Column, Report, Section, Table
+from plurisk.reports.findings import findings_of_model
+from plurisk.reports.layout import Column, Report, Section, Table, by_topic
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
-from plurisk.reports.sections.ratios import ratios_figure, ratios_finding
+from plurisk.reports.sections.ratios import ratios_figure
 from plurisk.reports.sections.record import (
     Datasets,
     cohort_facts,
+    missing_text,
     provenance_section,
     settings_text,
     warnings_of,
 )
-from plurisk.reports.wording import outcome_name
+from plurisk.reports.wording import no_signal_note
 from plurisk.schemas.models import FittedModel
 
 
@@ -21,32 +24,40 @@ def model_card(model: FittedModel, appraisal: Appraisal, datasets: Datasets) -> 
     """`appraisal` is of the model's out-of-fold predictions."""
     roster, dataset = Roster([model]), datasets[model.dataset_id]
     cohort = cohort_facts(
-        dataset, model.outcome, model.exclusions, model.rows_used, model.patients, model.events
+        dataset,
+        model.outcome,
+        model.exclusions,
+        model.rows_used,
+        model.patients,
+        model.events,
+        roster.phrases,
+        missing_text(model, roster.phrases),
     )
     cohort.append((counted(len(model.features), "feature"), named(*model.features, most=30)))
-    findings = [
-        performance.performance_finding(roster, [model.metrics], "On patients it wasn’t fitted to"),
-        *performance.appraisal_findings(appraisal, "this model"),
-        *filter(None, [ratios_finding(model, "this model")]),
-    ]
+    findings = findings_of_model(model, appraisal)
     text = f"{performance.OUT_OF_FOLD} There are {model.folds} folds. {performance.INTERVALS}"
     if appraisal.class_ is not None:
         text += f" The charts set the rarest class, {named(appraisal.class_)}, against the rest."
     blocks = [
-        performance.metrics_table(roster, [model.metrics]),
+        performance.metrics_table(roster, [appraisal.metrics], appraisal.baseline),
         *performance.appraisal_blocks(roster, [appraisal]),
     ]
     fitting = [("Settings", settings_text(model.settings)), ("Fitted on", f"The {model.device.upper()}")]
     return Report(
         kind="Model card",
-        title=f"{roster.title} for the {outcome_name(model.outcome)}",
+        title=f"{roster.title} for the {roster.phrases.title}",
         subtitle=[dataset.name, counted(model.patients, "patient"), counted(len(model.features), "feature")],
-        findings=findings,
+        findings=by_topic(findings),
+        undermined=any(map(is_warning, findings)),
         warnings=warnings_of(model.warnings, roster),
         sections=[
             Section("Cohort", facts=cohort),
             Section("Performance", blocks, text),
-            Section("What the model has learned", [ratios_figure(model), _hazards_table(model)]),
+            Section(
+                "What the model has learned",
+                [ratios_figure(model), _hazards_table(model)],
+                no_signal_note(findings) if model.coefficients else "",
+            ),
             provenance_section(model, datasets, roster, fitting),
         ],
     )

@@ -5,13 +5,14 @@ from typing import cast
 
 from plurisk.core.explain import Explained
 from plurisk.core.explain.results import ModelCurves, ModelLekCurves
+from plurisk.core.findings.reliance import ranking
+from plurisk.core.findings.subjects import Quantity
 from plurisk.core.wording import number, shortened, whole
 from plurisk.reports.charts.curves import Panel, curves_chart
 from plurisk.reports.charts.theme import Legend, headed
 from plurisk.reports.layout import Column, Entry, Figure, Table, View
 from plurisk.reports.roster import MOST_CURVES, Roster
-from plurisk.reports.sections.importance import ranking
-from plurisk.reports.wording import Quantity, part_shown
+from plurisk.reports.wording import part_shown
 
 # What a page may spend on one figure's views, counted in numbers. Each panel also costs its description.
 BUDGET = 300_000
@@ -79,7 +80,7 @@ def curve_figures(explained: Explained, roster: Roster, quantity: Quantity) -> l
             (s, e.features[j].values) for s, e in zip(roster.series[:MOST_CURVES], entries, strict=False)
         ]
         band = None if across is None or roster.few else (across.envelopes[j].low, across.envelopes[j].high)
-        return Panel(own.name, own.grid, curves, own.support, band)
+        return Panel(own.name, own.grid, curves, own.support, band, title=roster.phrases.heading(own.name))
 
     if explained.method.type == "partial_dependence":
         title = f"Mean predicted {quantity.noun}"
@@ -94,7 +95,7 @@ def curve_figures(explained: Explained, roster: Roster, quantity: Quantity) -> l
     )
     top = [panel(j) for j in order[:6]]
     overview = Figure(
-        "The features that matter most" if len(order) > len(top) else "All features at a glance",
+        "The features with the largest curves" if len(order) > len(top) else "All features at a glance",
         meaning,
         [View(curves_chart(top, roster.legend, title, quantity.is_share), panels_table(top, roster.names))],
     )

@@ -4,32 +4,17 @@ from collections.abc import Sequence
 
 from plurisk.core.explain.across import AcrossModels
 from plurisk.core.explain.distances import DistanceSpread
-from plurisk.core.wording import named, number
+from plurisk.core.findings.names import plain_name
+from plurisk.core.findings.subjects import Quantity
+from plurisk.core.wording import number
 from plurisk.reports.charts.rows import Ruler, box_chart
-from plurisk.reports.layout import MOST_ROWS, Column, Figure, Finding, Section, Table, View
+from plurisk.reports.layout import MOST_ROWS, Column, Figure, Section, Table, View
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections.importance import pairs_figure
-from plurisk.reports.wording import Quantity, part_shown, plain_name
+from plurisk.reports.wording import part_shown
 
 _BOXES = "Boxes hold the middle half, with a line at the median, and whiskers reach the extremes."
 _NOISE = "Noise floor"
-
-
-def distances_finding(across: AcrossModels, quantity: Quantity) -> Finding:
-    farthest = max(across.distances_by_feature, key=lambda spread: spread.high)
-    if not farthest.high:
-        return Finding("Their curves", "The models’ curves are the same for every feature.")
-    mean = sum(spread.mean for spread in across.distances_by_model) / len(across.distances_by_model)
-    text = (
-        f"On average a curve lies {quantity.gap(mean)} {quantity.gap_unit} from the base model’s. "
-        f"The largest distance is {quantity.gap(farthest.high)}, for {named(farthest.feature)}."
-    )
-    if floor := across.noise_floor:
-        moved = (
-            f"moves its curves by {quantity.gap(floor.mean)}" if floor.mean > 1e-12 else "leaves it as it is"
-        )
-        text += f" Refitting the base model with another seed {moved}."
-    return Finding("Their curves", text)
 
 
 def distances_section(across: AcrossModels, roster: Roster, quantity: Quantity) -> Section:

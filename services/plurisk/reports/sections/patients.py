@@ -5,55 +5,25 @@ from typing import cast
 
 from plurisk.core.explain import Explained
 from plurisk.core.explain.results import (
-    Contribution,
     ModelContributions,
     ModelPatientCurves,
-    PatientContributions,
 )
+from plurisk.core.findings.patients import contribution_label, observed, predicted_text
+from plurisk.core.findings.subjects import Quantity
 from plurisk.core.values import Estimate
-from plurisk.core.wording import counted, joined, named, number, shortened
+from plurisk.core.wording import counted, number, shortened
 from plurisk.reports.charts.curves import Panel, curves_chart
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
 from plurisk.reports.charts.theme import BLUE, VERMILION, Legend, headed
-from plurisk.reports.layout import Column, Figure, Finding, Table, View
+from plurisk.reports.layout import Column, Figure, Table, View
 from plurisk.reports.roster import MOST_CURVES, Roster
 from plurisk.reports.sections.curves import affordable, crowd_note, panels_table
-from plurisk.reports.wording import Quantity, observed, part_shown
+from plurisk.reports.wording import part_shown
 
 _MOST_PATIENTS = 50
 _MOST_TERMS = 12
 _MOST_LISTED = 200
 _MOST_PANELS = 9
-
-Local = Sequence[ModelContributions] | Sequence[ModelPatientCurves]
-
-
-def _predicted(entries: Local, roster: Roster, i: int, quantity: Quantity) -> str:
-    values = [entry.rows[i].value for entry in entries]
-    if len(values) == 1:
-        return quantity.show(values[0])
-    if roster.few:
-        return joined([f"{quantity.show(v)} by {name}" for v, name in zip(values, roster.names, strict=True)])
-    low, high = quantity.show(min(values)), quantity.show(max(values))
-    return f"{quantity.show(values[0])} by the base model, and {low} to {high} over all"
-
-
-def patient_finding(explained: Explained, roster: Roster, quantity: Quantity) -> Finding:
-    entries = cast(Local, explained.models)
-    first, count = entries[0].rows[0], len(entries[0].rows)
-    text = f"Predicted {quantity.noun} is {_predicted(entries, roster, 0, quantity)}."
-    if isinstance(first, PatientContributions):
-        ranked = sorted(first.contributions, key=lambda term: -abs(term.contribution.value or 0))[:4]
-        subject = f"In {roster.names[0]} it" if len(roster) > 1 else "It"
-        for verb, sign in (("raised", 1), ("lowered", -1)):
-            if terms := [_label(term) for term in ranked if sign * (term.contribution.value or 0) > 0]:
-                text += f" {subject} is {verb} most by {named(*terms)}."
-    return Finding("The patient" if count == 1 else f"Patient 1 of {count:,}", text)
-
-
-def _label(term: Contribution) -> str:
-    value = "is missing" if term.observed is None else f"= {observed(term.observed)}"
-    return term.condition or f"{term.feature} {value}"
 
 
 def contributions_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figure:
@@ -75,7 +45,7 @@ def contributions_figure(explained: Explained, roster: Roster, quantity: Quantit
 def _contributions(entries: Sequence[ModelContributions], roster: Roster, i: int, quantity: Quantity) -> View:
     """A feature that a model's surrogate leaves out contributes 0 there."""
     models = [{term.feature: term for term in entry.rows[i].contributions} for entry in entries]
-    labels = {name: _label(term) for terms in models[::-1] for name, term in terms.items()}
+    labels = {name: contribution_label(term) for terms in models[::-1] for name, term in terms.items()}
     amounts = {
         name: [terms[name].contribution if name in terms else Estimate(value=0) for terms in models]
         for name in labels
@@ -112,7 +82,7 @@ def _contributions(entries: Sequence[ModelContributions], roster: Roster, i: int
     notes += [] if base.fit is None else [f"fit of the simple model (R²) {base.fit:.2f}"]
     notes += [] if base.stability is None else [f"stability over seeds {base.stability:.0%}"]
     subtitle = [
-        f"Predicted {quantity.noun}: {_predicted(entries, roster, i, quantity)}",
+        f"Predicted {quantity.noun}: {predicted_text(entries, roster.names, i, quantity)}",
         ", ".join(notes) + (f" ({roster.names[0]})" if len(roster) > 1 else ""),
     ]
     names = roster.names[: None if roster.few else 1]
@@ -121,7 +91,12 @@ def _contributions(entries: Sequence[ModelContributions], roster: Roster, i: int
         [Column("Feature"), *(Column(name, number) for name in names)],
         [[labels[name], *amounts[name][: len(names)]] for name in ranked[:_MOST_LISTED]],
     )
-    return View(headed(chart, f"Patient {i + 1}", *subtitle), table, f"Patient {i + 1}")
+    return View(
+        headed(chart, f"Patient {i + 1}", *subtitle),
+        table,
+        f"Patient {i + 1}",
+        [n.message for n in base.warnings],
+    )
 
 
 def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figure:
@@ -142,12 +117,13 @@ def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> 
     views = []
     for i, own in affordable(range(min(total, _MOST_PATIENTS)), panels).items():
         chart = curves_chart(own, roster.legend, f"Predicted {quantity.noun}", quantity.is_share)
-        subtitle = f"Predicted {quantity.noun}: {_predicted(entries, roster, i, quantity)}"
+        subtitle = f"Predicted {quantity.noun}: {predicted_text(entries, roster.names, i, quantity)}"
         views.append(
             View(
                 headed(chart, f"Patient {i + 1}", subtitle),
                 panels_table(own, roster.names),
                 f"Patient {i + 1}",
+                [notice.message for notice in entries[0].rows[i].warnings],
             )
         )
     caption = (

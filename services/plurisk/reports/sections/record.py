@@ -5,14 +5,18 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
 
+from plurisk.core.cohort.labels import Phrases
 from plurisk.core.cohort.outcomes import Outcome
 from plurisk.core.cohort.preparation import Exclusions
+from plurisk.core.findings.cautions import caution_findings
 from plurisk.core.values import Notice
-from plurisk.core.wording import counted, named, percent, shortened
+from plurisk.core.wording import counted, joined, named, percent, plain, shortened
+from plurisk.reports.findings import cohort_findings, notices_of
 from plurisk.reports.layout import Column, Section, Table
 from plurisk.reports.roster import Roster
-from plurisk.reports.wording import outcome_name
 from plurisk.schemas.datasets import DatasetSummary
+from plurisk.schemas.models import ModelSummary
+from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.schemas.resources import Resource
 
 Datasets = Mapping[str, DatasetSummary]
@@ -28,18 +32,25 @@ def cohort_facts(
     rows: int,
     patients: int,
     events: int | None,
+    phrases: Phrases | None = None,
+    missing: str = "",
 ) -> Facts:
-    described = outcome_name(outcome)
-    if outcome.type == "time_to_event" and outcome.competing:
-        described += f", with {named(*map(str, outcome.competing))} as competing"
+    """`missing` is from `missing_text`."""
+    phrases = phrases or Phrases(outcome)
+    described = phrases.title
+    if phrases.competing:
+        described += f", with {joined(phrases.competing)} as competing"
     elif outcome.type == "multiclass":
         described += f": {named(*map(str, outcome.classes or []), most=10)}"
-    left_out = f"{exclusions.missing_outcome:,} without an outcome, "
-    left_out += f"{exclusions.missing_features:,} for a missing feature"
+    reasons = {
+        "without an outcome": exclusions.missing_outcome,
+        "for a missing feature": exclusions.missing_features,
+    }
     facts = [
         ("Dataset", f"{dataset.name}, {counted(dataset.row_count, 'row')}"),
-        ("Rows left out", left_out if rows < dataset.row_count else "None"),
-        ("Used", f"{counted(rows, 'row')} of {counted(patients, 'patient')}"),
+        ("Rows left out", joined([f"{count:,} {why}" for why, count in reasons.items() if count]) or "None"),
+        *([("Missing values", missing)] if missing else []),
+        ("Used", counted(rows, "row") + f" of {counted(patients, 'patient')}" * (rows != patients)),
         ("Predicted", f"The {described}"),
     ]
     if events is not None and outcome.type != "multiclass":
@@ -49,23 +60,32 @@ def cohort_facts(
     return facts
 
 
+def missing_text(result: ModelSummary | RashomonSet, phrases: Phrases) -> str:
+    """A result of the first release didn't count them, which is not to say that there were none."""
+    if getattr(result, "cohort", None) is None:
+        return "Not recorded with this result"
+    return next(
+        (one.message for one in cohort_findings(result, phrases) if one.code == "missing_values"), "None"
+    )
+
+
 def warnings_of(notices: Iterable[Notice], roster: Roster, more: Iterable[str] = ()) -> list[str]:
-    """Each once, with models named as the page names them."""
-    messages = list(dict.fromkeys([*(notice.message for notice in notices), *more]))
-    shown = messages[:_MOST_WARNINGS]
-    for model, name in zip(roster.models, roster.names, strict=True):
-        shown = [message.replace(model.id, name) for message in shown]
-    if rest := len(messages) - len(shown):
-        shown.append(f"The result holds {counted(rest, 'more warning')}.")
-    return shown
+    """Each once, those that undermine the result first, with models named as the page names them."""
+    named_notices = notices_of(notices, roster.models)
+    grave = [finding.message for finding in caution_findings(named_notices)]
+    messages = list(dict.fromkeys([*grave, *(notice.message for notice in named_notices), *more]))
+    most = max(_MOST_WARNINGS, len(grave))
+    if len(messages) <= most + 1:
+        return messages
+    return [*messages[:most], f"The result holds {len(messages) - most:,} more warnings."]
 
 
 def settings_text(settings: Mapping[str, JsonValue]) -> str:
     def text(value: JsonValue) -> str:
-        if isinstance(value, list) and len(value) > 8:
+        if isinstance(value, list) and len(value) > 9:
             return f"{text(value[:8])} and {len(value) - 8:,} more"
         return (
-            f"{value:.4g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False).strip('"')
+            plain(value, 4) if isinstance(value, float) else json.dumps(value, ensure_ascii=False).strip('"')
         )
 
     given = {name: value for name, value in settings.items() if value not in (None, [], {})}

@@ -23,6 +23,7 @@ for (const figure of document.querySelectorAll("figure")) {
 
   // Each drawing waits for the last, so the chart that stays is the one picked last.
   function draw() {
+    for (const doubts of figure.querySelectorAll(".doubts")) doubts.hidden = doubts.dataset.view !== chosen().label;
     holder.setAttribute("aria-busy", "true");
     drawing = drawing.catch(console.error).then(async (earlier) => {
       earlier?.finalize();

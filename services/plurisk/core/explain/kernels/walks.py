@@ -8,11 +8,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from plurisk.core.explain.kernels import WALKS
+from plurisk.core.explain.kernels.interaction_walks import walked_sums
 from plurisk.core.explain.kernels.walk_kernels import (
-    WALKS,
     rows_going_right,
     side_spans,
-    summed_walks,
     tree_walks,
 )
 from plurisk.core.models.function import PredictionFunction
@@ -75,8 +75,10 @@ def _through_sums(pipeline: Pipeline, predictor: WeightedSum, background: Floats
     parts = blocks(len(start), max(1, _BLOCK_CELLS // (WALKS * background.shape[1] * weights.shape[1])))
 
     def walk(patient: Floats, ranks: Ranks) -> Floats:
-        gaps, source = pipeline.encoder.encode(patient[None]) - start, pipeline.encoder.source
-        sums = (summed_walks(projected[rows], gaps[rows], ranks[rows], source, weights) for rows in parts)
+        encoder, end = pipeline.encoder, pipeline.encoder.encode(patient[None])
+        sums = (
+            walked_sums(encoder, weights, projected[rows], start[rows], end, ranks[rows]) for rows in parts
+        )
         return pipeline.link(np.concatenate(list(map(predictor.finish, sums))))
 
     return walk

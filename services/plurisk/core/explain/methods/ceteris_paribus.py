@@ -29,7 +29,7 @@ class CeterisParibus(LocalMethod, CurveMethod):
         pipeline = context.pipeline(model_id)
         varied = pipeline.vary(patients, {j: grid.points[:, None] for j, grid in grids.items()})
         curves = {j: self.explained(context, outputs).T for j, outputs in varied.items()}
-        rows = []
+        rows, doubts = [], self.row_warnings(context)
         for i, value in enumerate(self.explained(context, pipeline.predict(patients))):
             own = [
                 PatientCurve(
@@ -40,7 +40,7 @@ class CeterisParibus(LocalMethod, CurveMethod):
                 )
                 for j, grid in grids.items()
             ]
-            rows.append(PatientCurves(value=value, features=own))
+            rows.append(PatientCurves(value=value, features=own, warnings=doubts[i]))
         features = [FeatureEffect(**grid.effect(curves[j])) for j, grid in grids.items()]
         entry = ModelPatientCurves(model_id=model_id, rows=rows, features=features)
         return part_of(context, entry, warnings + unseen)

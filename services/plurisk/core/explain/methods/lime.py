@@ -56,6 +56,7 @@ class Lime(LocalMethod):
         return settled
 
     def explain(self, context: ExplanationContext, model_id: str) -> ModelExplanation:
+        doubts = self.row_warnings(context)
         (patients, warnings), width = self.patients(context), len(context.features)
         pipeline, cohort = (
             context.pipeline(model_id),
@@ -77,7 +78,8 @@ class Lime(LocalMethod):
                 context, pipeline.predict(np.take_along_axis(cohort, donors, axis=0))
             )
 
-        rows, amounts, rare = [], np.zeros(patients.shape), np.zeros(width, dtype=bool)
+        rows: list[PatientContributions] = []
+        amounts, rare = np.zeros(patients.shape), np.zeros(width, dtype=bool)
         own_codes = np.column_stack([own.find(column) for own, column in zip(bins, patients.T, strict=True)])
         for i, value in enumerate(self.explained(context, pipeline.predict(patients))):
             same = codes == own_codes[i, :, None].astype(np.int16)
@@ -108,6 +110,7 @@ class Lime(LocalMethod):
                     contributions=contributions,
                     fit=finite(surrogate.fit),
                     stability=sum(overlaps) / len(overlaps),
+                    warnings=doubts[len(rows)],
                 )
             )
         if names := [context.names[j] for j in np.flatnonzero(rare)]:

@@ -21,6 +21,7 @@ from plurisk.core.limits import Limits
 from plurisk.core.metrics.resampling import Z_95
 from plurisk.core.parallel import map_blocks
 from plurisk.core.values import Floats, Notice
+from plurisk.core.wording import counted, number
 
 _MOST_STEPS = 500_000
 _RISK_PRECISION = 0.003
@@ -87,8 +88,8 @@ class Shap(LocalMethod):
         amounts, margins, rounds = map(np.array, zip(*map_blocks(sample_one, len(patients), 1), strict=True))
         if unsure := int((margins.max(axis=1) > precision).sum()):
             message = (
-                f"For {unsure:,} row(s), {model_id} used all {self.orders} orders before reaching a "
-                f"half-width of {precision:.3g}. The intervals say how near it came."
+                f"For {counted(unsure, 'row')}, {model_id} used all {self.orders} orders before reaching a "
+                f"half-width of {number(precision)}. The intervals say how near it came."
             )
             warnings.append(Notice(code="budget_reached", message=message))
 
@@ -100,6 +101,7 @@ class Shap(LocalMethod):
                     "value": value,
                     "baseline": starts.mean(),
                     "orders": count * WALKS,
+                    "warnings": notices,
                     "contributions": [
                         {
                             "feature": feature.name,
@@ -112,7 +114,9 @@ class Shap(LocalMethod):
                     ],
                 }
             )
-            for value, count, own in zip(values, rounds.tolist(), table, strict=True)
+            for value, count, own, notices in zip(
+                values, rounds.tolist(), table, self.row_warnings(context), strict=True
+            )
         ]
         entry = ModelContributions(
             model_id=model_id,

@@ -1,0 +1,62 @@
+"""What may be said of each kind of result: the sentences that its report opens with."""
+
+from typing import Annotated
+
+import numpy as np
+from fastapi import Query
+
+from plurisk.core.explain import Explained
+from plurisk.core.models.prediction import check_threshold
+from plurisk.reports.findings import (
+    findings_of_evaluation,
+    findings_of_explanation,
+    findings_of_model,
+    findings_of_set,
+)
+from plurisk.schemas.evaluations import Evaluation
+from plurisk.schemas.explanations import Explanation
+from plurisk.schemas.findings import Findings
+from plurisk.schemas.kinds import EVALUATION, EXPLANATION, MODEL, RASHOMON_SET
+from plurisk.schemas.rashomon_sets import RashomonSet
+from plurisk.store.loader import MEMBER_PREDICTIONS
+from plurisk.store.selections import model_bodies
+from plurisk_api.access import Granted, Id, guarded_router
+from plurisk_api.routes.rashomon_sets import ThresholdQuery
+
+router = guarded_router("/v1", "Findings")
+
+
+@router.get("/models/{id}/findings")
+def get_model_findings(access: Granted, model_id: Id) -> Findings:
+    """Whether it beats the average risk, is calibrated and is useful, and what its estimates show."""
+    (body,) = model_bodies(access.loader, [access.require(MODEL, model_id)])
+    return Findings(items=findings_of_model(body, access.loader.appraisal(model_id)))
+
+
+@router.get("/rashomon-sets/{id}/findings")
+def get_rashomon_set_findings(
+    access: Granted, set_id: Id, query: Annotated[ThresholdQuery, Query()]
+) -> Findings:
+    """What the members show, and how far they differ. Without a `threshold`, it takes the mean risk."""
+    loader = access.loader
+    found = loader.body(access.require(RASHOMON_SET, set_id), RashomonSet)
+    check_threshold(loader.model(found.base_model_id), query.threshold)
+    members = model_bodies(loader, [member.model_id for member in found.members])
+    explained = loader.body(found.explanation_id, Explained)
+    predictions = loader.archived(set_id, MEMBER_PREDICTIONS, np.ndarray)
+    items = findings_of_set(found, explained, members, members[0].patients, predictions, query.threshold)
+    return Findings(items=items)
+
+
+@router.get("/explanations/{id}/findings")
+def get_explanation_findings(access: Granted, explanation_id: Id) -> Findings:
+    """Which features are shown to matter, or which shapes the outcomes bear out."""
+    body = access.loader.body(access.require(EXPLANATION, explanation_id), Explanation)
+    return Findings(items=findings_of_explanation(body, model_bodies(access.loader, body.model_ids)))
+
+
+@router.get("/evaluations/{id}/findings")
+def get_evaluation_findings(access: Granted, evaluation_id: Id) -> Findings:
+    """Signal, which model is better, calibration, usefulness and subgroups."""
+    body = access.loader.body(access.require(EVALUATION, evaluation_id), Evaluation)
+    return Findings(items=findings_of_evaluation(body, model_bodies(access.loader, body.model_ids)))

@@ -1,0 +1,158 @@
+"""Which shapes the patients' own outcomes bear out, whatever a curve happens to draw.
+
+A feature is tested on its partial residuals: the outcome, less the held-out prediction, plus the curve at the
+patient's value. They allow for the other features, and keep any shape that the models miss. Related features
+can cancel each other within a model, so the outcomes as they stand must lean the same way.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.errors import InputError
+from plurisk.core.explain.context import ExplanationContext
+from plurisk.core.explain.results import FeatureCurve, ModelCurves
+from plurisk.core.metrics.resampling import Z_95
+from plurisk.core.metrics.significance import critical_z
+from plurisk.core.metrics.target import FollowUp
+from plurisk.core.values import Bools, Floats, Ints, Result
+
+_MOST_MODELS, _MOST_FEATURES, _MOST_ROWS = 10, 200, 20_000
+_FEWEST_PATIENTS = 10
+_TURNS = (0.15, 0.25, 0.35, 0.5, 0.65, 0.75, 0.85)
+# Each arm of a turn is tested at the best of those quantiles, and must make up some of the whole swing.
+_ARM_Z, LEAST_ARM = 2.6, 0.15
+_LEANING_Z = 1.645
+
+
+class Shape(Result):
+    """What the outcomes show along one feature, allowing for the number of features."""
+
+    name: str
+    kind: Literal["rises", "falls", "u_shaped", "peaked", "levels_differ"]
+    steady: bool = Field(True, description="False if there are signs of a turn, too weak to claim.")
+    turn: float | None = Field(None, description="About where a turn lies, going by the outcomes.")
+    points: tuple[int, int] | None = Field(None, description="The lowest and the highest level, in the grid.")
+    competing: bool = Field(False, description="Competing events come sooner where the risk is low.")
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """`outcomes` are (3, rows): the partial residual, the outcome itself, and a competing residual."""
+
+    outcomes: Floats
+    weights: Floats
+    patients: Ints
+
+    def take(self, rows: Bools) -> "_Rows":
+        return _Rows(self.outcomes[:, rows], self.weights[rows], self.patients[rows])
+
+    def trend(self, score: Floats) -> tuple[Floats, float]:
+        """The z score of each outcome's slope on `score`, and the first's rise over the range of `score`."""
+        if len(score) < _FEWEST_PATIENTS or np.ptp(score) == 0:
+            return np.zeros(3), 0.0
+        share = self.weights / self.weights.sum()
+        centred = score - score @ share
+        lever, errors = share * centred, self.outcomes - (self.outcomes @ share)[:, None]
+        # Rows of a patient count together. A stretch without events would make that variance too small.
+        by_patient = [(np.bincount(self.patients, lever * own) ** 2).sum() for own in errors]
+        spread = np.sqrt(np.maximum(by_patient, errors**2 @ share * (lever @ lever)))
+        scores = np.divide(errors @ lever, spread, out=np.zeros(3), where=spread > 1e-150)
+        return scores, float(errors[0] @ lever / (lever @ centred) * np.ptp(score))
+
+
+def supported_shapes(
+    context: ExplanationContext, entries: Sequence[ModelCurves], output: int
+) -> list[Shape] | None:
+    """The most important first. None if the rows explained have no outcome to test against."""
+    try:
+        observed = context.observed
+    except InputError:
+        return None
+    entries = entries[:_MOST_MODELS]
+    rows = context.sample(_MOST_ROWS)
+    rows = rows[observed.known[context.rows[rows]]]
+    in_table = context.rows[rows]
+    target = observed.target.take(np.cumsum(observed.known)[in_table] - 1)
+    y = 1.0 * (target.y == output) if target.kind == "multiclass" else target.y
+    competing = _competing_residuals(target.follow_up) if target.follow_up else np.zeros(len(y))
+    predicted = np.mean([held_out(context, entry.model_id, rows)[:, output] for entry in entries], axis=0)
+    patients = np.unique(context.patients[in_table], return_inverse=True)[1]
+
+    views = list(zip(*(entry.features for entry in entries), strict=True))
+    views.sort(key=lambda curves: -sum(curve.importance.value or 0 for curve in curves))
+    shapes = []
+    for curves in views[:_MOST_FEATURES]:
+        j, mean = context.position(curves[0].name), np.mean([curve.values for curve in curves], axis=0)
+        grid = np.arange(len(mean)) if context.features[j].levels else np.array(curves[0].grid)
+        column = context.matrix[rows, j]
+        known = ~np.isnan(column) & (target.weights > 0)
+        partial = y - predicted + np.interp(column, grid, mean)
+        tested = _Rows(np.array([partial, y, competing]), target.weights, patients).take(known)
+        if context.features[j].levels or len(np.unique(column[known])) <= 2:
+            shapes.append(_of_levels(curves[0], tested, column[known] == grid[:, None], mean, len(views)))
+        else:
+            shapes.append(_of_number(curves[0], tested, column[known], len(views)))
+    return [shape for shape in shapes if shape]
+
+
+def held_out(context: ExplanationContext, model_id: str, rows: Ints) -> Floats:
+    """A model's predictions for some rows of the matrix, from fits that never saw them."""
+    if context.validation is None:
+        return context.pipeline(model_id).predict(context.matrix[rows])
+    validation = context.validation(model_id)
+    return validation.predictions[np.searchsorted(validation.rows, context.rows[rows])]
+
+
+def _competing_residuals(follow_up: FollowUp) -> Floats:
+    """Competing events by the horizon, less those expected in each patient's time at risk.
+
+    Their mere number won't do: whoever is spared the event of interest has longer to meet another.
+    """
+    _, position = np.unique(np.minimum(follow_up.time, follow_up.horizon), return_inverse=True)
+    competed = (follow_up.cause > 1) & (follow_up.time <= follow_up.horizon)
+    at_risk = np.cumsum(np.bincount(position)[::-1])[::-1]
+    return competed - np.cumsum(np.bincount(position, competed) / at_risk)[position]
+
+
+def _of_levels(curve: FeatureCurve, rows: _Rows, members: Bools, mean: Floats, tests: int) -> Shape | None:
+    common = np.flatnonzero(members.sum(axis=1) >= _FEWEST_PATIENTS)
+    if len(common) < 2:
+        return None
+    low, high = int(common[mean[common].argmin()]), int(common[mean[common].argmax()])
+    both = members[low] | members[high]
+    (partial, crude, competing), _ = rows.take(both).trend(1.0 * members[high][both])
+    if partial < critical_z(tests * len(common) * (len(common) - 1) / 2) or crude < _LEANING_Z:
+        return None
+    return Shape(name=curve.name, kind="levels_differ", points=(low, high), competing=competing < -Z_95)
+
+
+def _of_number(curve: FeatureCurve, rows: _Rows, values: Floats, tests: int) -> Shape | None:
+    """Slopes are on normal scores, which give the ends their due and leave one mistyped value harmless."""
+    from scipy.special import ndtri
+    from scipy.stats import rankdata
+
+    score = ndtri(rankdata(values) / (len(values) + 1))
+    turns = np.unique(np.quantile(values, _TURNS, method="nearest"))
+    arms = [[rows.take(side).trend(score[side]) for side in (values <= at, values >= at)] for at in turns]
+    # By turn, arm and outcome, with the sign that makes both arms of a U positive.
+    scores = np.array([[z for z, _ in pair] for pair in arms]) * np.array([-1, 1])[:, None]
+    for sign, kind in ((1, "u_shaped"), (-1, "peaked")):
+        best = int((sign * scores[:, :, 0]).min(axis=1).argmax())
+        partial, crude, _ = sign * scores[best].T
+        smaller, larger = sorted(abs(rise) for _, rise in arms[best])
+        clear = partial.min() > _ARM_Z and partial.sum() / np.sqrt(2) > critical_z(tests * len(turns))
+        if clear and crude.min() > _LEANING_Z and smaller >= LEAST_ARM * larger:
+            return Shape.model_validate({"name": curve.name, "kind": kind, "turn": turns[best]})
+    trend, _ = rows.trend(score)
+    sign = 1 if trend[0] > 0 else -1
+    partial, crude, competing = sign * trend
+    if partial < critical_z(tests) or crude < _LEANING_Z:
+        return None
+    steady = (sign * scores[:, :, 0] * np.array([-1, 1])).min() > -_LEANING_Z
+    return Shape(
+        name=curve.name, kind="rises" if sign > 0 else "falls", steady=steady, competing=competing < -Z_95
+    )

@@ -1,0 +1,97 @@
+"""Whether one model predicts better than another, on the same patients."""
+
+import math
+from collections.abc import Sequence
+
+from plurisk.core.evaluate.comparison import JUDGED
+from plurisk.core.evaluate.repeats import SMALL_COHORT
+from plurisk.core.evaluate.results import Comparison, Difference
+from plurisk.core.findings.names import metric_name
+from plurisk.core.findings.signal import has_signal
+from plurisk.core.findings.subjects import FEW, ModelScores, names_of
+from plurisk.core.metrics.scoring import Metric, higher_is_better
+from plurisk.core.metrics.significance import critical_z, z_score
+from plurisk.core.values import Estimate, Finding
+from plurisk.core.wording import by_count, interval, joined, sentence, stated
+
+# Two fits' errors on each other's folds can at most double the variance that resampling shows.
+_ONE_SPLIT = math.sqrt(2)
+
+
+def _gaps(difference: Difference) -> dict[Metric, Estimate]:
+    gaps = difference.refitted or difference.metrics
+    return {name: gaps[name] for name in JUDGED if name in gaps and gaps[name].low is not None}
+
+
+def winners(
+    base: ModelScores, other: ModelScores, difference: Difference, pairs: int = 1
+) -> dict[Metric, ModelScores]:
+    """By metric, the model that is better beyond chance, allowing for the metrics and the `pairs` compared.
+
+    It must beat the average risk itself. One that was chosen on these folds had all its candidates' chances.
+    """
+    gaps, found = _gaps(difference), {}
+    widening = _ONE_SPLIT if base.out_of_fold and not difference.refitted else 1
+    for name, gap in gaps.items():
+        z = z_score(gap) / widening
+        winner = other if (z > 0) == higher_is_better(name) else base
+        chances = winner.selection.candidates if winner.selection else 1
+        if abs(z) > critical_z(len(gaps) * max(pairs, chances)) and has_signal(winner):
+            found[name] = winner
+    return found
+
+
+def pair_finding(
+    base: ModelScores, other: ModelScores, difference: Difference, across: Comparison, pairs: int = 1
+) -> Finding:
+    """`difference` is `other` less `base`."""
+    gaps, won = _gaps(difference), winners(base, other, difference, pairs)
+    verdicts = [
+        f"{model.name} has the better {joined(names)}"
+        for model in (other, base)
+        if (names := [metric_name(name, within=True) for name in won if won[name] is model])
+    ]
+    message = (
+        f"{sentence(', and '.join(verdicts))}, by more than chance."
+        if won
+        else f"Neither {base.name} nor {other.name} was shown to predict better than the other."
+    )
+    figures = [
+        f"{(interval if i else stated)(gap)} in {metric_name(name, within=True)}"
+        for i, (name, gap) in enumerate(gaps.items())
+    ]
+    over = f"Over {across.repeats + 1} splits into folds, " if difference.refitted else ""
+    if figures:
+        message += " " + sentence(f"{over}{other.name} less {base.name} is {joined(figures)}.")
+    if not won and any(abs(z_score(gap)) > critical_z() for gap in gaps.values()):
+        refits = " and for refitting" if base.out_of_fold and not difference.refitted else ""
+        message += f" That is within chance, allowing for the number of comparisons{refits}."
+    values = {
+        "model_ids": [base.id, other.id],
+        "differences": {name: gap.model_dump() for name, gap in gaps.items()},
+        "better": {name: model.id for name, model in won.items()},
+    }
+    code = "better_model" if won else "no_clear_difference"
+    return Finding.model_validate({"code": code, "message": message, "values": values})
+
+
+def comparison_findings(models: Sequence[ModelScores], across: Comparison) -> list[Finding]:
+    """Each of a few models against the first, or a count of more."""
+    base, pairs = models[0], list(zip(models[1:], across.differences, strict=True))
+    if len(models) <= FEW:
+        return [pair_finding(base, other, difference, across, len(pairs)) for other, difference in pairs]
+    won = [(other, winners(base, other, difference, len(pairs)).values()) for other, difference in pairs]
+    better = [other for other, each in won if any(one is other for one in each)]
+    worse = [other for other, each in won if any(one is base for one in each)]
+    parts = [
+        f"{names_of(group)} {by_count(len(group), 'is', 'are')} {side} on at least one metric"
+        for group, side in ((better, "better"), (worse, "worse"))
+        if group
+    ]
+    verdict = ", and ".join(parts) or "no other model was shown to predict better or worse"
+    message = f"Against {base.name}, on the same patients, {verdict}."
+    if base.out_of_fold and not across.repeats and across.rows <= SMALL_COHORT:
+        message += " That rests on one split into folds, so the test is a cautious one."
+    values = {"better": [model.id for model in better], "worse": [model.id for model in worse]}
+    code = "better_model" if parts else "no_clear_difference"
+    return [Finding.model_validate({"code": code, "message": message, "values": values})]

@@ -1,0 +1,59 @@
+"""What families, models and metrics are called."""
+
+from collections.abc import Sequence
+
+_FAMILIES = {
+    "logistic": "Logistic regression",
+    "linear": "Linear regression",
+    "ridge": "Ridge regression",
+    "cox": "Cox regression",
+    "neural_cox": "Neural Cox",
+    "gam": "Additive model",
+    "fine_gray": "Fine–Gray regression",
+    "svm": "SVM",
+    "xgboost": "XGBoost",
+}
+# Each metric's name, and how to read it.
+_METRICS = {
+    "roc_auc": ("ROC AUC", "0.5 is chance, and 1 is perfect"),
+    "concordance": ("Concordance", "0.5 is chance, and 1 is perfect"),
+    "concordance_at_horizon": ("Concordance to the horizon", "0.5 is chance, and 1 is perfect"),
+    "brier": ("Brier score", "Lower is better"),
+    "scaled_brier": ("Scaled Brier score", "0 is the average risk, and 1 is perfect"),
+    "log_loss": ("Log loss", "Lower is better"),
+    "accuracy": ("Accuracy", "Higher is better"),
+    "rmse": ("RMSE", "Lower is better"),
+    "mae": ("Mean absolute error", "Lower is better"),
+    "r_squared": ("R²", "0 is the average, and 1 is perfect"),
+    "calibration_slope": ("Calibration slope", "1 is ideal; below 1, predictions are too extreme"),
+    "calibration_intercept": ("Calibration intercept", "0 is ideal; above 0, predictions are too low"),
+    "observed_expected": ("Observed / expected", "1 is ideal; above 1, predictions are too low"),
+}
+
+
+def plain_name(code: str) -> str:
+    return code.replace("_", " ").capitalize()
+
+
+def family_name(family: str) -> str:
+    return _FAMILIES.get(family) or plain_name(family)
+
+
+def model_names(families: Sequence[str]) -> list[str]:
+    """By family. If a family comes twice, all are numbered by their place."""
+    names = list(map(family_name, families))
+    return (
+        names
+        if len(set(names)) == len(names)
+        else [f"{name} #{place}" for place, name in enumerate(names, 1)]
+    )
+
+
+def metric_name(metric: str, *, within: bool = False) -> str:
+    """`within` a sentence, only a proper name keeps its capital."""
+    name = _METRICS[metric][0] if metric in _METRICS else plain_name(metric)
+    return name[0].lower() + name[1:] if within and not name.startswith(("R", "Brier")) else name
+
+
+def metric_guide(metric: str) -> str:
+    return _METRICS[metric][1] if metric in _METRICS else ""

@@ -1,0 +1,68 @@
+"""The models that findings are about, and what they predict."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from plurisk.core.cohort.outcomes import Outcome
+from plurisk.core.evaluate.results import CalibrationPoint
+from plurisk.core.rashomon.optimism import Selection
+from plurisk.core.values import Estimate
+from plurisk.core.wording import counted, listed, number, percent, shortened
+
+# Up to this many models are spoken of one by one, and drawn side by side.
+FEW = 4
+
+
+@dataclass(frozen=True)
+class ModelScores:
+    """`name` stands within a sentence. `selection` is set if it was chosen on the rows that scored it."""
+
+    id: str
+    name: str
+    metrics: Mapping[str, Estimate]
+    out_of_fold: bool = True
+    selection: Selection | None = None
+    calibration_curve: Sequence[CalibrationPoint] = field(default_factory=tuple)
+
+
+def names_of(models: Sequence[ModelScores]) -> str:
+    return listed((model.name for model in models), FEW)
+
+
+def all_models(count: int) -> str:
+    """`the model`, `both models`, `all 10 models`."""
+    return {1: "the model", 2: "both models"}.get(count) or f"all {counted(count, 'model')}"
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What a model predicts. Risks are shown as percentages, and their differences as points."""
+
+    noun: str
+    is_share: bool
+
+    @classmethod
+    def of(
+        cls, outcome: Outcome, class_: object = None, labels: Mapping[str, str] | None = None
+    ) -> "Quantity":
+        if outcome.type == "continuous":
+            return cls(shortened((labels or {}).get(outcome.column, outcome.column), 30), False)
+        if outcome.type == "multiclass":
+            return cls(
+                "probability" if class_ is None else f"probability of {shortened(str(class_), 24)}", True
+            )
+        return cls("risk", True)
+
+    @property
+    def factor(self) -> int:
+        return 100 if self.is_share else 1
+
+    @property
+    def gap_unit(self) -> str:
+        return "percentage points" if self.is_share else f"units of {self.noun}"
+
+    def show(self, value: float) -> str:
+        return percent(value) if self.is_share else number(value)
+
+    def gap(self, value: float) -> str:
+        return number(self.factor * value, 2)

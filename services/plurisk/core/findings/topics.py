@@ -1,0 +1,43 @@
+"""The heading under which a page or a terminal shows each finding."""
+
+from plurisk.core.findings.names import plain_name
+from plurisk.core.values import Finding
+
+_CODES = {
+    "Performance": ("no_signal", "signal", "member_no_signal", "selection"),
+    "The models": ("members", "distinct_models", "score_cost"),
+    "Calibration": ("calibrated", "miscalibrated", "calibration_imprecise", "calibration_of_models"),
+    "Usefulness": ("useful", "not_shown_useful", "usefulness_untested"),
+    "Which is better": ("better_model", "no_clear_difference"),
+    "Subgroups": ("subgroup_miscalibrated", "subgroup_ranked_worse", "no_subgroup_shown"),
+    "What matters": (
+        "relies_on",
+        "no_feature_shown",
+        "largest_weights",
+        "models_disagree",
+        "no_disagreement_shown",
+    ),
+    "Shapes": (
+        "rises",
+        "falls",
+        "u_shaped",
+        "peaked",
+        "levels_differ",
+        "shape_missed",
+        "more_shapes",
+        "no_shape_shown",
+        "shapes_untested",
+    ),
+    "Their curves": ("curve_distances",),
+    "For patients": ("decisions",),
+    "Estimates": ("ratios",),
+    "The patient": ("patient",),
+    "Cohort": ("follow_up", "competing_events", "missing_values"),
+}
+_TOPICS = {code: topic for topic, codes in _CODES.items() for code in codes}
+
+
+def topic_of(finding: Finding) -> str:
+    return (
+        "Warning" if finding.values.get("warning") else _TOPICS.get(finding.code) or plain_name(finding.code)
+    )

@@ -1,0 +1,251 @@
+"""Which of the core's findings each kind of result gives, and in what order.
+
+The routes and the pages both call these, so they can't say different things. Warnings that undermine a result
+come first, then whether there is signal. Without it, no factor and no disagreement is named.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from plurisk.core.cohort.labels import Phrases
+from plurisk.core.evaluate.likeness import alike_groups
+from plurisk.core.evaluate.multiplicity import Multiplicity, multiplicity
+from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.explain import Explained
+from plurisk.core.findings.calibration import calibration_findings
+from plurisk.core.findings.cautions import caution_findings, likely_codes
+from plurisk.core.findings.cohorts import competing_finding, follow_up_finding, missing_finding
+from plurisk.core.findings.comparison import comparison_findings
+from plurisk.core.findings.members import cost_finding, members_finding
+from plurisk.core.findings.names import model_names
+from plurisk.core.findings.patients import first_patient_finding
+from plurisk.core.findings.ratios import Estimates, estimates_finding
+from plurisk.core.findings.reliance import importance_findings
+from plurisk.core.findings.shapes import shape_findings
+from plurisk.core.findings.signal import any_signal, has_signal, signal_findings
+from plurisk.core.findings.subgroups import subgroup_findings
+from plurisk.core.findings.subjects import FEW, ModelScores, Quantity
+from plurisk.core.findings.usefulness import usefulness_finding
+from plurisk.core.findings.variety import curve_distance_finding, decisions_finding, unsound, variety_finding
+from plurisk.core.values import Finding, Floats, Notice
+from plurisk.core.wording import named
+from plurisk.schemas.evaluations import Evaluation
+from plurisk.schemas.models import FittedModel, ModelSummary
+from plurisk.schemas.rashomon_sets import RashomonSet
+
+LOCAL = ("contributions", "patient_curves")
+
+
+def findings_of_model(model: FittedModel, appraisal: Appraisal) -> list[Finding]:
+    """`appraisal` is of its out-of-fold predictions."""
+    scores = scores_of([model], [appraisal])
+    quantity = Quantity.of(model.outcome, appraisal.class_, model.labels)
+    found: list[Finding | None] = [
+        *caution_findings(model.warnings),
+        *signal_findings(scores, quantity, appraisal.baseline),
+        *calibration_findings(scores, _of_class(appraisal)),
+    ]
+    if any_signal(scores):
+        found.append(usefulness_finding(scores[0], appraisal.net_benefit) if appraisal.net_benefit else None)
+        found.append(estimates_finding(estimates_of(model), scores[0].name, likely_codes(model.warnings)))
+    return [*filter(None, found), *cohort_findings(model, Phrases.of(model))]
+
+
+def findings_of_set(
+    found: RashomonSet,
+    explained: Explained,
+    members: Sequence[ModelSummary],
+    patients: int,
+    predictions: Floats,
+    threshold: float | None,
+) -> list[Finding]:
+    """`predictions` are the members' own out of fold: (members, rows, C)."""
+    scores, phrases = scores_of(members), Phrases.of(members[0])
+    quantity = Quantity.of(found.outcome, found.explained_class, phrases.labels)
+    findings = [
+        *caution_findings(notices_of([*found.warnings, *explained.warnings], members)),
+        *signal_findings(scores, quantity),
+        members_of(found, members),
+        *(
+            [variety_finding([m.family for m in members], alike_groups(predictions))]
+            if len(members) > 1
+            else []
+        ),
+        *([cost_finding(found.score_cost.cost, found.metric)] if found.score_cost else []),
+        *calibration_findings(scores),
+    ]
+    if any_signal(scores):
+        findings += shape_findings(explained, phrases, likely_codes(found.warnings))
+    if any_signal(scores) and explained.across_models:
+        asked, kind = set_threshold(found, predictions, threshold), found.outcome.type
+        sound = [not faulty for faulty in unsound(scores)]
+        among = multiplicity(kind, predictions[sound], asked) if 1 < sum(sound) < len(sound) else None
+        why = " (the mean risk, as none was given)" if threshold is None else ""
+        everyone = multiplicity(kind, predictions, asked)
+        findings += [
+            decisions_finding(everyone, found.rows_used, patients, quantity, why, sound.count(False), among),
+            curve_distance_finding(explained.across_models, quantity, phrases),
+        ]
+    return [*findings, *cohort_findings(found, phrases)]
+
+
+def findings_of_explanation(explained: Explained, models: Sequence[ModelSummary]) -> list[Finding]:
+    """With the models' whole bodies, their warnings and estimates are included."""
+    scores, phrases, across = scores_of(models), Phrases.of(models[0]), explained.across_models
+    quantity = Quantity.of(phrases.outcome, explained.method.class_, phrases.labels)
+    kind, names = explained.models[0].kind, [one.name for one in scores]
+    notices, signal = notices_of(explained.warnings, models, inherit=True), any_signal(scores)
+    findings = [*caution_findings(notices), *signal_findings(scores, quantity)]
+    if kind in LOCAL:
+        findings += [first_patient_finding(explained, names, quantity, signal), *calibration_findings(scores)]
+    if not signal or kind in LOCAL:
+        return findings
+    if across and (len(models) > 2 or (across.alike and not any(across.alike))):
+        findings.append(variety_finding([model.family for model in models], across.alike))
+    if kind == "curves":
+        findings += shape_findings(explained, phrases, likely_codes(notices))
+        findings += [curve_distance_finding(across, quantity, phrases)] if across else []
+    else:
+        findings += importance_findings(explained, names, phrases)
+    for model, own in zip(models, scores, strict=True):
+        if len(models) <= FEW and isinstance(model, FittedModel) and has_signal(own):
+            findings += filter(
+                None, [estimates_finding(estimates_of(model), own.name, likely_codes(notices))]
+            )
+    return [
+        *findings,
+        *(one for one in cohort_findings(models[0], phrases) if one.code == "competing_events"),
+    ]
+
+
+def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary]) -> list[Finding]:
+    """With the models' whole bodies, their warnings and whether they were chosen are allowed for."""
+    first, across, phrases = evaluation.models[0], evaluation.across_models, Phrases.of(models[0])
+    scores = scores_of(models, evaluation.models, evaluation.out_of_fold)
+    quantity = Quantity.of(phrases.outcome, first.class_, phrases.labels)
+    spoken_of = list(zip(scores, evaluation.models, strict=True))[: None if len(scores) <= FEW else 1]
+    findings = [
+        *caution_findings(notices_of(evaluation.warnings, models, inherit=True)),
+        *signal_findings(scores, quantity, first.baseline),
+        *(comparison_findings(scores, across) if across else []),
+        *calibration_findings(scores, _of_class(first)),
+    ]
+    if any_signal(scores):
+        findings += [
+            usefulness_finding(own, entry.net_benefit) for own, entry in spoken_of if entry.net_benefit
+        ]
+        for own, entry in spoken_of:
+            findings += subgroup_findings(own, entry.subgroups, phrases, len(spoken_of))
+        if across and len(models) > 2:
+            findings.append(variety_finding([model.family for model in models], across.alike))
+        if across and across.multiplicity:
+            patients = across.rows if first.rows == first.patients else first.patients
+            telling = _nearest_the_average(across.multiplicity, first)
+            findings.append(
+                decisions_finding(telling, across.rows, patients, quantity, "", sum(unsound(scores)))
+            )
+    follow_up = evaluation.follow_up
+    about = [
+        follow_up_finding(follow_up, phrases) if follow_up else None,
+        competing_finding(phrases, follow_up),
+    ]
+    if evaluation.out_of_fold:
+        about += [one for one in cohort_findings(models[0], phrases) if one.code == "missing_values"]
+    return [*{one.message: one for one in findings}.values(), *filter(None, about)]
+
+
+def scores_of(
+    models: Sequence[ModelSummary], appraisals: Sequence[Appraisal] = (), out_of_fold: bool = True
+) -> list[ModelScores]:
+    """By their own metrics, or else by the `appraisals`. A model's selection flatters only its own folds."""
+    names = model_names([model.family for model in models]) if len(models) > 1 else ["this model"]
+    scores = [
+        ModelScores(
+            model.id,
+            name,
+            model.metrics,
+            out_of_fold,
+            getattr(model, "selection", None) if out_of_fold else None,
+        )
+        for model, name in zip(models, names, strict=True)
+    ]
+    return list(map(with_appraisal, scores, appraisals)) if appraisals else scores
+
+
+def with_appraisal(scores: ModelScores, appraisal: Appraisal) -> ModelScores:
+    """A multiclass outcome's calibration is that of the appraisal's class."""
+    own = appraisal.calibration
+    of_class = {"calibration_slope": own.slope, "observed_expected": own.observed_expected}
+    metrics = {name: estimate for name, estimate in of_class.items() if estimate} | appraisal.metrics
+    return replace(scores, metrics=metrics, calibration_curve=own.curve)
+
+
+def members_of(found: RashomonSet, members: Sequence[ModelSummary]) -> Finding:
+    trials, tested = (
+        [found.trials[m.trial] for m in found.members],
+        str(found.keep.rule) == "indistinguishable",
+    )
+    return members_finding(scores_of(members), trials, len(found.trials), found.metric, tested)
+
+
+def notices_of(
+    own: Iterable[Notice], models: Sequence[ModelSummary], *, inherit: bool = False
+) -> list[Notice]:
+    """Each once, with models named as findings name them. One that not all models have says whose it is."""
+    names, notices = model_names([model.family for model in models]), list(own)
+    whole = [
+        (name, m) for name, m in zip(names, models, strict=True) if inherit and isinstance(m, FittedModel)
+    ]
+    holders = Counter(message for _, model in whole for message in {one.message for one in model.warnings})
+    for name, fitted in whole:
+        notices += [
+            one
+            if holders[one.message] == len(whole)
+            else one.model_copy(update={"message": f"{name}: {one.message}"})
+            for one in fitted.warnings
+        ]
+    notices = list({notice.message: notice for notice in notices}.values())
+    for model, name in zip(models, names, strict=True):
+        notices = [
+            n.model_copy(update={"message": n.message.replace(model.id, name)})
+            if model.id in n.message
+            else n
+            for n in notices
+        ]
+    return notices
+
+
+def cohort_findings(result: ModelSummary | RashomonSet, phrases: Phrases) -> list[Finding]:
+    cohort = getattr(result, "cohort", None)
+    follow_up = cohort and cohort.follow_up
+    found = [
+        follow_up_finding(follow_up, phrases) if follow_up else None,
+        competing_finding(phrases, follow_up),
+    ]
+    if cohort:
+        dropped = cohort.missing.rows * ("rows_dropped" in cohort.missing.treatments)
+        found.append(missing_finding(cohort.missing, result.rows_used + dropped, phrases))
+    return list(filter(None, found))
+
+
+def estimates_of(model: FittedModel) -> Estimates:
+    return Estimates(model, model.family, model.levels, Phrases.of(model))
+
+
+def set_threshold(found: RashomonSet, predictions: Floats, threshold: float | None) -> float | None:
+    """Without one, the mean risk serves, since any fixed threshold may lie where no patient does."""
+    if threshold is None and found.outcome.type in ("binary", "time_to_event"):
+        return float(f"{predictions[0].mean():.2g}")
+    return threshold
+
+
+def _nearest_the_average(found: Sequence[Multiplicity], appraisal: Appraisal) -> Multiplicity:
+    average = (
+        appraisal.baseline.prediction if appraisal.baseline else (appraisal.events or 0) / appraisal.rows
+    )
+    return min(found, key=lambda one: abs((one.threshold or 0) - average))
+
+
+def _of_class(appraisal: Appraisal) -> str:
+    return "" if appraisal.class_ is None else f" for the class {named(appraisal.class_)}"
