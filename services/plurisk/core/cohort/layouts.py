@@ -7,7 +7,7 @@ import numpy as np
 from plurisk.core.cohort.event_codes import censoring_flag
 from plurisk.core.cohort.identifiers import is_identifier, name_words
 from plurisk.core.cohort.outcomes import Observed, TimeToEvent
-from plurisk.core.cohort.rows import patient_column, patient_numbers
+from plurisk.core.cohort.rows import optional_column, patient_numbers
 from plurisk.core.errors import InputError
 from plurisk.core.tables.table import Table, label
 from plurisk.core.values import Bools, Floats, Ints, Notice
@@ -97,7 +97,7 @@ def _patients(table: Table, patient_id: str | None) -> Ints | None:
         for one in table.columns
         if one.distinct < table.row_count - one.missing and is_identifier(table, one)
     )
-    name = patient_column(table, patient_id) or next(repeated, None)
+    name = optional_column(table, patient_id) or next(repeated, None)
     return None if name is None else patient_numbers(table, name)
 
 

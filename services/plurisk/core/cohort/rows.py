@@ -18,8 +18,8 @@ def required_columns(table: Table, questions: Iterable[Question]) -> list[str]:
     return [column.name for column in columns if column.missing]
 
 
-def patient_column(table: Table, name: str | None) -> str | None:
-    """As the table spells it. A second cohort need not have the column that named patients in training."""
+def optional_column(table: Table, name: str | None) -> str | None:
+    """As the table spells it. A second cohort need not have the column that named patients or sites in training."""
     found = [] if name is None else match(name, (column.name for column in table.columns))
     return found[0] if len(found) == 1 else None
 
@@ -27,7 +27,7 @@ def patient_column(table: Table, name: str | None) -> str | None:
 def patient_numbers(table: Table, patient_id: str | None) -> Ints:
     """A number for each row's patient. A row without an id is a patient of its own."""
     own = np.arange(table.row_count)
-    if (column := patient_column(table, patient_id)) is None:
+    if (column := optional_column(table, patient_id)) is None:
         return own
     codes, levels = table.codes(column)
     return np.where(codes >= 0, codes, len(levels) + own)
@@ -35,7 +35,7 @@ def patient_numbers(table: Table, patient_id: str | None) -> Ints:
 
 def patient_ids(table: Table, patient_id: str | None) -> list[str | None]:
     """Each row's id as text."""
-    if (column := patient_column(table, patient_id)) is None:
+    if (column := optional_column(table, patient_id)) is None:
         return [None] * table.row_count
     codes, levels = table.codes(column)
     return [levels[code] if code >= 0 else None for code in codes.tolist()]

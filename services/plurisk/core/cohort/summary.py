@@ -9,6 +9,7 @@ from pydantic import Field
 from plurisk.core.cohort.follow_up import FollowUpSummary, summarise_follow_up
 from plurisk.core.cohort.outcomes import TimeToEvent
 from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.cohort.table_one import TableOne, describe_cohort
 from plurisk.core.values import Result
 
 Treatment = Literal["rows_dropped", "imputed", "multiple", "own_value"]
@@ -29,6 +30,7 @@ class CohortSummary(Result):
     rows_uploaded: int
     missing: MissingValues
     follow_up: FollowUpSummary | None = Field(description="For a time to an event.")
+    table_one: TableOne | None = Field(None, description="The first 50 features, by outcome.")
 
 
 def summarise_cohort(prepared: PreparedCohort, treatments: Collection[Treatment]) -> CohortSummary:
@@ -47,5 +49,6 @@ def summarise_cohort(prepared: PreparedCohort, treatments: Collection[Treatment]
     follow_up = None
     if isinstance(outcome, TimeToEvent) and cohort.target.follow_up:
         follow_up = summarise_follow_up(cohort.target.follow_up, outcome, cohort.patients)
+    table_one = cohort.once("table one", lambda: describe_cohort(cohort))
     uploaded = len(cohort) + design.exclusions.missing_outcome + dropped
-    return CohortSummary(rows_uploaded=uploaded, missing=missing, follow_up=follow_up)
+    return CohortSummary(rows_uploaded=uploaded, missing=missing, follow_up=follow_up, table_one=table_one)

@@ -10,7 +10,7 @@ from plurisk.core.cohort.layouts import check_layout
 from plurisk.core.cohort.matrix import Patients, read_dataset
 from plurisk.core.cohort.outcomes import Observed
 from plurisk.core.cohort.preparation import Exclusions, exclusion_warnings
-from plurisk.core.cohort.rows import patient_column, patient_numbers, required_columns, rows_in_use
+from plurisk.core.cohort.rows import optional_column, patient_numbers, required_columns, rows_in_use
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.model import Model
@@ -74,7 +74,7 @@ def evaluated_rows(model: Model, table: Table, rows: Ints | None = None) -> Eval
         missing_features=len(observed.target) - len(rows),
     )
     warnings += exclusion_warnings(exclusions, observed.outcome, required_columns(table, [model.question]))
-    patient_id = patient_column(table, model.question.patient_id)
+    patient_id = optional_column(table, model.question.patient_id)
     if (wanted := model.question.patient_id) and patient_id is None:
         message = f"The dataset has no column '{wanted}', so each row counts as a patient of its own."
         warnings.append(Notice(code="missing_patient_id", message=message, columns=[wanted]))
@@ -102,8 +102,8 @@ def unfamiliar_rows(model: Model, patients: Patients) -> list[Notice]:
 
 def shared_patients(model: Model, table: Table, training: Table) -> list[Notice]:
     here, there = (
-        patient_column(table, model.question.patient_id),
-        patient_column(training, model.question.patient_id),
+        optional_column(table, model.question.patient_id),
+        optional_column(training, model.question.patient_id),
     )
     if here is None or there is None:
         return []
