@@ -7,9 +7,10 @@ from typing import Annotated, Protocol, Self
 from pydantic import Field, StringConstraints
 
 from plurisk.core.cohort.outcomes import Binary, Code, Outcome, TimeToEvent
+from plurisk.core.cohort.times import time_unit
 from plurisk.core.errors import InputError, pointer_to, quoted
-from plurisk.core.tables.table import Table, label, match
-from plurisk.core.values import Result
+from plurisk.core.tables.table import Table, folded, label, match
+from plurisk.core.values import Remedy, Result
 from plurisk.core.wording import named, plain, shortened
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
@@ -126,10 +127,30 @@ def settle_labels(table: Table, outcome: Outcome, labels: Mapping[str, str]) -> 
     return settled
 
 
-def settle_units(table: Table, used: Sequence[str], units: Mapping[str, str]) -> dict[str, str]:
-    """Those that the file gave for the `used` columns, and then those of the question."""
-    own = {name: table.conventions.units[name] for name in used if name in table.conventions.units}
-    return own | {table.find(key, pointer_to("/units", key)).name: unit for key, unit in units.items()}
+def settle_units(
+    table: Table, outcome: Outcome, features: Sequence[str], units: Mapping[str, str]
+) -> dict[str, str]:
+    """Those that the file gave for the outcome and the features, and then those of the question."""
+    own = table.conventions.units
+    settled = {name: own[name] for name in (*outcome.columns, *features) if name in own}
+    for key, unit in units.items():
+        name = table.find(key, pointer := pointer_to("/units", key)).name
+        is_time = isinstance(outcome, TimeToEvent) and name == outcome.time
+        fixed = [found for found in (own.get(name), is_time and getattr(outcome, "unit", None)) if found]
+        if fixed and _unit_key(unit) not in map(_unit_key, fixed):
+            remedies = [Remedy.question(f"Keep {fixed[-1]}", units={key: None})]
+            if is_time and (wanted := time_unit(unit)):
+                remedies.insert(0, Remedy.question(f"Give the horizon in {wanted}", outcome={"unit": wanted}))
+            detail = (
+                f"'{name}' is in {fixed[-1]}, not {unit}. `units` only names a unit, and converts nothing."
+            )
+            raise InputError(detail, pointer, remedies)
+        settled[name] = unit
+    return settled
+
+
+def _unit_key(unit: str) -> str:
+    return time_unit(unit) or folded(unit).replace(" ", "")
 
 
 def _event_column(outcome: Outcome) -> str:

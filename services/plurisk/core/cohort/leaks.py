@@ -106,6 +106,11 @@ def _strongest(
         else:
             correlation = abs(_correlation(ranks, amount[seen], least_z))
         found.append(Leak(correlation, "a rank correlation", name))
+        if (
+            len(np.unique(ranks)) == 2
+            and _auc(amount[seen], ranks > ranks.min(), least_z, either_way=True) > 0.999
+        ):
+            found.append(Leak(1, "an AUC", f"high against low values of {name}"))
     return max(found)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from plurisk.core.cohort.entries import NEW_LEVEL, Unreadable, entry
 from plurisk.core.cohort.features import Feature
+from plurisk.core.cohort.times import converted, time_unit
 from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.tables.spelling import LARGEST, declared_numbers
 from plurisk.core.tables.table import Conventions, Table, folded, label, match
@@ -42,6 +43,11 @@ def read_dataset(table: Table, features: Sequence[Feature], conventions: Convent
     for j, feature in enumerate(features):
         column = table.find(feature.name, "/dataset_id")
         unit, expected = table.conventions.units.get(column.name), conventions.units.get(feature.name)
+        if (given := time_unit(unit)) and (wanted := time_unit(expected)) and feature.levels is None:
+            matrix[:, j] = _without_codes(
+                converted(table.numbers(column.name), given, wanted), feature, conventions
+            )
+            continue
         if unit and expected and folded(unit) != folded(expected):
             raise InputError(
                 f"Column '{column.name}' is in {unit}, but was in {expected} in training.", "/dataset_id"

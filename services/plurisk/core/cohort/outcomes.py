@@ -11,14 +11,13 @@ from pydantic import Field
 from plurisk.core.cohort.event_codes import Code as Code
 from plurisk.core.cohort.event_codes import level_of, positive_level, settle_meanings
 from plurisk.core.cohort.times import (
-    DAYS,
     TimeUnit,
     between_dates,
     check_horizon,
-    declared_unit,
     elapsed,
     filled_column,
     numeric_column,
+    time_unit,
 )
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import FollowUp, Target
@@ -170,9 +169,9 @@ class TimeToEvent(_Outcome):
         cause = np.array([causes[level] for level in levels], dtype=np.int64)[codes[known]]
         follow_up = FollowUp(time[known], cause, self.horizon)
         start = None if self.start is None else table.find(self.start).name
-        unit = self.unit or ("days" if start else declared_unit(table, time_name))
+        unit = self.unit or ("days" if start else time_unit(table.conventions.units.get(time_name)))
         check_horizon(follow_up, unit)
-        settled = {"time": time_name, "event": name, "start": start, "unit": unit if unit in DAYS else None}
+        settled = {"time": time_name, "event": name, "start": start, "unit": unit}
         return Observed(
             self.model_copy(update=settled | vars(meanings)), Target.of_follow_up(follow_up), known
         )

@@ -134,7 +134,7 @@ def _settled(table: Table, question: Question, outcome: Outcome, selection: Sele
         patient_id=selection.patient_id,
         fold_by=selection.fold_by,
         labels=settle_labels(table, outcome, question.labels),
-        units=settle_units(table, [*outcome.columns, *selection.features], question.units),
+        units=settle_units(table, outcome, selection.features, question.units),
     )
 
 

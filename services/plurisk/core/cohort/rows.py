@@ -19,7 +19,7 @@ def required_columns(table: Table, questions: Iterable[Question]) -> list[str]:
 
 
 def optional_column(table: Table, name: str | None) -> str | None:
-    """As the table spells it. A second cohort need not have the column that named patients or sites in training."""
+    """As the table spells it. A second cohort need not have the columns that named patients and sites."""
     found = [] if name is None else match(name, (column.name for column in table.columns))
     return found[0] if len(found) == 1 else None
 

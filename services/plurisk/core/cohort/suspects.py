@@ -7,7 +7,7 @@ import numpy as np
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.identifiers import name_words
 from plurisk.core.metrics.target import Target
-from plurisk.core.values import Bools, Floats
+from plurisk.core.values import Bools, Floats, Ints
 
 _CODED = (
     "race|ethnicity|ethnic|ethnic group|marital|marital status|religion|occupation|language|nationality"
@@ -34,7 +34,7 @@ _FALSE_ALARMS = 0.01
 
 
 def likely_codes(cohort: Cohort) -> list[str]:
-    """Three or more whole numbers that are named like a code, or with which the outcome jumps about."""
+    """Three or more whole numbers, named like a code, or a run of them with which the outcome jumps about."""
     found: dict[str, float] = {}
     first = np.unique(cohort.patients, return_index=True)[1]
     first = first[cohort.target.weights[first] > 0]
@@ -49,7 +49,7 @@ def likely_codes(cohort: Cohort) -> list[str]:
             continue
         if _NAMES_A_CODE.fullmatch(name):
             found[feature.name] = 0
-        elif _FEWEST_LEVELS <= len(distinct) <= _MOST_LEVELS:
+        elif max(_FEWEST_LEVELS, 0.75 * np.ptp(distinct)) <= len(distinct) <= _MOST_LEVELS:
             found[feature.name] = _zigzag(values[first], _outcome(cohort.target)[first])
     return [name for name, p in found.items() if p < _FALSE_ALARMS / len(found)]
 
@@ -97,16 +97,24 @@ def _zigzag(values: Floats, y: Floats) -> float:
     # With few events, a small group's mean is too skewed for the test.
     noise = y.var()
     large = sizes * (4 * noise if np.isin(y, (0, 1)).all() else 1) >= 5
-    if (levels := int(large.sum())) < _FEWEST_LEVELS:
+    if large.sum() < _FEWEST_LEVELS:
         return 1
-    means, sizes, degree = means[large], sizes[large], 2 if levels < 7 else 3
-    position = np.linspace(-1, 1, levels)
+    means, sizes, position = means[large], sizes[large], np.linspace(-1, 1, large.sum())
+    degree = 2 if len(means) < 8 else 3
+    # One odd value is no code: it may be where gaps were filled in.
+    others = np.arange(len(means)) != _misfits(position, means, sizes, degree).argmax()
+    means, sizes, position = means[others], sizes[others], position[others]
+    freedom = len(means) - degree - 1
+    beyond = _misfits(position, means, sizes, degree).sum() / freedom
+    between = _misfits(position, means, sizes, 0).sum() / (len(means) - 1)
+    if beyond - noise < 0.5 * (between - noise):
+        return 1
+    return float(f.sf(beyond / noise, freedom, len(y) - levels))
+
+
+def _misfits(position: Floats, means: Floats, sizes: Ints, degree: int) -> Floats:
     curve = np.polyval(np.polyfit(position, means, degree, w=np.sqrt(sizes)), position)
-    between = sizes @ (means - np.average(means, weights=sizes)) ** 2
-    beyond, freedom = sizes @ (means - curve) ** 2, levels - degree - 1
-    if (beyond / freedom - noise) < 0.6 * (between / (levels - 1) - noise):
-        return 1
-    return float(f.sf(beyond / freedom / noise, freedom, len(y) - levels))
+    return sizes * (means - curve) ** 2
 
 
 def _ends_together(values: Floats, event: Bools) -> bool:

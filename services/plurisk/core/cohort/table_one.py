@@ -73,11 +73,18 @@ class _Groups:
         self.rows = [np.flatnonzero(codes == k) for k in (*range(len(named)), -1)][: len(self.levels)]
 
     def table(self, rows: int, by: str | None, columns: list[ColumnSummary]) -> TableOne:
-        groups = [Group(level=level, rows=len(own)) for level, own in zip(self.levels, self.rows, strict=True)]
+        groups = [
+            Group(level=level, rows=len(own)) for level, own in zip(self.levels, self.rows, strict=True)
+        ]
         return TableOne(rows=rows, by=by, groups=groups, columns=columns)
 
     def describe(
-        self, name: str, kind: ColumnType, values: Floats, levels: Sequence[str] | None, only_counts: bool = False
+        self,
+        name: str,
+        kind: ColumnType,
+        values: Floats,
+        levels: Sequence[str] | None,
+        only_counts: bool = False,
     ) -> ColumnSummary:
         """`values` are numbers, or positions in `levels`, with NaN for missing."""
         is_number = levels is None and not only_counts
@@ -86,11 +93,15 @@ class _Groups:
             points = {label(value): value for value in pair.tolist()}
         elif levels is not None and len(levels) <= MAX_LISTED_LEVELS and not only_counts:
             points = {level: k for k, level in enumerate(levels)}
-        overall, *groups = (_distribution(values[rows], is_number, points) for rows in (slice(None), *self.rows))
+        overall, *groups = (
+            _distribution(values[rows], is_number, points) for rows in (slice(None), *self.rows)
+        )
         pairs = [_difference(a, b) for a, b in combinations(groups[: self.compared], 2)]
         known = [size for size in pairs if not np.isnan(size)]
         difference = finite(np.mean(known)) if known else None
-        return ColumnSummary(name=name, type=kind, overall=overall, groups=groups, standardized_difference=difference)
+        return ColumnSummary(
+            name=name, type=kind, overall=overall, groups=groups, standardized_difference=difference
+        )
 
 
 def describe_table(table: Table, by: str | None = None, names: Sequence[str] = ()) -> TableOne:
@@ -150,7 +161,10 @@ def _distribution(values: Floats, is_number: bool, points: dict[str, float] | No
     count, levels, statistics = len(seen), None, {}
     if points is not None:
         counts = {level: int((seen == point).sum()) for level, point in points.items()}
-        levels = [LevelCount(level=level, count=n, share=n / count if count else None) for level, n in counts.items()]
+        levels = [
+            LevelCount(level=level, count=n, share=n / count if count else None)
+            for level, n in counts.items()
+        ]
     if is_number and count:
         names = ("lower_quartile", "median", "upper_quartile")
         statistics = dict(zip(names, np.quantile(seen, [0.25, 0.5, 0.75]).tolist(), strict=True))

@@ -10,11 +10,11 @@ from plurisk.core.tables.table import Column, Table, folded
 from plurisk.core.values import Floats, Remedy
 from plurisk.core.wording import by_count, counted, plain
 
-TimeUnit = Literal["minutes", "hours", "days", "weeks", "months", "years"]
+TimeUnit = Literal["seconds", "minutes", "hours", "days", "weeks", "months", "years"]
 
 # UCUM's lengths, in which a year is 365.25 days and a month a twelfth of that.
-DAYS = {"minutes": 1 / 1440, "hours": 1 / 24, "days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
-_LENGTHS = DAYS | {"seconds": 1 / 86_400}
+DAYS = {"seconds": 1 / 86_400, "minutes": 1 / 1440, "hours": 1 / 24, "days": 1}
+DAYS |= {"weeks": 7, "months": 365.25 / 12, "years": 365.25}
 _MOST_STARTS = 5
 
 
@@ -32,10 +32,10 @@ def filled_column(table: Table, name: str, pointer: str) -> Column:
     return column
 
 
-def declared_unit(table: Table, name: str) -> str | None:
-    """The unit of time that the file gave a column, in the plural."""
-    unit = f"{folded(table.conventions.units.get(name, '')).removesuffix('s')}s"
-    return unit if unit in _LENGTHS else None
+def time_unit(written: str | None) -> str | None:
+    """The unit of time that a word names, in the plural."""
+    unit = f"{folded(written or '').removesuffix('s')}s"
+    return unit if unit in DAYS else None
 
 
 def elapsed(table: Table, name: str, unit: TimeUnit | None) -> Floats:
@@ -55,8 +55,8 @@ def elapsed(table: Table, name: str, unit: TimeUnit | None) -> Floats:
             f"{negative[0] + 1}. Follow-up starts at 0.",
             "/outcome/time",
         )
-    own = declared_unit(table, column.name)
-    return _converted(time, own, unit) if own and unit else time
+    own = time_unit(table.conventions.units.get(column.name))
+    return converted(time, own, unit) if own and unit else time
 
 
 def between_dates(table: Table, start: str, end: str, unit: TimeUnit) -> Floats:
@@ -85,7 +85,7 @@ def between_dates(table: Table, start: str, end: str, unit: TimeUnit) -> Floats:
             "/outcome/start",
             [] if (days > 0).any() else [swapped],
         )
-    return _converted(days, "days", unit)
+    return converted(days, "days", unit)
 
 
 def check_horizon(follow_up: FollowUp, unit: str | None) -> None:
@@ -106,9 +106,9 @@ def check_horizon(follow_up: FollowUp, unit: str | None) -> None:
         )
 
 
-def _converted(time: Floats, own: str, wanted: str) -> Floats:
+def converted(time: Floats, own: str, wanted: str) -> Floats:
     """Rounded, so that 72 hours are exactly the 3 days of a horizon."""
-    return time if own == wanted else np.round(time * _LENGTHS[own] / _LENGTHS[wanted], 10)
+    return time if own == wanted else np.round(time * DAYS[own] / DAYS[wanted], 10)
 
 
 def _possible_starts(table: Table, end: str) -> list[Remedy]:

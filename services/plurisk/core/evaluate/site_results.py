@@ -27,4 +27,4 @@ class PooledMetric(Result):
 class Sites(Result):
     column: str
     sites: list[Site]
-    pooled: dict[str, PooledMetric] = Field(description="A metric that fewer than two sites define is absent.")
+    pooled: dict[str, PooledMetric] = Field(description="Of each metric that two sites define.")

@@ -62,7 +62,9 @@ def evaluate_sites(
     names, sites = _OF_A_NUMBER if single.kind == "continuous" else _OF_A_RISK, []
     for code in present:
         rows = codes == code
-        sites.append(_site(levels[code], single.take(rows), predicted[rows], judged.patients[rows], names, seed))
+        sites.append(
+            _site(levels[code], single.take(rows), predicted[rows], judged.patients[rows], names, seed)
+        )
     pooled = {name: found for name in names if (found := _pooled(sites, name))}
     return Sites(column=column, sites=sites, pooled=pooled)
 

@@ -6,6 +6,9 @@ import numpy as np
 
 from plurisk.core.values import Floats
 
+_TOLERANCE = 1e-5
+_FULL_STEPS, _MOST_STEPS = 100, 1_000
+
 
 @dataclass(frozen=True)
 class Pooling:
@@ -35,27 +38,23 @@ def pool(estimates: Floats, errors: Floats) -> Pooling:
 
 
 def _between_variance(estimates: Floats, variances: Floats) -> float:
-    """By restricted maximum likelihood, which may have several peaks, so a grid finds the highest."""
-    from scipy.optimize import brentq
-
-    def parts(tau_squared: float) -> tuple[Floats, Floats]:
-        weights = 1 / (variances + tau_squared)
-        return weights, estimates - np.average(estimates, weights=weights)
+    """By restricted maximum likelihood: Fisher scoring from Hedges's estimate, to metafor's tolerance."""
 
     def deviance(tau_squared: float) -> float:
-        weights, residuals = parts(tau_squared)
+        weights = 1 / (variances + tau_squared)
+        residuals = estimates - np.average(estimates, weights=weights)
         return float(weights @ residuals**2 - np.log(weights).sum() + np.log(weights.sum()))
 
-    def score(tau_squared: float) -> float:
-        weights, residuals = parts(tau_squared)
-        return float(weights**2 @ residuals**2 - weights.sum() + weights @ weights / weights.sum())
-
-    most = 4 * (np.ptp(estimates) ** 2 + variances.max())
-    grid = [0.0, *np.geomspace(variances.min() / 100, most, 60).tolist()]
-    scores = [score(point) for point in grid]
-    peaks = [
-        brentq(score, grid[k], grid[k + 1], xtol=1e-12 * variances.min())
-        for k in range(len(grid) - 1)
-        if scores[k] > 0 >= scores[k + 1]
-    ]
-    return float(min([0.0, *peaks], key=deviance))
+    tau_squared = max(0.0, float(estimates.var(ddof=1) - variances.mean()))
+    for turn in range(_MOST_STEPS):
+        weights = 1 / (variances + tau_squared)
+        projection = np.diag(weights) - np.outer(weights, weights) / weights.sum()
+        step = (np.sum((projection @ estimates) ** 2) - np.trace(projection)) / np.sum(projection**2)
+        # Steps that haven't settled by now swing about the answer, and shorter ones reach it.
+        step *= 1 if turn < _FULL_STEPS else 0.2
+        while tau_squared + step < 0:
+            step = step / 2 if tau_squared else 0
+        tau_squared += float(step)
+        if abs(step) < min(_TOLERANCE, variances.min() / 100):
+            break
+    return min(0.0, tau_squared, key=deviance)

@@ -1,0 +1,91 @@
+"""Who the patients are: the flow of rows from the upload to the analysis, and a Table 1."""
+
+from collections.abc import Iterator
+
+from plurisk.core.cohort.labels import Phrases
+from plurisk.core.cohort.preparation import Exclusions
+from plurisk.core.cohort.summary import CohortSummary
+from plurisk.core.cohort.table_one import ColumnSummary, Distribution, TableOne
+from plurisk.core.wording import UNDEFINED, number, percent, plain, sentence, whole
+from plurisk.reports.layout import Column, Entry, Section, Table
+from plurisk.reports.wording import part_shown
+
+_MOST_LINES = 40
+_MOST_GROUPS = 4
+
+
+def patients_section(
+    summary: CohortSummary | None, exclusions: Exclusions, phrases: Phrases, features: int
+) -> Section | None:
+    """`features` counts all that the model has. A result stored without a summary gets no section."""
+    if summary is None:
+        return None
+    described = _table_one(summary.table_one, phrases, features) if summary.table_one else None
+    return Section("Patients", [_flow(summary, exclusions), described])
+
+
+def _flow(summary: CohortSummary, exclusions: Exclusions) -> Table:
+    with_outcome = summary.rows_uploaded - exclusions.missing_outcome
+    used = with_outcome - exclusions.missing_features
+    rows: list[list[Entry]] = [
+        ["Read from the file", None, summary.rows_uploaded],
+        ["With an outcome", exclusions.missing_outcome, with_outcome],
+    ]
+    if exclusions.missing_features:
+        rows.append(["With every feature", exclusions.missing_features, used])
+    rows.append(["Analysed", None, used])
+    if summary.missing.rows and not exclusions.missing_features:
+        rows.append(["Of those, with a missing feature", None, summary.missing.rows])
+    columns = [Column("Step"), Column("Left out", whole), Column("Rows", whole)]
+    return Table("From the upload to the analysis", columns, rows)
+
+
+def _table_one(table: TableOne, phrases: Phrases, features: int) -> Table:
+    groups = table.groups if len(table.groups) <= _MOST_GROUPS else []
+    columns = [Column("Feature"), Column(f"All (n = {table.rows:,})")]
+    columns += [Column(f"{sentence(group.level or 'missing')} (n = {group.rows:,})") for group in groups]
+    columns += [
+        Column("Missing", whole),
+        *([Column("Standardised difference", _size)] if table.groups else []),
+    ]
+    rows = [line[: len(columns)] for one in table.columns for line in _lines(one, phrases, len(groups))]
+    caption = (
+        "The rows analysed, before any imputation. A number is its median [quartiles], and a level its count "
+        "and its share of the rows that have a value."
+    )
+    if table.groups:
+        caption += (
+            " The standardised difference compares the groups' means or shares, and with more than two "
+            "groups is the mean over their pairs. Below 0.1 it is slight."
+        )
+    return Table(
+        "Table 1", columns, rows, caption + part_shown(len(table.columns), features, "features"), _MOST_LINES
+    )
+
+
+def _lines(column: ColumnSummary, phrases: Phrases, groups: int) -> Iterator[list[Entry]]:
+    """Of two levels, the second says it all."""
+    name, parts = phrases.heading(column.name), [column.overall, *column.groups[:groups]]
+    ending: list[Entry] = [column.overall.missing, column.standardized_difference]
+    levels = column.overall.levels
+    if not levels:
+        yield [name, *map(_quartiles, parts), *ending]
+        return
+    for k in range(len(levels) == 2, len(levels)):
+        yield [f"{name}: {levels[k].level}", *(_share(part, k) for part in parts), *ending]
+        ending = ["", ""]
+
+
+def _quartiles(part: Distribution) -> str:
+    if part.median is None or part.lower_quartile is None or part.upper_quartile is None:
+        return UNDEFINED
+    return f"{plain(part.median, 4)} [{plain(part.lower_quartile, 4)}, {plain(part.upper_quartile, 4)}]"
+
+
+def _share(part: Distribution, position: int) -> str:
+    level = (part.levels or [])[position]
+    return UNDEFINED if level.share is None else f"{level.count:,} ({percent(level.share)})"
+
+
+def _size(difference: float) -> str:
+    return f"{difference:.2f}" if difference < 10 else number(difference)
