@@ -3,13 +3,12 @@ from fastapi import Response
 from plurisk.planning.explanation import plan_explanation
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.explanation import explanation_report
-from plurisk.reports.roster import FEW
 from plurisk.schemas.explanations import Explanation, ExplanationRequest
 from plurisk.schemas.kinds import EXPLANATION
-from plurisk.schemas.models import FittedModel
+from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id
 from plurisk_api.collection import collection_router
-from plurisk_api.reporting import PAGE, datasets_of, model_summaries, report_response
+from plurisk_api.reporting import PAGE, datasets_of, report_response
 from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(EXPLANATION)
@@ -28,9 +27,7 @@ def get_explanation_report(access: Granted, explanation_id: Id) -> Response:
     body = loader.body(access.require(EXPLANATION, explanation_id), Explanation)
 
     def draw() -> Report:
-        ids = body.model_ids
-        fitted = [loader.body(model_id, FittedModel) for model_id in (ids if len(ids) <= FEW else ids[:1])]
-        datasets = datasets_of(loader, body, fitted[0])
-        return explanation_report(body, model_summaries(loader, ids), fitted, datasets)
+        models = model_bodies(loader, body.model_ids)
+        return explanation_report(body, models, models, datasets_of(loader, body, models[0]))
 
     return report_response(access, body, draw)

@@ -1,14 +1,19 @@
 from plurisk.jobs.plans import Action, JobPlan
 from plurisk.planning.planner import Planner, require_subjects
 from plurisk.schemas.evaluations import EvaluationRequest
-from plurisk.schemas.kinds import (
-    EVALUATION,
-)
+from plurisk.schemas.kinds import EVALUATION
+from plurisk.schemas.models import ModelSummary
 
 
 class EvaluateModel(Action):
     stored_as = "evaluation.evaluate"
     model_id: str
+
+
+class RepeatFolds(Action):
+    stored_as = "evaluation.repeat_folds"
+    model_id: str
+    repeat: int
 
 
 class SummariseEvaluation(Action):
@@ -19,4 +24,11 @@ def plan_evaluation(planner: Planner, request: EvaluationRequest) -> JobPlan:
     loader, subjects = planner.loader, require_subjects(planner, request)
     request.check(subjects.models(loader), loader.table(subjects.dataset_id), request.dataset_id is not None)
     steps = [EvaluateModel(model_id=one).step("evaluate") for one in subjects.trained_on]
+    models = [loader.body(one, ModelSummary) for one in subjects.trained_on]
+    rows, origins = max(model.rows_used for model in models), [model.origin for model in models]
+    steps += [
+        RepeatFolds(model_id=model.id, repeat=repeat).step("evaluate", optional=True)
+        for repeat in range(request.repeat_count(rows, origins, request.dataset_id is not None))
+        for model in models
+    ]
     return JobPlan(EVALUATION, request, [steps, [SummariseEvaluation().step("summarise")]], subjects.needs)

@@ -1,11 +1,16 @@
+import numpy as np
+
 from plurisk.core.evaluate import evaluation
 from plurisk.core.evaluate.comparison import ScoredModel
+from plurisk.core.evaluate.repeats import repeated_predictions
 from plurisk.core.models import archive
 from plurisk.core.values import Notice
+from plurisk.core.wording import counted
 from plurisk.jobs.plans import StepResult
-from plurisk.planning.evaluation import EvaluateModel, SummariseEvaluation
+from plurisk.planning.evaluation import EvaluateModel, RepeatFolds, SummariseEvaluation
 from plurisk.schemas.evaluations import Evaluation, EvaluationRequest
 from plurisk.schemas.kinds import EVALUATION
+from plurisk.schemas.models import ModelSummary
 from plurisk.store.resources import NewResource
 from plurisk.store.subjects import resolve_subjects
 from plurisk_worker.context import Step, id_for
@@ -23,16 +28,32 @@ def evaluate(step: Step, model_id: str) -> StepResult:
     return StepResult(blobs={f"part/{model_id}": archive.dump(part)})
 
 
+def repeat_folds(step: Step, model_id: str, repeat: int) -> StepResult:
+    loader, seed = step.loader, step.request(EvaluationRequest).seed
+    prepared = loader.prepared(
+        loader.body(model_id, ModelSummary).dataset_id, loader.model(model_id).question
+    )
+    predictions = repeated_predictions(prepared, loader.recipe(model_id), seed, repeat, step.device)
+    return StepResult(blobs={f"repeat/{repeat}/{model_id}": archive.dump(predictions)})
+
+
 def summarise(step: Step) -> StepResult:
     request = step.request(EvaluationRequest)
     subjects, parts = resolve_subjects(step.loader, request), step.blobs("part/")
-    evaluated = evaluation.summarise(
-        request, [archive.load(parts[one], ScoredModel) for one in subjects.model_ids]
-    )
-    judged_on, *fitted_to = step.sources([subjects.dataset_id, *dict.fromkeys(subjects.trained_on.values())])
-    if request.dataset_id is not None and judged_on.sha256 in {source.sha256 for source in fitted_to}:
-        message = "A model was fitted to these very rows, so its figures are optimistic."
-        evaluated.warnings.append(Notice(code="same_cohort", message=message))
+    scored = [archive.load(parts[one], ScoredModel) for one in subjects.model_ids]
+    refits = step.ended(RepeatFolds)
+    failed = {refit.arguments.repeat: refit.error for refit in refits if refit.error}
+    repeats = []
+    for repeat in sorted({refit.arguments.repeat for refit in refits} - failed.keys()):
+        saved = step.blobs(f"repeat/{repeat}/")
+        repeats.append([archive.load(saved[one], np.ndarray) for one in subjects.model_ids])
+    evaluated = evaluation.summarise(request, scored, repeats)
+    if failed:
+        message = (
+            f"The comparison leaves out {counted(len(failed), 'further split')} into folds, since a refit "
+            f"failed: {next(iter(failed.values()))}"
+        )
+        evaluated.warnings.append(Notice(code="refits_failed", message=message))
     body = Evaluation(
         **step.heading(id_for(EVALUATION), step.sources(subjects.datasets), request.seed),
         **dict(evaluated),
@@ -44,4 +65,6 @@ def summarise(step: Step) -> StepResult:
     return StepResult(resources=[NewResource(body, subjects.needs)])
 
 
-HANDLERS = by_stored_name({EvaluateModel: evaluate, SummariseEvaluation: summarise})
+HANDLERS = by_stored_name(
+    {EvaluateModel: evaluate, RepeatFolds: repeat_folds, SummariseEvaluation: summarise}
+)

@@ -2,6 +2,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.evaluate.second_cohort import same_cohort
 from plurisk.core.explain import Explained, ExplanationContext, Method, ModelExplanation
 from plurisk.core.explain.explained import summarise as summarise_parts
 from plurisk.core.families.recipe import Recipe, refit_reseeded
@@ -50,14 +51,11 @@ def explain_reseeded(step: Step, alone: bool = False) -> StepResult:
 def summarise(step: Step, for_set: str | None = None) -> StepResult:
     request = step.request(SettledExplanation)
     subjects = resolve_subjects(step.loader, request)
-    explained = summarised(step, request.method, subjects.model_ids)
-    if not subjects.own_rows and (
-        seen := [one for one, own in subjects.trained_on.items() if own == subjects.dataset_id]
-    ):
-        message = (
-            f"{len(seen)} of the models were fitted to these very rows, which flatters their importances."
-        )
-        explained.warnings.append(Notice(code="same_cohort", message=message))
+    context = _context(step, request, None)
+    explained = summarised(step, request.method, subjects.model_ids, context)
+    if not subjects.own_rows:
+        fitted = [(context.models[one], step.loader.table(own)) for one, own in subjects.trained_on.items()]
+        explained.warnings.extend(same_cohort(fitted, context.table))
     body = Explanation(
         **step.heading(id_for(EXPLANATION), step.sources(subjects.datasets), request.seed),
         **dict(explained),
@@ -84,9 +82,13 @@ def part_blob(model_id: str, part: ModelExplanation) -> dict[str, bytes]:
     return {f"part/{model_id}": part.model_dump_json().encode()}
 
 
-def summarised(step: Step, method: Method, model_ids: Sequence[str]) -> Explained:
+def summarised(
+    step: Step, method: Method, model_ids: Sequence[str], context: ExplanationContext | None = None
+) -> Explained:
     parts = {name: ModelExplanation.model_validate_json(data) for name, data in step.blobs("part/").items()}
-    summary = summarise_parts(method, [parts[model_id] for model_id in model_ids], parts.get(RESEEDED))
+    summary = summarise_parts(
+        method, [parts[model_id] for model_id in model_ids], parts.get(RESEEDED), context
+    )
     for refit in step.ended(ExplainReseeded):
         if refit.error:
             message = f"There is no noise floor, since refitting the base model failed: {refit.error}"

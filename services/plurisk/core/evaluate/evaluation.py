@@ -10,7 +10,7 @@ from plurisk.core.cohort.classes import ClassChoice, limiting_count, settle_clas
 from plurisk.core.cohort.follow_up import summarise_follow_up
 from plurisk.core.cohort.matrix import check_dataset
 from plurisk.core.cohort.outcomes import TimeToEvent, same_outcome
-from plurisk.core.errors import InputError, quoted
+from plurisk.core.errors import InputError, LimitError, quoted
 from plurisk.core.evaluate.appraisal import appraise, rarest_class, risk_thresholds
 from plurisk.core.evaluate.comparison import ModelRecord, ScoredModel, compare
 from plurisk.core.evaluate.repeats import default_repeats
@@ -39,6 +39,8 @@ from plurisk.core.wording import by_count, counted
 __all__ = ["Evaluated", "EvaluationSpec", "ScoredModel", "appraise", "evaluate_model", "summarise"]
 
 FEW_TO_VALIDATE = 100
+
+_MOST_REFITS = 200
 
 
 class EvaluationSpec(Spec):
@@ -91,6 +93,8 @@ class EvaluationSpec(Spec):
             grouping.check(table, f"/subgroups/{i}")
         if external and self.repeats:
             raise InputError("A second cohort needs no refits. Leave out repeats or dataset_id.", "/repeats")
+        if (refits := (self.repeats or 0) * len(models)) > _MOST_REFITS:
+            raise LimitError(f"repeats × models is {refits:,}, and the limit is {_MOST_REFITS}.", "/repeats")
         if external:
             known = observe(first, table).known
             for model in {(m.features, m.question.missing): m for m in models.values()}.values():
