@@ -1,5 +1,12 @@
-from fastapi import Response
+from typing import Annotated, Literal
 
+from fastapi import Query, Response
+from fastapi.responses import PlainTextResponse
+
+from plurisk.core.cohort.labels import Phrases
+from plurisk.core.models.equations.export import equation_of
+from plurisk.core.models.equations.sql import as_sql
+from plurisk.core.models.equations.text import as_text
 from plurisk.core.models.prediction import predict
 from plurisk.core.models.survival import survival_curves
 from plurisk.planning.batch import plan_model_batch
@@ -7,8 +14,9 @@ from plurisk.planning.model import plan_model
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.model_card import model_card
 from plurisk.schemas.kinds import MODEL
-from plurisk.schemas.models import FittedModel, ModelRequest
+from plurisk.schemas.models import ModelEquation, ModelRequest
 from plurisk.schemas.predictions import BatchRequest, Predictions
+from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id, does
 from plurisk_api.collection import collection_router, json_response
 from plurisk_api.fhir import ALSO_FHIR, Assessor, wants_fhir
@@ -49,11 +57,40 @@ def batch_predict_with_model(starter: Start, model_id: Id, request: BatchRequest
     return starter.start(request, lambda: plan_model_batch(starter.access, model_id, request))
 
 
+@router.get(
+    "/{id}/equation",
+    response_model=ModelEquation,
+    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
+)
+def get_model_equation(
+    access: Granted,
+    model_id: Id,
+    form: Annotated[
+        Literal["json", "text", "sql"],
+        Query(alias="format", description="The JSON holds the other two as well."),
+    ] = "json",
+    class_: Annotated[
+        str | None, Query(alias="class", description="The class whose probability the SQL gives.")
+    ] = None,
+) -> Response:
+    """The whole of a regression or an additive model, in the columns' own units."""
+    model = access.loader.model(access.require(MODEL, model_id))
+    equation = equation_of(model)
+    text = as_text(equation, Phrases.of(model.question).title)
+    if form != "json":
+        content = text if form == "text" else as_sql(equation, class_)
+        return PlainTextResponse(content, headers={"X-Content-Type-Options": "nosniff"})
+    sql, outcome = as_sql(equation, class_), model.question.outcome
+    return json_response(
+        ModelEquation(**dict(equation), model_id=model_id, outcome=outcome, text=text, sql=sql)
+    )
+
+
 @router.get("/{id}/report", **PAGE)
 def get_model_report(access: Granted, model_id: Id) -> Response:
     """A model card: the cohort, performance, calibration, net benefit, ratios, warnings and provenance."""
     loader = access.loader
-    body = loader.body(access.require(MODEL, model_id), FittedModel)
+    (body,) = model_bodies(loader, [access.require(MODEL, model_id)])
 
     def draw() -> Report:
         return model_card(body, loader.appraisal(model_id), datasets_of(loader, body))

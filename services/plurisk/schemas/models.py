@@ -5,8 +5,10 @@ from plurisk.core.cohort.outcomes import Outcome
 from plurisk.core.cohort.preparation import Exclusions
 from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.summary import CohortSummary
+from plurisk.core.evaluate.sample_size import SampleSize
 from plurisk.core.families import FamilySpec
 from plurisk.core.families.inference import Inference
+from plurisk.core.models.equations.form import WrittenEquation
 from plurisk.core.models.model import Origin
 from plurisk.core.rashomon.optimism import Selection
 from plurisk.core.values import Device, Estimate, Notice
@@ -47,6 +49,14 @@ class FittedModel(ModelSummary, Inference, Resource):
     seed: int = Field(description="The fit's own seed, which for a member of a set is its trial's.")
     device: Device = Field(description="Where it was fitted.")
     warnings: list[Notice]
+    sample_size: SampleSize | None = Field(None, description="By Riley's criteria.")
     selection: Selection | None = Field(
         None, description="If a search chose it: what to expect, once that is allowed for."
     )
+
+
+class ModelEquation(WrittenEquation):
+    model_id: str
+    outcome: Outcome
+    text: str
+    sql: str = Field(description="One expression for SQLite or PostgreSQL, over the features' columns.")

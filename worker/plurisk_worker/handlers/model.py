@@ -2,13 +2,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from plurisk.core.cohort.bases import Dummies
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.screening import screen
+from plurisk.core.evaluate.adequacy import model_sample_size
 from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.families.training import Trained, fit_fold, train
 from plurisk.core.models import archive
-from plurisk.core.models.model import CrossValidation
+from plurisk.core.models.missing_values import cohort_summary
+from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.values import Notice
 from plurisk.jobs.plans import StepResult
@@ -57,17 +60,26 @@ def saved_pipelines(step: Step, prefix: str) -> Mapping[int, Pipeline]:
 
 
 def model_blobs(trained: Trained) -> dict[str, bytes]:
-    return {
-        loader.MODEL: archive.dump(trained.model),
-        loader.VALIDATION: archive.dump(trained.validation),
-        loader.FAMILY: trained.family.model_dump_json().encode(),
-    }
+    blobs = {loader.MODEL: archive.dump(trained.model), loader.VALIDATION: archive.dump(trained.validation)}
+    return blobs | ({loader.FAMILY: trained.family.model_dump_json().encode()} if trained.family else {})
 
 
-def cohort_warnings(prepared: PreparedCohort, components: int | None = None) -> list[Notice]:
-    """Behind a reduction, it is the `components` that events must suffice for."""
-    screened = prepared.cohort.once(("screened", components), lambda: screen(prepared, components))
-    return [*prepared.design.warnings, *screened]
+def cohort_warnings(
+    prepared: PreparedCohort, components: int | None = None, whole_follow_up: bool = False
+) -> list[Notice]:
+    """`components` counts the parameters that the events must suffice for, if not one for each column."""
+    return [*prepared.design.warnings, *screen(prepared, components, whole_follow_up)]
+
+
+def _levels(model: Model) -> dict[str, list[str]]:
+    """With the reference first."""
+    encoder, levels = model.pipeline.pipelines[0].encoder, {}
+    for j, feature in enumerate(model.features):
+        if feature.levels:
+            basis = encoder.basis(j, feature)
+            first = basis.reference if isinstance(basis, Dummies) else feature.levels[0]
+            levels[feature.name] = [first, *(level for level in feature.levels if level != first)]
+    return levels
 
 
 def describe(
@@ -79,7 +91,9 @@ def describe(
     seed: int,
     appraisal: Appraisal | None = None,
 ) -> FittedModel:
-    cohort, question, reduce = prepared.cohort, prepared.question, trained.family.reduce
+    cohort, question, function = prepared.cohort, prepared.question, trained.model.pipeline
+    size = model_sample_size(cohort, function, trained.validation.predictions)
+    screened = cohort_warnings(prepared, size.parameters, whole_follow_up=function.curve_span is not None)
     return FittedModel(
         **step.heading(model_id, step.sources([dataset_id]), question.seed),
         **dict(trained.inference),
@@ -88,17 +102,22 @@ def describe(
         settings=trained.settings,
         outcome=question.outcome,
         features=[feature.name for feature in cohort.features],
-        levels={feature.name: list(feature.levels) for feature in cohort.features if feature.levels},
+        levels=_levels(trained.model),
         patient_id=question.patient_id,
         rows_used=len(cohort),
         patients=len(np.unique(cohort.patients)),
         events=int(cohort.target.y.sum()) if cohort.target.kind in ("binary", "time_to_event") else None,
         exclusions=prepared.design.exclusions,
+        cohort=cohort_summary(prepared, [trained.model]),
+        sample_size=size,
+        labels=question.labels,
+        units=question.units,
         folds=question.folds,
+        fold_by=question.fold_by,
         seed=seed,
         device=step.device,
         metrics=(appraisal or appraise_out_of_fold(prepared, trained.validation)).metrics,
-        warnings=[*cohort_warnings(prepared, reduce.components if reduce else None), *trained.warnings],
+        warnings=[*screened, *trained.warnings],
     )
 
 

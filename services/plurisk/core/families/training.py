@@ -24,9 +24,9 @@ from plurisk.core.values import Device, Notice, derive_seed
 
 @dataclass(frozen=True)
 class Trained:
-    """`settings` are the family's, with those that the fit chose filled in."""
+    """`settings` are the family's, with those that the fit chose filled in. A consensus has no `family`."""
 
-    family: Family
+    family: Family | None
     model: Model
     validation: CrossValidation
     settings: dict[str, JsonValue]

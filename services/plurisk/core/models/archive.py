@@ -22,6 +22,7 @@ from plurisk.core.cohort.projection import Projection
 from plurisk.core.cohort.question import Question
 from plurisk.core.errors import InputError
 from plurisk.core.models.average import Average
+from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
 from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.models.links import Calibrated, Identity, Probability, Sigmoid, Softmax
@@ -46,6 +47,7 @@ T = TypeVar("T")
 # All that a model may be made of.
 _classes: dict[str, type] = {
     "average": Average,
+    "bootstrap_spread": BootstrapSpread,
     "calibrated": Calibrated,
     "conventions": Conventions,
     "cross_validation": CrossValidation,

@@ -1,0 +1,139 @@
+"""What a marker adds to a regression, by the likelihood ratio of two nested fits to the same rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations
+
+import numpy as np
+from pydantic import Field, JsonValue
+
+from plurisk.core.cohort.bases import Basis, Dummies, Number, Spline
+from plurisk.core.families.inference import ChiSquared, FitStatistics
+from plurisk.core.families.regression.estimates import chi_squared
+from plurisk.core.models.model import Model
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.values import Finding, Ints, Result
+from plurisk.core.wording import counted, named, number, p_value, percent
+
+_LEVEL = 0.05
+
+
+class NestedTest(ChiSquared):
+    """Whether the larger regression fits its training rows better than chance would make it."""
+
+    smaller_model_id: str
+    larger_model_id: str
+    added: list[str] = Field(description="Features that are new or more flexible, and new interactions.")
+    new_information: float | None = Field(
+        None, description="The share of the larger model's likelihood ratio that comes from what is added."
+    )
+    reason: str | None = Field(None, description="Why there is no test.")
+
+
+class NestedTests(Result):
+    likelihood_ratio_tests: list[NestedTest] = Field(
+        default_factory=list, description="For each pair of regressions of which one holds the other."
+    )
+
+
+@dataclass(frozen=True)
+class FittedRegression:
+    """`rows` are those of the dataset that it was fitted to."""
+
+    model_id: str
+    model: Model
+    settings: dict[str, JsonValue]
+    statistics: FitStatistics
+    dataset_id: str
+    rows: Ints
+
+    @cached_property
+    def kind(self) -> tuple[object, ...]:
+        """Regressions can be nested only if this is the same."""
+        strata = str(self.settings.get("strata")).strip().casefold()
+        return self.dataset_id, self.model.family, self.settings.get("ties"), strata
+
+    @cached_property
+    def bases(self) -> dict[str, Basis]:
+        encoder = self._pipeline.encoder
+        found = {one.name: encoder.basis(j, one) for j, one in enumerate(self.model.features)}
+        return {name: basis for name, basis in found.items() if basis}
+
+    @cached_property
+    def pairs(self) -> set[tuple[str, ...]]:
+        encoder, features = self._pipeline.encoder, self.model.features
+        return {tuple(sorted(features[j].name for j in pair)) for pair in encoder.source[encoder.factors]}
+
+    @property
+    def _pipeline(self) -> Pipeline:
+        return self.model.pipeline.pipelines[0]
+
+
+def nested_tests(fits: Sequence[FittedRegression]) -> list[NestedTest]:
+    usable = [fit for fit in fits if not fit.settings.get("reduce")]
+    return [_test(small, large) for small, large in permutations(usable, 2) if _holds(large, small)]
+
+
+def _holds(large: FittedRegression, small: FittedRegression) -> bool:
+    complete = {feature.name for feature in small.model.features if feature.missing == 0}
+    return (
+        large.kind == small.kind
+        and large.statistics.parameters > small.statistics.parameters
+        and large.pairs >= small.pairs
+        and all(_spans(large.bases.get(name), own, name in complete) for name, own in small.bases.items())
+    )
+
+
+def _spans(large: Basis | None, small: Basis, complete: bool) -> bool:
+    """A category can follow any curve through its codes, unless the two impute differently."""
+    if isinstance(large, Dummies):
+        return isinstance(small, Dummies) or complete
+    if isinstance(small, Spline):
+        same = isinstance(large, Spline) and large.transform == small.transform
+        return same and set(small.knots) <= set(getattr(large, "knots", ()))
+    return isinstance(small, Number) and large is not None and getattr(large, "transform", None) is None
+
+
+def _test(small: FittedRegression, large: FittedRegression) -> NestedTest:
+    added = [
+        name
+        for name, own in large.bases.items()
+        if name not in small.bases or own.width > small.bases[name].width
+    ]
+    added += [":".join(pair) for pair in sorted(large.pairs - small.pairs)]
+    less, more = small.statistics, large.statistics
+    test = ChiSquared(statistic=None, degrees_of_freedom=more.parameters - less.parameters, p_value=None)
+    share, reason = None, None
+    if not np.array_equal(small.rows, large.rows):
+        reason = "they were fitted to different rows. Impute, or upload only the rows that both can use"
+    elif not (less.likelihood_ratio_test and more.likelihood_ratio_test):
+        reason = (
+            "a likelihood with weights, repeated patients, a penalty or multiple imputation gives no such "
+            "test. Read the larger model's Wald tests"
+        )
+    elif whole := more.likelihood_ratio_test.statistic:
+        test = chi_squared(whole - (less.likelihood_ratio_test.statistic or 0), test.degrees_of_freedom)
+        share = (test.statistic or 0) / whole
+    ids = {"smaller_model_id": small.model_id, "larger_model_id": large.model_id}
+    return NestedTest(**dict(test), **ids, added=added, new_information=share, reason=reason)
+
+
+def nested_finding(test: NestedTest, smaller: str) -> Finding:
+    """`smaller` is what the reader knows the smaller model as."""
+    change = f"Adding terms for {named(*test.added)} to {smaller}"
+    if test.statistic is None or test.p_value is None:
+        reason = test.reason or "the larger model explains nothing"
+        return Finding(code="added_value_untested", message=f"{change} can't be tested, since {reason}.")
+    p = f"p = {p_value(test.p_value)}".replace("= <", "< ")
+    freedom = counted(test.degrees_of_freedom, "degree of freedom", "degrees of freedom")
+    figures = f"likelihood ratio χ² = {number(test.statistic)} on {freedom}, {p}"
+    values = test.model_dump(mode="json")
+    if test.p_value >= _LEVEL:
+        message = f"{change} was not shown to improve its fit ({figures})."
+        return Finding(code="added_value_not_shown", message=message, values=values)
+    message = (
+        f"{change} improves its fit to the training rows by more than chance ({figures}), and gives "
+        f"{percent(test.new_information or 0, 0)} of the larger model's information."
+    )
+    return Finding(code="added_value", message=message, values=values)

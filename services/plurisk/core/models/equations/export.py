@@ -1,0 +1,169 @@
+"""From a stored model to its equation."""
+
+from typing import Any
+
+import numpy as np
+
+from plurisk.core.cohort.bases import Basis, Dummies, PiecewiseLinear, Spline
+from plurisk.core.cohort.features import Feature
+from plurisk.core.cohort.outcomes import TimeToEvent
+from plurisk.core.errors import InputError
+from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
+from plurisk.core.models.equations.form import (
+    Baseline,
+    Curve,
+    Factor,
+    LinkName,
+    Score,
+    Variable,
+    WeightedTerm,
+    WrittenEquation,
+)
+from plurisk.core.models.incidence import CumulativeIncidence, SurvivalLink
+from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
+from plurisk.core.models.model import Model
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.tables.spelling import declared_numbers
+from plurisk.core.tables.table import Conventions, label
+from plurisk.core.values import Floats
+
+_LINKS: dict[type[Link], LinkName] = {
+    Identity: "identity",
+    Sigmoid: "logit",
+    Softmax: "softmax",
+    CumulativeIncidence: "hazards",
+    StratifiedIncidence: "hazards",
+    Subdistribution: "subdistribution",
+}
+
+
+def has_equation(model: Model) -> bool:
+    own = model.pipeline
+    return (
+        isinstance(own, Pipeline)
+        and isinstance(own.predictor, Linear)
+        and own.encoder.reduction is None
+        and type(own.link) in _LINKS
+    )
+
+
+def equation_of(model: Model) -> WrittenEquation:
+    pipeline = model.pipeline
+    if not has_equation(model):
+        raise InputError(
+            f"This '{model.family}' model is no single weighted sum of its columns' terms, so it has no "
+            "equation. Those of logistic, linear, cox, fine_gray, ridge, lasso and gam do, unless behind "
+            "Isomap."
+        )
+    assert isinstance(pipeline, Pipeline)
+    assert isinstance(pipeline.predictor, Linear)
+    encoder, link = pipeline.encoder, pipeline.link
+    weights, bias = encoder.unscale(*pipeline.predictor.first)
+    # A lasso's equation asks only for the columns that it kept.
+    weighed = np.flatnonzero(weights.any(axis=1))
+    read = np.union1d(encoder.source[weighed], encoder.source[encoder.factors]).tolist()
+    bases = {j: basis for j in read if (basis := encoder.basis(j, model.features[j]))}
+    strata = None
+    if isinstance(link, StratifiedIncidence):
+        strata = int(encoder.source[np.abs(weights[:, -1]).argmax()])
+        weights, bias = weights[:, :-1], bias[:-1]
+    factors, named = _factors(model, pipeline), encoder.terms(model.features)
+    curved = {j: basis for j, basis in bases.items() if isinstance(basis, PiecewiseLinear)}
+    plain = np.flatnonzero(~np.isin(encoder.source, list(curved)))
+    scores = [
+        Score(
+            of=name,
+            intercept=intercept,
+            terms=[
+                WeightedTerm(name=named[c].name, coefficient=own[c], factors=factors[c])
+                for c in plain
+                if own[c]
+            ],
+            curves=[
+                _curve(model.features[j], basis, own[encoder.columns_of(j)]) for j, basis in curved.items()
+            ],
+        )
+        for name, intercept, own in zip(_score_names(model, link, len(bias)), bias, weights.T, strict=True)
+    ]
+    variables = {j: _variable(model.features[j], basis, model.conventions) for j, basis in bases.items()}
+    more = (
+        _survival(link, None if strata is None else variables[strata])
+        if isinstance(link, SurvivalLink)
+        else {}
+    )
+    return WrittenEquation(link=_LINKS[type(link)], variables=list(variables.values()), scores=scores, **more)
+
+
+def _variable(feature: Feature, basis: Basis, conventions: Conventions) -> Variable:
+    more: dict[str, Any] = {}
+    if isinstance(basis, Dummies):
+        more["levels"] = [basis.reference, *basis.levels]
+    else:
+        declared = [(code, code) for code in declared_numbers(conventions.missing, conventions.decimal)]
+        more["missing_codes"] = declared + conventions.missing_codes.get(feature.name, [])
+    if isinstance(basis, Spline):
+        more |= {"transform": basis.transform, "knots": list(basis.knots)}
+    return Variable(name=feature.name, imputed=basis.stand_in, **more)
+
+
+def _factors(model: Model, pipeline: Pipeline) -> list[list[Factor]]:
+    """Of each encoded column."""
+    encoder, main = pipeline.encoder, []
+    for c, term in enumerate(encoder.terms(model.features)[: encoder.main_width]):
+        bend = int(encoder.term[c]) if term.nonlinear and encoder.term is not None else 0
+        main.append([Factor(feature=model.features[encoder.source[c]].name, level=term.level, bend=bend)])
+    return main + [main[a] + main[b] for a, b in encoder.factors]
+
+
+def _curve(feature: Feature, basis: PiecewiseLinear, weights: Floats) -> Curve:
+    values, missing = basis.values @ weights, float(basis.missing @ weights)
+    return Curve(feature=feature.name, knots=basis.knots.tolist(), values=values.tolist(), missing=missing)
+
+
+def _score_names(model: Model, link: Link, count: int) -> list[str | None]:
+    outcome = model.question.outcome
+    if model.classes:
+        return list(model.classes)
+    if count == 1 or not isinstance(outcome, TimeToEvent):
+        return [None]
+    # A code that no training row had has no score, and then it isn't known which are left.
+    if count - 1 == len(outcome.competing):
+        return [None, *(f"{outcome.event} = {label(code)}" for code in outcome.competing)]
+    if isinstance(link, Subdistribution):
+        return [None, "any competing event"]
+    return [None, *(f"competing event {k}" for k in range(1, count))]
+
+
+def _survival(link: SurvivalLink, strata: Variable | None) -> dict[str, Any]:
+    if isinstance(link, Subdistribution):
+        times = np.unique(np.concatenate([part.times for part in link.parts]))
+        hazards = np.zeros((len(times), len(link.parts)))
+        for k, part in enumerate(link.parts):
+            hazards[np.searchsorted(times, part.times), k] = part.hazards[:, 0]
+        baselines = [_baseline(None, link.parts[0], times, hazards)]
+    else:
+        assert isinstance(link, StratifiedIncidence | CumulativeIncidence)
+        parts = link.parts if isinstance(link, StratifiedIncidence) else [link]
+        levels = strata.levels if strata and strata.levels else [None]
+        baselines = [
+            _baseline(level, own, own.times, own.hazards) for level, own in zip(levels, parts, strict=True)
+        ]
+    return {
+        "horizon": link.horizon,
+        "end": link.end,
+        "strata": strata and strata.name,
+        "baselines": baselines,
+    }
+
+
+def _baseline(stratum: str | None, link: CumulativeIncidence, times: Floats, hazards: Floats) -> Baseline:
+    total = float(hazards[times <= link.horizon, 0].sum())
+    return Baseline(
+        stratum=stratum,
+        cumulative_hazard=total,
+        survival=np.exp(-total),
+        risk=link(np.zeros((1, link.hazards.shape[1]))).item(),
+        times=times.tolist(),
+        hazards=hazards.T.tolist(),
+    )

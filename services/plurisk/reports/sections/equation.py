@@ -1,0 +1,65 @@
+"""A model's whole equation, so that a reader can work out a patient's prediction."""
+
+from plurisk.core.models.equations.form import Variable, WrittenEquation
+from plurisk.core.models.equations.text import SPLINE_LINES, digits, link_lines
+from plurisk.reports.layout import Column, Entry, Section, Table
+
+_MOST_TERMS = 60
+
+
+def equation_section(equation: WrittenEquation | None) -> Section | None:
+    if equation is None:
+        return None
+    terms: list[tuple[Entry, ...]] = []
+    points: list[tuple[Entry, ...]] = []
+    for k, score in enumerate(equation.predicting, 1):
+        name = f"{k}" + (f": {score.of}" if score.of else "")
+        terms += [
+            (name, "Intercept", score.intercept),
+            *((name, one.name, one.coefficient) for one in score.terms),
+        ]
+        for curve in score.curves:
+            points += [(name, curve.feature, x, y) for x, y in zip(curve.knots, curve.values, strict=True)]
+            points.append((name, curve.feature, "missing", curve.missing))
+    shown = slice(len(equation.predicting) == 1, None)
+
+    def table(title: str, columns: list[Column], rows: list[tuple[Entry, ...]], caption: str) -> Table | None:
+        every = [Column("Score"), *columns]
+        return (
+            Table(title, every[shown], [row[shown] for row in rows], caption, _MOST_TERMS) if rows else None
+        )
+
+    splines = " ".join(line.strip() for line in SPLINE_LINES) * any(one.knots for one in equation.variables)
+    blocks = [
+        table(
+            "Terms",
+            [Column("Term"), Column("Coefficient", digits)],
+            terms,
+            "A score is the intercept plus each term times its coefficient. A level’s term is 1 or 0.",
+        ),
+        table(
+            "Curves",
+            [Column("Feature"), Column("Value", digits), Column("Adds", digits)],
+            points,
+            "Each adds to the score. It runs straight between these points, and is level beyond them.",
+        ),
+        Table(
+            "How the columns are read",
+            list(map(Column, ("Feature", "Reference", "Knots", "A missing value is taken to be"))),
+            list(map(_reading, equation.variables)),
+            splines,
+            _MOST_TERMS,
+        )
+        if equation.variables
+        else None,
+    ]
+    text = " ".join(line.removesuffix(".") + "." for line in link_lines(equation))
+    return Section(
+        "The equation", blocks, f"{text} The model’s equation route gives all of it as JSON, text and SQL."
+    )
+
+
+def _reading(variable: Variable) -> tuple[Entry, ...]:
+    imputed = digits(variable.imputed) if isinstance(variable.imputed, float) else variable.imputed
+    reference = variable.levels[0] if variable.levels else None
+    return variable.name, reference, ", ".join(map(digits, variable.knots)) or None, imputed

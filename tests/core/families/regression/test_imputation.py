@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+
+from plurisk.core.families.regression.imputation import Imputations
+from plurisk.core.families.training import train
+from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, study_of
+from tests.support.families import SHAPED, estimates, quick
+
+
+def test_pooling_is_rubins_rules_on_the_completed_cohorts():
+    cohort = clinic_study(features=["age", "Na [mmol/L]", "ward"], missing="multiple").cohort
+    family, count = quick("logistic", imputations=6), 6
+    found, encoder = family.fit(cohort, 3, "cpu").infer(), family.encoder(cohort, 3)
+    completed = [
+        inputs * encoder.scale + encoder.center for inputs in Imputations.draw(cohort, encoder, count, 3)
+    ]
+    fits = [
+        sm.Logit(cohort.target.y, sm.add_constant(columns)).fit(disp=0, tol=1e-12) for columns in completed
+    ]
+    values, within = np.array([fit.params for fit in fits]), np.mean([fit.bse**2 for fit in fits], axis=0)
+    between = (1 + 1 / count) * values.var(axis=0, ddof=1)
+    total, left = within + between, fits[0].df_resid
+    np.testing.assert_allclose(estimates(found), [values.mean(axis=0), np.sqrt(total)], rtol=1e-6)
+
+    old, observed = (count - 1) * (total / between) ** 2, (left + 1) / (left + 3) * left * within / total
+    freedom, rise = old * observed / (old + observed), between / within
+    rows = [*found.intercepts, *found.coefficients]
+    information = (rise + 2 / (freedom + 3)) / (rise + 1)
+    np.testing.assert_allclose([row.missing_information for row in rows], information, rtol=1e-5)
+    margins = stats.t.ppf(0.975, freedom) * np.sqrt(total)
+    np.testing.assert_allclose([row.estimate.high - row.estimate.value for row in rows], margins, rtol=1e-6)
+    assert found.wald_tests.features[1].p_value == pytest.approx(found.coefficients[1].p_value)
+    assert (found.imputation.features, found.fit_statistics.aic) == (["Na [mmol/L]", "ward"], None)
+    assert set(np.round(completed[0][:, 1], 6)) <= set(cohort.matrix[:, 1])
+
+
+def test_it_undoes_the_bias_of_missing_by_the_outcome():
+    random = np.random.default_rng(0)
+    x, other, noise = random.normal(size=(3, 3000))
+    y = x + other + x * other + noise
+    frame = pd.DataFrame(
+        {"x": np.where(random.random(3000) < 0.7 * (y > 1), np.nan, x), "other": other, "y": y}
+    )
+
+    def slopes(missing):
+        cohort = study_of(frame, {"type": "continuous", "column": "y"}, missing=missing).cohort
+        family = quick("linear", imputations=5, interactions=[["x", "other"]])
+        return estimates(family.fit(cohort, 0, "cpu").infer())[0, 1:]
+
+    assert np.abs(slopes("multiple") - 1).max() < 0.25
+    assert np.abs(slopes("impute") - 1).max() > 0.3
+
+
+def test_a_patients_own_outcome_never_moves_their_prediction():
+    study = clinic_study(missing="multiple", folds=2)
+    target, held_out = study.cohort.target, study.held_out(0)
+    flipped = replace(target, y=np.where(held_out, 1 - target.y, target.y))
+    other = replace(study, cohort=replace(study.cohort, target=flipped, derived={}), _derived={})
+    first, second = (
+        train(own, quick("logistic", imputations=3), 0, "cpu").validation for own in (study, other)
+    )
+    np.testing.assert_array_equal(first.predictions[held_out], second.predictions[held_out])
+
+
+@pytest.mark.parametrize(("family", "kind", "settings"), SHAPED)
+def test_every_regression_pools_and_stays_near_its_single_imputation(family, kind, settings):
+    once, pooled = (clinic_study(kind, missing=missing).cohort for missing in ("impute", "multiple"))
+    recipe = quick(family, imputations=3, **settings)
+    single, fit = recipe.fit(once, 0, "cpu"), recipe.fit(pooled, 0, "cpu")
+    complete = once.matrix[~np.isnan(once.matrix).any(axis=1)]
+    assert (
+        np.abs(fit.predict(complete) - single.predict(complete)).mean() < 0.1 * fit.predict(complete).mean()
+    )
+    assert all(0 < row.missing_information < 1 for row in fit.infer().coefficients)
+    if kind != "multiclass":
+        widths = [np.diff(own.uncertainty().interval(own.export(), complete)).mean() for own in (fit, single)]
+        assert widths[0] == pytest.approx(widths[1], rel=0.3)
+
+
+def test_nothing_missing_is_the_plain_fit_and_other_families_say_that_they_impute_once():
+    study = study_of(clinic().dropna(), OUTCOMES["binary"], features=FEATURES, missing="multiple")
+    found = quick("logistic").fit(study.cohort, 0, "cpu").infer()
+    assert found.imputation is None
+    assert found.fit_statistics.aic is not None
+    trained = train(clinic_study(missing="multiple", folds=2), quick("ridge"), 0, "cpu")
+    assert [notice.code for notice in trained.warnings] == ["single_imputation"]
