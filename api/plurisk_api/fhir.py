@@ -6,30 +6,30 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal
+from functools import cached_property
+from typing import Annotated, Any
 
 import orjson
 from fastapi import Request, Response
 from pydantic import AwareDatetime, Field
 
+from plurisk.core.cohort.labels import Phrases
 from plurisk.core.cohort.outcomes import Binary, Continuous, TimeToEvent
+from plurisk.core.cohort.times import DAYS, TimeUnit, duration, time_unit
 from plurisk.core.errors import InputError
 from plurisk.core.models.model import Model
 from plurisk.core.models.prediction import Prediction, SetPrediction
 from plurisk.core.tables.table import label, match
-from plurisk.core.values import Row, Spec
-from plurisk.core.wording import counted
+from plurisk.core.values import Remedy, Row, Spec
+from plurisk.core.wording import counted, exact_percent, percent, plain
 
 MEDIA_TYPE = "application/fhir+json"
 # What a route that also answers in FHIR passes as `responses`.
 ALSO_FHIR: dict[int | str, dict[str, Any]] = {200: {"content": {MEDIA_TYPE: {"schema": {"type": "object"}}}}}
 
 Element = dict[str, Any]
-TimeUnit = Literal["minutes", "hours", "days", "weeks", "months", "years"]
 Reference = Annotated[str, Field(pattern=r"^\S+$", max_length=2000)]
 
-# UCUM's lengths, in which a year is 365.25 days and a month a twelfth of that.
-_DAYS = {"minutes": 1 / 1440, "hours": 1 / 24, "days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 _PERCENT = {"unit": "%", "system": "http://unitsofmeasure.org", "code": "%"}
 _UNKNOWN = {
     "extension": [
@@ -46,7 +46,9 @@ class FhirOptions(Spec):
         description="A reference for each row, such as `Patient/123`. By default, the subject is identified "
         "by the row's value of the model's `patient_id`, or else described by its position.",
     )
-    time_unit: TimeUnit | None = Field(None, description="The horizon's unit, which dates the period's end.")
+    time_unit: TimeUnit | None = Field(
+        None, description="The horizon's unit, which dates the period's end. By default, the question's."
+    )
     start: AwareDatetime | None = Field(None, description="When follow-up starts. By default, now.")
 
 
@@ -84,6 +86,14 @@ class Assessor:
         bundle = {"resourceType": "Bundle", "type": "collection", "timestamp": _date(now), "entry": entries}
         return Response(orjson.dumps(bundle), media_type=MEDIA_TYPE)
 
+    @cached_property
+    def _time_unit(self) -> str | None:
+        own, given = time_unit(Phrases.of(self.model.question).time_unit), self.options.time_unit
+        if own and given and own != given:
+            remedy = Remedy.question(f"Use {own}", fhir={"time_unit": None})
+            raise InputError(f"The model's horizon is in {own}, not {given}.", "/fhir/time_unit", [remedy])
+        return own or given
+
     def _subjects(self, rows: Sequence[Row]) -> list[Element]:
         if (given := self.options.subjects) is None:
             return [self._subject(position, row) for position, row in enumerate(rows)]
@@ -104,11 +114,15 @@ class Assessor:
 
     def _assessment(self, subject: Element, prediction: Prediction, now: datetime) -> Element:
         parts = list(self._predictions(prediction, self.options.start or now))
-        notes = [{"text": _markdown(note)} for note in self._notes(prediction)]
-        summary = " ".join(
-            f"{part['outcome']['text']}: {part['probabilityDecimal']:.1f}%."
+        notes = list(self._notes(prediction))
+        reach = prediction.interval
+        within = f" (95% interval {percent(reach.low)} to {percent(reach.high)})" if reach else ""
+        risks = [
+            f"{part['outcome']['text']}: {percent(part['probabilityDecimal'] / 100)}{within}."
             for part in parts[: len(self.model.classes) or 1]
-        )
+        ]
+        # Many systems show a clinician the narrative alone.
+        summary = _string(" ".join([*risks, *(notice.message for notice in prediction.warnings)]))
         what = "Rashomon set" if isinstance(prediction, SetPrediction) else f"{self.model.family} model"
         return {
             "resourceType": "RiskAssessment",
@@ -124,7 +138,7 @@ class Assessor:
             "subject": subject,
             "occurrenceDateTime": _date(now),
             "prediction": parts,
-        } | ({"note": notes} if notes else {})
+        } | ({"note": [{"text": _markdown(note)} for note in notes]} if notes else {})
 
     def _predictions(self, prediction: Prediction, start: datetime) -> Iterator[Element]:
         """An element holds a number or a range, never both, so a set's range has one of its own."""
@@ -146,25 +160,27 @@ class Assessor:
                 yield self._event(None, start, time) | {"probabilityDecimal": _percent(risk)}
 
     def _event(self, class_: str | None, start: datetime, time: float | None = None) -> Element:
-        outcome, unit = self.model.question.outcome, self.options.time_unit
+        outcome, unit, phrases = self.model.question.outcome, self._time_unit, Phrases.of(self.model.question)
         if not isinstance(outcome, TimeToEvent):
             code = outcome.positive if isinstance(outcome, Binary) else class_
-            return {"outcome": {"text": _string(f"{outcome.column} = {code}")}}
+            return {"outcome": {"text": _string(phrases.event_label or f"{outcome.column} = {code}")}}
         time = outcome.horizon if time is None else time
-        span = f"within {time:.10g} {unit}" if unit else f"by {outcome.time} = {time:.10g}"
+        span = f"within {duration(time, unit)}" if unit else f"by {outcome.time} = {plain(time)}"
+        event = phrases.event_label or f"{outcome.event} = {outcome.positive}"
         # With no period at all, FHIR would take the risk to be for life.
-        end = {"end": _date(_after(start, time * _DAYS[unit]))} if unit else {"_end": _UNKNOWN}
+        end = {"end": _date(_after(start, time * DAYS[unit]))} if unit else {"_end": _UNKNOWN}
         return {
-            "outcome": {"text": _string(f"{outcome.event} = {outcome.positive} {span}")},
+            "outcome": {"text": _string(f"{event} {span}")},
             "whenPeriod": {"start": _date(start), **end},
         }
 
     def _notes(self, prediction: Prediction) -> Iterator[str]:
         yield from (notice.message for notice in prediction.warnings)
         if isinstance(prediction, SetPrediction) and prediction.crosses_threshold and self.threshold:
-            yield f"Some models in the set reach the threshold of {100 * self.threshold:g}%, and some don't."
-        if isinstance(self.model.question.outcome, TimeToEvent) and self.options.time_unit is None:
-            yield "The period's end has no date, since the request doesn't give the horizon's unit of time."
+            threshold = exact_percent(self.threshold)
+            yield f"Some models in the set reach the threshold of {threshold}, and some don't."
+        if isinstance(self.model.question.outcome, TimeToEvent) and self._time_unit is None:
+            yield "The period's end has no date, since nothing gives the horizon's unit of time."
 
 
 def _after(start: datetime, days: float) -> datetime:

@@ -1,13 +1,10 @@
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from plurisk.core.cohort.matrix import Patients, read_dataset
 from plurisk.core.cohort.rows import patient_ids
-from plurisk.core.errors import InputError, quoted
-from plurisk.core.models.prediction import Prediction, RowError, predict, predict_across
+from plurisk.core.errors import InputError
+from plurisk.core.models.prediction import Prediction, RowError, predict, predict_across, warnings_in_all
 from plurisk.core.parallel import blocks
-from plurisk.core.values import Notice
-from plurisk.core.wording import by_count, counted
 from plurisk.jobs.plans import StepResult
 from plurisk.planning.batch import PredictDataset
 from plurisk.schemas.kinds import BATCH_PREDICTION
@@ -37,15 +34,11 @@ def predict_dataset(step: Step, model_ids: list[str], set_id: str | None) -> Ste
             raise InputError(f"Row {rows.start + error.row + 1}: {error.detail}", "/dataset_id") from None
 
     pages = {}
-    warned: Counter[str] = Counter()
-    columns: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for rows in blocks(table.row_count, PAGE_ROWS):
-        items = []
-        for row, prediction in enumerate(answer(rows), rows.start):
-            items.append({"row": row, "patient_id": ids[row], **prediction.model_dump(mode="json")})
-            warned.update({notice.code for notice in prediction.warnings})
-            for notice in prediction.warnings:
-                columns[notice.code] |= dict.fromkeys(notice.columns)
+        items = [
+            {"row": row, "patient_id": ids[row], **prediction.model_dump(mode="json")}
+            for row, prediction in enumerate(answer(rows), rows.start)
+        ]
         name, blob = page_blob(rows.start, items)
         pages[name] = blob
     body = Batch(
@@ -55,15 +48,7 @@ def predict_dataset(step: Step, model_ids: list[str], set_id: str | None) -> Ste
         rashomon_set_id=set_id,
         row_count=table.row_count,
         threshold=request.threshold,
-        warnings=[
-            Notice(
-                code=code,
-                message=f"{counted(count, 'row')} {by_count(count, 'has', 'have')} this warning, "
-                f"in {quoted(columns[code])}.",
-                columns=list(columns[code]),
-            )
-            for code, count in sorted(warned.items())
-        ],
+        warnings=warnings_in_all(models, everyone),
     )
     return StepResult(resources=[NewResource(body, [request.dataset_id, set_id or model_ids[0]], pages)])
 

@@ -7,7 +7,7 @@ from typing import Annotated, Protocol, Self
 from pydantic import Field, StringConstraints
 
 from plurisk.core.cohort.outcomes import Binary, Code, Outcome, TimeToEvent
-from plurisk.core.cohort.times import time_unit
+from plurisk.core.cohort.times import duration, time_unit
 from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.tables.table import Table, folded, label, match
 from plurisk.core.values import Remedy, Result
@@ -73,12 +73,17 @@ class Phrases:
     @property
     def event(self) -> str:
         """What is predicted: `death`, or `“status = 2”`. For classes or a number, the column."""
-        outcome = self.outcome
-        column = _event_column(outcome)
-        if not isinstance(outcome, Binary | TimeToEvent):
-            return self.feature(column)
-        key = _code_key(column, outcome.positive)
-        return self.feature(key if key in self.labels or column not in self.labels else column)
+        if not isinstance(outcome := self.outcome, Binary | TimeToEvent):
+            return self.feature(outcome.column)
+        return self.event_label or named(_code_key(_event_column(outcome), outcome.positive))
+
+    @property
+    def event_label(self) -> str | None:
+        """That of the event's own code, or else of its column. None for classes or a number."""
+        if not isinstance(outcome := self.outcome, Binary | TimeToEvent):
+            return None
+        keys = _code_key(column := _event_column(outcome), outcome.positive), column
+        return next((self.feature(key) for key in keys if key in self.labels), None)
 
     @property
     def competing(self) -> list[str]:
@@ -94,9 +99,7 @@ class Phrases:
         return outcome.unit or self.units.get(outcome.time)
 
     def duration(self, time: float) -> str:
-        """`365 days`, `1 year`, or just `365`."""
-        unit = self.time_unit or ""
-        return f"{plain(time)} {unit.removesuffix('s') if time == 1 and len(unit) > 3 else unit}".strip()
+        return duration(time, self.time_unit)
 
     @property
     def horizon(self) -> str:

@@ -38,6 +38,11 @@ def time_unit(written: str | None) -> str | None:
     return unit if unit in DAYS else None
 
 
+def duration(time: float, unit: str | None) -> str:
+    """`365 days`, `1 year`, or just `365`."""
+    return f"{plain(time)} {unit.removesuffix('s') if time == 1 and unit in DAYS else unit or ''}".strip()
+
+
 def elapsed(table: Table, name: str, unit: TimeUnit | None) -> Floats:
     """A column of numbers. If the file gave their unit too, they are converted to this one."""
     column = filled_column(table, name, "/outcome/time")
@@ -94,11 +99,11 @@ def check_horizon(follow_up: FollowUp, unit: str | None) -> None:
         raise InputError("No row with a time has the event of interest.", "/outcome/event")
     first, last = events.min(), follow_up.time.max()
     if not first <= follow_up.horizon <= last:
-        middle, unit = float(f"{np.median(events):.2g}"), f" {unit}" if unit else ""
-        label = f"Predict to {plain(middle)}{unit}, by when about half of the events had happened"
+        middle = float(f"{np.median(events):.2g}")
+        label = f"Predict to {duration(middle, unit)}, by when about half of the events had happened"
         raise InputError(
             f"The horizon {plain(follow_up.horizon, 10)} lies outside follow-up. Choose one from "
-            f"{plain(first)}, the first event, to {plain(last)}{unit}, the longest follow-up.",
+            f"{plain(first)}, the first event, to {duration(last, unit)}, the longest follow-up.",
             "/outcome/horizon",
             [Remedy.question(label, outcome={"horizon": middle})]
             if middle > 0 and first <= middle < last

@@ -108,11 +108,11 @@ class ExplanationContext:
             raise InputError("These models were fitted to different rows, and share none.", "/model_ids")
         return np.flatnonzero(used)
 
-    @cached_property
+    @property
     def patients(self) -> Ints:
         """A number for the patient of each row of the table."""
         named = (model.question.patient_id for model in self.models.values())
-        return patient_numbers(self.table, next(filter(None, named), None))
+        return self.once("patients", lambda: patient_numbers(self.table, next(filter(None, named), None)))
 
     @property
     def matrix(self) -> Floats:
