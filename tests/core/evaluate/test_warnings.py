@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 from plurisk.core.cohort.identifiers import is_identifier
 from plurisk.core.cohort.matrix import read_rows
@@ -162,3 +163,48 @@ def test_each_row_gets_its_own_warnings():
         [("out_of_range", ["age", "noise"])],
         [("out_of_range", ["smoker"]), ("new_level", ["ward"])],
     ]
+
+
+def test_an_outcome_that_many_measurements_show_has_no_leak_but_a_real_one_is_found():
+    biopsies = load_breast_cancer(as_frame=True).frame.rename(columns={"target": "died"})
+    assert "possible_leak" not in screened(biopsies)
+    found = screened(biopsies.assign(surgery=biopsies.died))["possible_leak"]
+    assert (found.columns, "an AUC of 1.00" in found.message) == (["surgery"], True)
+
+
+def test_a_flag_that_was_cut_from_a_continuous_outcome_is_a_leak():
+    assert with_column(1 * (FRAME.stay > 24), "continuous")["possible_leak"].columns == ["extra"]
+
+
+def test_a_fit_to_all_of_follow_up_counts_all_its_events():
+    study, events = clinic_study("time_to_event"), FRAME[FRAME.status == 1]
+    (cox,), (classifier,) = screen(study, 100, whole_follow_up=True), screen(study, 100)
+    assert f"{len(events)} patients with the event during follow-up" in cox.message
+    assert f"{(events.years <= 3).sum()} patients with the event by the horizon" in classifier.message
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        *[(name, "likely_code") for name in ("race", "inst", "HospitalID", "admission_type", "Site No.")],
+        *[(name, "follow_up_as_feature") for name in ("time", "futime", "OS_MONTHS", "days_to_death")],
+        *[(name, None) for name in ("days_in_hospital", "typea", "n_sites", "hospital_days", "stage")],
+        *[(name, None) for name in ("prothrombin_time", "time_to_treatment", "weeks", "pack_years")],
+    ],
+)
+def test_codes_and_follow_up_are_told_by_their_names(name, code):
+    frame = FRAME.assign(**{name: np.random.default_rng(0).integers(1, 7, 400)})
+    assert list(screened(frame, features=["age", name])) == ([code] if code else [])
+
+
+def test_a_code_and_a_follow_up_without_a_telling_name_are_found_by_the_outcome():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 8, 2000)
+
+    def warned(risks):
+        return list(screened(pd.DataFrame({"x": x, "died": 1 * (rng.random(2000) < np.array(risks)[x])})))
+
+    assert warned([0.2, 0.6, 0.1, 0.4, 0.7, 0.2, 0.5, 0.15]) == ["likely_code"]
+    assert warned([0.6, 0.4, 0.2, 0.1, 0.1, 0.2, 0.4, 0.6]) == warned([0.1] * 4 + [0.6] * 4) == []
+    assert warned([0.2, 0.2, 0.2, 0.7, 0.2, 0.2, 0.2, 0.2]) == []
+    assert "follow_up_as_feature" in with_column(np.where(FRAME.died, rng.integers(1, 90, 400), 90))
