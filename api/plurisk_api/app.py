@@ -27,11 +27,13 @@ from plurisk_api.routes import (
     models,
     rashomon_sets,
     reviews,
+    sample_sizes,
 )
 
 _ROUTES = (
     datasets,
     models,
+    sample_sizes,
     rashomon_sets,
     explanations,
     evaluations,

@@ -51,7 +51,7 @@ def collection_router(kind: Kind, *, with_get: bool = True) -> APIRouter:
         of_kind = (ResourceRow.kind == kind.name) & VISIBLE
         with access.backend.database.read() as session:
             rows, cursor = page_of(session, ResourceRow, access.workspace, query.limit, query.cursor, of_kind)
-        items = [kind.summary.model_validate_json(row.summary) for row in rows]
+        items = [kind.summary.model_validate_json(row.summary).as_listed() for row in rows]
         return json_response(page(items=items, next_cursor=cursor))
 
     def get(access: Granted, resource_id: Id) -> Response:

@@ -59,6 +59,13 @@ BODIES: dict[str, Examples] = {
             "The id in the path is that of the uploaded measurements.",
         )
     },
+    "calculate_sample_size": {
+        "binary": _example("A binary outcome", {"parameters": 24, "r_squared": 0.288, "prevalence": 0.174}),
+        "time_to_event": _example(
+            "A time to an event",
+            {"parameters": 25, "r_squared": 0.051, "rate": 0.065, "mean_follow_up": 2.07, "horizon": 2},
+        ),
+    },
     "create_model": {
         "logistic": _example("Logistic regression", _QUESTION | {"model": {"family": "logistic"}}),
         "network": _example(

@@ -3,8 +3,6 @@
 import logging
 import os
 import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,6 +19,7 @@ from plurisk.repeating import Repeating
 from plurisk.store.database import OUTAGE, Database
 from plurisk.store.ids import new_id
 from plurisk_worker.app import WORKER_ID, app, settings
+from plurisk_worker.gpu import gpu_fault
 from plurisk_worker.watchdog import STOPPED
 
 log = logging.getLogger(__name__)
@@ -109,12 +108,10 @@ def _stopped_itself(report: str) -> bool:
 
 
 def _servable(queues: Sequence[str]) -> list[str]:
-    """Without a device, serving the gpu queue would fail its steps, or record a GPU that wasn't used."""
-    # In a process of its own, so that this one doesn't hold torch and a CUDA context for its whole life.
-    probe = [sys.executable, "-P", "-c", "import sys, torch; sys.exit(not torch.cuda.is_available())"]
-    if "gpu" not in queues or subprocess.run(probe, capture_output=True, check=False).returncode == 0:
+    """Without a device that works, serving the gpu queue would fail its steps, or record a GPU that wasn't used."""
+    if "gpu" not in queues or (fault := gpu_fault()) is None:
         return list(queues)
     if "cpu" not in queues:
-        raise InputError("This worker can't serve the gpu queue: torch finds no CUDA device.")
-    log.warning("torch finds no CUDA device, so this worker serves only the cpu queue")
+        raise InputError(f"This worker can't serve the gpu queue: {fault}")
+    log.warning("this worker serves only the cpu queue: %s", fault)
     return ["cpu"]

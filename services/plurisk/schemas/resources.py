@@ -1,13 +1,25 @@
 """What all stored results have in common."""
 
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, Self, TypeVar
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, StringConstraints
 
-from plurisk.core.values import Result
+from plurisk.core.values import Result, Spec
 
 T = TypeVar("T")
+
+_ONE_LINE = r"^[^\x00-\x1f]*$"
+Name = Annotated[str, StringConstraints(max_length=255, pattern=_ONE_LINE)]
+Label = Annotated[Name, StringConstraints(min_length=1)]
+Labels = Annotated[dict[Label, Name], Field(max_length=50)] | Annotated[list[Label], Field(max_length=50)]
+
+
+class Named(Spec):
+    """What any request that starts a job may call the job and its result. It changes no number."""
+
+    name: Name | None = None
+    labels: Labels = Field(default_factory=dict, description='To find it by, such as `{"ward": "icu"}`.')
 
 
 class Source(Result):
@@ -30,6 +42,10 @@ class Listed(Result):
     id: str
     job_id: str
     created_at: datetime
+
+    def as_listed(self) -> Self:
+        """What a list answers for this summary. Every release's client must be able to parse it."""
+        return self
 
 
 class Resource(Listed):

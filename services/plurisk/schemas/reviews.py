@@ -1,11 +1,10 @@
 from pydantic import Field
 
 from plurisk.core.rashomon.review import Expectation, Reviewed
-from plurisk.core.values import Spec
-from plurisk.schemas.resources import Listed, Resource
+from plurisk.schemas.resources import Listed, Named, Resource
 
 
-class ReviewRequest(Spec):
+class ReviewRequest(Named):
     expectations: list[Expectation] = Field(min_length=1, max_length=1000)
 
 
