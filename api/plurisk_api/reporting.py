@@ -13,6 +13,7 @@ from plurisk.schemas.datasets import DatasetSummary
 from plurisk.schemas.models import ModelSummary
 from plurisk.schemas.resources import Resource
 from plurisk.store.loader import Loader
+from plurisk.store.selections import model_bodies
 from plurisk_api.access import Access
 
 # What every report's route passes to its decorator.
@@ -30,7 +31,7 @@ def report_response(access: Access, result: Resource, draw: Callable[[], Report]
 
 
 def model_summaries(loader: Loader, model_ids: Sequence[str]) -> list[ModelSummary]:
-    return [loader.body(model_id, ModelSummary) for model_id in model_ids]
+    return list(model_bodies(loader, model_ids))
 
 
 def datasets_of(loader: Loader, *results: Resource) -> Datasets:

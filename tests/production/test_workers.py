@@ -75,7 +75,8 @@ def _no_cuda(monkeypatch):
 def test_a_worker_without_cuda_does_not_serve_the_gpu_queue(bare_stack):
     refused = bare_stack.run("worker", "--queues", "gpu")
     assert refused.returncode == 1
-    assert "torch finds no CUDA device" in refused.stderr
+    assert "torch raised" in refused.stderr
+    assert "XGBoost raised" in refused.stderr
 
     both = bare_stack.launch("worker", "--queues", "cpu,gpu", "--concurrency", 1)
     ready = wait_for(lambda: [one for one in records(both.output()) if "queues" in one], "the worker")

@@ -108,7 +108,7 @@ def _stopped_itself(report: str) -> bool:
 
 
 def _servable(queues: Sequence[str]) -> list[str]:
-    """Without a device that works, serving the gpu queue would fail its steps, or record a GPU that wasn't used."""
+    """Without a device that works, serving the gpu queue would only fail its steps."""
     if "gpu" not in queues or (fault := gpu_fault()) is None:
         return list(queues)
     if "cpu" not in queues:

@@ -7,6 +7,7 @@ from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
+from plurisk.core.cohort.table_one import describe_table
 from plurisk.core.errors import InputError
 from plurisk.core.tables.reading import ReadOptions
 from plurisk.core.values import Row
@@ -14,6 +15,7 @@ from plurisk.planning.dataset import plan_aggregation, plan_upload
 from plurisk.schemas.datasets import AggregationRequest, Upload, UploadQuery
 from plurisk.schemas.kinds import DATASET
 from plurisk.schemas.resources import Page
+from plurisk.schemas.summaries import DatasetTableOne, SummaryQuery
 from plurisk_api.access import Granted, Id, does
 from plurisk_api.bodies import BoundedRequest
 from plurisk_api.collection import Paging, collection_router, json_response
@@ -75,6 +77,14 @@ def list_dataset_rows(access: Granted, dataset_id: Id, query: Paging) -> Respons
     table = access.loader.table(access.require(DATASET, dataset_id))
     rows, cursor = query.positions(table.row_count)
     return json_response(Page[Row](items=table.rows(rows.start, len(rows)), next_cursor=cursor))
+
+
+@router.get("/{id}/summary", response_model=DatasetTableOne)
+def summarise_dataset(access: Granted, dataset_id: Id, query: Annotated[SummaryQuery, Query()]) -> Response:
+    """A Table 1: each column's distribution and missing cells, in all rows and in each group."""
+    table = access.loader.table(access.require(DATASET, dataset_id))
+    described = describe_table(table, query.by, query.columns)
+    return json_response(DatasetTableOne(dataset_id=dataset_id, **dict(described)))
 
 
 @router.post("/{id}/aggregations", **ACCEPTED)

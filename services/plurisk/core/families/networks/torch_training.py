@@ -53,6 +53,12 @@ def placed(device: Device, *, double: bool) -> Iterator[Place]:
         raise FitError(
             "The network doesn't fit in the GPU's memory. Narrow it, or set device to cpu."
         ) from None
+    except RuntimeError as error:
+        # cuBLAS, cuDNN and the driver fail with a plain RuntimeError or an AcceleratorError.
+        if device != "gpu":
+            raise
+        reason = str(error).strip().partition("\n")[0]
+        raise FitError(f"The GPU failed: {reason}. Set device to cpu, or check the GPU's worker.") from None
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)

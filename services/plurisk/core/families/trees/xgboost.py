@@ -1,16 +1,16 @@
 """Gradient-boosted trees (Chen and Guestrin 2016)."""
 
+import json
 from collections.abc import Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
-import orjson
 from pydantic import Field
 
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.preparation import CohortDesign
-from plurisk.core.errors import InputError
+from plurisk.core.errors import FitError, InputError
 from plurisk.core.families.base import Fit
 from plurisk.core.families.paths import Pathwise
 from plurisk.core.families.ranges import Range, SearchSpace, powers_of_two
@@ -122,6 +122,8 @@ class XGBoost(Pathwise):
             if iteration == self.give_up_after and not booster.get_score():
                 break
             booster.update(matrix, iteration)
+            if device == "gpu" and iteration == 0:
+                require_gpu(booster)
         booster.reset()  # frees the training caches
 
         def stopped_at(rounds: int) -> Fit:
@@ -147,13 +149,20 @@ class XGBoost(Pathwise):
         return tuple(signs[columns.encoder.source[columns.source]].tolist())
 
 
+def require_gpu(booster: "Booster") -> None:
+    """With no device that it can use, XGBoost only warns, and trains on the CPU."""
+    if json.loads(booster.save_config())["learner"]["generic_param"]["device"] == "cpu":
+        raise FitError("This worker's XGBoost finds no GPU that it can use. Set device to cpu.")
+
+
 def export_booster(
     booster: "Booster", columns: TreeColumns, link: Link, shift: float = 0, unit: float = 1
 ) -> Trees:
     """Trees that score `shift + unit * margin`. In XGBoost's JSON, a leaf's "condition" is its value."""
     from scipy.special import logit
 
-    learner = orjson.loads(booster.save_raw("json"))["learner"]
+    # It may hold -Infinity or NaN, which a strict parser refuses.
+    learner = json.loads(booster.save_raw("json"))["learner"]
     model = learner["gradient_booster"]["model"]
 
     def joined(key: str, dtype: type) -> Any:
@@ -172,6 +181,6 @@ def export_booster(
         right=joined("right_children", np.int64),
         value=value,
     )
-    base = np.array(orjson.loads(learner["learner_model_param"]["base_score"]), dtype=np.float32)
+    base = np.array(json.loads(learner["learner_model_param"]["base_score"]), dtype=np.float32)
     margin = logit(base.astype(np.float64)) if isinstance(link, Sigmoid) else base.astype(np.float64)
     return columns.export(nodes, margin * unit + shift)
