@@ -1,0 +1,181 @@
+"""Each warning that is a claim, on 100 cohorts where it is false and 100 where it is clearly true.
+
+The false ones hold what could be mistaken for it: strong predictors, U shapes, coarse rows that coincide.
+"""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, ndtr
+
+from plurisk.core.cohort.matrix import read_rows
+from plurisk.core.cohort.screening import screen
+from plurisk.core.errors import InputError
+from plurisk.core.evaluate.rows import evaluated_rows, read_features
+from plurisk.core.evaluate.second_cohort import against_training
+from plurisk.core.evaluate.sites import evaluate_sites
+from plurisk.core.families.regression.logistic import Logistic
+from plurisk.core.families.training import named_model, train
+from plurisk.core.models.prediction import predict
+from tests.support.cohorts import study_of, table_of
+
+pytestmark = pytest.mark.acceptance
+
+COHORTS = 100
+BINARY = {"type": "binary", "column": "died"}
+TIMED = {"type": "time_to_event", "time": "stop", "event": "died", "horizon": 200}
+
+
+def patients(rng, rows=None, more=0):
+    rows = rows or int(rng.choice([200, 500, 1500]))
+    frame = pd.DataFrame(
+        {
+            "age": rng.normal(65, 10, rows).round(),
+            "male": rng.integers(0, 2, rows),
+            "grade": rng.integers(0, 5, rows),
+            "marker": rng.normal(size=rows).round(2),
+        }
+    )
+    signal = (frame.age - 65) / 10 + 0.3 * frame.grade - 1.4 + more
+    return frame.assign(died=1 * (rng.random(rows) < expit(signal)))
+
+
+def followed(rng):
+    frame = patients(rng)
+    event, end = rng.exponential(600 * np.exp((65 - frame.age) / 20)), rng.uniform(100, 900, len(frame))
+    return frame.assign(stop=np.ceil(np.minimum(event, end)), died=1 * (event < end))
+
+
+def warned(frame, code, outcome=BINARY):
+    prepared = study_of(frame, outcome)
+    return code in {notice.code for notice in [*prepared.design.warnings, *screen(prepared)]}
+
+
+def fitted(frame, **question):
+    prepared = study_of(frame, BINARY, **question)
+    return named_model(prepared, "logistic", Logistic().refit(prepared.cohort, 0, "cpu"))
+
+
+def possible_leak(rng, true):
+    """A marker with an AUC of 0.9, against a score from after the event with one of 0.99."""
+    frame = patients(rng)
+    return warned(frame.assign(marker=frame.marker + (3.3 if true else 1.8) * frame.died), "possible_leak")
+
+
+def likely_code_by_name(rng, true):
+    frame = patients(rng)
+    names = ["race", "site", "hospital_id", "Centre", "ward"] if true else ["ward_days", "parity", "nyha"]
+    return warned(frame.assign(**{rng.choice(names): rng.integers(1, 6, len(frame))}), "likely_code")
+
+
+def likely_code_by_outcome(rng, true):
+    """Twelve values whose log odds differ by 1 in any order, or else rise, step or bend."""
+    x, line = rng.integers(0, 12, 1500), np.linspace(-1.6, 1.6, 12)
+    shapes = [line, np.sign(line), np.abs(2 * line) - 1.6, line**3 / 2, 0 * line]
+    effects = rng.permutation(line) if true else shapes[rng.integers(len(shapes))]
+    return warned(patients(rng, 1500, effects[x]).assign(x=x), "likely_code")
+
+
+def follow_up_as_feature(rng, true):
+    """Under a name that needs the data's support: the time to death or last contact, or an unrelated one."""
+    frame, name = followed(rng), rng.choice(["days", "months", "t", "duration", "rtime"])
+    time = frame.stop if true else rng.permutation(frame.stop)
+    return warned(frame.drop(columns="stop").assign(**{name: time}), "follow_up_as_feature")
+
+
+def duplicate_rows(rng, true):
+    frame = patients(rng)
+    return warned(pd.concat([frame, frame.head(true * len(frame) // 10)]), "duplicate_rows")
+
+
+def missing_times(rng, true):
+    """30% of the censored rows lack a time, or 15% of all rows."""
+    frame = followed(rng)
+    lost = rng.random(len(frame)) < (0.3 * (1 - frame.died) if true else 0.15)
+    return warned(frame.assign(stop=frame.stop.mask(lost)), "missing_times", TIMED)
+
+
+def intervals(rng, true):
+    """Follow-up cut in two, or two rows for each patient with the day of some earlier visit."""
+    frame = followed(rng).assign(patient_id=lambda one: one.index, stop=lambda one: one.stop + 1)
+    cut = np.ceil(rng.random(len(frame)) * (frame.stop - 1))
+    if true:
+        frame = pd.concat([frame.assign(start=0, stop=cut, died=0), frame.assign(start=cut)])
+    else:
+        frame = frame.assign(start=cut, patient_id=frame.index // 2)
+    try:
+        study_of(frame.sample(frac=1, random_state=0), TIMED)
+    except InputError as error:
+        return "are intervals" in error.detail
+    return False
+
+
+def second_cohort(training, second, features):
+    model, table = fitted(training[[*features, "died"]]), table_of(second[[*features, "died"]])
+    rows = evaluated_rows(model, table).rows
+    return against_training(model, table, rows, read_features(model, table, rows), table_of(training))
+
+
+def same_cohort(rng, true):
+    """Half of a second cohort of the same size is copied. Rows have three coarse features, or four."""
+    training = patients(rng)
+    second = patients(rng, len(training))
+    if true:
+        second = pd.concat([second.head(len(second) // 2), training.sample(frac=0.5, random_state=0)])
+    features = ["age", "male", "grade", "marker"][: rng.integers(3, 5)]
+    return any(notice.code == "same_cohort" for notice in second_cohort(training, second, features)[1])
+
+
+def feature_shift(rng, true):
+    """A second cohort that is a standard deviation older."""
+    second = patients(rng).assign(age=lambda one: one.age + 10 * true)
+    return any(shift.shifted for shift in second_cohort(patients(rng), second, ["age", "grade", "marker"])[0])
+
+
+def leading_feature_missing(rng, true):
+    """Training had gaps in both the strongest feature and an irrelevant one."""
+    frame = patients(rng)
+    model = fitted(frame.mask((rng.random(frame.shape) < 0.1) & frame.columns.isin(["age", "marker"])))
+    row = {"age": 65, "male": 1, "grade": 2, "marker": 0} | {"age" if true else "marker": None}
+    return bool(predict(model, read_rows([row], model.features, model.conventions))[0].warnings)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        possible_leak,
+        likely_code_by_name,
+        likely_code_by_outcome,
+        follow_up_as_feature,
+        duplicate_rows,
+        missing_times,
+        intervals,
+        same_cohort,
+        feature_shift,
+        leading_feature_missing,
+    ],
+)
+def test_a_warning_is_rare_where_false_and_usual_where_true(claim):
+    false, true = (
+        sum(claim(np.random.default_rng([seed, case]), bool(case)) for seed in range(COHORTS))
+        for case in (0, 1)
+    )
+    print(f"\n{claim.__name__}: {false} of {COHORTS} where false, {true} where true")
+    assert false <= 0.1 * COHORTS
+    assert true >= 0.8 * COHORTS
+
+
+def test_the_prediction_interval_holds_a_new_sites_auc():
+    """Ten sites of 200. A marker's shift in cases differs by site, and gives each AUC in closed form."""
+    held = []
+    for seed in range(COHORTS):
+        rng, site = np.random.default_rng(seed), np.arange(2000) % 10
+        shifts, died = rng.normal(1, 0.3, 1010), 1 * (rng.random(2000) < 0.3)
+        frame = pd.DataFrame({"x": rng.normal(shifts[site] * died), "site": site, "died": died})
+        fit, table = train(study_of(frame, BINARY, fold_by="site"), Logistic(), 0, "cpu"), table_of(frame)
+        judged = evaluated_rows(fit.model, table, fit.validation.rows)
+        found = evaluate_sites(fit.model, table, judged, fit.validation.predictions, seed, 0)
+        ahead, new = found.pooled["roc_auc"].prediction_interval, ndtr(shifts[10:] / np.sqrt(2))
+        held.append(((ahead.low <= new) & (new <= ahead.high)).mean())
+    print(f"\nThe prediction interval holds {np.mean(held):.1%} of new sites")
+    assert np.mean(held) >= 0.88
