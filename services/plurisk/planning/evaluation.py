@@ -26,9 +26,10 @@ def plan_evaluation(planner: Planner, request: EvaluationRequest) -> JobPlan:
     steps = [EvaluateModel(model_id=one).step("evaluate") for one in subjects.trained_on]
     models = [loader.body(one, ModelSummary) for one in subjects.trained_on]
     rows, origins = max(model.rows_used for model in models), [model.origin for model in models]
+    fixed = request.dataset_id is not None or any(loader.model(one.id).question.fold_by for one in models)
     steps += [
         RepeatFolds(model_id=model.id, repeat=repeat).step("evaluate", optional=True)
-        for repeat in range(request.repeat_count(rows, origins, request.dataset_id is not None))
+        for repeat in range(request.repeat_count(rows, origins, fixed))
         for model in models
     ]
     return JobPlan(EVALUATION, request, [steps, [SummariseEvaluation().step("summarise")]], subjects.needs)

@@ -24,6 +24,7 @@ from plurisk.core.findings.ratios import Estimates, estimates_finding
 from plurisk.core.findings.reliance import importance_findings
 from plurisk.core.findings.shapes import shape_findings
 from plurisk.core.findings.signal import any_signal, has_signal, signal_findings
+from plurisk.core.findings.sites import site_findings
 from plurisk.core.findings.subgroups import subgroup_findings
 from plurisk.core.findings.subjects import FEW, ModelScores, Quantity
 from plurisk.core.findings.usefulness import usefulness_finding
@@ -49,6 +50,9 @@ def findings_of_model(model: FittedModel, appraisal: Appraisal) -> list[Finding]
     if any_signal(scores):
         found.append(usefulness_finding(scores[0], appraisal.net_benefit) if appraisal.net_benefit else None)
         found.append(estimates_finding(estimates_of(model), scores[0].name, likely_codes(model.warnings)))
+        if size := getattr(model, "sample_size", None):
+            values = size.model_dump(mode="json", include={"needed", "patients", "enough"})
+            found.append(Finding(code="sample_size", message=size.message, values=values))
     return [*filter(None, found), *cohort_findings(model, Phrases.of(model))]
 
 
@@ -75,11 +79,11 @@ def findings_of_set(
         *([cost_finding(found.score_cost.cost, found.metric)] if found.score_cost else []),
         *calibration_findings(scores),
     ]
+    sound = [not faulty for faulty in unsound(scores)]
     if any_signal(scores):
-        findings += shape_findings(explained, phrases, likely_codes(found.warnings))
+        findings += shape_findings(explained, phrases, likely_codes(found.warnings), sound)
     if any_signal(scores) and explained.across_models:
         asked, kind = set_threshold(found, predictions, threshold), found.outcome.type
-        sound = [not faulty for faulty in unsound(scores)]
         among = multiplicity(kind, predictions[sound], asked) if 1 < sum(sound) < len(sound) else None
         why = " (the mean risk, as none was given)" if threshold is None else ""
         everyone = multiplicity(kind, predictions, asked)
@@ -87,7 +91,7 @@ def findings_of_set(
             decisions_finding(everyone, found.rows_used, patients, quantity, why, sound.count(False), among),
             curve_distance_finding(explained.across_models, quantity, phrases),
         ]
-    return [*findings, *cohort_findings(found, phrases)]
+    return [*findings, *cohort_findings(members, phrases)]
 
 
 def findings_of_explanation(explained: Explained, models: Sequence[ModelSummary]) -> list[Finding]:
@@ -104,7 +108,9 @@ def findings_of_explanation(explained: Explained, models: Sequence[ModelSummary]
     if across and (len(models) > 2 or (across.alike and not any(across.alike))):
         findings.append(variety_finding([model.family for model in models], across.alike))
     if kind == "curves":
-        findings += shape_findings(explained, phrases, likely_codes(notices))
+        findings += shape_findings(
+            explained, phrases, likely_codes(notices), [not one for one in unsound(scores)]
+        )
         findings += [curve_distance_finding(across, quantity, phrases)] if across else []
     else:
         findings += importance_findings(explained, names, phrases)
@@ -115,7 +121,7 @@ def findings_of_explanation(explained: Explained, models: Sequence[ModelSummary]
             )
     return [
         *findings,
-        *(one for one in cohort_findings(models[0], phrases) if one.code == "competing_events"),
+        *(one for one in cohort_findings(models, phrases) if one.code == "competing_events"),
     ]
 
 
@@ -145,13 +151,15 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
             findings.append(
                 decisions_finding(telling, across.rows, patients, quantity, "", sum(unsound(scores)))
             )
+    for own, entry in spoken_of:
+        findings += site_findings(entry.sites, phrases, own.id, own.name)
     follow_up = evaluation.follow_up
     about = [
         follow_up_finding(follow_up, phrases) if follow_up else None,
         competing_finding(phrases, follow_up),
     ]
     if evaluation.out_of_fold:
-        about += [one for one in cohort_findings(models[0], phrases) if one.code == "missing_values"]
+        about += [one for one in cohort_findings(models, phrases) if one.code == "missing_values"]
     return [*{one.message: one for one in findings}.values(), *filter(None, about)]
 
 
@@ -216,16 +224,22 @@ def notices_of(
     return notices
 
 
-def cohort_findings(result: ModelSummary | RashomonSet, phrases: Phrases) -> list[Finding]:
-    cohort = getattr(result, "cohort", None)
-    follow_up = cohort and cohort.follow_up
+def cohort_findings(models: ModelSummary | Sequence[ModelSummary], phrases: Phrases) -> list[Finding]:
+    """Of the first model's cohort, with what any of the models did about its missing values."""
+    first, *others = [models] if isinstance(models, ModelSummary) else models
+    cohort = first.cohort if isinstance(first, FittedModel) else None
+    follow_up = cohort.follow_up if cohort else None
     found = [
         follow_up_finding(follow_up, phrases) if follow_up else None,
         competing_finding(phrases, follow_up),
     ]
-    if cohort:
-        dropped = cohort.missing.rows * ("rows_dropped" in cohort.missing.treatments)
-        found.append(missing_finding(cohort.missing, result.rows_used + dropped, phrases))
+    if cohort and isinstance(first, FittedModel):
+        each = [cohort, *(one.cohort for one in others if isinstance(one, FittedModel) and one.cohort)]
+        treatments = list(dict.fromkeys(one for own in each for one in own.missing.treatments))
+        missing = cohort.missing.model_copy(update={"treatments": treatments})
+        found.append(
+            missing_finding(missing, cohort.rows_uploaded - first.exclusions.missing_outcome, phrases)
+        )
     return list(filter(None, found))
 
 

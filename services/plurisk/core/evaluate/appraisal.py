@@ -6,6 +6,7 @@ import numpy as np
 
 from plurisk.core.evaluate.estimates import average_prediction, metric_estimates, metric_statistics
 from plurisk.core.evaluate.results import Appraisal, Baseline, Calibration, CalibrationPoint, Counted
+from plurisk.core.evaluate.smooth_calibration import Smoother, spread
 from plurisk.core.metrics.calibration import calibration_statistics
 from plurisk.core.metrics.decisions import (
     DECISION_CURVE,
@@ -74,7 +75,8 @@ def appraise(
     is_risk, curve = target.kind != "continuous", sorted({*DECISION_CURVE, *asked})
     bins = _bins(predicted)
     metrics = metric_statistics(target, predictions)
-    statistics = metrics | {"bins": _observed_by_bin(single, bins)}
+    smoother = Smoother.fit(single, predicted, patients)
+    statistics = metrics | {"bins": _observed_by_bin(single, bins), "smooth": smoother.shift}
     if target.kind == "multiclass":
         statistics |= calibration_statistics(single, predicted)
     if is_risk:
@@ -82,6 +84,7 @@ def appraise(
 
     draws = bootstrap(statistics, target, patients, seed)
     observed, flagged = draws.pop("bins"), draws.pop("flagged", np.empty(0))
+    smooth = smoother.points(draws.pop("smooth"))
     estimates = metric_estimates(draws, target, patients)
     points = [
         CalibrationPoint(
@@ -107,6 +110,8 @@ def appraise(
             intercept=estimates["calibration_intercept"],
             observed_expected=estimates.get("observed_expected"),
             curve=points,
+            smooth=smooth,
+            spread=spread(predicted),
         ),
         net_benefit=decision_curve(flagged, curve, effective) if is_risk else [],
         thresholds=at_thresholds(flagged[:, chosen], asked, counted.patients) if is_risk else [],

@@ -1,19 +1,16 @@
 """An evaluation: each model is judged on its own, and then they are compared on the rows they share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
-from pydantic import Field
 
-from plurisk.core.cohort.classes import ClassChoice, limiting_count, settle_class
+from plurisk.core.cohort.classes import limiting_count
 from plurisk.core.cohort.follow_up import summarise_follow_up
-from plurisk.core.cohort.matrix import check_dataset
-from plurisk.core.cohort.outcomes import TimeToEvent, same_outcome
-from plurisk.core.errors import InputError, LimitError, quoted
-from plurisk.core.evaluate.appraisal import appraise, rarest_class, risk_thresholds
+from plurisk.core.cohort.outcomes import TimeToEvent
+from plurisk.core.errors import InputError, quoted
+from plurisk.core.evaluate.appraisal import appraise, risk_thresholds
 from plurisk.core.evaluate.comparison import ModelRecord, ScoredModel, compare
-from plurisk.core.evaluate.repeats import default_repeats
 from plurisk.core.evaluate.results import (
     Evaluated,
     ModelEvaluation,
@@ -22,94 +19,23 @@ from plurisk.core.evaluate.results import (
 from plurisk.core.evaluate.rows import (
     EvaluatedRows,
     evaluated_rows,
-    observe,
     read_features,
     unfamiliar_rows,
-    usable_rows,
 )
 from plurisk.core.evaluate.second_cohort import against_training
 from plurisk.core.evaluate.shifts import shift_size
-from plurisk.core.evaluate.subgroups import SMALL_SUBGROUP, Grouping, evaluate_subgroup
+from plurisk.core.evaluate.sites import evaluate_sites
+from plurisk.core.evaluate.spec import EvaluationSpec
+from plurisk.core.evaluate.subgroups import SMALL_SUBGROUP, evaluate_subgroup
 from plurisk.core.metrics.target import Target
-from plurisk.core.models.model import CrossValidation, Model, Origin
+from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Floats, Notice, Seed, Spec
+from plurisk.core.values import Floats, Notice
 from plurisk.core.wording import by_count, counted
 
 __all__ = ["Evaluated", "EvaluationSpec", "ScoredModel", "appraise", "evaluate_model", "summarise"]
 
 FEW_TO_VALIDATE = 100
-
-_MOST_REFITS = 200
-
-
-class EvaluationSpec(Spec):
-    thresholds: list[float] | None = Field(
-        None,
-        max_length=100,
-        description="Risks at which a patient is flagged. By default 0.05, 0.1, 0.2 and 0.5.",
-    )
-    subgroups: list[str | Grouping] = Field(
-        default_factory=list, max_length=50, description="Columns to group by, which need not be features."
-    )
-    class_: ClassChoice = None
-    repeats: int | None = Field(
-        None,
-        ge=0,
-        le=20,
-        description="How many more times to cross-validate each model, on new folds, before comparing them. "
-        "By default 4, for two to four fitted models of up to 2,000 rows, and otherwise 0.",
-    )
-    seed: Seed = 0
-
-    def repeat_count(self, rows: int, origins: Sequence[Origin], external: bool) -> int:
-        """`origins` are the distinct models'. A refit wouldn't choose a combined model's members again."""
-        if external or len(origins) < 2:
-            return 0
-        usual = 0 if "combined" in origins else default_repeats(rows, len(origins))
-        return usual if self.repeats is None else self.repeats
-
-    @property
-    def groupings(self) -> list[Grouping]:
-        return [Grouping(column=entry) if isinstance(entry, str) else entry for entry in self.subgroups]
-
-    def check(self, models: Mapping[str, Model], table: Table, external: bool) -> None:
-        """Refuse, before any work starts, what can't be evaluated. Reads hardly more than the outcome."""
-        (first_id, first), *others = models.items()
-        for i, (model_id, model) in enumerate(others, 1):
-            if not same_outcome(model.question.outcome, first.question.outcome):
-                raise InputError(
-                    f"Models '{first_id}' and '{model_id}' predict different outcomes, so they can't be "
-                    "compared. Evaluate each on its own.",
-                    f"/model_ids/{i}",
-                )
-        for i, threshold in enumerate(self.thresholds or []):
-            if first.question.outcome.type != "continuous" and not 0 < threshold < 1:
-                raise InputError(
-                    "A threshold is a risk above 0 and below 1, such as 0.2 for 20%.", f"/thresholds/{i}"
-                )
-        settle_class(self.class_, first.classes, lambda: np.ones(len(first.classes)), "/class")
-        for i, grouping in enumerate(self.groupings):
-            grouping.check(table, f"/subgroups/{i}")
-        if external and self.repeats:
-            raise InputError("A second cohort needs no refits. Leave out repeats or dataset_id.", "/repeats")
-        if (refits := (self.repeats or 0) * len(models)) > _MOST_REFITS:
-            raise LimitError(f"repeats × models is {refits:,}, and the limit is {_MOST_REFITS}.", "/repeats")
-        if external:
-            known = observe(first, table).known
-            for model in {(m.features, m.question.missing): m for m in models.values()}.values():
-                check_dataset(table, model.features, model.conventions)
-                usable_rows(model, table, known)
-
-    def output(self, model: Model, table: Table) -> int:
-        """The column of the predictions to calibrate and to act on."""
-        if model.question.outcome.type != "multiclass":
-            return 0
-        if self.class_ is None:
-            return rarest_class(observe(model, table).target)
-        return model.classes.index(
-            str(settle_class(self.class_, model.classes, lambda: np.empty(0), "/class"))
-        )
 
 
 def evaluate_model(
@@ -152,6 +78,7 @@ def evaluate_model(
         **dict(appraise(target, predictions, patients, spec.thresholds, spec.seed, output)),
         model_id=model_id,
         subgroups=_subgroups(spec, model, table, judged, predictions, output),
+        sites=evaluate_sites(model, table, judged, predictions, spec.seed, output),
         exclusions=judged.exclusions,
     )
     follow_up, question = target.follow_up, model.question

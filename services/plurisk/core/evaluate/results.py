@@ -6,6 +6,8 @@ from plurisk.core.cohort.follow_up import FollowUpSummary
 from plurisk.core.cohort.labels import Labelled
 from plurisk.core.cohort.preparation import Exclusions
 from plurisk.core.evaluate.multiplicity import Multiplicity
+from plurisk.core.evaluate.site_results import Sites
+from plurisk.core.evaluate.smooth_calibration import SmoothPoint, SpreadBar
 from plurisk.core.metrics.decisions import AtThreshold, NetBenefit, RocPoint
 from plurisk.core.metrics.target import OutcomeKind
 from plurisk.core.values import Estimate, Notice, Result
@@ -24,6 +26,8 @@ class Calibration(Result):
     intercept: Estimate = Field(description="Calibration in the large: the slope is held at 1.")
     observed_expected: Estimate | None = Field(description="Null for a continuous outcome.")
     curve: list[CalibrationPoint]
+    smooth: list[SmoothPoint] = Field(default_factory=list, description="Empty with too few patients.")
+    spread: list[SpreadBar] = Field(default_factory=list, description="Of the predictions.")
 
 
 class Counted(Result):
@@ -62,6 +66,7 @@ class Subgroup(Counted):
 class ModelEvaluation(Appraisal):
     model_id: str
     subgroups: list[Subgroup]
+    sites: Sites | None = Field(None, description="For a model with `fold_by`.")
     exclusions: Exclusions
 
 

@@ -1,8 +1,8 @@
 """Which shapes the patients' own outcomes bear out, whatever a curve happens to draw.
 
-A feature is tested on its partial residuals: the outcome, less the held-out prediction, plus the curve at the
-patient's value. They allow for the other features, and keep any shape that the models miss. Related features
-can cancel each other within a model, so the outcomes as they stand must lean the same way.
+The outcome is regressed on the feature, beside what the other features predict: the held-out prediction, less
+the curve at the patient's value. That keeps any shape that the models miss. Related features can cancel each
+other within a model, so the outcomes as they stand must lean the same way.
 """
 
 from collections.abc import Sequence
@@ -41,27 +41,35 @@ class Shape(Result):
 
 @dataclass(frozen=True)
 class _Rows:
-    """`outcomes` are (3, rows): the partial residual, the outcome itself, and a competing residual."""
+    """`outcomes` are (2, rows), with the competing residual second. `others` is what the rest predict."""
 
     outcomes: Floats
+    others: Floats
     weights: Floats
     patients: Ints
 
     def take(self, rows: Bools) -> "_Rows":
-        return _Rows(self.outcomes[:, rows], self.weights[rows], self.patients[rows])
+        return _Rows(self.outcomes[:, rows], self.others[rows], self.weights[rows], self.patients[rows])
 
     def trend(self, score: Floats) -> tuple[Floats, float]:
-        """The z score of each outcome's slope on `score`, and the first's rise over the range of `score`."""
+        """Slopes' z scores: of the outcome given the `others`, as it stands, and of competing events.
+
+        With them comes the first one's rise over the range of `score`.
+        """
         if len(score) < _FEWEST_PATIENTS or np.ptp(score) == 0:
             return np.zeros(3), 0.0
         share = self.weights / self.weights.sum()
-        centred = score - score @ share
-        lever, errors = share * centred, self.outcomes - (self.outcomes @ share)[:, None]
-        # Rows of a patient count together. A stretch without events would make that variance too small.
-        by_patient = [(np.bincount(self.patients, lever * own) ** 2).sum() for own in errors]
-        spread = np.sqrt(np.maximum(by_patient, errors**2 @ share * (lever @ lever)))
-        scores = np.divide(errors @ lever, spread, out=np.zeros(3), where=spread > 1e-150)
-        return scores, float(errors[0] @ lever / (lever @ centred) * np.ptp(score))
+        x, others, y, competing = (own - own @ share for own in (score, self.others, *self.outcomes))
+        along = others * share / (others**2 @ share) if np.ptp(others) > 1e-12 * np.ptp(y) else 0 * others
+        own_x, own_y = x - others * (x @ along), y - others * (y @ along)
+        scores = [self._z(a * share, b, share) for a, b in ((own_x, own_y), (x, y), (x, competing))]
+        return np.array(scores), float(own_x * own_y @ share / max(own_x**2 @ share, 1e-300) * np.ptp(score))
+
+    def _z(self, lever: Floats, errors: Floats, share: Floats) -> float:
+        """A patient's rows count together. A stretch without events would make that variance too small."""
+        by_patient = (np.bincount(self.patients, lever * errors) ** 2).sum()
+        variance = max(by_patient, errors**2 @ share * (lever @ lever))
+        return float(errors @ lever / np.sqrt(variance)) if variance > 1e-300 else 0.0
 
 
 def supported_shapes(
@@ -90,8 +98,8 @@ def supported_shapes(
         grid = np.arange(len(mean)) if context.features[j].levels else np.array(curves[0].grid)
         column = context.matrix[rows, j]
         known = ~np.isnan(column) & (target.weights > 0)
-        partial = y - predicted + np.interp(column, grid, mean)
-        tested = _Rows(np.array([partial, y, competing]), target.weights, patients).take(known)
+        others = predicted - np.interp(column, grid, mean)
+        tested = _Rows(np.array([y, competing]), others, target.weights, patients).take(known)
         if context.features[j].levels or len(np.unique(column[known])) <= 2:
             shapes.append(_of_levels(curves[0], tested, column[known] == grid[:, None], mean, len(views)))
         else:

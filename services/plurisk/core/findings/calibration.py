@@ -106,7 +106,7 @@ def calibration_finding(model: ModelScores, among: int = 1, of: str = "") -> Fin
     if level.value is not None and "rmse" in model.metrics:
         detail += f" The mean of observed less predicted is {interval(level, number)}."
     message = {
-        "calibrated": f"The {whose} are well calibrated.",
+        "calibrated": f"The {whose} are adequately calibrated.",
         "miscalibrated": f"The {whose} are {joined(_faults(model, among))}.",
         "calibration_imprecise": f"These data are too imprecise to judge whether the {whose} are calibrated.",
     }[verdict]
@@ -126,9 +126,10 @@ def calibration_findings(models: Sequence[ModelScores], of: str = "") -> list[Fi
         for verdict in ("miscalibrated", "calibrated", "calibration_imprecise")
     )
     parts = [
-        f"{len(group):,} {by_count(len(group), 'is', 'are')} {words}"
+        f"{'all' if len(group) == len(models) else format(len(group), ',')} "
+        f"{by_count(len(group), 'is', 'are')} {words}"
         for group, words in (
-            (good, "well calibrated"),
+            (good, "adequately calibrated"),
             (unsure, "too imprecisely measured to judge"),
             (bad, "miscalibrated" + (f": {names_of(bad)}" if len(bad) < len(models) else "")),
         )

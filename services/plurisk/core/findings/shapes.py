@@ -17,8 +17,13 @@ _MOST_TRENDS, _MOST_TURNS = 5, 3
 _TURNING = ("u_shaped", "peaked")
 
 
-def shape_findings(explained: Explained, phrases: Phrases, skip: Collection[str] = ()) -> list[Finding]:
-    """From partial dependence or local effects. `skip` names features to leave out, such as likely codes."""
+def shape_findings(
+    explained: Explained, phrases: Phrases, skip: Collection[str] = (), sound: Sequence[bool] = ()
+) -> list[Finding]:
+    """From partial dependence or local effects. `skip` names features to leave out, such as likely codes.
+
+    Sizes come from the `sound` models, if there are any, since a miscalibrated one shrinks or swells them.
+    """
     if explained.shapes is None:
         message = "These curves were not tested against the patients’ outcomes, so no shape is claimed."
         return [Finding(code="shapes_untested", message=message)]
@@ -30,7 +35,7 @@ def shape_findings(explained: Explained, phrases: Phrases, skip: Collection[str]
         if shape.name not in skip
         and (
             finding := _finding(
-                shape, [e.features[position[shape.name]] for e in entries], explained, phrases
+                shape, [e.features[position[shape.name]] for e in entries], explained, phrases, sound
             )
         )
     ]
@@ -49,7 +54,7 @@ def shape_findings(explained: Explained, phrases: Phrases, skip: Collection[str]
 
 
 def _finding(
-    shape: Shape, views: Sequence[FeatureCurve], explained: Explained, phrases: Phrases
+    shape: Shape, views: Sequence[FeatureCurve], explained: Explained, phrases: Phrases, sound: Sequence[bool]
 ) -> Finding | None:
     quantity = Quantity.of(phrases.outcome, explained.method.class_, phrases.labels)
     curves, feature = np.array([view.values for view in views]), phrases.feature(shape.name)
@@ -58,7 +63,9 @@ def _finding(
     follows = _follows(shape, sign * curves, low, high)
     if not follows.any():
         return _missed(shape, len(views), quantity, phrases) if shape.kind in _TURNING else None
-    mean, grid = curves[follows].mean(axis=0), views[0].grid
+    averaged = follows & sound if any(sound) and (follows & sound).any() else follows
+    over = f"averaged over {averaged.sum():,} models, " * bool(averaged.sum() > 1)
+    mean, grid = curves[averaged].mean(axis=0), views[0].grid
     turn = low + int((sign * mean[low : high + 1]).argmin()) if shape.kind in _TURNING else None
 
     def at(point: int) -> str:
@@ -80,7 +87,7 @@ def _finding(
         sizes = [size(point, turn) for point in ((low, turn, high) if absolute else (low, high))]
         message = (
             f"{subject} is {words[0]} with {feature} near {at(turn)}, and {words[1]} on both sides: "
-            f"{joined(sizes)}."
+            f"{over}it is {joined(sizes)}."
         )
     else:
         sizes = [
@@ -93,7 +100,7 @@ def _finding(
             verb = f"{shape.kind} with"
         else:
             verb = f"{shape.kind} on the whole, though not steadily, with"
-        message = f"{subject} {verb} {feature}: it is {sizes[0]}."
+        message = f"{subject} {verb} {feature}: {over}it is {sizes[0]}."
     if not follows.all():
         message += f" That holds in {follows.sum():,} of the {len(views):,} models."
     if shape.competing and phrases.competing:

@@ -59,8 +59,8 @@ def subgroup_findings(
     if not pairs:
         return []
     message = (
-        f"In none of the {counted(len(pairs), 'subgroup')} that could be tested was {model.name} shown to "
-        "do worse than in the others. A small difference could go unseen."
+        f"In no subgroup, of the {len(pairs):,} that could be tested, was {model.name} shown to do worse "
+        "than in the others. A small difference could go unseen."
     )
     return [Finding(code="no_subgroup_shown", message=message, values={"model_id": model.id})]
 

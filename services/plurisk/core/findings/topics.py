@@ -32,7 +32,8 @@ _CODES = {
     "For patients": ("decisions",),
     "Estimates": ("ratios",),
     "The patient": ("patient",),
-    "Cohort": ("follow_up", "competing_events", "missing_values"),
+    "Sites": ("sites",),
+    "Cohort": ("sample_size", "follow_up", "competing_events", "missing_values"),
 }
 _TOPICS = {code: topic for topic, codes in _CODES.items() for code in codes}
 

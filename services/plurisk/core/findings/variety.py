@@ -15,7 +15,6 @@ from plurisk.core.values import Finding
 from plurisk.core.wording import (
     Format,
     by_count,
-    counted,
     exact_percent,
     joined,
     percent,
@@ -44,8 +43,9 @@ def variety_finding(families: Sequence[str], alike: Sequence[int] | None) -> Fin
     counts = Counter(families)
     kinds = joined([f"{family_name(family)} ({count:,})" for family, count in counts.most_common()])
     total, distinct = len(families), len(set(alike)) if alike else None
-    message = f"The {total:,} models are of {counted(len(counts), 'family', 'families')}: "
-    message += f"{kinds if len(counts) > 1 else family_name(families[0])}."
+    message = f"The {total:,} models are of {len(counts):,} families: {kinds}."
+    if len(counts) == 1:
+        message = f"The {total:,} models are all of one family, {family_name(families[0])}."
     if alike and distinct == total:
         message += " No two give nearly the same predictions."
     elif alike and distinct == 1:

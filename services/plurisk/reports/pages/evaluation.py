@@ -24,10 +24,12 @@ from plurisk.reports.sections.record import (
     provenance_section,
     warnings_of,
 )
+from plurisk.reports.sections.sites import sites_section
 from plurisk.reports.sections.subgroups import subgroups_section
+from plurisk.reports.sections.table_one import patients_section
 from plurisk.reports.wording import part_shown
 from plurisk.schemas.evaluations import Evaluation
-from plurisk.schemas.models import ModelSummary
+from plurisk.schemas.models import FittedModel, ModelSummary
 
 
 def evaluation_report(evaluation: Evaluation, models: Sequence[ModelSummary], datasets: Datasets) -> Report:
@@ -71,8 +73,15 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[ModelSummary], da
         sections=[
             Section("Performance", blocks, f"{text} {performance.INTERVALS}"),
             Section("Between the models", between or []),
+            sites_section(
+                [(name, entry.sites) for name, entry in zip(roster.names, evaluation.models, strict=True)],
+                evaluation.out_of_fold,
+            ),
             subgroups_section(evaluation, roster, key),
             Section("Cohort", [_shifts_table(evaluation.shifts or [])], facts=cohort),
+            patients_section(base.cohort, base.exclusions, roster.phrases, len(base.features))
+            if evaluation.out_of_fold and isinstance(base := models[0], FittedModel)
+            else None,
             provenance_section(evaluation, datasets, roster, []),
         ],
     )
@@ -86,7 +95,7 @@ def _notices(evaluation: Evaluation, models: Sequence[ModelSummary]) -> list[Not
 
 def _missing(evaluation: Evaluation, roster: Roster) -> str:
     if evaluation.out_of_fold:
-        return missing_text(roster.models[0], roster.phrases)
+        return missing_text(roster.models, roster.phrases)
     if not evaluation.missing:
         return "" if evaluation.missing is None else "None"
     return (

@@ -100,7 +100,7 @@ def explanation_report(
         base.patients,
         base.events,
         roster.phrases,
-        missing_text(base, roster.phrases),
+        missing_text(fitted, roster.phrases),
     )
     dataset, features = datasets[explanation.dataset_id], len(explanation.models[0].features)
     if dataset.id != base.dataset_id:

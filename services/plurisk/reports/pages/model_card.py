@@ -16,6 +16,7 @@ from plurisk.reports.sections.record import (
     settings_text,
     warnings_of,
 )
+from plurisk.reports.sections.table_one import patients_section
 from plurisk.reports.wording import no_signal_note
 from plurisk.schemas.models import FittedModel
 
@@ -31,11 +32,16 @@ def model_card(model: FittedModel, appraisal: Appraisal, datasets: Datasets) -> 
         model.patients,
         model.events,
         roster.phrases,
-        missing_text(model, roster.phrases),
+        missing_text([model], roster.phrases),
     )
     cohort.append((counted(len(model.features), "feature"), named(*model.features, most=30)))
     findings = findings_of_model(model, appraisal)
-    text = f"{performance.OUT_OF_FOLD} There are {model.folds} folds. {performance.INTERVALS}"
+    folds = (
+        f"Each value of {named(model.fold_by)} was left out in turn"
+        if model.fold_by
+        else f"There are {model.folds} folds"
+    )
+    text = f"{performance.OUT_OF_FOLD} {folds}. {performance.INTERVALS}"
     if appraisal.class_ is not None:
         text += f" The charts set the rarest class, {named(appraisal.class_)}, against the rest."
     blocks = [
@@ -52,6 +58,7 @@ def model_card(model: FittedModel, appraisal: Appraisal, datasets: Datasets) -> 
         warnings=warnings_of(model.warnings, roster),
         sections=[
             Section("Cohort", facts=cohort),
+            patients_section(model.cohort, model.exclusions, roster.phrases, len(model.features)),
             Section("Performance", blocks, text),
             Section(
                 "What the model has learned",

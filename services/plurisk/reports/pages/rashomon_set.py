@@ -27,6 +27,7 @@ from plurisk.reports.sections.record import (
     settings_text,
     warnings_of,
 )
+from plurisk.reports.sections.table_one import patients_section
 from plurisk.reports.wording import no_signal_note
 from plurisk.schemas.models import FittedModel, ModelSummary
 from plurisk.schemas.rashomon_sets import RashomonSet
@@ -55,7 +56,7 @@ def set_report(
         base.patients,
         base.events,
         roster.phrases,
-        missing_text(found, roster.phrases),
+        missing_text(members, roster.phrases),
     )
     search = [
         ("Kept by", settings_text(found.keep.model_dump())),
@@ -81,6 +82,7 @@ def set_report(
             distances_section(across, roster, quantity) if across else None,
             Section("What the choice means for patients", [decisions]),
             Section("Cohort", facts=cohort),
+            patients_section(base.cohort, base.exclusions, roster.phrases, len(base.features)),
             provenance_section(found, datasets, roster, search),
         ],
     )

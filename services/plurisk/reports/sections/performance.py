@@ -13,6 +13,7 @@ from plurisk.reports.charts.performance import calibration_chart, net_benefit_ch
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
 from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Table, View
 from plurisk.reports.roster import MOST_CURVES, Roster
+from plurisk.reports.sections.smooth_calibration import smooth_calibration_figure
 from plurisk.reports.wording import part_shown
 
 Metrics = Mapping[str, Estimate]
@@ -71,7 +72,7 @@ def metrics_figure(roster: Roster, metrics: Sequence[Metrics]) -> Figure | None:
 def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Figure | Table | None]:
     """Calibration, and for risks the decision curve and what happens at each threshold."""
     first = appraisals[0]
-    quantity = Quantity.of(roster.outcome, first.class_)
+    quantity = Quantity.of(roster.outcome, first.class_, roster.phrases.labels)
     drawn = list(zip(roster.series[:MOST_CURVES], appraisals, strict=False))
     part = part_shown(len(drawn), len(roster), "models")
     each = list(zip(roster.names[:MOST_CURVES], appraisals, strict=False))
@@ -87,8 +88,9 @@ def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Fi
         + part,
         [View(calibration_chart(drawn, roster.legend, quantity), points)],
     )
+    smooth = smooth_calibration_figure(each, quantity.noun, quantity.is_share)
     if not first.net_benefit:
-        return [calibration]
+        return [calibration, smooth]
     benefits = Table(
         "Net benefit",
         [Column("Model"), *(Column(title, number) for title in ("Threshold", "Net benefit", "Treat all"))],
@@ -101,7 +103,12 @@ def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Fi
         f"chance.{part}",
         [View(net_benefit_chart(drawn, roster.legend), benefits)],
     )
-    return [calibration, benefit, _thresholds_table(each, roster.few, part) if first.thresholds else None]
+    return [
+        calibration,
+        smooth,
+        benefit,
+        _thresholds_table(each, roster.few, part) if first.thresholds else None,
+    ]
 
 
 def _thresholds_table(each: Sequence[tuple[str, Appraisal]], few: bool, part: str) -> Table:

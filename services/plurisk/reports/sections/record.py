@@ -1,7 +1,7 @@
 """Which patients a result rests on, what to beware of, and how to get it again."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from pydantic import JsonValue
 
@@ -15,8 +15,7 @@ from plurisk.reports.findings import cohort_findings, notices_of
 from plurisk.reports.layout import Column, Section, Table
 from plurisk.reports.roster import Roster
 from plurisk.schemas.datasets import DatasetSummary
-from plurisk.schemas.models import ModelSummary
-from plurisk.schemas.rashomon_sets import RashomonSet
+from plurisk.schemas.models import FittedModel, ModelSummary
 from plurisk.schemas.resources import Resource
 
 Datasets = Mapping[str, DatasetSummary]
@@ -60,12 +59,12 @@ def cohort_facts(
     return facts
 
 
-def missing_text(result: ModelSummary | RashomonSet, phrases: Phrases) -> str:
+def missing_text(models: Sequence[ModelSummary], phrases: Phrases) -> str:
     """A result of the first release didn't count them, which is not to say that there were none."""
-    if getattr(result, "cohort", None) is None:
+    if not isinstance(models[0], FittedModel) or models[0].cohort is None:
         return "Not recorded with this result"
     return next(
-        (one.message for one in cohort_findings(result, phrases) if one.code == "missing_values"), "None"
+        (one.message for one in cohort_findings(models, phrases) if one.code == "missing_values"), "None"
     )
 
 
