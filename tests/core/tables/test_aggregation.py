@@ -83,7 +83,7 @@ def test_some_variables_may_hold_words():
 def test_incomplete_measurements_are_counted():
     reading = wide([*LONG, ["8", "", "K", 9], ["", "01:00", "K", 9]], window={"end": "48:00"})
     assert cells_of(reading, "k_max") == [None, 4.5]
-    assert reading.warnings[0].message.startswith("2 measurement(s)")
+    assert reading.warnings[0].message.startswith("2 measurements")
 
 
 @pytest.mark.parametrize(

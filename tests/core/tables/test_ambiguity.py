@@ -58,7 +58,7 @@ CASES = {
     ),
     "half the limit": (LAB, ["'>90'"], {"detection_limits": "half"}, [0.52, 1.4, 0.005, 90, 2.2]),
     "no value": (LAB, [], {"detection_limits": "missing"}, [0.52, 1.4, None, None, 2.2]),
-    "numbers only": (LAB, [], {"numeric": [" X"]}, [0.52, 1.4, None, None, 2.2]),
+    "numbers only": (LAB + "6,n/r\n", [], {"numeric": [" X"]}, [0.52, 1.4, None, None, 2.2, None]),
     "as levels": (LAB, [], {"categorical": ["x"]}, ["0.52", "1.4", "<0.01", ">90", "2.2"]),
     "a word": (
         "id,x\n1,4.1\n2,haemolysed\n3,3.9\n",
@@ -112,7 +112,7 @@ def test_two_decimal_marks_get_a_warning():
 
 
 def test_unquoted_decimal_commas_are_not_taken_for_row_names():
-    assert "Row 2 has 3 cell(s)" in refusal("age,bmi\n50,22,5\n61,30,1\n72,25,9\n")
+    assert "Row 2 has 3 cells" in refusal("age,bmi\n50,22,5\n61,30,1\n72,25,9\n")
     assert cells_of(read("bmi\n22,5\n30,1\n"), "bmi") == [22.5, 30.1]
 
 

@@ -84,8 +84,8 @@ def as_typed(book):
 @settings(max_examples=200)
 @given(st.text("0123456789.,- e+", min_size=1, max_size=7), st.sampled_from(".,"))
 def test_a_column_and_a_single_cell_agree_on_what_is_a_number(text, mark):
-    column = cells_of(one_column([text], "\t", decimal=mark, numeric=["x"]), "x")
-    assert column == [spelling.number(text.strip(), mark)]
+    column = cells_of(one_column([text, "7"], "\t", decimal=mark, numeric=["x"]), "x")
+    assert column == [spelling.number(text.strip(), mark), 7]
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])

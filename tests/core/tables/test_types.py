@@ -96,7 +96,7 @@ def test_parquet_types():
         "flag": [True, None],
         "amount": [Decimal("1.10"), Decimal("-2.25")],
         "at": pa.array([datetime(2024, 1, 1, 8, tzinfo=UTC), None], pa.timestamp("ns", "Europe/Paris")),
-        "after": [timedelta(hours=47, minutes=5), timedelta(0)],
+        "after": [timedelta(hours=47, minutes=15), timedelta(0)],
         "labs": [{"na": 140}, None],
         "drugs": [["a", "b"], None],
         "nothing": [None, None],
@@ -104,8 +104,8 @@ def test_parquet_types():
     }
     pq.write_table(pa.table(columns), file := io.BytesIO())
     assert [list(row.values()) for row in read(file.getvalue()).table.rows(0, 2)] == [
-        [str(2**63 - 1), "true", 1.1, "2024-01-01T08:00:00", "47:05", 140, '["a", "b"]', None, None],
-        [str(2**53 + 1), None, -2.25, None, "00:00", None, None, None, 1.234],
+        [str(2**63 - 1), "true", 1.1, "2024-01-01T08:00:00", 47.25, 140, '["a", "b"]', None, None],
+        [str(2**53 + 1), None, -2.25, None, 0, None, None, None, 1.234],
     ]
     assert "'inf' in row 2" in refusal(pd.DataFrame({"x": [1.5, float("inf"), 2.5]}).to_parquet())
 
@@ -136,8 +136,8 @@ def test_worksheets():
     content = as_xlsx(rows, edit)
     reading = read(content)
     assert reading.table.rows(0, 2) == [
-        {"id": "a", "after": "07:30", "ok": "true"},
-        {"id": "a", "after": "47:00", "ok": None},
+        {"id": "a", "after": 7.5, "ok": "true"},
+        {"id": "a", "after": 47, "ok": None},
     ]
     assert (reading.read_as.sheet, reading.read_as.header_row, codes_of(reading)) == (
         "Data",

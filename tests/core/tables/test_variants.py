@@ -147,7 +147,7 @@ def test_each_format_is_known_by_its_content(kind, packed):
 def test_a_file_saved_another_way_is_the_same(name):
     reading = read(TEXTS[name])
     assert_is_the_sample(reading)
-    assert not reading.warnings
+    assert codes_of(reading) == (["assumed_encoding"] if name == "cp1252" else [])
 
 
 @pytest.mark.parametrize("name", LAYOUTS)

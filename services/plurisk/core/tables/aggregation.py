@@ -1,6 +1,7 @@
 """From long measurements (patient, time, variable, value) to one row for each patient."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -8,11 +9,12 @@ import pyarrow as pa
 from pydantic import Field
 
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.limits import Limits
+from plurisk.core.limits import Limit, Limits
 from plurisk.core.tables.measurements import Window, measured_values, times_within
 from plurisk.core.tables.reading import ReadAs, Reading
 from plurisk.core.tables.table import Column, ColumnType, Table, folded
-from plurisk.core.values import Bools, Floats, Ints, Notice, Spec
+from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy, Spec
+from plurisk.core.wording import by_count, counted
 
 Statistic = Literal["min", "max", "mean", "std", "first", "last", "count"]
 _ROLES = ("patient_id", "time", "variable", "value")
@@ -58,9 +60,9 @@ def aggregate(spec: Aggregation, long: Table, join: Table | None, limits: Limits
     variables, levels = long.codes(variable.name)
     stems = _stems(levels)
     width = len(levels) * len(statistics) + (len(join.columns) if join else 1)
-    limits.enforce("max_columns", width, "columns in a dataset", "/variable")
+    limits.enforce(Limit.COLUMNS, width, "columns in a dataset", "/variable")
     height = max(len(ids), join.row_count if join else 0)
-    limits.enforce("max_cells", width * height, "cells in a dataset", "/variable")
+    limits.enforce(Limit.CELLS, width * height, "cells in a dataset", "/variable")
 
     times, inside = times_within(long, time, spec.window)
     values, words = measured_values(long, value, variables, levels)
@@ -68,10 +70,14 @@ def aggregate(spec: Aggregation, long: Table, join: Table | None, limits: Limits
     unplaced = ~np.isnan(values) & ((patients < 0) | (variables < 0) | timeless)
     if unplaced.any():
         message = (
-            f"{unplaced.sum():,} measurement(s) lack a patient, a variable or a time and are left out, the "
-            f"first in row {unplaced.argmax() + 1}. If a variable is spelled NA, upload with not_missing=NA."
+            f"{_are(int(unplaced.sum()), 'measurement')} left out for lack of a patient, a variable or a "
+            f"time, first row {unplaced.argmax() + 1}."
         )
-        warnings.append(Notice(code="incomplete_measurements", message=message))
+        remedies = []
+        if (unplaced & (variables < 0)).any() and "NA" not in long.conventions.not_missing:
+            message += " If a variable is spelled NA, upload with not_missing=NA."
+            remedies = [Remedy.upload("Read NA as a name", not_missing=[*long.conventions.not_missing, "NA"])]
+        warnings.append(Notice(code="incomplete_measurements", message=message, remedies=remedies))
     used = ~np.isnan(values) & ~unplaced & inside
     if not used.any():
         raise InputError("No measurement with a value lies in the window.", "/window")
@@ -103,7 +109,14 @@ def aggregate(spec: Aggregation, long: Table, join: Table | None, limits: Limits
         message = f"{quoted(levels[code] for code in words)} hold text, so have only first, last and count."
         warnings.append(Notice(code="text_variables", message=message, columns=[value.name]))
     table = Table.of(pa.table(data), types, (join or long).conventions)
+    # The columns that are carried over keep their order of levels and their unit.
+    carried = list(join.columns) if join else []
+    table = replace(table, columns=[*carried, *table.columns[len(carried) :]])
     return Reading(table, ReadAs(format="aggregation"), warnings)
+
+
+def _are(count: int, noun: str) -> str:
+    return f"{counted(count, noun)} {by_count(count, 'is', 'are')}"
 
 
 def _stems(levels: tuple[str, ...]) -> list[str]:
@@ -162,17 +175,19 @@ def _joined(ids: tuple[str, ...], join: Table, name: str, warnings: list[Notice]
             "/join_dataset_id",
         )
     if unmeasured := int((source < 0).sum()):
-        message = f"{unmeasured:,} row(s) of the joined dataset have no measurements, and keep empty cells."
+        message = (
+            f"{_are(unmeasured, 'row')} without measurements in the joined dataset, so with empty cells."
+        )
         warnings.append(Notice(code="patients_without_measurements", message=message, columns=[name]))
     if len(lost := np.setdiff1d(np.arange(len(ids)), source)):
         message = (
-            f"{len(lost):,} measured patient(s) are not in the joined dataset and are left out: "
+            f"{_are(len(lost), 'measured patient')} not in the joined dataset, and so left out: "
             f"{quoted((ids[place] for place in lost), 5)}."
         )
         warnings.append(Notice(code="patients_not_joined", message=message, columns=[name]))
     if repeated := int((np.bincount(codes[codes >= 0]) > 1).sum()):
         message = (
-            f"{repeated:,} patient(s) have several rows in the joined dataset, all with the same summaries."
+            f"{_are(repeated, 'patient')} in several rows of the joined dataset, all with the same summaries."
         )
         warnings.append(Notice(code="repeated_patients", message=message, columns=[name]))
     return source

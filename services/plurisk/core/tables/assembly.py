@@ -5,16 +5,18 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from plurisk.core.errors import InputError, quoted
 from plurisk.core.parallel import map_blocks
+from plurisk.core.tables.asked import apply_options
 from plurisk.core.tables.cells import Cells
-from plurisk.core.tables.columns import Strays, Typist, stray_message
+from plurisk.core.tables.columns import Typist
 from plurisk.core.tables.layout import name_columns
 from plurisk.core.tables.options import Mark
 from plurisk.core.tables.plain import plain_numbers
 from plurisk.core.tables.raw import Context, RawTable
-from plurisk.core.tables.survey import Survey, survey
-from plurisk.core.tables.table import ColumnType, Conventions, Table, Typed, match
+from plurisk.core.tables.strays import Strays, stray_refusal
+from plurisk.core.tables.survey import Survey, names_a_contact, survey
+from plurisk.core.tables.suspects import check_numbers
+from plurisk.core.tables.table import Conventions, Table, Typed
 
 T = TypeVar("T")
 
@@ -24,8 +26,9 @@ _LONG_TABLE_COLUMNS = 20
 def assemble(raw: RawTable, context: Context) -> Table:
     options = context.options
     row_names = name_columns(raw, context)
-    asked = _asked_types(raw, context)
+    asked = apply_options(raw, context)
     conventions = Conventions(
+        decimal=options.decimal or ".",
         missing=options.missing,
         not_missing=options.not_missing,
         detection_limits=options.detection_limits,
@@ -43,7 +46,8 @@ def assemble(raw: RawTable, context: Context) -> Table:
         column = raw.columns[block.start]
         kind = asked.get(column.name)
         found: Survey | Typed
-        if kind is None and (plain := plain_numbers(column, raw.kept, context)):
+        short = kind is None and not names_a_contact(column.name)
+        if short and (plain := plain_numbers(column, raw.kept, context)):
             found, point = plain
             marks.update(["."] if point else [])
         else:
@@ -53,34 +57,25 @@ def assemble(raw: RawTable, context: Context) -> Table:
 
     found: list[Survey | Typed | Strays] = list(map_blocks(first_look, len(raw.columns), 1))
     typist = _typist([one for one in found if isinstance(one, Survey)], marks, context)
-    units = {s.cells.name: s.numerals.unit for s in found if isinstance(s, Survey) and s.numerals.unit}
+    own = {
+        s.cells.name: _only(s.numerals.clues) for s in found if isinstance(s, Survey) and s.look == "numbers"
+    }
     for j, one in enumerate(found):
         if isinstance(one, Survey):
             found[j] = typist.typed(one)
     typed = _settle_strays(found, typist)
-    settled = {"decimal": typist.mark or ".", "decimal_known": typist.mark is not None, "units": units}
-    conventions = conventions.model_copy(update=settled)
+    check_numbers(typed, set(asked), context)
     columns = [column for column, _ in typed]
+    settled = {
+        "decimal": typist.mark or ".",
+        "decimal_known": typist.mark is not None,
+        "decimals": {name: mark for name, mark in own.items() if mark and mark != typist.mark},
+        "units": {column.name: column.unit for column in columns if column.unit},
+    }
+    conventions = conventions.model_copy(update=settled)
     context.order_by([column.name for column in columns])
     data = pa.table([cells for _, cells in typed], names=[column.name for column in columns])
     return Table(columns, len(rows), conventions, data)
-
-
-def _asked_types(raw: RawTable, context: Context) -> dict[str, ColumnType]:
-    names = [column.name for column in raw.columns]
-    kinds: tuple[ColumnType, ...] = ("numeric", "categorical", "text")
-    asked: dict[str, ColumnType] = {}
-    for kind in kinds:
-        for position, name in enumerate(getattr(context.options, kind)):
-            if len(found := match(name, names)) != 1:
-                raise InputError(
-                    f"{kind} lists '{name}', which is not the name of one column. The columns are "
-                    f"{quoted(found or names, 20)}.",
-                    f"/{kind}/{position}",
-                )
-            if asked.setdefault(found[0], kind) != kind:
-                raise InputError(f"Column '{found[0]}' is given two types.", f"/{kind}/{position}")
-    return asked
 
 
 def _typist(surveys: list[Survey], marks: set[Mark], context: Context) -> Typist:
@@ -90,8 +85,7 @@ def _typist(surveys: list[Survey], marks: set[Mark], context: Context) -> Typist
     if len(marks) > 1 and mark is None:
         context.warn(
             "mixed_decimal_marks",
-            "The file has both decimal points and decimal commas, and each number is read with its own. "
-            "If a column holds lists or codes such as 1,2, list it in categorical.",
+            "The file has both decimal points and decimal commas, and each number is read with its own.",
         )
     context.facts.update(decimal=mark, date_order=order)
     return Typist(context, mark, order)
@@ -121,7 +115,7 @@ def _settle_strays(found: list[Survey | Typed | Strays], typist: Typist) -> list
                 position = next(j for j, one in enumerate(found) if one is strays)
                 typed.insert(position, typist.words(replace(strays.found, asked="text")))
                 return typed
-    raise InputError(stray_message(refused), "/numeric" if strays.found.look == "numbers" else "/text")
+    raise stray_refusal(refused, typed)
 
 
 def _separates(groups: pa.Array, strays: Strays) -> bool:

@@ -1,6 +1,6 @@
 """A column as its distinct cells, so that each spelling is judged once however often it occurs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -22,7 +22,8 @@ def flags(mask: pa.Array) -> Bools:
 class Cells:
     """Row i holds `values[codes[i]]`, and is row `rows[i]` of the file. Masks are over `values`.
 
-    The last `len(stored)` values are those that the file stored as numbers.
+    The last `len(stored)` values are those that the file stored as numbers. `source` says what else the
+    file or the upload states about the column.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Cells:
     stored: Floats
     codes: NDArray[np.int32]
     rows: Ints
+    source: RawColumn = field(default_factory=lambda: RawColumn(""))
 
     @classmethod
     def of(cls, column: RawColumn, kept: Bools, rows: Ints) -> Self:
@@ -48,7 +50,7 @@ class Cells:
             codes = np.where(numbers.is_valid().to_numpy(), positions + len(values), codes)
             stored = distinct.to_numpy(zero_copy_only=False)
             values = pa.concat_arrays([values, pa.array(map(as_text, distinct.to_pylist()), pa.string())])
-        return cls(column.name, values, stored, codes, rows)
+        return cls(column.name, values, stored, codes, rows, column)
 
     @cached_property
     def counts(self) -> Ints:
@@ -56,6 +58,9 @@ class Cells:
 
     def count(self, mask: Bools) -> int:
         return int(self.counts[mask].sum()) if mask.any() else 0
+
+    def most(self, mask: Bools, among: Bools) -> bool:
+        return 2 * self.count(mask & among) > self.count(among)
 
     def matching(self, pattern: str) -> Bools:
         return flags(pc.match_substring_regex(self.values, pattern))
@@ -70,6 +75,11 @@ class Cells:
 
     def where(self, mask: Bools) -> str:
         return "'{}' in row {}".format(*self.first(mask))
+
+    def sample(self, mask: Bools) -> str:
+        """`'x' in row 5`, or `3 cells, first 'x' in row 5`."""
+        count = self.count(mask)
+        return self.where(mask) if count == 1 else f"{count:,} cells, first {self.where(mask)}"
 
 
 def _encoded(cells: pa.ChunkedArray) -> tuple[pa.Array, NDArray[np.int32]]:

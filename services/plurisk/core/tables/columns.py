@@ -1,28 +1,24 @@
 """Giving each column its type and its values, or saying what stands in the way."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plurisk.core.errors import quoted
 from plurisk.core.tables import spelling
+from plurisk.core.tables.asked import check_emptied
 from plurisk.core.tables.cells import Cells
-from plurisk.core.tables.levels import as_yes_no, is_category, merged_levels
+from plurisk.core.tables.dates import far_off
+from plurisk.core.tables.doubts import doubt_numbers, doubt_words, note, spelled_as
+from plurisk.core.tables.levels import as_yes_no, in_order, is_category, merged_levels
 from plurisk.core.tables.options import DateOrder, Mark
 from plurisk.core.tables.raw import Context
-from plurisk.core.tables.survey import CODE, Survey
+from plurisk.core.tables.strays import Strays
+from plurisk.core.tables.survey import FEW_CODES, Survey
 from plurisk.core.tables.table import Column, ColumnType, Typed
-from plurisk.core.values import Bools, Floats
-
-
-@dataclass(frozen=True)
-class Strays:
-    """The entries of a column of numbers or dates that are neither."""
-
-    found: Survey
-    mask: Bools
+from plurisk.core.values import Bools, Floats, Remedy
 
 
 @dataclass(frozen=True)
@@ -34,129 +30,114 @@ class Typist:
     order: DateOrder | None
 
     def typed(self, found: Survey) -> Typed | Strays:
-        if found.look == "numbers":
+        if found.look in ("numbers", "durations"):
             return self._numbers(found)
         return self._dates(found) if found.look == "dates" else self.words(found)
 
-    def _declared(self, values: Floats) -> Bools:
-        return np.isin(values, spelling.declared_numbers(self.context.options.missing, self.mark or "."))
+    def _declared(self, cells: Cells, values: Floats) -> Bools:
+        declared = np.isin(values, spelling.declared_numbers(self.context.options.missing, self.mark or "."))
+        for low, high in cells.source.missing_codes:
+            declared |= (low <= values) & (values <= high)
+        return declared
 
     def _numbers(self, found: Survey) -> Typed | Strays:
         cells, numerals, options = found.cells, found.numerals, self.context.options
         semicolons = self.context.facts.get("delimiter") == ";"
         values = numerals.values(cells, self.mark, options.decimal is not None, semicolons)
-        absent = found.absent | (self._declared(values) & ~numerals.bounds)
+        absent = found.absent | (self._declared(cells, values) & ~numerals.bounds)
         strays = ~absent & (np.isnan(values) | (numerals.bounds & (options.detection_limits is None)))
         if strays.any() and found.asked is None:
             return Strays(found, strays)
-        self._note(
+        limits = [Remedy.upload("Read each bound as its limit", detection_limits="limit")]
+        what = f"number in {numerals.unit}" if numerals.unit else "number"
+        message = f"What is no {what} counts as missing: {{}}."
+        note(
+            self.context,
             cells,
             strays,
             "text_as_missing",
-            "{count} cell(s) are no numbers and count as missing, first {where}.",
+            message,
+            *limits * bool((strays & numerals.bounds).any()),
         )
         if (bounds := numerals.bounds & ~strays).any():
             rule = options.detection_limits
             below = bounds & cells.matching("^[<≤＜]")
             values = np.where(bounds & (rule == "missing"), np.nan, values / (1 + (below & (rule == "half"))))
-            message = f"{{count}} result(s) such as {{where}} follow detection_limits={rule}."
-            self._note(cells, bounds, "detection_limits", message, warn=False)
+            note(
+                self.context,
+                cells,
+                bounds,
+                "detection_limits",
+                f"Bounds follow detection_limits={rule}: {{}}.",
+                warn=False,
+            )
         if len(numerals.clues | {self.mark} - {None}) > 1:
             message = "Its decimal mark is not the same throughout, or not the one of the other columns."
             self.context.decide(cells.name, "mixed_decimal_marks", message, warn=True)
-        if numerals.unit:
-            self.context.decide(
-                cells.name, "unit", f"Each number carries '{numerals.unit}', which is dropped."
-            )
-        if any(text.lower() in ("none", "nil") for text in cells.texts(found.absent)):
-            message = "'None' or 'nil' counts as missing, not 0. If it is a level, list it in categorical."
-            self.context.decide(cells.name, "none_as_missing", message, warn=True)
+        if found.look == "durations":
+            self.context.decide(cells.name, "duration", f"It holds durations, read in {numerals.unit}.")
+        elif numerals.unit:
+            self.context.decide(cells.name, "unit", f"Its numbers are in '{numerals.unit}'.")
+        if found.asked is None:
+            doubt_numbers(found, self.context)
         self._met(cells, absent)
         # Adding 0 makes -0 and 0 one value.
-        return self._finish(cells, "numeric", values + 0.0, absent | strays | np.isnan(values))
+        return self._finish(
+            found, "numeric", values + 0.0, absent | strays | np.isnan(values), unit=numerals.unit
+        )
 
     def _dates(self, found: Survey) -> Typed | Strays:
         cells, dates = found.cells, found.dates
         assert dates is not None
-        if (strays := ~found.absent & ~dates.valid).any():
-            return Strays(found, strays)
         values = dates.values(cells, self.order, self.context.options.date_order is not None)
+        if (strays := ~found.absent & np.isnat(values)).any() and found.asked is None:
+            return Strays(found, strays)
+        note(self.context, cells, strays, "text_as_missing", "What is no whole date counts as missing: {}.")
         if len(dates.clues) == 1 and self.order is None:
             message = f"It is read {next(iter(dates.clues))}, while another column has the other order."
             self.context.decide(cells.name, "mixed_date_orders", message, warn=True)
         if dates.short_years:
             message = "Its two-digit years are read as 1969 to 2068."
             self.context.decide(cells.name, "two_digit_years", message, warn=True)
+        if (odd := far_off(values)).any():
+            message = "The date is far from the others in {}. Mend it, or give it in missing."
+            remedy = Remedy.upload("Count the far-off dates as missing", missing=cells.texts(odd)[:50])
+            note(self.context, cells, odd, "odd_dates", message, remedy)
         self._met(cells, found.absent)
-        return self._finish(cells, "date", values, found.absent)
+        return self._finish(found, "date", values, found.absent | strays)
 
     def words(self, found: Survey) -> Typed:
         cells, context = found.cells, self.context
-        absent = found.absent | (
-            self._declared(found.numerals.under[self.mark or "."]) & ~found.numerals.bounds
-        )
+        declared = self._declared(cells, found.numerals.under[self.mark or "."])
+        absent = found.absent | (declared & ~found.numerals.bounds)
         present = ~absent & (cells.counts > 0)
-        values, kind = cells.values, found.asked
+        values, kind, written_as = cells.values, found.asked, spelled_as(found, present)
         if kind is None and (yes_no := as_yes_no(cells, present, context)):
             (values, absent), kind = yes_no, "categorical"
         elif kind is None:
-            kind = "categorical" if not present.any() or is_category(cells, present) else "text"
-            if found.look == "codes":
-                message = "It holds codes such as {where}, kept as written. For amounts, list it in numeric."
-                self._note(
-                    cells, present & cells.matching(CODE), "codes", message, warn=kind == "categorical"
-                )
-            elif (numbers := present & found.numerals.valid).any():
-                self._note(
-                    cells,
-                    present & ~numbers,
-                    "numbers_and_text",
-                    f"It has numbers beside text such as {{where}}, and is read as {kind}. "
-                    "To keep only the numbers, list it in numeric.",
-                )
+            if cells.source.order or found.look == "lists" or not present.any():
+                kind = "categorical"
+            else:
+                many_contacts = found.look == "contacts" and present.sum() > FEW_CODES
+                kind = "categorical" if is_category(cells, present) and not many_contacts else "text"
+            if not cells.source.order:
+                doubt_words(found, present, kind, written_as, context)
             if kind == "categorical":
                 values = merged_levels(cells, present, context)
+        ordered = kind == "categorical" and cells.source.order
+        levels = in_order(cells, values, present & ~absent) if ordered else None
         self._met(cells, absent)
-        return self._finish(cells, kind, values, absent)
-
-    def _note(self, cells: Cells, mask: Bools, code: str, message: str, warn: bool = True) -> None:
-        if mask.any():
-            text = message.format(count=f"{cells.count(mask):,}", where=cells.where(mask))
-            self.context.decide(cells.name, code, text, warn)
+        return self._finish(found, kind, values, absent, levels=levels or None, written_as=written_as)
 
     def _met(self, cells: Cells, absent: Bools) -> None:
         self.context.missing.update(cells.texts(absent))
 
-    def _finish(self, cells: Cells, kind: ColumnType, values: np.ndarray | pa.Array, absent: Bools) -> Typed:
+    def _finish(
+        self, found: Survey, kind: ColumnType, values: np.ndarray | pa.Array, absent: Bools, **about: Any
+    ) -> Typed:
+        cells = found.cells
         distinct = pc.if_else(absent, None, values)
         data = distinct.take(cells.codes)
-        count = pc.count_distinct(distinct).as_py()
-        return Column(name=cells.name, type=kind, missing=data.null_count, distinct=count), data
-
-
-def stray_message(refused: list[Strays]) -> str:
-    """Names every column at once, so that one more upload can settle them all."""
-    parts = []
-    for strays in refused[:5]:
-        cells, mask = strays.found.cells, strays.mask
-        others = (
-            [text[:40] for text in cells.texts(mask) if text[:80] != cells.first(mask)[0]]
-            if mask.sum() < 50
-            else []
-        )
-        parts.append(
-            f"Column '{cells.name}' holds {strays.found.look}, but {cells.count(mask):,} cell(s) don't: "
-            f"{cells.where(mask)}{f', and also {quoted(others, 4)}' if others else ''}."
-        )
-    if refused[5:]:
-        parts.append(f"The same goes for {quoted((strays.found.cells.name for strays in refused[5:]), 30)}.")
-    if any((strays.found.numerals.bounds & strays.mask).any() for strays in refused):
-        parts.append("For results like <0.01, give detection_limits=limit, half or missing.")
-    rows = {strays.found.cells.first(strays.mask)[1] for strays in refused}
-    if len(rows) == 1 and (len(refused) > 1 or min(rows) in refused[0].found.cells.rows[[0, -1]]):
-        parts.append(f"If row {min(rows)} holds units, totals or notes, give skip_rows={min(rows)}.")
-    parts.append(
-        "List entries that mean no result in missing, or the column in numeric to count all its text as "
-        "missing, or in categorical or text to keep it as written."
-    )
-    return " ".join(parts)
+        if not (count := pc.count_distinct(distinct).as_py()):
+            check_emptied(found, self.context)
+        return Column(name=cells.name, type=kind, missing=data.null_count, distinct=count, **about), data

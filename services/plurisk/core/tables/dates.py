@@ -11,15 +11,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from plurisk.core.errors import InputError
+from plurisk.core.tables import spelling
 from plurisk.core.tables.cells import Cells
 from plurisk.core.tables.options import DateOrder
-from plurisk.core.values import Bools
+from plurisk.core.values import Bools, Remedy
 
 Instants = NDArray[np.datetime64]
 ORDERS: tuple[DateOrder, DateOrder] = ("day_first", "month_first")
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH = {name[:size]: n for n, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, None)}
+MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTH = {name[:size]: n for n, name in enumerate(MONTH_NAMES.split(), 1) for size in (3, 4, None)}
 _YEAR = r"(?P<year>[0-9]{4}|[0-9]{2})"
 _TIME = (
     r"(?:(?:T|,? +|:)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
@@ -35,6 +36,16 @@ _FORMS = [
     )
 ]
 _SHAPE = r"^(?:[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]|[0-9]{1,2}\.?[- /]?[A-Za-z]{3}|[A-Za-z]{3,9}\.? [0-9])"
+_UNKNOWN = r"(?:UNK?|UK|NK|XX|00|--?|\?\?)"
+# A year, a month and a year, or a date with a placeholder for what isn't known.
+PARTIAL = (
+    rf"(?i)^(?:(?:19|20)[0-9]{{2}}(?:[-/](?:[0-9]{{1,2}}|{_UNKNOWN})(?:[-/]{_UNKNOWN})?)?"
+    rf"|(?:{_UNKNOWN}[-/. ]?)?(?:[0-9]{{1,2}}[-/.]|[a-z]{{3,9}}\.?[-/ ]?|{_UNKNOWN}[-/. ])"
+    r"(?:19|20)[0-9]{2})$"
+)
+# Excel's day numbers for 1920 and 2060.
+SERIALS = (7306, 58441)
+_PLACEHOLDERS = np.array(["1899-12-30", "1899-12-31", "1900-01-01"], "datetime64[us]")
 
 
 @dataclass
@@ -46,10 +57,10 @@ class Dates:
     short_years: bool = False
 
     @classmethod
-    def of(cls, cells: Cells, present: Bools) -> Self | None:
-        """None unless most cells are dates."""
+    def of(cls, cells: Cells, present: Bools, sure: bool = False) -> Self | None:
+        """None unless most cells are dates, whole or partial, or the file or the user said that they are."""
         shaped = present & cells.matching(_SHAPE)
-        if 2 * cells.count(shaped) <= cells.count(present):
+        if not sure and 10 * cells.count(shaped) <= cells.count(present):
             return None
         dates = cls({order: np.full(len(present), "NaT", "datetime64[us]") for order in ORDERS}, set())
         try:
@@ -61,7 +72,24 @@ class Dates:
         except pa.ArrowInvalid:
             for position, text in zip(np.flatnonzero(shaped), cells.texts(shaped), strict=True):
                 dates._parse(int(position), text)
-        return dates if 2 * cells.count(dates.valid) > cells.count(present) else None
+        if sure and not dates.valid.any():
+            dates._from_numbers(cells, present)
+        if sure or cells.most(dates.valid, present):
+            return dates
+        return (
+            dates
+            if dates.valid.any() and cells.most(dates.valid | cells.matching(PARTIAL), present)
+            else None
+        )
+
+    def _from_numbers(self, cells: Cells, present: Bools) -> None:
+        """Excel's day numbers, and 20240131."""
+        for position, text in zip(np.flatnonzero(present), cells.texts(present), strict=True):
+            if re.fullmatch("[0-9]{8}", text):
+                self._parse(int(position), f"{text[:4]}-{text[4:6]}-{text[6:]}")
+            elif SERIALS[0] <= (days := spelling.number(text, ".") or 0) <= SERIALS[1]:
+                instant = datetime(1899, 12, 30) + timedelta(seconds=round(days * 86_400))
+                self._parse(int(position), instant.isoformat())
 
     def _parse(self, position: int, text: str) -> None:
         found = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
@@ -90,23 +118,42 @@ class Dates:
     def values(self, cells: Cells, order: DateOrder | None, stated: bool) -> Instants:
         """`order` is the one that the user stated, or else the one that the whole file shows."""
         day, month = self.under.values()
-        if not stated and len(self.clues) == 1:
-            (order,) = self.clues
-        if order is None and len(self.clues) < 2 and (unsure := self.valid & (day != month)).any():
+        if not stated and self.clues:
+            # Where cells disagree, the fewer are the odd ones.
+            readable = {one: cells.count(~np.isnat(self.under[one])) for one in sorted(self.clues)}
+            order = max(readable, key=readable.__getitem__)
+        if order is None and (unsure := self.valid & (day != month)).any():
             raise InputError(
                 f"Column '{cells.name}' holds {cells.where(unsure)}, and nothing shows whether day or "
                 "month comes first. Give date_order=day_first or date_order=month_first.",
                 "/date_order",
+                map(_in_order, ORDERS),
             )
         values = self.under[order or "day_first"]
-        if (against := self.valid & np.isnat(values)).any():
-            other = f"date_order is {order}" if stated else "other rows have the day first"
+        if len(self.clues) == 1 and (against := self.valid & np.isnat(values)).any():
             raise InputError(
-                f"Column '{cells.name}' holds {cells.where(against)}, but {other}. Mend the file, correct "
-                "date_order, or list the column in text.",
+                f"Column '{cells.name}' holds {cells.where(against)}, but date_order is {order}. Mend the "
+                "file, correct date_order, or list the column in text.",
                 "/date_order",
+                [*map(_in_order, self.clues), Remedy.upload("Keep it as text", text=[cells.name])],
             )
         return values
+
+
+def _in_order(order: DateOrder) -> Remedy:
+    return Remedy.upload(f"The {order.removesuffix('_first')} comes first", date_order=order)
+
+
+def far_off(values: Instants) -> Bools:
+    """Which distinct dates look like a mistyped year, or like what databases write for no date."""
+    known = np.sort(values[~np.isnat(values)])
+    if len(known) < 5:
+        return np.zeros(len(values), dtype=bool)
+    tail = max(len(known) // 10, 1)
+    low, high = known[tail], known[-1 - tail]
+    reach = max(3 * (high - low), np.timedelta64(50 * 365, "D"))
+    placeholders = np.isin(values, _PLACEHOLDERS) & (low > np.datetime64("1915"))
+    return (values < low - reach) | (values > high + reach) | placeholders
 
 
 def _instant(parts: dict[str, str], day: str, month: str) -> datetime | None:

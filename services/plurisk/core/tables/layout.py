@@ -1,23 +1,23 @@
 """Setting aside what a sheet holds beside its data: empty rows and columns, rules, totals and notes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
 
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.tables import spelling
-from plurisk.core.tables.header import free_name, unique_names
+from plurisk.core.tables.footer import footer
+from plurisk.core.tables.header import DATUM, free_name, unique_names
 from plurisk.core.tables.raw import Context, RawColumn, RawTable, taken
-from plurisk.core.values import Bools, Ints
+from plurisk.core.values import Bools, Ints, Remedy
+from plurisk.core.wording import by_count, counted
 
 ROW_NAMES = "row_name"
 
 _UNNAMED = re.compile(r"|Unnamed: [0-9]+|\.\.\.[0-9]+|__index_level_0__")
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|totale|totaal|mean|average|median):?")
-_NOTE = re.compile(r"[#*`(].*|(?=.*[^\W\d_]).*\S\s+\S.*", re.DOTALL)
-_LAST_ROWS = 30
+_MOST_GAPS = 200
 
 
 def drop_other_rows(table: RawTable, context: Context) -> None:
@@ -29,50 +29,67 @@ def drop_other_rows(table: RawTable, context: Context) -> None:
     if len(table.columns) == 1:
         return
     repeats = _rows_where(table, lambda column, rows: _spelled(column, rows, spelling.tidy(column.name)))
-    _leave_out(table, repeats, "repeat the header", context)
+    _leave_out(table, repeats, "for repeating the header", context)
     for row in np.flatnonzero(table.kept)[:1]:
-        if all(re.fullmatch(":?-+:?", cell) for cell in _cells(table, np.array([row]))[0] if cell):
-            _leave_out(table, np.array([row]), "hold only dashes under the header", context)
-    _leave_out(table, _footer(table), "are totals or notes below the data", context)
+        if all(re.fullmatch(":?-+:?", cell) for cell in table.cells(np.array([row]))[0] if cell):
+            _leave_out(table, np.array([row]), "for holding only dashes under the header", context)
+    if context.options.last_row is None:
+        rows, remedies = footer(table, context)
+        _leave_out(table, rows, "as totals or notes below the data", context, remedies)
+        _refuse_second_table(table, empty)
 
 
 def drop_asked_rows(table: RawTable, context: Context) -> None:
-    asked = table.kept & np.isin(table.rows, context.options.skip_rows)
+    options = context.options
+    asked = table.kept & (
+        np.isin(table.rows, options.skip_rows) | (table.rows > (options.last_row or np.inf))
+    )
     context.skipped += table.rows[asked].tolist()
     table.kept &= ~asked
 
 
-def _leave_out(table: RawTable, rows: Ints, reason: str, context: Context) -> None:
+def _leave_out(
+    table: RawTable, rows: Ints, reason: str, context: Context, remedies: Sequence[Remedy] = ()
+) -> None:
     if len(rows):
         table.kept[rows] = False
         context.skipped += table.rows[rows].tolist()
-        first = [cell for cell in _cells(table, rows[:1])[0] if cell]
+        first = [cell for cell in table.cells(rows[:1])[0] if cell]
         context.warn(
             "rows_left_out",
-            f"{len(rows):,} row(s) are left out, since they {reason}. The first is row "
-            f"{table.rows[rows[0]]}: {quoted(first, 3)}.",
+            f"{counted(len(rows), 'row')} {by_count(len(rows), 'is', 'are')} left out {reason}. "
+            f"{by_count(len(rows), 'It', 'The first')} is row {table.rows[rows[0]]}: {quoted(first, 3)}."
+            + " If that is wrong, give the last row of data as last_row."
+            * bool(remedies),
+            remedies,
         )
 
 
-def _footer(table: RawTable) -> Ints:
-    last = np.flatnonzero(table.kept)[-_LAST_ROWS:]
-    cells = _cells(table, last)
-    end = len(last)
-    while end > 1:
-        j, lead = next(((j, cell) for j, cell in enumerate(cells[end - 1]) if cell), (0, ""))
-        note = j == 0 and _NOTE.fullmatch(lead) and not any(cells[end - 1][1:])
-        if not note and not (_TOTAL.fullmatch(lead) and _occurs_once(table.columns[j], lead)):
-            break
-        end -= 1
-    return last[end:]
-
-
-def _occurs_once(column: RawColumn, text: str) -> bool:
-    return pc.sum(pc.equal(pc.utf8_trim(column.text, spelling.PADDING), text)).as_py() == 1
-
-
-def _cells(table: RawTable, rows: Ints) -> list[tuple[str, ...]]:
-    return list(zip(*(column.shown(rows) for column in table.columns), strict=True))
+def _refuse_second_table(table: RawTable, empty: Ints) -> None:
+    """It shows as an empty row, perhaps a title, a row of names over numbers, and more numbers."""
+    kept = np.flatnonzero(table.kept)
+    for gap in np.unique(np.searchsorted(kept, empty))[:_MOST_GAPS].tolist():
+        if not 0 < gap < len(kept) - 1:
+            continue
+        above, *below = table.cells(kept[gap - 1 : gap + 3])
+        titled = sum(map(bool, below[0])) == 1 and len(below) > 2
+        names, data = below[titled : titled + 2]
+        words = [cell for cell in names if cell.lower() not in spelling.MISSING_NUMBER]
+        over_numbers = any(
+            DATUM.fullmatch(one) and name in words for one, name in zip(above, names, strict=True)
+        )
+        distinct = len(set(words)) == len(words) > 1 and not any(map(DATUM.fullmatch, words))
+        if over_numbers and distinct and any(map(DATUM.fullmatch, data)):
+            last, header = int(table.rows[kept[gap - 1]]), int(table.rows[kept[gap + titled]])
+            raise InputError(
+                f"Another table seems to start in row {header}, with {quoted(words, 5)}. Give "
+                f"last_row={last} to read the one above, or header_row={header} to read that one.",
+                "/last_row",
+                [
+                    Remedy.upload("Read the upper table", last_row=last),
+                    Remedy.upload("Read the lower table", header_row=header),
+                ],
+            )
 
 
 def _rows_where(table: RawTable, holds: Callable[[RawColumn, Ints], Bools]) -> Ints:

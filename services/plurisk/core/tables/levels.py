@@ -1,16 +1,18 @@
 """Columns of words: which are categories, and which spellings are one level."""
 
+import csv
+import io
 from collections import Counter, defaultdict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plurisk.core.errors import quoted
+from plurisk.core.errors import InputError, quoted
 from plurisk.core.tables import spelling
 from plurisk.core.tables.cells import Cells
 from plurisk.core.tables.raw import Context
-from plurisk.core.values import Bools
+from plurisk.core.values import Bools, Remedy
 
 MOST_LEVELS = 1_000
 
@@ -74,5 +76,29 @@ def merged_levels(cells: Cells, present: Bools, context: Context) -> pa.Array:
         return cells.values
     pairs = ", ".join(f"'{text}' as '{best}'" for text, best in list(renamed.items())[:5])
     message = f"It has other spellings of a level, and reads {pairs}. To keep them, list it in categorical."
-    context.decide(cells.name, "merged_levels", message, warn=True)
+    remedy = Remedy.upload("Keep each spelling as a level", categorical=[cells.name])
+    context.decide(cells.name, "merged_levels", message, warn=True, remedies=[remedy])
     return pa.array([renamed.get(text, text) for text in cells.values.to_pylist()], pa.string())
+
+
+def in_order(cells: Cells, levels: pa.Array, present: Bools) -> list[str]:
+    """The levels that occur, in the declared order. `levels` holds what each distinct cell is read as."""
+    order = cells.source.order
+    exact = {spelling.tidy(level): rank for rank, level in reversed(list(enumerate(order)))}
+    close = {spelling.level_key(level): rank for level, rank in exact.items()}
+    read = levels.filter(present).to_pylist()
+    ranks: dict[str, int] = {}
+    for written, level in zip(cells.texts(present), read, strict=True):
+        found = [exact.get(written), *(close.get(spelling.level_key(text)) for text in (written, level))]
+        if (rank := next((one for one in found if one is not None), None)) is not None:
+            ranks[level] = min(rank, ranks.get(level, rank))
+    if unlisted := sorted(set(read) - set(ranks)):
+        csv.writer(line := io.StringIO(), lineterminator="").writerow([*order, *unlisted])
+        remedy = Remedy.upload("Put the other levels last", levels=[f"{cells.name}:{line.getvalue()}"])
+        raise InputError(
+            f"Column '{cells.name}' also holds {quoted(unlisted)}, which levels doesn't list. List every "
+            "level, or give those that mean no result in missing.",
+            "/levels",
+            [remedy] if len(unlisted) <= _FEW_LEVELS else [],
+        )
+    return sorted(ranks, key=lambda level: (ranks[level], level))

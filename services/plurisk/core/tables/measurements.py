@@ -12,7 +12,7 @@ from plurisk.core.tables import spelling
 from plurisk.core.tables.cells import Cells
 from plurisk.core.tables.numerals import Numerals
 from plurisk.core.tables.table import Column, Conventions, Table
-from plurisk.core.values import Bools, Floats, Ints, Spec
+from plurisk.core.values import Bools, Floats, Ints, Remedy, Spec
 
 _FORMS = "a number, HH:MM or an ISO 8601 date"
 
@@ -38,7 +38,11 @@ class Window(Spec):
                 ends.append(unbounded)
                 continue
             found = _instant(end, of_day) if column.type == "date" else _elapsed(end)
-            if found is None or (column.type == "numeric" and ":" in str(end)):
+            if column.type == "numeric" and ":" in str(end):
+                found = (
+                    spelling.elapsed(end.strip(), column.unit) if column.unit in spelling.SECONDS else None
+                )
+            if found is None:
                 form = {"date": "an ISO 8601 date", "numeric": "a number in its units"}.get(column.type)
                 raise InputError(
                     f"Column '{column.name}' was read as {column.type}, so give window.{name} as "
@@ -112,11 +116,20 @@ def measured_values(
             f"'{levels[codes[row]]}'. Upload again with that entry in missing, or with detection_limits "
             "for entries like <0.01.",
             "/value",
+            [_remedy(levels, codes[stray], table.conventions)],
         )
     textual = np.unique(variables[worded])
     rows = np.isin(variables, textual) & (codes >= 0)
     values[rows] = codes[rows]
     return values, dict.fromkeys(textual.tolist(), pa.array(levels, pa.string()))
+
+
+def _remedy(levels: tuple[str, ...], odd: Ints, conventions: Conventions) -> Remedy:
+    entries = [levels[code] for code in np.unique(odd)]
+    words = [entry for entry in entries if spelling.bounded(entry, conventions) is None]
+    options: dict[str, object] = {"missing": [*conventions.missing, *words[:100]]} if words else {}
+    options |= {"detection_limits": "limit"} if len(words) < len(entries) else {}
+    return Remedy.upload("Read any bound as its limit, and count other text as missing", **options)
 
 
 def _numbers(name: str, codes: Ints, levels: tuple[str, ...], conventions: Conventions) -> list[float | None]:

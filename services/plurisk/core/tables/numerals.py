@@ -13,13 +13,11 @@ from plurisk.core.errors import InputError
 from plurisk.core.tables import spelling
 from plurisk.core.tables.cells import Cells, flags
 from plurisk.core.tables.options import Mark
-from plurisk.core.values import Bools, Floats
+from plurisk.core.tables.units import without_unit
+from plurisk.core.values import Bools, Floats, Remedy
 
 MARKS: tuple[Mark, Mark] = (".", ",")
 
-_UNIT = re.compile(
-    r"([$€£¥]?) ?([-+−]?[0-9.,]*[0-9](?:[ \u00a0][0-9.,]*[0-9])*)(\s*[%€$£°]\w?|\s+[^\s\d-]\S*|[kcm]?[gml]|)"
-)
 _PROBE = 100
 
 
@@ -36,22 +34,28 @@ class Numerals:
     unit: str | None = None
 
     @classmethod
-    def of(cls, cells: Cells, present: Bools) -> Self:
+    def of(cls, cells: Cells, present: Bools, sure: bool = False) -> Self:
+        """`sure` means that the user said that the column holds numbers."""
         size, typed = len(cells.values), len(cells.values) - len(cells.stored)
         written = present & (np.arange(size) < typed)
         text = cells.values.filter(written)
-        unit, is_bound = None, np.zeros(len(text), dtype=bool)
+        unit, is_bound, stored = cells.source.unit, np.zeros(len(text), dtype=bool), cells.stored
         if (found := _plain(text)) is None:
-            unit, text = _without_unit(text) if not len(cells.stored) else (None, text)
+            unit, text = without_unit(
+                text, cells.counts[written], cells.count(present & ~written), unit, sure
+            )
+            if unit != cells.source.unit:
+                stored = stored * np.nan  # they lack the unit that the other cells have
             if not pc.all(pc.string_is_ascii(text)).as_py():
                 text = pa.array(map(spelling.narrow, text.to_pylist()), pa.string())
+            text = pc.replace_substring_regex(text, spelling.OR_MORE, r">\1")
             is_bound = flags(pc.match_substring_regex(text, spelling.BOUND))
             text = pc.replace_substring_regex(text, spelling.BOUND, "") if is_bound.any() else text
             point, comma = (_parsed(text, mark) for mark in MARKS)
             found = point, comma, _clues(point, comma)
         under = {mark: np.full(size, np.nan) for mark in MARKS}
         for values, parsed in zip(under.values(), found[:2], strict=True):
-            values[written], values[typed:] = parsed, cells.stored
+            values[written], values[typed:] = parsed, stored
             values[~present | ~(np.abs(values) <= spelling.LARGEST)] = np.nan
         bounds = np.zeros(size, dtype=bool)
         bounds[written] = is_bound
@@ -75,6 +79,10 @@ class Numerals:
                     f"Column '{cells.name}' holds '{text}' in row {row}, and nothing shows whether that mark "
                     "is for decimals or thousands. Give the file's decimal mark: decimal=. or decimal=,",
                     "/decimal",
+                    [
+                        Remedy.upload("The decimal mark is a point", decimal="."),
+                        Remedy.upload("The decimal mark is a comma", decimal=","),
+                    ],
                 )
         first, second = (comma, point) if mark == "," else (point, comma)
         return np.where(np.isnan(first), second, first)
@@ -114,17 +122,3 @@ def _parsed(text: pa.Array, mark: Mark) -> Floats:
 def _clues(point: Floats, comma: Floats) -> set[Mark]:
     pairs = zip(MARKS, (point, comma), (comma, point), strict=True)
     return {mark for mark, own, other in pairs if (~np.isnan(own) & np.isnan(other)).any()}
-
-
-def _without_unit(text: pa.Array) -> tuple[str | None, pa.Array]:
-    """If every cell is a number with the same unit, such as `45 %`, the unit and the bare numbers."""
-    first = _UNIT.fullmatch(text[0].as_py()) if len(text) else None
-    if first is None or bool(first[1]) == bool(first[3]) or len(text) < 2:
-        return None, text
-    unit = first[1] or first[3].strip()
-    bare = []
-    for cell in text.to_pylist():
-        if not (found := _UNIT.fullmatch(cell)) or found[1] + found[3].strip() != unit:
-            return None, text
-        bare.append(found[2])
-    return unit, pa.array(bare, pa.string())

@@ -1,13 +1,13 @@
 """What a user may say about a file, and what we say about how it was read."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from plurisk.core.errors import quoted
 from plurisk.core.tables.table import Table, folded
-from plurisk.core.values import Notice, Result, Spec
+from plurisk.core.values import Notice, Remedy, Result, Spec
 
 Format = Literal["csv", "tsv", "xlsx", "xls", "parquet", "json", "jsonl", "spss", "stata", "sas"]
 DateOrder = Literal["day_first", "month_first"]
@@ -18,10 +18,14 @@ EXTENSIONS = {
     "ndjson": "jsonl",
     "sav": "spss",
     "zsav": "spss",
+    "por": "spss",
     "dta": "stata",
     "sas7bdat": "sas",
     "xpt": "sas",
 }
+# The options that give a column its type, and those whose entries are `column:value`.
+TYPE_OPTIONS = ("numeric", "categorical", "text", "date", "split")
+COLUMN_OPTIONS = ("levels", "unit", "missing_in")
 _CHARACTERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "point": "."}
 
 
@@ -30,11 +34,18 @@ class ReadOptions(Spec):
 
     format: Format | None = Field(None, description="By default, known from the content.")
     encoding: str | None = Field(None, description="Needed unless it is UTF-8, UTF-16 or Windows-1252.")
+    bad_bytes: Literal["replace"] | None = Field(None, description="Read what `encoding` can't as `�`.")
     delimiter: str | None = Field(None, description="The character between cells, or `tab`.")
     decimal: Mark | None = Field(None, description="The decimal mark.")
     header_row: int | None = Field(None, ge=0, description="The row of column names, or 0 if there is none.")
-    sheet: str | None = Field(None, description="A worksheet's name, or its position from 1.")
+    last_row: PositiveInt | None = Field(None, description="The last row of data. Rows below are left out.")
+    sheet: str | None = Field(
+        None, description="One of the tables in a workbook, SAS transport file or JSON: its name or position."
+    )
     missing: list[str] = Field(default_factory=list, description="More cells that mean missing, such as -1.")
+    missing_in: list[str] = Field(
+        default_factory=list, description="Numbers that mean missing in one column: `age:99`, `age:97..99`."
+    )
     not_missing: list[str] = Field(
         default_factory=list, description="Usual spellings of missing, such as NA, that are values here."
     )
@@ -44,6 +55,19 @@ class ReadOptions(Spec):
     )
     categorical: list[str] = Field(default_factory=list, description="Columns whose cells are levels.")
     text: list[str] = Field(default_factory=list, description="Columns to keep as text.")
+    date: list[str] = Field(
+        default_factory=list, description="Columns of dates, in which anything else counts as missing."
+    )
+    split: list[str] = Field(
+        default_factory=list, description="Columns of pairs like `141/83`, or of lists like `1,3`, to split."
+    )
+    levels: list[str] = Field(
+        default_factory=list, description="A column's levels in order: `pain:none,mild,severe`."
+    )
+    unit: list[str] = Field(
+        default_factory=list,
+        description="The unit of a column's bare numbers, or the one to read its durations in: `stay:days`.",
+    )
     detection_limits: Literal["limit", "half", "missing"] | None = Field(
         None, description="Read `<0.01` as 0.01, as 0.005 or as missing. `half` reads `>90` as 90."
     )
@@ -85,12 +109,31 @@ class ReadOptions(Spec):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        names = [name for group in (self.numeric, self.categorical, self.text) for name in set(group)]
+        names = [name for option in TYPE_OPTIONS for name in set(getattr(self, option))]
         if len(set(names)) < len(names):
-            raise ValueError("Give each column in only one of numeric, categorical and text.")
+            raise ValueError("Give each column in only one of numeric, categorical, text, date and split.")
         if both := set(self.missing) & set(self.not_missing):
             raise ValueError(f"{quoted(sorted(both))} is in both missing and not_missing.")
         return self
+
+    def given(self, option: str, column: str) -> list[str]:
+        """The values that one of `COLUMN_OPTIONS` gives for a column, whose name may itself hold colons."""
+        parts = [entry.split(":", column.count(":") + 1) for entry in getattr(self, option)]
+        return [value.strip() for *name, value in parts if folded(":".join(name)) == folded(column)]
+
+    def completed(self, remedy: Remedy) -> Remedy:
+        """A remedy whose lists also hold what was sent before, less whatever would contradict them."""
+        patch: dict[str, Any] = dict(remedy.options)
+        for rivals in (TYPE_OPTIONS, ("missing", "not_missing")):
+            moved = {folded(entry) for option in rivals for entry in patch.get(option) or ()}
+            for option in rivals:
+                kept = [entry for entry in getattr(self, option) if folded(entry) not in moved]
+                if patch.get(option, kept != getattr(self, option)):
+                    patch[option] = kept + patch.get(option, []) or None
+        for option in (*COLUMN_OPTIONS, "skip_rows"):
+            if patch.get(option):
+                patch[option] = getattr(self, option) + patch[option]
+        return Remedy.upload(remedy.label, **patch)
 
 
 class Decision(Result):

@@ -1,7 +1,5 @@
 """The short way for columns of plain numbers, which are most of a large file."""
 
-import re
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,14 +12,11 @@ from plurisk.core.values import Bools, Floats
 
 _PROBE = 200
 _SAMPLE = 4096
-_DATE_NAME = re.compile(r"(?i)dat(e|um)(?![a-z])|(?<![a-z])(dob|dt|admitted|discharged|born|fecha)(?![a-z])")
-# Excel's day numbers for 1920 and 2060.
-_SERIALS = (7306, 58441)
 
 
 def plain_numbers(column: RawColumn, kept: Bools, context: Context) -> tuple[Typed, bool] | None:
     """The column, and whether it proves the decimal mark a point. None if any cell needs a closer look."""
-    if (column.text is None) == (column.numbers is None):
+    if (column.text is None) == (column.numbers is None) or column.declared or column.order:
         return None
     cells = column.text if column.numbers is None else column.numbers
     assert cells is not None
@@ -40,17 +35,14 @@ def plain_numbers(column: RawColumn, kept: Bools, context: Context) -> tuple[Typ
         if value is not None and value in distinct:
             cells, distinct = pc.if_else(pc.equal(cells, value), None, cells), distinct[distinct != value]
             context.missing.add(code.strip())
-    if (
-        _DATE_NAME.search(column.name)
-        and len(distinct)
-        and _SERIALS[0] <= distinct.min() <= distinct.max() <= _SERIALS[1]
-    ):
-        message = "It is read as numbers, which look like Excel's day numbers. If so, format them as dates."
-        context.decide(column.name, "date_serials", message, warn=True)
-    return (
-        Column(name=column.name, type="numeric", missing=cells.null_count, distinct=len(distinct)),
-        cells,
-    ), point
+            if not len(distinct):
+                return None
+    if any(((low <= distinct) & (distinct <= high)).any() for low, high in column.missing_codes):
+        return None
+    about = Column(
+        name=column.name, type="numeric", missing=cells.null_count, distinct=len(distinct), unit=column.unit
+    )
+    return (about, cells), point
 
 
 def _distinct(cells: pa.ChunkedArray) -> Floats:

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from plurisk.core.errors import quoted
-from plurisk.core.limits import Limits
+from plurisk.core.limits import Limit, Limits
 from plurisk.core.tables import spelling
 from plurisk.core.tables.options import Decision, ReadAs, ReadOptions
-from plurisk.core.values import Bools, Ints, Notice
+from plurisk.core.values import Bools, Ints, Notice, Remedy
 
 _BATCH_CELLS = 500_000
 
@@ -24,6 +25,7 @@ class RawColumn:
     """A cell is in `numbers` if the file itself stored a number, and otherwise in `text`.
 
     `labels` gives the text that replaced each code, and `missing_codes` the ranges declared missing.
+    `order` holds the levels and `unit` the unit, where the file or the upload states them.
     """
 
     name: str
@@ -31,6 +33,9 @@ class RawColumn:
     numbers: pa.ChunkedArray | None = None
     labels: dict[str, str] = field(default_factory=dict)
     missing_codes: list[tuple[float, float]] = field(default_factory=list)
+    declared: Literal["date", "duration"] | None = None
+    order: list[str] = field(default_factory=list)
+    unit: str | None = None
 
     def shown(self, positions: Ints) -> list[str]:
         parts = [taken(part, positions).to_pylist() for part in (self.text, self.numbers) if part is not None]
@@ -48,10 +53,17 @@ class RawTable:
     def __post_init__(self) -> None:
         self.kept = np.ones(len(self.rows), dtype=bool)
 
+    def cells(self, positions: Ints) -> list[tuple[str, ...]]:
+        """Some rows, as text."""
+        return list(zip(*(column.shown(positions) for column in self.columns), strict=True))
+
 
 @dataclass
 class Context:
-    """The request, and the record of what has been decided so far."""
+    """The request, and the record of what has been decided so far.
+
+    A remedy lists only what it adds to the options. The options that were sent join it on its way out.
+    """
 
     options: ReadOptions
     limits: Limits
@@ -60,30 +72,34 @@ class Context:
     skipped: list[int] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
     _notices: list[Notice] = field(default_factory=list)
-    _doubts: list[Decision] = field(default_factory=list)
+    _doubts: list[tuple[Decision, Sequence[Remedy]]] = field(default_factory=list)
 
-    def decide(self, column: str, code: str, message: str, warn: bool = False) -> None:
+    def decide(
+        self, column: str, code: str, message: str, warn: bool = False, remedies: Sequence[Remedy] = ()
+    ) -> None:
         decision = Decision(column=column, code=code, message=message)
         self.decisions.append(decision)
         if warn:
-            self._doubts.append(decision)
+            self._doubts.append((decision, remedies))
 
     def order_by(self, names: list[str]) -> None:
         """Put decisions in the order of the columns, whichever thread took them first."""
         position = {name: j for j, name in enumerate(names)}
-        for decisions in (self.decisions, self._doubts):
-            decisions.sort(key=lambda decision: position.get(decision.column, -1))
+        self.decisions.sort(key=lambda decision: position.get(decision.column, -1))
+        self._doubts.sort(key=lambda doubt: position.get(doubt[0].column, -1))
 
-    def warn(self, code: str, message: str) -> None:
-        self._notices.append(Notice(code=code, message=message))
+    def warn(
+        self, code: str, message: str, remedies: Sequence[Remedy] = (), columns: Sequence[str] = ()
+    ) -> None:
+        self._notices.append(Notice(code=code, message=message, columns=[*columns], remedies=[*remedies]))
 
     def check_size(self, rows: int, columns: int) -> None:
-        self.limits.enforce("max_columns", columns, "columns in a dataset")
-        self.limits.enforce("max_rows", rows, "rows in a dataset")
-        self.limits.enforce("max_cells", rows * columns, "cells in a dataset")
+        self.limits.enforce(Limit.COLUMNS, columns, "columns in a dataset")
+        self.limits.enforce(Limit.ROWS, rows, "rows in a dataset")
+        self.limits.enforce(Limit.CELLS, rows * columns, "cells in a dataset")
 
     def check_bytes(self, count: int) -> None:
-        self.limits.enforce("max_upload_bytes", count, "bytes in a file, also once unpacked")
+        self.limits.enforce(Limit.UPLOAD_BYTES, count, "bytes in a file, also once unpacked")
 
     def read_as(self) -> ReadAs:
         met = sorted(self.missing - {""})
@@ -94,13 +110,29 @@ class Context:
     def warnings(self) -> list[Notice]:
         """One for each kind of doubt, however many columns share it."""
         notices = list(self._notices)
-        for code in dict.fromkeys(doubt.code for doubt in self._doubts):
-            first, *others = (doubt for doubt in self._doubts if doubt.code == code)
+        for code in dict.fromkeys(decision.code for decision, _ in self._doubts):
+            (first, *others), offers = zip(*(d for d in self._doubts if d[0].code == code), strict=True)
             names = [other.column for other in others]
             also = f" See read_as for the same in {quoted(names)}." if names else ""
             message = f"Column '{first.column}': {first.message}{also}"
-            notices.append(Notice(code=code, message=message, columns=[first.column, *names]))
-        return notices
+            remedies = combined(remedy for offer in offers for remedy in offer)
+            notices.append(
+                Notice(code=code, message=message, columns=[first.column, *names], remedies=remedies)
+            )
+        return [
+            notice.model_copy(update={"remedies": list(map(self.options.completed, notice.remedies))})
+            for notice in notices
+        ]
+
+
+def combined(remedies: Iterable[Remedy]) -> list[Remedy]:
+    """Remedies with the same label as one, so that one upload settles every column."""
+    merged: dict[str, dict[str, Any]] = {}
+    for remedy in remedies:
+        options = merged.setdefault(remedy.label, {})
+        for option, value in remedy.options.items():
+            options[option] = options.get(option, []) + value if isinstance(value, list) else value
+    return [Remedy.upload(label, **options) for label, options in merged.items()]
 
 
 def taken(cells: pa.ChunkedArray, positions: Ints) -> pa.ChunkedArray:
@@ -109,6 +141,12 @@ def taken(cells: pa.ChunkedArray, positions: Ints) -> pa.ChunkedArray:
         return cells[:0]
     span = cells[positions[0] : positions[-1] + 1]
     return span if len(span) == len(positions) else span.take(positions - positions[0])
+
+
+def respelled(column: RawColumn, distinct: pa.Array, texts: Sequence[str] | pa.Array) -> None:
+    """Replace each of a column's `distinct` stored values with its text."""
+    cells = column.text if column.numbers is None else column.numbers
+    column.text, column.numbers = pa.array(texts, pa.string()).take(pc.index_in(cells, distinct)), None
 
 
 def as_text(cell: object) -> str:
@@ -126,6 +164,8 @@ def as_text(cell: object) -> str:
             return spelling.clock(cell.hour * 3600 + cell.minute * 60 + cell.second + cell.microsecond / 1e6)
         case timedelta():
             return spelling.clock(cell.total_seconds())
+        case bytes():
+            return cell.decode(errors="backslashreplace")
         case list() | dict():
             return json.dumps(cell, ensure_ascii=False, default=str)
     return str(cell)

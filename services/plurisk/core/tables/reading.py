@@ -2,6 +2,7 @@
 
 from typing import BinaryIO
 
+from plurisk.core.errors import PluriskError
 from plurisk.core.limits import Limits
 from plurisk.core.tables.options import ReadAs, Reading, ReadOptions
 
@@ -16,5 +17,9 @@ def read_table(source: BinaryIO, name: str, options: ReadOptions, limits: Limits
     from plurisk.core.tables.raw import Context
 
     context = Context(options, limits)
-    table = assemble(read_raw(source, name or "", context), context)
+    try:
+        table = assemble(read_raw(source, name or "", context), context)
+    except PluriskError as error:
+        error.remedies = list(map(options.completed, error.remedies))
+        raise
     return Reading(table, context.read_as(), context.warnings())

@@ -5,21 +5,28 @@ import io
 import math
 import re
 import zlib
+from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import BinaryIO
 
 import charset_normalizer
 
-from plurisk.core.errors import InputError
+from plurisk.core.errors import InputError, quoted
 from plurisk.core.tables.options import EXTENSIONS, Format
 from plurisk.core.tables.raw import Context
+from plurisk.core.tables.table import match
+from plurisk.core.values import Remedy
+
+PORTABLE = rb"(?s:.{40})ASCII SPSS PORT FILE|(?s:.{456,480})SPSSPORT"
+AS_UTF8 = Remedy.upload("Read it as UTF-8, and mark the stray bytes", encoding="utf-8", bad_bytes="replace")
+AS_WINDOWS = Remedy.upload("Read it as Windows-1252", encoding="windows-1252")
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SIGNATURES: dict[Format, bytes] = {
     "parquet": rb"PAR1[\x00-\x1f]",
     "xlsx": rb"PK\x03\x04",
     "xls": rb"\xd0\xcf\x11\xe0",
-    "spss": rb"\$FL[23]",
+    "spss": rb"\$FL[23]|" + PORTABLE,
     "stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
     "sas": rb"HEADER RECORD\*{7}LIB|\x00{12}\xc2\xea\x81\x60",
 }
@@ -30,6 +37,8 @@ _FOREIGN = {
     "an image": rb"\x89PNG|\xff\xd8\xff",
     "an archive": rb"BZh[1-9]1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|(?s:.{257})ustar",
     "an R data file": rb"RDX[23]\n|X\n\x00\x00",
+    "an Arrow or Feather file": rb"ARROW1|FEA1",
+    "a SAS CPORT file": rb"\*\*COMPRESSED\*\*|LIB CONTROL ",
     "an SQLite database": rb"SQLite format 3",
     "a web page or XML": rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|table|\?xml)",
 }
@@ -59,7 +68,11 @@ def binary_format(source: BinaryIO, context: Context) -> Format | None:
     found = next((name for name, signature in _SIGNATURES.items() if re.match(signature, start)), None)
     if stated and stated != found and (found or stated in _SIGNATURES):
         instead = f"is {found}" if found else "is damaged or of another format"
-        raise InputError(f"format says {stated}, but the file {instead}. Leave format out.", "/format")
+        raise InputError(
+            f"format says {stated}, but the file {instead}. Leave format out.",
+            "/format",
+            [Remedy.upload("Know the format by the content", format=None)],
+        )
     for what, signature in _FOREIGN.items():
         if re.match(signature, start):
             raise InputError(
@@ -70,28 +83,93 @@ def binary_format(source: BinaryIO, context: Context) -> Format | None:
 
 def as_utf8(source: BinaryIO, name: str, context: Context) -> bytes:
     source.seek(0)
-    data, encoding = source.read(), context.options.encoding
-    if encoding is None:
+    data = source.read()
+
+    def row_at(offset: int) -> str:
+        unquoted = re.sub(rb'"[^"]*"', b"", data[:offset]) if not _JSON_START.match(data) else data[:offset]
+        return f"row {len((unquoted + b'.').splitlines())}"
+
+    try:
+        text = recoded(data, row_at, context)
+    except InputError:
+        if context.options.encoding is None and re.search(rb"[\x00-\x08]", data[:2000]):
+            raise _not_text(name) from None
+        raise
+    if re.search(rb"[\x00-\x08]", text[:200].partition(b"\n")[0]):
+        raise _not_text(name)
+    return text
+
+
+def recoded(data: bytes, place: Callable[[int], str], context: Context) -> bytes:
+    """Text as UTF-8. `place` says where the byte at an offset is, such as "row 5"."""
+    options = context.options
+    if (encoding := options.encoding) is None:
         # Rows of numbers and signs look like noise to its scoring, so let everything that decodes compete
         # on strictness: text that is valid UTF-8 is almost never anything else.
         matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
-        found = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-        if found is None:
-            raise _not_text(name)
-        encoding = found.encoding
-    context.facts["encoding"] = encoding.replace("_", "-")
+        encoding = min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
+    name = context.facts["encoding"] = encoding.replace("_", "-")
+    if encoding == "utf_8" and data.isascii():
+        return data
     try:
-        if encoding != "utf_8" or not data.isascii():
-            data = data.decode(encoding).removeprefix("\ufeff").encode()
+        text = data.decode(encoding)
     except UnicodeError as error:
-        raise InputError(
-            f"The file is not {context.facts['encoding']} text: see byte {getattr(error, 'start', 0) + 1:,}. "
-            "Give the right encoding.",
-            "/encoding",
-        ) from None
-    if re.search(rb"[\x00-\x08]", data[:200].partition(b"\n")[0]):
-        raise _not_text(name)
-    return data
+        fault = f"The file is not {name} text in {place(getattr(error, 'start', 0))}."
+        if options.bad_bytes is None:
+            marked = Remedy.upload("Mark the stray bytes", encoding=name, bad_bytes="replace")
+            remedies = (
+                [marked]
+                if options.encoding is None or _has_utf8(data)
+                else [Remedy.upload("Leave encoding out", encoding=None)]
+            )
+            raise InputError(
+                f"{fault} Give the right encoding, or bad_bytes=replace if only a few bytes are wrong.",
+                "/encoding",
+                remedies,
+            ) from None
+        context.warn("bad_bytes", f"{fault} That byte, and any like it, is read as '\ufffd'.")
+        text = data.decode(encoding, "replace")
+    if options.encoding is None and encoding == "cp1252":
+        _report_assumed(data, place, context)
+    return text.removeprefix("\ufeff").encode()
+
+
+def _has_utf8(data: bytes) -> bool:
+    """Whether most letters beyond ASCII are valid UTF-8, which bytes in another encoding seldom are."""
+    text = data.decode(errors="replace")
+    return len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd")
+
+
+def _report_assumed(data: bytes, place: Callable[[int], str], context: Context) -> None:
+    start = len(data.decode(errors="replace").partition("\ufffd")[0].encode())
+    message = f"The text is not UTF-8 in {place(start)}, so the encoding Windows-1252 (cp1252) is assumed. "
+    if _has_utf8(data):
+        message += "That garbles the rest, which is UTF-8: give encoding=utf-8 and bad_bytes=replace."
+    else:
+        message += "If accented letters look wrong, give the file's encoding, such as cp1250 or shift_jis."
+    context.warn("assumed_encoding", message, [AS_UTF8] if _has_utf8(data) else [])
+
+
+def chosen_table(names: list[str], sizes: Callable[[], dict[str, int]], what: str, context: Context) -> str:
+    """The one that `sheet` names, or else the largest. `sizes` has those that may hold a cohort."""
+    if (asked := context.options.sheet) is not None:
+        found = match(asked, names) or [name for n, name in enumerate(names, 1) if str(n) == asked.strip()]
+        if not found:
+            message = f"The file has no {what} '{asked}'. Its {what}s are {quoted(names)}."
+            raise InputError(message, "/sheet", table_choices(list(sizes())))
+        name = found[0]
+    else:
+        tables = sizes()
+        name = max(tables, key=tables.__getitem__)
+        if others := [other for other in tables if other != name]:
+            message = f"Only the largest {what}, '{name}', is read. To read {quoted(others)}, give sheet."
+            context.warn("other_sheets", message, table_choices(others))
+    context.facts["sheet"] = name
+    return name
+
+
+def table_choices(names: list[str]) -> list[Remedy]:
+    return [Remedy.upload(f"Read '{name}'", sheet=name) for name in names[:20]]
 
 
 def text_format(data: bytes, context: Context) -> Format:

@@ -46,9 +46,13 @@ NUMBER: dict[Mark, str] = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 GROUPING: dict[Mark, str] = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
 BOUND = "^[<≤>≥]=? *"
+# How exports hide the age of the oldest patients: 90+ is a bound like >=90.
+OR_MORE = r"(?i)^([0-9.,]+) ?(?:\+|(?:or|and) (?:more|older|over|above))$"
 CLOCK = (
-    r"^(?P<sign>-?)(?P<hours>[0-9]{1,9}):(?P<minutes>[0-5][0-9])(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))?$"
+    r"^(?:(?P<days>-?[0-9]{1,7}) days?,? \+?)?(?P<sign>-?)(?P<hours>[0-9]{1,9}):(?P<minutes>[0-5][0-9])"
+    r"(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))?$"
 )
+SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
 
 
 def tidy(text: str) -> str:
@@ -89,6 +93,7 @@ def missing_spellings(conventions: Conventions, among_numbers: bool) -> set[str]
 
 def bounded(text: str, conventions: Conventions) -> float | None:
     """A result like `<0.01` under the chosen rule, with NaN for missing. None if it is no such result."""
+    text = re.sub(OR_MORE, r">\1", text)
     found = re.match(BOUND, text)
     if not found or (limit := number(text[found.end() :], conventions.decimal)) is None:
         return None
@@ -97,14 +102,25 @@ def bounded(text: str, conventions: Conventions) -> float | None:
     return limit / 2 if conventions.detection_limits == "half" and text[0] in "<≤" else limit
 
 
-def hours(text: str) -> float | None:
-    """HH:MM or HH:MM:SS, which may pass 24 hours."""
+def unit_key(unit: str) -> str:
+    """What spellings of one unit share: mg/dL and mg/dl, µg and ug, day and days."""
+    key = level_key(unit).replace("μ", "u")
+    return key.removesuffix("s") if len(key) > 2 and key.isalpha() else key
+
+
+def elapsed(text: str, unit: str) -> float | None:
+    """HH:MM or HH:MM:SS, which may pass 24 hours or follow `2 days`, in one of the units of `SECONDS`."""
     if not (found := re.match(CLOCK, text)):
         return None
     seconds = int(found["hours"]) * 3600 + int(found["minutes"]) * 60 + float(found["seconds"] or 0)
-    return (-seconds if found["sign"] else seconds) / 3600
+    return (int(found["days"] or 0) * 86_400 + (-seconds if found["sign"] else seconds)) / SECONDS[unit]
+
+
+def hours(text: str) -> float | None:
+    return elapsed(text, "hours")
 
 
 def clock(seconds: float) -> str:
-    minutes, rest = divmod(round(abs(seconds)), 60)
-    return f"{'-' * (seconds < 0)}{minutes // 60:02}:{minutes % 60:02}" + (f":{rest:02}" if rest else "")
+    minutes, micros = divmod(round(abs(seconds) * 1e6), 60_000_000)
+    rest = f":{micros / 1e6:09.6f}".rstrip("0").rstrip(".") if micros else ""
+    return f"{'-' * (seconds < 0)}{minutes // 60:02}:{minutes % 60:02}{rest}"

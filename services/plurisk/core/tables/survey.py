@@ -1,5 +1,6 @@
 """What each column looks like on its own, before the file's decimal mark and date order are known."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,15 +10,21 @@ import pyarrow.compute as pc
 
 from plurisk.core.tables import spelling
 from plurisk.core.tables.cells import Cells, flags
+from plurisk.core.tables.compounds import ticked_lists
 from plurisk.core.tables.dates import Dates
-from plurisk.core.tables.numerals import Numerals
+from plurisk.core.tables.numerals import MARKS, Numerals
 from plurisk.core.tables.table import ColumnType, Conventions
+from plurisk.core.tables.units import durations
 from plurisk.core.values import Bools
 
 # Leading zeros, or more digits than a float is sure to keep.
 CODE = r"^(?:0[0-9]+(?:\.[0-9]+)?|[0-9]{16,})$"
 
-_FEW_CODES = 10
+FEW_CODES = 10
+
+_CONTACT = re.compile(
+    r"(?i)phone|telefo|post.?(code|al(?![a-z]))|zip.?code|postleitzahl|(?<![a-z])(tel|fax|mobile|zip|plz)(?![a-z])"
+)
 
 
 @dataclass
@@ -26,7 +33,7 @@ class Survey:
 
     cells: Cells
     asked: ColumnType | None
-    look: Literal["numbers", "dates", "codes", "words"]
+    look: Literal["numbers", "dates", "durations", "codes", "contacts", "lists", "words"]
     absent: Bools
     numerals: Numerals
     dates: Dates | None = None
@@ -41,28 +48,65 @@ def survey(cells: Cells, asked: ColumnType | None, conventions: Conventions) -> 
         spellings = pa.array(spelling.missing_spellings(conventions, among_numbers), pa.string())
         return flags(pc.is_in(lower, spellings))
 
-    absent = spelled(among_numbers=True)
-    numerals = Numerals.of(cells, ~absent)
+    absent, declared = spelled(among_numbers=True), cells.source.declared
+    present = ~absent
+    free = asked is None and not cells.source.order
+    if (free or asked == "numeric") and (
+        found := durations(cells, present, declared == "duration" or not free)
+    ):
+        numerals = Numerals(dict.fromkeys(MARKS, found[0]), set(), np.zeros_like(absent), found[1])
+        return Survey(cells, asked, "durations", absent, numerals)
+    numerals = Numerals.of(cells, present, sure=asked == "numeric")
     valid = numerals.valid
     if asked == "numeric":
         return Survey(cells, asked, "numbers", absent, numerals)
-    if asked is None and not valid.all(where=~absent):
-        if dates := Dates.of(cells, ~absent):
-            return Survey(cells, asked, "dates", absent, numerals, dates)
-    elif asked is None and valid.any() and not _codes(cells, valid):
-        return Survey(cells, asked, "numbers", absent, numerals)
+    sure = asked == "date" or (free and declared == "date")
+    if (sure or (free and not valid.all(where=present))) and (dates := Dates.of(cells, present, sure)):
+        return Survey(cells, asked, "dates", absent, numerals, dates)
 
     no_word = _without_levels(cells, spelled(among_numbers=False), conventions)
-    if asked is None and valid.any() and _codes(cells, valid):
-        return Survey(cells, asked, "codes", absent if valid.all(where=~absent) else no_word, numerals)
-    if asked is None and (no_word.all() or _mostly_numbers(cells, numerals, ~absent)):
+    if not free:
+        return Survey(cells, asked, "words", no_word, numerals)
+    if ticked_lists(cells, present) is not None and not (
+        conventions.decimal == "," and valid.all(where=present)
+    ):
+        return Survey(cells, asked, "lists", no_word, numerals)
+    contacts = names_a_contact(cells.name) and _long_whole_numbers(cells, numerals, present)
+    if contacts or _codes(cells, numerals):
+        look: Literal["contacts", "codes"] = "contacts" if contacts else "codes"
+        return Survey(cells, asked, look, absent if valid.all(where=present) else no_word, numerals)
+    if (
+        no_word.all()
+        or (valid.any() and valid.all(where=present))
+        or _mostly_numbers(cells, numerals, present)
+    ):
         return Survey(cells, asked, "numbers", absent, numerals)
     return Survey(cells, asked, "words", no_word, numerals)
 
 
-def _codes(cells: Cells, valid: Bools) -> bool:
-    written = valid & (np.arange(len(valid)) < len(valid) - len(cells.stored))
-    return bool((written & cells.matching(CODE)).any())
+def names_a_contact(name: str) -> bool:
+    """Whether a column's name speaks of phone numbers or postcodes."""
+    return bool(_CONTACT.search(name))
+
+
+def _long_whole_numbers(cells: Cells, numerals: Numerals, present: Bools) -> bool:
+    values = numerals.under["."]
+    return cells.most((values >= 1000) & (values % 1 == 0), present)
+
+
+def padded(cells: Cells, valid: Bools) -> Bools:
+    """The numbers that are written as codes are."""
+    return valid & (np.arange(len(valid)) < len(valid) - len(cells.stored)) & cells.matching(CODE)
+
+
+def _codes(cells: Cells, numerals: Numerals) -> bool:
+    """One `072` among ages is a slip, while one among postcodes or ids shows what they are."""
+    valid = numerals.valid
+    if not valid.any() or not (count := cells.count(padded(cells, valid))):
+        return False
+    rows = cells.count(valid)
+    small = np.fmax(*numerals.under.values())[valid].max() < 1000
+    return not (small and valid.sum() < rows and rows >= 20 and count <= max(1, rows // 50))
 
 
 def _mostly_numbers(cells: Cells, numerals: Numerals, present: Bools) -> bool:
@@ -71,10 +115,10 @@ def _mostly_numbers(cells: Cells, numerals: Numerals, present: Bools) -> bool:
     values = np.fmax(*numerals.under.values())[valid]
     if not len(values):
         return False
-    if len(values) <= _FEW_CODES and np.isin(values, np.arange(_FEW_CODES + 1)).all():
+    if len(values) <= FEW_CODES and np.isin(values, np.arange(FEW_CODES + 1)).all():
         return False
     others = present & ~valid & ~bounds
-    many = len(values) > _FEW_CODES and len(values) > others.sum()
+    many = len(values) > FEW_CODES and len(values) > others.sum()
     return many or cells.count(valid | bounds) > cells.count(others)
 
 

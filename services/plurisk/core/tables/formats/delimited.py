@@ -16,6 +16,8 @@ from plurisk.core.tables.formats.regular import split_regular
 from plurisk.core.tables.header import HEAD_ROWS, find_header
 from plurisk.core.tables.layout import drop_other_rows
 from plurisk.core.tables.raw import Context, RawTable, gather
+from plurisk.core.values import Remedy
+from plurisk.core.wording import by_count, counted
 
 # A comma comes last, since the others are seldom in a cell by chance.
 _DELIMITERS = "\t;|,"
@@ -36,7 +38,7 @@ def read_delimited(data: bytes, context: Context) -> RawTable:
         head.append(row)
         offsets.append(offsets[-1] + size)
     header = find_header(head, context)
-    body = [row for row in head[header:] if any(row)]
+    body = [row for row in head[header : options.last_row] if any(row)]
     usual = Counter(map(len, body)).most_common(1)[0][0] if body else 0
     names = head[header - 1] if header else [""] * usual
     start = offsets[header]
@@ -159,16 +161,21 @@ def _settle_ragged(table: RawTable, ragged: dict[int, int], names: list[str], co
         else:
             cause = f"It runs past column '{names[-1].strip()}': a cell may hold the delimiter without quotes"
             remedy = "ragged_rows=skip to leave such rows out"
+        remedies = [Remedy.upload("Leave out the rows of the wrong length", ragged_rows="skip")]
+        if all(ragged[row] < width for row in rows):
+            remedies.insert(0, Remedy.upload("End the short rows with missing cells", ragged_rows="pad"))
         raise InputError(
-            f"Row {row} has {length} cell(s), but the header has {width}; {len(refused):,} row(s) differ. "
+            f"Row {row} has {counted(length, 'cell')}, but the header has {width}"
+            f"{f', and {len(refused):,} rows differ in all' * (len(refused) > 1)}. "
             f"{cause}. Mend the file, check delimiter and header_row, or give {remedy}.",
             "/ragged_rows",
+            # Where most rows differ, the header or the delimiter is what is wrong.
+            remedies if 2 * len(rows) <= table.kept.sum() else remedies[:-1],
         )
     if rows:
         done = "left out" if rule == "skip" else "ended with missing cells"
-        context.warn(
-            "ragged_rows", f"{len(rows):,} row(s) of the wrong length are {done}, first row {rows[0]}."
-        )
+        message = f"{counted(len(rows), 'row')} of the wrong length {by_count(len(rows), 'is', 'are')} {done}"
+        context.warn("ragged_rows", f"{message}, first row {rows[0]}.")
     if rule == "skip":
         table.kept &= ~np.isin(table.rows, rows)
         context.skipped += rows

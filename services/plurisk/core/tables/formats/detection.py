@@ -39,9 +39,15 @@ def read_raw(source: BinaryIO, name: str, context: Context) -> RawTable:
         # Their text may quote a cell, so it goes no further.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
-        hint = ", or its text may need encoding" if kind in ("spss", "stata", "sas") else ""
+        if kind in ("spss", "sas") and (isinstance(error, UnicodeError) or "byte sequence" in str(error)):
+            raise InputError(
+                "Some of the file's text is not in the encoding that the file states. Give the right "
+                "encoding, with bad_bytes=replace if only a few bytes are wrong.",
+                "/encoding",
+                [sources.AS_UTF8, sources.AS_WINDOWS],
+            ) from None
         raise InputError(
-            f"The file can't be read as {kind}. It may be cut short, damaged or locked by a password{hint}. "
+            f"The file can't be read as {kind}. It may be cut short, damaged or locked by a password. "
             "Export and upload it again."
         ) from None
     drop_asked_rows(table, context)

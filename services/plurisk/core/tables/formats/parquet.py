@@ -7,7 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from plurisk.core.tables.raw import Context, RawColumn, RawTable, as_text
+from plurisk.core.limits import Limit
+from plurisk.core.tables import spelling
+from plurisk.core.tables.raw import Context, RawColumn, RawTable, as_text, respelled
+
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def read_parquet(source: BinaryIO, context: Context) -> RawTable:
@@ -16,19 +20,55 @@ def read_parquet(source: BinaryIO, context: Context) -> RawTable:
     groups = [footer.row_group(group) for group in range(footer.num_row_groups)]
     context.check_bytes(sum(group.total_byte_size for group in groups))
     values = sum(group.column(j).num_values for group in groups for j in range(group.num_columns))
-    context.limits.enforce("max_cells", values, "cells in a dataset")
+    context.limits.enforce(Limit.CELLS, values, "cells in a dataset")
     # Text stays in its dictionaries until the size of its repeats is known.
     leaves = [footer.schema.column(j) for j in range(footer.num_columns)]
     text = [
         leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY" and not leaf.max_repetition_level
     ]
-    file = pq.ParquetFile(source, metadata=footer, read_dictionary=text, page_checksum_verification=True)
+    file = pq.ParquetFile(
+        source,
+        metadata=footer,
+        read_dictionary=text,
+        page_checksum_verification=True,
+        coerce_int96_timestamp_unit="us",
+    )
     data = file.read(use_threads=False)
     data.validate(full=True)
-    data = data.flatten()
+    stated = footer.schema.to_arrow_schema()
+    while any(map(pa.types.is_struct, data.schema.types)):
+        data = data.flatten()
     context.check_bytes(sum(_text_bytes(chunk) for cells in data.columns for chunk in cells.chunks))
-    columns = [_column(name, cells) for name, cells in zip(data.column_names, data.columns, strict=True)]
+    about = stated.pandas_metadata or {}
+    factors = {
+        column["field_name"] for column in about.get("columns", []) if column["pandas_type"] == "categorical"
+    }
+    ordered = {field.name for field in stated if pa.types.is_dictionary(field.type) and field.type.ordered}
+    columns = []
+    for field, cells in zip(data.schema, data.columns, strict=True):
+        columns.append(column := _column(field.name, cells))
+        if pa.types.is_dictionary(cells.type) and field.name in ordered | factors:
+            levels = pa.chunked_array([chunk.dictionary for chunk in cells.chunks], cells.type.value_type)
+            order = [as_text(level) for level in levels.unique().to_pylist()]
+            # pandas sorts the categories that it isn't given.
+            column.order = order if field.name in ordered or order != sorted(order) else []
+        if kind := _unknown_type(field):
+            message = f"Its type, {kind}, is no number, date or level. It is read as its stored values."
+            context.decide(field.name, "unknown_type", message, warn=True)
     return RawTable(columns, np.arange(1, data.num_rows + 1))
+
+
+def _unknown_type(field: pa.Field) -> str | None:
+    name = getattr(
+        field.type, "extension_name", (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    )
+    if name in ("arrow.uuid", "arrow.bool8"):
+        return None
+    return name or (
+        str(field.type)
+        if pa.types.is_nested(field.type) or pa.types.is_fixed_size_binary(field.type)
+        else None
+    )
 
 
 def _text_bytes(chunk: pa.Array) -> int:
@@ -49,11 +89,20 @@ def _column(name: str, cells: pa.ChunkedArray) -> RawColumn:
         )
         if (pc.max(pc.abs(numbers)).as_py() or 0) < 1e15:
             return RawColumn(name, numbers=numbers)
+    if pa.types.is_duration(kind):
+        ticks = cells.cast(pa.int64())
+        column, distinct = RawColumn(name, numbers=ticks, declared="duration"), ticks.unique().drop_null()
+        respelled(
+            column, distinct, [spelling.clock(n / _PER_SECOND[kind.unit]) for n in distinct.to_pylist()]
+        )
+        return column
     if pa.types.is_timestamp(kind):
         cells = cells.cast(pa.timestamp("us"), safe=False)
-    elif pa.types.is_duration(kind) or pa.types.is_time(kind) or not _casts_to_text(cells):
+    elif pa.types.is_time(kind) or not _casts_to_text(cells):
+        cells = cells.cast(pa.time64("us"), safe=False) if pa.types.is_time(kind) else cells
         cells = pa.chunked_array([[as_text(cell) for cell in cells.to_pylist()]], pa.string())
-    return RawColumn(name, cells.cast(pa.string()))
+    dated = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    return RawColumn(name, cells.cast(pa.string()), declared="date" if dated else None)
 
 
 def _casts_to_text(cells: pa.ChunkedArray) -> bool:

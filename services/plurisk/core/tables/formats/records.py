@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from plurisk.core.errors import InputError, LimitError, quoted
+from plurisk.core.limits import Limit
 from plurisk.core.tables import spelling
 from plurisk.core.tables.header import HEAD_ROWS, find_header
 from plurisk.core.tables.raw import Context, RawTable, as_text, gather
+from plurisk.core.tables.source import chosen_table, table_choices
+from plurisk.core.wording import counted
 
 _SPACE = re.compile(r"\s*")
 _SHAPES = "Give a list of objects, one for each row, or one such object on each line."
@@ -30,7 +33,7 @@ def _values(text: str, context: Context) -> Iterator[Any]:
     def record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         nonlocal cells
         cells += len(pairs)
-        context.limits.enforce("max_cells", cells, "cells in a dataset")
+        context.limits.enforce(Limit.CELLS, cells, "cells in a dataset")
         if len(found := dict(pairs)) < len(pairs):
             twice = Counter(key for key, _ in pairs).most_common(1)[0][0]
             raise InputError(f"An object has the key '{twice}' twice. Rename or remove one.")
@@ -100,7 +103,7 @@ def _merge_spellings(keys: dict[str, None], rows: list[dict[str, Any]], context:
 
 def _flat(row: dict[str, Any], number: int, context: Context, depth: int = 1) -> dict[str, Any]:
     """{"labs": {"na": 140}} as {"labs.na": 140}."""
-    context.limits.enforce("max_json_depth", depth, "levels of nesting in JSON")
+    context.limits.enforce(Limit.JSON_DEPTH, depth, "levels of nesting in JSON")
     pairs = []
     for key, cell in row.items():
         inner = _flat(cell, number, context, depth + 1) if isinstance(cell, dict) else None
@@ -123,7 +126,10 @@ def _from_object(value: dict[str, Any], context: Context) -> RawTable:
         key for key, part in value.items() if isinstance(part, list) and part and isinstance(part[0], dict)
     ]
     if len(tables) > 1:
-        raise InputError(f"The JSON holds several tables: {quoted(tables)}. Upload one at a time.")
+        if context.options.sheet is None:
+            message = f"The JSON holds several tables: {quoted(tables)}. Give one as sheet."
+            raise InputError(message, "/sheet", table_choices(tables))
+        tables = [chosen_table(tables, lambda: dict.fromkeys(tables, 0), "table", context)]
     if tables:
         return _table(value[tables[0]], context)
     if parts and all(isinstance(part, list) for part in parts):
@@ -143,5 +149,7 @@ def _from_object(value: dict[str, Any], context: Context) -> RawTable:
 def _from_lists(names: list[Any], rows: list[list[Any]], first_row: int, context: Context) -> RawTable:
     for number, row in enumerate(rows, first_row):
         if len(row) != len(names):
-            raise InputError(f"Row {number} has {len(row)} cell(s), but there are {len(names)} column names.")
+            raise InputError(
+                f"Row {number} has {counted(len(row), 'cell')}, but the header has {len(names)}."
+            )
     return gather([as_text(name) for name in names], rows, first_row, context)

@@ -1,7 +1,9 @@
 """SPSS, Stata and SAS files, read by ReadStat, with their value labels and codes for missing."""
 
 import io
+import re
 import warnings
+from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,29 +13,48 @@ import pyreadstat
 
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.tables import spelling
+from plurisk.core.tables.asked import missing_ranges
+from plurisk.core.tables.dates import MONTH_NAMES
+from plurisk.core.tables.formats.displays import apply_display
 from plurisk.core.tables.formats.parquet import widened
-from plurisk.core.tables.raw import Context, RawColumn, RawTable, as_text, split_cells
+from plurisk.core.tables.raw import Context, RawColumn, RawTable, as_text, respelled, split_cells
+from plurisk.core.tables.source import PORTABLE, chosen_table, recoded
 from plurisk.core.tables.table import match
+from plurisk.core.values import Remedy
 
 _TRANSPORT_RECORD = 80
+_MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(ER|V8)  HEADER RECORD!{7}")
+# SPSS shows the numbers from 1 by these names.
+_NAMED = {
+    "WKDAY": "Sunday Monday Tuesday Wednesday Thursday Friday Saturday".split(),  # noqa: SIM905
+    "MONTH": MONTH_NAMES.title().split(),
+}
 
 
 def read_statistical(source: BinaryIO, context: Context) -> RawTable:
-    kind, limits = context.facts["format"], context.limits
+    kind, limits, options = context.facts["format"], context.limits, context.options
     source.seek(0)
-    transport = source.read(6) == b"HEADER"
-    if transport and source.seek(0, io.SEEK_END) % _TRANSPORT_RECORD:
-        raise InputError("The SAS transport file is cut short. Export and upload it again.")
-    sas = pyreadstat.read_xport if transport else pyreadstat.read_sas7bdat
-    reader: Any = {"spss": pyreadstat.read_sav, "stata": pyreadstat.read_dta, "sas": sas}[kind]
+    start = source.read(512)
+    reader: Any = {
+        "spss": pyreadstat.read_sav,
+        "stata": pyreadstat.read_dta,
+        "sas": pyreadstat.read_sas7bdat,
+    }[kind]
+    if transport := start.startswith(b"HEADER"):
+        reader, source = pyreadstat.read_xport, _member(source, context)
+    elif portable := re.match(PORTABLE, start):
+        reader = pyreadstat.read_por
+    # Where a file states no encoding, Latin-1 hands over its bytes, to be decoded as those of a CSV are.
+    as_bytes = transport or kind == "stata" or (options.encoding and not portable)
 
     def read(**arguments: Any) -> tuple[dict[str, Any], Any]:
         source.seek(0)
+        arguments |= {"encoding": "iso-8859-1"} if as_bytes else {}
         # Its warnings quote the file, and would reach the log.
         with warnings.catch_warnings(action="ignore"):
-            return reader(source, output_format="dict", encoding=context.options.encoding, **arguments)
+            return reader(source, output_format="dict", disable_datetime_conversion=True, **arguments)
 
-    _, about = read(metadataonly=True, **({"user_missing": True} if kind == "spss" else {}))
+    _, about = read(metadataonly=True, **({"user_missing": True} if reader is pyreadstat.read_sav else {}))
     width = len(about.column_names)
     context.check_size(about.number_rows or 0, width)
     context.check_bytes((about.number_rows or 0) * sum(about.variable_storage_width.values()))
@@ -52,16 +73,72 @@ def read_statistical(source: BinaryIO, context: Context) -> RawTable:
         column = RawColumn(name or "", text, numbers)
         if column.numbers is not None and about.readstat_variable_types.get(name) == "float":
             column.numbers = widened(column.numbers.cast(pa.float32()))
-        _note_missing_codes(column, about.missing_ranges.get(name, []), context)
-        labels = about.variable_value_labels.get(name)
-        if labels and context.options.value_labels and not match(column.name, context.options.numeric):
-            _apply_labels(column, {as_text(code).strip(): text for code, text in labels.items()}, context)
+        column.labels = {
+            as_text(code).strip(): text for code, text in about.variable_value_labels.get(name, {}).items()
+        }
         columns.append(column)
+    if as_bytes:
+        _decode(columns, context)
+    for name, column in zip(about.column_names, columns, strict=True):
+        _note_missing_codes(column, about.missing_ranges.get(name, []), context)
+        display, as_stored = (
+            about.original_variable_types.get(name) or "",
+            match(column.name, options.numeric),
+        )
+        named = _NAMED.get(display.rstrip("0123456789."), []) if kind == "spss" else []
+        labels, column.labels = column.labels or {str(n): text for n, text in enumerate(named, 1)}, {}
+        if labels and options.value_labels and not as_stored:
+            _apply_labels(column, labels, context)
+        if column.numbers is not None:
+            apply_display(column, display, bool(as_stored), context)
     return RawTable(columns, np.arange(1, height + 1))
+
+
+def _member(source: BinaryIO, context: Context) -> BinaryIO:
+    """One table of a transport file, as a file of its own. ReadStat would take the next one for more rows."""
+    source.seek(0)
+    data = source.read()
+    if len(data) % _TRANSPORT_RECORD:
+        raise InputError("The SAS transport file is cut short. Export and upload it again.")
+    starts = [found.start() for found in _MEMBER.finditer(data) if not found.start() % _TRANSPORT_RECORD]
+    spans = {}
+    for start, end in pairwise([*starts, len(data)]):
+        header = data[start : start + 3 * _TRANSPORT_RECORD].decode("latin-1")
+        name = header[2 * _TRANSPORT_RECORD + 8 :][: 32 if "MEMBV8" in header else 8].strip(spelling.PADDING)
+        spans[f"{name} ({len(spans) + 1})" if name in spans else name] = start, end
+    sizes = {name: end - start for name, (start, end) in spans.items()}
+    start, end = spans[chosen_table(list(spans), lambda: sizes, "table", context)]
+    return source if len(spans) == 1 else io.BytesIO(data[: starts[0]] + data[start:end])
+
+
+def _decode(columns: list[RawColumn], context: Context) -> None:
+    """Decode names, labels and cells together, which ReadStat gave with a character for each byte."""
+    places: dict[str, tuple[RawColumn, bool]] = {}
+    for column in columns:
+        places |= dict.fromkeys([column.name, *column.labels, *column.labels.values()], (column, False))
+        if column.text is not None:
+            foreign = column.text.filter(pc.invert(pc.string_is_ascii(column.text)))
+            places |= dict.fromkeys(foreign.unique().to_pylist(), (column, True))
+    data = "\0".join(places).encode("latin-1")
+
+    def place(offset: int) -> str:
+        text = list(places)[data.count(0, 0, offset)]
+        column, in_cell = places[text]
+        where = f"row {pc.index(column.text, text).as_py() + 1}" if in_cell else "the name or labels"
+        return f"{where} of '{column.name}'"
+
+    decoded = dict(zip(places, recoded(data, place, context).decode().split("\0"), strict=True))
+    for column in columns:
+        column.name = decoded[column.name]
+        column.labels = {decoded[code]: decoded[text] for code, text in column.labels.items()}
+        if column.text is not None and not pc.all(pc.string_is_ascii(column.text), min_count=0).as_py():
+            distinct = column.text.unique().drop_null()
+            respelled(column, distinct, [decoded.get(text, text) for text in distinct.to_pylist()])
 
 
 def _note_missing_codes(column: RawColumn, ranges: list[dict[str, Any]], context: Context) -> None:
     ends = [(part["lo"], part["hi"]) for part in ranges]
+    # ReadStat has already emptied the cells that hold a declared number, but not those with declared text.
     if words := [low for low, _ in ends if isinstance(low, str)]:
         if column.text is not None:
             column.text = pc.if_else(pc.is_in(column.text, pa.array(words)), None, column.text)
@@ -82,17 +159,31 @@ def _apply_labels(column: RawColumn, labels: dict[str, str], context: Context) -
     codes = [as_text(code).strip() for code in distinct.to_pylist()]
     declared = spelling.declared_numbers(context.options.missing, context.options.decimal or ".")
     absent = {"", "nan", *context.options.missing, *map(as_text, declared)}
+    if column.numbers is not None:
+        for low, high in missing_ranges(column.name, context.options):
+            absent |= {as_text(code) for code in distinct.to_pylist() if low <= code <= high}
     met = [code for code in codes if code in labels and code not in absent]
     if met and (column.numbers is None or set(codes) <= labels.keys() | absent):
-        text = pa.array(["" if code in absent else labels.get(code) or code for code in codes], pa.string())
-        column.text, column.numbers = text.take(pc.index_in(cells, distinct)), None
+        texts = ["" if code in absent else labels.get(code) or code for code in codes]
+        respelled(column, distinct, texts)
         column.labels = labels
+        if set(codes) <= labels.keys() | absent:
+            column.order = [texts[j] for j in pc.sort_indices(distinct).to_pylist()]
         context.decide(column.name, "value_labels", "Its codes are replaced with their labels.")
     elif met:
+        values = distinct.to_numpy()
+        plain = values[[code not in labels and code not in absent for code in codes]]
+        # The two ends of a scale lie next to its other values, and a code for missing doesn't.
+        apart = [code for code in met if np.abs(plain - float(code)).min() > max(1, np.ptp(plain) / 20)]
+        remedy = Remedy.upload(
+            "Count the labelled values far from the rest as missing",
+            missing_in=[f"{column.name}:{code}" for code in apart],
+        )
         context.decide(
             column.name,
             "partly_labelled",
             f"Only some values have labels ({quoted((f'{code} = {labels[code]}' for code in met), 5)}), "
-            "so it stays numeric. If one of them means missing, give it in missing.",
+            "so it stays numeric." + " If one of them means missing, give it in missing_in." * bool(apart),
             warn=True,
+            remedies=[remedy] if apart else [],
         )

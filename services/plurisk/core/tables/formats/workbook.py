@@ -4,37 +4,82 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
 from itertools import chain, islice
 from typing import IO, Any, BinaryIO
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from plurisk.core.errors import InputError, quoted
+from plurisk.core.errors import InputError
+from plurisk.core.limits import Limit
+from plurisk.core.tables import spelling
+from plurisk.core.tables.formats.sheet_xml import Corrections, column_number, corrections
 from plurisk.core.tables.header import HEAD_ROWS, find_header
 from plurisk.core.tables.layout import drop_other_rows
 from plurisk.core.tables.raw import Context, RawTable, as_text, gather
-from plurisk.core.tables.table import match
+from plurisk.core.tables.source import chosen_table
+from plurisk.core.wording import counted
 
+# The record in which an xls file defines a number format of three zeros or more, in either width of text.
+_XLS_ZEROS = re.compile(rb"(?s)\x1e\x04.{4}[\x03-\x20]\x00(?:\x00000|\x01(?:0\x00){3})")
 # A cell with content: its tag doesn't close itself.
 _CELL = re.compile(rb"""c [^<>]*?\br=["']([A-Za-z]+)([0-9]+)["'][^<>]*(?<!/)>""")
 
 
 def read_workbook(source: BinaryIO, context: Context) -> RawTable:
-    if context.facts["format"] == "xlsx":
+    if xlsx := context.facts["format"] == "xlsx":
         _check_unpacked(source, context)
     source.seek(0)
     with CalamineWorkbook.from_filelike(source) as book:
         sheet = _sheet(book, context)
-    context.facts["sheet"] = sheet.name
     if sheet.start is None:
         raise InputError(f"Sheet '{sheet.name}' is empty.", "/sheet")
-    rows = _rows(sheet)
+    if xlsx:
+        with zipfile.ZipFile(source) as archive:
+            corrected = corrections(archive, sheet.name)
+    else:
+        corrected = _xls_corrections(source, sheet, context)
+    timed: set[int] = set()
+    rows = _rows(sheet, corrected, timed)
     head = list(islice(rows, sheet.start[0] + (context.options.header_row or 0) + HEAD_ROWS))
     header = find_header([[as_text(cell) for cell in row] for row in head], context)
     names = [as_text(cell) for cell in head[header - 1]] if header else [""] * len(head[-1])
     table = gather(names, chain(head[header:], rows), header + 1, context)
     drop_other_rows(table, context)
+    for j, column in enumerate(table.columns):
+        column.declared = "duration" if j in timed else None
+        formulas = set(corrected.uncalculated.get(j + sheet.start[1], ())) - set(context.skipped)
+        if formulas := {row for row in formulas if row > header}:
+            message = (
+                f"It has {counted(len(formulas), 'formula')} without a stored result, first in row "
+                f"{min(formulas)}. What was never calculated counts as missing. Open the file in Excel, "
+                "save it and upload it again."
+            )
+            context.decide(spelling.tidy(column.name), "uncalculated_formulas", message, warn=True)
     return table
+
+
+def _xls_corrections(source: BinaryIO, sheet: CalamineSheet, context: Context) -> Corrections:
+    """Calamine doesn't say which cell of an xls file has which format, so go by the values."""
+    source.seek(0)
+    if _XLS_ZEROS.search(source.read()):
+        context.warn(
+            "unknown_format",
+            "The workbook has a number format with leading zeros, such as 00000, which can't be read from "
+            "xls. Codes such as 00101 become the number 101. To keep them, save the file as xlsx.",
+        )
+    found = Corrections()
+    for j, cells in enumerate(zip(*sheet.to_python(skip_empty_area=False), strict=True)):
+        days = {i: cell for i, cell in enumerate(cells) if isinstance(cell, date)}
+        years = {cell.year for cell in days.values()}
+        # 26:30 in the format h:mm comes as 02:30 on the first day of the workbook's calendar.
+        if years in ({1900}, {1904}) and any(isinstance(cell, datetime | time) for cell in cells):
+            for i, cell in days.items():
+                instant = cell if isinstance(cell, datetime) else datetime.combine(cell, time.min)
+                # Excel counts a 29 February 1900.
+                zero = datetime(1904, 1, 1) if 1904 in years else datetime(1899, 12, 30 + (cell.month < 3))
+                found.cells[i][j] = instant - zero
+    return found
 
 
 def _check_unpacked(source: BinaryIO, context: Context) -> None:
@@ -57,44 +102,38 @@ def _check_extent(content: IO[bytes], context: Context) -> None:
         if cells := _CELL.findall(rest + block):
             letters, digits = map(set, zip(*cells, strict=True))
             height = max(height, *map(int, digits))
-            width = max(width, *map(_column_number, letters))
-            context.limits.enforce("max_cells", max(height - HEAD_ROWS, 0) * width, "cells in a worksheet")
+            width = max(width, *map(column_number, letters))
+            context.limits.enforce(Limit.CELLS, max(height - HEAD_ROWS, 0) * width, "cells in a worksheet")
         rest = block[-512:]
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
 
 
 def _sheet(book: CalamineWorkbook, context: Context) -> CalamineSheet:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    names = [sheet.name for sheet in sheets]
-    if (asked := context.options.sheet) is not None:
-        found = match(asked, names) or [name for n, name in enumerate(names, 1) if str(n) == asked.strip()]
-        if not found:
-            raise InputError(
-                f"The workbook has no sheet '{asked}'. Its sheets are {quoted(names)}.", "/sheet"
-            )
-        return book.get_sheet_by_name(found[0])
-    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
-    largest, tables = None, []
-    for sheet in map(book.get_sheet_by_name, visible):
-        if sheet.height > 1 and sheet.width > 1:
-            tables.append(sheet.name)
-        if largest is None or sheet.height * sheet.width > largest.height * largest.width:
-            largest = sheet
-    if largest is None:
+    if not (names := [sheet.name for sheet in sheets]):
         raise InputError("The workbook has no worksheet.")
-    if others := [name for name in tables if name != largest.name]:
-        context.warn(
-            "other_sheets",
-            f"Only the largest sheet, '{largest.name}', is read. To read {quoted(others)}, give sheet.",
-        )
-    return largest
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+    largest: dict[str, CalamineSheet] = {}
+
+    def sizes() -> dict[str, int]:
+        found, tables = dict[str, int](), set()
+        for sheet in map(book.get_sheet_by_name, visible):
+            if sheet.height * sheet.width > max(found.values(), default=-1):
+                largest.clear()
+                largest[sheet.name] = sheet
+            found[sheet.name] = sheet.height * sheet.width
+            if sheet.height > 1 and sheet.width > 1:
+                tables.add(sheet.name)
+        return {name: size for name, size in found.items() if name in tables or name in largest}
+
+    name = chosen_table(names, sizes, "sheet", context)
+    return largest[name] if name in largest else book.get_sheet_by_name(name)
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
-    """Rows from the sheet's first. Cells merged down a column each get the value shown over them."""
+def _rows(sheet: CalamineSheet, corrected: Corrections, timed: set[int]) -> Iterator[list[Any]]:
+    """Rows from the sheet's first. Cells merged down a column each get the value shown over them.
+
+    `timed` gets the columns that hold a duration.
+    """
     left = sheet.start[1] if sheet.start else 0
     merges: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
@@ -102,6 +141,11 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
             merges[top].append((column - left, bottom))
     running: dict[int, tuple[int, Any]] = {}
     for index, row in enumerate(sheet.iter_rows()):
+        for column, cell in corrected.cells.pop(index, {}).items():
+            if 0 <= column - left < len(row):
+                row[column - left] = cell
+        if timedelta in map(type, row):
+            timed.update(j for j, cell in enumerate(row) if type(cell) is timedelta)
         running = {j: (bottom, cell) for j, (bottom, cell) in running.items() if bottom >= index}
         for j, (_, cell) in running.items():
             row[j] = cell
