@@ -36,7 +36,7 @@ class Strays:
 
     @property
     def top_coded(self) -> bool:
-        return self.bounds.any() and not (self.bounds & self.found.cells.matching("^[<≤＜]")).any()
+        return bool(self.bounds.any()) and not (self.bounds & self.found.cells.matching("^[<≤＜]")).any()
 
     @property
     def other_order(self) -> Bools:

@@ -5,6 +5,7 @@ import zipfile
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Any
 from xml.etree import ElementTree
 
 from plurisk.core.tables.formats.displays import zero_padded
@@ -22,7 +23,7 @@ _LONGEST_DAYS = 7_000
 class Corrections:
     """`cells` holds what to read in place of calamine's values, by row and then column, both from 0."""
 
-    cells: defaultdict[int, dict[int, object]] = field(default_factory=lambda: defaultdict(dict))
+    cells: defaultdict[int, dict[int, Any]] = field(default_factory=lambda: defaultdict(dict))
     uncalculated: defaultdict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
 
 

@@ -101,7 +101,7 @@ def _member(source: BinaryIO, context: Context) -> BinaryIO:
     if len(data) % _TRANSPORT_RECORD:
         raise InputError("The SAS transport file is cut short. Export and upload it again.")
     starts = [found.start() for found in _MEMBER.finditer(data) if not found.start() % _TRANSPORT_RECORD]
-    spans = {}
+    spans: dict[str, tuple[int, int]] = {}
     for start, end in pairwise([*starts, len(data)]):
         header = data[start : start + 3 * _TRANSPORT_RECORD].decode("latin-1")
         name = header[2 * _TRANSPORT_RECORD + 8 :][: 32 if "MEMBV8" in header else 8].strip(spelling.PADDING)
