@@ -9,6 +9,8 @@ from pathlib import Path
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
@@ -94,6 +96,29 @@ def as_statistical(kind, frame, **arguments):
     with tempfile.TemporaryDirectory() as folder:
         getattr(pyreadstat, f"write_{kind}")(frame, path := Path(folder, "file"), **arguments)
         return path.read_bytes()
+
+
+def as_parquet(arguments=None, /, **columns):
+    pq.write_table(pa.table(columns), file := io.BytesIO(), **arguments or {})
+    return file.getvalue()
+
+
+def displayed(kind, display, stored):
+    """An SPSS, Stata or SAS file whose column x has a display format."""
+    frame = pd.DataFrame({"x": stored, "row": range(len(stored))}, dtype=float)
+    return as_statistical(kind, frame, variable_format={"x": display})
+
+
+def formatted(display, stored, epoch=None):
+    """A workbook whose column x has a number format, on its second sheet and away from the corner."""
+    book = openpyxl.Workbook()
+    book.epoch = epoch or book.epoch
+    sheet = book.create_sheet("Data")
+    for row in [("row", "x"), *enumerate(stored)]:
+        sheet.append([None, *row])
+        sheet.cell(sheet.max_row, 3).number_format = display
+    book.save(file := io.BytesIO())
+    return file.getvalue()
 
 
 def frame():

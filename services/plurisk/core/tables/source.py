@@ -18,8 +18,8 @@ from plurisk.core.tables.table import match
 from plurisk.core.values import Remedy
 
 PORTABLE = rb"(?s:.{40})ASCII SPSS PORT FILE|(?s:.{456,480})SPSSPORT"
-AS_UTF8 = Remedy.upload("Read it as UTF-8, and mark the stray bytes", encoding="utf-8", bad_bytes="replace")
-AS_WINDOWS = Remedy.upload("Read it as Windows-1252", encoding="windows-1252")
+
+_AS_UTF8 = Remedy.upload("Read it as UTF-8, and mark the stray bytes", encoding="utf-8", bad_bytes="replace")
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SIGNATURES: dict[Format, bytes] = {
@@ -116,16 +116,18 @@ def recoded(data: bytes, place: Callable[[int], str], context: Context) -> bytes
     except UnicodeError as error:
         fault = f"The file is not {name} text in {place(getattr(error, 'start', 0))}."
         if options.bad_bytes is None:
-            marked = Remedy.upload("Mark the stray bytes", encoding=name, bad_bytes="replace")
-            remedies = (
-                [marked]
-                if options.encoding is None or _has_utf8(data)
-                else [Remedy.upload("Leave encoding out", encoding=None)]
-            )
+            if _mostly_in("utf-8", data):
+                remedy = _AS_UTF8
+            elif _mostly_in(encoding, data):
+                remedy = Remedy.upload("Mark the stray bytes", bad_bytes="replace")
+            elif not data.startswith((b"\xff\xfe", b"\xfe\xff")) and _mostly_in("cp1252", data):
+                remedy = Remedy.upload("Read it as Windows-1252", encoding="windows-1252")
+            else:
+                remedy = Remedy.upload("Leave encoding out", encoding=None)
             raise InputError(
                 f"{fault} Give the right encoding, or bad_bytes=replace if only a few bytes are wrong.",
                 "/encoding",
-                remedies,
+                [remedy] if options.encoding or _mostly_in("utf-8", data) else [],
             ) from None
         context.warn("bad_bytes", f"{fault} That byte, and any like it, is read as '\ufffd'.")
         text = data.decode(encoding, "replace")
@@ -134,20 +136,20 @@ def recoded(data: bytes, place: Callable[[int], str], context: Context) -> bytes
     return text.removeprefix("\ufeff").encode()
 
 
-def _has_utf8(data: bytes) -> bool:
-    """Whether most letters beyond ASCII are valid UTF-8, which bytes in another encoding seldom are."""
-    text = data.decode(errors="replace")
+def _mostly_in(encoding: str, data: bytes) -> bool:
+    """Whether the encoding reads most of the letters beyond ASCII."""
+    text = data.decode(encoding, "replace")
     return len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd")
 
 
 def _report_assumed(data: bytes, place: Callable[[int], str], context: Context) -> None:
     start = len(data.decode(errors="replace").partition("\ufffd")[0].encode())
     message = f"The text is not UTF-8 in {place(start)}, so the encoding Windows-1252 (cp1252) is assumed. "
-    if _has_utf8(data):
+    if garbled := _mostly_in("utf-8", data):
         message += "That garbles the rest, which is UTF-8: give encoding=utf-8 and bad_bytes=replace."
     else:
         message += "If accented letters look wrong, give the file's encoding, such as cp1250 or shift_jis."
-    context.warn("assumed_encoding", message, [AS_UTF8] if _has_utf8(data) else [])
+    context.warn("assumed_encoding", message, [_AS_UTF8] if garbled else [])
 
 
 def chosen_table(names: list[str], sizes: Callable[[], dict[str, int]], what: str, context: Context) -> str:

@@ -105,8 +105,9 @@ def _codes(cells: Cells, numerals: Numerals) -> bool:
     if not valid.any() or not (count := cells.count(padded(cells, valid))):
         return False
     rows = cells.count(valid)
-    small = np.fmax(*numerals.under.values())[valid].max() < 1000
-    return not (small and valid.sum() < rows and rows >= 20 and count <= max(1, rows // 50))
+    values = np.fmax(*numerals.under.values())[valid]
+    measured = values.max() < 1000 and (len(values) < rows or (values % 1).any())
+    return not (measured and rows >= 20 and count <= max(1, rows // 50))
 
 
 def _mostly_numbers(cells: Cells, numerals: Numerals, present: Bools) -> bool:

@@ -113,7 +113,8 @@ def _negative_codes(values: Floats, counts: Ints) -> int:
     codes, rest = values[:size], values[size:]
     if not 0 < size <= _MOST_CODES or len(rest) < 2 or (codes % 1).any() or -codes[0] == rest[-1]:
         return 0
-    if not all(code >= -9 or _NINES.fullmatch(label(-code)) for code in codes.tolist()):
+    usual = np.array([code == -1 or bool(_NINES.fullmatch(label(-code))) for code in codes.tolist()])
+    if not usual.any() or (codes[~usual] < -9).any():
         return 0
     # On a scale of whole numbers, -1 may just be the step below 0.
     apart = rest[0] - codes[-1] > 1 or (size == 1 and (rest % 1).any() and 100 * counts[0] >= counts.sum())

@@ -39,13 +39,11 @@ def read_raw(source: BinaryIO, name: str, context: Context) -> RawTable:
         # Their text may quote a cell, so it goes no further.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
-        if kind in ("spss", "sas") and (isinstance(error, UnicodeError) or "byte sequence" in str(error)):
-            raise InputError(
-                "Some of the file's text is not in the encoding that the file states. Give the right "
-                "encoding, with bad_bytes=replace if only a few bytes are wrong.",
-                "/encoding",
-                [sources.AS_UTF8, sources.AS_WINDOWS],
-            ) from None
+        undecodable = isinstance(error, UnicodeError) or "byte sequence" in str(error)
+        if undecodable and kind in ("spss", "sas") and context.options.encoding is None:
+            # ReadStat doesn't say where. Decoding the text ourselves raises an error that does.
+            options = context.options.model_copy(update={"encoding": "utf-8", "bad_bytes": None})
+            read_raw(source, name, Context(options, context.limits))
         raise InputError(
             f"The file can't be read as {kind}. It may be cut short, damaged or locked by a password. "
             "Export and upload it again."

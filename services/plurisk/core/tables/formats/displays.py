@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from plurisk.core.tables import spelling
 from plurisk.core.tables.raw import Context, RawColumn, as_text, respelled
+from plurisk.core.tables.table import match
 from plurisk.core.values import Floats, Remedy
 
 # By program, the formats of each meaning. The first that matches holds.
@@ -82,6 +83,8 @@ def apply_display(column: RawColumn, display: str, as_stored: bool, context: Con
     elif as_stored:
         return
     elif meaning is None or found is None:
+        if match(column.name, context.options.categorical + context.options.text):
+            return
         message = (
             f"Its format, {display}, is not defined in the file, so it is read as the stored numbers. If "
             "they are codes, list it in categorical, and if they are amounts, in numeric."
