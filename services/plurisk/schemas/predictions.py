@@ -2,7 +2,7 @@ from pydantic import Field
 
 from plurisk.core.models.prediction import Prediction, SetPrediction
 from plurisk.core.values import Notice, Result, Row, Spec
-from plurisk.schemas.resources import Listed, Page, Resource
+from plurisk.schemas.resources import Listed, Named, Page, Resource
 
 
 class Rows(Spec):
@@ -26,7 +26,7 @@ class SetPredictions(Result):
     predictions: list[SetPrediction]
 
 
-class BatchRequest(Spec):
+class BatchRequest(Named):
     dataset_id: str
     patient_id: str | None = Field(
         None, description="The column of ids. By default, the one used in training."
@@ -52,8 +52,9 @@ class SetBatchRow(SetPrediction, Placed):
 
 class BatchSummary(Listed):
     dataset_id: str
-    model_id: str = Field(description="For a set, its base model.")
+    model_id: str = Field(description="For a set, its base model. For a study, its consensus.")
     rashomon_set_id: str | None
+    study_id: str | None = None
     row_count: int
 
 

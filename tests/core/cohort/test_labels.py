@@ -17,8 +17,8 @@ def test_without_labels_the_columns_are_quoted():
 
 
 def test_labels_and_units_are_found_despite_case_and_spaces():
-    labels = {"STATUS": "dementia", "status=2": "death", " na [mmol/l]": "sodium"}
-    found = phrases("time_to_event", labels=labels, units={"Years": "years", "Na [mmol/L]": "mmol/L"})
+    titles = {"STATUS": "dementia", "status=2": "death", " na [mmol/l]": "sodium"}
+    found = phrases("time_to_event", titles=titles, units={"Years": "years", "Na [mmol/L]": "mmol/L"})
     assert (found.title, found.competing) == ("risk of dementia within 3 years", ["death"])
     assert found.heading("Na [mmol/L]") == "sodium (mmol/L)"
     assert (found.amount("Na [mmol/L]", 140.5), found.duration(1)) == ("140.5 mmol/L", "1 year")
@@ -27,5 +27,5 @@ def test_labels_and_units_are_found_despite_case_and_spaces():
 @pytest.mark.parametrize("key", ["staus", "status = 7"])
 def test_a_label_for_nothing_is_refused(key):
     with pytest.raises(InputError) as caught:
-        phrases("time_to_event", labels={key: "death"})
-    assert caught.value.pointer == f"/labels/{key}"
+        phrases("time_to_event", titles={key: "death"})
+    assert caught.value.pointer == f"/titles/{key}"

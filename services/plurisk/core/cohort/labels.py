@@ -14,7 +14,7 @@ from plurisk.core.values import Remedy, Result
 from plurisk.core.wording import named, plain, shortened
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
-Labels = Annotated[
+Titles = Annotated[
     dict[str, Words],
     Field(
         default_factory=dict,
@@ -28,9 +28,9 @@ Units = Annotated[
 
 
 class Labelled(Result):
-    """A body that carries its question's labels and units."""
+    """A body that carries its question's titles and units."""
 
-    labels: Labels
+    titles: Titles
     units: Units
 
 
@@ -38,7 +38,7 @@ class _Asked(Protocol):
     @property
     def outcome(self) -> Outcome: ...
     @property
-    def labels(self) -> Mapping[str, str]: ...
+    def titles(self) -> Mapping[str, str]: ...
     @property
     def units(self) -> Mapping[str, str]: ...
 
@@ -48,21 +48,25 @@ class Phrases:
     """Parts of sentences and titles. They are users' text, so whoever writes a page escapes them."""
 
     outcome: Outcome
-    labels: Mapping[str, str] = field(default_factory=dict)
+    titles: Mapping[str, str] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self.titles
 
     @classmethod
     def of(cls, asked: _Asked) -> Self:
         """Of a settled question, or of a body that has an `outcome` and is `Labelled`."""
-        return cls(asked.outcome, asked.labels, asked.units)
+        return cls(asked.outcome, asked.titles, asked.units)
 
     def feature(self, name: str) -> str:
-        """Within a sentence: `systolic pressure`, or without a label `“sbp”`."""
-        return shortened(self.labels[name], 100) if name in self.labels else named(name)
+        """Within a sentence: `systolic pressure`, or without a title `“sbp”`."""
+        return shortened(self.titles[name], 100) if name in self.titles else named(name)
 
     def heading(self, name: str) -> str:
         """On an axis or in a table: `systolic pressure (mmHg)`, or just `sbp`."""
-        text = self.labels.get(name, name)
+        text = self.titles.get(name, name)
         return f"{text} ({self.units[name]})" if name in self.units else text
 
     def amount(self, name: str, value: float) -> str:
@@ -83,7 +87,7 @@ class Phrases:
         if not isinstance(outcome := self.outcome, Binary | TimeToEvent):
             return None
         keys = _code_key(column := _event_column(outcome), outcome.positive), column
-        return next((self.feature(key) for key in keys if key in self.labels), None)
+        return next((self.feature(key) for key in keys if key in self.titles), None)
 
     @property
     def competing(self) -> list[str]:
@@ -108,7 +112,7 @@ class Phrases:
             return ""
         if self.time_unit:
             return f"within {self.duration(outcome.horizon)}"
-        return f"by {named(f'{self.labels.get(outcome.time, outcome.time)} = {plain(outcome.horizon)}')}"
+        return f"by {named(f'{self.titles.get(outcome.time, outcome.time)} = {plain(outcome.horizon)}')}"
 
     @property
     def title(self) -> str:
@@ -117,13 +121,13 @@ class Phrases:
         return f"{noun} of {self.event} {self.horizon}".strip()
 
 
-def settle_labels(table: Table, outcome: Outcome, labels: Mapping[str, str]) -> dict[str, str]:
+def settle_titles(table: Table, outcome: Outcome, titles: Mapping[str, str]) -> dict[str, str]:
     """With columns and codes as the table spells them."""
     column = _event_column(outcome)
     keys = {_code_key(column, code).replace(" ", ""): _code_key(column, code) for code in _codes(outcome)}
     settled = {}
-    for key, words in labels.items():
-        pointer, found = pointer_to("/labels", key), match(key.replace(" ", ""), keys)
+    for key, words in titles.items():
+        pointer, found = pointer_to("/titles", key), match(key.replace(" ", ""), keys)
         if keys and not found and "=" in key and not match(key, (one.name for one in table.columns)):
             raise InputError(f"'{key}' is no column, and none of {quoted(keys.values())}.", pointer)
         settled[keys[found[0]] if found else table.find(key, pointer).name] = words

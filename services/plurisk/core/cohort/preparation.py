@@ -9,7 +9,7 @@ import numpy as np
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.folds import assign_folds, check_folds, folds_by_site
-from plurisk.core.cohort.labels import settle_labels, settle_units
+from plurisk.core.cohort.labels import settle_titles, settle_units
 from plurisk.core.cohort.layouts import check_layout
 from plurisk.core.cohort.outcomes import Outcome, occurring
 from plurisk.core.cohort.question import Question
@@ -133,7 +133,7 @@ def _settled(table: Table, question: Question, outcome: Outcome, selection: Sele
         categorical=selection.categorical,
         patient_id=selection.patient_id,
         fold_by=selection.fold_by,
-        labels=settle_labels(table, outcome, question.labels),
+        titles=settle_titles(table, outcome, question.titles),
         units=settle_units(table, outcome, selection.features, question.units),
     )
 

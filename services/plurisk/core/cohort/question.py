@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from plurisk.core.cohort.labels import Labels, Units
+from plurisk.core.cohort.labels import Titles, Units
 from plurisk.core.cohort.outcomes import Outcome
 from plurisk.core.values import Seed, Spec
 
@@ -26,5 +26,9 @@ class Question(Spec):
     )
     seed: Seed = 0
     device: Literal["auto", "cpu", "gpu"] = "auto"
-    labels: Labels
+    titles: Titles
     units: Units
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.titles

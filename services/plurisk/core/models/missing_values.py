@@ -26,10 +26,15 @@ def gap_rules(models: Sequence[Model]) -> GapRules:
 def cohort_summary(prepared: PreparedCohort, models: Sequence[Model]) -> CohortSummary:
     """`models` were fitted to this cohort."""
     gaps = [j for j, feature in enumerate(prepared.cohort.features) if feature.missing]
-    treatments = {how for j in gaps for how, _ in _stand_ins(models, j)}
+    treatments = {how for j in gaps for how in treatments_of(models, j)}
     if prepared.cohort.multiple_imputation and any(model.uncertainty for model in models):
         treatments = treatments - {"imputed"} | {"multiple"}
     return summarise_cohort(prepared, treatments)
+
+
+def treatments_of(models: Sequence[Model], position: int) -> list[Treatment]:
+    """What the models do with a gap in one feature. Empty if none of them reads it."""
+    return sorted({how for how, _ in _stand_ins(models, position)})
 
 
 def with_known_gaps(model: Model, training: Table) -> Model:

@@ -29,13 +29,17 @@ class RowError(InputError):
 class Prediction(Result):
     value: float | str = Field(description="A risk from 0 to 1, a number, or the likeliest class.")
     probabilities: dict[str, float] | None = Field(None, exclude_if=is_none)
-    interval: Interval | None = Field(None, exclude_if=is_none, description="A regression's, around `value`.")
+    interval: Interval | None = Field(
+        None,
+        exclude_if=is_none,
+        description="Of a regression or a consensus. Among classes, it is of the set's explained one.",
+    )
     curve: SurvivalCurve | None = Field(None, exclude_if=is_none)
     warnings: list[Notice]
 
 
 class SetPrediction(Prediction):
-    """`value` is the base model's. For a multiclass outcome, the range is of the set's explained class."""
+    """`value` is the base model's, or a study's consensus's. A class's range is of the explained one."""
 
     low: float
     high: float
@@ -52,24 +56,37 @@ def predict(model: Model, patients: Patients) -> list[Prediction]:
 
 
 def predict_across(
-    members: Sequence[Model], patients: Patients, threshold: float | None, explained_class: str | None
+    members: Sequence[Model],
+    patients: Patients,
+    threshold: float | None,
+    explained_class: str | None,
+    caveats: Sequence[Notice] = (),
+    consensus: Model | None = None,
 ) -> list[SetPrediction]:
-    """`members` share their features, and the first is the base model."""
-    base = members[0]
-    outputs = _outputs(members, patients)
+    """`members` share their features, and give the range. `caveats` go with every patient.
+
+    The value and its interval are those of the `consensus`. Without one, the value is the first member's.
+    """
+    outputs, base = _outputs(members, patients), consensus or members[0]
     spread = outputs[..., 0 if explained_class is None else base.classes.index(explained_class)]
-    lows, highs = spread.min(axis=0).tolist(), spread.max(axis=0).tolist()
-    answers, warnings = _answers(outputs[0], base.classes), warnings_for(members, patients)
+    parts = (
+        _answers(outputs[0] if consensus is None else _outputs([consensus], patients)[0], base.classes),
+        [None] * len(patients.matrix) if consensus is None else _intervals(consensus, patients),
+        spread.min(axis=0).tolist(),
+        spread.max(axis=0).tolist(),
+        warnings_for([base, *members], patients),
+    )
     return [
         SetPrediction(
             value=value,
             probabilities=probabilities,
+            interval=interval,
             low=low,
             high=high,
             crosses_threshold=None if threshold is None else low < threshold <= high,
-            warnings=notices,
+            warnings=[*caveats, *notices],
         )
-        for (value, probabilities), low, high, notices in zip(answers, lows, highs, warnings, strict=True)
+        for (value, probabilities), interval, low, high, notices in zip(*parts, strict=True)
     ]
 
 
