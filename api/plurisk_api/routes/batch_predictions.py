@@ -30,7 +30,7 @@ def get_batch_prediction(access: Granted, batch_id: Id, query: Annotated[BatchQu
         query.format is None and "text/csv" in access.request.headers.get("accept", "")
     ):
         return StreamingResponse(
-            _as_csv(read_pages(access.loader, batch_id, range(batch.row_count))),
+            _as_csv(read_pages(access.loader, batch_id, range(batch.row_count)), batch.has_intervals),
             media_type="text/csv",
             headers={"Content-Disposition": f'attachment; filename="{batch.id}.csv"'},
         )
@@ -39,15 +39,17 @@ def get_batch_prediction(access: Granted, batch_id: Id, query: Annotated[BatchQu
     return json_response(BatchPage.model_validate({**dict(batch), "items": items, "next_cursor": cursor}))
 
 
-def _as_csv(pages: Iterator[list[dict[str, Any]]]) -> Iterator[str]:
+def _as_csv(pages: Iterator[list[dict[str, Any]]], intervals: bool) -> Iterator[str]:
     for number, page in enumerate(pages):
-        rows = [_flat(item) for item in page]
+        rows = [_flat(item, intervals) for item in page]
         if number == 0:
             yield BYTE_ORDER_MARK + csv_text([list(rows[0])])
         yield csv_text(list(row.values()) for row in rows)
 
 
-def _flat(item: dict[str, Any]) -> dict[str, Any]:
+def _flat(item: dict[str, Any], intervals: bool) -> dict[str, Any]:
     probabilities = {f"probability_{name}": value for name, value in item.pop("probabilities", {}).items()}
     warnings = " ".join(notice["message"] for notice in item.pop("warnings"))
-    return item | probabilities | {"warnings": warnings}
+    interval = item.pop("interval", {})
+    ends = {f"interval_{end}": interval.get(end) for end in ("low", "high") if intervals}
+    return item | probabilities | {"warnings": warnings} | ends

@@ -1,5 +1,6 @@
 from plurisk.core.cohort.matrix import check_dataset
 from plurisk.core.models.prediction import check_threshold
+from plurisk.core.values import Notice, Result
 from plurisk.jobs.plans import Action, JobPlan
 from plurisk.planning.planner import Planner, require_set
 from plurisk.schemas.kinds import (
@@ -10,10 +11,19 @@ from plurisk.schemas.kinds import (
 from plurisk.schemas.predictions import BatchRequest, SetBatchRequest
 
 
+class ForStudy(Result):
+    """The consensus gives each row its value, and the `caveats` go with it."""
+
+    study_id: str
+    consensus_id: str
+    caveats: list[Notice]
+
+
 class PredictDataset(Action):
     stored_as = "batch.predict"
     model_ids: list[str]
     set_id: str | None
+    study: ForStudy | None = None
 
 
 def plan_model_batch(planner: Planner, model_id: str, request: BatchRequest) -> JobPlan:
@@ -27,7 +37,11 @@ def plan_set_batch(planner: Planner, set_id: str, request: SetBatchRequest) -> J
 
 
 def plan_batch(
-    planner: Planner, request: BatchRequest, model_ids: list[str], set_id: str | None = None
+    planner: Planner,
+    request: BatchRequest,
+    model_ids: list[str],
+    set_id: str | None = None,
+    study: ForStudy | None = None,
 ) -> JobPlan:
     """For models that the planner is known to have."""
     table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
@@ -35,5 +49,12 @@ def plan_batch(
     check_dataset(table, model.features, model.conventions)
     if request.patient_id is not None:
         table.find(request.patient_id, "/patient_id")
-    step = PredictDataset(model_ids=model_ids, set_id=set_id).step("predict")
-    return JobPlan(BATCH_PREDICTION, request, [[step]], [request.dataset_id, set_id or model_ids[0]])
+    step = PredictDataset(model_ids=model_ids, set_id=set_id, study=study).step("predict")
+    return JobPlan(
+        BATCH_PREDICTION, request, [[step]], [request.dataset_id, predictor_of(model_ids, set_id, study)]
+    )
+
+
+def predictor_of(model_ids: list[str], set_id: str | None, study: ForStudy | None) -> str:
+    """The result that a batch was asked of, and is deleted with."""
+    return study.study_id if study else set_id or model_ids[0]

@@ -60,6 +60,7 @@ class BatchSummary(Listed):
 
 class Batch(BatchSummary, Resource):
     threshold: float | None
+    has_intervals: bool = Field(False, description="Then the CSV ends in `interval_low` and `interval_high`.")
     warnings: list[Notice]
 
 

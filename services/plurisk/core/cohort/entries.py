@@ -44,6 +44,8 @@ def _number(text: str, feature: Feature, conventions: Conventions) -> float:
     if text.lower() in spelling.missing_spellings(conventions, among_numbers=True):
         return math.nan
     if unit := conventions.units.get(feature.name):
+        if unit in spelling.SECONDS and (value := spelling.elapsed(text, unit)) is not None:
+            return value
         text = spelling.tidy(text.removesuffix(unit).removeprefix(unit))
     text = spelling.narrow(text)
     if (value := spelling.number(text, conventions.decimal)) is not None:

@@ -9,7 +9,8 @@ from pydantic import Field, StringConstraints
 from plurisk.core.cohort.outcomes import Binary, Code, Outcome, TimeToEvent
 from plurisk.core.cohort.times import duration, time_unit
 from plurisk.core.errors import InputError, pointer_to, quoted
-from plurisk.core.tables.table import Table, folded, label, match
+from plurisk.core.tables.spelling import unit_key
+from plurisk.core.tables.table import Table, label, match
 from plurisk.core.values import Remedy, Result
 from plurisk.core.wording import named, plain, shortened
 
@@ -157,7 +158,7 @@ def settle_units(
 
 
 def _unit_key(unit: str) -> str:
-    return time_unit(unit) or folded(unit).replace(" ", "")
+    return time_unit(unit) or unit_key(unit)
 
 
 def _event_column(outcome: Outcome) -> str:

@@ -12,7 +12,7 @@ from plurisk.core.cohort.entries import NEW_LEVEL, Unreadable, entry
 from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.times import converted, time_unit
 from plurisk.core.errors import InputError, pointer_to, quoted
-from plurisk.core.tables.spelling import LARGEST, declared_numbers
+from plurisk.core.tables.spelling import LARGEST, declared_numbers, unit_key
 from plurisk.core.tables.table import Conventions, Table, folded, label, match
 from plurisk.core.values import Bools, Cell, Floats, Row
 from plurisk.core.wording import by_count, joined
@@ -48,7 +48,7 @@ def read_dataset(table: Table, features: Sequence[Feature], conventions: Convent
                 converted(table.numbers(column.name), given, wanted), feature, conventions
             )
             continue
-        if unit and expected and folded(unit) != folded(expected):
+        if unit and expected and unit_key(unit) != unit_key(expected):
             raise InputError(
                 f"Column '{column.name}' is in {unit}, but was in {expected} in training.", "/dataset_id"
             )
