@@ -52,8 +52,26 @@ def test_it_undoes_the_bias_of_missing_by_the_outcome():
         family = quick("linear", imputations=5, interactions=[["x", "other"]])
         return estimates(family.fit(cohort, 0, "cpu").infer())[0, 1:]
 
-    assert np.abs(slopes("multiple") - 1).max() < 0.25
+    assert np.abs(slopes("multiple") - 1).max() < 0.12
     assert np.abs(slopes("impute") - 1).max() > 0.3
+
+
+def test_it_keeps_a_u_shape():
+    random = np.random.default_rng(0)
+    x = random.normal(size=3000)
+    frame = pd.DataFrame(
+        {"x": x, "other": x + random.normal(size=3000), "y": x**2 + random.logistic(size=3000) > 1.5}
+    )
+
+    def log_odds_ratios(rows):
+        cohort = study_of(rows.astype(float), {"type": "binary", "column": "y"}, missing="multiple").cohort
+        family = quick(
+            "logistic", imputations=5, splines={"x": [-1.5, 0, 1.5]}, contrasts={"x": [0, -1.5, 1.5]}
+        )
+        return [row.estimate.value for row in family.fit(cohort, 0, "cpu").infer().contrasts[:2]]
+
+    gaps = frame.assign(x=frame.x.mask(random.random(3000) < 0.3 + 0.2 * frame.y))
+    assert log_odds_ratios(gaps) == pytest.approx(log_odds_ratios(frame), rel=0.12)
 
 
 def test_a_patients_own_outcome_never_moves_their_prediction():

@@ -1,23 +1,26 @@
-"""Multiple imputation by chained equations, with predictive mean matching.
+"""Multiple imputation by chained equations. Every imputed value is borrowed from a patient who had it.
 
-Each incomplete feature in turn is regressed on all other terms and on the outcome. With coefficients drawn
-from their posterior, a row that lacks it borrows the value of one of the five rows predicted most alike. So
-every imputed value is one that a patient had, whether a number or a level.
+Most features are imputed by predictive mean matching, as in R's mice. Each in turn is regressed on all other
+terms and on the outcome, and a row that lacks it borrows from one of the five that are predicted most alike.
+
+That regression is straight, so it would flatten a spline or an interaction of the feature. Such a feature is
+matched on the other features alone, and each match is weighed by how likely it makes the row's outcome under
+the model's own terms (after Bartlett et al. 2015).
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import Self
 
 import numpy as np
 
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.metrics.target import Target
-from plurisk.core.values import Bools, Floats, Ints
+from plurisk.core.families.regression.imputation_outcome import OutcomeModel, outcome_columns
+from plurisk.core.values import Floats, Ints
 
 DONORS = 5
+WEIGHED_DONORS = 25
 _BURN_IN = 10
 _SWEEPS_BETWEEN = 3
 # On standardised columns: a tenth of a patient, which only keeps collinear ones solvable.
@@ -26,18 +29,40 @@ _RIDGE = 0.1
 
 @dataclass(frozen=True)
 class Gap:
-    """A feature's `missing` and `known` rows, and its encoded `columns`."""
+    """A feature's `missing` and `known` rows, its own encoded `columns`, and those of its `products`."""
 
     feature: int
     missing: Ints
     known: Ints
     columns: Ints
+    products: Ints
+    is_category: bool
+
+    @property
+    def changed(self) -> Ints:
+        return np.append(self.columns, self.products)
+
+    @property
+    def matched(self) -> Ints:
+        """A number is matched by its first term, which is itself, and a category by all of its dummies."""
+        return self.columns if self.is_category else self.columns[:1]
+
+    @property
+    def is_straight(self) -> bool:
+        return len(self.changed) == len(self.matched)
 
 
 def gaps_of(cohort: Cohort, encoder: Encoder) -> list[Gap]:
-    empty = np.isnan(cohort.matrix)
+    empty, pairs = np.isnan(cohort.matrix), encoder.source[encoder.factors]
     return [
-        Gap(j, np.flatnonzero(empty[:, j]), np.flatnonzero(~empty[:, j]), encoder.columns_of(j))
+        Gap(
+            j,
+            np.flatnonzero(empty[:, j]),
+            np.flatnonzero(~empty[:, j]),
+            encoder.columns_of(j),
+            encoder.main_width + np.flatnonzero((pairs == j).any(axis=1)),
+            cohort.features[j].levels is not None,
+        )
         for j in np.intersect1d(np.flatnonzero(empty.any(axis=0)), encoder.source).tolist()
     ]
 
@@ -56,7 +81,8 @@ class Imputations:
         inputs, gaps = encoder.expand(cohort.matrix), gaps_of(cohort, encoder)
         chain = _Chain(cohort, encoder, inputs, gaps, np.random.default_rng(seed))
         # A lone gap's regression reads nothing that was imputed, so its draws are independent at once.
-        burn_in, between = (_BURN_IN, _SWEEPS_BETWEEN) if len(gaps) > 1 else (1, 1)
+        alone = len(gaps) == 1 and gaps[0].is_straight
+        burn_in, between = (1, 1) if alone else (_BURN_IN, _SWEEPS_BETWEEN)
         donors = [chain.sweep(between if k else burn_in) for k in range(count)]
         return cls(encoder, inputs, gaps, donors)
 
@@ -71,83 +97,77 @@ class Imputations:
 
 
 class _Chain:
-    """The design holds the features' terms, 1, the outcome, and then the products that `factors` name.
-
-    If two features interact, each is also multiplied by the outcome, so that imputing the other keeps the
-    interaction (Tilling et al. 2016).
-    """
+    """The design holds the encoded columns, 1 and the outcome. Row i has `origins[feature][i]`'s value."""
 
     def __init__(
         self, cohort: Cohort, encoder: Encoder, inputs: Floats, gaps: list[Gap], random: np.random.Generator
     ) -> None:
-        main, outcome = encoder.main_width, _outcome_columns(cohort.target)
-        plain = np.column_stack([inputs[:, :main], np.ones(len(inputs)), outcome])
-        crossed = product(np.unique(encoder.factors), range(main + 1, plain.shape[1]))
-        self.factors = np.array([*encoder.factors, *crossed], dtype=np.int64).reshape(-1, 2)
-        self.design = np.column_stack([plain, plain[:, self.factors].prod(axis=2)])
-        self.gram, self.first_product = self.design.T @ self.design, plain.shape[1]
-        self.cohort, self.gaps, self.random = cohort, gaps, random
+        self.cohort, self.encoder, self.gaps, self.random = cohort, encoder, gaps, random
+        self.design = np.column_stack([inputs, np.ones(len(inputs)), outcome_columns(cohort.target)])
+        self.inputs, self.gram = self.design[:, : inputs.shape[1]], self.design.T @ self.design
+        self.outcome = OutcomeModel(cohort.target, encoder.source)
+        self.origins = {gap.feature: np.arange(len(inputs)) for gap in gaps}
         for gap in gaps:
             self._borrow(gap, random.choice(gap.known, len(gap.missing)))
 
     def sweep(self, times: int) -> list[Ints]:
         for _ in range(times):
-            donors = [self._borrow(gap, self._match(gap)) for gap in self.gaps]
-        return donors
+            if not all(gap.is_straight for gap in self.gaps):
+                self.outcome.draw(self.inputs, self.random)
+            for gap in self.gaps:
+                self._borrow(gap, self._match(gap) if gap.is_straight else self._weigh(gap))
+        return [self.origins[gap.feature][gap.missing] for gap in self.gaps]
 
-    def _products(self, gap: Gap) -> Bools:
-        return ((self.factors >= gap.columns[0]) & (self.factors <= gap.columns[-1])).any(axis=1)
-
-    def _changed(self, gap: Gap) -> Ints:
-        return np.append(gap.columns, self.first_product + np.flatnonzero(self._products(gap)))
-
-    def _borrow(self, gap: Gap, donors: Ints) -> Ints:
-        design, changed = self.design, self._changed(gap)
-        rows = design[gap.missing]
-        rows[:, gap.columns] = design[np.ix_(donors, gap.columns)]
-        rows[:, changed[len(gap.columns) :]] = rows[:, self.factors[self._products(gap)]].prod(axis=2)
-        design[gap.missing] = rows
-        self.gram[changed] = design[:, changed].T @ design
-        self.gram[:, changed] = self.gram[changed].T
-        return donors
+    def _borrow(self, gap: Gap, donors: Ints) -> None:
+        self.origins[gap.feature][gap.missing] = donors
+        self.inputs[np.ix_(gap.missing, gap.columns)] = self.inputs[np.ix_(donors, gap.columns)]
+        if len(gap.products):
+            self.encoder.multiply(self.inputs)
+        self.gram[gap.changed] = self.design[:, gap.changed].T @ self.design
+        self.gram[:, gap.changed] = self.gram[gap.changed].T
 
     def _match(self, gap: Gap) -> Ints:
-        from scipy.linalg import cho_solve, solve_triangular
-        from scipy.spatial import KDTree
-
-        random, few_missing = self.random, len(gap.missing) < len(gap.known)
+        few_missing = len(gap.missing) < len(gap.known)
         fewer = self.design[gap.missing if few_missing else gap.known]
         gram = self.gram - fewer.T @ fewer if few_missing else fewer.T @ fewer
-        # A number is matched by its first term, which is itself, and a category by all of its dummies.
-        own = gap.columns if self.cohort.features[gap.feature].levels else gap.columns[:1]
-        others = np.delete(np.arange(len(gram)), self._changed(gap))
+        fitted, drawn = self._predict(gap, gram, len(gap.known))
+        nearest = _nearest(fitted[gap.known], drawn[gap.missing], DONORS)
+        return gap.known[
+            nearest[self.random.integers(len(nearest), size=len(gap.missing)), np.arange(len(gap.missing))]
+        ]
+
+    def _weigh(self, gap: Gap) -> Ints:
+        """Rows lack a value by their outcome, so the known ones alone would mislead: all rows lend theirs."""
+        width = self.inputs.shape[1] + 1
+        drawn = self._predict(gap, self.gram[:width, :width], len(self.inputs))[1]
+        # The nearest of all is the row itself, with the value that it has now.
+        donors = self.origins[gap.feature][_nearest(drawn, drawn[gap.missing], WEIGHED_DONORS)]
+        inputs = self.inputs[gap.missing]
+        change = self.encoder.change(gap.feature, self.cohort.matrix[donors, gap.feature], inputs)
+        (scores,) = self.outcome.predictor.varied_scores(inputs, [change])
+        weights = self.outcome.log_likelihoods(scores, gap.missing) + self.random.gumbel(size=donors.shape)
+        return donors[weights.argmax(axis=0), np.arange(len(inputs))]
+
+    def _predict(self, gap: Gap, gram: Floats, rows: int) -> Floats:
+        """The feature from the rest of `gram`, (2, rows, terms): as fitted, and by a posterior draw."""
+        from scipy.linalg import cho_solve, solve_triangular
+
+        random, own, others = self.random, gap.matched, np.delete(np.arange(len(gram)), gap.changed)
         factor = np.linalg.cholesky(gram[np.ix_(others, others)] + _RIDGE * np.eye(len(others)))
         crossed = gram[np.ix_(others, own)]
         fitted = cho_solve((factor, True), crossed, check_finite=False)
         residual = gram[np.ix_(own, own)] - crossed.T @ fitted + _RIDGE * np.eye(len(own))
-        spread = np.linalg.cholesky(residual / random.chisquare(max(len(gap.known) - len(others), 1)))
+        spread = np.linalg.cholesky(residual / random.chisquare(max(rows - len(others), 1)))
         noise = solve_triangular(factor.T, random.normal(size=fitted.shape), check_finite=False) @ spread.T
-        weights = np.zeros((len(gram), 2, len(own)))
+        weights = np.zeros((self.design.shape[1], 2, len(own)))
         weights[others, 0], weights[others, 1] = fitted, fitted + noise
-        predicted = np.tensordot(self.design, weights, 1)
+        predicted = np.tensordot(self.design, weights, 1).swapaxes(0, 1)
         # The jitter settles ties by chance.
-        known = predicted[gap.known, 0] + random.normal(0, 1e-9, (len(gap.known), len(own)))
-        count = min(DONORS, len(known))
-        nearest = np.asarray(KDTree(known).query(predicted[gap.missing, 1], range(1, count + 1))[1])
-        return gap.known[nearest[np.arange(len(nearest)), random.integers(count, size=len(nearest))]]
+        return predicted + random.normal(0, 1e-9, predicted.shape)
 
 
-def _outcome_columns(target: Target) -> Floats:
-    """For a time to an event: each cause's indicator and Nelson-Aalen hazard (White and Royston 2009)."""
-    if follow_up := target.follow_up:
-        times, position = np.unique(follow_up.time, return_inverse=True)
-        at_risk = np.bincount(position)[::-1].cumsum()[::-1]
-        events = [follow_up.cause == cause for cause in np.unique(follow_up.cause) if cause]
-        hazards = [(np.bincount(position, own, len(times)) / at_risk).cumsum()[position] for own in events]
-        columns = np.column_stack([*events, *hazards])
-    elif target.kind == "multiclass":
-        columns = (target.y[:, None] == np.arange(1, target.outputs)).astype(np.float64)
-    else:
-        columns = target.y[:, None]
-    spread = columns.std(axis=0)
-    return (columns - columns.mean(axis=0)) / np.where(spread > 0, spread, 1)
+def _nearest(points: Floats, places: Floats, count: int) -> Ints:
+    """The points nearest to each place, (count, places)."""
+    from scipy.spatial import KDTree
+
+    return np.asarray(KDTree(points).query(places, range(1, min(count, len(points)) + 1))[1]).T
