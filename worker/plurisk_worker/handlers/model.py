@@ -110,7 +110,7 @@ def describe(
         exclusions=prepared.design.exclusions,
         cohort=cohort_summary(prepared, [trained.model]),
         sample_size=size,
-        labels=question.labels,
+        titles=question.titles,
         units=question.units,
         folds=question.folds,
         fold_by=question.fold_by,
