@@ -84,6 +84,7 @@ def interval(estimate: Estimate, show: Format = score, *, labelled: bool = False
         return show(value)
     figures = (value, low, high)
     largest = max(map(abs, figures))
+    show = number if show is score and largest >= 10 else show
     if show in (score, number) and largest and not _extreme(largest, 3):
         # A figure near zero needs no more decimals than the largest of the three can use.
         most = max(3, _decimals(largest, 3))

@@ -11,6 +11,7 @@ from dataclasses import replace
 from plurisk.core.cohort.labels import Phrases
 from plurisk.core.evaluate.likeness import alike_groups
 from plurisk.core.evaluate.multiplicity import Multiplicity, multiplicity
+from plurisk.core.evaluate.nesting import nested_finding
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.explain import Explained
 from plurisk.core.findings.calibration import calibration_findings
@@ -41,7 +42,7 @@ LOCAL = ("contributions", "patient_curves")
 def findings_of_model(model: FittedModel, appraisal: Appraisal) -> list[Finding]:
     """`appraisal` is of its out-of-fold predictions."""
     scores = scores_of([model], [appraisal])
-    quantity = Quantity.of(model.outcome, appraisal.class_, model.labels)
+    quantity = Quantity.of(model.outcome, appraisal.class_, model.titles)
     found: list[Finding | None] = [
         *caution_findings(model.warnings),
         *signal_findings(scores, quantity, appraisal.baseline),
@@ -50,7 +51,7 @@ def findings_of_model(model: FittedModel, appraisal: Appraisal) -> list[Finding]
     if any_signal(scores):
         found.append(usefulness_finding(scores[0], appraisal.net_benefit) if appraisal.net_benefit else None)
         found.append(estimates_finding(estimates_of(model), scores[0].name, likely_codes(model.warnings)))
-        if size := getattr(model, "sample_size", None):
+        if size := model.sample_size:
             values = size.model_dump(mode="json", include={"needed", "patients", "enough"})
             found.append(Finding(code="sample_size", message=size.message, values=values))
     return [*filter(None, found), *cohort_findings(model, Phrases.of(model))]
@@ -66,7 +67,7 @@ def findings_of_set(
 ) -> list[Finding]:
     """`predictions` are the members' own out of fold: (members, rows, C)."""
     scores, phrases = scores_of(members), Phrases.of(members[0])
-    quantity = Quantity.of(found.outcome, found.explained_class, phrases.labels)
+    quantity = Quantity.of(found.outcome, found.explained_class, phrases.titles)
     findings = [
         *caution_findings(notices_of([*found.warnings, *explained.warnings], members)),
         *signal_findings(scores, quantity),
@@ -97,7 +98,7 @@ def findings_of_set(
 def findings_of_explanation(explained: Explained, models: Sequence[ModelSummary]) -> list[Finding]:
     """With the models' whole bodies, their warnings and estimates are included."""
     scores, phrases, across = scores_of(models), Phrases.of(models[0]), explained.across_models
-    quantity = Quantity.of(phrases.outcome, explained.method.class_, phrases.labels)
+    quantity = Quantity.of(phrases.outcome, explained.method.class_, phrases.titles)
     kind, names = explained.models[0].kind, [one.name for one in scores]
     notices, signal = notices_of(explained.warnings, models, inherit=True), any_signal(scores)
     findings = [*caution_findings(notices), *signal_findings(scores, quantity)]
@@ -129,7 +130,7 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
     """With the models' whole bodies, their warnings and whether they were chosen are allowed for."""
     first, across, phrases = evaluation.models[0], evaluation.across_models, Phrases.of(models[0])
     scores = scores_of(models, evaluation.models, evaluation.out_of_fold)
-    quantity = Quantity.of(phrases.outcome, first.class_, phrases.labels)
+    quantity = Quantity.of(phrases.outcome, first.class_, phrases.titles)
     spoken_of = list(zip(scores, evaluation.models, strict=True))[: None if len(scores) <= FEW else 1]
     findings = [
         *caution_findings(notices_of(evaluation.warnings, models, inherit=True)),
@@ -141,6 +142,8 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
         findings += [
             usefulness_finding(own, entry.net_benefit) for own, entry in spoken_of if entry.net_benefit
         ]
+        names = {one.id: one.name for one in scores}
+        findings += [nested_finding(t, names[t.smaller_model_id]) for t in evaluation.likelihood_ratio_tests]
         for own, entry in spoken_of:
             findings += subgroup_findings(own, entry.subgroups, phrases, len(spoken_of))
         if across and len(models) > 2:
@@ -169,12 +172,10 @@ def scores_of(
     """By their own metrics, or else by the `appraisals`. A model's selection flatters only its own folds."""
     names = model_names([model.family for model in models]) if len(models) > 1 else ["this model"]
     scores = [
-        ModelScores(
-            model.id,
-            name,
-            model.metrics,
-            out_of_fold,
-            getattr(model, "selection", None) if out_of_fold else None,
+        ModelScores(model.id, name, model.metrics, out_of_fold)
+        if not (out_of_fold and isinstance(model, FittedModel))
+        else ModelScores(
+            model.id, name, model.metrics, True, model.selection, chosen_anew=model.origin == "combined"
         )
         for model, name in zip(models, names, strict=True)
     ]

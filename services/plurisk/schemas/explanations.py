@@ -3,11 +3,11 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from plurisk.core.explain import Explained, MethodSpec
-from plurisk.core.values import Seed, Spec
-from plurisk.schemas.resources import Listed, Resource
+from plurisk.core.values import Seed
+from plurisk.schemas.resources import Listed, Named, Resource
 
 
-class Subjects(Spec):
+class Subjects(Named):
     """The models that a request is about, and the rows to use."""
 
     model_ids: list[str] | None = Field(

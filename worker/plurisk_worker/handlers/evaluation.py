@@ -11,6 +11,7 @@ from plurisk.planning.evaluation import EvaluateModel, RepeatFolds, SummariseEva
 from plurisk.schemas.evaluations import Evaluation, EvaluationRequest
 from plurisk.schemas.kinds import EVALUATION
 from plurisk.schemas.models import ModelSummary
+from plurisk.store.regressions import likelihood_ratio_tests
 from plurisk.store.resources import NewResource
 from plurisk.store.subjects import resolve_subjects
 from plurisk_worker.context import Step, id_for
@@ -48,6 +49,8 @@ def summarise(step: Step) -> StepResult:
         saved = step.blobs(f"repeat/{repeat}/")
         repeats.append([archive.load(saved[one], np.ndarray) for one in subjects.model_ids])
     evaluated = evaluation.summarise(request, scored, repeats)
+    if request.dataset_id is None:
+        evaluated.likelihood_ratio_tests.extend(likelihood_ratio_tests(step.loader, subjects.model_ids))
     if failed:
         message = (
             f"The comparison leaves out {counted(len(failed), 'further split')} into folds, since a refit "

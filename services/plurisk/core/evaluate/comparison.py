@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from plurisk.core.cohort.follow_up import FollowUpSummary
-from plurisk.core.cohort.labels import Labelled
 from plurisk.core.evaluate.appraisal import risk_thresholds, single_outcome
 from plurisk.core.evaluate.estimates import metric_statistics
 from plurisk.core.evaluate.likeness import alike_groups
@@ -23,14 +22,14 @@ from plurisk.core.metrics.resampling import Z_95, bootstrap, symmetric_estimate
 from plurisk.core.metrics.scoring import Metric
 from plurisk.core.metrics.target import FollowUp, OutcomeKind, Target
 from plurisk.core.models.archive import stored
-from plurisk.core.values import Estimate, Floats, Ints, Notice
+from plurisk.core.values import Estimate, Floats, Ints, Notice, Result
 
 # The metrics by which one model may be called better than another.
 JUDGED: tuple[Metric, ...] = ("roc_auc", "concordance", "brier", "rmse")
 
 
 @stored("evaluation_findings")
-class ModelRecord(Labelled):
+class ModelRecord(Result):
     entry: ModelEvaluation
     shifts: list[Shift] | None
     warnings: list[Notice]

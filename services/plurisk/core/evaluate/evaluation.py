@@ -90,8 +90,6 @@ def evaluate_model(
         if follow_up and isinstance(question.outcome, TimeToEvent)
         else None,
         missing=missing,
-        labels=question.labels,
-        units=question.units,
     )
     times = (follow_up.time, follow_up.cause, follow_up.horizon) if follow_up else None
     return ScoredModel(
@@ -164,7 +162,5 @@ def summarise(
         exclusions=entries[0].exclusions,
         follow_up=base.findings.follow_up,
         missing=base.findings.missing,
-        labels=base.findings.labels,
-        units=base.findings.units,
         warnings=warnings,
     )

@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from plurisk.core.cohort.follow_up import FollowUpSummary
-from plurisk.core.cohort.labels import Labelled
 from plurisk.core.cohort.preparation import Exclusions
 from plurisk.core.evaluate.multiplicity import Multiplicity
+from plurisk.core.evaluate.nesting import NestedTests
 from plurisk.core.evaluate.site_results import Sites
 from plurisk.core.evaluate.smooth_calibration import SmoothPoint, SpreadBar
 from plurisk.core.metrics.decisions import AtThreshold, NetBenefit, RocPoint
@@ -112,7 +112,7 @@ class Shift(Result):
     shifted: bool
 
 
-class Evaluated(Labelled):
+class Evaluated(NestedTests):
     """`exclusions` are the first model's, and `shifts` come largest first, for a second cohort alone."""
 
     outcome_type: OutcomeKind

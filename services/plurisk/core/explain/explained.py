@@ -6,7 +6,6 @@ from typing import Annotated, cast
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.labels import Labelled
 from plurisk.core.evaluate.likeness import alike_groups
 from plurisk.core.explain.across import AcrossModels, compare
 from plurisk.core.explain.base import Method
@@ -23,7 +22,7 @@ from plurisk.core.explain.methods.shapley_effects import ShapleyEffects
 from plurisk.core.explain.methods.subset_permutation import SubsetPermutation
 from plurisk.core.explain.results import ModelCurves, ModelEntry, ModelExplanation, Scale
 from plurisk.core.explain.shapes import Shape, held_out, supported_shapes
-from plurisk.core.values import Notice
+from plurisk.core.values import Notice, Result
 
 _MOST_COMPARED = 200
 
@@ -43,7 +42,7 @@ AnyMethod = (
 MethodSpec = Annotated[AnyMethod, Field(discriminator="type")]
 
 
-class Explained(Labelled):
+class Explained(Result):
     method: MethodSpec
     scale: Scale = Field(description="What the values are measured in.")
     models: list[ModelEntry]
@@ -78,7 +77,5 @@ def summarise(
         models=entries,
         across_models=across,
         shapes=supported_shapes(context, curves, method.output(context)) if context and curves else None,
-        labels=context.base.question.labels if context else {},
-        units=context.base.question.units if context else {},
         warnings=list(warnings.values()),
     )

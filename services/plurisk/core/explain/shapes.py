@@ -15,7 +15,6 @@ from pydantic import Field
 from plurisk.core.errors import InputError
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.results import FeatureCurve, ModelCurves
-from plurisk.core.metrics.resampling import Z_95
 from plurisk.core.metrics.significance import critical_z
 from plurisk.core.metrics.target import FollowUp
 from plurisk.core.values import Bools, Floats, Ints, Result
@@ -25,7 +24,7 @@ _FEWEST_PATIENTS = 10
 _TURNS = (0.15, 0.25, 0.35, 0.5, 0.65, 0.75, 0.85)
 # Each arm of a turn is tested at the best of those quantiles, and must make up some of the whole swing.
 _ARM_Z, LEAST_ARM = 2.6, 0.15
-_LEANING_Z = 1.645
+_LEANING_Z, _COMPETING_Z = 1.645, 3.3
 
 
 class Shape(Result):
@@ -135,7 +134,9 @@ def _of_levels(curve: FeatureCurve, rows: _Rows, members: Bools, mean: Floats, t
     (partial, crude, competing), _ = rows.take(both).trend(1.0 * members[high][both])
     if partial < critical_z(tests * len(common) * (len(common) - 1) / 2) or crude < _LEANING_Z:
         return None
-    return Shape(name=curve.name, kind="levels_differ", points=(low, high), competing=competing < -Z_95)
+    return Shape(
+        name=curve.name, kind="levels_differ", points=(low, high), competing=competing < -_COMPETING_Z
+    )
 
 
 def _of_number(curve: FeatureCurve, rows: _Rows, values: Floats, tests: int) -> Shape | None:
@@ -158,9 +159,13 @@ def _of_number(curve: FeatureCurve, rows: _Rows, values: Floats, tests: int) -> 
     trend, _ = rows.trend(score)
     sign = 1 if trend[0] > 0 else -1
     partial, crude, competing = sign * trend
-    if partial < critical_z(tests) or crude < _LEANING_Z:
+    # A feature that clearly hastens a competing event is expected to lower the risk, so is no chance find.
+    if partial < critical_z(1 if competing < -_COMPETING_Z else tests) or crude < _LEANING_Z:
         return None
     steady = (sign * scores[:, :, 0] * np.array([-1, 1])).min() > -_LEANING_Z
     return Shape(
-        name=curve.name, kind="rises" if sign > 0 else "falls", steady=steady, competing=competing < -Z_95
+        name=curve.name,
+        kind="rises" if sign > 0 else "falls",
+        steady=steady,
+        competing=competing < -_COMPETING_Z,
     )

@@ -17,7 +17,9 @@ UNDERMINING = (
     "separation",
     "not_converged",
     "empty_feature",
+    "thin_strata",
     "likely_code",
+    "non_proportional_hazards",
 )
 
 

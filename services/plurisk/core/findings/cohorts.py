@@ -6,7 +6,7 @@ from plurisk.core.cohort.follow_up import FollowUpSummary
 from plurisk.core.cohort.labels import Phrases
 from plurisk.core.cohort.summary import MissingValues
 from plurisk.core.values import Finding
-from plurisk.core.wording import counted, joined, listed, percent, share_of, stated
+from plurisk.core.wording import counted, joined, listed, percent, sentence, share_of, stated
 
 _TREATMENTS = {
     "rows_dropped": "those rows were left out",
@@ -24,8 +24,8 @@ def missing_finding(missing: MissingValues, rows: int, phrases: Phrases) -> Find
     """`rows` are all that have an outcome."""
     if not missing.rows:
         return None
-    done = joined([_TREATMENTS[one] for one in missing.treatments], "or")
-    done = f"Depending on the model, {done}" if len(missing.treatments) > 1 else done[:1].upper() + done[1:]
+    done = ", or else ".join(_TREATMENTS[one] for one in missing.treatments)
+    done = f"Depending on the model, {done}" if len(missing.treatments) > 1 else sentence(done)
     message = (
         f"A value was missing in {share_of(missing.rows, rows, 'row')}: "
         f"{gaps_text(missing.columns, phrases)}."
@@ -47,6 +47,8 @@ def follow_up_finding(follow_up: FollowUpSummary, phrases: Phrases) -> Finding:
             f"Median follow-up was {duration(follow_up.median)}, and the longest "
             f"{duration(follow_up.longest)}"
         )
+    if not phrases.time_unit and phrases.outcome.type == "time_to_event":
+        length += f", in the units of {phrases.feature(phrases.outcome.time)}"
     message = (
         f"The observed {phrases.title} was {stated(follow_up.observed_risk, percent)}, from "
         f"{counted(follow_up.events_by_horizon, 'event')} of the {follow_up.events:,} in all of follow-up. "

@@ -35,7 +35,7 @@ def winners(
     for name, gap in gaps.items():
         z = z_score(gap) / widening
         winner = other if (z > 0) == higher_is_better(name) else base
-        chances = winner.selection.candidates if winner.selection else 1
+        chances = winner.selection.candidates if winner.selection and not winner.chosen_anew else 1
         if abs(z) > critical_z(len(gaps) * max(pairs, chances)) and has_signal(winner):
             found[name] = winner
     return found

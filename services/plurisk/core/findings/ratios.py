@@ -118,6 +118,15 @@ def estimates_finding(estimates: Estimates, name: str, codes: Collection[str] = 
     return Finding.model_validate({"code": "ratios", "message": message, "values": values})
 
 
+def _unit_step(estimates: Estimates, term: Term) -> Contrast | None:
+    """A contrast that is one unit wide, as for a 0/1 column, says the same in plainer words."""
+    for step in estimates.inference.contrasts or []:
+        numbers = not isinstance(step.to, str) and not isinstance(step.from_, str)
+        if step.feature == term.feature and numbers and float(step.to) - float(step.from_) == 1:
+            return step
+    return None
+
+
 def _described(estimates: Estimates, term: Term) -> str:
     phrases, own = estimates.phrases, term.term if isinstance(term, Coefficient) else None
     feature = phrases.feature(term.feature)
@@ -125,6 +134,8 @@ def _described(estimates: Estimates, term: Term) -> str:
         what = f"{feature} {versus}"
     elif own and own != term.feature:
         what = named(own)
+    elif step := _unit_step(estimates, term):
+        what = f"{feature} {estimates.versus(step)}"
     else:
         what = f"each {phrases.units.get(term.feature, 'unit')} of {feature}"
     return f"{estimates.text(term)} for {what}" + (

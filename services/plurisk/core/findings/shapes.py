@@ -40,9 +40,7 @@ def shape_findings(
         )
     ]
     if not found:
-        message = (
-            "For no single feature do the outcomes clearly bear out a curve, so its shape may be chance."
-        )
+        message = "The patients’ outcomes clearly bear out no feature’s curve, so any shape may be chance."
         return [Finding(code="no_shape_shown", message=message)]
     turns = [shape.name for shape, _ in found if shape.kind in _TURNING][:_MOST_TURNS]
     trends = [shape.name for shape, _ in found if shape.kind not in _TURNING][:_MOST_TRENDS]
@@ -56,7 +54,7 @@ def shape_findings(
 def _finding(
     shape: Shape, views: Sequence[FeatureCurve], explained: Explained, phrases: Phrases, sound: Sequence[bool]
 ) -> Finding | None:
-    quantity = Quantity.of(phrases.outcome, explained.method.class_, phrases.labels)
+    quantity = Quantity.of(phrases.outcome, explained.method.class_, phrases.titles)
     curves, feature = np.array([view.values for view in views]), phrases.feature(shape.name)
     sign = -1 if shape.kind in ("falls", "peaked") else 1
     low, high = shape.points or _ends(views[0])
@@ -105,8 +103,8 @@ def _finding(
         message += f" That holds in {follows.sum():,} of the {len(views):,} models."
     if shape.competing and phrases.competing:
         message += (
-            f" But where it is low, {joined(phrases.competing, 'or')} comes sooner, and whoever has that "
-            f"first can no longer have {phrases.event}. So the lower risk need not mean protection."
+            f" But where the risk is low, {joined(phrases.competing, 'or')} comes sooner, and whoever has "
+            f"that first can no longer have {phrases.event}. So the lower risk need not mean protection."
         )
     points = [low, high] if turn is None else [low, turn, high]
     values = {

@@ -1,6 +1,7 @@
 """Whether models know more than the average risk. Nothing else is claimed of a model until that is shown."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from plurisk.core.evaluate.results import Baseline
 from plurisk.core.findings.names import metric_name
@@ -22,14 +23,17 @@ def has_signal(model: ModelScores, among: int = 1) -> bool:
 
     A chosen model needs its search's corrected gain too, or else to stand out among all the candidates.
     """
-    metrics, selection = model.metrics, model.selection
-    scores = [z_score(metrics.get(name), chance) for name, chance in _CHANCE.items()]
-    if "rmse" in metrics:
-        scores.append(z_score(metrics.get("calibration_slope")))
-    if selection and selection.has_signal and max(scores) > critical_z():
+    selection, z = model.selection, _clearest(model)[0]
+    if selection and selection.has_signal and z > critical_z():
         return True
     tests = max(among, selection.candidates if selection else 1)
-    return max(scores) > critical_z(tests * (_OUT_OF_FOLD_TESTS if model.out_of_fold else 1))
+    return z > critical_z(tests * (_OUT_OF_FOLD_TESTS if model.out_of_fold else 1))
+
+
+def _clearest(model: ModelScores) -> tuple[float, str]:
+    """The highest z score against chance, and its metric. For a number, any slope above 0 shows ranking."""
+    chance = _CHANCE | ({"calibration_slope": 0.0} if "rmse" in model.metrics else {})
+    return max((z_score(model.metrics.get(name), level), name) for name, level in chance.items())
 
 
 def any_signal(models: Sequence[ModelScores]) -> bool:
@@ -52,9 +56,7 @@ def signal_findings(
         subject = f"{first.name} was not" if len(models) == 1 else f"None of the {len(models):,} models was"
         subject = "Neither model was" if len(models) == 2 else subject
         message = f"{sentence(subject)} shown to do better than {given}. {figures}"
-        if any(
-            z_score(m.metrics.get(name), at) > critical_z() for m in models for name, at in _CHANCE.items()
-        ):
+        if max(map(_clearest, models))[0] > critical_z():
             message += f" Chance alone reaches such figures {_why_by_chance(models)}."
         message += " So no factor is named. With more patients, a weak signal might yet show."
     elif len(models) == 1 and z_score(first.metrics.get(_gain(first))) <= critical_z() and _gain(first):
@@ -64,6 +66,8 @@ def signal_findings(
         )
     else:
         message = figures
+    if signal:
+        message += _evidence(models)
     values = {m.id: {k: m.metrics[k].model_dump() for k in _CHANCE if k in m.metrics} for m in models}
     findings = [
         Finding(code="signal" if signal else "no_signal", message=message, values={"models": {**values}})
@@ -75,10 +79,23 @@ def signal_findings(
         findings.append(
             Finding(code="member_no_signal", message=message, values={"model_ids": [m.id for m in idle]})
         )
-    if chosen := [model for model in models if model.selection and model.selection.candidates > 1]:
+    if chosen := [
+        model
+        for model in models
+        if model.selection and model.selection.candidates > 1 and not model.chosen_anew
+    ]:
         who = "The models were" if len(chosen) == len(models) > 1 else None
         who = who or f"{sentence(names_of(chosen))} {by_count(len(chosen), 'was', 'were')}"
         findings += [selection_finding(chosen[0].selection, who)] if chosen[0].selection else []
+    for model in models[:FEW]:
+        if model.selection and model.chosen_anew:
+            message = (
+                f"The members of {model.name} were chosen among {model.selection.candidates:,}. Its figures "
+                "allow for that: they were chosen again without each fold."
+            )
+            findings.append(
+                Finding(code="selection", message=message, values=model.selection.model_dump(mode="json"))
+            )
     return findings
 
 
@@ -119,6 +136,19 @@ def _figures(models: Sequence[ModelScores], average: str) -> str:
             "scores 0 and 1 is perfect."
         )
     return text + " Brackets hold 95% intervals." * (len(models) <= FEW)
+
+
+def _evidence(models: Sequence[ModelScores]) -> str:
+    """Where the figures that are quoted don't carry the claim on their own, the one that does."""
+    best = max(models, key=_clearest)
+    name, quoted = _clearest(best)[1], ("roc_auc", _gain(best)) if len(models) == 1 else ("roc_auc",)
+    if has_signal(replace(best, metrics={k: v for k, v in best.metrics.items() if k in quoted}), len(models)):
+        return ""
+    whose = f" of {best.name}" * (len(models) > 1)
+    return (
+        f" The signal shows in the {metric_name(name, within=True)}{whose}: {stated(best.metrics[name])}, "
+        f"where {_CHANCE.get(name, 0):g} is chance."
+    )
 
 
 def _why_by_chance(models: Sequence[ModelScores]) -> str:

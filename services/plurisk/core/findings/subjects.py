@@ -15,7 +15,10 @@ FEW = 4
 
 @dataclass(frozen=True)
 class ModelScores:
-    """`name` stands within a sentence. `selection` is set if it was chosen on the rows that scored it."""
+    """`name` stands within a sentence. `selection` is set if it was chosen on the rows that scored it.
+
+    That flatters its scores, unless it was `chosen_anew` without each fold, as a consensus's members are.
+    """
 
     id: str
     name: str
@@ -23,6 +26,7 @@ class ModelScores:
     out_of_fold: bool = True
     selection: Selection | None = None
     calibration_curve: Sequence[CalibrationPoint] = field(default_factory=tuple)
+    chosen_anew: bool = False
 
 
 def names_of(models: Sequence[ModelScores]) -> str:
@@ -43,10 +47,10 @@ class Quantity:
 
     @classmethod
     def of(
-        cls, outcome: Outcome, class_: object = None, labels: Mapping[str, str] | None = None
+        cls, outcome: Outcome, class_: object = None, titles: Mapping[str, str] | None = None
     ) -> "Quantity":
         if outcome.type == "continuous":
-            return cls(shortened((labels or {}).get(outcome.column, outcome.column), 30), False)
+            return cls(shortened((titles or {}).get(outcome.column, outcome.column), 30), False)
         if outcome.type == "multiclass":
             return cls(
                 "probability" if class_ is None else f"probability of {shortened(str(class_), 24)}", True

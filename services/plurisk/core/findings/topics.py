@@ -4,6 +4,10 @@ from plurisk.core.findings.names import plain_name
 from plurisk.core.values import Finding
 
 _CODES = {
+    "Verdict": ("supported", "too_few_patients"),
+    "Against a plain regression": ("benchmark",),
+    "Second cohort": ("second_cohort",),
+    "Added value": ("added_value", "added_value_not_shown", "added_value_untested"),
     "Performance": ("no_signal", "signal", "member_no_signal", "selection"),
     "The models": ("members", "distinct_models", "score_cost"),
     "Calibration": ("calibrated", "miscalibrated", "calibration_imprecise", "calibration_of_models"),
@@ -29,11 +33,11 @@ _CODES = {
         "shapes_untested",
     ),
     "Their curves": ("curve_distances",),
-    "For patients": ("decisions",),
+    "For patients": ("decisions", "stability"),
     "Estimates": ("ratios",),
     "The patient": ("patient",),
     "Sites": ("sites",),
-    "Cohort": ("sample_size", "follow_up", "competing_events", "missing_values"),
+    "Cohort": ("sample_size", "follow_up", "competing_events", "missing_values", "informative_missing"),
 }
 _TOPICS = {code: topic for topic, codes in _CODES.items() for code in codes}
 

@@ -94,7 +94,7 @@ def decisions_finding(
     )
     if left_out:
         text += (
-            f" But {left_out:,} of the models {by_count(left_out, 'is', 'are')} miscalibrated or not shown "
+            f" But {left_out:,} of these models {by_count(left_out, 'is', 'are')} miscalibrated or not shown "
             "to beat the average, so this is no disagreement among good models."
         )
         if among_sound and among_sound.ambiguity is not None:

@@ -24,6 +24,7 @@ from plurisk.reports.sections.record import (
     provenance_section,
     warnings_of,
 )
+from plurisk.reports.sections.regression import nested_table
 from plurisk.reports.sections.sites import sites_section
 from plurisk.reports.sections.subgroups import subgroups_section
 from plurisk.reports.sections.table_one import patients_section
@@ -35,7 +36,7 @@ from plurisk.schemas.models import FittedModel, ModelSummary
 def evaluation_report(evaluation: Evaluation, models: Sequence[ModelSummary], datasets: Datasets) -> Report:
     roster, first, across = Roster(models), evaluation.models[0], evaluation.across_models
     dataset, metrics = datasets[evaluation.dataset_id], [entry.metrics for entry in evaluation.models]
-    key, quantity = leading_metric(first.metrics), Quantity.of(roster.outcome, None, roster.phrases.labels)
+    key, quantity = leading_metric(first.metrics), Quantity.of(roster.outcome, None, roster.phrases.titles)
     findings = findings_of_evaluation(evaluation, models)
     text = (
         performance.OUT_OF_FOLD
@@ -51,6 +52,7 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[ModelSummary], da
     ]
     between = across and [
         _difference_figure(across, roster, key),
+        nested_table(evaluation.likelihood_ratio_tests, roster),
         decisions_table(across.multiplicity, quantity),
     ]
     cohort = cohort_facts(

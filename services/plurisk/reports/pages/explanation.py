@@ -79,7 +79,7 @@ def explanation_report(
 ) -> Report:
     """`fitted` are the whole bodies of the first models: of the base at least."""
     roster, across, method, base = Roster(models), explanation.across_models, explanation.method, fitted[0]
-    quantity, kind = Quantity.of(roster.outcome, method.class_, base.labels), explanation.models[0].kind
+    quantity, kind = Quantity.of(roster.outcome, method.class_, base.titles), explanation.models[0].kind
     name, description = _METHODS.get(method.type, (plain_name(method.type), ""))
     is_local, is_curves = kind in LOCAL, kind == "curves"
     own = list(zip(roster.names, fitted, strict=False)) if roster.few else []

@@ -2,11 +2,13 @@
 
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.findings.cautions import is_warning
+from plurisk.core.models.equations.form import WrittenEquation
 from plurisk.core.wording import counted, named, number, p_value, whole
 from plurisk.reports.findings import findings_of_model
 from plurisk.reports.layout import Column, Report, Section, Table, by_topic
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
+from plurisk.reports.sections.equation import equation_section
 from plurisk.reports.sections.ratios import ratios_figure
 from plurisk.reports.sections.record import (
     Datasets,
@@ -16,12 +18,15 @@ from plurisk.reports.sections.record import (
     settings_text,
     warnings_of,
 )
+from plurisk.reports.sections.regression import regression_tables
 from plurisk.reports.sections.table_one import patients_section
 from plurisk.reports.wording import no_signal_note
 from plurisk.schemas.models import FittedModel
 
 
-def model_card(model: FittedModel, appraisal: Appraisal, datasets: Datasets) -> Report:
+def model_card(
+    model: FittedModel, appraisal: Appraisal, datasets: Datasets, equation: WrittenEquation | None = None
+) -> Report:
     """`appraisal` is of the model's out-of-fold predictions."""
     roster, dataset = Roster([model]), datasets[model.dataset_id]
     cohort = cohort_facts(
@@ -62,9 +67,10 @@ def model_card(model: FittedModel, appraisal: Appraisal, datasets: Datasets) -> 
             Section("Performance", blocks, text),
             Section(
                 "What the model has learned",
-                [ratios_figure(model), _hazards_table(model)],
+                [ratios_figure(model), *regression_tables(model), _hazards_table(model)],
                 no_signal_note(findings) if model.coefficients else "",
             ),
+            equation_section(equation),
             provenance_section(model, datasets, roster, fitting),
         ],
     )

@@ -44,7 +44,7 @@ def set_report(
 ) -> Report:
     """`predictions` are the members' own out of fold: (members, rows, C)."""
     roster, across, dataset = Roster(members), explained.across_models, datasets[found.dataset_id]
-    quantity = Quantity.of(found.outcome, found.explained_class, base.labels)
+    quantity = Quantity.of(found.outcome, found.explained_class, base.titles)
     findings = findings_of_set(found, explained, members, base.patients, predictions, threshold)
     each = _multiplicities(found, predictions, threshold)
     decisions = decisions_table(each, Quantity.of(found.outcome)) if across else None

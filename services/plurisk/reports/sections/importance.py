@@ -39,7 +39,7 @@ def importance_figure(explained: Explained, roster: Roster, quantity: Quantity) 
         estimates = [(series, view.importance) for series, view in zip(roster.series, views, strict=True)]
         note = f"{relying[j]:,} of {len(roster):,}" if relying else ""
         note = note if across else interval(views[0].importance, ruler.show)
-        rows.append(Row(roster.phrases.labels.get(views[0].name, views[0].name), estimates, note))
+        rows.append(Row(roster.phrases.titles.get(views[0].name, views[0].name), estimates, note))
     if roster.few:
         chart = estimates_chart(rows, roster.legend, ruler, bars=True)
         caption = "A longer bar means that the model gives the feature more weight."

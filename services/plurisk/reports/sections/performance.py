@@ -72,7 +72,7 @@ def metrics_figure(roster: Roster, metrics: Sequence[Metrics]) -> Figure | None:
 def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Figure | Table | None]:
     """Calibration, and for risks the decision curve and what happens at each threshold."""
     first = appraisals[0]
-    quantity = Quantity.of(roster.outcome, first.class_, roster.phrases.labels)
+    quantity = Quantity.of(roster.outcome, first.class_, roster.phrases.titles)
     drawn = list(zip(roster.series[:MOST_CURVES], appraisals, strict=False))
     part = part_shown(len(drawn), len(roster), "models")
     each = list(zip(roster.names[:MOST_CURVES], appraisals, strict=False))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from plurisk.core.families.inference import Contrast
 from plurisk.core.findings.cautions import likely_codes
 from plurisk.core.findings.ratios import Term
 from plurisk.core.wording import named, number, p_value, sentence
@@ -13,6 +14,7 @@ from plurisk.reports.wording import part_shown
 from plurisk.schemas.models import FittedModel
 
 _REACH = 100
+_OF_RATES = ("hazard ratio", "cause-specific hazard ratio")
 
 
 def _clearest(terms: Sequence[Term]) -> list[int]:
@@ -39,15 +41,18 @@ def ratios_figure(model: FittedModel, name: str = "") -> Figure | None:
     ]
     tested = any(term.std_error for term in terms)
     caption = (
-        "For one more unit of a number, or for a level against the first, with the other features held fixed."
+        "For one more unit of a number, or for a level against its reference, with the other features held "
+        "fixed."
     )
+    if any(isinstance(term, Contrast) for term in shown):
+        caption += " A curved or interacting number is shown between two stated values."
     ruler = Ruler(measure, 0, show=number)
     if model.outcome.type != "continuous":
         ends = [1.0, *(end for e in effects for end in (e.value, e.low, e.high) if end is not None)]
         low, high = max(min(ends), 1 / _REACH), min(max(ends), _REACH)
         margin = max(high / low, 1.02) ** 0.05
         ruler = Ruler(f"{measure} (log scale)", 1, log_domain=(low / margin, high * margin))
-        likelier = "comes at a higher rate" if "hazard" in estimates.measure else "is likelier"
+        likelier = "comes at a higher rate" if estimates.measure in _OF_RATES else "is likelier"
         caption += f" Above 1, the {'event' if model.reference_class is None else 'class'} {likelier}."
         caption += " The axis stops at 0.01 and 100." if (low, high) != (min(ends), max(ends)) else ""
     if model.reference_class is not None:
