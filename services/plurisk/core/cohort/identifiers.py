@@ -28,6 +28,8 @@ _MAY_NAME_A_ROW = re.compile(rf"(.* )?({_NUMBER}|{_EPISODE}|code|key|index|seria
 _EDGE_COLUMNS = 3
 _FEWEST_VALUES = 10
 _TIES_EXPECTED = 15
+# A few codes such as 01 and 02 are levels. Postcodes are too many to learn from.
+_MOST_SITES = 20
 
 
 def is_identifier(table: Table, column: Column) -> bool:
@@ -41,6 +43,10 @@ def is_identifier(table: Table, column: Column) -> bool:
     name = name_words(column.name)
     nearly_unique = column.distinct >= 0.9 * present
     named = bool(_NAMES_A_PATIENT.fullmatch(name) or (nearly_unique and _NAMES_A_ROW.fullmatch(name)))
+    if column.written_as == "codes" and (
+        column.type == "text" or column.distinct > max(_MOST_SITES, present / 10)
+    ):
+        return True
     if column.type != "numeric":
         return named or (nearly_unique and present >= max(_FEWEST_VALUES, table.row_count / 2))
     if named:

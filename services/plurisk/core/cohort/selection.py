@@ -83,7 +83,7 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
         usable = column.type in ("numeric", "categorical") or column.name in as_codes
         if column.distinct + (column.missing > 0) <= 1:
             skipped["constant_column"].append(column.name)
-        elif not wanted and (column.written_as == "codes" or is_identifier(table, column)):
+        elif not wanted and is_identifier(table, column):
             skipped["identifier"].append(column.name)
         elif usable:
             chosen.append(column)
