@@ -52,10 +52,6 @@ class Phrases:
     titles: Mapping[str, str] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
 
-    @property
-    def labels(self) -> Mapping[str, str]:
-        return self.titles
-
     @classmethod
     def of(cls, asked: _Asked) -> Self:
         """Of a settled question, or of a body that has an `outcome` and is `Labelled`."""

@@ -28,7 +28,3 @@ class Question(Spec):
     device: Literal["auto", "cpu", "gpu"] = "auto"
     titles: Titles
     units: Units
-
-    @property
-    def labels(self) -> dict[str, str]:
-        return self.titles
