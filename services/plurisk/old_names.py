@@ -5,11 +5,9 @@ This is the only place that knows them. `install` adds an import hook, which rea
 
 # ruff: noqa: E501
 
-import inspect
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import fields, is_dataclass
 from functools import partial, reduce, wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -355,27 +353,3 @@ def _translating(function: Callable[..., Any], renamed: dict[str, str]) -> Calla
 
 def _warn(old: str, new: str) -> None:
     warnings.warn(f"{old} is deprecated. It is now {new}.", DeprecationWarning, stacklevel=3)
-
-
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Lay out each parameter that is a dataclass as that class's own parameters, for Typer to see.
-
-    No command uses it any more.
-    """
-    own = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)
-    }
-    flat = [one for name, one in own.items() if name not in groups]
-    flat += [one for group in groups.values() for one in inspect.signature(group).parameters.values()]
-
-    @wraps(command)
-    def gathered(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
-        command(**values)
-
-    keywords = [one.replace(kind=inspect.Parameter.KEYWORD_ONLY) for one in flat]
-    gathered.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {one.name: one.annotation for one in flat}
-    return gathered

@@ -8,6 +8,7 @@ from plurisk.core.explain import Explained
 from plurisk.core.models.prediction import check_threshold, predict_across
 from plurisk.core.values import Spec
 from plurisk.planning.batch import plan_set_batch
+from plurisk.planning.consensus import plan_consensus
 from plurisk.planning.planner import require_set
 from plurisk.planning.rashomon_set import plan_cut, plan_search
 from plurisk.planning.review import plan_review
@@ -16,14 +17,15 @@ from plurisk.reports.pages.rashomon_set import set_report
 from plurisk.schemas.kinds import RASHOMON_SET
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.predictions import SetBatchRequest, SetPredictions
-from plurisk.schemas.rashomon_sets import CutRequest, RashomonSetRequest
+from plurisk.schemas.rashomon_sets import ConsensusRequest, CutRequest, RashomonSetRequest
 from plurisk.schemas.reviews import ReviewRequest
 from plurisk.store.loader import MEMBER_PREDICTIONS
+from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id, does
 from plurisk_api.collection import collection_router, json_response
 from plurisk_api.fhir import ALSO_FHIR, Assessor, wants_fhir
 from plurisk_api.predicting import SetPredictionBody, patients_of
-from plurisk_api.reporting import PAGE, datasets_of, model_summaries, report_response
+from plurisk_api.reporting import PAGE, datasets_of, report_response
 from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(RASHOMON_SET)
@@ -43,6 +45,12 @@ def create_rashomon_set(starter: Start, request: RashomonSetRequest) -> Response
 def cut_rashomon_set(starter: Start, set_id: Id, request: CutRequest) -> Response:
     """Make a new set from the same trials, by another keep rule. Only new members are fitted."""
     return starter.start(request, lambda: plan_cut(starter.access, set_id, request))
+
+
+@router.post("/{id}/consensus", **ACCEPTED)
+def average_rashomon_set(starter: Start, set_id: Id, request: ConsensusRequest) -> Response:
+    """Make the members' average into an ordinary model, whose metrics allow for how they were chosen."""
+    return starter.start(request, lambda: plan_consensus(starter.access, set_id, request))
 
 
 @router.post("/{id}/predictions", response_model=SetPredictions, responses=ALSO_FHIR)
@@ -96,7 +104,7 @@ def get_rashomon_set_report(
         return set_report(
             found,
             loader.body(found.explanation_id, Explained),
-            model_summaries(loader, [member.model_id for member in found.members]),
+            model_bodies(loader, [member.model_id for member in found.members]),
             loader.body(found.base_model_id, FittedModel),
             loader.archived(set_id, MEMBER_PREDICTIONS, np.ndarray),
             query.threshold,

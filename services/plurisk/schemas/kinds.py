@@ -10,6 +10,7 @@ from plurisk.schemas.predictions import Batch, BatchSummary
 from plurisk.schemas.rashomon_sets import RashomonSet, RashomonSetSummary
 from plurisk.schemas.resources import Listed, Resource
 from plurisk.schemas.reviews import Review, ReviewSummary
+from plurisk.schemas.studies import Study, StudySummary
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,12 @@ class Kind:
         return self.name.replace("_", " ").replace("rashomon", "Rashomon")
 
     @property
+    def plural(self) -> str:
+        return f"{self.name[:-1]}ies" if self.name.endswith("y") else f"{self.name}s"
+
+    @property
     def path(self) -> str:
-        return f"/v1/{self.name.replace('_', '-')}s"
+        return f"/v1/{self.plural.replace('_', '-')}"
 
 
 DATASET = Kind("dataset", "ds", DatasetSummary, Dataset)
@@ -34,11 +39,12 @@ RASHOMON_SET = Kind("rashomon_set", "set", RashomonSetSummary, RashomonSet)
 EXPLANATION = Kind("explanation", "exp", ExplanationSummary, Explanation)
 EVALUATION = Kind("evaluation", "ev", EvaluationSummary, Evaluation)
 REVIEW = Kind("review", "rev", ReviewSummary, Review)
+STUDY = Kind("study", "stu", StudySummary, Study)
 BATCH_PREDICTION = Kind("batch_prediction", "bat", BatchSummary, Batch)
 
 _BY_PREFIX = {
     kind.prefix: kind
-    for kind in (DATASET, MODEL, RASHOMON_SET, EXPLANATION, EVALUATION, REVIEW, BATCH_PREDICTION)
+    for kind in (DATASET, MODEL, RASHOMON_SET, EXPLANATION, EVALUATION, REVIEW, STUDY, BATCH_PREDICTION)
 }
 
 

@@ -1,17 +1,27 @@
+from typing import Annotated, Self
+
 from pydantic import Field
 
+from plurisk.core.cohort.labels import Labelled
 from plurisk.core.cohort.outcomes import Outcome
 from plurisk.core.cohort.preparation import Exclusions
+from plurisk.core.cohort.summary import CohortSummary
 from plurisk.core.explain import Profile
 from plurisk.core.families.trees.xgboost import Monotone
 from plurisk.core.metrics.scoring import Metric
-from plurisk.core.rashomon.membership import Keep, RatioPoint
+from plurisk.core.rashomon.indistinguishable import Indistinguishable
+from plurisk.core.rashomon.membership import Keep, RatioPoint, Within
 from plurisk.core.rashomon.optimism import Selection
-from plurisk.core.rashomon.search import Search
+from plurisk.core.rashomon.search import Search, Strategy
+from plurisk.core.rashomon.shortfalls import Shortfall
 from plurisk.core.rashomon.trials import Trial
-from plurisk.core.values import Estimate, Notice, Result, Spec
+from plurisk.core.values import Estimate, Notice, Result
 from plurisk.schemas.models import DatasetQuestion
-from plurisk.schemas.resources import Listed, Resource
+from plurisk.schemas.resources import Listed, Named, Resource
+
+Bootstraps = Annotated[
+    int, Field(ge=0, le=1_000, description="Refits to resampled cohorts, for intervals. 0 turns them off.")
+]
 
 
 class RashomonSetRequest(Search, DatasetQuestion):
@@ -20,8 +30,12 @@ class RashomonSetRequest(Search, DatasetQuestion):
     )
 
 
-class CutRequest(Spec):
+class CutRequest(Named):
     keep: Keep
+
+
+class ConsensusRequest(Named):
+    bootstraps: Bootstraps = 100
 
 
 class Member(Result):
@@ -29,6 +43,7 @@ class Member(Result):
     trial: int
     family: str
     score: float
+    shortfalls: list[Shortfall] = Field(default_factory=list, description="Why it is not equally good.")
 
 
 class ScoreCost(Result):
@@ -39,7 +54,7 @@ class ScoreCost(Result):
     cost: Estimate
 
 
-class RashomonSetSummary(Listed):
+class RashomonSetSummary(Listed, Labelled):
     dataset_id: str
     outcome: Outcome
     metric: Metric
@@ -48,6 +63,17 @@ class RashomonSetSummary(Listed):
     keep: Keep
     base_model_id: str
     explanation_id: str
+    kept_by: str | None = Field(None, description="The keep rule's name.")
+    worst_score: float | None = Field(None, description="The last member's.")
+
+    def as_listed(self) -> Self:
+        """Clients of 0.1.0 refuse a whole list if it names a rule that they don't know. So a list gives the
+        rule `indistinguishable` as the band that its members lie within, and its name in `kept_by`.
+        """
+        if not isinstance(self.keep, Indistinguishable):
+            return self
+        band = Within(rule="within", epsilon=abs(self.best_score - (self.worst_score or self.best_score)))
+        return self.model_copy(update={"keep": band})
 
 
 class SearchRecord(Result):
@@ -64,6 +90,8 @@ class SearchRecord(Result):
 class RashomonSet(RashomonSetSummary, SearchRecord, Resource):
     members: list[Member] = Field(description="Best first.")
     cut_from: str | None
+    strategy: Strategy = "random"
+    cohort: CohortSummary | None = None
     features: list[str]
     rows_used: int
     exclusions: Exclusions

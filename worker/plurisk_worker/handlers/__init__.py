@@ -3,26 +3,32 @@
 from plurisk_worker.dispatch import Handler
 from plurisk_worker.handlers import (
     batch,
+    consensus,
     dataset,
     evaluation,
     explanation,
     inherited_sets,
     members,
     model,
+    portfolio,
     rashomon_set,
     review,
     search,
+    study,
 )
 
 HANDLERS: dict[str, Handler] = {
     **batch.HANDLERS,
+    **consensus.HANDLERS,
     **dataset.HANDLERS,
     **evaluation.HANDLERS,
     **explanation.HANDLERS,
     **inherited_sets.HANDLERS,
     **members.HANDLERS,
     **model.HANDLERS,
+    **portfolio.HANDLERS,
     **rashomon_set.HANDLERS,
     **review.HANDLERS,
     **search.HANDLERS,
+    **study.HANDLERS,
 }

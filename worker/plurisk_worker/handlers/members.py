@@ -1,9 +1,9 @@
 """From a draft to a set: fit the new members, and have a child job draw their curves."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from plurisk.core.families.training import train
-from plurisk.core.rashomon.search import trial_seed
 from plurisk.jobs.plans import Child, DeviceChoice, Phases, StepPlan, StepResult, device_for
 from plurisk.planning.explanation import plan_set_explanation
 from plurisk.planning.rashomon_set import FitMember, PublishSet
@@ -19,14 +19,15 @@ CURVES = "curves"
 
 
 def build_set(draft: Draft, also: Sequence[StepPlan]) -> StepResult:
-    """`also` are steps to run beside the members' fits."""
+    """`also` are steps to run before the members' fits."""
     fits = [
         FitMember(rank=rank).step("members", _device(draft, member))
         for rank, member in enumerate(draft.members)
         if member.model_id in draft.new_models
     ]
     return StepResult(
-        blobs={DRAFT: draft.model_dump_json().encode()}, then=[[*fits, *also], *closing_phases(draft)]
+        blobs={DRAFT: draft.model_dump_json().encode()},
+        then=[*filter(None, [also, fits]), *closing_phases(draft)],
     )
 
 
@@ -41,14 +42,14 @@ def closing_phases(draft: Draft) -> Phases:
 
 
 def fit_member(step: Step, rank: int) -> StepResult:
-    draft = step.parsed(DRAFT, Draft)
+    draft = step.parsed(DRAFT, Draft).corrected(step)
     request, member = draft.request, draft.members[rank]
     prepared = step.loader.prepared(request.dataset_id, request)
-    family, seed = draft.family(member), trial_seed(request.seed, member.trial)
+    family, seed = draft.family(member), draft.seed(member)
     trained = train(prepared, family, seed, step.device, saved_pipelines(step, f"pipeline/{member.trial}/"))
-    return StepResult(
-        adds=[model_resource(step, member.model_id, request.dataset_id, prepared, trained, seed)]
-    )
+    made = model_resource(step, member.model_id, request.dataset_id, prepared, trained, seed)
+    body = made.body.model_copy(update={"selection": draft.record.selection})
+    return StepResult(adds=[replace(made, body=body)])
 
 
 def _device(draft: Draft, member: Member) -> DeviceChoice:

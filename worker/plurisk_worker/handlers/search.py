@@ -1,20 +1,19 @@
 """The search: one step for each trial, or with racing one for each trial and fold, and then a judge."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.families.base import Family
 from plurisk.core.families.training import fit_fold
 from plurisk.core.models import archive
 from plurisk.core.rashomon.cost import score_cost
-from plurisk.core.rashomon.membership import merit_sign, ranked, ratio_curve, select_members
-from plurisk.core.rashomon.optimism import corrected_score
+from plurisk.core.rashomon.indistinguishable import Indistinguishable
+from plurisk.core.rashomon.membership import merit_sign, ratio_curve, select_members
+from plurisk.core.rashomon.optimism import measure_selection
 from plurisk.core.rashomon.racing import contenders
 from plurisk.core.rashomon.search import Candidate, trial_seed
-from plurisk.core.rashomon.trials import FoldResult, Trial, score_fold
+from plurisk.core.rashomon.trials import Trial, score_fold
 from plurisk.core.values import Estimate
 from plurisk.jobs.plans import StepResult, device_for
 from plurisk.planning.rashomon_set import (
@@ -29,14 +28,11 @@ from plurisk.planning.rashomon_set import (
 )
 from plurisk.schemas.rashomon_sets import CutRequest, RashomonSet, RashomonSetRequest, ScoreCost, SearchRecord
 from plurisk.store.loader import DRAFT
-from plurisk_worker.context import Sibling, Step
+from plurisk_worker.context import Step
 from plurisk_worker.dispatch import by_stored_name
-from plurisk_worker.handlers.draft import Draft
+from plurisk_worker.handlers.draft import SELECTION, Draft
 from plurisk_worker.handlers.members import build_set
-from plurisk_worker.handlers.rashomon_set import CORRECTED
-
-# The corrected score holds the predictions of the best trials, up to this many numbers.
-_CORRECTION_CELLS = 2**27
+from plurisk_worker.handlers.trial_results import out_of_fold, result_blobs, stored_results
 
 
 def plan(step: Step) -> StepResult:
@@ -65,7 +61,7 @@ def run_trial(step: Step, trial: int, settings: Family, folds: list[int]) -> Ste
         for fold in folds
     }
     results = {fold: score_fold(prepared, fit, fold, request.ranking) for fold, fit in fits.items()}
-    blobs = {f"trial/{trial}/{fold}": archive.dump(result) for fold, result in results.items()}
+    blobs = result_blobs(trial, results)
 
     # A trial that is among the leaders so far keeps its pipelines, which saves fitting them again if it
     # becomes a member. That changes no result, since a second fit would be the same.
@@ -80,8 +76,9 @@ def judge(step: Step, seen: int) -> StepResult:
     """With `seen` folds run, send the contenders on to the next, or choose the members."""
     request = step.request(RashomonSetRequest)
     ran = step.ended(RunTrial)
-    candidates, results = request.candidates(request.seed), _fold_results(step, ran)
-    if seen < request.folds:
+    candidates = request.candidates(request.seed)
+    results = {one.trial: stored_results(step, one.trial) for one in candidates}
+    if seen < request.folds and not isinstance(request.keep, Indistinguishable):
         running = {trial: folds for trial, folds in sorted(results.items()) if len(folds) == seen}
         going_on = contenders(
             step.loader.prepared(request.dataset_id, request), running, request.ranking, request.keep
@@ -94,7 +91,12 @@ def judge(step: Step, seen: int) -> StepResult:
         Trial.of(one.trial, one.family, results[one.trial], request.folds, errors.get(one.trial))
         for one in candidates
     ]
-    members = select_members(trials, request.ranking, request.keep)
+    return conclude(step, request, trials)
+
+
+def conclude(step: Step, request: RashomonSetRequest, trials: list[Trial]) -> StepResult:
+    """Choose the members from the finished trials."""
+    members = _members(step, request, trials)
     raced = any(trial.status == "dropped" and not trial.constant for trial in trials)
     complete_to = members[-1].score if raced else None
     record = SearchRecord(
@@ -104,45 +106,37 @@ def judge(step: Step, seen: int) -> StepResult:
         corrected_score=Estimate(value=None),
         score_cost=_cost(step, request, members[0]),
     )
-    return build_set(Draft.of(request, record), [CorrectScore().step("members")])
+    return build_set(Draft.of(request, record, chosen=members), [CorrectScore().step("members")])
 
 
 def correct(step: Step) -> StepResult:
     draft = step.parsed(DRAFT, Draft)
     request = draft.request
     prepared = step.loader.prepared(request.dataset_id, request)
-    target = prepared.cohort.target
-    best = ranked(draft.record.trials, request.ranking)[
-        : max(_CORRECTION_CELLS // (len(target) * target.outputs), 2)
-    ]
-    predictions = np.stack([_out_of_fold(step, prepared, trial.trial) for trial in best])
-    corrected = corrected_score(
-        request.ranking, target, predictions, prepared.design.fold, prepared.cohort.patients, request.seed
+    seen = out_of_fold(step, prepared, draft.record.trials, request.ranking)[1]
+    selection = measure_selection(
+        request.ranking, seen.target, list(seen.predictions.values()), seen.fold, seen.patients, request.seed
     )
-    return StepResult(blobs={CORRECTED: corrected.model_dump_json().encode()})
+    return StepResult(blobs={SELECTION: selection.model_dump_json().encode()} if selection else {})
 
 
 def cut(step: Step, set_id: str) -> StepResult:
     source = step.loader.parsed(set_id, DRAFT, Draft)
     request = source.request.model_copy(update={"keep": step.request(CutRequest).keep})
-    return build_set(Draft.of(request, source.record, step.loader.body(set_id, RashomonSet)), [])
+    members = _members(step, request, source.record.trials, set_id)
+    return build_set(
+        Draft.of(request, source.record, step.loader.body(set_id, RashomonSet), chosen=members), []
+    )
 
 
-def _fold_results(step: Step, ran: Sequence[Sibling[RunTrial]]) -> defaultdict[int, list[FoldResult]]:
-    """By trial, in the order of the folds."""
-    results: defaultdict[int, list[FoldResult]] = defaultdict(list)
-    stored = step.blobs("trial/")
-    for run in (one.arguments for one in ran if one.error is None):
-        results[run.trial] += [archive.load(stored[f"{run.trial}/{fold}"], FoldResult) for fold in run.folds]
-    return results
-
-
-def _out_of_fold(step: Step, prepared: PreparedCohort, trial: int) -> np.ndarray:
-    predictions = np.empty((len(prepared.cohort), prepared.cohort.target.outputs), dtype=np.float32)
-    stored = step.blobs(f"trial/{trial}/")
-    for fold in range(prepared.question.folds):
-        predictions[prepared.held_out(fold)] = archive.load(stored[str(fold)], FoldResult).predictions
-    return predictions
+def _members(
+    step: Step, request: RashomonSetRequest, trials: list[Trial], set_id: str | None = None
+) -> list[Trial]:
+    if not isinstance(request.keep, Indistinguishable):
+        return select_members(trials, request.ranking, request.keep)
+    prepared = step.loader.prepared(request.dataset_id, request)
+    able, evidence = out_of_fold(step, prepared, trials, request.ranking, set_id)
+    return select_members(able or trials, request.ranking, request.keep, evidence)
 
 
 def _cost(step: Step, request: RashomonSetRequest, best: Trial) -> ScoreCost | None:
@@ -151,7 +145,8 @@ def _cost(step: Step, request: RashomonSetRequest, best: Trial) -> ScoreCost | N
     other = step.loader.parsed(request.compare_to, DRAFT, Draft)
     its_best = other.record.trials[other.members[0].trial]
     same_folds = all(
-        getattr(request, name) == getattr(other.request, name) for name in ("folds", "seed", "patient_id")
+        getattr(request, name) == getattr(other.request, name)
+        for name in ("folds", "fold_by", "seed", "patient_id")
     )
     return ScoreCost(
         rashomon_set_id=request.compare_to,

@@ -32,12 +32,13 @@ class BootstrapSpread:
     def interval(self, pipeline: PredictionFunction, matrix: Floats) -> Floats:
         parts = blocks(len(matrix), _BLOCK_ROWS)
         outputs = (predict_each([pipeline, *self.refits], matrix[rows])[..., self.output] for rows in parts)
-        return np.concatenate([self._bounds(own[0], own[1:]) for own in outputs])
+        return np.concatenate([self.bounds(own[0], own[1:]) for own in outputs])
 
     def over(self, own: Sequence[Feature], wider: Sequence[Feature]) -> Self:
         return replace(self, refits=tuple(refit.over(own, wider) for refit in self.refits))
 
-    def _bounds(self, value: Floats, refitted: Floats) -> Floats:
+    def bounds(self, value: Floats, refitted: Floats) -> Floats:
+        """From the average's outputs (rows,) and the refits' (refits, rows)."""
         from scipy.special import stdtrit
 
         centre = self._scaled(value)

@@ -12,8 +12,11 @@ from pydantic import Field
 
 from plurisk.core.errors import FitError
 from plurisk.core.metrics.scoring import Metric, higher_is_better
+from plurisk.core.rashomon.indistinguishable import Indistinguishable
+from plurisk.core.rashomon.out_of_fold import OutOfFold
 from plurisk.core.rashomon.trials import Trial
 from plurisk.core.values import Floats, Notice, Result, Spec
+from plurisk.core.wording import counted
 
 _FEW_LEARNED = 0.25
 
@@ -58,7 +61,8 @@ class OneStandardError(_Rule):
         return float(best.mean() - best.std(ddof=1) / np.sqrt(len(best))) if len(best) > 1 else -np.inf
 
 
-Keep = Annotated[Top | Within | OneStandardError, Field(discriminator="rule")]
+ByScore = Top | Within | OneStandardError
+Keep = Annotated[ByScore | Indistinguishable, Field(discriminator="rule")]
 
 
 class RatioPoint(Result):
@@ -78,16 +82,22 @@ def ranked(trials: Sequence[Trial], metric: Metric) -> list[Trial]:
     return sorted(able, key=lambda trial: (-merit_sign(metric) * (trial.score or 0), trial.trial))
 
 
-def select_members(trials: Sequence[Trial], metric: Metric, keep: Keep) -> list[Trial]:
+def select_members(
+    trials: Sequence[Trial], metric: Metric, keep: Keep, evidence: OutOfFold | None = None
+) -> list[Trial]:
+    """Best first. Only the rule `indistinguishable` needs the `evidence`."""
     able = ranked(trials, metric)
     if not able:
         errors = [trial.error for trial in trials if trial.error]
         if len(errors) == len(trials):
             raise FitError(f"Every trial failed. The first said: {errors[0]}")
         raise FitError(
-            f"None of the {len(trials)} trial(s) learned anything: each gives all patients the same answer, "
-            "or failed. Run more trials, or lower the penalties in search_space."
+            f"Of {counted(len(trials), 'trial')}, none learned anything: each gives all patients the same "
+            "answer, or failed. Run more trials, or lower the penalties in search_space."
         )
+    if isinstance(keep, Indistinguishable):
+        assert evidence is not None
+        return ranked(keep.choose(able, evidence), metric)
     return able[: keep.count_kept(merit_sign(metric) * np.array([trial.fold_scores for trial in able]))]
 
 
@@ -121,7 +131,7 @@ def search_warnings(
         warnings.append(Notice(code="few_trials_learned", message=message))
     if isinstance(keep, Top) and len(members) < keep.count:
         message = (
-            f"The set has {len(members)} member(s), not {keep.count}, since no more trials can join one."
+            f"The set has {counted(len(members), 'member')}, not {keep.count}, since no more trials can join."
         )
         warnings.append(Notice(code="few_members", message=message))
     if complete_to is not None:

@@ -5,18 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
-from plurisk.core.metrics.resampling import Samples, draw_counts, sample_count
+from plurisk.core.metrics.resampling import Z_95, Samples, draw_counts, sample_count
 from plurisk.core.metrics.scoring import Metric, higher_is_better, mean_where_defined, scorer
 from plurisk.core.metrics.target import Target
 from plurisk.core.rashomon.membership import merit_sign
+from plurisk.core.rashomon.out_of_fold import Predicted, average_out_of_fold
 from plurisk.core.values import Estimate, Floats, Ints, Result, derive_seed
-
-Predicted = NDArray[np.floating]
-
-_Z = 1.959963984540054
 
 
 class Selection(Result):
@@ -98,7 +94,7 @@ def corrected_score(
 
 
 def measure_selection(
-    metric: Metric, target: Target, predictions: Predicted, fold: Ints, patients: Ints, seed: int
+    metric: Metric, target: Target, predictions: Sequence[Predicted], fold: Ints, patients: Ints, seed: int
 ) -> Selection | None:
     """The corrected score, against the average risk. None if the folds are too small to resample."""
     merits = _Merits.of(
@@ -115,7 +111,7 @@ def measure_selection(
         # A loss moves with the outcomes that a sample happens to hold, and so does the baseline's. Their
         # difference is far steadier than either.
         best = 1 + int(merits.whole[1:].argmax())
-        reach = _Z * float((merits.inside[best] - merits.inside[0]).std(ddof=1))
+        reach = Z_95 * float((merits.inside[best] - merits.inside[0]).std(ddof=1))
         interval = gain - reach, gain + reach
     return Selection(
         candidates=len(predictions),
@@ -124,15 +120,6 @@ def measure_selection(
         baseline=sign * baseline,
         gain=Estimate.of(gain, *interval),
     )
-
-
-def average_out_of_fold(target: Target, fold: Ints) -> Floats:
-    """For each row, the mean outcome of the other folds, (rows, C): the model that knows no feature."""
-    y = target.y[:, None] == np.arange(target.outputs) if target.kind == "multiclass" else target.y[:, None]
-    means = [
-        np.average(y[fold != k], axis=0, weights=target.weights[fold != k]) for k in range(fold.max() + 1)
-    ]
-    return np.array(means)[fold]
 
 
 def _fold_scores(

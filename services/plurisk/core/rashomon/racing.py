@@ -10,7 +10,7 @@ import numpy as np
 from plurisk.core.cohort.folds import assign_folds
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.metrics.scoring import Metric, score
-from plurisk.core.rashomon.membership import Keep, merit_sign
+from plurisk.core.rashomon.membership import ByScore, merit_sign
 from plurisk.core.rashomon.trials import FoldResult, is_constant
 from plurisk.core.values import Floats
 
@@ -19,7 +19,7 @@ _BLOCKS = 20
 
 
 def contenders(
-    prepared: PreparedCohort, results: Mapping[int, Sequence[FoldResult]], metric: Metric, keep: Keep
+    prepared: PreparedCohort, results: Mapping[int, Sequence[FoldResult]], metric: Metric, keep: ByScore
 ) -> list[int]:
     """The trials that go on. `results` has each trial's folds so far, the same number for all.
 

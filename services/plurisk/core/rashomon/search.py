@@ -1,9 +1,9 @@
-"""The random search: what is asked for, and the trials that it draws."""
+"""A search as it is asked for, and the trials that a random one draws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 from pydantic import Discriminator, Field, JsonValue, Tag, ValidationError
@@ -13,13 +13,18 @@ from plurisk.core.errors import InputError, quoted
 from plurisk.core.explain import Profile
 from plurisk.core.families import FAMILIES, check_family
 from plurisk.core.families.base import Family
+from plurisk.core.families.networks.neural_network import NeuralNetwork
 from plurisk.core.families.ranges import Choice, Range, SearchSpace
-from plurisk.core.families.trees.xgboost import Monotone
-from plurisk.core.limits import Limits
+from plurisk.core.families.trees.xgboost import Monotone, XGBoost
+from plurisk.core.limits import Limit, Limits
 from plurisk.core.metrics.scoring import Metric, check_metric, default_metric
+from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.rashomon.membership import Keep, Top
+from plurisk.core.rashomon.out_of_fold import proper_loss
+from plurisk.core.rashomon.portfolio import PORTFOLIO_FAMILIES, Path
 from plurisk.core.values import Cell, Spec, derive_seed
 
+Strategy = Literal["random", "portfolio"]
 FamilyName = Annotated[str, Field(json_schema_extra={"enum": list(FAMILIES)})]
 
 
@@ -47,6 +52,11 @@ class Candidate:
 
 
 class Search(Spec):
+    strategy: Strategy = Field(
+        "random",
+        description="A portfolio tries sensible settings of several families. It has its own defaults: all "
+        "those families, a proper loss, and the keep rule `indistinguishable`.",
+    )
     families: list[FamilyName] = Field(["xgboost"], min_length=1)
     trials: int = Field(160, ge=1)
     metric: Metric | None = Field(None, description="By default, the one that fits the outcome.")
@@ -68,14 +78,50 @@ class Search(Spec):
 
     def settle(self, design: CohortDesign, limits: Limits) -> Self:
         """Refuse what can't be searched, and fill in the defaults."""
-        limits.enforce("max_trials", self.trials, "trials in a search", "/trials")
-        metric = self.metric or default_metric(design.target.kind)
+        limits.enforce(Limit.TRIALS, self.trials, "trials in a search", "/trials")
+        settled = self._with_portfolio_defaults(design) if self.strategy == "portfolio" else self
+        metric = settled.metric or default_metric(design.target.kind)
         check_metric(metric, design.target.kind)
+        settled._check(design, limits)
+        return settled.model_copy(update={"metric": metric, "profile": self.profile.settle(design)})
+
+    def _with_portfolio_defaults(self, design: CohortDesign) -> Self:
+        kind = design.target.kind
+        able = [name for name, cls in FAMILIES.items() if cls in PORTFOLIO_FAMILIES and kind in cls.outcomes]
+        if kind == "time_to_event":
+            able.remove(NeuralNetwork().family)
+        defaults = {
+            "families": [XGBoost().family] if self.monotone else able,
+            "keep": Indistinguishable(rule="indistinguishable"),
+        }
+        unset = {name: value for name, value in defaults.items() if name not in self.model_fields_set}
+        settled = self.model_copy(update=unset | {"metric": self.metric or proper_loss(kind)})
+        if stray := [name for name in settled.families if name not in able]:
+            raise InputError(
+                f"The portfolio for a {kind} outcome has no {quoted(stray)}. It has {quoted(able)}.",
+                "/families",
+            )
+        if settled.ranking != proper_loss(kind, settled.ranking):
+            raise InputError(
+                f"A portfolio ranks by a proper loss, since {settled.ranking} can't tell whether risks are "
+                "right. Leave metric out.",
+                "/metric",
+            )
+        for name, given in (("search_space", self.search_space), ("racing", self.racing)):
+            if given:
+                raise InputError(f"{name} is a setting of the random strategy alone.", f"/{name}")
+        return settled
+
+    def _check(self, design: CohortDesign, limits: Limits) -> None:
+        if self.racing and isinstance(self.keep, Indistinguishable):
+            raise InputError(
+                "The rule 'indistinguishable' compares trials on every patient, so it can't race.", "/racing"
+            )
         if stray := [name for name in self.search_space if name not in self.families]:
             raise InputError(
                 f"search_space names {quoted(stray)}, which is not in families.", "/search_space"
             )
-        if self.monotone and set(self.families) != {"xgboost"}:
+        if self.monotone and any(FAMILIES.get(name) is not XGBoost for name in self.families):
             raise InputError("Only the family 'xgboost' can keep monotone constraints.", "/monotone")
         if self.trials < len(set(self.families)):
             raise InputError("There are fewer trials than families. Each family needs one.", "/trials")
@@ -92,7 +138,20 @@ class Search(Spec):
                     error.pointer = error.pointer if error.pointer == "/monotone" else f"/families/{position}"
                     raise
         self.candidates(design.question.seed)
-        return self.model_copy(update={"metric": metric, "profile": self.profile.settle(design)})
+
+    def admitted(self, paths: Sequence[Path], tried: Sequence[Family] = ()) -> list[Path]:
+        """Of a portfolio's paths, what is new, is of the families asked for, and fits within `trials`."""
+        seen, kept = list(tried), []
+        for path in paths:
+            if path[0].family not in self.families:
+                continue
+            held = [
+                one.model_copy(update={"monotone": self.monotone}) if self.monotone else one for one in path
+            ]
+            if new := [one for one in held if one not in seen][: self.trials - len(seen)]:
+                seen += new
+                kept.append(new)
+        return kept
 
     def candidates(self, seed: int) -> list[Candidate]:
         """Families take turns. One with nothing to draw gets a single trial, and repeats count once."""

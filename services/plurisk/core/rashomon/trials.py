@@ -11,6 +11,7 @@ from pydantic import Field, JsonValue
 
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import FitError
+from plurisk.core.families import FAMILIES
 from plurisk.core.families.base import Family, Fit
 from plurisk.core.families.recipe import finite_predictions
 from plurisk.core.metrics.scoring import Metric, score
@@ -49,10 +50,26 @@ class Trial(Result):
     fold_scores: list[float]
     constant: bool = Field(False, description="It gives all patients the same answer, and joins no set.")
     error: str | None = None
+    path: int | None = Field(None, description="In a portfolio: the first trial whose fits it shares.")
+
+    @property
+    def candidate(self) -> Family:
+        return FAMILIES[self.family].model_validate(self.settings)
+
+    @property
+    def first_of_path(self) -> int:
+        """The trial whose seed it has."""
+        return self.trial if self.path is None else self.path
 
     @classmethod
     def of(
-        cls, trial: int, family: Family, results: Sequence[FoldResult], folds: int, error: str | None
+        cls,
+        trial: int,
+        family: Family,
+        results: Sequence[FoldResult],
+        folds: int,
+        error: str | None,
+        path: int | None = None,
     ) -> Self:
         scores = [result.score for result in results]
         complete = len(results) == folds
@@ -65,9 +82,16 @@ class Trial(Result):
             fold_scores=scores,
             constant=is_constant(results),
             error=error,
+            path=path,
         )
 
 
 def is_constant(results: Sequence[FoldResult]) -> bool:
     """In one small fold, even a real model may give all rows the same answer. So most folds must."""
     return 2 * sum(result.constant for result in results) > len(results)
+
+
+def without_fold(trial: Trial, fold: int) -> Trial:
+    """As it would stand had that fold not been run."""
+    scores = [score for k, score in enumerate(trial.fold_scores) if k != fold]
+    return trial.model_copy(update={"fold_scores": scores, "score": math.fsum(scores) / len(scores)})

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from plurisk.core.families.regression.penalised import Loss, Penalised
+from plurisk.core.families.regression.term_settings import TermSettings
 from plurisk.core.families.response import Response
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.values import Floats
@@ -19,7 +20,7 @@ _ITERATIONS = 200
 _ENTERING = 100
 
 
-class Lasso(Penalised):
+class Lasso(TermSettings, Penalised):
     """The penalty is `penalty` Σ|w|, which sets some weights to exactly 0."""
 
     family: Literal["lasso"] = "lasso"

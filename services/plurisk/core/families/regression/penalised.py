@@ -19,7 +19,9 @@ from plurisk.core.families.inner_folds import inner_folds
 from plurisk.core.families.paths import Pathwise
 from plurisk.core.families.ranges import SearchSpace, powers_of_two
 from plurisk.core.families.regression.cox_response import CoxResponse
-from plurisk.core.families.regression.terms import Equation, Terms
+from plurisk.core.families.regression.estimates import Equation
+from plurisk.core.families.regression.term_settings import TermSettings
+from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.response import Response
 from plurisk.core.limits import Limits
 from plurisk.core.models.incidence import CumulativeIncidence
@@ -83,13 +85,18 @@ class Penalised(Pathwise):
         self, cohort: Cohort, encoder: Encoder, predictor: Linear, link: Link, penalty: float
     ) -> Fit:
         def infer() -> Inference:
-            table = np.vstack([predictor.bias, predictor.weights]).T
-            contrasts = table if len(table) == 1 else table[1:] - table[0]
+            terms, table = Terms(cohort, encoder), np.vstack([predictor.bias, predictor.weights]).T
             if isinstance(link, CumulativeIncidence):
-                contrasts = table[:1, 1:]
-            return Terms(cohort, encoder).inference([Equation(parameters) for parameters in contrasts])
+                name = "cause-specific hazard ratio" if len(table) > 1 else "hazard ratio"
+                return terms.inference([Equation(table[0, 1:], intercept=False)], ratio_name=name)
+            contrasts = table if len(table) == 1 else table[1:] - table[0]
+            odds = None if cohort.target.kind == "continuous" else "odds ratio"
+            return terms.inference([Equation(parameters) for parameters in contrasts], ratio_name=odds)
 
-        return linear_fit(encoder, predictor, link, infer=infer, chosen={"penalty": penalty})
+        warnings = self.term_warnings(cohort, encoder) if isinstance(self, TermSettings) else []
+        return linear_fit(
+            encoder, predictor, link, infer=infer, chosen={"penalty": penalty}, warnings=warnings
+        )
 
     def _cross_validate(self, cohort: Cohort, inputs: Floats, response: Loss, seed: int) -> float:
         """All folds go down the path together, and stop once the held-out loss has turned upward."""

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from plurisk.core.families.regression.penalised import Loss, Penalised
+from plurisk.core.families.regression.term_settings import TermSettings
 from plurisk.core.families.response import Response
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.values import Floats
@@ -40,7 +41,7 @@ class Quadratic(Penalised):
             yield Linear(unrotated := axes @ weights, bias - centre @ unrotated)
 
 
-class Ridge(Quadratic):
+class Ridge(TermSettings, Quadratic):
     """The penalty is `penalty` |w|² / 2 on standardised columns: scikit-learn's 1 / C or alpha."""
 
     family: Literal["ridge"] = "ridge"

@@ -1,0 +1,90 @@
+"""The keep rule that asks whether patients' outcomes can tell a trial from the best."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.evaluate.likeness import alike_groups
+from plurisk.core.metrics.resampling import Z_95
+from plurisk.core.rashomon.out_of_fold import Measured, OutOfFold
+from plurisk.core.rashomon.trials import Trial
+from plurisk.core.values import Spec
+
+# A member's calibration must lie in the wide band, and in the narrow one or within chance of the ideal.
+SLOPE_BANDS = (0.7, 1.4), (0.8, 1.25)
+OBSERVED_OVER_EXPECTED_BANDS = (0.75, 1 / 0.75), (0.85, 1 / 0.85)
+LEAST_SHARE_OF_GAIN = 0.5
+
+
+class Indistinguishable(Spec):
+    """Calibrated trials that beat the average risk, and trail the best by chance or by a trifle."""
+
+    rule: Literal["indistinguishable"]
+    count: int = Field(10, ge=1, le=100, description="At most this many. Those that differ come first.")
+    tolerance: float = Field(0.01, ge=0, le=1, description="The share of the best loss that is a trifle.")
+
+    def contenders(self, trials: Sequence[Trial], evidence: OutOfFold) -> list[Trial]:
+        """Those that can't be told from the best, from the least loss up."""
+        ordered = sorted(trials, key=lambda one: evidence.mean_loss(evidence.predictions[one.trial]))
+        best = evidence.predictions[ordered[0].trial]
+        least, trifle = evidence.losses(best), self.tolerance * evidence.mean_loss(best)
+        gaps = (evidence.difference(evidence.losses(evidence.predictions[t.trial]), least) for t in ordered)
+        return [
+            one for one, gap in zip(ordered, gaps, strict=True) if gap.value <= max(Z_95 * gap.error, trifle)
+        ]
+
+    def qualified(self, trials: Sequence[Trial], evidence: OutOfFold) -> list[Trial]:
+        """Where no trial does qualify, the best stands alone, and the set warns of it."""
+        close = self.contenders(trials, evidence)
+        gains = [evidence.average_loss - evidence.mean_loss(evidence.predictions[t.trial]) for t in close]
+        return [
+            one
+            for one, gain in zip(close, gains, strict=True)
+            if gain > 0
+            and gain >= LEAST_SHARE_OF_GAIN * gains[0]
+            and _is_calibrated(*evidence.calibration(evidence.predictions[one.trial]))
+        ] or close[:1]
+
+    def choose(self, trials: Sequence[Trial], evidence: OutOfFold) -> list[Trial]:
+        """From the best, add the trial that most lowers the loss of the members' average, again and again.
+
+        An average's loss is its members' mean loss less their disagreement (Krogh and Vedelsby 1995), so
+        among equals that is the one that differs most. A trial that nearly copies a member, or was read
+        from the same path, waits until no other is left.
+        """
+        first, *left = qualified = self.qualified(trials, evidence)
+        groups = alike_groups(np.array([evidence.predictions[one.trial] for one in qualified]))
+        group = {one.trial: own for one, own in zip(qualified, groups, strict=True)}
+        chosen, total = [first], evidence.predictions[first.trial].astype(np.float64)
+        while left and len(chosen) < self.count:
+            taken = [
+                sum(
+                    group[one.trial] == group[other.trial] or one.first_of_path == other.first_of_path
+                    for other in chosen
+                )
+                for one in left
+            ]
+            best = min(
+                (one for one, count in zip(left, taken, strict=True) if count == min(taken)),
+                key=lambda one: evidence.mean_loss(
+                    (total + evidence.predictions[one.trial]) / (len(chosen) + 1)
+                ),
+            )
+            chosen.append(best)
+            left.remove(best)
+            total += evidence.predictions[best.trial]
+        return chosen
+
+
+def _is_calibrated(slope: Measured, ratio: Measured) -> bool:
+    """Perfect separation leaves the slope undefined, which is no evidence against a trial."""
+    return all(
+        np.isnan(value)
+        or (
+            wide[0] <= value <= wide[1]
+            and (narrow[0] <= value <= narrow[1] or abs(value - 1) <= Z_95 * error)
+        )
+        for (value, error), (wide, narrow) in ((slope, SLOPE_BANDS), (ratio, OBSERVED_OVER_EXPECTED_BANDS))
+    )

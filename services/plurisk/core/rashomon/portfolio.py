@@ -1,0 +1,195 @@
+"""The portfolio: a short list of sensible candidates, scaled to the cohort, and a second round near the best.
+
+A path is a list of settings of one family that are fitted together, at about the cost of its last.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Self
+
+import numpy as np
+
+from plurisk.core.cohort.cohort import Cohort
+from plurisk.core.families.base import Family
+from plurisk.core.families.networks.gradient import Layered
+from plurisk.core.families.networks.neural_cox import NeuralCox
+from plurisk.core.families.networks.neural_network import NeuralNetwork
+from plurisk.core.families.regression.gam import GeneralisedAdditive
+from plurisk.core.families.regression.lasso import Lasso
+from plurisk.core.families.regression.penalised import Likelihood, Penalised
+from plurisk.core.families.regression.ridge import Ridge
+from plurisk.core.families.trees.random_forest import RandomForest
+from plurisk.core.families.trees.xgboost import XGBoost
+from plurisk.core.metrics.target import Target
+from plurisk.core.rashomon.indistinguishable import Indistinguishable
+from plurisk.core.rashomon.out_of_fold import OutOfFold
+from plurisk.core.rashomon.trials import Trial
+
+Path = list[Family]
+
+PORTFOLIO_FAMILIES = (Ridge, GeneralisedAdditive, XGBoost, Lasso, NeuralNetwork, NeuralCox, RandomForest)
+
+_ROUNDS = (35, 50, 70, 100, 140, 200, 280, 400)
+# The depth, the learning rate and the share of columns in each tree.
+_BOOSTERS = ((2, 0.04, 0.1), (1, 0.1, 1.0), (3, 0.04, 0.15), (4, 0.03, 0.3), (6, 0.03, 0.1))
+_SECOND_ROUND = (3, 6)
+_FOREST_ROWS = 2_000
+# A ridge decomposes a square matrix with as many rows as the cohort or its terms, whichever are fewer.
+_LARGEST_SQUARE = 4_000
+_MOST_TERM_CELLS = 2**27
+_TERMS_IN_A_CURVE = 5
+
+
+@dataclass(frozen=True)
+class Portfolio:
+    """For a cohort of this outcome, whose features make this many `columns` once categories are dummies."""
+
+    target: Target
+    columns: int
+
+    @classmethod
+    def of(cls, cohort: Cohort) -> Self:
+        return cls(cohort.target, sum(max(len(f.levels or ()) - 1, 1) for f in cohort.features))
+
+    def first_round(self) -> list[Path]:
+        """Families take turns, so that the start of the list is a portfolio too."""
+        by_family = (
+            self._ridges(),
+            self._gams(),
+            self._boosters(),
+            self._lassos(),
+            self._networks(),
+            self._forests(),
+        )
+        return _in_turn(by_family)
+
+    @property
+    def _rows(self) -> int:
+        return len(self.target)
+
+    @property
+    def _likelihoods(self) -> tuple[Likelihood, ...]:
+        """Cox's learns from all of follow-up. The other needs no proportional hazards."""
+        return ("cox", "horizon") if self.target.follow_up else ("horizon",)
+
+    @property
+    def _information(self) -> float:
+        """The variance of the pull that the outcome has on the weight of a column of pure noise."""
+        target = self.target
+        if target.follow_up:
+            return float((target.follow_up.cause == 1).sum())
+        if target.kind == "continuous":
+            return self._rows / 2
+        return self._rows * float(0.2 if target.outputs > 1 else target.y.var())
+
+    def _affords(self, terms: int) -> bool:
+        return min(self._rows, terms) <= _LARGEST_SQUARE and self._rows * terms <= _MOST_TERM_CELLS
+
+    @property
+    def _penalties(self) -> list[float]:
+        """A penalty is the precision of a prior. The more columns share a signal, the less each gets."""
+        high, low = max(1_000, 30 * self.columns), max(0.3, self.columns / 100)
+        return [_rounded(one) for one in np.geomspace(high, low, 10)]
+
+    def _ridges(self) -> Iterator[Path]:
+        for likelihood in self._likelihoods if min(self._rows, self.columns) <= _LARGEST_SQUARE else ():
+            yield [Ridge(penalty=penalty, likelihood=likelihood) for penalty in self._penalties]
+
+    def _gams(self) -> Iterator[Path]:
+        for flexibility in (0.25, 0.7) if self._affords(_TERMS_IN_A_CURVE * self.columns) else ():
+            for likelihood in self._likelihoods:
+                yield self._gam(flexibility, likelihood)
+
+    def _gam(self, flexibility: float, likelihood: Likelihood) -> Path:
+        return [
+            GeneralisedAdditive(penalty=penalty, flexibility=flexibility, likelihood=likelihood)
+            for penalty in self._penalties
+        ]
+
+    def _lassos(self) -> Iterator[Path]:
+        """From about the largest pull that a column of pure noise has on its weight."""
+        noise, likelihood = np.sqrt(2 * self._information * np.log(self.columns + 1)), self._likelihoods[0]
+        shares = (0.7, 0.5, 0.35, 0.25, 0.125, 0.06)
+        yield [Lasso(penalty=_rounded(share * noise), likelihood=likelihood) for share in shares]
+
+    def _boosters(self) -> Iterator[Path]:
+        for depth, eta, share in _BOOSTERS:
+            # Few rows can't fill a deep tree, and many need longer steps to get anywhere in these rounds.
+            if 2**depth * 16 <= max(self._rows, 256):
+                yield self._boosted(
+                    XGBoost(
+                        max_depth=depth,
+                        eta=_rounded(eta * float(np.clip((self._rows / 5_000) ** 0.3, 1, 4))),
+                        colsample_bytree=self._column_share(share),
+                        subsample=0.6,
+                        min_child_weight=2,
+                        reg_lambda=5,
+                    )
+                )
+
+    def _column_share(self, share: float) -> float:
+        return min(1, _rounded(max(share, 4.2 / self.columns)))
+
+    def _boosted(self, booster: XGBoost, **changes: float) -> Path:
+        return [booster.model_copy(update={**changes, "rounds": rounds}) for rounds in _ROUNDS]
+
+    def _networks(self) -> Iterator[Path]:
+        """Weight decay does the work of early stopping, at a fifth of its cost."""
+        precision = 0.25 * np.sqrt(self._information * self.columns)
+        network = NeuralCox if self.target.follow_up else NeuralNetwork
+        for activation, factor in (("tanh", 1), ("relu", 1.4), ("tanh", 0.35), ("tanh", 1.8), ("relu", 0.5)):
+            decay = _rounded(factor * precision / self._rows)
+            yield [
+                network(width=16, activation=activation, weight_decay=decay, epochs=80, learning_rate=0.03)
+            ]
+
+    def _forests(self) -> Iterator[Path]:
+        if self._rows <= _FOREST_ROWS:
+            yield [RandomForest(trees=100, leaf_size=5)]
+
+    def variations(self, family: Family) -> Iterator[Path]:
+        """Settings that should do about as well, and learn something else."""
+        if isinstance(family, XGBoost):
+            depth, share = family.max_depth, family.colsample_bytree
+            yield self._boosted(family, max_depth=depth + 1, subsample=0.4, min_child_weight=6)
+            yield self._boosted(family, colsample_bytree=self._column_share(share / 2.5), subsample=0.8)
+            yield self._boosted(
+                family,
+                max_depth=depth + 2,
+                colsample_bylevel=0.5,
+                reg_lambda=30,
+                eta=min(1, 1.5 * family.eta),
+            )
+        elif isinstance(family, Layered):
+            yield [family.model_copy(update={"activation": "elu", "width": 32})]
+            yield [family.model_copy(update={"width": 6})]
+        elif isinstance(family, RandomForest):
+            yield [family.model_copy(update={"leaf_size": 3, "feature_fraction": 0.3})]
+            yield [family.model_copy(update={"leaf_size": 15, "feature_fraction": 0.5})]
+        elif isinstance(family, Penalised) and self._affords(_TERMS_IN_A_CURVE * self.columns):
+            # Nearby penalties give nearly the same model. Next to a line lies a curve that barely bends.
+            flexibility = 2 * family.flexibility if isinstance(family, GeneralisedAdditive) else 0
+            yield self._gam(flexibility, family.likelihood)
+
+
+def second_round(
+    portfolio: Portfolio, trials: Sequence[Trial], evidence: OutOfFold, wanted: int
+) -> list[Path]:
+    """Variations on the best trial of each path in contention: the fewer those are, the more."""
+    if not trials:
+        return []
+    leaders: dict[int, Family] = {}
+    for trial in Indistinguishable(rule="indistinguishable").contenders(trials, evidence):
+        leaders.setdefault(trial.first_of_path, trial.candidate)
+    count = int(np.clip(wanted - len(leaders), *_SECOND_ROUND))
+    paths = _in_turn([portfolio.variations(family) for family in leaders.values()])
+    return [path for place, path in enumerate(paths) if path not in paths[:place]][:count]
+
+
+def _in_turn(sources: Sequence[Iterator[Path]]) -> list[Path]:
+    return [path for turn in zip_longest(*sources) for path in turn if path]
+
+
+def _rounded(setting: float) -> float:
+    return float(f"{setting:.3g}")

@@ -1,0 +1,69 @@
+"""The plain regression that a study's models must beat to be worth their complexity."""
+
+from collections.abc import Collection, Sequence
+
+from plurisk.core.cohort.classes import limiting_count
+from plurisk.core.cohort.preparation import CohortDesign
+from plurisk.core.evaluate.results import Comparison
+from plurisk.core.families import AnyFamily
+from plurisk.core.families.regression.cox import Cox
+from plurisk.core.families.regression.linear import LeastSquares
+from plurisk.core.families.regression.logistic import Logistic
+from plurisk.core.families.regression.ridge import Ridge
+from plurisk.core.findings.comparison import pair_finding
+from plurisk.core.findings.subjects import ModelScores
+from plurisk.core.outcome_kind import OutcomeKind
+from plurisk.core.tables.table import Column, Table
+from plurisk.core.values import Finding
+
+EVENTS_FOR_A_LINE, EVENTS_FOR_A_SPLINE = 10, 15
+
+_MOST_PARAMETERS = 400
+_VALUES_FOR_A_SPLINE = 10
+
+
+def benchmark_family(design: CohortDesign, table: Table) -> AnyFamily:
+    target, question = design.target, design.question
+    events = (
+        int((target.follow_up.cause == 1).sum())
+        if target.follow_up
+        else limiting_count(target, design.patients)
+    )
+    columns = [table.find(name) for name in question.features or []]
+    return fair_regression(target.kind, events, columns, question.categorical, target.outputs)
+
+
+def fair_regression(
+    kind: OutcomeKind, events: int, features: Sequence[Column], categorical: Collection[str], classes: int = 2
+) -> AnyFamily:
+    """With splines if each parameter has `events` enough, and with a ridge penalty if even lines haven't.
+
+    For a number `events` are the patients, for classes those of the rarest, and for Cox all in follow-up.
+    """
+    lines = sum(max(one.distinct - 1, 1) if one.name in categorical else 1 for one in features)
+    curved = [c.name for c in features if c.name not in categorical and c.distinct >= _VALUES_FOR_A_SPLINE]
+    plain = Cox if kind == "time_to_event" else LeastSquares if kind == "continuous" else Logistic
+
+    def affords(parameters: int, each: int) -> bool:
+        return events >= each * parameters and parameters * max(classes - 1, 1) <= _MOST_PARAMETERS
+
+    for knots in (4, 3) if curved else ():
+        if affords(lines + (knots - 2) * len(curved), EVENTS_FOR_A_SPLINE):
+            return plain(splines=dict.fromkeys(curved, knots))
+    if affords(lines, EVENTS_FOR_A_LINE):
+        return plain()
+    return Ridge(likelihood="cox" if plain is Cox else "horizon")
+
+
+def benchmark_finding(
+    consensus: ModelScores, benchmark: ModelScores, across: Comparison, family: AnyFamily
+) -> Finding:
+    """`across` sets the benchmark, first of all, against the consensus."""
+    if isinstance(family, Ridge):
+        kind = "Cox regression" if family.likelihood == "cox" else "regression"
+        what = f"a {kind} with a ridge penalty, since there are too few patients for its terms to do without"
+    else:
+        kind = "Cox" if isinstance(family, Cox) else family.family
+        what = f"a plain {kind} regression" + (", with splines" if getattr(family, "splines", None) else "")
+    pair = pair_finding(consensus, benchmark, across.differences[0], across)
+    return Finding(code="benchmark", message=f"The benchmark is {what}. {pair.message}", values=pair.values)

@@ -1,0 +1,147 @@
+"""The report of a study."""
+
+from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
+from plurisk.core.evaluate.multiplicity import multiplicity
+from plurisk.core.findings.cautions import is_warning
+from plurisk.core.findings.names import metric_name
+from plurisk.core.findings.signal import leading_metric
+from plurisk.core.findings.subjects import Quantity
+from plurisk.core.wording import counted, joined, percent, score, whole
+from plurisk.reports.layout import Column, Figure, Report, Section, Table, by_topic
+from plurisk.reports.roster import Roster
+from plurisk.reports.sections import performance
+from plurisk.reports.sections.curves import curve_figures
+from plurisk.reports.sections.importance import importance_figure
+from plurisk.reports.sections.multiplicity import decisions_table
+from plurisk.reports.sections.record import Datasets, provenance_section, settings_text, warnings_of
+from plurisk.reports.sections.sites import sites_section
+from plurisk.reports.sections.stability import movement_table, stability_figure
+from plurisk.reports.sections.subgroups import subgroups_section
+from plurisk.reports.sections.table_one import patients_section
+from plurisk.reports.study_findings import StudyParts
+from plurisk.schemas.evaluations import Evaluation
+from plurisk.schemas.studies import Study
+
+_HANDLING = {
+    "rows_dropped": "rows left out",
+    "imputed": "a typical value",
+    "multiple": "multiple imputation",
+    "own_value": "a value of its own",
+}
+
+
+def study_report(study: Study, parts: StudyParts, datasets: Datasets) -> Report:
+    """Without signal, no chart shows a factor or a disagreement."""
+    leading, members, signal = Roster(parts.models[:2]), Roster(parts.members), study.verdict != "no_signal"
+    quantity, evaluation = parts.quantity, _of_leading(parts.evaluation)
+    judged = (
+        f"{performance.OUT_OF_FOLD} For each fold, the consensus’s members were chosen again without it. "
+        f"{leading.names[1]} is the benchmark. {performance.INTERVALS}"
+    )
+    second = None
+    if validation := parts.validation and _of_leading(parts.validation):
+        text = f"The finished models score the rows of {datasets[validation.dataset_id].name}."
+        second = Section("The second cohort", _performance(validation, leading), text)
+    learned = [
+        importance_figure(parts.importance, members, quantity),
+        *curve_figures(parts.curves, members, quantity),
+    ]
+    for_patients = [
+        stability_figure(study.stability, quantity),
+        movement_table(study.stability, quantity),
+        _decisions(study, parts),
+    ]
+    facts = [("Rashomon set", study.rashomon_set_id), ("Benchmark", settings_text(parts.benchmark.settings))]
+    return Report(
+        kind="Study",
+        title=f"The {parts.phrases.title}",
+        subtitle=[
+            datasets[study.dataset_id].name,
+            counted(study.patients, "patient"),
+            counted(len(study.features), "feature"),
+        ],
+        findings=by_topic(study.findings),
+        undermined=any(map(is_warning, study.findings)),
+        warnings=warnings_of(study.warnings, members),
+        sections=[
+            Section("Performance", _performance(evaluation, leading), judged),
+            second,
+            Section("Single patients", for_patients) if signal else None,
+            Section("What the members have learned", learned) if signal else None,
+            Section("The members", [_members_table(parts, members)]) if signal else None,
+            subgroups_section(evaluation, leading, leading_metric(evaluation.models[0].metrics)),
+            sites_section(
+                [(name, one.sites) for name, one in zip(leading.names, evaluation.models, strict=True)], True
+            ),
+            patients_section(study.cohort, study.exclusions, parts.phrases, len(study.features)),
+            Section("Missing values", [_missing_table(study, parts.quantity, leading)]),
+            provenance_section(study, datasets, Roster(parts.models), facts),
+        ],
+    )
+
+
+def _of_leading(evaluation: Evaluation) -> Evaluation:
+    """The consensus and the benchmark alone."""
+    return evaluation.model_copy(
+        update={"models": evaluation.models[:2], "model_ids": evaluation.model_ids[:2]}
+    )
+
+
+def _performance(evaluation: Evaluation, roster: Roster) -> list[Figure | Table | None]:
+    metrics = [entry.metrics for entry in evaluation.models]
+    return [
+        performance.metrics_table(roster, metrics, evaluation.models[0].baseline),
+        *performance.appraisal_blocks(roster, evaluation.models),
+    ]
+
+
+def _decisions(study: Study, parts: StudyParts) -> Table | None:
+    usual = DEFAULT_THRESHOLDS if study.outcome.type in ("binary", "time_to_event") else ()
+    thresholds = sorted({study.stability.threshold, *usual}, key=lambda one: one or 0)
+    each = [multiplicity(study.outcome.type, parts.predictions, one) for one in thresholds]
+    return decisions_table(each, Quantity.of(study.outcome)) if len(parts.members) > 1 else None
+
+
+def _members_table(parts: StudyParts, roster: Roster) -> Table:
+    keys = [
+        key
+        for key in (parts.found.metric, "roc_auc", "r_squared", "calibration_slope")
+        if key in parts.members[0].metrics
+    ]
+    rows = [
+        [name, *map(one.metrics.get, keys)] for name, one in zip(roster.names, parts.members, strict=True)
+    ]
+    caption = (
+        f"Kept from {counted(len(parts.found.trials), 'model')} tried. The choice flatters their figures a "
+        f"little, which it doesn’t the consensus’s. {performance.INTERVALS}"
+    )
+    return Table(
+        "Out of fold", [Column("Model"), *(Column(metric_name(key), score) for key in keys)], rows, caption
+    )
+
+
+def _missing_table(study: Study, quantity: Quantity, roster: Roster) -> Table | None:
+    answers = {True: "Yes", False: "Not shown", None: "Not tested"}
+    columns = [
+        Column("Feature"),
+        Column("Rows", whole),
+        Column("Share", percent),
+        Column("Taken as"),
+        Column(f"Observed {quantity.noun} if missing", quantity.show),
+        Column("If present", quantity.show),
+        Column("Linked to the outcome"),
+    ]
+    rows = [
+        (
+            roster.phrases.heading(one.feature),
+            one.rows,
+            one.share,
+            joined([_HANDLING[how] for how in one.handling], "or"),
+            one.outcome_when_missing,
+            one.outcome_when_present,
+            answers[one.predicts_outcome],
+        )
+        for one in study.missing
+    ]
+    caption = "The test allows for the number of features. Members may treat a gap differently."
+    return Table("Gaps in each feature", columns, rows, caption, most=12) if rows else None
