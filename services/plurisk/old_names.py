@@ -114,14 +114,15 @@ MODULES: dict[str, str] = {
 # By old module, the names that changed or went elsewhere, as "module:name".
 NAMES: dict[str, dict[str, str]] = {
     "plurisk.cli.compare": {"compare": "plurisk.cli.commands.compare:run_comparison"},
+    "plurisk.cli.findings": {"show_findings": "plurisk.retired:show_findings"},
     "plurisk.cli.main": {"version": "plurisk.cli.commands.version:version"},
     "plurisk.cli.options": {
         "File": "plurisk.cli.flags:File",
         "OutcomeType": "plurisk.core.outcome_kind:OutcomeKind",
         "ReportFile": "plurisk.cli.flags:ReportFile",
-        "as_flags": "plurisk.cli.messages:as_flags",
+        "as_flags": "plurisk.retired:as_flags",
         "json_option": "plurisk.cli.flags:json_option",
-        "with_option_groups": "plurisk.old_names:with_option_groups",
+        "with_option_groups": "plurisk.retired:with_option_groups",
     },
     "plurisk.cli.servers": {
         "Concurrency": "plurisk.cli.flags:Concurrency",
@@ -135,6 +136,10 @@ NAMES: dict[str, dict[str, str]] = {
     },
     "plurisk.cli.session": {"report_path": "plurisk.cli.report_file:report_path"},
     "plurisk.cli.study": {"study": "plurisk.cli.commands.study:run_search"},
+    "plurisk.core.cohort.reading.columns": {
+        "Strays": "plurisk.core.tables.strays:Strays",
+        "stray_message": "plurisk.core.tables.strays:stray_message",
+    },
     "plurisk.core.cohort.study": {
         "Design": "plurisk.core.cohort.preparation:CohortDesign",
         "Study": "plurisk.core.cohort.preparation:PreparedCohort",
@@ -187,6 +192,10 @@ NAMES: dict[str, dict[str, str]] = {
     "plurisk.core.families.gradient": {
         "Descended": "plurisk.core.families.networks.gradient:GradientTrained"
     },
+    "plurisk.core.families.terms": {
+        "Equation": "plurisk.core.families.regression.estimates:Equation",
+        "chi_squared": "plurisk.core.families.regression.estimates:chi_squared",
+    },
     "plurisk.core.predictors": {
         "incidence": "plurisk.core.models.incidence",
         "isomap": "plurisk.core.cohort.isomap",
@@ -207,23 +216,82 @@ NAMES: dict[str, dict[str, str]] = {
     "plurisk.core.rashomon.multiplicity": {"Spread": "plurisk.core.evaluate.multiplicity:PatientSpread"},
     "plurisk.core.survival": {"Curve": "plurisk.core.models.survival:SurvivalCurve"},
     "plurisk.core.training": {"finite_predictions": "plurisk.core.families.recipe:finite_predictions"},
+    "plurisk.jobs.plans": {"Wish": "plurisk.jobs.plans:DeviceChoice"},
+    "plurisk.jobs.schedule": {"add_steps": "plurisk.jobs.growth:add_steps"},
+    "plurisk.jobs.submission": {"Work": "plurisk.jobs.plans:JobPlan"},
+    "plurisk.reports.pages.explanation": {
+        "explanation_findings": "plurisk.reports.old_findings:explanation_findings"
+    },
+    "plurisk.reports.pages.rashomon_set": {"set_findings": "plurisk.reports.old_findings:set_findings"},
+    "plurisk.reports.sections.distances": {
+        "distances_finding": "plurisk.reports.old_findings:distances_finding"
+    },
+    "plurisk.reports.sections.importance": {
+        "reliance_findings": "plurisk.reports.old_findings:reliance_findings"
+    },
+    "plurisk.reports.sections.multiplicity": {
+        "decision_finding": "plurisk.reports.old_findings:decision_finding"
+    },
+    "plurisk.reports.sections.patients": {
+        "Local": "plurisk.core.findings.patients:Local",
+        "patient_finding": "plurisk.reports.old_findings:patient_finding",
+    },
+    "plurisk.reports.sections.performance": {
+        "appraisal_findings": "plurisk.reports.old_findings:appraisal_findings",
+        "performance_finding": "plurisk.reports.old_findings:performance_finding",
+    },
+    "plurisk.reports.sections.ratios": {"ratios_finding": "plurisk.reports.old_findings:ratios_finding"},
     "plurisk.reports.wording": {
         "Format": "plurisk.core.wording:Format",
+        "Quantity": "plurisk.core.findings.subjects:Quantity",
         "UNDEFINED": "plurisk.core.wording:UNDEFINED",
         "counted": "plurisk.core.wording:counted",
         "exact_percent": "plurisk.core.wording:exact_percent",
         "interval": "plurisk.core.wording:interval",
         "joined": "plurisk.core.wording:joined",
+        "metric_guide": "plurisk.core.findings.names:metric_guide",
         "named": "plurisk.core.wording:named",
         "number": "plurisk.core.wording:number",
+        "observed": "plurisk.core.findings.patients:observed",
+        "outcome_name": "plurisk.reports.old_findings:outcome_name",
         "p_value": "plurisk.core.wording:p_value",
         "percent": "plurisk.core.wording:percent",
+        "plain_name": "plurisk.core.findings.names:plain_name",
         "score": "plurisk.core.wording:score",
         "shortened": "plurisk.core.wording:shortened",
         "whole": "plurisk.core.wording:whole",
     },
+    "plurisk.store.subjects": {
+        "Cast": "plurisk.store.subjects:ResolvedSubjects",
+        "cast_of": "plurisk.store.subjects:resolve_subjects",
+    },
+    "plurisk_api.fhir": {
+        "ModelPredictionBody": "plurisk_api.predicting:ModelPredictionBody",
+        "SetPredictionBody": "plurisk_api.predicting:SetPredictionBody",
+    },
+    "plurisk_api.predicting": {"batch_work": "plurisk.planning.batch:plan_batch"},
+    "plurisk_api.routes.reports": {
+        "get_evaluation_report": "plurisk_api.routes.evaluations:get_evaluation_report",
+        "get_explanation_report": "plurisk_api.routes.explanations:get_explanation_report",
+        "get_model_report": "plurisk_api.routes.models:get_model_report",
+        "get_rashomon_set_report": "plurisk_api.routes.rashomon_sets:get_rashomon_set_report",
+    },
+    "plurisk_api.starting": {"moment": "plurisk_api.showing:moment", "shown": "plurisk_api.showing:shown"},
+    "plurisk_api.subjects": {"require_cast": "plurisk.planning.planner:require_subjects"},
+    "plurisk_worker.handlers.explanation": {
+        "TWIN": "plurisk_worker.handlers.explanation:RESEEDED",
+        "explain_twin": "plurisk_worker.handlers.explanation:explain_reseeded",
+        "twin_part": "plurisk_worker.handlers.explanation:reseeded_part",
+    },
     "plurisk_worker.handlers.model": {"study_warnings": "plurisk_worker.handlers.model:cohort_warnings"},
-    "plurisk_worker.handlers.rashomon_set": {"assemble": "plurisk.core.tables.assembly:assemble"},
+    "plurisk_worker.handlers.rashomon_set": {
+        "CORRECTED": "plurisk_worker.handlers.draft:CORRECTED",
+        "assemble": "plurisk_worker.handlers.inherited_sets:assemble",
+        "build_set": "plurisk_worker.handlers.members:build_set",
+        "explain_member": "plurisk_worker.handlers.inherited_sets:leave_to_child",
+        "explain_twin": "plurisk_worker.handlers.inherited_sets:leave_to_child",
+        "fit_member": "plurisk_worker.handlers.members:fit_member",
+    },
 }
 
 # By today's module and class: old attributes, and the attribute or the "module:function" that each became.
@@ -238,7 +306,7 @@ ATTRIBUTES: dict[str, dict[str, dict[str, str]]] = {
 ARGUMENTS: dict[str, dict[str, str]] = {
     "plurisk.core.cohort.screening": {"study": "prepared"},
     "plurisk.core.explain.across": {"twin": "reseeded"},
-    "plurisk.core.explain.base": {"scene": "context", "twin": "reseeded"},
+    "plurisk.core.explain.base": {"scene": "context"},
     "plurisk.core.explain.distances": {"twin": "reseeded"},
     "plurisk.core.explain.explained": {"twin": "reseeded"},
     "plurisk.core.explain.features": {"scene": "context"},
@@ -259,7 +327,9 @@ ARGUMENTS: dict[str, dict[str, str]] = {
     "plurisk.core.families.training": {"study": "prepared"},
     "plurisk.core.rashomon.racing": {"study": "prepared"},
     "plurisk.core.rashomon.trials": {"study": "prepared"},
-    "plurisk.core.tables.assembly": {"step": "raw"},
+    "plurisk.jobs.submission": {"work": "plan"},
+    "plurisk.planning.batch": {"access": "planner"},
+    "plurisk.planning.planner": {"access": "planner"},
     "plurisk_worker.handlers.explanation": {"family": "recipe", "study": "prepared"},
     "plurisk_worker.handlers.model": {"study": "prepared"},
 }
