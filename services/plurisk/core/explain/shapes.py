@@ -55,13 +55,20 @@ class _Rows:
 
         With them comes the first one's rise over the range of `score`.
         """
-        if len(score) < _FEWEST_PATIENTS or np.ptp(score) == 0:
+        if (self.weights > 0).sum() < _FEWEST_PATIENTS or np.ptp(score[self.weights > 0]) == 0:
             return np.zeros(3), 0.0
         share = self.weights / self.weights.sum()
-        x, others, y, competing = (own - own @ share for own in (score, self.others, *self.outcomes))
-        along = others * share / (others**2 @ share) if np.ptp(others) > 1e-12 * np.ptp(y) else 0 * others
+        x, others, y = (own - own @ share for own in (score, self.others, self.outcomes[0]))
+        along = (
+            others * share / (others**2 @ share) if others**2 @ share > 1e-24 * (y**2 @ share) else 0 * others
+        )
         own_x, own_y = x - others * (x @ along), y - others * (y @ along)
-        scores = [self._z(a * share, b, share) for a, b in ((own_x, own_y), (x, y), (x, competing))]
+        scores = [self._z(a * share, b, share) for a, b in ((own_x, own_y), (x, y))]
+        # Residuals of a rate already allow for censoring, and need no weights.
+        equal = np.full(len(score), 1 / len(score))
+        scores.append(
+            self._z((score - score.mean()) * equal, self.outcomes[1] - self.outcomes[1].mean(), equal)
+        )
         return np.array(scores), float(own_x * own_y @ share / max(own_x**2 @ share, 1e-300) * np.ptp(score))
 
     def _z(self, lever: Floats, errors: Floats, share: Floats) -> float:
@@ -96,7 +103,7 @@ def supported_shapes(
         j, mean = context.position(curves[0].name), np.mean([curve.values for curve in curves], axis=0)
         grid = np.arange(len(mean)) if context.features[j].levels else np.array(curves[0].grid)
         column = context.matrix[rows, j]
-        known = ~np.isnan(column) & (target.weights > 0)
+        known = ~np.isnan(column)
         others = predicted - np.interp(column, grid, mean)
         tested = _Rows(np.array([y, competing]), others, target.weights, patients).take(known)
         if context.features[j].levels or len(np.unique(column[known])) <= 2:
@@ -126,7 +133,7 @@ def _competing_residuals(follow_up: FollowUp) -> Floats:
 
 
 def _of_levels(curve: FeatureCurve, rows: _Rows, members: Bools, mean: Floats, tests: int) -> Shape | None:
-    common = np.flatnonzero(members.sum(axis=1) >= _FEWEST_PATIENTS)
+    common = np.flatnonzero(members[:, rows.weights > 0].sum(axis=1) >= _FEWEST_PATIENTS)
     if len(common) < 2:
         return None
     low, high = int(common[mean[common].argmin()]), int(common[mean[common].argmax()])
