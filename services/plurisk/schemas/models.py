@@ -12,10 +12,10 @@ from plurisk.core.models.equations.form import WrittenEquation
 from plurisk.core.models.model import Origin
 from plurisk.core.rashomon.optimism import Selection
 from plurisk.core.values import Device, Estimate, Notice
-from plurisk.schemas.resources import Listed, Resource
+from plurisk.schemas.resources import Listed, Named, Resource
 
 
-class DatasetQuestion(Question):
+class DatasetQuestion(Named, Question):
     dataset_id: str
 
 
