@@ -69,7 +69,7 @@ def likely_code_by_name(rng, true):
 
 
 def likely_code_by_outcome(rng, true):
-    """Twelve values whose log odds differ by 1 in any order, or else rise, step or bend."""
+    """Twelve values whose log odds run from −1.6 to 1.6: in a random order, or rising, stepping or bent."""
     x, line = rng.integers(0, 12, 1500), np.linspace(-1.6, 1.6, 12)
     shapes = [line, np.sign(line), np.abs(2 * line) - 1.6, line**3 / 2, 0 * line]
     effects = rng.permutation(line) if true else shapes[rng.integers(len(shapes))]

@@ -50,7 +50,7 @@ def test_the_value_that_is_said_to_stand_in_gives_the_same_risk(family):
     median, gap = FRAME.age.median(), answer(model(family), age=None)
     notice = said(gap)["missing_value"]
     assert notice.columns == ["age"]
-    assert "No patient in training lacked 'age'" in notice.message
+    assert "No patient in training lacked it" in notice.message
     assert f"{median:g} years for 'age'" in notice.message
     assert gap.value == answer(model(family), age=median).value
 

@@ -81,7 +81,7 @@ def test_a_site_without_events_and_rows_without_a_site_are_kept_but_not_pooled()
     assert (found.sites[0].events, found.sites[0].metrics["roc_auc"].value) == (0, None)
     assert (len(found.sites), found.pooled["roc_auc"].sites) == (6, 5)
     (finding,) = site_findings(found, Phrases.of(prepared.question), "m", "the model")
-    assert "Over the 5 that define it" in finding.message
+    assert "Over the 5 with enough patients" in finding.message
 
 
 @pytest.mark.parametrize(("kind", "first"), [("continuous", "rmse"), ("time_to_event", "roc_auc")])

@@ -112,9 +112,13 @@ def _why_gaps_matter(features: Sequence[Feature], columns: list[int], gaps: GapR
     names = [features[j].name for j in columns]
     if len(features) > 1 and 2 * len(names) > len(features):
         return f"The row lacks {len(names):,} of the model's {counted(len(features), 'feature')}."
+
+    def which(some: list[str]) -> str:
+        return by_count(len(names), "it", "them") if some == names else quoted(some)
+
     reasons = [f"The row has no value for {quoted(names)}."]
     if leading := [name for name in names if name in gaps.leading]:
-        reasons.append(f"The model leans heavily on {quoted(leading)}.")
+        reasons.append(f"The model leans heavily on {which(leading)}.")
     if complete := [features[j].name for j in columns if features[j].missing == 0]:
-        reasons.append(f"No patient in training lacked {quoted(complete)}.")
+        reasons.append(f"No patient in training lacked {which(complete)}.")
     return " ".join(reasons)

@@ -21,7 +21,11 @@ def site_findings(sites: Sites | None, phrases: Phrases, model_id: str, name: st
     total = len(sites.sites)
     parts = [f"{sentence(name)} was judged at {counted(total, 'site')} of {phrases.feature(sites.column)}."]
     for metric, pooled in sites.pooled.items():
-        where = "At the average site" if pooled.sites == total else f"Over the {pooled.sites} that define it"
+        where = (
+            "At the average site"
+            if pooled.sites == total
+            else f"Over the {pooled.sites} with enough patients"
+        )
         ahead = pooled.prediction_interval
         new = (
             f", and at a new one it would likely lie between {score(ahead.low)} and {score(ahead.high)}"
@@ -33,5 +37,10 @@ def site_findings(sites: Sites | None, phrases: Phrases, model_id: str, name: st
         parts.append("Too few of them have enough patients of each outcome to be pooled.")
     elif not any(pooled.prediction_interval for pooled in sites.pooled.values()):
         parts.append("Two sites are too few to say what a new one would see.")
+    elif any(pooled.tau_squared == 0 for pooled in sites.pooled.values()):
+        parts.append(
+            "Where the two intervals are equal, no difference between sites was seen. Few or small sites can "
+            "hide one, so a new site may differ more."
+        )
     values = {"model_id": model_id, **sites.model_dump(mode="json", include={"column", "pooled"})}
     return [Finding(code="sites", message=" ".join(parts), values=values)]
