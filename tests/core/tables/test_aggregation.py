@@ -109,3 +109,20 @@ def test_a_wrong_request_is_pointed_at(spec, pointer):
 def test_the_result_is_held_to_the_limits():
     with pytest.raises(LimitError, match="PLURISK_MAX_COLUMNS"):
         wide(LONG, limits=Limits(max_columns=8))
+
+
+def test_a_window_in_hours_and_minutes_suits_durations():
+    rows = [[1, f"{n} days 00:00:00", "Na", 140 + n] for n in range(4)]
+    assert cells_of(wide(rows, statistics=["max"], window={"end": "48:00"}), "na_max") == [142]
+
+
+def test_a_code_for_missing_is_found_within_its_variable():
+    rows = [[n, 0, name, value] for n in range(20) for name, value in (("BE", n / 3 - 3.1), ("Na", 130 + n))]
+    rows[1][3] = -1
+    (warning,) = wide(rows).warnings
+    assert "In 'Na', -1 looks like a code" in warning.message
+    assert cells_of(wide(rows, options=warning.remedies[0].options), "na_min")[:2] == [None, 131]
+
+
+def test_joined_columns_keep_their_unit():
+    assert wide(LONG, join="id,stay\n007,3 days\n8,5 days\n").table.find("stay").unit == "days"

@@ -92,6 +92,19 @@ CASES = {
     ),
     "a stray unit": (table(x=but(LAB, r7="0.65mg/dL")), {}, ["row 7"], [{"x": LAB}, NO_SEVENTH]),
     "a stray unit of another size": (table(x=but(LAB, r7="106 µmol/L")), {}, ["row 7"], [NO_SEVENTH]),
+    "half in another unit": (
+        table(x=IN_UNIT[:21] + [f"{n} µmol/L" for n in range(100, 119)]),
+        {},
+        ["19 cells", "row 23"],
+        [{"x": LAB[:21] + [None] * 19}, {"x": IN_UNIT[:21] + [ANY] * 19}],
+    ),
+    "a unit of two words": (
+        table(x=but([f"{age} mL/min/1.73 m2" for age in AGES], r7="1.2 mL/s")),
+        {},
+        ["row 7"],
+        [{"x": but(AGES, r7=None)}],
+    ),
+    "a code among levels": (table(x=but(WORDS, r7=-9)), {}, ["'-9' in row 7"], [{"x": but(WORDS, r7=None)}]),
     "a word among units": (table(x=but(IN_UNIT, r7="clotted")), {}, ["'clotted' in row 7"], [NO_SEVENTH]),
     "a word among durations": (
         formatted("[h]:mm", but([hours / 24 for hours in STAYS], r7="still in")),
@@ -171,7 +184,7 @@ CASES = {
     ),
     "a wrong encoding": (table(x=WORDS).encode("cp1252"), {"encoding": "utf-8"}, ["row 2"], [{"x": WORDS}]),
     **{
-        f"{code} for missing": (
+        f"{code} for missing beside {cells[0]}": (
             table(x=but(cells, r7=code, r8=code)),
             {"missing": ["n/r"]},
             [f"{code}, in 2 rows of 'x'", f"missing={code}"],
@@ -180,6 +193,7 @@ CASES = {
         for code, cells in [
             (-9, LAB),
             (-1, AGES),
+            (-1, [0, 1] * 20),
             (999, AGES),
             (99.9, LAB),
             (9, [1, 2] * 20),

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.limits import Limit, Limits
-from plurisk.core.tables.measurements import Window, measured_values, times_within
+from plurisk.core.tables.measurements import Window, coded_variables, measured_values, times_within
 from plurisk.core.tables.reading import ReadAs, Reading
 from plurisk.core.tables.table import Column, ColumnType, Table, folded
 from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy, Spec
@@ -92,7 +92,10 @@ def aggregate(spec: Aggregation, long: Table, join: Table | None, limits: Limits
         source = _joined(ids, join, patient.name, warnings)
 
     taken = {folded(name) for name in data}
-    for code, rows in enumerate(_by_variable(used, variables, patients, times, len(levels))):
+    by_variable = _by_variable(used, variables, patients, times, len(levels))
+    measured = {levels[code]: values[rows] for code, rows in enumerate(by_variable) if code not in words}
+    warnings += coded_variables(measured, value, long.conventions)
+    for code, rows in enumerate(by_variable):
         for statistic, found in _summaries(patients[rows], values[rows], len(ids), statistics).items():
             if code in words and statistic not in ("first", "last", "count"):
                 continue

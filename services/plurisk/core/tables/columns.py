@@ -100,7 +100,7 @@ class Typist:
             message = "Its two-digit years are read as 1969 to 2068."
             self.context.decide(cells.name, "two_digit_years", message, warn=True)
         if (odd := far_off(values)).any():
-            message = "The date is far from the others in {}. Mend it, or give it in missing."
+            message = "It has a date far from the others: {}. Mend it, or give it in missing."
             remedy = Remedy.upload("Count the far-off dates as missing", missing=cells.texts(odd)[:50])
             note(self.context, cells, odd, "odd_dates", message, remedy)
         self._met(cells, found.absent)

@@ -6,9 +6,10 @@ from plurisk.core.tables import spelling
 from plurisk.core.tables.cells import Cells
 from plurisk.core.tables.compounds import PAIR, ticked_lists
 from plurisk.core.tables.levels import is_category
+from plurisk.core.tables.outliers import is_code
 from plurisk.core.tables.raw import Context
 from plurisk.core.tables.survey import FEW_CODES, Survey, padded
-from plurisk.core.tables.table import ColumnType
+from plurisk.core.tables.table import ColumnType, label
 from plurisk.core.values import Bools, Remedy
 
 _TIME = rf"(?i){spelling.CLOCK}|^[0-9]{{1,2}}(:[0-9]{{2}}){{1,2}} ?[ap]\.?m\.?$"
@@ -20,7 +21,7 @@ def doubt_numbers(found: Survey, context: Context) -> None:
     nothing = found.absent & cells.matching("(?i)^(none|nil)$")
     message = "'None' or 'nil' counts as missing, not 0: {}. If it is a level, list it in categorical."
     note(context, cells, nothing, "none_as_missing", message, as_levels)
-    message = "A leading zero is dropped in {}. If the column holds codes, list it in categorical."
+    message = "It is read as numbers, despite a leading zero: {}. If they are codes, list it in categorical."
     note(context, cells, padded(cells, found.numerals.valid), "leading_zero", message, as_levels)
     if "," in found.numerals.clues and (lists := ticked_lists(cells, ~found.absent)) is not None:
         message = "It is read as numbers, but may hold lists of ticked boxes: {}. If so, list it in split."
@@ -60,6 +61,11 @@ def doubt_words(
     elif written_as == "clock":
         message = "It holds times, kept as text. To read HH:MM as hours, list it in numeric."
         context.decide(cells.name, "clock_times", message)
+    elif 0 < numbers.sum() <= 2 and all(map(is_code, found.numerals.under["."][numbers].tolist())):
+        entries = [f"{cells.name}:{label(code)}" for code in found.numerals.under["."][numbers].tolist()]
+        message = "A level looks like a code for missing: {}. If so, give it in missing_in."
+        remedy = Remedy.upload("Count the codes among levels as missing", missing_in=entries)
+        note(context, cells, numbers, "coded_level", message, remedy)
     elif numbers.any():
         mostly = cells.most(numbers, present)
         mixture = "text beside numbers" if mostly else "numbers beside text"

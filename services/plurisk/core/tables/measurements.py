@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from plurisk.core.errors import InputError
+from plurisk.core.errors import InputError, quoted
 from plurisk.core.tables import spelling
 from plurisk.core.tables.cells import Cells
 from plurisk.core.tables.numerals import Numerals
-from plurisk.core.tables.table import Column, Conventions, Table
-from plurisk.core.values import Bools, Floats, Ints, Remedy, Spec
+from plurisk.core.tables.outliers import missing_codes
+from plurisk.core.tables.table import Column, Conventions, Table, label
+from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy, Spec
+from plurisk.core.wording import joined
 
 _FORMS = "a number, HH:MM or an ISO 8601 date"
 
@@ -122,6 +124,28 @@ def measured_values(
     rows = np.isin(variables, textual) & (codes >= 0)
     values[rows] = codes[rows]
     return values, dict.fromkeys(textual.tolist(), pa.array(levels, pa.string()))
+
+
+def coded_variables(measured: dict[str, Floats], column: Column, conventions: Conventions) -> list[Notice]:
+    """A code for missing may stand out in its own variable, and not among the values of all the others."""
+    found = {name: missing_codes(*np.unique(values, return_counts=True)) for name, values in measured.items()}
+    # A code must hold for the whole column, so a value that other variables measure won't do.
+    real = [values for name, values in measured.items() if not found[name]]
+    codes = sorted({code for some in found.values() for code in some})
+    codes = [
+        code
+        for code in codes
+        if not any(code in values and (code > 0 or len(np.unique(values[values < 0])) > 1) for values in real)
+    ]
+    if not (names := [name for name, some in found.items() if set(some) & set(codes)]):
+        return []
+    shown = [label(code) for code in codes]
+    message = (
+        f"In {quoted(names)}, {joined(shown, 'or')} looks like a code for missing, but is summarised as "
+        f"measured. If so, upload again with {joined([f'missing={code}' for code in shown])}."
+    )
+    remedy = Remedy.upload(f"Count {joined(shown)} as missing", missing=[*conventions.missing, *shown])
+    return [Notice(code="possible_missing_code", message=message, columns=[column.name], remedies=[remedy])]
 
 
 def _remedy(levels: tuple[str, ...], odd: Ints, conventions: Conventions) -> Remedy:

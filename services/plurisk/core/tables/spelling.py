@@ -104,7 +104,7 @@ def bounded(text: str, conventions: Conventions) -> float | None:
 
 def unit_key(unit: str) -> str:
     """What spellings of one unit share: mg/dL and mg/dl, µg and ug, day and days."""
-    key = level_key(unit).replace("μ", "u")
+    key = level_key(unit).replace("μ", "u").replace(" ", "")
     return key.removesuffix("s") if len(key) > 2 and key.isalpha() else key
 
 

@@ -114,7 +114,7 @@ def _causes(refused: list[Strays]) -> str:
             what = by_count(partial, "is a partial date", "are partial dates")
             parts.append(f"Of these, {partial:,} {what}, and no day is made up.")
         if strays.other_order.any():
-            parts.append(f"Day and month are in the other order in {cells.sample(strays.other_order)}.")
+            parts.append(f"Day and month are not in the usual order: {cells.sample(strays.other_order)}.")
     if refused[6:]:
         parts.append(f"The same goes for {quoted((strays.found.cells.name for strays in refused[6:]), 30)}.")
     return " ".join(parts)

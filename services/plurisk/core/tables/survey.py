@@ -114,8 +114,8 @@ def _mostly_numbers(cells: Cells, numerals: Numerals, present: Bools) -> bool:
     """Whether the other entries are strays among measurements, and not levels as in 1, 2, 3a, 3b."""
     valid, bounds = numerals.valid, numerals.bounds
     values = np.fmax(*numerals.under.values())[valid]
-    if not len(values):
-        return False
+    if not len(values) or numerals.unit:
+        return bool(len(values))
     if len(values) <= FEW_CODES and np.isin(values, np.arange(FEW_CODES + 1)).all():
         return False
     others = present & ~valid & ~bounds

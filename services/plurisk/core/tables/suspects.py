@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plurisk.core.tables.dates import SERIALS
+from plurisk.core.tables.outliers import far_pile, is_top_coded, missing_codes
 from plurisk.core.tables.raw import Context
 from plurisk.core.tables.table import Typed, label
 from plurisk.core.values import Floats, Ints, Remedy
@@ -18,8 +19,6 @@ from plurisk.core.wording import by_count, counted, joined, listed
 
 _SLICES, _SLICE_ROWS = 16, 512
 _FEWEST_ROWS = 10
-_MOST_CODES = 4
-_NINES = re.compile(r"9*[789]|9+0|7+|8+|9{2,}\.9+")
 _DATE_NAME = re.compile(r"(?i)dat(e|um)(?![a-z])|(?<![a-z])(dob|dt|admitted|discharged|born|fecha)(?![a-z])")
 _AGE_NAME = re.compile(r"(?i)(?<![a-z])(age|âge|alter|edad)(?![a-z])")
 _CODE_NAME = re.compile(r"(?i)(?<![a-z])(icd|cpt|snomed|drg|loinc|fips)(?![a-z])")
@@ -36,13 +35,13 @@ def check_numbers(typed: list[Typed], stated: set[str], context: Context) -> Non
             continue
         if len(values) < 2 or counts.sum() < _FEWEST_ROWS:
             continue
-        if codes := _missing_codes(values, counts):
+        if codes := missing_codes(values, counts):
             coded[codes].append(name)
         elif _names_rows(name, values):
             continue
-        elif len(pile := _pile(values, counts)):
+        elif len(pile := far_pile(values, counts)):
             _warn_of_pile(name, cells, pile, values, context)
-        elif _AGE_NAME.search(name) and _is_top_coded(values, counts):
+        elif _AGE_NAME.search(name) and is_top_coded(values, counts):
             message = (
                 f"Its highest value, {label(float(values[-1]))}, is in {_rows(cells, *values[[-1, -1]])}, "
                 "far more than the ages below it. If the ages are top-coded, models understate the oldest."
@@ -98,66 +97,6 @@ def _is_no_amount(name: str, values: Floats, counts: Ints, context: Context) -> 
         )
         return True
     return False
-
-
-def _missing_codes(values: Floats, counts: Ints) -> tuple[float, ...]:
-    """The values at either end that are spelled as codes are, and stand apart from the rest."""
-    low = _negative_codes(values, counts) or _nines(-values[::-1], counts[::-1])
-    high = _nines(values[low:], counts[low:])
-    return (*values[:low].tolist(), *values[len(values) - high :].tolist())
-
-
-def _negative_codes(values: Floats, counts: Ints) -> int:
-    """How many of the lowest values are codes such as -1 and -9, where no other is negative."""
-    size = int(np.searchsorted(values, 0))
-    codes, rest = values[:size], values[size:]
-    if not 0 < size <= _MOST_CODES or len(rest) < 2 or (codes % 1).any() or -codes[0] == rest[-1]:
-        return 0
-    usual = np.array([code == -1 or bool(_NINES.fullmatch(label(-code))) for code in codes.tolist()])
-    if not usual.any() or (codes[~usual] < -9).any():
-        return 0
-    # On a scale of whole numbers, -1 may just be the step below 0.
-    apart = rest[0] - codes[-1] > 1 or (size == 1 and (rest % 1).any() and 100 * counts[0] >= counts.sum())
-    return size if apart and (counts[:size].sum() > 1 or codes[0] <= -9) else 0
-
-
-def _nines(values: Floats, counts: Ints) -> int:
-    """How many of the highest values are codes such as 9, 98 and 999."""
-    found = 0
-    for size in range(1, min(_MOST_CODES, len(values) - 2) + 1):
-        code, rest, rows = float(values[-size]), values[:-size], counts[-size:].sum()
-        if not _NINES.fullmatch(label(code)):
-            break
-        gap, width = code - rest[-1], rest[-1] - rest[0]
-        if code < 10:
-            apart = values[-1] == 9 and rows > 1 and gap >= max(width, 3) and not (rest % 1).any()
-        else:
-            far = gap > width and (rows > 1 or "999" in label(code))
-            piled = (
-                rows >= max(5, 4 * counts[-size - 5 : -size].mean()) and len(rest) >= 10 and gap > width / 10
-            )
-            apart = far or piled
-        found = size if apart else found
-    return found
-
-
-def _pile(values: Floats, counts: Ints) -> Floats:
-    """The values beyond the widest gap, if a fair number of rows have them and the gap dwarfs the rest."""
-    cut = int(np.diff(values).argmax()) + 1
-    low = 2 * counts[:cut].sum() < counts.sum()
-    few, rest = (slice(cut), slice(cut, None)) if low else (slice(cut, None), slice(cut))
-    rows, usual = counts[few].sum(), values[rest]
-    if len(usual) < 10 or not max(4, counts.sum() / 50) <= rows <= counts.sum() / 3:
-        return values[:0]
-    below, above = values[cut - 1 : cut + 1]
-    # One value below the rest, such as a 0, is more telling than a ceiling above it.
-    reach = np.ptp(usual) * (0.6 if low and cut == 1 else 1.5)
-    return values[few] if above - below > reach and above > 2 * below else values[:0]
-
-
-def _is_top_coded(values: Floats, counts: Ints) -> bool:
-    usual = counts[-6:-1].max(initial=0)
-    return len(values) > 10 and values[-1] in (80, 85, 89, 90, 91) and counts[-1] >= max(8, 3 * usual)
 
 
 def _warn_of_pile(name: str, cells: pa.ChunkedArray, pile: Floats, values: Floats, context: Context) -> None:

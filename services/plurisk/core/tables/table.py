@@ -14,12 +14,14 @@ import pyarrow.parquet as pq
 from pydantic import Field
 
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.parallel import blocks
 from plurisk.core.values import Bools, Cell, Floats, Ints, Result, Row
 
 ColumnType = Literal["numeric", "categorical", "date", "text"]
 
 _METADATA_KEY = b"plurisk"
 _ROW_GROUP = 65_536
+_CELLS_AT_ONCE = 2**20
 
 
 class Column(Result):
@@ -181,11 +183,15 @@ class Table:
 
     def rows(self, start: int, count: int) -> list[Row]:
         """Rows as JSON holds them, with dates in ISO 8601."""
-        return [
-            {name: _json_cell(cell) for name, cell in row.items()}
-            for part in self._parts(start, count)
-            for row in part.to_pylist()
-        ]
+        return list(self.each_row(start, count))
+
+    def each_row(self, start: int, count: int) -> Iterator[Row]:
+        """As `rows`, made a few at a time."""
+        for part in self._parts(start, count):
+            names = part.column_names
+            for batch in part.to_batches(max(_CELLS_AT_ONCE * part.num_rows // max(part.nbytes // 8, 1), 1)):
+                columns = [list(map(_json_cell, cells.to_pylist())) for cells in batch.columns]
+                yield from (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
 
     def _parts(self, start: int, count: int) -> Iterator[pa.Table]:
         if isinstance(self._source, pa.Table):
@@ -196,7 +202,14 @@ class Table:
             size = self._source.metadata.row_group(group).num_rows
             low, high = max(start - first, 0), min(start + count - first, size)
             if low < high:
-                yield self._source.read_row_group(group, use_threads=False).slice(low, high - low)
+                # A few columns at a time, since a whole group of a wide table is gigabytes.
+                read, wanted = self._source.reader.read_row_group, pa.array(np.arange(low, high))
+                every = list(range(len(self.columns)))
+                parts = [
+                    read(group, every[some], use_threads=False).take(wanted)
+                    for some in blocks(len(every), max(_CELLS_AT_ONCE // size, 1))
+                ]
+                yield pa.table([cells for part in parts for cells in part.columns], list(self._positions))
             first += size
 
 

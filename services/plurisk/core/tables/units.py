@@ -14,7 +14,8 @@ from plurisk.core.wording import joined
 
 _WITH_UNIT = re.compile(
     r"([$€£¥]?) ?((?:[<≤>≥]=? *)?[-+−]?[0-9.,]*[0-9](?:[ \u00a0][0-9.,]*[0-9])*\+?)"
-    r"(\s*[%€$£°]\w?|\s+[^\s\d-]\S*|[kcm]?[gml]|mmHg|[^\W\d]+/[^\W\d]\S*|)"
+    r"(\s*[%€$£°]\w?|\s+[^\s\d-]\S*|[kcm]?[gml]|\s*mm ?Hg|yrs?|lbs?|bpm"
+    r"|(?:\s*[^\W\d]+|\s+[x×]? ?10\S*)/[^\W\d]\S*(?: m[2²])?|)"
 )
 _PROBE = 100
 _FEW_DOSES = 10

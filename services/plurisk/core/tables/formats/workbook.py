@@ -1,6 +1,7 @@
 """Excel workbooks, read by calamine."""
 
 import re
+import struct
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from plurisk.core.wording import counted
 
 # The record in which an xls file defines a number format of three zeros or more, in either width of text.
 _XLS_ZEROS = re.compile(rb"(?s)\x1e\x04.{4}[\x03-\x20]\x00(?:\x00000|\x01(?:0\x00){3})")
+_XLS_EMPTY_FORMULA = re.compile(rb"(?s)\x06\x00..(....)..\x03\x00{5}\xff\xff")
 # A cell with content: its tag doesn't close itself.
 _CELL = re.compile(rb"""c [^<>]*?\br=["']([A-Za-z]+)([0-9]+)["'][^<>]*(?<!/)>""")
 
@@ -62,14 +64,20 @@ def read_workbook(source: BinaryIO, context: Context) -> RawTable:
 def _xls_corrections(source: BinaryIO, sheet: CalamineSheet, context: Context) -> Corrections:
     """Calamine doesn't say which cell of an xls file has which format, so go by the values."""
     source.seek(0)
-    if _XLS_ZEROS.search(source.read()):
+    if _XLS_ZEROS.search(data := source.read()):
         context.warn(
             "unknown_format",
             "The workbook has a number format with leading zeros, such as 00000, which can't be read from "
             "xls. Codes such as 00101 become the number 101. To keep them, save the file as xlsx.",
         )
-    found = Corrections()
+    found, formulas = Corrections(), defaultdict(list)
+    for place in _XLS_EMPTY_FORMULA.findall(data):
+        row, column = struct.unpack("<HH", place)
+        formulas[column].append(row + 1)
     for j, cells in enumerate(zip(*sheet.to_python(skip_empty_area=False), strict=True)):
+        # A result that was never calculated is stored as an empty one is, so only an empty column tells.
+        if j in formulas and sum(cell != "" for cell in cells) < 2:
+            found.uncalculated[j] = formulas[j]
         days = {i: cell for i, cell in enumerate(cells) if isinstance(cell, date)}
         years = {cell.year for cell in days.values()}
         # 26:30 in the format h:mm comes as 02:30 on the first day of the workbook's calendar.
