@@ -103,3 +103,15 @@ def test_sites_that_cannot_be_left_out_are_refused(changes, cause):
     frame = FRAME.assign(patient=FRAME.index).assign(**changes)
     with pytest.raises(InputError, match=cause):
         study_of(frame, OUTCOMES["binary"], features=FEATURES, fold_by="hospital", patient_id="patient")
+
+
+@pytest.mark.parametrize(("without", "together"), [({}, []), ({0: 0}, [0, 50]), ({0: 0, 20: 1}, [0, 20])])
+def test_merged_sites_give_every_fold_both_outcomes(without, together):
+    frame = FRAME.head(599).assign(died=lambda one: one.hospital.map(without).fillna(one.died))
+    design = study_of(
+        frame, OUTCOMES["binary"], features=FEATURES, fold_by="hospital", merge_sites=True
+    ).design
+    folds = frame.groupby(design.fold)
+    assert folds.died.nunique().tolist() == [2] * design.question.folds
+    assert [sorted(own) for own in folds.hospital.unique() if len(own) > 1] == [together] * bool(together)
+    assert [notice.code for notice in design.warnings] == ["sites_merged"] * bool(together)

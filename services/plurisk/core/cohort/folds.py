@@ -70,6 +70,25 @@ def folds_by_site(target: Target, patients: Ints, sites: Ints, column: str) -> I
     return fold
 
 
+def merged_folds(target: Target, fold: Ints) -> Ints:
+    """Folds that have no score become one, which joins the smallest other if it still has none.
+
+    They stay as they are if that would leave nothing to fit.
+    """
+    sizes = np.bincount(fold)
+    counts = np.array([np.bincount(fold[rows], minlength=len(sizes)) for rows in _needed(target).values()])
+    joined = ~counts.all(axis=0) | (sizes < 2)
+    if (
+        joined.any()
+        and not joined.all()
+        and not (counts[:, joined].sum(axis=1).all() and sizes[joined].sum() > 1)
+    ):
+        joined[np.where(joined, np.inf, sizes).argmin()] = True
+    if joined.all():
+        return fold
+    return np.unique(np.where(joined[fold], len(sizes), fold), return_inverse=True)[1]
+
+
 def _needed(target: Target) -> dict[str, Bools]:
     """The kinds of rows without which there is neither a fit nor a score."""
     if target.kind == "continuous":

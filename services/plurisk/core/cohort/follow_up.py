@@ -37,7 +37,9 @@ def summarise_follow_up(follow_up: FollowUp, outcome: TimeToEvent, patients: Int
     causes = 2 + len(outcome.competing)
     ever, by_horizon = (np.bincount(rows, minlength=causes) for rows in (cause, cause[time <= horizon]))
     times, position = np.unique(time, return_inverse=True)
-    censored, events, others = (np.bincount(position, rows) for rows in (cause == 0, cause == 1, cause > 1))
+    censored, events, others = (
+        1.0 * np.bincount(position, rows) for rows in (cause == 0, cause == 1, cause > 1)
+    )
     at_risk = np.cumsum((censored + events + others)[::-1])[::-1]
     followed = np.cumprod(1 - censored / at_risk)
     early = times <= horizon

@@ -8,7 +8,7 @@ import numpy as np
 
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.folds import assign_folds, check_folds, folds_by_site
+from plurisk.core.cohort.folds import assign_folds, check_folds, folds_by_site, merged_folds
 from plurisk.core.cohort.labels import settle_titles, settle_units
 from plurisk.core.cohort.layouts import check_layout
 from plurisk.core.cohort.outcomes import Outcome, occurring
@@ -94,14 +94,9 @@ def design_cohort(table: Table, question: Question) -> CohortDesign:
         fold = assign_folds(target, patients, question.folds, question.seed)
         check_folds(target, patients, fold, question.folds)
     else:
-        sites = table.codes(column)[0][used]
-        fold = folds_by_site(target, patients, sites, column)
+        fold, about_sites = _site_folds(table, column, question.merge_sites, used, target, patients)
         settled = settled.model_copy(update={"folds": int(fold.max()) + 1})
-        if unplaced := int((sites < 0).sum()):
-            message = (
-                f"{_rows_have(unplaced)} no '{column}'. Such rows make a fold of their own, but no site."
-            )
-            warnings.append(Notice(code="missing_site", message=message, columns=[column]))
+        warnings += about_sites
     empty = {name: int((observed.known & ~table.complete([name])).sum()) for name in gaps}
     dropped_for = {name: count for name, count in empty.items() if count}
     return CohortDesign(
@@ -120,13 +115,33 @@ def exclusion_warnings(exclusions: Exclusions, outcome: Outcome, gaps: list[str]
     return warnings
 
 
+def _site_folds(
+    table: Table, column: str, merge: bool, used: Bools, target: Target, patients: Ints
+) -> tuple[Ints, list[Notice]]:
+    (sites, levels), warnings = table.codes(column), []
+    sites = sites[used]
+    own = folds_by_site(target, patients, sites, column)
+    fold = merged_folds(target, own) if merge else own
+    if unplaced := int((sites < 0).sum()):
+        message = f"{_rows_have(unplaced)} no '{column}'. Such rows are kept, but belong to no site."
+        warnings.append(Notice(code="missing_site", message=message, columns=[column]))
+    last = np.unique(sites[(fold == fold.max()) & (sites >= 0)])
+    if fold.max() < own.max() and len(last) > 1:
+        message = (
+            f"The sites {quoted(levels[code] for code in last)} of '{column}' are left out together, since a "
+            "fold needs patients with each outcome to have a score."
+        )
+        warnings.append(Notice(code="sites_merged", message=message, columns=[column]))
+    return fold, warnings
+
+
 def _rows_have(count: int) -> str:
     return f"{counted(count, 'row')} {by_count(count, 'has', 'have')}"
 
 
 def _settled(table: Table, question: Question, outcome: Outcome, selection: Selection) -> Question:
     return Question(
-        **{name: getattr(question, name) for name in ("missing", "folds", "seed", "device")},
+        **{name: getattr(question, name) for name in ("missing", "folds", "merge_sites", "seed", "device")},
         outcome=outcome,
         features=selection.features,
         exclude=selection.excluded,

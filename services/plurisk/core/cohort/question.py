@@ -24,6 +24,7 @@ class Question(Spec):
     fold_by: str | None = Field(
         None, description="A column of sites, each of which is left out in turn. It replaces `folds`."
     )
+    merge_sites: bool = Field(False, description="Sites that lack one of the outcomes share a fold.")
     seed: Seed = 0
     device: Literal["auto", "cpu", "gpu"] = "auto"
     titles: Titles

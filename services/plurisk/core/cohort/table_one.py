@@ -93,9 +93,8 @@ class _Groups:
             points = {label(value): value for value in pair.tolist()}
         elif levels is not None and len(levels) <= MAX_LISTED_LEVELS and not only_counts:
             points = {level: k for k, level in enumerate(levels)}
-        overall, *groups = (
-            _distribution(values[rows], is_number, points) for rows in (slice(None), *self.rows)
-        )
+        overall = _distribution(values, is_number, points)
+        groups = [_distribution(values[rows], is_number, points) for rows in self.rows]
         pairs = [_difference(a, b) for a, b in combinations(groups[: self.compared], 2)]
         known = [size for size in pairs if not np.isnan(size)]
         difference = finite(np.mean(known)) if known else None

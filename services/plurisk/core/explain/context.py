@@ -141,7 +141,7 @@ class ExplanationContext:
 
     def warnings(self) -> list[Notice]:
         """What holds whatever the method."""
-        notices = new_levels(self.names, self._cohort.new_level.any(axis=0), "The cohort")
+        notices = new_levels(self.names, np.logical_or.reduce(self._cohort.new_level), "The cohort")
         if self.validation is None:
             gaps = warnings_of_cohort(self.widened, self._cohort)
             notices += [notice for notice in gaps if notice.code == "empty_feature"]
