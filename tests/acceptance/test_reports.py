@@ -48,8 +48,9 @@ def test_the_paquid_comparison(api, tmp_path):
     with chromium() as reader:
         reader.open(report_of(api, "explanations", explanation), tmp_path)
         print("", *reader.findings.values(), sep="\n")
-        assert "predicted risk falls with “DSST”" in reader.findings["They agree"]
+        assert "Both models rely on “DSST”" in reader.findings["What matters"]
         assert {"Cox regression", "Neural Cox"} <= set(reader.labels("Importance of each feature"))
         assert all(
-            float(row["Hazard ratio high"]) < 1 for row in reader.rows("Hazard ratios: Cox regression")
+            float(row["Cause-specific hazard ratio high"]) < 1
+            for row in reader.rows("Cause-specific hazard ratios: Cox regression")
         )

@@ -1,7 +1,6 @@
 """Each kind of report, fetched from the running service and read in a browser."""
 
 import json
-import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -51,9 +50,8 @@ def test_a_set_opens_with_its_findings(api, study, read):
     assert f"for {changed} of 300 patients" in reader.findings["For patients"]
     assert f"best 6 of {len(found['trials'])} models" in reader.findings["The models"]
     # The cohort's risk was made to rise with the first column, and to fall with the second.
-    assert re.search(
-        f"rises with .*“{re.escape(IMAGE)}”.*falls with “{SCRIPT}”", reader.findings["They agree"]
-    )
+    assert f"rises with “{IMAGE}”" in reader.findings["Shapes"]
+    assert f"falls with “{SCRIPT}”" in reader.findings["Shapes"]
     assert "Noise floor" in reader.labels("Distances by model")
     assert set(AWKWARD) <= set(reader.labels("Distances by feature"))
     assert len(reader.rows("How many models do how well")) == len(found["ratio_curve"])
@@ -122,7 +120,7 @@ def test_a_model_card_agrees_with_the_model_and_its_evaluation(api, study, read)
 @pytest.mark.parametrize(
     ("kind", "family", "title", "decision"),
     [
-        ("time_to_event", "cox", "Hazard ratios", "the mean risk, as none was given"),
+        ("time_to_event", "cox", "Cause-specific hazard ratios", "the mean risk, as none was given"),
         ("multiclass", "logistic", "Odds ratios", "changes the likeliest class"),
         ("continuous", "linear", "Coefficients", "units of stay"),
     ],
@@ -141,7 +139,9 @@ def test_every_outcome_has_its_reports(api, study, read, kind, family, title, de
 
 def test_a_set_of_one_claims_no_agreement(api, study, read):
     one = api.run(f"/v1/rashomon-sets/{study.found['id']}/cuts", {"keep": {"rule": "top", "count": 1}})
-    assert list(read("rashomon-sets", one, threshold=0.2).findings) == ["The models", "What matters"]
+    said = read("rashomon-sets", one, threshold=0.2).findings
+    assert "no agreement to measure" in said["The models"]
+    assert not {"For patients", "Their curves"} & said.keys()
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -123,7 +123,8 @@ def test_a_feature_that_a_second_cohort_never_measured_is_named():
     result = explain(scene, "partial_dependence")
     assert list(by_name(result.models[0])) == FEATURES[:-1]
     assert [(notice.code, notice.columns) for notice in result.warnings] == [
-        ("no_observed_values", ["noise"])
+        ("empty_feature", ["noise"]),
+        ("no_observed_values", ["noise"]),
     ]
     with pytest.raises(InputError, match="no values of 'noise'"):
         explain(scene, "partial_dependence", features=["noise"])
