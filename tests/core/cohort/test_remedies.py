@@ -102,3 +102,14 @@ def test_the_first_remedy_takes_the_usual_code_for_the_event(outcome, events):
     assert (
         prepare_cohort(TABLE, Question(**first.applied_to(body))).cohort.target.y.tolist() == events.tolist()
     )
+
+
+def test_times_of_day_become_durations_by_an_upload_option():
+    minutes = (BASE.years * 100).round().astype(int)
+    text = BASE.assign(years=[f"{m // 60:02}:{m % 60:02}" for m in minutes]).to_csv(index=False)
+    question = Question(outcome=TIMED, features=["age"])
+    with pytest.raises(InputError, match="If its times are durations") as caught:
+        prepare_cohort(read(text).table, question)
+    prepared = prepare_cohort(read(text, **caught.value.remedies[0].options).table, question)
+    assert prepared.cohort.target.follow_up.time == pytest.approx(minutes / 60)
+    assert prepared.question.outcome.unit == "hours"

@@ -32,8 +32,17 @@ class Cohort:
         target, patients = self.target.take(rows), self.patients[rows]
         return replace(self, matrix=self.matrix[rows], target=target, patients=patients, derived={})
 
-    def once(self, key: Hashable, build: Callable[[], T]) -> T:
-        """Build something from these rows, such as a quantised matrix, and keep it for later trials."""
-        if key not in self.derived:
-            self.derived[key] = build()
-        return self.derived[key]
+    def once(self, key: Hashable, build: Callable[[], T], keep: int = 4) -> T:
+        """Build something from these rows, such as a quantised matrix, and keep it for later trials.
+
+        Of the keys that are tuples with the same first item, only the `keep` most lately used are kept.
+        """
+        if key in self.derived:
+            self.derived[key] = self.derived.pop(key)
+            return self.derived[key]
+        if isinstance(key, tuple):
+            alike = [other for other in self.derived if isinstance(other, tuple) and other[0] == key[0]]
+            for other in alike[: max(len(alike) - keep + 1, 0)]:
+                del self.derived[other]
+        built = self.derived[key] = build()
+        return built

@@ -21,7 +21,13 @@ _MOST_STARTS = 5
 def numeric_column(table: Table, name: str, pointer: str) -> Column:
     column = filled_column(table, name, pointer)
     if column.type != "numeric":
-        raise InputError(f"Column '{column.name}' must hold numbers, and was read as {column.type}.", pointer)
+        detail = f"Column '{column.name}' must hold numbers, and was read as {column.type}."
+        if column.written_as != "clock":
+            raise InputError(detail, pointer)
+        remedy = Remedy.upload("Read the times as durations", numeric=[column.name])
+        raise InputError(
+            f"{detail} If its times are durations, list it in numeric at upload.", pointer, [remedy]
+        )
     return column
 
 

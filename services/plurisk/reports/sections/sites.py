@@ -26,11 +26,11 @@ def sites_section(models: Sequence[tuple[str, Sites | None]], out_of_fold: bool)
         "where the true figure of one more such site would lie. A site with fewer than three patients of "
         "either outcome, or whose figure has no standard error, is only in the table."
     )
-    figures = [
-        Figure(f"By site: {name}", caption, views, "Metric") if (views := _views(sites)) else _table(sites)
-        for name, sites in judged
-    ]
-    return Section("Sites", figures, f"Each value of {named(judged[0][1].column)} is judged {how}.")
+    blocks: list[Figure | Table | None] = []
+    for name, sites in judged:
+        figure = Figure(f"By site: {name}", caption, views, "Metric") if (views := _views(sites)) else None
+        blocks += [figure, _table(sites, name)]
+    return Section("Sites", blocks, f"Each value of {named(judged[0][1].column)} is judged {how}.")
 
 
 def _views(sites: Sites) -> list[View]:
@@ -47,11 +47,11 @@ def _views(sites: Sites) -> list[View]:
             rows.append(Row("A new site", [(_NEW, reach)], f"{score(ahead.low)} to {score(ahead.high)}"))
         legend = Legend([_SITE, _POOLED, _NEW][: 3 if ahead else 2])
         chart = estimates_chart(rows, legend, Ruler(metric_name(metric), _REFERENCES.get(metric)))
-        views.append(View(chart, _table(sites), metric_name(metric)))
+        views.append(View(chart, None, metric_name(metric)))
     return views
 
 
-def _table(sites: Sites) -> Table:
+def _table(sites: Sites, model: str) -> Table:
     metrics = list(sites.sites[0].metrics)
     rows: list[list[Entry]] = [
         [site.site, site.patients, site.events, *(site.metrics[name] for name in metrics)]
@@ -71,5 +71,8 @@ def _table(sites: Sites) -> Table:
         )
     columns = [Column("Site"), Column("Patients", whole), Column("Events", whole)]
     return Table(
-        "By site", columns + [Column(metric_name(name), score) for name in metrics], rows, most=len(rows)
+        f"Every site: {model}",
+        columns + [Column(metric_name(name), score) for name in metrics],
+        rows,
+        most=len(rows),
     )
