@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test acceptance lint bench constraints
+.PHONY: install demo test acceptance lint bench charts constraints
 
 install: .venv/.installed
 
@@ -35,6 +35,10 @@ bench: install .venv-peers/.installed
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --requirement $<
 	touch $@
+
+# Bundle the reports' chart libraries again. It needs npm.
+charts: install
+	$(BIN)/python tools/bundle_charts.py
 
 # Pin what .venv holds now, without build tags such as +cpu.
 constraints:

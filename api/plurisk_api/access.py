@@ -6,17 +6,21 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.routing import APIRoute
+from starlette.concurrency import run_in_threadpool
 
 from plurisk.schemas.audit import AuditAction
-from plurisk.schemas.kinds import Kind
+from plurisk.schemas.kinds import Kind, kind_of
 from plurisk.settings import Settings
 from plurisk.store import resources
+from plurisk.store.errors import NotFoundError
 from plurisk.store.ids import new_id
 from plurisk.store.keys import Caller
 from plurisk.store.loader import Loader
 from plurisk_api.backend import Backend
 from plurisk_api.bodies import BoundedRequest
+from plurisk_api.conventions import etag_of, has_copy
 from plurisk_api.problems import Refusal
+from plurisk_api.turns import lane_of
 
 
 @dataclass
@@ -86,11 +90,20 @@ class GuardedRoute(APIRoute):
         async def guarded(plain: Request) -> Response:
             request = BoundedRequest(plain.scope, plain.receive)
             backend: Backend = request.app.state.backend
-            caller = await _authenticate(backend, request)
-            if caller.role != "write" and action not in (None, "list", "read", "predict"):
+            caller = await authenticate(backend, request)
+            if caller.role != "write" and action not in (None, "list", "read", "predict", "cancel"):
                 raise Refusal("forbidden", "This key may only fetch and predict. Use a write key.")
             access = request.state.access = Access(backend, caller, request)
-            response = await handle(request)
+            if self.body_field:
+                await request.body()  # before its turn, so that a slow sender holds nobody up
+            etag = etag_of(request) if action == "read" else None
+            if etag and has_copy(request, etag) and await run_in_threadpool(_is_there, access):
+                response = Response(status_code=304)
+            else:
+                async with backend.turns.take(await lane_of(self, action, request), caller.workspace):
+                    response = await handle(request)
+            if etag:
+                response.headers["ETag"] = etag
             if action:
                 who = {"workspace": caller.workspace, "key_id": caller.key_id, "request_id": request.state.id}
                 what = {"action": action, "route": route, "job_id": access.job_id}
@@ -103,16 +116,27 @@ class GuardedRoute(APIRoute):
         return guarded
 
 
+def _is_there(access: Access) -> bool:
+    """If not, the route itself says so."""
+    resource_id = access.request.path_params["id"]
+    try:
+        kind = kind_of(resource_id)
+        access.require(kind, resource_id)
+    except (KeyError, NotFoundError):
+        return False
+    return access.request.scope["route"].path.startswith(kind.path)
+
+
 def guarded_router(path: str, tag: str) -> APIRouter:
     return APIRouter(prefix=path, tags=[tag], route_class=GuardedRoute)
 
 
-async def _authenticate(backend: Backend, request: Request) -> Caller:
+async def authenticate(backend: Backend, request: Request, *, afresh: bool = False) -> Caller:
     scheme, _, key = request.headers.get("authorization", "").partition(" ")
     challenge = {"WWW-Authenticate": "Bearer"}
     if scheme.lower() != "bearer" or not key.strip():
         raise Refusal("unauthorized", "Send your key in the header 'Authorization: Bearer KEY'.", challenge)
-    if caller := await backend.identify(key.strip()):
+    if caller := await backend.identify(key.strip(), afresh=afresh):
         return caller
     raise Refusal("unauthorized", "This key is unknown, or has been revoked.", challenge)
 

@@ -1,5 +1,6 @@
 """The FastAPI application."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
@@ -7,14 +8,15 @@ from functools import cache
 from fastapi import FastAPI
 
 from plurisk import __version__
+from plurisk.jobs.retention import forget_old
 from plurisk.jobs.sweeper import Sweeper
 from plurisk.repeating import Repeating
 from plurisk.settings import Settings
 from plurisk_api import openapi
 from plurisk_api.backend import Backend
+from plurisk_api.conventions import add_middleware
 from plurisk_api.docs import INTRODUCTION, serve_docs
 from plurisk_api.problems import answer_errors
-from plurisk_api.request_log import RequestLog
 from plurisk_api.routes import (
     audit_events,
     batch_predictions,
@@ -29,10 +31,15 @@ from plurisk_api.routes import (
     rashomon_sets,
     reviews,
     sample_sizes,
+    studies,
 )
+
+# A light request needs the interpreter's lock many times, and behind a heavy one waits this long for each.
+_SWITCH_SECONDS = 0.0001
 
 _ROUTES = (
     datasets,
+    studies,
     models,
     sample_sizes,
     rashomon_sets,
@@ -51,12 +58,14 @@ _ROUTES = (
 def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        sys.setswitchinterval(_SWITCH_SECONDS)
         backend = app.state.backend = Backend(settings)
         chores = [
             Repeating(
                 "sweeping", settings.heartbeat, Sweeper(settings, backend.database, backend.broker).sweep
             ),
             Repeating("emptying the cache", settings.heartbeat, backend.loader.forget_deleted),
+            Repeating("forgetting", settings.heartbeat, lambda: forget_old(settings, backend.database)),
         ]
         for chore in chores:
             chore.start()
@@ -83,7 +92,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(module.router)
     serve_docs(app)
     answer_errors(app)
-    app.add_middleware(RequestLog)
+    add_middleware(app, settings)
     generate = app.openapi
     app.openapi = cache(lambda: openapi.complete(generate()))  # type: ignore[method-assign]
     return app

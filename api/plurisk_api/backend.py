@@ -1,5 +1,6 @@
 """What an API process holds for all of its requests."""
 
+import asyncio
 import hmac
 
 from cachetools import TTLCache
@@ -12,6 +13,8 @@ from plurisk.store.database import Database
 from plurisk.store.keys import Caller
 from plurisk.store.loader import Loader
 from plurisk_api.audit import AuditLog
+from plurisk_api.polling import Polls
+from plurisk_api.turns import Turns
 
 
 class Backend:
@@ -21,16 +24,24 @@ class Backend:
         self.loader = Loader(self.database, settings.cache_bytes)
         self.broker = Broker(settings, self.database)
         self.audit = AuditLog(self.database)
+        self.polls = Polls(self.database)
+        self.turns = Turns()
         self._configured_key = keys.digest(settings.api_key.get_secret_value()) if settings.api_key else ""
         self._trusted: TTLCache[str, Caller] = TTLCache(10_000, keys.TRUST_SECONDS)
+        self._looks: dict[str, asyncio.Task[Caller | None]] = {}
 
-    async def identify(self, key: str) -> Caller | None:
+    async def identify(self, key: str, *, afresh: bool = False) -> Caller | None:
         sha256 = keys.digest(key)
         if hmac.compare_digest(sha256, self._configured_key):
             return Caller("environment", keys.DEFAULT_WORKSPACE, "write")
-        caller = self._trusted.get(sha256)
-        if caller is None and (caller := await run_in_threadpool(self._look_up, sha256)):
-            self._trusted[sha256] = caller
+        caller = None if afresh else self._trusted.get(sha256)
+        if caller is None:
+            # Requests that come together share one look.
+            if (look := self._looks.get(sha256)) is None:
+                look = self._looks[sha256] = asyncio.create_task(run_in_threadpool(self._look_up, sha256))
+                look.add_done_callback(lambda _: self._looks.pop(sha256))
+            if caller := await asyncio.shield(look):
+                self._trusted[sha256] = caller
         return caller
 
     def _look_up(self, sha256: str) -> Caller | None:

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
-from plurisk.core.errors import InputError
 from plurisk.core.values import Spec
 from plurisk.jobs.removal import delete_resource
 from plurisk.schemas.kinds import Kind
@@ -14,19 +13,9 @@ from plurisk.store.paging import page_of
 from plurisk.store.resources import BODY, VISIBLE
 from plurisk.store.tables import ResourceRow
 from plurisk_api.access import Granted, Id, guarded_router
-
-
-class PageQuery(Spec):
-    limit: int = Field(100, ge=1, le=1000)
-    cursor: str | None = Field(None, description="The `next_cursor` of the page before.")
-
-    def positions(self, count: int) -> tuple[range, str | None]:
-        """For a list that never changes: this page's positions in it, and the next cursor."""
-        cursor = self.cursor or "0"
-        if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 16):
-            raise InputError("The cursor must be the next_cursor of an earlier page.", "/cursor")
-        end = min(int(cursor) + self.limit, count)
-        return range(int(cursor), end), str(end) if end < count else None
+from plurisk_api.pages import ListQuery
+from plurisk_api.pages import PageQuery as PageQuery
+from plurisk_api.pages import Paging as Paging
 
 
 class DeleteQuery(Spec):
@@ -35,22 +24,19 @@ class DeleteQuery(Spec):
     )
 
 
-Paging = Annotated[PageQuery, Query()]
-
-
 def json_response(body: BaseModel) -> Response:
     return Response(body.model_dump_json(), media_type="application/json")
 
 
 def collection_router(kind: Kind, *, with_get: bool = True) -> APIRouter:
-    router = guarded_router(kind.path, f"{kind.noun[0].upper()}{kind.noun[1:]}s")
+    router = guarded_router(kind.path, kind.plural.replace("_", " ").capitalize())
     page: Any = Page.__class_getitem__(kind.summary)
 
-    @router.get("", name=f"list_{kind.name}s", response_model=page, description="Newest first.")
-    def list_(access: Granted, query: Paging) -> Response:
-        of_kind = (ResourceRow.kind == kind.name) & VISIBLE
+    @router.get("", name=f"list_{kind.plural}", response_model=page, description="Newest first.")
+    def list_(access: Granted, query: Annotated[ListQuery, Query()]) -> Response:
+        only = [ResourceRow.kind == kind.name, VISIBLE, *query.filters(ResourceRow)]
         with access.backend.database.read() as session:
-            rows, cursor = page_of(session, ResourceRow, access.workspace, query.limit, query.cursor, of_kind)
+            rows, cursor = page_of(session, ResourceRow, access.workspace, query.limit, query.cursor, *only)
         items = [kind.summary.model_validate_json(row.summary).as_listed() for row in rows]
         return json_response(page(items=items, next_cursor=cursor))
 

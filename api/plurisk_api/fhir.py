@@ -16,12 +16,13 @@ from pydantic import AwareDatetime, Field
 from plurisk.core.cohort.labels import Phrases
 from plurisk.core.cohort.outcomes import Binary, Continuous, TimeToEvent
 from plurisk.core.cohort.times import DAYS, TimeUnit, duration, time_unit
-from plurisk.core.errors import InputError
+from plurisk.core.errors import InputError, LimitError
 from plurisk.core.models.model import Model
 from plurisk.core.models.prediction import Prediction, SetPrediction
 from plurisk.core.tables.table import label, match
 from plurisk.core.values import Remedy, Row, Spec
 from plurisk.core.wording import counted, exact_percent, percent, plain
+from plurisk.schemas.kinds import MODEL, kind_of
 
 MEDIA_TYPE = "application/fhir+json"
 # What a route that also answers in FHIR passes as `responses`.
@@ -30,6 +31,15 @@ ALSO_FHIR: dict[int | str, dict[str, Any]] = {200: {"content": {MEDIA_TYPE: {"sc
 Element = dict[str, Any]
 Reference = Annotated[str, Field(pattern=r"^\S+$", max_length=2000)]
 
+# Each takes about 180 bytes of the answer, and ten times that while it is made.
+MAX_PREDICTIONS = 50_000
+
+# By R4's rules for a Bundle, this resolves only against an entry's RESTful fullUrl, and ours are UUIDs.
+_RELATIVE = re.compile(r"[A-Z][A-Za-z]+/[A-Za-z0-9.-]{1,64}(/_history/[A-Za-z0-9.-]{1,64})?")
+_UNRESOLVED = (
+    "The subject's reference is relative, which FHIR can't resolve in this Bundle. "
+    "Give the base URL of the patient's server with the request."
+)
 _PERCENT = {"unit": "%", "system": "http://unitsofmeasure.org", "code": "%"}
 _UNKNOWN = {
     "extension": [
@@ -45,6 +55,12 @@ class FhirOptions(Spec):
         None,
         description="A reference for each row, such as `Patient/123`. By default, the subject is identified "
         "by the row's value of the model's `patient_id`, or else described by its position.",
+    )
+    base_url: str | None = Field(
+        None,
+        pattern=r"^https?://[^\s?#]+$",
+        max_length=2000,
+        description="The FHIR server of relative `subjects`, to make them absolute. It is never called.",
     )
     time_unit: TimeUnit | None = Field(
         None, description="The horizon's unit, which dates the period's end. By default, the question's."
@@ -63,7 +79,7 @@ def wants_fhir(request: Request) -> bool:
 
 @dataclass(frozen=True)
 class Assessor:
-    """`source_id` names the model or the set. For a set, `model` is its base model."""
+    """`source_id` names the model, the set or the study. For a set, `model` is its base model."""
 
     source_id: str
     model: Model
@@ -77,6 +93,13 @@ class Assessor:
             raise InputError(
                 f"A RiskAssessment holds probabilities, and '{outcome.column}' is a continuous outcome, "
                 "which has none. Ask for application/json."
+            )
+        times = len(curve.times) if (curve := predictions[0].curve) else 0
+        if len(rows) * times > MAX_PREDICTIONS:
+            raise LimitError(
+                f"The limit is {MAX_PREDICTIONS:,} for rows × times in a FHIR answer, and this has "
+                f"{len(rows) * times:,}. Send fewer rows or times, or ask for application/json.",
+                "/times",
             )
         now = datetime.now(UTC)
         entries = [
@@ -103,7 +126,8 @@ class Assessor:
                 "Give one subject for each row.",
                 "/fhir/subjects",
             )
-        return [{"reference": reference} for reference in given]
+        base = f"{self.options.base_url.rstrip('/')}/" if self.options.base_url else ""
+        return [{"reference": base + one if _RELATIVE.fullmatch(one) else one} for one in given]
 
     def _subject(self, position: int, row: Row) -> Element:
         column = self.model.question.patient_id
@@ -115,6 +139,7 @@ class Assessor:
     def _assessment(self, subject: Element, prediction: Prediction, now: datetime) -> Element:
         parts = list(self._predictions(prediction, self.options.start or now))
         notes = list(self._notes(prediction))
+        notes += [_UNRESOLVED] if _RELATIVE.fullmatch(subject.get("reference", "")) else []
         reach = prediction.interval
         within = f" (95% interval {percent(reach.low)} to {percent(reach.high)})" if reach else ""
         risks = [
@@ -123,7 +148,8 @@ class Assessor:
         ]
         # Many systems show a clinician the narrative alone.
         summary = _string(" ".join([*risks, *(notice.message for notice in prediction.warnings)]))
-        what = "Rashomon set" if isinstance(prediction, SetPrediction) else f"{self.model.family} model"
+        kind = kind_of(self.source_id)
+        what = f"{self.model.family} model" if kind is MODEL else kind.noun
         return {
             "resourceType": "RiskAssessment",
             "text": {

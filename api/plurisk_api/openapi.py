@@ -11,7 +11,7 @@ _ERRORS = {
     "401": "The key is missing, unknown or revoked.",
     "403": "A read key may only fetch and predict.",
     "404": "This workspace has nothing with that id.",
-    "409": "Other things depend on it, or the job hasn't ended.",
+    "409": "Others depend on it, the job hasn't ended, or a repeated request's result was deleted.",
     "413": "The body is past a limit.",
     "415": "The body is not JSON.",
     "422": "The request or its data can't be used. The detail names the cause.",
@@ -33,7 +33,7 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
             statuses = ["401", "404", "422", "503"]
             statuses += ["403", "409"] if method == "delete" else ["403"] if method == "post" else []
             statuses += ["400", "413", "415"] if "requestBody" in operation else []
-            statuses += ["429"] if "202" in operation["responses"] else []
+            statuses += ["409", "429"] if "202" in operation["responses"] else []
             operation["security"] = [{"key": []}]
             operation["responses"] |= {
                 code: {"description": _ERRORS[code], "content": content} for code in sorted(statuses)

@@ -1,5 +1,6 @@
 """What every report's route shares. A report is a page that can be saved, mailed and printed."""
 
+import gzip
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,19 +16,32 @@ from plurisk.schemas.resources import Resource
 from plurisk.store.loader import Loader
 from plurisk.store.selections import model_bodies
 from plurisk_api.access import Access
+from plurisk_api.conventions import GZIP_LEVEL
 
 # What every report's route passes to its decorator.
 PAGE: dict[str, Any] = {"response_class": HTMLResponse, "response_description": "One self-contained page."}
 
 
 def report_response(access: Access, result: Resource, draw: Callable[[], Report]) -> Response:
-    """`draw` does all the costly work, and depends on nothing but the result and the request's query."""
-    page = render(draw())
+    """`draw` does all the costly work, and depends on nothing but the result and the request's query.
+
+    Reports take turns, so those who ask for a page at once all get the one drawing.
+    """
+
+    def build() -> tuple[tuple[bytes, str], int]:
+        page = render(draw())
+        packed = gzip.compress(page.html.encode(), GZIP_LEVEL)
+        return (packed, page.policy), len(packed)
+
+    request = access.request
+    packed, policy = access.loader.cached(result.id, (request.url.path, request.url.query), build)
     headers = {
-        "Content-Security-Policy": page.policy,
+        "Content-Security-Policy": policy,
         "Content-Disposition": f'inline; filename="{result.id}.html"',
     }
-    return HTMLResponse(page.html, headers=headers)
+    if "gzip" not in request.headers.get("accept-encoding", ""):
+        return HTMLResponse(gzip.decompress(packed), headers=headers)
+    return HTMLResponse(packed, headers=headers | {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"})
 
 
 def model_summaries(loader: Loader, model_ids: Sequence[str]) -> list[ModelSummary]:

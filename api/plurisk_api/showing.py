@@ -1,5 +1,6 @@
 """Jobs as callers see them."""
 
+import json
 from datetime import UTC, datetime
 
 from fastapi import Response
@@ -15,6 +16,7 @@ def moment(seconds: float | None) -> datetime | None:
 
 
 def shown(job: JobRow) -> Job:
+    request = json.loads(job.asked) if job.asked else None
     return Job.model_validate(
         {
             "id": job.id,
@@ -27,6 +29,11 @@ def shown(job: JobRow) -> Job:
             "created_at": moment(job.created_at),
             "started_at": moment(job.started_at),
             "finished_at": moment(job.finished_at),
+            "name": job.name,
+            "labels": (request or {}).get("labels", {}),
+            "dataset_id": job.dataset_id,
+            "request": request,
+            "result_deleted": job.result_deleted,
         }
     )
 

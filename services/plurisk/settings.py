@@ -1,12 +1,13 @@
 """Settings. Each is read from an environment variable: `data_dir` from `PLURISK_DATA_DIR`."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 from pydantic import PositiveFloat, PositiveInt, SecretStr, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from plurisk.core.limits import Limits
 
@@ -26,6 +27,10 @@ class Settings(BaseSettings, Limits):
     heartbeat_file: Path | None = None
     max_attempts: PositiveInt = 4
     max_unfinished_jobs: PositiveInt = 100
+    give_way_seconds: PositiveFloat = 2
+    max_workspace_bytes: PositiveInt | None = None
+    audit_retention_days: PositiveFloat | None = None
+    cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
 
     concurrency: PositiveInt | None = None
     step_seconds: PositiveFloat = 6 * 3600
@@ -43,6 +48,17 @@ class Settings(BaseSettings, Limits):
     @classmethod
     def _in_capitals(cls, value: object) -> object:
         return value.upper() if isinstance(value, str) else value
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        """With commas or spaces between them, or as a JSON list. A browser sends no closing slash."""
+        if not isinstance(value, str):
+            return value
+        origins = [one.rstrip("/").lower() for one in re.findall(r'(?:\*|\w)[^\s,"]*', value)]
+        if not all(re.fullmatch(r"\*|https?://[^/]+", one) for one in origins):
+            raise ValueError("each must look like https://app.example.org, with no path")
+        return origins
 
     @field_validator("broker_url")
     @classmethod

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import psutil
 from sqlalchemy import select
 
-from plurisk.store.tables import StepRow
+from plurisk.store.tables import StepRow, StepTimeRow
 from tests.support.processes import wait_for
 from tests.support.service import Service
 
@@ -44,6 +44,9 @@ class Stack(Service):
     def steps(self, job):
         return steps_of(self.store, job)
 
+    def ran(self, job):
+        return ran_in(self.store, job)
+
     def running_step(self, job):
         return wait_for(
             lambda: next((step for step in self.steps(job) if step.status == "running"), None), "a step"
@@ -56,6 +59,13 @@ class Stack(Service):
 
 def steps_of(database, job):
     query = select(StepRow).where(StepRow.job_id == job["id"]).order_by(StepRow.phase, StepRow.position)
+    with database.read() as session:
+        return session.scalars(query).all()
+
+
+def ran_in(database, job):
+    """The attempts that were committed, which outlast the job's steps."""
+    query = select(StepTimeRow).where(StepTimeRow.job_id == job["id"]).order_by(StepTimeRow.finished_at)
     with database.read() as session:
         return session.scalars(query).all()
 

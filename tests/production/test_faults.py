@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 import pytest
 from sqlalchemy import text
 
-from tests.production.stack import LEASES, freeze, pool_process, records, steps_of, thaw
+from tests.production.stack import LEASES, freeze, pool_process, ran_in, records, steps_of, thaw
 from tests.production.studies import COHORT, ROWS, model_request, search_request
 from tests.support.processes import wait_for
 from tests.support.service import Service
@@ -64,7 +64,8 @@ def caught_midway(service, database, worker, dataset):
 
     def catch():
         nonlocal job
-        if (steps := trials()) and all(step.status != "waiting" for step in steps):
+        planned, steps = ran_in(database, job), trials()
+        if planned and all(step.status != "waiting" for step in steps):
             service.api.wait(job)  # it got away
             job = start_search(service.api, dataset)
         elif midway(steps):
@@ -79,10 +80,10 @@ def caught_midway(service, database, worker, dataset):
 
 def assert_recovered(service, database, job, before, undisturbed):
     assert essence(service.api, job) == undisturbed
-    after = {step.id: step for step in steps_of(database, job)}
+    after = {step.step_id: step for step in ran_in(database, job)}
     for step in before:
         if step.status == "succeeded":
-            assert (after[step.id].attempt, after[step.id].finished_at) == (step.attempt, step.finished_at)
+            assert after[step.id].attempt == step.attempt
     logged = [
         one for one in records(service.logs()) if one["message"] == "step" and one["job_id"] == job["id"]
     ]
@@ -107,7 +108,7 @@ def interrupted(stack, dataset, undisturbed):
         assert_recovered(stack, stack.store, job, before, undisturbed)
         if lost:
             running = next(step for step in before if step.status == "running")
-            again = next(step for step in stack.steps(job) if step.id == running.id)
+            again = next(step for step in stack.ran(job) if step.step_id == running.id)
             assert again.attempt > running.attempt
             assert again.lost > running.lost
 
@@ -128,10 +129,10 @@ def test_a_killed_worker(stack, interrupted):
 
 def test_a_killed_api(stack, interrupted):
     with interrupted() as (job, worker):
-        done = sum(step.status == "succeeded" for step in stack.steps(job))
+        done = len(stack.ran(job))
         stack.gateway.kill()
         thaw(worker)
-        wait_for(lambda: sum(step.status == "succeeded" for step in stack.steps(job)) > done, "more trials")
+        wait_for(lambda: len(stack.ran(job)) > done, "more trials")
         stack.gateway.start()
         stack.wait_until_ready(stack.gateway)
 
@@ -141,7 +142,7 @@ def test_a_worker_frozen_past_its_lease(stack, interrupted, dataset):
         stale = stack.running_step(job)
         other = stack.start_worker()
         wait_for(
-            lambda: any(step.id == stale.id and step.status == "succeeded" for step in stack.steps(job)),
+            lambda: any(step.step_id == stale.id and step.status == "succeeded" for step in stack.ran(job)),
             "the other worker to take the step",
         )
         thaw(worker)

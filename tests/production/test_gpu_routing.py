@@ -32,7 +32,7 @@ def test_each_wish_when_the_gpu_worker_dies(stack, dataset):
         for changes in ({"model": logistic}, {"device": "cpu"}):
             job = api.start("/v1/models", model_request(dataset, **changes))
             assert api.result(job)["device"] == "cpu"
-            assert {step.queue for step in stack.steps(job)} == {"cpu"}
+            assert {step.queue for step in stack.ran(job)} == {"cpu"}
         assert api.refusal("/v1/models", model_request(dataset, model=logistic, device="gpu"))
         assert [step.queue for step in stack.steps(auto)] == ["gpu", "gpu", None]
         metrics = api.get("/metrics").text

@@ -134,7 +134,7 @@ def test_a_step_that_keeps_killing_its_process_fails_with_a_reason(board, option
         assert board.claim(message)
         board.do(leases.expire, message.step_id, "worker")
         board.sweep(Sweeper)
-    assert board.statuses(job_id) == ["failed", "queued" if optional else "cancelled"]
+    assert board.statuses(job_id) == (["failed", "queued"] if optional else [])
     assert optional or "lost 3 times" in board.job(job_id).error
 
 
@@ -172,10 +172,9 @@ def test_cancelling_while_steps_end_leaves_no_working_data(board):
     job_id, messages = board.submit([plan()] * 12)
     moves = [(leases.finish, board.claim(one), StepResult(1, {one.step_id: b"x"})) for one in messages[:5]]
     at_once(lambda move: board.do(*move), [*moves, (cancel, job_id)])
-    assert set(board.statuses(job_id)) <= {"succeeded", "cancelled"}
+    assert board.statuses(job_id) == []
     with board.database.read() as session:
         assert session.scalars(select(ChunkRow)).all() == []
-        assert set(session.scalars(select(StepRow.output))) == {None}
 
 
 def test_a_result_that_cannot_be_stored_fails_its_job_at_once(board, monkeypatch):

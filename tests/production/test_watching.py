@@ -40,10 +40,10 @@ def test_metrics_count_workers_and_time_steps(stack, hospital):
         lambda: metric(stack, "workers", queue="cpu") == metric(stack, "worker_slots") == 1, "one worker"
     )
     route, labels = "/v1/datasets/{id}/aggregations", {"action": "dataset.aggregate", "status": "succeeded"}
-    (step,) = stack.steps({"id": hospital.run(route)["job_id"]})
+    (step,) = stack.ran({"id": hospital.run(route)["job_id"]})
     total, longest = (metric(stack, f"recent_step_{name}", **labels) for name in ("seconds", "max_seconds"))
     assert metric(stack, "recent_steps", **labels) * longest >= total - 1e-9
-    assert total >= longest >= step.finished_at - step.started_at > 0
+    assert total >= longest >= step.seconds > 0
 
 
 def test_the_audit_log_says_who_did_what(stack):

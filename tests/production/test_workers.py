@@ -15,8 +15,8 @@ def test_cancelling_stops_the_running_fit_at_the_next_heartbeat(stack, noise_dat
 
     assert cancel(stack.api, job)["status"] == "cancelled"
 
-    # With the lease gone, the very next renewal fails, and that is what ends the process.
-    assert {(one.status, one.lease_until) for one in stack.steps(job)} == {("cancelled", None)}
+    # With the step gone, the very next renewal fails, and that is what ends the process.
+    assert stack.steps(job) == []
     wait_for(lambda: has_ended(fitting), "the fit to stop")
     assert stack.api.run("/v1/models", model_request(dataset))
     since = records(worker.output()[seen:])

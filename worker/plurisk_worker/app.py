@@ -31,7 +31,7 @@ def _runner() -> Any:
 
 @app.task(name=TASK, shared=False)
 def run_step(step_id: str) -> None:
-    _runner().run(step_id)
+    _runner().take_turn(step_id)
 
 
 @signals.setup_logging.connect

@@ -15,12 +15,19 @@ from plurisk.settings import Settings
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.1
+# How often a step that has run for a while asks whether it may go on.
+_ASK_SECONDS = 0.5
 # The exit status of a process that its own watchdog ended.
 STOPPED = 75
 
 
 @contextmanager
-def watched(settings: Settings, renew: Callable[[], bool], fail: Callable[[str], None]) -> Iterator[None]:
+def watched(
+    settings: Settings,
+    renew: Callable[[], bool],
+    fail: Callable[[str], None],
+    keeps_its_slot: Callable[[], bool] = lambda: True,
+) -> Iterator[None]:
     """Nothing can interrupt a fit inside a library, so a step is stopped by ending its process.
 
     The pool starts another. Nothing is lost, since a step writes only when it commits.
@@ -29,23 +36,27 @@ def watched(settings: Settings, renew: Callable[[], bool], fail: Callable[[str],
 
     def watch() -> None:
         process, started = psutil.Process(), time.monotonic()
-        renewed = started
+        renewed = asked = started
         while not finished.wait(_TICK_SECONDS):
             if reason := _overrun(settings, time.monotonic() - started, process.memory_info().rss):
                 try:
                     fail(reason)
                 finally:
                     os._exit(STOPPED)
-            if time.monotonic() - renewed >= settings.heartbeat:
-                renewed = time.monotonic()
-                try:
+            try:
+                wanted, now = True, time.monotonic()
+                if now - renewed >= settings.heartbeat:
+                    renewed = now
                     wanted = renew()
-                except Exception:
-                    log.warning("the lease could not be renewed", exc_info=True)
-                    continue
-                if not wanted and not finished.is_set():
-                    log.info("stopping a step that was cancelled or given to another worker")
-                    os._exit(STOPPED)
+                elif now - started >= settings.give_way_seconds and now - asked >= _ASK_SECONDS:
+                    asked, wanted = now, keeps_its_slot()
+            except Exception:
+                asked = time.monotonic() + settings.heartbeat
+                log.warning("the lease could not be renewed", exc_info=True)
+                continue
+            if not wanted and not finished.is_set():
+                log.info("stopping a step that was cancelled, gave way or was given to another worker")
+                os._exit(STOPPED)
 
     thread = threading.Thread(target=copy_context().run, args=[watch], name="watchdog", daemon=True)
     thread.start()

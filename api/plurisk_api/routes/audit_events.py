@@ -9,7 +9,7 @@ from plurisk.store.ids import is_id
 from plurisk.store.paging import page_of
 from plurisk.store.tables import AuditRow
 from plurisk_api.access import Granted, guarded_router
-from plurisk_api.collection import PageQuery
+from plurisk_api.pages import PageQuery
 
 router = guarded_router("/v1/audit-events", "Operations")
 

@@ -1,9 +1,11 @@
 import hashlib
+import re
 import tempfile
 from contextlib import AsyncExitStack
 from typing import Annotated, Any, BinaryIO, cast
 
 from fastapi import Query, Response
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
@@ -14,11 +16,13 @@ from plurisk.core.values import Row
 from plurisk.planning.dataset import plan_aggregation, plan_upload
 from plurisk.schemas.datasets import AggregationRequest, Upload, UploadQuery
 from plurisk.schemas.kinds import DATASET
-from plurisk.schemas.resources import Page
+from plurisk.schemas.resources import Label, Page
 from plurisk.schemas.summaries import DatasetTableOne, SummaryQuery
+from plurisk.store.paging import PAGE_BYTES
 from plurisk_api.access import Granted, Id, does
 from plurisk_api.bodies import BoundedRequest
-from plurisk_api.collection import Paging, collection_router, json_response
+from plurisk_api.collection import collection_router, json_response
+from plurisk_api.pages import Paging, page_response
 from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(DATASET)
@@ -35,24 +39,44 @@ _FILE_BODY: dict[str, Any] = {
 }
 
 
+class _LabelledQuery(UploadQuery):
+    label: list[Label] = Field(default_factory=list, max_length=50, description="`key:value`, or just `key`.")
+
+
+class _LabelledUpload(Upload):
+    labels: dict[str, str]
+
+
 @router.post("", **ACCEPTED, openapi_extra={"requestBody": _FILE_BODY})
 @does("upload")
-async def upload_dataset(starter: Start, query: Annotated[UploadQuery, Query()]) -> Response:
+async def upload_dataset(starter: Start, query: Annotated[_LabelledQuery, Query()]) -> Response:
     """Send the file as the body, or as the multipart field `file`."""
 
     def start(file: BinaryIO, name: str | None) -> Response:
-        if not file.seek(0, 2):
+        if not (size := file.seek(0, 2)):
             raise InputError("The file is empty. Send it as the body, or as the multipart field 'file'.")
         file.seek(0)
         upload = Upload(
             name=query.name or name or "cohort",
             sha256=hashlib.file_digest(cast(Any, file), "sha256").hexdigest(),
-            options=ReadOptions(**query.model_dump(exclude={"name"}, exclude_unset=True)),
+            options=ReadOptions(**query.model_dump(exclude={"name", "label"}, exclude_unset=True)),
         )
-        return starter.start(upload, lambda: plan_upload(upload, file))
+        sent = _LabelledUpload(**dict(upload), labels=_labels(query.label)) if query.label else upload
+        return starter.start(sent, lambda: plan_upload(upload, file), size)
 
+    access = starter.access
+    if access.settings.max_workspace_bytes and starter.key is None:  # a repeat adds nothing
+        await run_in_threadpool(starter.check_room, int(access.request.headers.get("content-length", 0)))
     async with AsyncExitStack() as stack:
-        return await run_in_threadpool(start, *await _receive(starter.access.request, stack))
+        received = await _receive(access.request, stack)
+        # Only now, so that a slow sender holds nobody up.
+        async with access.backend.turns.take("storing", access.workspace):
+            return await run_in_threadpool(start, *received)
+
+
+def _labels(given: list[str]) -> dict[str, str]:
+    pairs = (re.split("[:=]", label, maxsplit=1) for label in given)
+    return {key: "".join(value) for key, *value in pairs}
 
 
 async def _receive(request: BoundedRequest, stack: AsyncExitStack) -> tuple[BinaryIO, str | None]:
@@ -75,8 +99,10 @@ async def _receive(request: BoundedRequest, stack: AsyncExitStack) -> tuple[Bina
 def list_dataset_rows(access: Granted, dataset_id: Id, query: Paging) -> Response:
     """The rows as they were read, in the file's order."""
     table = access.loader.table(access.require(DATASET, dataset_id))
-    rows, cursor = query.positions(table.row_count)
-    return json_response(Page[Row](items=table.rows(rows.start, len(rows)), next_cursor=cursor))
+    rows, _ = query.positions(table.row_count)
+    # Each row spells out every column's name, so no more than these can fit.
+    most = PAGE_BYTES // sum(len(column.name) + len('"":0,') for column in table.columns) + 1
+    return page_response(table.each_row(rows.start, min(len(rows), most)), rows.start, table.row_count)
 
 
 @router.get("/{id}/summary", response_model=DatasetTableOne)

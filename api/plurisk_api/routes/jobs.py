@@ -1,20 +1,21 @@
-import asyncio
-import time
+from functools import partial
 from typing import Annotated, Any
 
+import anyio
 from fastapi import Query, Response
+from pydantic import Field
 from sqlalchemy import bindparam, delete, select
-from starlette.concurrency import run_in_threadpool
 
 from plurisk.jobs.removal import cancel
 from plurisk.schemas.jobs import Job, JobStatus
-from plurisk.schemas.resources import Page
+from plurisk.schemas.resources import Name, Page
 from plurisk.store.errors import ConflictError, NotFoundError
 from plurisk.store.ids import is_id
 from plurisk.store.paging import page_of
 from plurisk.store.tables import JobRow
-from plurisk_api.access import Access, Granted, Id, does, guarded_router
-from plurisk_api.collection import PageQuery
+from plurisk_api.access import Access, Granted, Id, authenticate, does, guarded_router
+from plurisk_api.pages import ListQuery
+from plurisk_api.problems import Refusal
 from plurisk_api.showing import job_response, shown
 
 router = guarded_router("/v1/jobs", "Jobs")
@@ -25,7 +26,8 @@ _JOB = select(*(column for column in JobRow.__table__.columns if column.name != 
 )
 
 
-class JobQuery(PageQuery):
+class JobQuery(ListQuery):
+    kind: Name | None = Field(None, description="Such as `model` or `rashomon_set`.")
     status: JobStatus | None = None
 
 
@@ -42,7 +44,9 @@ def _find(access: Access, job_id: str) -> Any:
 
 @router.get("", description="Newest first.")
 def list_jobs(access: Granted, query: Annotated[JobQuery, Query()]) -> Page[Job]:
-    only = [JobRow.status == query.status] if query.status else []
+    only = query.filters(JobRow)
+    for column, wanted in ((JobRow.status, query.status), (JobRow.kind, query.kind)):
+        only += [column == wanted] if wanted else []
     with access.backend.database.read() as session:
         rows, cursor = page_of(session, JobRow, access.workspace, query.limit, query.cursor, *only)
     return Page(items=[shown(row) for row in rows], next_cursor=cursor)
@@ -57,20 +61,32 @@ async def get_job(
         float, Query(ge=0, le=600, description="Hold the request this many seconds, or until the job ends.")
     ] = 0,
 ) -> Response:
-    start = time.monotonic()
-    while (job := await run_in_threadpool(_find, access, job_id)).finished_at is None:
-        waited = time.monotonic() - start
-        if waited >= wait or await access.request.is_disconnected():
-            break
-        await asyncio.sleep(min(0.05 + waited / 20, 0.5, wait - waited))
+    polls, find = access.backend.polls, partial(_find, access, job_id)
+    job = await polls.look(find)
+    if wait and job.finished_at is None:
+        with anyio.move_on_after(wait):
+            async with anyio.create_task_group() as group:
+                group.start_soon(_end_when_the_caller_leaves, access, group.cancel_scope)
+                await polls.change(job_id, access.caller.key_id)
+                group.cancel_scope.cancel()
+        await authenticate(access.backend, access.request, afresh=True)
+        job = await polls.look(find)
     return job_response(job)
+
+
+async def _end_when_the_caller_leaves(access: Access, scope: anyio.CancelScope) -> None:
+    while (await access.request.receive())["type"] != "http.disconnect":
+        pass
+    scope.cancel()
 
 
 @router.post("/{id}/cancel", response_model=Job)
 @does("cancel")
 def cancel_job(access: Granted, job_id: Id) -> Response:
-    """A job that has ended stays as it is. Running fits stop by their workers' next heartbeat."""
-    _find(access, job_id)
+    """A job that has ended stays as it is. A read key may cancel only the jobs that it started."""
+    job = _find(access, job_id)
+    if access.caller.role != "write" and job.key_id != access.caller.key_id:
+        raise Refusal("forbidden", "A read key may cancel only the jobs that it started. Use a write key.")
     with access.backend.database.write() as session:
         cancel(session, job_id)
     return job_response(_find(access, job_id))

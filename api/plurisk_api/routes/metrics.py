@@ -9,18 +9,19 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from plurisk.jobs.timings import RECENT_SECONDS
 from plurisk.jobs.workers import QUEUES, live_slots
 from plurisk.store.database import Now
-from plurisk.store.tables import UNFINISHED, JobRow, StepRow, WorkerRow
+from plurisk.store.tables import UNFINISHED, JobRow, StepRow, StepTimeRow, WorkerRow
 from plurisk_api.problems import Refusal
 
 router = APIRouter(tags=["Operations"])
-
-_RECENT_SECONDS = 900
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
@@ -36,16 +37,27 @@ def get_metrics(request: Request) -> Response:
         return Response(generate_latest(_measured(session)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _measured(session: Session) -> CollectorRegistry:
-    registry = CollectorRegistry()
+class _Measured(Collector):
+    """Plain values. A `Gauge` would keep its own in files, wherever PROMETHEUS_MULTIPROC_DIR is set."""
 
-    def gauge(name: str, text: str, rows: Iterable[Sequence[Any]], **labels: Sequence[str]) -> None:
+    def __init__(self) -> None:
+        self._metrics: list[Metric] = []
+
+    def collect(self) -> Iterable[Metric]:
+        return self._metrics
+
+    def gauge(self, name: str, text: str, rows: Iterable[Sequence[Any]], **labels: Sequence[str]) -> None:
         """A row is its labels and then its value. The labels' listed values show 0 if they have no row."""
-        metric = Gauge(f"plurisk_{name}", text, list(labels), registry=registry)
-        for listed in zip(*labels.values(), strict=True):
-            metric.labels(*listed)
-        for *values, number in rows:
-            (metric.labels(*values) if labels else metric).set(number or 0)
+        metric = GaugeMetricFamily(f"plurisk_{name}", text, labels=list(labels))
+        listed = dict.fromkeys(zip(*labels.values(), strict=True), 0)
+        for values, number in (listed | {tuple(values): number for *values, number in rows}).items():
+            metric.add_metric(values, number or 0)
+        self._metrics.append(metric)
+
+
+def _measured(session: Session) -> _Measured:
+    registry = _Measured()
+    gauge = registry.gauge
 
     def by_queue(value: Any, status: str) -> Iterable[Sequence[Any]]:
         query = select(StepRow.queue, value).where(StepRow.status == status).group_by(StepRow.queue)
@@ -66,10 +78,10 @@ def _measured(session: Session) -> CollectorRegistry:
     gauge("worker_slots", "Steps that they can run at once.", live_slots(session).items(), queue=QUEUES)
 
     # A time from the database as a plain number, since an index can't be used against its moving clock.
-    recent = StepRow.finished_at > session.execute(select(Now())).scalar_one() - _RECENT_SECONDS
-    seconds = StepRow.finished_at - StepRow.started_at
-    ended = select(StepRow.action, StepRow.status, count, func.sum(seconds), func.max(seconds)).where(recent)
-    rows = session.execute(ended.group_by(StepRow.action, StepRow.status)).all()
+    recent = StepTimeRow.finished_at > session.execute(select(Now())).scalar_one() - RECENT_SECONDS
+    kind, seconds = (StepTimeRow.action, StepTimeRow.status), StepTimeRow.seconds
+    ended = select(*kind, count, func.sum(seconds), func.max(seconds)).where(recent)
+    rows = session.execute(ended.group_by(*kind)).all()
     texts = {
         "recent_steps": "Steps that ended in the last 15 minutes.",
         "recent_step_seconds": "Their total time.",
@@ -77,6 +89,10 @@ def _measured(session: Session) -> CollectorRegistry:
     }
     for column, (name, text) in enumerate(texts.items(), 2):
         gauge(name, text, [(*row[:2], row[column]) for row in rows], action=(), status=())
-    retries = select(func.sum(StepRow.lost)).where(recent | StepRow.status.in_(UNFINISHED))
-    gauge("recent_step_retries", "Lost attempts of recent and unfinished steps.", session.execute(retries))
+    retries = (
+        select(func.sum(StepTimeRow.lost)).where(recent, StepTimeRow.status != "yielded"),
+        select(func.sum(StepRow.lost)).where(StepRow.status.in_(UNFINISHED)),
+    )
+    lost = sum(session.scalar(query) or 0 for query in retries)
+    gauge("recent_step_retries", "Lost attempts of recent and unfinished steps.", [[lost]])
     return registry

@@ -20,6 +20,10 @@ class Limit(StrEnum):
     TRIALS = "max_trials"
     SVM_ROWS = "max_svm_rows"
     ISOMAP_ROWS = "max_isomap_rows"
+    JOB_HOURS = "max_job_hours"
+    EXPLANATION_MINUTES = "max_explanation_minutes"
+    BOOSTED_LEVELS = "max_boosted_levels"
+    FOREST_ROWS = "max_forest_rows"
 
 
 class Limits(BaseModel):
@@ -33,6 +37,10 @@ class Limits(BaseModel):
     max_trials: PositiveInt = 5_000
     max_svm_rows: PositiveInt = 30_000
     max_isomap_rows: PositiveInt = 10_000
+    max_job_hours: PositiveInt = 200
+    max_explanation_minutes: PositiveInt = 5
+    max_boosted_levels: PositiveInt = 300_000
+    max_forest_rows: PositiveInt = 2_000_000_000
 
     def enforce(self, limit: Limit, count: int, what: str, pointer: str = "") -> None:
         """Refuse a `count` above the `limit`. `what` names it, such as "rows in a file"."""

@@ -4,6 +4,7 @@ Messages are acknowledged on arrival and may be lost or doubled. Leases in the d
 """
 
 import logging
+import os
 import time
 from collections.abc import Sequence
 
@@ -30,6 +31,9 @@ sql_transport.Transport.polling_interval = 0.05
 
 
 def celery_app(settings: Settings) -> Celery:
+    # Celery prefers these to anything that it is given, and they are likely to be another program's.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
     embedded = settings.broker.startswith(_SQL_SCHEME)
     timeouts = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS}
     app = Celery("plurisk", broker=settings.broker, set_as_current=False)

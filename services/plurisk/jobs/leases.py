@@ -1,7 +1,7 @@
 """A worker's hold on a step: claiming it, renewing the lease, and committing exactly once."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -12,10 +12,12 @@ from plurisk.jobs.children import end_child, find_child
 from plurisk.jobs.growth import add_steps
 from plurisk.jobs.plans import Child, StepResult
 from plurisk.jobs.schedule import Message, end_job, fail_step, lock_job, release_steps
+from plurisk.jobs.timings import record_time
 from plurisk.schemas.problems import Problem
 from plurisk.store import blobs, resources
 from plurisk.store.database import Database, Now
-from plurisk.store.tables import OWN, StepRow
+from plurisk.store.resources import NewResource
+from plurisk.store.tables import OWN, JobRow, StepRow
 
 # The end of a lease whose holder is known to have stopped.
 GIVEN_UP = 0.0
@@ -77,6 +79,33 @@ def claim(session: Session, step_id: str, worker_id: str, lease: float) -> Claim
     )
 
 
+def claim_instead(
+    session: Session, step_id: str, woken_for: str, worker_id: str, lease: float
+) -> Claim | None:
+    """Use the message of the step `woken_for`, which the caller must then send again."""
+    sent_at = session.scalar(select(StepRow.published_at).where(StepRow.id == woken_for))
+    if (taken := claim(session, step_id, worker_id, lease)) is not None:
+        # The sweeper reads from these times how far the queue has got.
+        sent = update(StepRow).execution_options(synchronize_session=False)
+        session.execute(sent.where(StepRow.id == step_id).values(published_at=sent_at))
+        free = select(StepRow.id).where(StepRow.id == woken_for).with_for_update(skip_locked=True)
+        session.execute(sent.where(StepRow.id.in_(free)).values(published_at=Now()))
+    return taken
+
+
+def give_way(session: Session, claim: Claim) -> list[Message]:
+    """Queue the step again, without counting that against it. Its caller must stop it."""
+    job = lock_job(session, claim.job_id)
+    again = update(StepRow).where(claim.held)
+    again = again.values(
+        status="queued", lease_until=None, queued_at=Now(), published_at=Now(), yielded=StepRow.yielded + 1
+    )
+    if job is None or session.connection().scalar(again.returning(StepRow.id)) is None:
+        return []
+    record_time(session, job, claim.step_id, "yielded")
+    return [Message(claim.step_id, claim.queue)]
+
+
 def renew(session: Session, claim: Claim, lease: float) -> bool:
     """False means that the work is no longer wanted."""
     renewed = update(StepRow).where(claim.held).values(lease_until=Now() + lease)
@@ -98,10 +127,15 @@ def finish(session: Session, claim: Claim, result: StepResult) -> list[Message] 
     if job is None or session.connection().scalar(ended) is None:
         return None
     job.done += 1
+    record_time(session, job, claim.step_id, "succeeded")
     child = find_child(session, claim.child_id)
     for name, blob in result.blobs.items():
         blobs.put(session, job.id, blobs.folder(claim.child_id) + name, blob)
-    for resource in (*result.adds, *result.resources):
+    made = [*result.adds, *result.resources]
+    if result.resources and child is None:
+        made[-1] = _named(made[-1], job)
+        job.dataset_id = job.dataset_id or resources.dataset_of(made[-1].body)
+    for resource in made:
         resources.add(session, job.workspace, resource, hidden_in=claim.child_id)
     if result.resources:
         result_id = result.resources[-1].body.id
@@ -112,6 +146,13 @@ def finish(session: Session, claim: Claim, result: StepResult) -> list[Message] 
     elif result.then:
         add_steps(session, job, result.then, claim.phase + 1, result.later, child)
     return release_steps(session, job)
+
+
+def _named(result: NewResource, job: JobRow) -> NewResource:
+    """The job's own result takes its name and labels."""
+    labels = json.loads(job.asked or "{}").get("labels", {})
+    body = result.body.model_copy(update={"name": result.body.name or job.name, "labels": labels})
+    return replace(result, body=body)
 
 
 def fail(session: Session, claim: Claim, problem: Problem) -> list[Message] | None:

@@ -11,11 +11,12 @@ from sqlalchemy import Row, delete, select, update
 from sqlalchemy.orm import Session
 
 from plurisk.jobs.children import end_child, nearest_optional
+from plurisk.jobs.timings import record_time
 from plurisk.jobs.workers import live_slots
 from plurisk.schemas.problems import Problem, problem
 from plurisk.store import blobs, resources
 from plurisk.store.database import Now
-from plurisk.store.tables import OWN, UNFINISHED, ChildRow, JobRow, StepRow
+from plurisk.store.tables import OWN, ChildRow, JobRow, StepRow
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,7 @@ def lock_job(session: Session, job_id: str) -> JobRow | None:
 def release_steps(session: Session, job: JobRow) -> list[Message]:
     """Queue the next steps, up to a window of twice the workers' slots, which the job's children share.
 
-    The window keeps every worker fed, lets a short job overtake a long search, and keeps queues so short
-    that a step which stays queued for a whole lease has probably lost its message.
+    The window keeps every worker fed and the queues short. Which queued step runs next is for `fairness`.
     """
     mine = StepRow.job_id == job.id
     active = session.execute(
@@ -79,13 +79,11 @@ def release_steps(session: Session, job: JobRow) -> list[Message]:
 def end_job(
     session: Session, job: JobRow, status: str, *, result_id: str | None = None, error: Problem | None = None
 ) -> None:
-    """Record the ending, and erase the request and all working data. Running steps lose their leases.
+    """Record the ending, and erase the request, the steps and all working data.
 
     What the job has made appears now, all at once, or else goes.
     """
-    mine = update(StepRow).where(StepRow.job_id == job.id).execution_options(synchronize_session=False)
-    session.execute(mine.where(StepRow.status.in_(UNFINISHED)).values(status="cancelled", lease_until=None))
-    session.execute(mine.values(arguments="{}", output=None, error=None))
+    session.connection().execute(delete(StepRow).where(StepRow.job_id == job.id))
     session.execute(delete(ChildRow).where(ChildRow.job_id == job.id))
     blobs.discard(session, job.id)
     now = session.scalar(select(Now()))
@@ -103,6 +101,7 @@ def fail_step(session: Session, job: JobRow, step: StepRow, problem: Problem) ->
     error = problem.detail.replace("\0", "\ufffd")
     failed = {"status": "failed", "lease_until": None, "finished_at": Now(), "error": error}
     session.execute(update(StepRow).where(StepRow.id == step.id).values(failed))
+    record_time(session, job, step.id, "failed")
     if not step.optional:
         if (child := nearest_optional(session, step.child_id)) is None:
             end_job(session, job, "failed", error=problem)

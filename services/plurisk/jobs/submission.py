@@ -1,7 +1,10 @@
 """Accepting a job. Its rows are committed first, and published afterwards."""
 
+import json
 from dataclasses import dataclass
+from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -11,8 +14,11 @@ from plurisk.jobs.plans import JobPlan
 from plurisk.jobs.schedule import Message, release_steps
 from plurisk.store import resources
 from plurisk.store.database import Now
+from plurisk.store.errors import ConflictError
 from plurisk.store.ids import new_id
-from plurisk.store.tables import JobRow
+from plurisk.store.keys import Caller
+from plurisk.store.labels import label_terms
+from plurisk.store.tables import JobRow, ResourceRow
 
 
 class TooManyJobsError(PluriskError):
@@ -38,6 +44,11 @@ def repeated_job(session: Session, workspace: str, idempotency: Idempotency | No
     )
     if job and job.fingerprint != idempotency.fingerprint:
         raise InputError("This Idempotency-Key was used for a different request. Use a new key for each one.")
+    if job and job.result_deleted:
+        raise ConflictError(
+            f"This Idempotency-Key started the job {job.id}, whose result {job.result_id} has since been "
+            "deleted. To make it again, use a new key."
+        )
     return job
 
 
@@ -48,18 +59,23 @@ def submit(
     idempotency: Idempotency | None,
     request_id: str,
     cap: int,
+    caller: Caller | None = None,
+    sent: BaseModel | None = None,
 ) -> tuple[JobRow, list[Message]]:
+    """`sent` is the request before planning settled it. Read keys' jobs have a `cap` of their own."""
     resources.lock_workspace(session, workspace)
     if earlier := repeated_job(session, workspace, idempotency):
         return earlier, []
+    key_id, role = (caller.key_id, caller.role) if caller else ("", "write")
     unfinished = select(func.count()).where(
-        JobRow.status.in_(["queued", "running"]), JobRow.workspace == workspace
+        JobRow.status.in_(["queued", "running"]), JobRow.workspace == workspace, JobRow.role == role
     )
     if session.execute(unfinished).scalar_one() >= cap:
         raise TooManyJobsError(
-            f"The limit is {cap} unfinished jobs in a workspace (PLURISK_MAX_UNFINISHED_JOBS). "
-            "Wait for one to end, or cancel one."
+            f"The limit is {cap} unfinished jobs for a workspace's {role} keys "
+            "(PLURISK_MAX_UNFINISHED_JOBS). Wait for one to end, or cancel one."
         )
+    asked = _without_rows((sent or plan.request).model_dump(mode="json", exclude_unset=True))
     job = JobRow(
         id=new_id("job"),
         workspace=workspace,
@@ -73,9 +89,28 @@ def submit(
         done=0,
         total=0,
         later=0,
+        key_id=key_id,
+        role=role,
+        asked=json.dumps(asked),
+        name=asked.get("name") and asked["name"].replace("\0", ""),
+        label_terms=label_terms(asked.get("labels", {})),
+        dataset_id=asked.get("dataset_id") or _dataset_of_inputs(session, plan),
         created_at=session.scalar(select(Now())),
     )
     session.add(job)
     session.flush()
     add_plan(session, job, plan)
     return job, release_steps(session, job)
+
+
+def _without_rows(request: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_rows(value) if isinstance(value, dict) else value
+        for key, value in request.items()
+        if not (key == "rows" and isinstance(value, list) and any(isinstance(one, dict) for one in value))
+    }
+
+
+def _dataset_of_inputs(session: Session, plan: JobPlan) -> str | None:
+    first = ResourceRow.id.in_(plan.inputs[:1])
+    return session.scalar(select(ResourceRow.dataset_id).where(first))

@@ -1,24 +1,18 @@
 """A report as one HTML page, which holds its own scripts and may fetch nothing."""
 
 import base64
+import gzip
 import hashlib
-import subprocess
-import sys
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from threading import Lock
 from typing import TYPE_CHECKING
-
-from cachetools import cached
 
 from plurisk.reports.charts.theme import CONFIG
 from plurisk.reports.layout import Figure, Report, Table, View
 
 if TYPE_CHECKING:
     from jinja2 import Template
-
-_BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
 
 
 @dataclass(frozen=True)
@@ -63,11 +57,14 @@ def _asset(name: str) -> str:
     return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
 
 
-@cached({}, lock=Lock())
+def chart_libraries() -> bytes:
+    """One gzipped script that defines `vega`, `vegaLite` and `vegaEmbed`. `make charts` writes it."""
+    return (files(__package__) / "vendor" / "vega.js.gz").read_bytes()
+
+
+@cache
 def _scripts() -> tuple[list[str], str]:
-    # vl-convert holds the interpreter's lock for seconds while it bundles Vega, which would stall the API.
-    vega = subprocess.run([sys.executable, "-c", _BUNDLE], capture_output=True, check=True).stdout.decode()
-    scripts = [vega, _asset("page.js")]
+    scripts = [gzip.decompress(chart_libraries()).decode(), _asset("page.js")]
     digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
     allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
     rules = (

@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from plurisk.core.values import Result
 from plurisk.schemas.problems import Problem
@@ -28,3 +28,10 @@ class Job(Result):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    name: str | None = None
+    labels: dict[str, str] | list[str] = Field(default_factory=dict)
+    dataset_id: str | None = Field(None, description="What it works on. For an upload, what it made.")
+    request: dict[str, JsonValue] | None = Field(
+        None, description="As it was sent, less any patients' rows. It is erased with the job's result."
+    )
+    result_deleted: bool = False

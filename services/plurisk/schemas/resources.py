@@ -9,8 +9,8 @@ from plurisk.core.values import Result, Spec
 
 T = TypeVar("T")
 
-_ONE_LINE = r"^[^\x00-\x1f]*$"
-Name = Annotated[str, StringConstraints(max_length=255, pattern=_ONE_LINE)]
+ONE_LINE = r"^[^\x00-\x1f]*$"
+Name = Annotated[str, StringConstraints(max_length=255, pattern=ONE_LINE)]
 Label = Annotated[Name, StringConstraints(min_length=1)]
 Labels = Annotated[dict[Label, Name], Field(max_length=50)] | Annotated[list[Label], Field(max_length=50)]
 
@@ -42,6 +42,8 @@ class Listed(Result):
     id: str
     job_id: str
     created_at: datetime
+    name: str | None = None
+    labels: dict[str, str] | list[str] = Field(default_factory=dict)
 
     def as_listed(self) -> Self:
         """What a list answers for this summary. Every release's client must be able to parse it."""

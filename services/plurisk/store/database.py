@@ -1,6 +1,7 @@
 """Connections to SQLite or PostgreSQL, which behave alike from here up."""
 
 import math
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,12 +14,15 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.functions import FunctionElement
 
+from plurisk.core.errors import InputError
 from plurisk.store.tables import Base
 
 # The database can't be reached just now, and trying again may work.
 OUTAGE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 
 _RESTED_SECONDS = 0.25
+# A statement prepared on one server connection is unknown to the next, behind a pooler such as PgBouncer.
+_POSTGRESQL = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "prepare_threshold": None}
 
 
 class Now(FunctionElement[float]):
@@ -43,7 +47,9 @@ class Database:
 
     def __init__(self, url: str, patience: float = 60) -> None:
         self.embedded = make_url(url).get_backend_name() == "sqlite"
-        arguments = {"timeout": 60} if self.embedded else {"connect_timeout": 5, "tcp_user_timeout": 30_000}
+        if self.embedded:
+            _check_sqlite()
+        arguments = {"timeout": 60} if self.embedded else _POSTGRESQL
         options = {"connect_args": arguments, "hide_parameters": True}
         # Two pools, so that reading spends no round trips on BEGIN and ROLLBACK.
         self.reader = create_engine(
@@ -118,6 +124,14 @@ def _disconnection_as_outage(context: ExceptionContext) -> Exception | None:
     if context.is_disconnect and isinstance(context.sqlalchemy_exception, exc.InternalError):
         return exc.OperationalError(None, None, context.original_exception, connection_invalidated=True)
     return None
+
+
+def _check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < (3, 35):  # the first with RETURNING
+        raise InputError(
+            f"plurisk needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. Use a Python "
+            "from conda-forge or uv, or the Docker image, or set PLURISK_DATABASE_URL to use PostgreSQL."
+        )
 
 
 def _configure_sqlite(connection: Any, _record: Any) -> None:

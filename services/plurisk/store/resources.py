@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from plurisk.schemas.kinds import Kind, kind_of
+from plurisk.schemas.kinds import DATASET, Kind, kind_of
 from plurisk.schemas.resources import Resource
 from plurisk.store import blobs
 from plurisk.store.blobs import Blob
 from plurisk.store.database import insert_into
 from plurisk.store.errors import NotFoundError
 from plurisk.store.ids import is_id
+from plurisk.store.labels import label_terms
 from plurisk.store.tables import OWN, DependencyRow, ResourceRow, WorkspaceRow
 
 BODY = "body"
@@ -52,6 +53,10 @@ def add(session: Session, workspace: str, new: NewResource, hidden_in: str | Non
         "summary": summary,
         "job_id": body.job_id,
         "hidden_in": hidden_in,
+        "name": body.name and body.name.replace("\0", ""),  # a file's name may hold anything
+        "label_terms": label_terms(body.labels),
+        "dataset_id": dataset_of(body),
+        "created_at": body.created_at.timestamp(),
     }
     session.execute(insert(ResourceRow), row)
     if new.needs:
@@ -61,6 +66,13 @@ def add(session: Session, workspace: str, new: NewResource, hidden_in: str | Non
         blobs.put(session, body.id, name, blob)
     taken = blobs.folder(hidden_in or OWN) + (new.takes or f"{body.id}/")
     blobs.hand_over(session, body.job_id, taken, body.id)
+
+
+def dataset_of(body: Resource) -> str | None:
+    """The dataset that a result is about. A dataset's is itself."""
+    if kind_of(body.id) is DATASET:
+        return body.id
+    return getattr(body, "dataset_id", None) or next((one.dataset_id for one in body.provenance.data), None)
 
 
 def reveal(session: Session, job_id: str) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy import (
     MetaData,
     Text,
     UniqueConstraint,
+    false,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
@@ -54,7 +55,15 @@ class KeyRow(Base):
     revoked_at: Mapped[float | None]
 
 
-class ResourceRow(Base):
+class Findable:
+    """What lists filter by. `label_terms` is made by `store.labels`."""
+
+    name: Mapped[str | None]
+    label_terms: Mapped[str] = mapped_column(server_default="")
+    dataset_id: Mapped[str | None]
+
+
+class ResourceRow(Findable, Base):
     """A dataset, model or other result. `summary` is the JSON that lists show; the rest is in blobs.
 
     Until its job succeeds it is `hidden_in` the child that made it, or `OWN`, and only that job can use it.
@@ -69,6 +78,7 @@ class ResourceRow(Base):
     summary: Mapped[str]
     job_id: Mapped[str] = mapped_column(index=True)
     hidden_in: Mapped[str | None]
+    created_at: Mapped[float] = mapped_column(server_default="0")
 
 
 class DependencyRow(Base):
@@ -80,10 +90,11 @@ class DependencyRow(Base):
     )
 
 
-class JobRow(Base):
-    """`request` may hold patients' rows, so it is erased when the job ends.
+class JobRow(Findable, Base):
+    """`request` may hold patients' rows, so it is erased when the job ends. `asked` is what the job shows.
 
     `later` estimates the steps that don't exist yet, so that progress has a total from the start.
+    `seconds` is the time that its steps have had. `key_id` and `role` are those of the key that started it.
     """
 
     __tablename__ = "jobs"
@@ -113,6 +124,11 @@ class JobRow(Base):
     created_at: Mapped[float]
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None]
+    key_id: Mapped[str] = mapped_column(server_default="")
+    role: Mapped[str] = mapped_column(server_default="write")
+    asked: Mapped[str | None]
+    seconds: Mapped[float] = mapped_column(default=0, server_default="0")
+    result_deleted: Mapped[bool] = mapped_column(default=False, server_default=false())
 
 
 class JobInputRow(Base):
@@ -152,7 +168,8 @@ class StepRow(Base):
     """A step waits until each earlier `phase` of its job or child has ended, and the job's window has room.
 
     `attempt` counts claims, and fences the commit. `lost` counts the attempts whose worker went silent.
-    `device` is what the step asks for, and `queue` is where it was sent.
+    `yielded` counts those that gave way to another workspace. `device` is what the step asks for, and `queue`
+    is where it was sent. Steps go when their job ends.
     """
 
     __tablename__ = "steps"
@@ -160,7 +177,6 @@ class StepRow(Base):
         UniqueConstraint("job_id", "key"),
         Index(None, "job_id", "status", "child_id", "phase", "position"),
         Index(None, "status"),
-        Index(None, "finished_at"),
         CheckConstraint(
             "status IN ('waiting', 'queued', 'running', 'succeeded', 'failed', 'cancelled')", name="status"
         ),
@@ -182,6 +198,7 @@ class StepRow(Base):
     queue: Mapped[str | None]
     attempt: Mapped[int]
     lost: Mapped[int]
+    yielded: Mapped[int] = mapped_column(server_default="0")
     worker_id: Mapped[str | None]
     output: Mapped[str | None]
     error: Mapped[str | None]
@@ -190,6 +207,24 @@ class StepRow(Base):
     started_at: Mapped[float | None]
     lease_until: Mapped[float | None]
     finished_at: Mapped[float | None]
+
+
+class StepTimeRow(Base):
+    """An attempt that succeeded, failed or gave way. It is kept for a few minutes."""
+
+    __tablename__ = "step_times"
+
+    step_id: Mapped[str] = mapped_column(primary_key=True)
+    attempt: Mapped[int] = mapped_column(primary_key=True)
+    status: Mapped[str] = mapped_column(primary_key=True)
+    workspace: Mapped[str]
+    key_id: Mapped[str]
+    job_id: Mapped[str]
+    action: Mapped[str]
+    queue: Mapped[str | None]
+    lost: Mapped[int]
+    seconds: Mapped[float]
+    finished_at: Mapped[float] = mapped_column(index=True)
 
 
 class ChunkRow(Base):
@@ -225,7 +260,7 @@ class AuditRow(Base):
     """Who did what. It holds ids only, and outlives what they name."""
 
     __tablename__ = "audit_events"
-    __table_args__ = (Index(None, "workspace", "id"),)
+    __table_args__ = (Index(None, "workspace", "id"), Index(None, "workspace", "resource_id", "id"))
 
     id: Mapped[str] = mapped_column(primary_key=True)
     workspace: Mapped[str]

@@ -113,7 +113,7 @@ class XGBoost(Pathwise):
             parameters["num_class"] = target.outputs
         if self.monotone:
             parameters["monotone_constraints"] = self._directions(cohort, columns)
-        matrix = cohort.once(("quantised", self.max_bin, self.reduce), quantise)
+        matrix = cohort.once(("quantised", self.max_bin, self.reduce), quantise, keep=1)
         booster = xgboost.Booster(parameters, [matrix])
         # Each update would compare the columns' names, of which there are none: 5% of a search's time.
         vars(booster)["_assign_dmatrix_features"] = lambda _matrix: None
