@@ -96,9 +96,10 @@ def _strongest(
     for name, label in facts.items():
         known = label >= 0
         event = label[known] == 1
-        auc = _auc(_group_scores(group[known], event, half[known]), event, least_z)
+        auc = _auc(_midranks(_group_scores(group[known], event, half[known])), event, least_z)
         if not levels:
-            auc = max(auc, _auc(values[seen & known], label[seen & known] == 1, least_z, either_way=True))
+            own = ranks if known.all() else _midranks(values[seen & known])
+            auc = max(auc, _auc(own, label[seen & known] == 1, least_z, either_way=True))
         found.append(Leak(auc, "an AUC", name))
     for name, amount in amounts.items():
         if levels:
@@ -108,7 +109,7 @@ def _strongest(
         found.append(Leak(correlation, "a rank correlation", name))
         if (
             len(np.unique(ranks)) == 2
-            and _auc(amount[seen], ranks > ranks.min(), least_z, either_way=True) > 0.999
+            and _auc(_midranks(amount[seen]), ranks > ranks.min(), least_z, either_way=True) > 0.999
         ):
             found.append(Leak(1, "an AUC", f"high against low values of {name}"))
     return max(found)
@@ -121,13 +122,13 @@ def _group_scores(group: Ints, outcome: Floats | Bools, half: Ints) -> Floats:
     return np.where(counts > 0, sums / np.maximum(counts, 1), outcome.mean())[2 * group + half]
 
 
-def _auc(scores: Floats, event: Bools, least_z: float, *, either_way: bool = False) -> float:
+def _auc(ranks: Floats, event: Bools, least_z: float, *, either_way: bool = False) -> float:
     """Or 0 if chance could explain it."""
     cases = event.sum()
     pairs = cases * (len(event) - cases)
     if pairs == 0:
         return 0
-    excess = (_midranks(scores)[event].sum() - cases * (cases + 1) / 2) / pairs - 0.5
+    excess = (ranks[event].sum() - cases * (cases + 1) / 2) / pairs - 0.5
     excess = abs(excess) if either_way else excess
     by_chance = least_z * np.sqrt((len(event) + 1) / (12 * pairs))
     return float(0.5 + excess) if excess >= by_chance else 0

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.row_warnings import GapRules
@@ -59,16 +58,18 @@ def _stand_ins(models: Sequence[Model], position: int) -> set[StandIn]:
 
 class _Wording:
     def __init__(self, models: Sequence[Model]) -> None:
-        self._features = models[0].features
+        self._models = models
         self._units = models[0].question.units
-        self._stand_ins = cache(lambda position: _stand_ins(models, position))
+        self._found: dict[int, set[StandIn]] = {}
 
     def stood_in(self, positions: Sequence[int]) -> str:
         values: list[str] = []
         kept: defaultdict[tuple[bool, bool], list[str]] = defaultdict(list)
         unread: list[str] = []
         for j in positions:
-            feature, found = self._features[j], self._stand_ins(j)
+            if j not in self._found:
+                self._found[j] = _stand_ins(self._models, j)
+            feature, found = self._models[0].features[j], self._found[j]
             if usual := [value for _, value in found if value is not None]:
                 values.append(f"{self._shown(feature.name, usual)} for '{feature.name}'")
             if ("own_value", None) in found:
