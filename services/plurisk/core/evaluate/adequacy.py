@@ -77,8 +77,8 @@ def cohort_sample_size(
         return size.model_copy(update=found | {"message": message})
     message = (
         f"There are {counted(patients, 'patient')}, and Riley's criteria ask for {size.needed:,}, with "
-        f"{basis}. That R² is this cohort's own, out of fold, and not one from earlier work, so the figure "
-        "is rough."
+        f"{basis}. That R² is this cohort's own, out of fold, so the figure is rough"
+        + ("." if patients >= size.needed else ", and too high where the model overfits.")
     )
     return size.model_copy(update=found | {"enough": patients >= size.needed, "message": message})
 
