@@ -1,19 +1,19 @@
 """`plurisk study` and `plurisk compare`, as a user runs them."""
 
+import html
 import os
 import signal
 import subprocess
 import sys
 from contextlib import suppress
 
+import pandas as pd
 import psutil
 import pytest
 
-from plurisk.cli.errors import run
-from plurisk.cli.main import app
+from plurisk import Client
 from tests.support.cohorts import FEATURES, clinic, data_file
 from tests.support.processes import Process, wait_for
-from tests.support.service import KEY
 
 AWKWARD = "[bold]\x1b[2Jage[/]"
 COLUMNS = [f"--feature={AWKWARD if name == 'age' else name}" for name in FEATURES]
@@ -27,22 +27,6 @@ PLURISK = [sys.executable, "-m", "plurisk"]
 def cohort(tmp_path):
     clinic(300).rename(columns={"age": AWKWARD}).to_csv(tmp_path / "cohort.csv", index=False)
     return tmp_path / "cohort.csv"
-
-
-@pytest.fixture
-def plurisk(embedded, tmp_path, monkeypatch, capsys):
-    """Runs a command in this process, on the shared service. Gives its output, or else its error."""
-    monkeypatch.setenv("PLURISK_URL", embedded.url)
-    monkeypatch.setenv("PLURISK_API_KEY", KEY)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.chdir(tmp_path)
-
-    def command(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            run(lambda: app(list(map(str, arguments))))
-        return ended.value.code or capsys.readouterr().out
-
-    return command
 
 
 @pytest.fixture
@@ -61,9 +45,26 @@ def running(processes):
     return found
 
 
-def test_a_study_prints_its_findings_and_saves_its_report(plurisk, cohort):
+def test_a_study_prints_the_sentences_of_its_report(plurisk, cohort):
+    clinic(120, seed=1).rename(columns={"age": AWKWARD}).to_csv(second := cohort.with_name("later.csv"))
+    own = [f"--validation={second}", "--subgroup=smoker", "--members=2", "--bootstraps=4", "--threshold=0.3"]
+    output = plurisk("study", cohort, "--outcome=died", *QUICK, *own)
+    with Client(progress=False) as client:
+        study = next(client.studies.list())
+        findings, patients = client.studies.findings(study), pd.read_csv(second).head(3)
+        risks = client.studies.predict(study, patients)
+        assert len(client.rashomon_sets.get(study.rashomon_set_id).members) <= 2
+        assert len(client.studies.risk_assessments(study, patients)["entry"]) == 3
+    assert output.startswith(f"Verdict\n  {findings[0].message}\n")
+    assert all(finding.message in output for finding in findings)
+    assert ((risks["interval_low"] < risks["value"]) & (risks["value"] < risks["interval_high"])).all()
+    page = html.unescape(cohort.with_name("cohort-study.html").read_text())
+    assert findings[0].message in page
+
+
+def test_a_search_prints_its_findings_and_saves_its_report(plurisk, cohort):
     output = plurisk("study", cohort, "--outcome=DIED", "--threshold=0.3", *SEARCH)
-    for words in ("best 3 of 4 models", "They agree", "At a threshold of 30%", "cohort-study.html", "set_"):
+    for words in ("best 3 of 4 models", "Shapes", "At a threshold of 30%", "cohort-study.html", "set_"):
         assert words in output
     assert "[bold] [2Jage[/]" in output
     assert "\x1b" not in output
@@ -78,10 +79,10 @@ def test_the_column_shows_the_kind_of_outcome(plurisk, cohort, column, words):
 @pytest.mark.parametrize(
     ("outcome", "better"),
     [
-        ("--outcome=died", "ROC AUC: Logistic regression is better, by more than chance"),
-        ("--outcome=stage", "ROC AUC: Logistic regression is better, by more than chance"),
-        ("--outcome=stay", "RMSE: Linear regression is better, by more than chance"),
-        ("--event=status --time=years --horizon=3 --competing=2", "Concordance: Cox regression is better"),
+        ("--outcome=died", "Logistic regression has the better ROC AUC"),
+        ("--outcome=stage", "Ridge regression has the better ROC AUC"),
+        ("--outcome=stay", "Linear regression has the better RMSE"),
+        ("--event=status --time=years --horizon=3 --competing=2", "Cox regression has the better"),
     ],
 )
 def test_a_regression_beats_a_network_that_has_not_been_trained(plurisk, cohort, outcome, better):
@@ -98,7 +99,7 @@ def test_a_regression_beats_a_network_that_has_not_been_trained(plurisk, cohort,
         (f"--outcome={AWKWARD} --type=binary", r"'[bold]\x1b[2Jage[/]'"),
         ("--outcome=status", "--type multiclass"),
         ("--outcome=status --time=years", "--horizon"),
-        ("--outcome=status --time=years --horizon=3", "in --positive, --censored or --competing"),
+        ("--outcome=died --trials=5 --members=3", "in place of the study"),
         ("--outcome=died --threshold=20", "write 20% as 0.2"),
         ("--outcome=died --folds=1", "--folds: "),
         ("--outcome=died --date-order=random", "--date-order: "),
@@ -140,7 +141,7 @@ def test_without_a_url_it_runs_a_quiet_service_and_erases_it(cohort, alone, tmp_
     command = [*PLURISK, "study", cohort, "--outcome=died", *SEARCH]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **alone)
     assert done.returncode == 0, done.stderr
-    assert "They agree" in done.stdout
+    assert "best 3 of 4 models" in done.stdout
     assert '"level"' not in done.stdout + done.stderr
     assert {path.name for path in tmp_path.rglob("*")} == {"cohort.csv", "cohort-study.html", "scratch"}
 
@@ -171,13 +172,14 @@ def test_a_service_that_cannot_start_shows_why(cohort, alone):
 
 
 @pytest.mark.acceptance
-def test_the_demo_finds_ten_models(alone):
+def test_the_demo_gives_a_verdict(alone):
     del alone["env"]["PLURISK_CONCURRENCY"]
     done = subprocess.run(
         [sys.executable, "-m", "plurisk.cli.demo"], stdout=subprocess.PIPE, text=True, **alone
     )
     print(done.stdout)
-    assert "The best 10 of 60 models tried predict about equally well" in done.stdout
+    assert "Verdict" in done.stdout
+    assert "not shown to do better" not in done.stdout
 
 
 @pytest.mark.acceptance
@@ -186,4 +188,5 @@ def test_cox_and_neural_cox_are_compared_on_paquid(plurisk):
     output = plurisk("compare", data_file("paquid_2561.csv"), *outcome)
     assert "Both models rely on" in output
     assert "Neural Cox less Cox regression" in output
+    assert "The regression has splines" in output
     print(output)

@@ -1,21 +1,15 @@
 """The flags that the commands share."""
 
-import inspect
 import subprocess
 import sys
 from dataclasses import fields
 
 import pytest
+import typer
 
 from plurisk.cli.main import app
 from plurisk.cli.options import QuestionOptions, ReadingOptions
 from plurisk.core.tables.reading import ReadOptions
-
-ANALYSES = [
-    command.callback
-    for command in app.registered_commands
-    if "outcome" in inspect.signature(command.callback).parameters
-]
 
 
 def test_importing_the_package_loads_no_library():
@@ -28,11 +22,12 @@ def test_the_reading_flags_are_the_apis_fields():
 
 
 @pytest.mark.parametrize("group", [QuestionOptions, ReadingOptions])
-@pytest.mark.parametrize("command", ANALYSES)
-def test_every_analysis_takes_each_shared_flag_with_the_same_default(command, group):
-    taken = inspect.signature(command).parameters
-    for name, shared in inspect.signature(group).parameters.items():
-        assert (taken[name].annotation, taken[name].default) == (shared.annotation, shared.default)
+@pytest.mark.parametrize("command", ["study", "fit", "compare"])
+def test_every_analysis_takes_each_shared_flag_once(command, group):
+    taken = typer.main.get_command(app).commands[command].params
+    assert {field.name for field in fields(group)} <= {param.name for param in taken}
+    spellings = [spelling for param in taken for spelling in param.opts]
+    assert len(set(spellings)) == len(spellings)
 
 
 def test_flags_arrive_as_values(monkeypatch):

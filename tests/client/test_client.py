@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 
 from plurisk.client import ClientError, JobFailedError, ProblemError, options
+from plurisk.core.evaluate.sample_size import SampleSizePlan
 from plurisk.schemas.datasets import UploadQuery
 from plurisk.schemas.rashomon_sets import RashomonSetRequest
+from plurisk.schemas.studies import StudyRequest
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic
 
 COHORT = clinic(200).set_axis(pd.Index([f"{i:04}" for i in range(200)], name="mrn"))
@@ -31,10 +33,16 @@ def found(client, dataset):
 
 def test_the_keywords_are_the_apis_fields():
     def keys(keywords):
-        return set(keywords.__annotations__) - {"idempotency_key"}
+        return set(keywords.__annotations__) - {"idempotency_key", *naming}
 
-    assert keys(options.Reading) == set(UploadQuery.model_fields)
-    assert keys(options.Searching) | {"dataset_id", "outcome"} == set(RashomonSetRequest.model_fields)
+    def fields(request):
+        return set(request.model_fields) - {"dataset_id", "outcome", *naming}
+
+    naming = ("name", "label", "labels")
+    assert keys(options.Reading) == fields(UploadQuery)
+    assert keys(options.Searching) == fields(RashomonSetRequest)
+    assert keys(options.Studying) | {"validation_dataset_id"} == fields(StudyRequest)
+    assert keys(options.Planning) | {"type", "parameters"} == fields(SampleSizePlan)
 
 
 def test_a_frame_keeps_its_types_zeros_gaps_and_index(client):

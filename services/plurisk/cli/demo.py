@@ -4,7 +4,6 @@ The cohort is Breast Cancer Wisconsin (Diagnostic), by Wolberg, Street and Manga
 ships it.
 """
 
-import json
 import os
 import sys
 import tempfile
@@ -13,17 +12,6 @@ from pathlib import Path
 from plurisk.cli.errors import run
 from plurisk.cli.main import app
 from plurisk.cli.terminal import say
-
-# The default ranges suit thousands of patients. On a few hundred, most of them give a constant model.
-_SMALL_COHORT = {
-    "rounds": {"low": 50, "high": 250},
-    "eta": {"low": 0.03, "high": 0.3, "log": True},
-    "subsample": {"low": 0.5, "high": 1},
-    "max_depth": {"low": 1, "high": 6},
-    "min_child_weight": {"low": 0.5, "high": 4, "log": True},
-    "reg_lambda": {"low": 0.01, "high": 10, "log": True},
-    "reg_alpha": {"low": 0.001, "high": 1, "log": True},
-}
 
 
 def demo() -> None:
@@ -41,8 +29,7 @@ def demo() -> None:
         file = Path(folder, "breast-cancer.csv")
         cohort.data.assign(diagnosis=cohort.target_names[cohort.target]).to_csv(file, index=False)
         question = ["--outcome=diagnosis", "--positive=malignant", "--threshold=0.2"]
-        search = ["--trials=60", f"--search-space={json.dumps({'xgboost': _SMALL_COHORT})}"]
-        return app(["study", str(file), *question, *search], "plurisk")
+        return app(["study", str(file), *question], "plurisk")
 
 
 if __name__ == "__main__":

@@ -8,13 +8,14 @@ from plurisk.cli.terminal import plain
 
 
 def run(command: Callable[[], object]) -> None:
-    """Run a command, and turn the errors that a user can mend into one line."""
+    """Run a command, and turn the errors that a user can mend into one line, and one for each note."""
     try:
         command()
     except Exception as error:
         if (message := _explained(error)) is None:
             raise
-        sys.exit(f"Error: {plain(message)}")
+        advice = [f"  - {line}" for line in getattr(error, "__notes__", [])]
+        sys.exit("\n".join(map(plain, [f"Error: {message}", *advice])))
 
 
 def _explained(error: Exception) -> str | None:

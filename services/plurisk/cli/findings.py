@@ -1,56 +1,42 @@
-"""What a command prints when its work is done."""
+"""What a command prints when its work is done: the service's findings, as its report has them."""
 
-from collections.abc import Iterable
-from html.parser import HTMLParser
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
 
-from plurisk.cli.messages import as_flags
-from plurisk.cli.terminal import show
+from plurisk.cli.terminal import show, show_table, show_warnings
+from plurisk.core.findings.cautions import is_warning
+from plurisk.core.findings.topics import topic_of
+from plurisk.core.values import Finding, Notice, Remedy
+from plurisk.reports.layout import Column, Table, by_topic
+from plurisk.reports.wording import no_signal_note, part_shown
 
-
-def show_result(
-    report: Path, more: Iterable[tuple[str, list[str]]], warnings: Iterable[str], kept_ids: list[str]
-) -> None:
-    """Print the report's findings, then `more` of them, then every warning, and where the results are."""
-    warnings = [*show_findings(report), *warnings]
-    for topic, paragraphs in more:
-        show(topic, paragraphs)
-    show("Read before relying on this", map(as_flags, dict.fromkeys(warnings)), "- ")
-    show("These findings describe models, not causes. The report has the charts", [str(report)])
-    show("Kept on the service", [", ".join(kept_ids)] if kept_ids else [])
+Advice = Callable[[Iterable[Remedy]], list[str]]
 
 
-def show_findings(report: Path) -> list[str]:
-    """Print the findings, as read off the page, and return its warnings."""
-    opening = _Opening()
-    opening.feed(report.read_text(encoding="utf-8"))
-    for topic, text in zip(opening.texts["dt"], opening.texts["dd"], strict=True):
-        show(topic, [text])
-    return opening.texts["li"]
+def with_new_topics(first: Sequence[Finding], second: Sequence[Finding]) -> list[Finding]:
+    """A second result of the same models repeats their warnings and scores, so it adds only other topics."""
+    said = set(map(topic_of, first))
+    return [*first, *(finding for finding in second if topic_of(finding) not in said)]
 
 
-class _Opening(HTMLParser):
-    """Gathers the text of the items in `<dl id="findings">` and `<aside id="warnings">`."""
+def show_opening(findings: Sequence[Finding], notices: Sequence[Notice], advice: Advice) -> None:
+    """The warnings that undermine the result, and then the findings under their topics."""
+    remedies = {notice.message: notice.remedies for notice in notices}
+    grave = {one.message: advice(remedies.get(one.message, [])) for one in findings if is_warning(one)}
+    show_warnings("Read this first", grave)
+    for topic in by_topic(findings):
+        show(topic.topic, topic.text.split("\n"))
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.texts: dict[str, list[str]] = {"dt": [], "dd": [], "li": []}
-        self._part: str | None = None
-        self._item: str | None = None
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if dict(attrs).get("id") in ("findings", "warnings"):
-            self._part = tag
-        elif self._part and tag in self.texts:
-            self._item = tag
-            self.texts[tag].append("")
+def show_tables(tables: Sequence[Table], findings: Sequence[Finding]) -> None:
+    if any(table.rows for table in tables):
+        show("The tables", filter(None, [no_signal_note(findings)]))
+    for table in tables:
+        rows = [list(map(Column.text, table.columns, row)) for row in table.rows[: table.most]]
+        note = table.caption + part_shown(len(rows), len(table.rows), "rows")
+        show_table(table.title, [[column.title for column in table.columns], *rows], note.strip())
 
-    def handle_endtag(self, tag: str) -> None:
-        if tag == self._item:
-            self._item = None
-        elif tag == self._part:
-            self._part = None
 
-    def handle_data(self, data: str) -> None:
-        if self._item:
-            self.texts[self._item][-1] += data
+def show_other_warnings(findings: Sequence[Finding], notices: Sequence[Notice], advice: Advice) -> None:
+    said = {finding.message for finding in findings}
+    others = {one.message: advice(one.remedies) for one in notices if one.message not in said}
+    show_warnings("Read before relying on this", others)

@@ -19,8 +19,8 @@ def _reading(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel=_READING)
 
 
-def json_option(text: str) -> Any:
-    return typer.Option(help=text, parser=_json_object, metavar="JSON")
+def json_option(text: str, panel: str | None = None) -> Any:
+    return typer.Option(help=text, parser=_json_object, metavar="JSON", rich_help_panel=panel)
 
 
 def _json_object(text: str) -> dict[str, Any]:
@@ -55,13 +55,23 @@ DropRows = Annotated[bool, _asking("Leave out incomplete rows, rather than imput
 Folds = Annotated[int, _asking("Of cross-validation.")]
 Seed = Annotated[int, _asking("The same seed gives the same result.")]
 Device = Annotated[Literal["auto", "cpu", "gpu"], _asking("Where to fit.")]
+Start = Annotated[str | None, _asking("The date on which follow-up began. --time is then its last date.")]
+TimeUnit = Annotated[str | None, _asking("The unit of --horizon, such as days or years.")]
+FoldBy = Annotated[str | None, _asking("A column of sites, each of which is left out in turn.")]
+MultipleImputation = Annotated[
+    bool, _asking("For a regression: impute many times, and pool by Rubin's rules.", "--multiple-imputation")
+]
+Titles = Annotated[
+    list[str] | None,
+    _asking("Words for a column or a code: sbp:pressure, status=2:death. Repeatable.", "--title"),
+]
 
 Format = Annotated[str | None, _reading("Such as csv, xlsx, parquet or spss.")]
 Encoding = Annotated[str | None, _reading("Such as cp1250.")]
 Delimiter = Annotated[str | None, _reading("The character between cells, or tab.")]
 Decimal = Annotated[str | None, _reading("The decimal mark: point or comma.")]
 HeaderRow = Annotated[int | None, _reading("The row of column names from 1, or 0 for none.")]
-Sheet = Annotated[str | None, _reading("A worksheet's name, or its position from 1.")]
+Sheet = Annotated[str | None, _reading("One of the file's tables: its name, or its position from 1.")]
 Missing = Annotated[list[str] | None, _reading("A cell that means missing. Repeatable.")]
 NotMissing = Annotated[list[str] | None, _reading("A cell such as NA that is a value. Repeatable.")]
 DateOrder = Annotated[str | None, _reading("day_first or month_first.")]
@@ -73,6 +83,13 @@ DuplicateHeaders = Annotated[str | None, _reading("number, to name a second age 
 RaggedRows = Annotated[str | None, _reading("For rows of the wrong length: pad or skip.")]
 SkipRows = Annotated[list[int] | None, _reading("A row to leave out, from 1. Repeatable.")]
 ValueLabels = Annotated[bool, _reading("Show the labels of SPSS and Stata, not their codes.")]
+BadBytes = Annotated[str | None, _reading("replace, to read on past bytes that the encoding lacks.")]
+LastRow = Annotated[int | None, _reading("The last row of data. Rows below it are left out.")]
+MissingIn = Annotated[list[str] | None, _reading("Missing in one column: age:99 or age:97..99. Repeatable.")]
+Date = Annotated[list[str] | None, _reading("A column of dates, whose other cells are missing. Repeatable.")]
+Split = Annotated[list[str] | None, _reading("A column of pairs like 141/83, or lists like 1,3. Repeatable.")]
+Levels = Annotated[list[str] | None, _reading("Levels in order: pain:none,mild,severe. Repeatable.")]
+Unit = Annotated[list[str] | None, _reading("A column's unit: sbp:mmHg, stay:days. Repeatable.")]
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535)]

@@ -2,8 +2,21 @@
 
 import typer
 
-from plurisk.cli.commands import api, compare, keys, migrate, serve, simulate, study, version, worker
+from plurisk.cli.commands import (
+    api,
+    compare,
+    fit,
+    keys,
+    migrate,
+    sample_size,
+    serve,
+    simulate,
+    study,
+    version,
+    worker,
+)
 from plurisk.cli.errors import run
+from plurisk.cli.options import Analysis
 
 app = typer.Typer(
     help="Train every good clinical risk model, and see where they agree and where they don't.",
@@ -11,8 +24,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(study.study)
-app.command()(compare.compare)
+app.command(cls=Analysis)(study.study)
+app.command(cls=Analysis)(fit.fit)
+app.command(cls=Analysis)(compare.compare)
+app.command()(sample_size.sample_size)
 app.command()(serve.serve)
 app.command()(api.api)
 app.command()(worker.worker)

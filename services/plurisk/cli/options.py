@@ -1,8 +1,10 @@
-"""The flags of a command that analyses a cohort, gathered into values that can be passed on."""
+"""The flags that every analysis of a cohort takes, gathered into values that can be passed on."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
+
+import typer
+from typer.core import TyperCommand
 
 from plurisk.cli import flags
 
@@ -10,11 +12,17 @@ from plurisk.cli import flags
 @dataclass(frozen=True)
 class _Options:
     @classmethod
-    def among(cls, parsed: Mapping[str, Any]) -> Self:
-        """From a command's `context.params`, where a repeatable flag that wasn't given is empty."""
-        own = {field.name: parsed[field.name] for field in fields(cls)}
+    def taken_from(cls, parsed: dict[str, Any]) -> Self:
+        """Out of a command's `context.params`, where a repeatable flag that wasn't given is empty."""
+        own = {field.name: parsed.pop(field.name) for field in fields(cls)}
         lists = {name: list(one) or None for name, one in own.items() if isinstance(one, tuple | list)}
         return cls(**(own | lists))
+
+    @classmethod
+    def as_params(cls) -> list[Any]:
+        alone = typer.Typer(add_completion=False)
+        alone.command()(cls)
+        return typer.main.get_command(alone).params
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,11 @@ class QuestionOptions(_Options):
     folds: flags.Folds = 5
     seed: flags.Seed = 0
     device: flags.Device = "auto"
+    start: flags.Start = None
+    time_unit: flags.TimeUnit = None
+    fold_by: flags.FoldBy = None
+    multiple_imputation: flags.MultipleImputation = False
+    titles: flags.Titles = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,25 @@ class ReadingOptions(_Options):
     ragged_rows: flags.RaggedRows = None
     skip_rows: flags.SkipRows = None
     value_labels: flags.ValueLabels = True
+    bad_bytes: flags.BadBytes = None
+    last_row: flags.LastRow = None
+    missing_in: flags.MissingIn = None
+    date: flags.Date = None
+    split: flags.Split = None
+    levels: flags.Levels = None
+    unit: flags.Unit = None
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+class Analysis(TyperCommand):
+    """A command that has both groups of flags beside its own, and finds their values in `context.obj`."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.params += [*QuestionOptions.as_params(), *ReadingOptions.as_params()]
+
+    def invoke(self, context: Any) -> Any:
+        context.obj = QuestionOptions.taken_from(context.params), ReadingOptions.taken_from(context.params)
+        return super().invoke(context)

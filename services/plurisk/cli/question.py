@@ -1,12 +1,13 @@
 """From the flags to the question that the service is asked."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from plurisk.cli.options import QuestionOptions
 from plurisk.cli.terminal import say
 from plurisk.core.errors import InputError
 from plurisk.core.outcome_kind import OutcomeKind
-from plurisk.core.tables.table import Column, match
+from plurisk.core.tables.table import Column, folded, match
 
 # A numeric outcome with up to this many values may as well be classes as amounts.
 _FEW_VALUES = 10
@@ -14,9 +15,14 @@ _FEW_VALUES = 10
 
 def check_outcome(asked: QuestionOptions) -> None:
     """Refuse flags that contradict each other, before a service is started."""
-    timed = asked.time is not None or asked.horizon is not None or asked.censored or asked.competing
+    timing = (asked.time, asked.horizon, asked.censored, asked.competing, asked.start, asked.time_unit)
+    timed = any(value is not None for value in timing)
+    if asked.drop_rows and asked.multiple_imputation:
+        raise InputError("Give --drop-rows or --multiple-imputation, not both.")
     if timed and asked.type not in (None, "time_to_event"):
-        raise InputError("--time, --horizon, --censored and --competing go with a time to event only.")
+        raise InputError(
+            "--time, --horizon, --censored, --competing, --start and --time-unit are for a time to event."
+        )
     if (timed or asked.type == "time_to_event") and (asked.time is None or asked.horizon is None):
         raise InputError("A time to event needs both --time, its column, and --horizon, when risk is judged.")
     if asked.positive is not None and asked.type in ("multiclass", "continuous"):
@@ -29,20 +35,47 @@ def outcome_of(asked: QuestionOptions, columns: list[Column]) -> dict[str, Any]:
     if kind == "time_to_event":
         stated = {"event": asked.outcome, "positive": asked.positive, "time": asked.time}
         stated |= {"horizon": asked.horizon, "censored": asked.censored, "competing": asked.competing}
+        stated |= {"start": asked.start, "unit": asked.time_unit}
     return {"type": kind} | {name: value for name, value in stated.items() if value is not None}
 
 
-def question_of(asked: QuestionOptions) -> dict[str, Any]:
+def question_of(asked: QuestionOptions, columns: Sequence[Column]) -> dict[str, Any]:
     """The question's fields, other than the dataset and the outcome."""
     return {
         "features": asked.features,
         "exclude": asked.exclude,
         "patient_id": asked.patient_id,
-        "missing": "drop_rows" if asked.drop_rows else "impute",
+        "missing": "drop_rows" if asked.drop_rows else "multiple" if asked.multiple_imputation else "impute",
         "folds": asked.folds,
         "seed": asked.seed,
         "device": asked.device,
+        "fold_by": asked.fold_by,
+        "titles": by_column("--title", asked.titles, columns) or None,
     }
+
+
+def by_column(
+    flag: str, entries: list[str] | None, columns: Sequence[Column], default: str | None = None
+) -> dict[str, str]:
+    """A repeated flag's entries, as `COLUMN:VALUE`. With a `default`, a column may stand alone."""
+    pairs = [column_and_value(flag, entry, columns, default) for entry in entries or []]
+    names = [folded(name) for name, _ in pairs]
+    if twice := [name for name, _ in pairs if names.count(folded(name)) > 1]:
+        raise InputError(f"{flag} is given twice for '{twice[0]}'.")
+    return dict(pairs)
+
+
+def column_and_value(
+    flag: str, entry: str, columns: Sequence[Column], default: str | None = None
+) -> tuple[str, str]:
+    """Either part may hold a colon itself, so the longest start that names a column is taken for it."""
+    names, parts = [column.name for column in columns], entry.split(":")
+    if default is not None and (len(parts) == 1 or match(entry, names)):
+        return entry, default
+    splits = [(":".join(parts[:k]), ":".join(parts[k:]).strip()) for k in range(1, len(parts))]
+    if not splits:
+        raise InputError(f"{flag} takes a column, a colon and a value, and got '{entry}'.")
+    return next((split for split in reversed(splits) if match(split[0], names)), splits[0])
 
 
 def _evident_kind(asked: QuestionOptions, columns: list[Column]) -> OutcomeKind:

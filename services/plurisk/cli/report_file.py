@@ -1,4 +1,4 @@
-"""Where a command saves its report."""
+"""Where a command saves its report, and its other files."""
 
 import os
 from pathlib import Path
@@ -12,8 +12,24 @@ def report_path(file: Path, report: Path | None, command: str) -> Path:
         raise InputError(f"There is no file '{file}'.")
     name = f"{file.name.removesuffix('.gz').rsplit('.', 1)[0] or 'cohort'}-{command}.html"
     path = Path(name) if report is None else report / name if report.is_dir() else report
-    if path.exists() and path.samefile(file):
-        raise InputError("The report would overwrite the cohort. Give another --report.")
-    if not path.parent.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise InputError(f"The report can't be saved as '{path}'. Give another --report.")
+    check_output(file, path, "report", "--report")
     return path
+
+
+def check_equation_path(file: Path, path: Path, report: Path) -> None:
+    if path.suffix.lower() not in (".txt", ".json", ".sql"):
+        raise InputError(f"--equation takes a file whose name ends in .txt, .json or .sql, and got '{path}'.")
+    if path.resolve() == report.resolve():
+        raise InputError("The equation would overwrite the report. Give another --equation.")
+    check_output(file, path, "equation", "--equation")
+
+
+def check_output(file: Path, path: Path, noun: str, flag: str) -> None:
+    if path.exists() and path.samefile(file):
+        raise InputError(f"The {noun} would overwrite the cohort. Give another {flag}.")
+    if (
+        path.is_dir()
+        or not path.parent.is_dir()
+        or not os.access(path if path.exists() else path.parent, os.W_OK)
+    ):
+        raise InputError(f"The {noun} can't be saved as '{path}'. Give another {flag}.")

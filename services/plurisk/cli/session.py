@@ -3,30 +3,41 @@
 import os
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from plurisk.cli.findings import show_result
-from plurisk.cli.messages import as_flags
+from plurisk.cli.findings import show_opening, show_other_warnings, show_tables
+from plurisk.cli.messages import Places, advice, worded
 from plurisk.cli.options import QuestionOptions, ReadingOptions
 from plurisk.cli.processes.embedded import embedded_service
 from plurisk.cli.question import check_outcome, outcome_of, question_of
-from plurisk.cli.terminal import say, show
-from plurisk.client import Client, ClientError, Dataset, Pending
+from plurisk.cli.terminal import say, show, show_warnings
+from plurisk.client import Client, ClientError, Dataset, Pending, ProblemError
 from plurisk.client.transport import Body
-from plurisk.core.values import Notice
+from plurisk.core.errors import InputError
+from plurisk.core.tables.table import Column
+from plurisk.core.values import Finding, Notice, Remedy
 from plurisk.core.wording import counted
+from plurisk.reports.layout import Table
+from plurisk.schemas.kinds import kind_of
+from plurisk.schemas.problems import Problem
 
 
 @dataclass
 class Session:
+    """`flags` are the command's own, by the part of a request that each sets."""
+
     client: Client
     asked: QuestionOptions
     remote: bool
     _started: list[Pending[Any]] = field(default_factory=list)
+    flags: Places = field(default_factory=dict)
+    _sent: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    _columns: Sequence[Column] = ()
+    _outcome: dict[str, Any] | None = None
 
     def started(self, pending: Pending[Body]) -> Pending[Body]:
         """Note a job, so that it is cancelled if the command ends before it."""
@@ -39,18 +50,46 @@ class Session:
                 say(f"Cancelled {pending.job.id}.")
 
     def upload(self, file: Path, reading: ReadingOptions) -> Dataset:
+        self._sent["upload"] = reading.given()
         dataset = self.started(self.client.datasets.upload(file, **reading.given())).wait()
+        self._columns = self._columns or dataset.columns
         rows, columns = counted(dataset.row_count, "row"), counted(len(dataset.columns), "column")
         say(f"Read {rows} and {columns} from {dataset.name}.")
-        show("About the file", [as_flags(notice.message) for notice in dataset.warnings], "- ")
+        warnings = {notice.message: self.advice(notice.remedies) for notice in dataset.warnings}
+        show_warnings(f"About the file {dataset.name}", warnings)
         return dataset
 
+    def upload_second(self, file: Path, reading: ReadingOptions) -> Dataset:
+        """It is read like the first, but the numbers of rows are the first file's alone."""
+        try:
+            return self.upload(file, replace(reading, skip_rows=None, last_row=None))
+        except ProblemError as error:
+            shared = [one for one in error.remedies if not {"skip_rows", "last_row"} & set(one.options)]
+            raise self.refusal(error.problem, shared, f"In {file.name}: ") from error
+
+    def refusal(self, problem: Problem, remedies: Iterable[Remedy], where: str = "") -> InputError:
+        """With a note for each remedy."""
+        error = InputError(where + worded(problem, self.flags))
+        for line in self.advice(remedies):
+            error.add_note(line)
+        return error
+
     def outcome(self, dataset: Dataset) -> dict[str, Any]:
-        return outcome_of(self.asked, dataset.columns)
+        self._outcome = self._outcome or outcome_of(self.asked, dataset.columns)
+        return self._outcome
 
     @property
     def question(self) -> dict[str, Any]:
-        return question_of(self.asked)
+        return question_of(self.asked, self._columns)
+
+    def request(self, dataset: Dataset, **own: Any) -> dict[str, Any]:
+        """The outcome, the question and the command's `own` fields. A remedy is told as a change to them."""
+        fields = {"outcome": self.outcome(dataset), **self.question, **own}
+        self._sent["question"] = fields
+        return fields
+
+    def advice(self, remedies: Iterable[Remedy]) -> list[str]:
+        return advice(remedies, self._sent, self.flags)
 
     def present(
         self,
@@ -58,12 +97,24 @@ class Session:
         ids: Iterable[str],
         more: Iterable[tuple[str, list[str]]] = (),
         notices: Iterable[Notice] = (),
+        findings: Sequence[Finding] | None = None,
+        tables: Sequence[Table] = (),
     ) -> None:
-        show_result(report, more, [notice.message for notice in notices], list(ids) if self.remote else [])
+        """Print the `findings`, by default those of the last of the `ids`, and then the rest."""
+        ids, notices = list(ids), list(notices)
+        if findings is None:
+            findings = getattr(self.client, kind_of(ids[-1]).plural).findings(ids[-1])
+        show_opening(findings, notices, self.advice)
+        show_tables(tables, findings)
+        show_other_warnings(findings, notices, self.advice)
+        for topic, paragraphs in more:
+            show(topic, paragraphs)
+        show("These findings describe models, not causes. The report has the charts", [str(report)])
+        show("Kept on the service", [", ".join(ids)] if self.remote else [])
 
 
 @contextmanager
-def open_session(asked: QuestionOptions) -> Iterator[Session]:
+def open_session(asked: QuestionOptions, flags: Places | None = None) -> Iterator[Session]:
     check_outcome(asked)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
@@ -74,9 +125,11 @@ def open_session(asked: QuestionOptions) -> Iterator[Session]:
         else:
             say("PLURISK_URL is not set, so a service is started for this run, and erased afterwards.")
             client = Client(*stack.enter_context(embedded_service()))
-        session = Session(stack.enter_context(client), asked, remote)
+        session = Session(stack.enter_context(client), asked, remote, flags=flags or {})
         try:
             yield session
+        except ProblemError as error:
+            raise session.refusal(error.problem, error.remedies) from error
         finally:
             # An embedded service takes its jobs with it.
             if remote:

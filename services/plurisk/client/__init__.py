@@ -13,11 +13,14 @@ from plurisk.client.jobs import Pending
 from plurisk.client.results import (
     BatchPrediction,
     Dataset,
+    Equation,
     Evaluation,
     Explanation,
     Model,
     RashomonSet,
     Review,
+    Study,
+    TableOne,
 )
 
 __all__ = [
@@ -25,6 +28,7 @@ __all__ = [
     "Client",
     "ClientError",
     "Dataset",
+    "Equation",
     "Evaluation",
     "Explanation",
     "JobCancelledError",
@@ -35,5 +39,7 @@ __all__ = [
     "ProblemError",
     "RashomonSet",
     "Review",
+    "Study",
+    "TableOne",
     "UnreachableError",
 ]

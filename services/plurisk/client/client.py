@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Iterator
-from typing import Self
+from typing import Self, Unpack
 
 from plurisk.client.analyses import Evaluations, Explanations
 from plurisk.client.collection import Collection
 from plurisk.client.datasets import Datasets
 from plurisk.client.jobs import Jobs
-from plurisk.client.predictors import BatchPredictions, Models, RashomonSets
+from plurisk.client.options import Planning
+from plurisk.client.predictors import BatchPredictions, Models, RashomonSets, Studies
 from plurisk.client.results import Review
-from plurisk.client.transport import Ref, Transport, id_of
+from plurisk.client.transport import Ref, Transport, id_of, parsed
+from plurisk.core.evaluate.sample_size import SampleSize
 from plurisk.schemas.audit import AuditAction, AuditEvent
 from plurisk.schemas.kinds import REVIEW
 from plurisk.schemas.reviews import ReviewSummary
@@ -44,6 +46,7 @@ class Client:
         transport = self._transport = Transport(url.strip(), api_key.strip(), timeout, retries)
         self.jobs = Jobs(transport, progress)
         self.datasets = Datasets(transport, self.jobs)
+        self.studies = Studies(transport, self.jobs)
         self.models = Models(transport, self.jobs)
         self.rashomon_sets = RashomonSets(transport, self.jobs)
         self.explanations = Explanations(transport, self.jobs)
@@ -57,6 +60,11 @@ class Client:
         """Who did what in this workspace, newest first."""
         only = {"action": action, "resource_id": resource and id_of(resource)}
         return self._transport.pages("/v1/audit-events", AuditEvent, **only)
+
+    def sample_size(self, parameters: int, **outcome: Unpack[Planning]) -> SampleSize:
+        """The patients that a model will need, by Riley's criteria, before any data exist."""
+        plan = {"parameters": parameters, **outcome}
+        return parsed(self._transport.send("POST", "/v1/sample-sizes", json=plan), SampleSize)
 
     def close(self) -> None:
         self._transport.close()

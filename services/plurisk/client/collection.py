@@ -1,12 +1,16 @@
 """What the client does alike for every kind of resource."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar, Generic, TypeVar, cast
+from typing import Any, BinaryIO, ClassVar, Generic, TypeVar, Unpack, cast
 
+from plurisk.client.filters import filter_query, label_query
 from plurisk.client.jobs import Jobs, Pending
+from plurisk.client.options import Filtering
 from plurisk.client.transport import Body, Ref, Transport, parsed, path_of
+from plurisk.core.values import Finding
+from plurisk.schemas.findings import Findings
 from plurisk.schemas.jobs import Job
 from plurisk.schemas.kinds import Kind
 from plurisk.schemas.resources import Listed, Resource
@@ -25,9 +29,10 @@ class Collection(Generic[Full, Summary]):
     def get(self, ref: Ref) -> Full:
         return self._transport.get(self._path(ref), self._body)
 
-    def list(self) -> Iterator[Summary]:
+    def list(self, **filters: Unpack[Filtering]) -> Iterator[Summary]:
         """Summaries, newest first. Pages are fetched as they are needed."""
-        return self._transport.pages(self._kind.path, cast(type[Summary], self._kind.summary))
+        summary = cast(type[Summary], self._kind.summary)
+        return self._transport.pages(self._kind.path, summary, **filter_query(filters))
 
     def delete(self, ref: Ref, *, cascade: bool = False) -> None:
         """With `cascade`, also delete what was made from it, and cancel the jobs that use it."""
@@ -42,6 +47,8 @@ class Collection(Generic[Full, Summary]):
         """`fields` are the JSON body, or beside a file, the query."""
         sent = {name.removesuffix("_"): value for name, value in fields.items()}
         key = sent.pop("idempotency_key", None)
+        if file and "labels" in sent:
+            sent["label"] = label_query(sent.pop("labels"))
         query, json = (sent, None) if file else (None, sent)
         response = self._transport.send("POST", path, query=query, json=json, file=file, idempotency_key=key)
         return Pending(parsed(response, Job), result, self._jobs, self._transport)
@@ -54,3 +61,7 @@ class ReportedCollection(Collection[Full, Summary]):
         path = Path(to).expanduser()
         path.write_bytes(page.content)
         return path
+
+    def findings(self, ref: Ref, **query: str | float | None) -> Sequence[Finding]:
+        """The sentences that the report opens with. For a set, `query` may hold a `threshold`."""
+        return self._transport.get(self._path(ref, "findings"), Findings, **query).items

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, Unpack
@@ -13,7 +14,7 @@ from plurisk.client.collection import Collection
 from plurisk.client.frames import write_frame
 from plurisk.client.jobs import Pending
 from plurisk.client.options import Aggregating, Reading
-from plurisk.client.results import Dataset
+from plurisk.client.results import Dataset, TableOne
 from plurisk.client.transport import Ref, id_of
 from plurisk.core.values import Row
 from plurisk.schemas.datasets import DatasetSummary
@@ -65,6 +66,12 @@ class Datasets(Collection[Dataset, DatasetSummary]):
         columns = {"patient_id": patient_id, "time": time, "variable": variable, "value": value}
         fields = {**columns, "join_dataset_id": join and id_of(join), **options}
         return self._start(self._path(dataset, "aggregations"), Dataset, fields)
+
+    def summary(self, dataset: Ref, by: str | None = None, columns: Sequence[str] | None = None) -> TableOne:
+        """A Table 1, with missing counts and, between the groups of `by`, standardised differences."""
+        return self._transport.get(
+            self._path(dataset, "summary"), TableOne, by=by, columns=columns and _listed(columns)
+        )
 
     def rows(self, dataset: Ref, limit: int | None = None) -> pd.DataFrame:
         """The first `limit` rows as the service read them, or all."""

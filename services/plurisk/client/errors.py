@@ -1,5 +1,6 @@
 """What the client raises."""
 
+from plurisk.core.values import Remedy
 from plurisk.schemas.jobs import Job
 from plurisk.schemas.problems import Problem
 
@@ -23,6 +24,11 @@ class ProblemError(ClientError):
     @property
     def status(self) -> int:
         return self.problem.status
+
+    @property
+    def remedies(self) -> list[Remedy]:
+        """Alternatives, the likeliest first. `remedy.applied_to(sent)` gives the keywords to send next."""
+        return self.problem.remedies
 
     def __str__(self) -> str:
         return self.problem.detail

@@ -3,9 +3,11 @@
 import math
 import time
 from collections.abc import Iterator
-from typing import Generic
+from typing import Generic, Unpack
 
 from plurisk.client.errors import JobCancelledError, JobFailedError, JobTimeoutError
+from plurisk.client.filters import filter_query
+from plurisk.client.options import Filtering
 from plurisk.client.progress import progress_bar
 from plurisk.client.transport import Body, Transport, parsed, path_of
 from plurisk.schemas.jobs import Job, JobStatus
@@ -20,9 +22,11 @@ class Jobs:
     def get(self, job: Job | str) -> Job:
         return self._transport.get(_path(job), Job)
 
-    def list(self, status: JobStatus | None = None) -> Iterator[Job]:
+    def list(
+        self, status: JobStatus | None = None, *, kind: str | None = None, **filters: Unpack[Filtering]
+    ) -> Iterator[Job]:
         """Newest first."""
-        return self._transport.pages(_PATH, Job, status=status)
+        return self._transport.pages(_PATH, Job, status=status, kind=kind, **filter_query(filters))
 
     def cancel(self, job: Job | str) -> Job:
         return parsed(self._transport.send("POST", _path(job, "cancel")), Job)

@@ -1,8 +1,10 @@
 """Keyword arguments, for type checkers and editors. They are the API's fields, which the service checks."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, Literal, TypedDict
 
+from plurisk.client.transport import Ref
 from plurisk.core.metrics.scoring import Metric
 from plurisk.core.tables.aggregation import Statistic
 from plurisk.core.tables.options import DateOrder, Mark
@@ -11,13 +13,24 @@ from plurisk.core.values import Spec
 Fields = Mapping[str, Any] | Spec
 """A nested part of a request, such as an outcome: as a dictionary, or as a result echoes it."""
 
+Labels = Mapping[str, str] | Sequence[str]
+"""Your own marks on a job and its result: keys with values, or keys alone."""
+
 
 class Starting(TypedDict, total=False):
     idempotency_key: str
+    name: str
+    labels: Labels
+
+
+class Filtering(TypedDict, total=False):
+    dataset: Ref
+    name: str
+    labels: Labels
+    created_after: datetime | str
 
 
 class Reading(Starting, total=False):
-    name: str
     format: str
     encoding: str
     delimiter: str
@@ -35,12 +48,18 @@ class Reading(Starting, total=False):
     ragged_rows: Literal["pad", "skip"]
     skip_rows: Sequence[int]
     value_labels: bool
+    bad_bytes: Literal["replace"]
+    last_row: int
+    missing_in: Sequence[str]
+    date: Sequence[str]
+    split: Sequence[str]
+    levels: Sequence[str]
+    unit: Sequence[str]
 
 
 class Aggregating(Starting, total=False):
     statistics: Sequence[Statistic]
     window: Fields
-    name: str
 
 
 class Asking(Starting, total=False):
@@ -50,13 +69,23 @@ class Asking(Starting, total=False):
     patient_id: str
     missing: Literal["impute", "drop_rows", "multiple"]
     folds: int
-    labels: Mapping[str, str]
+    fold_by: str
+    merge_sites: bool
+    titles: Mapping[str, str]
     units: Mapping[str, str]
     seed: int
     device: Literal["auto", "cpu", "gpu"]
 
 
+class Studying(Asking, total=False):
+    threshold: float
+    subgroups: Sequence[str | Fields]
+    members: int
+    bootstraps: int
+
+
 class Searching(Asking, total=False):
+    strategy: Literal["random", "portfolio"]
     families: Sequence[str]
     trials: int
     metric: Metric
@@ -80,3 +109,15 @@ class Evaluating(Seeding, total=False):
     thresholds: Sequence[float]
     subgroups: Sequence[str | Fields]
     class_: str
+    repeats: int
+
+
+class Planning(TypedDict, total=False):
+    r_squared: float
+    prevalence: float
+    prevalences: Sequence[float]
+    rate: float
+    mean_follow_up: float
+    horizon: float
+    mean: float
+    standard_deviation: float

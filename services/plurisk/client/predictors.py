@@ -1,4 +1,4 @@
-"""Models and Rashomon sets: fitting them, and predicting with them."""
+"""Models, Rashomon sets and studies: fitting them, and predicting with them."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -10,15 +10,16 @@ from plurisk.client.collection import Collection, Full, ReportedCollection, Summ
 from plurisk.client.errors import ProblemError
 from plurisk.client.frames import Patients, rows_of
 from plurisk.client.jobs import Pending
-from plurisk.client.options import Asking, Batching, Fields, Searching, Starting
-from plurisk.client.results import BatchPrediction, Model, RashomonSet, Review
+from plurisk.client.options import Asking, Batching, Fields, Searching, Starting, Studying
+from plurisk.client.results import BatchPrediction, Equation, Model, RashomonSet, Review, Study
 from plurisk.client.tables import Record, frame_of
 from plurisk.client.transport import Ref, id_of
 from plurisk.core.evaluate.multiplicity import Multiplicity
-from plurisk.schemas.kinds import BATCH_PREDICTION, MODEL, RASHOMON_SET
+from plurisk.schemas.kinds import BATCH_PREDICTION, MODEL, RASHOMON_SET, STUDY
 from plurisk.schemas.models import ModelSummary
 from plurisk.schemas.predictions import BatchSummary
 from plurisk.schemas.rashomon_sets import RashomonSetSummary
+from plurisk.schemas.studies import StudySummary
 
 # Within the service's default limits on rows, and on bytes for cohorts of any likely width.
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 1000, 100_000
@@ -83,6 +84,10 @@ class Models(_Predictors[Model, ModelSummary]):
         series = dict.fromkeys(["time", "risk", "survival"], float)
         return curves.rename(columns={"times": "time"}).explode(list(series)).astype(series)
 
+    def equation(self, model: Ref, *, class_: str | None = None) -> Equation:
+        """A regression in the columns' own units, and as `text` and `sql`. The SQL predicts `class_`."""
+        return self._transport.get(self._path(model, "equation"), Equation, **{"class": class_})
+
     def batch_predict(
         self, model: Ref, dataset: Ref, **options: Unpack[Batching]
     ) -> Pending[BatchPrediction]:
@@ -102,6 +107,14 @@ class RashomonSets(_Predictors[RashomonSet, RashomonSetSummary]):
     def cut(self, rashomon_set: Ref, keep: Fields, **options: Unpack[Starting]) -> Pending[RashomonSet]:
         """A new set from the same trials, by another rule."""
         return self._start(self._path(rashomon_set, "cuts"), RashomonSet, {"keep": keep, **options})
+
+    def consensus(
+        self, rashomon_set: Ref, bootstraps: int | None = None, **options: Unpack[Starting]
+    ) -> Pending[Model]:
+        """The members' average, as an ordinary model. `bootstraps` refits give its predictions intervals."""
+        return self._start(
+            self._path(rashomon_set, "consensus"), Model, {"bootstraps": bootstraps, **options}
+        )
 
     def review(
         self, rashomon_set: Ref, expectations: Sequence[Fields], **options: Unpack[Starting]
@@ -124,6 +137,32 @@ class RashomonSets(_Predictors[RashomonSet, RashomonSetSummary]):
     ) -> Pending[BatchPrediction]:
         fields = {"dataset_id": id_of(dataset), "threshold": threshold, **options}
         return self._start(self._path(rashomon_set, "batch-predictions"), BatchPrediction, fields)
+
+
+class Studies(_Predictors[Study, StudySummary]):
+    _kind, _body = STUDY, Study
+
+    def create(
+        self,
+        dataset: Ref,
+        outcome: str | Fields,
+        *,
+        validation: Ref | None = None,
+        **options: Unpack[Studying],
+    ) -> Pending[Study]:
+        """Find the good models, average them, and give a verdict. `validation` is a second cohort."""
+        second = {"validation_dataset_id": validation and id_of(validation)}
+        return self._start(STUDY.path, Study, {**_question(dataset, outcome), **second, **options})
+
+    def predict(self, study: Ref, patients: Patients, threshold: float | None = None) -> pd.DataFrame:
+        """As a set's, but `value` is the consensus's, within `interval_low` and `interval_high`."""
+        return _aligned(self._predictions(study, patients, threshold=threshold), patients)
+
+    def batch_predict(
+        self, study: Ref, dataset: Ref, threshold: float | None = None, **options: Unpack[Batching]
+    ) -> Pending[BatchPrediction]:
+        fields = {"dataset_id": id_of(dataset), "threshold": threshold, **options}
+        return self._start(self._path(study, "batch-predictions"), BatchPrediction, fields)
 
 
 class BatchPredictions(Collection[BatchPrediction, BatchSummary]):

@@ -5,7 +5,17 @@ import pandas as pd
 from plurisk.client.errors import ClientError
 from plurisk.client.tables import table_at
 from plurisk.core.values import Result
-from plurisk.schemas import datasets, evaluations, explanations, models, predictions, rashomon_sets, reviews
+from plurisk.schemas import (
+    datasets,
+    evaluations,
+    explanations,
+    models,
+    predictions,
+    rashomon_sets,
+    reviews,
+    studies,
+    summaries,
+)
 
 _CURVES = {
     "curves": "models.features",
@@ -28,8 +38,29 @@ class Model(models.FittedModel, Tabular):
     """Its tables include `metrics`, `coefficients` and `intercepts`."""
 
 
+class Equation(models.ModelEquation, Tabular):
+    """Its tables include `variables`, `scores.terms` and `baselines`."""
+
+
+class TableOne(summaries.DatasetTableOne, Tabular):
+    def by_group(self) -> pd.DataFrame:
+        """For each column, a row for all patients, where `overall` is true, and one for each `group`."""
+        groups = [(True, None), *((False, group.level) for group in self.groups)]
+        return pd.DataFrame(
+            {"column": column.name, "overall": overall, "group": level}
+            | part.model_dump()
+            | {"standardized_difference": column.standardized_difference}
+            for column in self.columns
+            for (overall, level), part in zip(groups, [column.overall, *column.groups], strict=True)
+        )
+
+
 class RashomonSet(rashomon_sets.RashomonSet, Tabular):
     """Its tables include `members`, `trials` and `ratio_curve`."""
+
+
+class Study(studies.Study, Tabular):
+    """Its tables include `findings` and `missing`."""
 
 
 class Review(reviews.Review, Tabular):

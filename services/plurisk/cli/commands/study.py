@@ -7,6 +7,11 @@ from plurisk.cli import flags
 from plurisk.cli.options import QuestionOptions, ReadingOptions
 
 _TRIALS = 160
+_SEARCH = "A random search, which any of these runs in place of the study"
+
+
+def _searching(text: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=_SEARCH, **limits)
 
 
 def study(
@@ -14,71 +19,73 @@ def study(
     file: flags.File,
     *,
     report: flags.ReportFile = None,
-    trials: Annotated[int, typer.Option(min=1, help="How many models to try.")] = _TRIALS,
-    families: Annotated[
-        list[str] | None,
-        typer.Option("--families", "--family", help="A family to search, by default xgboost. Repeatable."),
-    ] = None,
-    metric: Annotated[str | None, typer.Option(help="What ranks the models: roc_auc, brier, ...")] = None,
-    top: Annotated[int | None, typer.Option(min=1, help="Keep this many models, by default 10.")] = None,
-    within: Annotated[float | None, typer.Option(min=0, help="Or keep all this close to the best.")] = None,
-    racing: Annotated[bool, typer.Option("--racing", help="Drop weak trials early.")] = False,
-    search_space: Annotated[Any, flags.json_option("Ranges of settings, by family.")] = None,
     threshold: Annotated[
         float | None, typer.Option(help="The risk at which you would act, such as 0.2. By default, the mean.")
     ] = None,
-    class_: Annotated[
-        str | None, typer.Option("--class", help="Of several classes, the one to explain.")
+    validation: Annotated[Path | None, typer.Option(help="A second cohort, to judge the models on.")] = None,
+    subgroup: Annotated[list[str] | None, typer.Option(help="A column to group by. Repeatable.")] = None,
+    members: Annotated[int | None, typer.Option(help="The most models to keep, by default 10.")] = None,
+    bootstraps: Annotated[
+        int | None, typer.Option(help="Refits for patients' intervals, by default 100. 0 turns them off.")
     ] = None,
-    outcome: flags.Outcome,
-    type: flags.Kind = None,
-    positive: flags.Positive = None,
-    time: flags.Time = None,
-    horizon: flags.Horizon = None,
-    censored: flags.Censored = None,
-    competing: flags.Competing = None,
-    features: flags.Features = None,
-    exclude: flags.Exclude = None,
-    patient_id: flags.PatientId = None,
-    drop_rows: flags.DropRows = False,
-    folds: flags.Folds = 5,
-    seed: flags.Seed = 0,
-    device: flags.Device = "auto",
-    format: flags.Format = None,
-    encoding: flags.Encoding = None,
-    delimiter: flags.Delimiter = None,
-    decimal: flags.Decimal = None,
-    header_row: flags.HeaderRow = None,
-    sheet: flags.Sheet = None,
-    missing: flags.Missing = None,
-    not_missing: flags.NotMissing = None,
-    date_order: flags.DateOrder = None,
-    numeric: flags.Numeric = None,
-    categorical: flags.Categorical = None,
-    text: flags.TextColumns = None,
-    detection_limits: flags.DetectionLimits = None,
-    duplicate_headers: flags.DuplicateHeaders = None,
-    ragged_rows: flags.RaggedRows = None,
-    skip_rows: flags.SkipRows = None,
-    value_labels: flags.ValueLabels = True,
+    trials: Annotated[int | None, _searching("How many models to try, by default 160.", min=1)] = None,
+    families: Annotated[
+        list[str] | None,
+        _searching("A family to search, by default xgboost. Repeatable.", "--families", "--family"),
+    ] = None,
+    metric: Annotated[str | None, _searching("What ranks the models: roc_auc, brier, ...")] = None,
+    top: Annotated[int | None, _searching("Keep this many models, by default 10.", min=1)] = None,
+    within: Annotated[float | None, _searching("Or keep all this close to the best.", min=0)] = None,
+    racing: Annotated[bool, _searching("Drop weak trials early.", "--racing")] = False,
+    search_space: Annotated[Any, flags.json_option("Ranges of settings, by family.", _SEARCH)] = None,
+    class_: Annotated[str | None, _searching("Of several classes, the one to explain.", "--class")] = None,
 ) -> None:
-    """Find the models that predict about equally well, and report where they agree and where they don't."""
-    question, reading = QuestionOptions.among(context.params), ReadingOptions.among(context.params)
-    run_search(
-        file,
-        question,
-        reading,
-        report,
-        trials,
-        families,
-        metric,
-        top,
-        within,
-        racing,
-        search_space,
-        threshold,
-        class_,
-    )
+    """Find the models that are as good as any, average them, and say what the data support."""
+    question, reading = context.obj
+    own = {"subgroups": subgroup, "members": members, "bootstraps": bootstraps}
+    search = (families, metric, top, within, racing, search_space)
+    if all(value is None or value is False for value in (trials, *search, class_)):
+        return run_study(file, question, reading, report, validation, {"threshold": threshold, **own})
+    if validation or any(value is not None for value in own.values()):
+        from plurisk.core.errors import InputError
+
+        raise InputError(
+            "A search's flags, such as --trials and --family, run a random search in place of the study, so "
+            "they can't go with --validation, --subgroup, --members or --bootstraps."
+        )
+    return run_search(file, question, reading, report, trials or _TRIALS, *search, threshold, class_)
+
+
+def run_study(
+    file: Path,
+    question: QuestionOptions,
+    reading: ReadingOptions,
+    report: Path | None,
+    validation: Path | None,
+    own: dict[str, Any],
+) -> None:
+    """`own` holds the fields of the request that a study alone has."""
+    from plurisk.cli.report_file import report_path
+    from plurisk.cli.session import open_session
+
+    path = report_path(file, report, "study")
+    if validation:
+        report_path(validation, path, "study")
+    with open_session(question) as session:
+        studies, dataset = session.client.studies, session.upload(file, reading)
+        request = session.request(dataset, **own)
+        _check_threshold(own["threshold"], request["outcome"])
+        second = session.upload_second(validation, reading) if validation else None
+        made = session.started(studies.create(dataset, validation=second, **request)).wait()
+        ids = [dataset.id, *([second.id] if second else []), made.id]
+        session.present(studies.report(made, path), ids, notices=made.warnings, findings=made.findings)
+
+
+def _check_threshold(threshold: float | None, outcome: dict[str, Any]) -> None:
+    from plurisk.core.errors import InputError
+
+    if threshold is not None and outcome["type"] != "continuous" and not 0 <= threshold <= 1:
+        raise InputError("--threshold is a risk from 0 to 1: write 20% as 0.2.")
 
 
 def run_search(
@@ -99,6 +106,7 @@ def run_search(
     from plurisk.cli.report_file import report_path
     from plurisk.cli.session import open_session
     from plurisk.core.errors import InputError
+    from plurisk.reports.findings import notices_of
 
     if top is not None and within is not None:
         raise InputError("Give --top or --within, not both.")
@@ -109,9 +117,15 @@ def run_search(
     with open_session(question) as session:
         sets = session.client.rashomon_sets
         dataset = session.upload(file, reading)
-        outcome = session.outcome(dataset)
+        request = session.request(dataset, **search)
         # The service would refuse it only once the search was over.
-        if threshold is not None and outcome["type"] != "continuous" and not 0 <= threshold <= 1:
-            raise InputError("--threshold is a risk from 0 to 1: write 20% as 0.2.")
-        found = session.started(sets.create(dataset, outcome, **session.question, **search)).wait()
-        session.present(sets.report(found, path, threshold=threshold), [dataset.id, found.id])
+        _check_threshold(threshold, request["outcome"])
+        found = session.started(sets.create(dataset, **request)).wait()
+        members = [session.client.models.get(member.model_id) for member in found.members]
+        explained = session.client.explanations.get(found.explanation_id)
+        session.present(
+            sets.report(found, path, threshold=threshold),
+            [dataset.id, found.id],
+            notices=notices_of([*found.warnings, *explained.warnings], members),
+            findings=sets.findings(found, threshold=threshold),
+        )

@@ -19,7 +19,7 @@ def worker(
     if not set(names) <= {"cpu", "gpu"}:
         raise typer.BadParameter("The queues are cpu and gpu.", param_hint="--queues")
     settings = start_up(supervised)
-    slots = concurrency or settings.concurrency or (1 if names == ["gpu"] else core_count())
+    slots = concurrency or settings.concurrency or (1 if "gpu" in names else core_count())
     # The pool's processes inherit these. More threads than cores, spinning as they wait, slow fits manyfold.
     os.environ.setdefault("OMP_NUM_THREADS", str(max(core_count() // slots, 1)))
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")

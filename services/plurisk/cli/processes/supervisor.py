@@ -1,4 +1,4 @@
-"""`plurisk serve`: the API and one worker as processes, started again if they die."""
+"""`plurisk serve`: the API and a worker, and another for a GPU, as processes, started again if they die."""
 
 import os
 import shutil
@@ -17,6 +17,7 @@ from plurisk.jobs.broker import Broker
 from plurisk.settings import Settings
 from plurisk.store import keys
 from plurisk.store.database import Database
+from plurisk_worker.gpu import gpu_works
 
 KEY_FILE = "api-key"
 
@@ -58,12 +59,14 @@ def supervise(settings: Settings, host: str, port: int, concurrency: int | None)
     stops: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _frame: stops.append(number))
-    queues = ["--queues", "cpu,gpu" if shutil.which("nvidia-smi") else "cpu"]
     slots = ["--concurrency", str(concurrency)] if concurrency else []
-    children = [_Child(["api", "--host", host, "--port", str(port)]), _Child(["worker", *queues, *slots])]
+    children = [_Child(["api", "--host", host, "--port", str(port)]), _Child(["worker", *slots])]
     for child in children:
         child.start()
     typer.echo(f"plurisk is starting at http://{host}:{port}, with its API docs at /docs.", err=True)
+    if shutil.which("nvidia-smi") and gpu_works():
+        children.append(_Child(["worker", "--queues", "gpu", "--concurrency", "1"]))
+        children[-1].start()
     while not stops and all(child.revive() for child in children):
         time.sleep(0.2)
 
