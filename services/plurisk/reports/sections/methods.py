@@ -166,8 +166,8 @@ class Methods:
         text += " To allow for that choice, each fold was predicted by members chosen without its scores."
         if search and search.selection:
             text += (
-                " The best candidate's score was corrected for its selection by bootstrapping the out-of-fold "
-                "predictions."
+                " The best candidate's score was corrected for its selection by bootstrapping the "
+                "out-of-fold predictions."
             )
         if refits := model.settings.get("bootstraps"):
             text += f" Patients' intervals come from {refits} refits of the members to bootstrap samples."
