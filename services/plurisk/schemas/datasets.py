@@ -4,7 +4,7 @@ from plurisk.core.tables.aggregation import Aggregation
 from plurisk.core.tables.reading import ReadAs, ReadOptions
 from plurisk.core.tables.table import Column
 from plurisk.core.values import Notice, Spec
-from plurisk.schemas.resources import Listed, Resource
+from plurisk.schemas.resources import Listed, Named, Resource
 
 
 class UploadQuery(ReadOptions):
@@ -19,9 +19,8 @@ class Upload(Spec):
     options: ReadOptions
 
 
-class AggregationRequest(Aggregation):
+class AggregationRequest(Named, Aggregation):
     join_dataset_id: str | None = Field(None, description="A dataset with one row for each patient.")
-    name: str | None = Field(None, max_length=255)
 
 
 class DatasetSummary(Listed):

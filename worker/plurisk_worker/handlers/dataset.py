@@ -35,7 +35,7 @@ def aggregate(step: Step, dataset_id: str) -> StepResult:
     sources = step.sources([dataset_id, join_id] if join_id else [dataset_id])
     recipe = [
         *(source.sha256 for source in sources),
-        request.model_dump_json(exclude={"join_dataset_id", "name"}),
+        request.model_dump_json(exclude={"join_dataset_id", "name", "labels"}),
     ]
     name = request.name or f"{step.loader.body(dataset_id, DatasetSummary).name}, aggregated"
     return _dataset(step, reading, name, hashlib.sha256("".join(recipe).encode()).hexdigest(), sources)

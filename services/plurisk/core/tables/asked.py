@@ -95,7 +95,7 @@ def check_emptied(found: Survey, context: Context) -> None:
         remedies = [Remedy.upload("Read each bound as its limit", detection_limits="limit")]
     elif found.asked == "date" or (found.asked == "numeric" and not found.numerals.valid.any()):
         option = found.asked
-        if cells.most(cells.matching(PAIR), ~found.absent):
+        if cells.mostly_match(PAIR, ~found.absent):
             remedies = [Remedy.upload("Split the pairs into two columns", split=[cells.name])]
         rest = [name for name in getattr(options, option) if not match(name, [cells.name])]
         remedies.append(

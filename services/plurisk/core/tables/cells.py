@@ -13,6 +13,8 @@ from plurisk.core.tables import spelling
 from plurisk.core.tables.raw import RawColumn, as_text
 from plurisk.core.values import Bools, Floats, Ints
 
+_EARLY = 1_000
+
 
 def flags(mask: pa.Array) -> Bools:
     return mask.to_numpy(zero_copy_only=False, writable=True)
@@ -61,6 +63,11 @@ class Cells:
 
     def most(self, mask: Bools, among: Bools) -> bool:
         return 2 * self.count(mask & among) > self.count(among)
+
+    def mostly_match(self, pattern: str, among: Bools) -> bool:
+        """What most rows hold turns up among the first distinct cells, which spares free text the search."""
+        early = pc.any(pc.match_substring_regex(self.values[:_EARLY], pattern)).as_py()
+        return bool(early) and self.most(self.matching(pattern), among)
 
     def matching(self, pattern: str) -> Bools:
         return flags(pc.match_substring_regex(self.values, pattern))

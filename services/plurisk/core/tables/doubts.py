@@ -91,10 +91,10 @@ def spelled_as(found: Survey, present: Bools) -> str | None:
     cells = found.cells
     if found.look in ("codes", "contacts"):
         return "codes"
-    if cells.most(cells.matching(_TIME), present):
+    if cells.mostly_match(_TIME, present):
         return "clock"
     # A few fractions, such as 20/20 and 20/40, are levels.
     many = present.sum() > FEW_CODES or present.sum() == cells.count(present)
     if re.search("(?i)date|month", cells.name):
         return None
-    return "pairs" if many and cells.most(cells.matching(PAIR), present) else None
+    return "pairs" if many and cells.mostly_match(PAIR, present) else None

@@ -19,7 +19,7 @@ def find_header(head: Sequence[Sequence[str]], context: Context) -> int:
     """The header's row number among a file's first rows, or 0 if the user says that there is none."""
     options = context.options
     cells = {
-        number: [spelling.tidy(cell) for cell in row]
+        number: [cell.strip(spelling.PADDING) for cell in row]
         for number, row in enumerate(head[: options.last_row], 1)
     }
     rows = {number: row for number, row in cells.items() if any(row) and number not in options.skip_rows}

@@ -24,7 +24,7 @@ _WORDS = spelling.TRUE | spelling.FALSE | {"yes", "no"}
 def is_category(cells: Cells, present: Bools) -> bool:
     """Levels repeat. A small cohort may show a few dozen, most of them only once or twice."""
     distinct, rows = int(present.sum()), cells.count(present)
-    if distinct > MOST_LEVELS or cells.most(cells.matching(spelling.CLOCK), present):
+    if distinct > MOST_LEVELS or cells.mostly_match(spelling.CLOCK, present):
         return False
     if np.median(pc.utf8_length(cells.values).to_numpy()[present]) > _LONGEST_LEVEL:
         return False

@@ -48,7 +48,8 @@ class Numerals:
                 stored = stored * np.nan  # they lack the unit that the other cells have
             if not pc.all(pc.string_is_ascii(text)).as_py():
                 text = pa.array(map(spelling.narrow, text.to_pylist()), pa.string())
-            text = pc.replace_substring_regex(text, spelling.OR_MORE, r">\1")
+            if pc.any(pc.match_substring_regex(text, spelling.OR_MORE)).as_py():
+                text = pc.replace_substring_regex(text, spelling.OR_MORE, r">\1")
             is_bound = flags(pc.match_substring_regex(text, spelling.BOUND))
             text = pc.replace_substring_regex(text, spelling.BOUND, "") if is_bound.any() else text
             point, comma = (_parsed(text, mark) for mark in MARKS)

@@ -38,6 +38,8 @@ class RawColumn:
     unit: str | None = None
 
     def shown(self, positions: Ints) -> list[str]:
+        if self.numbers is None and self.text is not None:
+            return [spelling.tidy(cell or "") for cell in taken(self.text, positions).to_pylist()]
         parts = [taken(part, positions).to_pylist() for part in (self.text, self.numbers) if part is not None]
         return [spelling.tidy("".join(map(as_text, cell))) for cell in zip(*parts, strict=True)]
 

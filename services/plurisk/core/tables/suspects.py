@@ -74,7 +74,7 @@ def _names_rows(name: str, values: Floats) -> bool:
 def _is_no_amount(name: str, values: Floats, counts: Ints, context: Context) -> bool:
     low, high = float(values[0]), float(values[-1])
     serials = SERIALS[0] <= low <= high <= SERIALS[1] and _DATE_NAME.search(name)
-    whole = low >= 1 and not (values % 1).any()
+    whole = low >= 1e7 and not (values % 1).any()
     compact = (
         whole and 19e6 < low <= high < 21e6 and ((values // 100 % 100 <= 12) & (values % 100 <= 31)).all()
     )

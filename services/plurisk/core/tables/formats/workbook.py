@@ -154,8 +154,9 @@ def _rows(sheet: CalamineSheet, corrected: Corrections, timed: set[int]) -> Iter
                 row[column - left] = cell
         if timedelta in map(type, row):
             timed.update(j for j, cell in enumerate(row) if type(cell) is timedelta)
-        running = {j: (bottom, cell) for j, (bottom, cell) in running.items() if bottom >= index}
-        for j, (_, cell) in running.items():
-            row[j] = cell
-        running |= {j: (bottom, row[j]) for j, bottom in merges.get(index, ())}
-        yield [None if cell == "" else cell for cell in row]
+        if running or index in merges:
+            running = {j: (bottom, cell) for j, (bottom, cell) in running.items() if bottom >= index}
+            for j, (_, cell) in running.items():
+                row[j] = cell
+            running |= {j: (bottom, row[j]) for j, bottom in merges.get(index, ())}
+        yield [None if cell == "" else cell for cell in row] if "" in row else row
