@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# "cpu" leaves out about 3 GB of CUDA libraries. "gpu" keeps them.
+DEVICE ?= cpu
+TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 
 .PHONY: install demo test acceptance lint bench charts constraints
 
@@ -7,6 +10,11 @@ install: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+ifeq ($(DEVICE),cpu)
+	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps --retries 0 --timeout 10 \
+		--index-url $(TORCH_CPU_INDEX) torch 2>/dev/null \
+		|| echo "torch's CPU index can't be reached, so torch comes from the usual index, with its CUDA libraries."
+endif
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 

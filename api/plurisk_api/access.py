@@ -13,7 +13,7 @@ from plurisk.schemas.kinds import Kind, kind_of
 from plurisk.settings import Settings
 from plurisk.store import resources
 from plurisk.store.errors import NotFoundError
-from plurisk.store.ids import new_id
+from plurisk.store.ids import is_id, new_id
 from plurisk.store.keys import Caller
 from plurisk.store.loader import Loader
 from plurisk_api.backend import Backend
@@ -96,7 +96,7 @@ class GuardedRoute(APIRoute):
             access = request.state.access = Access(backend, caller, request)
             if self.body_field:
                 await request.body()  # before its turn, so that a slow sender holds nobody up
-            etag = etag_of(request) if action == "read" else None
+            etag = etag_of(request) if action == "read" and is_id(request.path_params.get("id", "")) else None
             if etag and has_copy(request, etag) and await run_in_threadpool(_is_there, access):
                 response = Response(status_code=304)
             else:

@@ -1,4 +1,4 @@
-"""Jobs have children and share the workers, and lists have columns to filter by."""
+"""Jobs have children and share the workers, lists have columns to filter by, and models have aliases."""
 
 import json
 from datetime import datetime
@@ -16,6 +16,7 @@ def upgrade() -> None:
     _add_sharing()
     _add_filters()
     _fill_filters()
+    _add_aliases()
 
 
 def _add_children() -> None:
@@ -114,4 +115,27 @@ def _fill_filters() -> None:
         "(SELECT min(dataset_id) FROM resources JOIN job_inputs ON resource_id = id "
         "WHERE job_inputs.job_id = jobs.id)), "
         "result_deleted = result_id IS NOT NULL AND NOT EXISTS (SELECT 1 FROM resources WHERE id = result_id)"
+    )
+
+
+def _add_aliases() -> None:
+    op.create_table(
+        "aliases",
+        sa.Column("workspace", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("target_id", sa.Text(), nullable=False),
+        sa.Column("moved_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["target_id"], ["resources.id"], name=op.f("fk_aliases_target_id")),
+        sa.PrimaryKeyConstraint("workspace", "name", name=op.f("pk_aliases")),
+    )
+    op.create_index(op.f("ix_aliases_target_id"), "aliases", ["target_id"])
+    op.create_table(
+        "alias_moves",
+        sa.Column("workspace", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("target_id", sa.Text(), nullable=True),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("moved_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("workspace", "name", "position", name=op.f("pk_alias_moves")),
     )

@@ -271,3 +271,27 @@ class AuditRow(Base):
     job_id: Mapped[str | None]
     request_id: Mapped[str]
     created_at: Mapped[float]
+
+
+class AliasRow(Base):
+    """A name that predicts. The foreign key keeps its target from being deleted."""
+
+    __tablename__ = "aliases"
+
+    workspace: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    target_id: Mapped[str] = mapped_column(ForeignKey("resources.id"), index=True)
+    moved_at: Mapped[float]
+
+
+class AliasMoveRow(Base):
+    """Where an alias pointed from then on, or None once it was deleted. It outlives what it names."""
+
+    __tablename__ = "alias_moves"
+
+    workspace: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    target_id: Mapped[str | None]
+    key_id: Mapped[str]
+    moved_at: Mapped[float]
