@@ -4,11 +4,10 @@ import numpy as np
 from pydantic import Field
 
 from plurisk.core.cohort.outcomes import TimeToEvent
+from plurisk.core.metrics.resampling import Z_95
 from plurisk.core.metrics.target import FollowUp
 from plurisk.core.tables.table import label
 from plurisk.core.values import Estimate, Floats, Ints, Result, finite
-
-_Z_95 = 1.959963984540054
 
 
 class CompetingEvent(Result):
@@ -38,7 +37,7 @@ def summarise_follow_up(follow_up: FollowUp, outcome: TimeToEvent, patients: Int
     ever, by_horizon = (np.bincount(rows, minlength=causes) for rows in (cause, cause[time <= horizon]))
     times, position = np.unique(time, return_inverse=True)
     censored, events, others = (
-        1.0 * np.bincount(position, rows) for rows in (cause == 0, cause == 1, cause > 1)
+        np.bincount(position, rows).astype(np.float64) for rows in (cause == 0, cause == 1, cause > 1)
     )
     at_risk = np.cumsum((censored + events + others)[::-1])[::-1]
     followed = np.cumprod(1 - censored / at_risk)
@@ -76,5 +75,5 @@ def _incidence(at_risk: Floats, events: Floats, others: Floats) -> tuple[float, 
 
 def _with_interval(risk: float, error: float) -> Estimate:
     """Symmetric in the log odds."""
-    factor = np.exp(_Z_95 * error / (risk * (1 - risk)))
+    factor = np.exp(Z_95 * error / (risk * (1 - risk)))
     return Estimate.of(risk, *(risk * f / (1 - risk + risk * f) for f in (1 / factor, factor)))
