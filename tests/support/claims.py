@@ -5,6 +5,7 @@ claim was made.
 """
 
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ from plurisk.core.findings.subgroups import subgroup_findings
 from plurisk.core.findings.subjects import ModelScores
 from plurisk.core.findings.usefulness import usefulness_finding
 from plurisk.core.findings.variety import variety_finding
+from plurisk.core.metrics.scoring import score
 from plurisk.core.metrics.target import Target
 from plurisk.core.rashomon.optimism import measure_selection
 from tests.support.cohorts import study_of, table_of
@@ -94,11 +96,15 @@ def signal_in_survival(seed, true):
 
 
 def signal_of_the_best_of_20(seed, true):
-    frame = cohort(seed, linear(0.6 * true), width=40)
-    cohorts = [study_of(frame, BINARY, features=[f"x{2 * j}", f"x{2 * j + 1}"]) for j in range(20)]
-    each, design = np.array([out_of_fold(one) for one in cohorts]), cohorts[0].design
+    """Each candidate is a least-squares fit to two features of its own."""
+    prepared = study_of(cohort(seed, linear(0.6 * true), width=40), BINARY)
+    design, each = prepared.design, np.empty((20, 400, 1))
+    for j, fold in product(range(20), range(5)):
+        terms, held = np.c_[np.ones(400), prepared.cohort.matrix[:, 2 * j : 2 * j + 2]], design.fold == fold
+        weights = np.linalg.lstsq(terms[~held], design.target.y[~held])[0]
+        each[j, held, 0] = (terms[held] @ weights).clip(0.01, 0.99)
     selection = measure_selection("roc_auc", design.target, each, design.fold, design.patients, seed)
-    best = max(each, key=lambda risks: np.corrcoef(risks[:, 0].argsort().argsort(), design.target.y)[0, 1])
+    best = max(each, key=lambda risks: score("roc_auc", design.target, risks))
     return has_signal(scores(design.target, best, selection=selection))
 
 
@@ -144,9 +150,10 @@ def calibration_imprecise(seed, true):
     return verdict(seed, 60 if true else 2000) == "calibration_imprecise"
 
 
-def better_model(seed, true, repeats=REPEATS):
+@lru_cache(2)
+def rivals(seed, unequal):
     """Each model has one of the two real features, and three of noise."""
-    frame = cohort(seed, lambda x: (1.6 * x[0] + 0.2 * x[1]) if true else 0.7 * (x[0] + x[1]), 300, 8)
+    frame = cohort(seed, lambda x: (1.6 * x[0] + 0.2 * x[1]) if unequal else 0.7 * (x[0] + x[1]), 300, 8)
     features, spec = (
         [[f"x{j}" for j in range(first, 8, 2)] for first in (0, 1)],
         EvaluationSpec(thresholds=[]),
@@ -157,10 +164,16 @@ def better_model(seed, true, repeats=REPEATS):
         for i, one in enumerate(fits)
     ]
     cohorts = [study_of(frame, BINARY, features=own) for own in features]
-    again = [
-        [repeated_predictions(one, fits[0].family, 0, r, "cpu") for one in cohorts] for r in range(repeats)
-    ]
-    evaluated = summarise(spec, parts, again)
+    return (
+        spec,
+        parts,
+        [[repeated_predictions(one, fits[0].family, 0, r, "cpu") for one in cohorts] for r in range(REPEATS)],
+    )
+
+
+def better_model(seed, true, repeats=REPEATS):
+    spec, parts, again = rivals(seed, true)
+    evaluated = summarise(spec, parts, again[:repeats])
     models = [ModelScores(entry.model_id, entry.model_id, entry.metrics) for entry in evaluated.models]
     return comparison_findings(models, evaluated.across_models)[0].code == "better_model"
 
@@ -222,6 +235,17 @@ def rises_or_falls(seed, true):
         "rises",
         "falls",
     )
+
+
+def shapes_of_an_overfitted_model(seed, true):
+    """An unpenalised fit to 40 features. The 38 of noise are close kin, and unrelated to the outcome."""
+    frame = cohort(seed, linear(1.2), 300, 2)
+    rng = np.random.default_rng([seed, 1])
+    noise = (rng.normal(size=(38, 300)) + 2 * rng.normal(size=300)).round(3)
+    frame = frame.assign(**{f"n{j}": column for j, column in enumerate(noise)})
+    explained = explain(scene_of(frame, m=fit(frame, BINARY, "logistic")), "partial_dependence", points=11)
+    named = {shape.name for shape in explained.shapes}
+    return {"x0", "x1"} <= named if true else bool(named - {"x0", "x1"})
 
 
 def u_shaped(seed, true):
@@ -319,6 +343,7 @@ TRIALS = [
     levels_differ,
     ratios,
     peaked,
+    shapes_of_an_overfitted_model,
     competing_reversal,
     subgroup_miscalibrated,
     subgroup_ranked_worse,

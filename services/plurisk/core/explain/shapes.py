@@ -21,6 +21,7 @@ from plurisk.core.values import Bools, Floats, Ints, Result
 
 _MOST_MODELS, _MOST_FEATURES, _MOST_ROWS = 10, 200, 20_000
 _FEWEST_PATIENTS = 10
+_LEAST_SLOPE = 0.7
 _TURNS = (0.15, 0.25, 0.35, 0.5, 0.65, 0.75, 0.85)
 # Each arm of a turn is tested at the best of those quantiles, and must make up some of the whole swing.
 _ARM_Z, LEAST_ARM = 2.6, 0.15
@@ -36,6 +37,14 @@ class Shape(Result):
     turn: float | None = Field(None, description="About where a turn lies, going by the outcomes.")
     points: tuple[int, int] | None = Field(None, description="The lowest and the highest level, in the grid.")
     competing: bool = Field(False, description="Competing events come sooner where the risk is low.")
+
+
+@dataclass(frozen=True)
+class _Bars:
+    """`features` counts those tested, and `leaning` is the z score asked of the outcomes as they stand."""
+
+    features: int
+    leaning: float
 
 
 @dataclass(frozen=True)
@@ -89,16 +98,21 @@ def supported_shapes(
     entries = entries[:_MOST_MODELS]
     rows = context.sample(_MOST_ROWS)
     rows = rows[observed.known[context.rows[rows]]]
+    if len(rows) < _FEWEST_PATIENTS:
+        return None
     in_table = context.rows[rows]
     target = observed.target.take(np.cumsum(observed.known)[in_table] - 1)
     y = 1.0 * (target.y == output) if target.kind == "multiclass" else target.y
     competing = _competing_residuals(target.follow_up) if target.follow_up else np.zeros(len(y))
-    predicted = np.mean([held_out(context, entry.model_id, rows)[:, output] for entry in entries], axis=0)
+    each = np.array([held_out(context, entry.model_id, rows)[:, output] for entry in entries])
+    predicted = each.mean(axis=0)
     patients = np.unique(context.patients[in_table], return_inverse=True)[1]
 
     views = list(zip(*(entry.features for entry in entries), strict=True))
     views.sort(key=lambda curves: -sum(curve.importance.value or 0 for curve in curves))
-    shapes = []
+    # In an overfitted model features cancel freely, so there the outcomes as they stand must carry the claim.
+    leaning = critical_z(len(views)) if _overfitted(each, y, target.weights) else _LEANING_Z
+    bars, shapes = _Bars(len(views), leaning), []
     for curves in views[:_MOST_FEATURES]:
         j, mean = context.position(curves[0].name), np.mean([curve.values for curve in curves], axis=0)
         grid = np.arange(len(mean)) if context.features[j].levels else np.array(curves[0].grid)
@@ -107,9 +121,9 @@ def supported_shapes(
         others = predicted - np.interp(column, grid, mean)
         tested = _Rows(np.array([y, competing]), others, target.weights, patients).take(known)
         if context.features[j].levels or len(np.unique(column[known])) <= 2:
-            shapes.append(_of_levels(curves[0], tested, column[known] == grid[:, None], mean, len(views)))
+            shapes.append(_of_levels(curves[0], tested, column[known] == grid[:, None], mean, bars))
         else:
-            shapes.append(_of_number(curves[0], tested, column[known], len(views)))
+            shapes.append(_of_number(curves[0], tested, column[known], bars))
     return [shape for shape in shapes if shape]
 
 
@@ -119,6 +133,12 @@ def held_out(context: ExplanationContext, model_id: str, rows: Ints) -> Floats:
         return context.pipeline(model_id).predict(context.matrix[rows])
     validation = context.validation(model_id)
     return validation.predictions[np.searchsorted(validation.rows, context.rows[rows])]
+
+
+def _overfitted(predictions: Floats, y: Floats, weights: Floats) -> bool:
+    """Some model's held-out predictions, (models, rows), move far more than the outcomes follow."""
+    centred = predictions - np.average(predictions, axis=1, weights=weights)[:, None]
+    return bool((centred @ (weights * y) < _LEAST_SLOPE * centred**2 @ weights).any())
 
 
 def _competing_residuals(follow_up: FollowUp) -> Floats:
@@ -132,21 +152,21 @@ def _competing_residuals(follow_up: FollowUp) -> Floats:
     return competed - np.cumsum(np.bincount(position, competed) / at_risk)[position]
 
 
-def _of_levels(curve: FeatureCurve, rows: _Rows, members: Bools, mean: Floats, tests: int) -> Shape | None:
+def _of_levels(curve: FeatureCurve, rows: _Rows, members: Bools, mean: Floats, bars: _Bars) -> Shape | None:
     common = np.flatnonzero(members[:, rows.weights > 0].sum(axis=1) >= _FEWEST_PATIENTS)
     if len(common) < 2:
         return None
     low, high = int(common[mean[common].argmin()]), int(common[mean[common].argmax()])
     both = members[low] | members[high]
     (partial, crude, competing), _ = rows.take(both).trend(1.0 * members[high][both])
-    if partial < critical_z(tests * len(common) * (len(common) - 1) / 2) or crude < _LEANING_Z:
+    if partial < critical_z(bars.features * len(common) * (len(common) - 1) / 2) or crude < bars.leaning:
         return None
     return Shape(
         name=curve.name, kind="levels_differ", points=(low, high), competing=competing < -_COMPETING_Z
     )
 
 
-def _of_number(curve: FeatureCurve, rows: _Rows, values: Floats, tests: int) -> Shape | None:
+def _of_number(curve: FeatureCurve, rows: _Rows, values: Floats, bars: _Bars) -> Shape | None:
     """Slopes are on normal scores, which give the ends their due and leave one mistyped value harmless."""
     from scipy.special import ndtri
     from scipy.stats import rankdata
@@ -160,14 +180,19 @@ def _of_number(curve: FeatureCurve, rows: _Rows, values: Floats, tests: int) -> 
         best = int((sign * scores[:, :, 0]).min(axis=1).argmax())
         partial, crude, _ = sign * scores[best].T
         smaller, larger = sorted(abs(rise) for _, rise in arms[best])
-        clear = partial.min() > _ARM_Z and partial.sum() / np.sqrt(2) > critical_z(tests * len(turns))
-        if clear and crude.min() > _LEANING_Z and smaller >= LEAST_ARM * larger:
+        clear = partial.min() > _ARM_Z and partial.sum() / np.sqrt(2) > critical_z(bars.features * len(turns))
+        if (
+            clear
+            and crude.min() > _LEANING_Z
+            and crude.sum() / np.sqrt(2) > bars.leaning
+            and smaller >= LEAST_ARM * larger
+        ):
             return Shape.model_validate({"name": curve.name, "kind": kind, "turn": turns[best]})
     trend, _ = rows.trend(score)
     sign = 1 if trend[0] > 0 else -1
     partial, crude, competing = sign * trend
     # A feature that clearly hastens a competing event is expected to lower the risk, so is no chance find.
-    if partial < critical_z(1 if competing < -_COMPETING_Z else tests) or crude < _LEANING_Z:
+    if partial < critical_z(1 if competing < -_COMPETING_Z else bars.features) or crude < bars.leaning:
         return None
     steady = (sign * scores[:, :, 0] * np.array([-1, 1])).min() > -_LEANING_Z
     return Shape(

@@ -16,6 +16,7 @@ from plurisk.core.wording import by_count, interval, joined, sentence, stated
 
 # Two fits' errors on each other's folds can at most double the variance that resampling shows.
 _ONE_SPLIT = math.sqrt(2)
+_OVERFITTED = 0.7
 
 
 def _gaps(difference: Difference) -> dict[Metric, Estimate]:
@@ -63,6 +64,13 @@ def pair_finding(
     over = f"Over {across.repeats + 1} splits into folds, " if difference.refitted else ""
     if figures:
         message += " " + sentence(f"{over}{other.name} less {base.name} is {joined(figures)}.")
+    for loser in (base, other):
+        slope = loser.metrics.get("calibration_slope")
+        beaten = any(winner is not loser for winner in won.values())
+        if beaten and loser.out_of_fold and slope and (slope.high or 1) < _OVERFITTED:
+            message += (
+                f" But {loser.name} is overfitted, and with a stronger penalty would be a fairer rival."
+            )
     if not won and any(abs(z_score(gap)) > critical_z() for gap in gaps.values()):
         refits = " and for refitting" if base.out_of_fold and not difference.refitted else ""
         message += f" That is within chance, allowing for the number of comparisons{refits}."

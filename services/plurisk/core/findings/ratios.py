@@ -95,8 +95,8 @@ def estimates_finding(estimates: Estimates, name: str, codes: Collection[str] = 
     clear = [terms[i] for i in sorted(range(len(terms)), key=lambda i: -scores[i]) if passed[i]]
     shown = [term for term in clear if term.feature not in codes or estimates.versus(term)]
     message = (
-        f"In {name}, the 95% interval excludes {int(estimates.is_ratio)} for {excluding:,} of "
-        f"{counted(len(terms), estimates.measure)}."
+        f"In {name}, the 95% interval excludes {int(estimates.is_ratio)} for "
+        f"{format(excluding, ',') if excluding else 'none'} of {counted(len(terms), estimates.measure)}."
     )
     if shown:
         parts = listed((_described(estimates, term) for term in shown), _MOST_NAMED)

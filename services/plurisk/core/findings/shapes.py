@@ -1,5 +1,6 @@
 """How predictions move along a feature, where the outcomes bear out a shape and the curves follow it."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import cast
 
@@ -61,14 +62,21 @@ def _finding(
     follows = _follows(shape, sign * curves, low, high)
     if not follows.any():
         return _missed(shape, len(views), quantity, phrases) if shape.kind in _TURNING else None
-    averaged = follows & sound if any(sound) and (follows & sound).any() else follows
+    trusted = follows & sound if sound else follows
+    if shape.kind not in _TURNING and not trusted.any() and follows.mean() <= 0.5:
+        return None
+    averaged = trusted if trusted.any() else follows
     over = f"averaged over {averaged.sum():,} models, " * bool(averaged.sum() > 1)
     mean, grid = curves[averaged].mean(axis=0), views[0].grid
     turn = low + int((sign * mean[low : high + 1]).argmin()) if shape.kind in _TURNING else None
 
     def at(point: int) -> str:
         value = grid[point]
-        return named(value) if isinstance(value, str) else phrases.amount(shape.name, value)
+        if isinstance(value, str):
+            return named(value)
+        # A hundredth of the range is as fine as a reader needs.
+        width = abs(float(grid[high]) - float(grid[low]))
+        return phrases.amount(shape.name, round(value, max(0, 2 - math.floor(math.log10(width)))))
 
     def size(point: int, against: int) -> str:
         """Local effects have no level of their own, so they are given as a change."""
@@ -101,6 +109,8 @@ def _finding(
         message = f"{subject} {verb} {feature}: {over}it is {sizes[0]}."
     if not follows.all():
         message += f" That holds in {follows.sum():,} of the {len(views):,} models."
+    if not trusted.any():
+        message += " Those sizes are rough, as no calibrated model gives them."
     if shape.competing and phrases.competing:
         message += (
             f" But where the risk is low, {joined(phrases.competing, 'or')} comes sooner, and whoever has "
