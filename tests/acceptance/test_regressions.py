@@ -47,7 +47,7 @@ def missing_at_random(random, family, interacting=False):
 @pytest.mark.parametrize("interacting", [False, True])
 @pytest.mark.parametrize("family", ["logistic", "linear", "cox"])
 def test_multiple_imputation_covers_under_missing_at_random(family, interacting):
-    recipe = FAMILIES[family](imputations=20, interactions=[["marker", "age"]] * interacting)
+    recipe = FAMILIES[family](imputations=10, interactions=[["marker", "age"]] * interacting)
     truth, bounds = np.array(SLOPES + [INTERACTION] * interacting), []
     for run in range(RUNS):
         found = recipe.fit(

@@ -4,7 +4,7 @@ from fastapi import Query, Response
 from fastapi.responses import PlainTextResponse
 
 from plurisk.core.cohort.labels import Phrases
-from plurisk.core.models.equations.export import equation_of
+from plurisk.core.models.equations.export import equation_of, has_equation
 from plurisk.core.models.equations.sql import as_sql
 from plurisk.core.models.equations.text import as_text
 from plurisk.core.models.prediction import predict
@@ -93,6 +93,8 @@ def get_model_report(access: Granted, model_id: Id) -> Response:
     (body,) = model_bodies(loader, [access.require(MODEL, model_id)])
 
     def draw() -> Report:
-        return model_card(body, loader.appraisal(model_id), datasets_of(loader, body))
+        model = loader.model(model_id)
+        equation = equation_of(model) if has_equation(model) else None
+        return model_card(body, loader.appraisal(model_id), datasets_of(loader, body), equation)
 
     return report_response(access, body, draw)

@@ -9,10 +9,13 @@ import numpy as np
 
 from plurisk.core.cohort.features import Feature
 from plurisk.core.errors import InputError
+from plurisk.core.parallel import blocks
 from plurisk.core.values import Floats, Ints
 from plurisk.core.wording import plain
 
 Transform = Literal["log", "log1p", "sqrt"]
+
+_BLOCK_CELLS = 2**20
 
 
 class Term(NamedTuple):
@@ -217,20 +220,24 @@ class PiecewiseLinear(Basis):
         ]
 
 
-def usual_value(feature: Feature, values: Floats) -> float | str:
-    """The median of the values that aren't missing, or their commonest level."""
-    if feature.levels is None:
-        return float(np.median(values[~np.isnan(values)]))
-    names, counts = _counted(feature, values)
-    return names[counts.argmax()]
-
-
 def plain_basis(feature: Feature, values: Floats) -> Number | Dummies | None:
     """The number with its median for a missing one, or dummies. None if the known values never differ."""
     known = values[~np.isnan(values)]
     if not len(known) or known.min() == known.max():
         return None
     return Number(float(np.median(known))) if feature.levels is None else Dummies.of(feature, known)
+
+
+def medians(matrix: Floats) -> Floats:
+    """Of each column's known values. NaN where those never differ."""
+    found = []
+    for part in blocks(matrix.shape[1], 1 + _BLOCK_CELLS // len(matrix)):
+        rising = np.sort(np.ascontiguousarray(matrix[:, part].T))
+        count = np.count_nonzero(rising == rising, axis=1)
+        ranks = np.column_stack([0 * count, (count - 1) // 2, count // 2, count - 1])
+        least, lower, upper, most = np.take_along_axis(rising, ranks, axis=1).T
+        found.append(np.where(least < most, (lower + upper) / 2, np.nan))
+    return np.concatenate(found)
 
 
 def _counted(feature: Feature, values: Floats) -> tuple[tuple[str, ...], Ints]:

@@ -13,16 +13,15 @@ from plurisk.core.cohort.bases import (
     Basis,
     Dummies,
     Formula,
-    Levels,
     Number,
     PiecewiseLinear,
     Positions,
     Term,
-    plain_basis,
-    usual_value,
+    medians,
 )
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.features import Feature
+from plurisk.core.cohort.packing import pack, unpack_levels
 from plurisk.core.errors import FitError, quoted
 from plurisk.core.values import Floats, Ints
 
@@ -77,31 +76,8 @@ class Encoder:
     @classmethod
     def of(cls, features: Sequence[Feature], bases: Mapping[int, Basis | None]) -> Self:
         """The terms of these features' bases as they are, in the order given. None leaves a feature out."""
-        columns: list[tuple[int, int, int]] = []
-        held: list[Basis] = []
-        fill: list[float] = []
-        tables: dict[int, Floats] = {}
-        for j, basis in bases.items():
-            if isinstance(basis, Number):
-                columns.append((j, -1, 0))
-                fill.append(basis.fill)
-            elif basis is not None:
-                own = np.zeros((basis.width, 1))
-                if isinstance(basis, Levels):
-                    own = basis.table(features[j].levels or ())
-                    tables.update(enumerate(own[:, :-1], len(columns)))
-                columns += [(j, len(held), k) for k in range(basis.width)]
-                fill += own[:, -1].tolist()
-                held.append(basis)
-        if not columns:
-            raise FitError("No feature varies in the rows of a training fold. Use fewer folds or more data.")
-        source, basis_row, term = np.array(columns).T.copy()
-        lookup = np.full((len(tables), max(map(len, tables.values()), default=0)), np.nan)
-        lookup_row = np.full(len(source), -1)
-        for row, (column, table) in enumerate(tables.items()):
-            lookup[row, : len(table)], lookup_row[column] = table, row
-        unscaled = np.zeros(len(source)), np.ones(len(source))
-        return cls(source, lookup_row, lookup, np.array(fill), *unscaled, None, tuple(held), basis_row, term)
+        packed = pack(features, bases)
+        return cls(**packed._asdict(), center=np.zeros(len(packed.source)), scale=np.ones(len(packed.source)))
 
     @classmethod
     def standardising(cls, cohort: Cohort, bases: Mapping[int, Basis | None] | None = None) -> Self:
@@ -109,16 +85,18 @@ class Encoder:
 
         The features in `bases` get those instead.
         """
-        given, matrix = bases or {}, cohort.matrix
-        every = {
-            j: given[j] if j in given else plain_basis(feature, matrix[:, j])
-            for j, feature in enumerate(cohort.features)
-        }
+        matrix, every = cohort.matrix, dict[int, Basis | None]()
+        for j, (feature, median) in enumerate(zip(cohort.features, medians(matrix).tolist(), strict=True)):
+            if bases and j in bases:
+                every[j] = bases[j]
+            elif median == median:
+                every[j] = Number(median) if feature.levels is None else Dummies.of(feature, matrix[:, j])
         widths = np.array([basis.width if basis else 0 for basis in every.values()])
         if len(cohort) * (widths.sum() - np.count_nonzero(widths)) > _MOST_DUMMY_CELLS:
+            widest = cohort.features[list(every)[widths.argmax()]].name
             raise FitError(
                 f"The categories make too many columns to hold ({widths.sum():,}), "
-                f"'{cohort.features[widths.argmax()].name}' most of all. Group its levels, or exclude it."
+                f"'{widest}' most of all. Group its levels, or exclude it."
             )
         plain = cls.of(cohort.features, every)
         center, scale = _moments(plain.expand(matrix))
@@ -137,13 +115,15 @@ class Encoder:
         gaps = np.isnan(matrix)
         varies, complete = (matrix != matrix[0]).any(axis=0) & ~gaps.all(axis=0), gaps.sum(axis=0) == 0
         bases: dict[int, Basis] = {}
+        fill = np.where(complete, medians(matrix), np.nan).tolist()
         for j in np.flatnonzero(varies).tolist():
             feature = cohort.features[j]
-            usual = usual_value(feature, matrix[:, j]) if complete[j] else None
             if feature.levels is None:
-                bases[j] = Number(np.nan if usual is None else float(usual))
+                bases[j] = Number(fill[j])
             else:
-                bases[j] = Positions(feature.levels, None if usual is None else str(usual))
+                bases[j] = Positions(
+                    feature.levels, Dummies.of(feature, matrix[:, j]).fill if complete[j] else None
+                )
         return cls.of(cohort.features, bases)
 
     def with_products(self, factors: Ints, matrix: Floats) -> Self:
@@ -174,7 +154,7 @@ class Encoder:
             return self.bases[row]
         if feature.levels is None:
             return Number(float(self.fill[columns[0]]))
-        return _unpacked(feature.levels, self.lookup[self.lookup_row[columns]], self.fill[columns])
+        return unpack_levels(feature.levels, self.lookup[self.lookup_row[columns]], self.fill[columns])
 
     def terms(self, features: Sequence[Feature]) -> list[Term]:
         """The name of each encoded column."""
@@ -311,15 +291,3 @@ def _moments(columns: Floats) -> tuple[Floats, Floats]:
     center = columns.mean(axis=0)
     columns -= center
     return center, np.sqrt(np.einsum("ij,ij->j", columns, columns) / len(columns))
-
-
-def _unpacked(levels: tuple[str, ...], lookup: Floats, fill: Floats) -> Levels:
-    """The basis of a category in an encoder of format 1, which stored the packed form alone."""
-    known = np.flatnonzero(~np.isnan(lookup[0]))
-    if np.isnan(fill[0]):
-        return Positions(tuple(levels[k] for k in known[lookup[0, known].argsort()]), None)
-
-    def level(terms: Floats) -> str:
-        return levels[known[np.equal(lookup[:, known].T, terms).all(axis=1).argmax()]]
-
-    return Dummies(level(0 * fill), tuple(map(level, np.eye(len(fill)))), level(fill))

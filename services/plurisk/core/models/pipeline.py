@@ -15,6 +15,7 @@ from plurisk.core.parallel import map_blocks
 from plurisk.core.values import Floats
 
 _BLOCK_CELLS = 2**19
+_BLOCK_PRODUCTS = 2**15
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Pipeline:
             scores = self.predictor.varied_scores(inputs, self._changes(own, inputs))
             return [self.link(part) for part in scores]
 
-        parts = zip(*map_blocks(block, len(matrix), self.predictor.block_rows), strict=True)
+        parts = zip(*map_blocks(block, len(matrix), self._block_rows), strict=True)
         return {j: np.concatenate(part, axis=1) for j, part in zip(replacements, parts, strict=True)}
 
     def partial_dependence(self, matrix: Floats, grids: Mapping[int, Floats]) -> dict[int, Floats]:
@@ -67,7 +68,7 @@ class Pipeline:
             changes = shared or self._changes(replacements, inputs)
             return list(self.predictor.summed_outputs(inputs, changes, self.link))
 
-        sums = map_blocks(block, len(matrix), self.predictor.block_rows)
+        sums = map_blocks(block, len(matrix), self._block_rows)
         totals = next(sums)
         for part in sums:
             totals = [total + more for total, more in zip(totals, part, strict=True)]
@@ -85,6 +86,12 @@ class Pipeline:
 
     def over(self, own: Sequence[Feature], wider: Sequence[Feature]) -> Self:
         return replace(self, encoder=self.encoder.over(own, wider))
+
+    @property
+    def _block_rows(self) -> int:
+        """A change of an interaction is held for every row, so many of them call for small blocks."""
+        rows, products = self.predictor.block_rows, len(self.encoder.factors)
+        return min(rows, max(16, _BLOCK_PRODUCTS // products)) if products else rows
 
     def _changes(self, replacements: Mapping[int, Floats], inputs: Floats | None = None) -> list[Change]:
         return [self.encoder.change(j, values, inputs) for j, values in replacements.items()]

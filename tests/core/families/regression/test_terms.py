@@ -64,7 +64,8 @@ def test_a_logistic_regression_with_splines_and_an_interaction_is_lrms(pbc):
     ]
     close([test.statistic for test in tests], expected, 1e-6)
     women, men = found.contrasts[:2]
-    assert (women.at, men.at, women.from_) == ({"sex": "f"}, {"sex": "m"}, pbc.age.quantile(0.25))
+    assert (women.at, men.at) == ({"sex": "f"}, {"sex": "m"})
+    close([women.from_, women.to], pbc.age.quantile([0.25, 0.75]))
     close([women.estimate.value, men.estimate.value], [1.001704912, 1.833645118])
     close([women.std_error, men.std_error], [0.4355841958, 1.368681554], 1e-6)
     assert [row.term for row in found.coefficients if row.ratio] == [

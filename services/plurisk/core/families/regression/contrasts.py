@@ -60,9 +60,12 @@ def _compared(cohort: Cohort, encoder: Encoder, j: int) -> Floats:
     if isinstance(basis := encoder.basis(j, feature), Dummies):
         position = {level: float(k) for k, level in enumerate(feature.levels or ())}
         return np.array([position[level] for level in (basis.reference, *basis.levels)])
-    values = values[~np.isnan(values)]
-    quartiles, extremes = np.quantile(values, [[0.25, 0.75], [0, 1]])
-    return extremes if quartiles[0] == quartiles[1] or np.isin(values, extremes).all() else quartiles
+    rising = np.sort(values)
+    rising = rising[: np.searchsorted(rising, np.nan)]
+    ranks = np.arange(len(rising))
+    quartiles, extremes = np.interp(ranks[-1] * np.array([[0.25, 0.75], [0, 1]]), ranks, rising)
+    two_valued = np.count_nonzero(np.diff(rising)) == 1
+    return extremes if quartiles[0] == quartiles[1] or two_valued else quartiles
 
 
 def _held(cohort: Cohort, encoder: Encoder, partners: list[int]) -> Iterator[dict[int, float]]:

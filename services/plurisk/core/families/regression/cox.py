@@ -1,5 +1,6 @@
 """Cox's proportional hazards, with one regression for each cause."""
 
+from functools import cache
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -17,14 +18,14 @@ from plurisk.core.families.regression.likelihood import (
 )
 from plurisk.core.families.regression.proportional_hazards import drift_tests
 from plurisk.core.families.regression.risk_sets import Ties, causes_of
-from plurisk.core.families.regression.solution import Solution, Summary
+from plurisk.core.families.regression.solution import ScoreSpread, Solution, Summary
 from plurisk.core.families.regression.strata import Strata
 from plurisk.core.families.regression.term_settings import by_position
 from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
 from plurisk.core.metrics.target import OutcomeKind, Target
 from plurisk.core.models.predictors.linear import Linear
-from plurisk.core.values import Floats
+from plurisk.core.values import Floats, Ints
 
 
 class Cox(Regression):
@@ -61,27 +62,33 @@ class Cox(Regression):
         link = strata.link(follow_up, sets, scores)
 
         def summarise() -> Summary:
-            repeated, covariance, spreads = repeats_patients(cohort), best.covariance, []
+            exact, repeated = [best.polished(models[0]), *maxima[1:]], repeats_patients(cohort)
             robust = self.robust or repeated
-            for k, (model, own) in enumerate(zip(models, maxima, strict=True)):
-                rows = (
-                    (model.score_residuals(own.parameters, len(cohort)), cohort.patients) if robust else None
-                )
-                if rows and k == 0:
-                    covariance = sandwich(covariance, *rows)
+
+            @cache
+            def residuals(k: int) -> tuple[Floats, Ints] | None:
+                own = maxima[k].parameters
+                return (models[k].score_residuals(own, len(cohort)), cohort.patients) if robust else None
+
+            def spread(k: int) -> ScoreSpread:
                 baselines = []
-                for part, members in zip(sets[k], strata.rows, strict=True):
-                    weights = jump_weights(link, scores[members].mean(axis=0), part.time[part.events], k == 0)
+                for part, rows in zip(sets[k], strata.rows, strict=True):
+                    weights = jump_weights(link, scores[rows].mean(axis=0), part.time[part.events], k == 0)
                     baselines.append(Baseline.of(part, inputs, scores[:, k], weights))
-                spreads.append(
-                    score_spread(own.parameters, own.covariance, baselines, strata.indicators, rows)
+                own = exact[k]
+                return score_spread(
+                    own.parameters, own.covariance, baselines, strata.indicators, residuals(k)
                 )
+
+            covariance = (
+                sandwich(exact[0].covariance, *rows) if (rows := residuals(0)) else exact[0].covariance
+            )
             return Summary(
                 Equation(best.parameters, covariance, best.free, best.penalised, intercept=False),
-                spreads,
+                lambda: [spread(k) for k in range(len(maxima))],
                 robust,
                 best.statistics(0, repeated, events=int((follow_up.cause == 1).sum())),
-                drift_tests(models[0], best, terms, follow_up),
+                drift_tests(models[0], exact[0], terms, follow_up),
             )
 
         warnings = aliased_warnings(terms, np.setdiff1d(column[~best.free], strata.columns))

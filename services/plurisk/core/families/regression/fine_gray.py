@@ -56,10 +56,11 @@ class FineGray(Regression):
         def summarise() -> Summary:
             residuals, baseline = models[0].influence(best.parameters)
             rows, whole = (residuals, cohort.patients), np.eye(1, len(column) + 1)
-            covariance = sandwich(best.covariance, *rows)
+            inverse = best.polished(models[0]).covariance
+            covariance = sandwich(inverse, *rows)
             return Summary(
                 Equation(best.parameters, covariance, best.free, best.penalised, intercept=False),
-                [score_spread(best.parameters, best.covariance, [baseline], whole, rows)],
+                lambda: [score_spread(best.parameters, inverse, [baseline], whole, rows)],
                 True,
                 best.statistics(0, True, events=int(events[0].sum())),
             )

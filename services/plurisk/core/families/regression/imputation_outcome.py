@@ -45,6 +45,7 @@ class OutcomeModel:
         self.target, self.groups, self.y = target, groups, _outcomes(target)
         self.predictor = Linear(np.zeros((len(groups), self.y.shape[1])), np.zeros(self.y.shape[1]))
         self.variance, self.hazards = 1.0, np.zeros(0)
+        self.maxima = np.zeros((self.y.shape[1], len(groups) + 1))
 
     def draw(self, inputs: Floats, random: np.random.Generator) -> None:
         design, table = np.column_stack([np.ones(len(inputs)), inputs]), []
@@ -56,9 +57,8 @@ class OutcomeModel:
                 value, expected, variance = self._response(design @ parameters, k)
                 return float(value.sum()), (y - expected) @ design, design.T @ (variance[:, None] * design)
 
-            best = maximise(
-                likelihood, np.zeros(design.shape[1]), inputs, np.arange(-1, len(self.groups)), self.groups
-            )
+            best = maximise(likelihood, self.maxima[k], inputs, np.arange(-1, len(self.groups)), self.groups)
+            self.maxima[k] = best.parameters
             if self.target.kind == "continuous":
                 self.variance = max(-2 * best.log_likelihood, 1e-9) / random.chisquare(
                     len(y) - best.free.sum()

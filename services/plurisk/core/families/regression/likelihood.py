@@ -1,8 +1,8 @@
 """Maximum likelihood by Newton's method, for data in which the maximum may not be unique or finite."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -32,6 +32,13 @@ class Maximum:
     penalised: Bools
     log_likelihood: float
     null_log_likelihood: float
+    precision: Floats | float = 0
+
+    def polished(self, likelihood: Likelihood) -> Self:
+        """With the information at the very maximum. A climb knows only that from before its last step."""
+        information = likelihood(self.parameters)[2]
+        covariance = _covariance(information, self.precision, self.free)
+        return replace(self, information=information, covariance=covariance)
 
     def statistics(self, intercepts: int, dependent: bool, **more: Any) -> FitStatistics:
         """A `dependent` likelihood, with weights or repeated patients, or a penalised one, tests nothing."""
@@ -68,17 +75,22 @@ def maximise(likelihood: Likelihood, null: Floats, inputs: Floats, column: Ints,
         precision = penalised * np.square(unit / PRIOR_SD)
         parameters, (value, _, information), runaway = _climb(likelihood, null, start, free, precision, span)
         if runaway is None:
-            covariance = np.zeros_like(information)
-            covariance[np.ix_(free, free)] = np.linalg.inv(
-                (information + np.diag(precision))[np.ix_(free, free)]
+            covariance = _covariance(information, precision, free)
+            return Maximum(
+                parameters, information, covariance, free, penalised & free, value, start[0], precision
             )
-            return Maximum(parameters, information, covariance, free, penalised & free, value, start[0])
         two_valued = ((inputs == low) | (inputs == high)).all(axis=0)
         unit = np.append(np.where(two_valued, high - low, 2 * inputs.std(axis=0)), 0)[column]
         speed = np.abs(runaway) * unit * ~penalised
         fastest = speed >= (speed.max() / 2 if attempt < _ROUNDS else 0)
         penalised |= np.isin(group, group[fastest]) & (column >= 0)
     raise FitError("The likelihood has no maximum that can be found. Look for extreme values, or use ridge.")
+
+
+def _covariance(information: Floats, precision: Floats | float, free: Bools) -> Floats:
+    covariance, block = np.zeros_like(information), np.ix_(free, free)
+    covariance[block] = np.linalg.inv((information + precision * np.eye(len(free)))[block])
+    return covariance
 
 
 def independent(gram: Floats) -> Bools:
@@ -113,7 +125,7 @@ def _climb(
         gain, movement = step @ gradient, np.abs(step * span).max()
         flat += int(gain < 1e-8)
         if gain < 1e-10 and movement < 1e-3:
-            return parameters + step, likelihood(parameters + step) if gain > 1e-16 else at, None
+            return parameters + step, at, None
         if flat > 3:
             return parameters, at, step if movement > 1e-2 else None
         height = at[0] - precision @ np.square(parameters) / 2

@@ -54,7 +54,7 @@ class LeastSquares(Regression):
                 covariance *= residuals @ residuals / left
             return Summary(
                 Equation(parameters, covariance, free, degrees_of_freedom=left),
-                [ScoreSpread(parameters, covariance)],
+                lambda: [ScoreSpread(parameters, covariance)],
                 self.robust or repeated,
                 _statistics(y, residuals, count, repeated),
             )

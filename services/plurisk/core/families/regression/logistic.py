@@ -43,7 +43,7 @@ class Logistic(Regression):
         best = model.maximum(terms.groups(inputs.shape[1]))
 
         def summarise() -> Summary:
-            covariance, classes = best.covariance, target.kind == "multiclass"
+            covariance, classes = best.polished(model).covariance, target.kind == "multiclass"
             dependent = repeats_patients(cohort) or bool((target.weights != 1).any())
             if self.robust or dependent:
                 scores = model.row_gradients(best.parameters)
@@ -58,7 +58,7 @@ class Logistic(Regression):
             )
             return Summary(
                 Equation(best.parameters, covariance, best.free, best.penalised),
-                [] if classes else [ScoreSpread(best.parameters, covariance)],
+                lambda: [] if classes else [ScoreSpread(best.parameters, covariance)],
                 self.robust or dependent,
                 statistics,
             )

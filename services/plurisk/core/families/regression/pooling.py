@@ -24,8 +24,14 @@ def pool(solve: Callable[[Floats], Solution], imputations: Iterable[Floats], row
         Linear(*(np.mean(parts, axis=0) for parts in zip(*(one.first for one in predictors), strict=True))),
         _mean_link(links),
         list({notice.code: notice for own in warnings for notice in own}.values()),
-        lambda: _pooled([solve(inputs).summarise() for inputs in imputations], rows),
+        lambda: _pooled([_detached(solve(inputs).summarise()) for inputs in imputations], rows),
     )
+
+
+def _detached(summary: Summary) -> Summary:
+    """With its spreads worked out, so that it no longer holds its inputs."""
+    spreads = summary.spreads()
+    return replace(summary, spreads=lambda: spreads)
 
 
 def _mean_link(links: Sequence[Link]) -> Link:
@@ -60,12 +66,14 @@ def _pooled(summaries: list[Summary], rows: int) -> Summary:
         penalised=np.any(marks, axis=0) if marks else None,
         pooling=Pooling(between, len(summaries), max(min(complete, first.equation.degrees_of_freedom), 1)),
     )
-    spreads = [_rubin(own)[0] for own in zip(*(summary.spreads for summary in summaries), strict=True)]
+    spreads = [_rubin(own)[0] for own in zip(*(summary.spreads() for summary in summaries), strict=True)]
     # Score tests have no rule of their own, so the imputation with the median p-value speaks for all.
     tests = [test for summary in summaries if (test := summary.proportional_hazards)]
     tests.sort(key=lambda test: test.overall.p_value or 0)
     statistics = FitStatistics(parameters=count, events=events)
-    return Summary(equation, spreads, first.robust, statistics, tests[len(tests) // 2] if tests else None)
+    return Summary(
+        equation, lambda: spreads, first.robust, statistics, tests[len(tests) // 2] if tests else None
+    )
 
 
 def _rubin(estimates: Sequence[tuple[Floats, Floats | None]]) -> tuple[ScoreSpread, Floats]:

@@ -25,10 +25,10 @@ class ScoreSpread(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary:
-    """`equation` holds the parameters of all classes, and `spreads` each score that a prediction hangs on."""
+    """`equation` holds the parameters of all classes, and `spreads` gives each predicting score."""
 
     equation: Equation
-    spreads: list[ScoreSpread]
+    spreads: Callable[[], list[ScoreSpread]]
     robust: bool
     statistics: FitStatistics
     proportional_hazards: ProportionalHazards | None = None
@@ -37,8 +37,8 @@ class Summary:
         """For the exported pipeline, in which a linear reduction is part of the weights."""
         from scipy.special import stdtrit
 
-        covariances = np.array([spread.covariance for spread in self.spreads])
-        if not self.spreads or not np.isfinite(covariances).all():
+        covariances = np.array([spread.covariance for spread in self.spreads()])
+        if not len(covariances) or not np.isfinite(covariances).all():
             return None
         variances, axes = np.linalg.eigh(covariances)
         roots = axes * np.sqrt(variances.clip(0))[:, None]
