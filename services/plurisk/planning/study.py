@@ -51,8 +51,7 @@ def plan_study(planner: Planner, request: StudyRequest) -> JobPlan:
         inputs.append(planner.require(DATASET, request.validation_dataset_id, "/validation_dataset_id"))
         _check_second_cohort(request, design, table, planner.loader.table(inputs[-1]))
     question: dict[str, Any] = {
-        name: getattr(request, name)
-        for name in request.model_fields_set & {*Question.model_fields, "dataset_id"}
+        name: getattr(request, name) for name in (*Question.model_fields, "dataset_id")
     }
     keep = Indistinguishable(rule="indistinguishable", count=request.members)
     search = plan_search(planner, RashomonSetRequest(**question, strategy="portfolio", keep=keep))

@@ -25,6 +25,7 @@ Bootstraps = Annotated[
 
 
 class RashomonSetRequest(Search, DatasetQuestion):
+    merge_sites: bool = Field(True, description="Sites that lack one of the outcomes share a fold.")
     compare_to: str | None = Field(
         None, description="A set to give `score_cost` against, such as one without `monotone`."
     )

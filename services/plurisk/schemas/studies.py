@@ -16,6 +16,7 @@ from plurisk.schemas.resources import Listed, Resource
 
 
 class StudyRequest(DatasetQuestion):
+    merge_sites: bool = Field(True, description="Sites that lack one of the outcomes share a fold.")
     threshold: float | None = Field(None, description="The risk at which you would act, such as 0.2 for 20%.")
     validation_dataset_id: str | None = Field(None, description="A second cohort, to judge the models on.")
     subgroups: list[str | Grouping] = Field(

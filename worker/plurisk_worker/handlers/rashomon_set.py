@@ -32,6 +32,7 @@ def publish(step: Step, set_id: str) -> StepResult:
     stacked = np.stack([step.loader.validation(model_id).predictions for model_id in model_ids])
     cohort, question = prepared.cohort, prepared.question
     lacking = shortfalls(scores_of([step.loader.body(one, FittedModel) for one in model_ids]))
+    models = [step.loader.model(one) for one in model_ids]
     body = RashomonSet(
         **step.heading(set_id, data, request.seed),
         **dict(record),
@@ -42,7 +43,7 @@ def publish(step: Step, set_id: str) -> StepResult:
         outcome=question.outcome,
         titles=question.titles,
         units=question.units,
-        cohort=cohort_summary(prepared, [step.loader.model(one) for one in model_ids]),
+        cohort=cohort_summary(prepared, models),
         metric=request.ranking,
         higher_is_better=higher_is_better(request.ranking),
         best_score=draft.members[0].score,
@@ -59,7 +60,7 @@ def publish(step: Step, set_id: str) -> StepResult:
         rows_used=len(prepared.cohort),
         exclusions=prepared.design.exclusions,
         warnings=[
-            *cohort_warnings(prepared),
+            *cohort_warnings(prepared, whole_follow_up=all(model.pipeline.curve_span for model in models)),
             *shortfall_warnings(
                 dict(zip(model_ids, lacking, strict=True)), cohort.target.kind != "continuous"
             ),

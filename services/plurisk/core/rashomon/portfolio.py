@@ -38,7 +38,8 @@ _FOREST_ROWS = 2_000
 # A ridge decomposes a square matrix with as many rows as the cohort or its terms, whichever are fewer.
 _LARGEST_SQUARE = 4_000
 _MOST_TERM_CELLS = 2**27
-_TERMS_IN_A_CURVE = 5
+_TERMS_IN_A_CURVE = 6
+_ADAPTED_PENALTIES = (4.0, 2.0, 1.0, 0.5, 0.25, 0.1, 0.03, 0.01)
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,9 @@ class Portfolio:
             return self._rows / 2
         return self._rows * float(0.2 if target.outputs > 1 else target.y.var())
 
-    def _affords(self, terms: int) -> bool:
+    @property
+    def _affords_curves(self) -> bool:
+        terms = _TERMS_IN_A_CURVE * self.columns
         return min(self._rows, terms) <= _LARGEST_SQUARE and self._rows * terms <= _MOST_TERM_CELLS
 
     @property
@@ -97,15 +100,14 @@ class Portfolio:
             yield [Ridge(penalty=penalty, likelihood=likelihood) for penalty in self._penalties]
 
     def _gams(self) -> Iterator[Path]:
-        for flexibility in (0.25, 0.7) if self._affords(_TERMS_IN_A_CURVE * self.columns) else ():
+        for flexibility, adaptive in ((0.5, True), (0.2, False)) if self._affords_curves else ():
             for likelihood in self._likelihoods:
-                yield self._gam(flexibility, likelihood)
+                yield self._gam(flexibility, adaptive, likelihood)
 
-    def _gam(self, flexibility: float, likelihood: Likelihood) -> Path:
-        return [
-            GeneralisedAdditive(penalty=penalty, flexibility=flexibility, likelihood=likelihood)
-            for penalty in self._penalties
-        ]
+    def _gam(self, flexibility: float, adaptive: bool, likelihood: Likelihood) -> Path:
+        gam = GeneralisedAdditive(flexibility=flexibility, adaptive=adaptive, likelihood=likelihood)
+        penalties = _ADAPTED_PENALTIES if adaptive else self._penalties
+        return [gam.model_copy(update={"penalty": penalty}) for penalty in penalties]
 
     def _lassos(self) -> Iterator[Path]:
         """From about the largest pull that a column of pure noise has on its weight."""
@@ -167,10 +169,11 @@ class Portfolio:
         elif isinstance(family, RandomForest):
             yield [family.model_copy(update={"leaf_size": 3, "feature_fraction": 0.3})]
             yield [family.model_copy(update={"leaf_size": 15, "feature_fraction": 0.5})]
-        elif isinstance(family, Penalised) and self._affords(_TERMS_IN_A_CURVE * self.columns):
+        elif isinstance(family, Penalised) and self._affords_curves:
             # Nearby penalties give nearly the same model. Next to a line lies a curve that barely bends.
-            flexibility = 2 * family.flexibility if isinstance(family, GeneralisedAdditive) else 0
-            yield self._gam(flexibility, family.likelihood)
+            if isinstance(family, GeneralisedAdditive):
+                yield self._gam(3 * family.flexibility, family.adaptive, family.likelihood)
+            yield self._gam(0, True, family.likelihood)
 
 
 def second_round(

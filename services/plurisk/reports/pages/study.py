@@ -12,12 +12,14 @@ from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.curves import curve_figures
 from plurisk.reports.sections.importance import importance_figure
+from plurisk.reports.sections.methods import Methods
 from plurisk.reports.sections.multiplicity import decisions_table
 from plurisk.reports.sections.record import Datasets, provenance_section, settings_text, warnings_of
 from plurisk.reports.sections.sites import sites_section
 from plurisk.reports.sections.stability import movement_table, stability_figure
 from plurisk.reports.sections.subgroups import subgroups_section
 from plurisk.reports.sections.table_one import patients_section
+from plurisk.reports.sections.tripod import tripod_section
 from plurisk.reports.study_findings import StudyParts
 from plurisk.schemas.evaluations import Evaluation
 from plurisk.schemas.studies import Study
@@ -76,6 +78,17 @@ def study_report(study: Study, parts: StudyParts, datasets: Datasets) -> Report:
             patients_section(study.cohort, study.exclusions, parts.phrases, len(study.features)),
             Section("Missing values", [_missing_table(study, parts.quantity, leading)]),
             provenance_section(study, datasets, Roster(parts.models), facts),
+            tripod_section(
+                Methods(
+                    parts.consensus,
+                    evaluation.models[0],
+                    datasets[study.dataset_id],
+                    parts.found,
+                    parts.benchmark,
+                    parts.evaluation,
+                    parts.validation,
+                )
+            ),
         ],
     )
 

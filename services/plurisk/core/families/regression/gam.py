@@ -14,7 +14,8 @@ from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError
 from plurisk.core.families.base import Fit
 from plurisk.core.families.ranges import Range, SearchSpace, powers_of_two
-from plurisk.core.families.regression.penalised import Likelihood
+from plurisk.core.families.regression.penalised import Likelihood, Loss
+from plurisk.core.families.regression.relevance import prior_spreads
 from plurisk.core.families.regression.ridge import Quadratic
 from plurisk.core.limits import Limits
 from plurisk.core.models.links import Link
@@ -24,7 +25,9 @@ from plurisk.core.values import Floats
 
 FEWEST_TO_FLAG = 10
 
-_KNOTS = np.linspace(0.01, 0.99, 25)
+_KNOTS = np.array([0.005, *np.linspace(0.025, 0.975, 25), 0.995])
+# A number's first terms are its value and its rank. The rest bend.
+_LINES = 2
 _WAVES = (2, 3, 4)
 # A switch from 0 to 1 gets the prior of two standard deviations of a number (Gelman et al. 2008).
 _SWITCH = 2.0
@@ -47,6 +50,12 @@ class GeneralisedAdditive(Quadratic):
         0.4, ge=0, le=10, description="How large a bend may be beside a straight line, at the same penalty."
     )
 
+    adaptive: bool = Field(
+        False,
+        description="Let the data set a penalty for each feature's line and for its bends, which suits a few "
+        "strong features among many. `penalty` then multiplies those, and is 1 by default.",
+    )
+
     def check(self, design: CohortDesign, limits: Limits) -> None:
         if self.reduce:
             raise InputError("A gam draws a curve for each feature, so it takes no reduction.", "/reduce")
@@ -57,7 +66,19 @@ class GeneralisedAdditive(Quadratic):
             encoder = Encoder.standardising(cohort, {j: self._basis(*pair) for j, pair in pairs})
             return replace(encoder, scale=np.where(encoder.lookup_row >= 0, 1 / _SWITCH, 1))
 
-        return cohort.once(("smooth encoder", self.flexibility), build)
+        def adapt() -> Encoder:
+            even = build()
+            bends = (even.lookup_row < 0) & (np.asarray(even.term) >= _LINES)
+            groups = np.unique(2 * even.source + bends, return_inverse=True)[1]
+            spreads = prior_spreads(even.encode(cohort.matrix), self._response(cohort), groups)
+            return replace(even, scale=even.scale / spreads)
+
+        key = ("smooth encoder", self.flexibility, self.adaptive and self.likelihood)
+        return cohort.once(key, adapt if self.adaptive else build)
+
+    def _cross_validate(self, cohort: Cohort, inputs: Floats, response: Loss, seed: int) -> float:
+        """Adapted penalties have seen every row, so no held-out row could judge them."""
+        return 1.0 if self.adaptive else super()._cross_validate(cohort, inputs, response, seed)
 
     def _basis(self, feature: Feature, values: Floats) -> Basis | None:
         known = np.sort(values[~np.isnan(values)])
@@ -78,19 +99,21 @@ class GeneralisedAdditive(Quadratic):
         return PiecewiseLinear(knots, terms, np.array([np.interp(median, knots, t) for t in terms.T]), median)
 
     def _curves(self, knots: Floats, known: Floats) -> Floats:
-        """At the knots: the value, its rank, and waves along a scale halfway between the two."""
+        """At the knots: the value, its rank, a parabola, and waves along a scale between value and rank."""
         value = (knots - knots[0]) / (knots[-1] - knots[0])
         if len(knots) == 2:
             return _SWITCH * value[:, None]
         rank = (np.searchsorted(known, knots) + np.searchsorted(known, knots, "right")) / 2
         rank = (rank - rank[0]) / (rank[-1] - rank[0])
         lines = [line / (np.sqrt(2) * np.interp(known, knots, line).std()) for line in (value, rank)]
-        waves = [
-            self.flexibility * np.sqrt(2) * (2 / k) ** 1.5 * np.cos(k * np.pi * (value + rank) / 2)
-            for k in _WAVES
-            if k < len(knots)
+        seen = np.interp(known, knots, value)
+        z = (value - seen.mean()) / seen.std()
+        parabola = z * (z - np.mean((seen - seen.mean()) ** 3) / seen.std() ** 3)
+        bends = [
+            parabola / np.interp(known, knots, parabola).std(),
+            *((2 / k) ** 1.5 * np.cos(k * np.pi * (value + rank) / 2) for k in _WAVES if k < len(knots)),
         ]
-        return np.column_stack([*lines, *waves])
+        return np.column_stack([*lines, *(self.flexibility * bend for bend in bends if self.flexibility)])
 
     def _finished(
         self, cohort: Cohort, encoder: Encoder, predictor: Linear, link: Link, penalty: float

@@ -61,12 +61,7 @@ class Penalised(Pathwise):
 
     @contained()
     def fit_path(self, path: Sequence[Self], cohort: Cohort, seed: int, device: Device) -> list[Fit]:
-        encoder, follow_up = self.encoder(cohort, seed), cohort.target.follow_up
-        response = (
-            CoxResponse.of(follow_up)
-            if follow_up and self.likelihood == "cox"
-            else Response.of(cohort.target)
-        )
+        encoder, response = self.encoder(cohort, seed), self._response(cohort)
         inputs, known = encoder.encode(cohort.matrix), response.counted
         penalties = [one.penalty or self._cross_validate(cohort, inputs, response, seed) for one in path]
         fits = self._path(inputs[known], response.take(known), np.array(penalties), exact=len(path) == 1)
@@ -80,6 +75,14 @@ class Penalised(Pathwise):
             )
             for fit, penalty in zip(fits, penalties, strict=True)
         ]
+
+    def _response(self, cohort: Cohort) -> Loss:
+        follow_up = cohort.target.follow_up
+        return (
+            CoxResponse.of(follow_up)
+            if follow_up and self.likelihood == "cox"
+            else Response.of(cohort.target)
+        )
 
     def _finished(
         self, cohort: Cohort, encoder: Encoder, predictor: Linear, link: Link, penalty: float
