@@ -7,6 +7,7 @@ from scipy.special import expit
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.features import Feature
 from plurisk.core.families import FAMILIES
+from plurisk.core.families.regression.proportional_hazards import drift_warnings
 from plurisk.core.metrics.target import FollowUp, Target
 
 pytestmark = pytest.mark.acceptance
@@ -107,3 +108,19 @@ def test_a_risks_interval_covers_where_events_compete(family, settings, design):
     fifths = np.mean(held, axis=0).reshape(5, -1).mean(axis=1)
     print(f"\n{family} {settings}: coverage by fifths of the true risk {fifths.round(3)}")
     assert ((fifths >= 0.92) & (fifths <= 0.98)).all()
+
+
+@pytest.mark.parametrize(("power", "least", "most"), [(1, 0, 0.1), (2, 0.8, 1)])
+def test_the_warning_on_proportional_hazards_is_rare_where_they_hold(power, least, most):
+    """Where they don't, the hazard of stage III rises with time while the others' stays level."""
+    warned = 0
+    for run in range(RUNS):
+        random = np.random.default_rng(run)
+        matrix, terms = patients(random)
+        time = random.exponential(np.exp(-terms @ SLOPES)) ** np.where(terms[:, 3], 1 / power, 1)
+        censoring = random.exponential(1.5, ROWS)
+        target = Target.of_follow_up(FollowUp(np.minimum(time, censoring), 1 * (time < censoring), 0.5))
+        found = FAMILIES["cox"]().fit(Cohort(FEATURES, matrix, target, np.arange(ROWS)), 0, "cpu").infer()
+        warned += len(drift_warnings(found.proportional_hazards, set()))
+    print(f"\nwarned in {warned / RUNS:.1%}")
+    assert least <= warned / RUNS <= most

@@ -56,6 +56,7 @@ def fitted(family, outcome, settings):
     )
     rows = frame[renamed(FEATURES)][:60].astype(object)
     rows.iloc[0], rows.iloc[1, 3], rows.iloc[2, 3], rows.iloc[3, 0] = None, "unknown ward", " MEDICAL", -9
+    rows.iloc[7, 4], rows.iloc[8, 4] = "1", "False"
     rows.iloc[4, 5], rows.iloc[5, 5], rows.iloc[6, 0] = 1e6, -1e6, 300
     rows = rows.where(rows.notna(), None).to_dict("records")
     return model, rows, model.pipeline.predict(read_rows(rows, model.features, model.conventions).matrix)
@@ -110,6 +111,13 @@ def test_a_sum_of_over_a_thousand_terms_and_codes_stored_as_floats_run_in_sqlite
         frame.astype(float).to_sql("cohort", connection)
         found = connection.execute(f"SELECT {as_sql(equation_of(model))} FROM cohort").fetchall()
     np.testing.assert_allclose(found, model.pipeline.predict(study.cohort.matrix), rtol=1e-11)
+
+
+def test_an_empty_cell_in_sqlite_and_nan_in_postgresql_are_missing(select, request):
+    model, rows, served = fitted("logistic", OUTCOMES["binary"], {})
+    gap = "" if "sqlite" in request.node.name.partition("[")[2] else float("nan")
+    found = select(as_sql(equation_of(model)), [rows[0] | {NAMES["noise"]: gap}])
+    assert found == pytest.approx(served[0], abs=1e-12)
 
 
 def test_the_text_can_be_worked_out_by_hand():

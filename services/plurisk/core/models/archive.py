@@ -98,7 +98,7 @@ def dump(value: object) -> bytes:
     arrays: dict[str, Any] = {}
 
     def describe(part: Any) -> Any:
-        if isinstance(part, np.ndarray) and part.nbytes <= _INLINE_BYTES and part.dtype.kind in "biuf":
+        if isinstance(part, np.ndarray) and _is_small(part):
             text = base64.b64encode(part.tobytes()).decode()
             return {"bytes": text, "dtype": part.dtype.str, "shape": part.shape}
         if isinstance(part, np.ndarray):
@@ -118,6 +118,11 @@ def dump(value: object) -> bytes:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, manifest=np.frombuffer(manifest.encode(), np.uint8), **arrays)
     return buffer.getvalue()
+
+
+def _is_small(array: np.ndarray) -> bool:
+    """And in the order in which it would come back, since BLAS rounds by the order."""
+    return array.nbytes <= _INLINE_BYTES and array.dtype.kind in "biuf" and array.flags.c_contiguous
 
 
 def load(data: bytes, expected: type[T]) -> T:

@@ -30,6 +30,7 @@ from plurisk.core.values import Device, Floats
 
 MAX_PARAMETERS = 3_000
 MAX_IMPUTED_TERMS = 300
+IMPUTATIONS = 40
 
 
 class Regression(TermSettings):
@@ -41,7 +42,9 @@ class Regression(TermSettings):
         default_factory=dict,
         description="Values of a number. Each is compared with the first. By default, its two quartiles.",
     )
-    imputations: int = Field(40, ge=2, le=200, description='How many, with `"missing": "multiple"`.')
+    imputations: int | None = Field(
+        None, ge=2, le=200, description=f'How many, with `"missing": "multiple"`. By default {IMPUTATIONS}.'
+    )
 
     def _named(self) -> Iterator[tuple[str, str, bool | None]]:
         yield from super()._named()
@@ -53,6 +56,8 @@ class Regression(TermSettings):
         columns = self.reduce.components if self.reduce else features
         if reason := self._too_wide(columns, smallest_training(design), design.target.outputs):
             raise InputError(reason, "/family")
+        if self.imputations and design.question.missing != "multiple":
+            raise InputError('imputations goes with "missing": "multiple".', "/imputations")
         if design.question.missing == "multiple" and (reason := _too_wide_to_impute(features)):
             raise InputError(reason, "/family")
 
@@ -85,7 +90,7 @@ class Regression(TermSettings):
         if gaps and (reason := _too_wide_to_impute(len(encoder.source))):
             raise FitError(reason)
         if gaps:
-            imputations = Imputations.draw(cohort, encoder, self.imputations, seed)
+            imputations = Imputations.draw(cohort, encoder, self.imputations or IMPUTATIONS, seed)
             solution = pool(partial(self._solve, terms), imputations, len(cohort))
         else:
             solution = self._solve(terms, inputs)
@@ -96,13 +101,14 @@ class Regression(TermSettings):
             solution.link,
             infer=contained()(lambda: self._inference(terms, summary(), gaps)),
             uncertainty=contained()(lambda: summary().uncertainty(encoder)),
+            chosen={"imputations": self.imputations or IMPUTATIONS} if gaps else {},
             warnings=[*solution.warnings, *self.term_warnings(cohort, encoder)],
         )
 
     def _inference(self, terms: Terms, summary: Summary, gaps: list[Gap]) -> Inference:
         cohort = terms.cohort
         imputation = Imputation(
-            imputations=self.imputations,
+            imputations=self.imputations or IMPUTATIONS,
             incomplete_rows=int(np.isnan(cohort.matrix[:, [gap.feature for gap in gaps]]).any(axis=1).sum()),
             features=[cohort.features[gap.feature].name for gap in gaps],
         )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from plurisk.core.cohort.bases import Basis, Dummies, PiecewiseLinear, Spline
+from plurisk.core.cohort.entries import entry
 from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.outcomes import TimeToEvent
 from plurisk.core.errors import InputError
@@ -24,7 +25,7 @@ from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.linear import Linear
-from plurisk.core.tables.spelling import declared_numbers
+from plurisk.core.tables.spelling import NO, YES, declared_numbers, level_key
 from plurisk.core.tables.table import Conventions, label
 from plurisk.core.values import Floats
 
@@ -99,12 +100,24 @@ def _variable(feature: Feature, basis: Basis, conventions: Conventions) -> Varia
     more: dict[str, Any] = {}
     if isinstance(basis, Dummies):
         more["levels"] = [basis.reference, *basis.levels]
+        more["aliases"] = _aliases(feature, more["levels"], conventions)
     else:
         declared = [(code, code) for code in declared_numbers(conventions.missing, conventions.decimal)]
         more["missing_codes"] = declared + conventions.missing_codes.get(feature.name, [])
     if isinstance(basis, Spline):
         more |= {"transform": basis.transform, "knots": list(basis.knots)}
     return Variable(name=feature.name, imputed=basis.stand_in, **more)
+
+
+def _aliases(feature: Feature, levels: list[str], conventions: Conventions) -> dict[str, str]:
+    """Other spellings that a prediction's row may use: a labelled code, or a word for yes or no."""
+    own = {level_key(level) for level in levels}
+    others = [
+        text for text in [*conventions.labels.get(feature.name, {}), *sorted(YES | NO)] if text not in own
+    ]
+    read = {text: entry(text, feature, conventions) for text in others}
+    named = {text: str(feature.shown(position)) for text, position in read.items() if position >= 0}
+    return {text: level for text, level in named.items() if level in levels}
 
 
 def _factors(model: Model, pipeline: Pipeline) -> list[list[Factor]]:

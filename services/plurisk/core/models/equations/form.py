@@ -15,6 +15,7 @@ class Variable(Result):
 
     name: str
     levels: list[str] | None = Field(None, description="The first is the reference.")
+    aliases: dict[str, str] = Field(default_factory=dict, description="The level that a code or `yes` means.")
     imputed: float | str | None = Field(description="Stands in for a missing value, before any transform.")
     missing_codes: list[tuple[float, float]] = Field(
         default_factory=list, description="Ranges of numbers that mean missing."

@@ -99,21 +99,18 @@ def _curve(curve: Curve, variable: Variable) -> str:
 
 
 def _measured(variable: Variable) -> str:
-    """The column as a float, which is NULL where it is missing."""
+    """The column as a float, or NULL. SQLite would take the empty cells of an imported file for 0."""
     x = f"CAST({_column(variable)} AS DOUBLE PRECISION)"
-    codes = " OR ".join(
-        f"{x} BETWEEN {_number(low)} AND {_number(high)}" for low, high in variable.missing_codes
-    )
-    return f"CASE WHEN {codes} THEN NULL ELSE {x} END" if codes else x
+    tests = [f"CAST({_column(variable)} AS TEXT) IN ('', 'NA', 'NaN')"]
+    tests += [f"{x} BETWEEN {_number(low)} AND {_number(high)}" for low, high in variable.missing_codes]
+    return f"CASE WHEN {' OR '.join(tests)} THEN NULL ELSE {x} END"
 
 
 def _among(variable: Variable, levels: Sequence[str]) -> str:
-    """Whether the column holds one of these levels: in any case, and a code also as a float."""
+    """Whether the column holds one of these levels: in any case, by an alias, and a code also as a float."""
     every = set(variable.levels or ())
-    spellings = [
-        *levels,
-        *(f"{one}.0" for one in levels if one.lstrip("-").isdigit() and f"{one}.0" not in every),
-    ]
+    spellings = [*levels, *(alias for alias, level in variable.aliases.items() if level in levels)]
+    spellings += [f"{one}.0" for one in spellings if one.lstrip("-").isdigit() and f"{one}.0" not in every]
     fold = "LOWER({})" if len({level.casefold() for level in every}) == len(every) else "{}"
     column = fold.format(f"TRIM(CAST({_column(variable)} AS TEXT))")
     return f"{column} IN ({', '.join(fold.format(_text(one)) for one in spellings)})"
