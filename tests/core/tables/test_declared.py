@@ -5,6 +5,7 @@ import re
 import uuid
 import zipfile
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,14 @@ def test_a_cell_format_says_what_the_numbers_are(display, stored, read_as, expec
     reading = read(formatted(display, [*stored, "n/a"], epoch))
     assert (kind_of(reading), cells_of(reading, "x")) == (read_as, [*expected, None])
     assert not reading.warnings
+
+
+def test_an_xls_file_is_read_by_its_values_and_warns_of_the_rest():
+    """Its columns have the formats h:mm, [h]:mm, 00000 and h:mm, then formulas, then dates."""
+    reading = read(Path(__file__).with_name("formats.xls").read_bytes())
+    assert cells_of(reading, "stay") == cells_of(reading, "el") == [6.5, 26.5, 48, 1500.5]
+    assert (cells_of(reading, "at")[0], cells_of(reading, "d")[0]) == ("02:00", "2012-04-03")
+    assert codes_of(reading) == ["unknown_format", "uncalculated_formulas"]
 
 
 def test_formulas_without_results_are_counted():

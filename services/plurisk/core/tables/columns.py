@@ -12,7 +12,7 @@ from plurisk.core.tables.asked import check_emptied
 from plurisk.core.tables.cells import Cells
 from plurisk.core.tables.dates import far_off
 from plurisk.core.tables.doubts import doubt_numbers, doubt_words, note, spelled_as
-from plurisk.core.tables.levels import as_yes_no, in_order, is_category, merged_levels
+from plurisk.core.tables.levels import MOST_LEVELS, as_yes_no, in_order, is_category, merged_levels
 from plurisk.core.tables.options import DateOrder, Mark
 from plurisk.core.tables.raw import Context
 from plurisk.core.tables.strays import Strays
@@ -115,7 +115,8 @@ class Typist:
         if kind is None and (yes_no := as_yes_no(cells, present, context)):
             (values, absent), kind = yes_no, "categorical"
         elif kind is None:
-            if cells.source.order or found.look == "lists" or not present.any():
+            listed = cells.source.order or found.look == "lists"
+            if not present.any() or (listed and present.sum() <= MOST_LEVELS):
                 kind = "categorical"
             else:
                 many_contacts = found.look == "contacts" and present.sum() > FEW_CODES

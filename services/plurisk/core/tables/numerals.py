@@ -91,9 +91,8 @@ class Numerals:
 
 def shows_point(numbers: pa.Array | pa.ChunkedArray) -> bool:
     """Whether one of some bare numbers has a point that can't mark thousands."""
-    return any(
-        cell and "." in cell and not re.match(spelling.NUMBER[","], cell) for cell in numbers.to_pylist()
-    )
+    cells = (cell for part in (numbers[:8], numbers[8:]) for cell in part.to_pylist())
+    return any(cell and "." in cell and not re.match(spelling.NUMBER[","], cell) for cell in cells)
 
 
 def _plain(text: pa.Array) -> tuple[Floats, Floats, set[Mark]] | None:

@@ -180,6 +180,8 @@ def split_cells(cells: Sequence[Any]) -> tuple[pa.Array | None, pa.Array | None]
         return pa.array(cells, pa.string()), None
     if kinds == {float}:
         return None, pa.array(cells, pa.float64())
+    if not kinds & {int, float}:
+        return pa.array(list(map(as_text, cells)), pa.string()), None
     numbers = [c if type(c) is float or (type(c) is int and abs(c) < 10**15) else None for c in cells]
     text = [as_text(cell) if number is None else None for cell, number in zip(cells, numbers, strict=True)]
     return pa.array(text, pa.string()) if any(text) else None, pa.array(numbers, pa.float64())
