@@ -11,7 +11,10 @@ _BINARY = {"type": "binary", "column": "died"}
 _SURVIVAL = {"type": "time_to_event", "time": "years", "event": "died", "horizon": 3}
 _QUESTION = {"dataset_id": "ds_1", "outcome": _BINARY, "features": _FEATURES, "patient_id": "patient"}
 _ROWS = [{"age": 71, "sex": "male", "systolic": 150}, {"age": 54, "sex": "female", "systolic": None}]
-_FHIR = {"rows": _ROWS, "fhir": {"subjects": ["Patient/17", "Patient/42"]}}
+_FHIR = {
+    "rows": _ROWS,
+    "fhir": {"subjects": ["Patient/17", "Patient/42"], "base_url": "https://ehr.example.org/fhir"},
+}
 
 
 def _cohort() -> str:

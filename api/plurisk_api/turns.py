@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Literal
+from typing import Literal, get_args
 from weakref import WeakValueDictionary
 
 from fastapi import Request
@@ -37,10 +37,11 @@ async def lane_of(route: APIRoute, action: AuditAction | None, request: Request)
 
 
 class Turns:
-    """A lane runs one request at a time. Only one of a workspace's waits for it, so workspaces alternate."""
+    """A lane runs one request of a workspace at a time, and two in all. So workspaces take turns."""
 
     def __init__(self) -> None:
-        self._locks: WeakValueDictionary[tuple[str, ...], asyncio.Lock] = WeakValueDictionary()
+        self._own: WeakValueDictionary[tuple[Lane, str], asyncio.Lock] = WeakValueDictionary()
+        self._shared = {lane: asyncio.Semaphore(2) for lane in get_args(Lane)}
 
     @asynccontextmanager
     async def take(self, lane: Lane | None, workspace: str) -> AsyncIterator[None]:
@@ -48,6 +49,6 @@ class Turns:
         if lane is None:
             yield
             return
-        own, shared = (self._locks.setdefault(key, asyncio.Lock()) for key in ((lane, workspace), (lane,)))
-        async with own, shared:
+        own = self._own.setdefault((lane, workspace), asyncio.Lock())
+        async with own, self._shared[lane]:
             yield

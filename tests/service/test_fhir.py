@@ -85,6 +85,13 @@ def test_the_subject_is_a_given_reference_or_the_patients_id_or_the_row(api, fit
     ]
     named = assess(api, path, fhir={"subjects": ["Patient/a", "Patient/b"]})
     assert [one["subject"] for one, _ in named] == [{"reference": "Patient/a"}, {"reference": "Patient/b"}]
+    assert all("reference is relative" in one["note"][-1]["text"] for one, _ in named)
+    subjects = ["https://ehr.example.org/r4/Patient/a", "https://other.example.org/Patient/b"]
+    based = assess(
+        api, path, fhir={"subjects": ["Patient/a", subjects[1]], "base_url": "https://ehr.example.org/r4/"}
+    )
+    assert [one["subject"]["reference"] for one, _ in based] == subjects
+    assert "reference is relative" not in str(based)
     short = api.post(path, json={"rows": ROWS, "fhir": {"subjects": ["Patient/a"]}}, headers={"Accept": FHIR})
     assert expect(short, 422)["errors"][0]["pointer"] == "/fhir/subjects"
 
@@ -151,3 +158,9 @@ def test_a_continuous_outcome_has_no_risk(api, fitted):
 def test_the_accept_header_chooses(api, fitted, accept, answer):
     response = api.post(fitted("binary", "logistic"), json={"rows": ROWS}, headers={"Accept": accept})
     assert response.headers["content-type"] == answer
+
+
+def test_too_many_rows_by_times_are_refused(api, fitted):
+    body = {"rows": ROWS[:1] * 51, "times": [1] * 1000}
+    refusal = expect(api.post(fitted("time_to_event", "cox"), json=body, headers={"Accept": FHIR}), 422)
+    assert "50,000 for rows × times" in refusal["detail"]

@@ -19,7 +19,7 @@ from tests.support.processes import Process, free_port, wait_for
 def program(name):
     """Its path, or a skip. With PLURISK_REQUIRE_PROGRAMS set, as in CI, a missing program fails the test."""
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
-    if path := (debian[-1] if debian else shutil.which(name)):
+    if path := (debian[-1] if debian else shutil.which(name) or shutil.which(name, path="/usr/sbin")):
         return str(path)
     (pytest.fail if os.environ.get("PLURISK_REQUIRE_PROGRAMS") else pytest.skip)(f"{name} is not installed")
     return None
