@@ -10,6 +10,7 @@ ALL = [
     "cox",
     "serving",
     "ingest",
+    "quality",
     "search",
     "workers",
     "racing",

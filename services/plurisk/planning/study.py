@@ -12,7 +12,7 @@ from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.studies.benchmark import benchmark_family
 from plurisk.core.studies.verdict import row_caveats
 from plurisk.core.tables.table import Table
-from plurisk.jobs.plans import Action, Child, JobPlan
+from plurisk.jobs.plans import Action, Child, JobPlan, Phases
 from plurisk.planning.batch import ForStudy, plan_batch
 from plurisk.planning.consensus import consensus_steps
 from plurisk.planning.model import plan_model
@@ -57,7 +57,7 @@ def plan_study(planner: Planner, request: StudyRequest) -> JobPlan:
     search = plan_search(planner, RashomonSetRequest(**question, strategy="portfolio", keep=keep))
     plain = ModelRequest(**question | {"device": "cpu"}, model=benchmark_family(design, table))
     first = [Child(SEARCH, search), Child(BENCHMARK, plan_model(planner, plain), "search")]
-    phases = [
+    phases: Phases = [
         first,
         [CombineMembers().step("consensus")],
         [JudgeModels().step("evaluate")],

@@ -53,7 +53,8 @@ def run_path(step: Step, first: int, path: list[Family]) -> StepResult:
         fit_along(path, prepared.training(fold), fold_seed(seed, fold), step.device)
         for fold in range(request.folds)
     ]
-    blobs, losses = {}, []
+    blobs: dict[str, bytes] = {}
+    losses = []
     for trial, fits in enumerate(zip(*by_fold, strict=True), first):
         results = {fold: score_fold(prepared, fit, fold, request.ranking) for fold, fit in enumerate(fits)}
         blobs |= result_blobs(trial, results)

@@ -135,4 +135,4 @@ def _fold_scores(
     target = target.take(rows)
     counts = next(draw_counts(patients[rows], seed, samples, block=samples + 1))
     drawn = Samples.of(target, np.concatenate([counts, counts[1:] == 0]))
-    return np.array([scorer(metric, target, trial[rows])(drawn) for trial in predictions])
+    return np.array([scorer(metric, target, trial[rows].astype(np.float64))(drawn) for trial in predictions])

@@ -81,8 +81,8 @@ class OutOfFold:
             ratio = statistics["observed_expected"](samples) if target.kind != "continuous" else 1
             draws[0] += sizes[output] / sizes.sum() * statistics["calibration_slope"](samples)
             draws[1] += sizes[output] / sizes.sum() * ratio
-        slope, ratio = (Measured(float(own[0]), float(own[1:].std())) for own in draws)
-        return slope, ratio
+        slope, level = (Measured(float(own[0]), float(own[1:].std())) for own in draws)
+        return slope, level
 
     @cached_property
     def _samples(self) -> Samples:

@@ -27,7 +27,7 @@ from plurisk.core.limits import Limits
 from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.models.links import Link
 from plurisk.core.models.predictors.linear import Linear
-from plurisk.core.values import Device, Floats
+from plurisk.core.values import Device, Floats, Notice
 
 _PATIENCE = 3
 
@@ -96,7 +96,7 @@ class Penalised(Pathwise):
             odds = None if cohort.target.kind == "continuous" else "odds ratio"
             return terms.inference([Equation(parameters) for parameters in contrasts], ratio_name=odds)
 
-        warnings = self.term_warnings(cohort, encoder) if isinstance(self, TermSettings) else []
+        warnings: list[Notice] = self.term_warnings(cohort, encoder) if isinstance(self, TermSettings) else []
         return linear_fit(
             encoder, predictor, link, infer=infer, chosen={"penalty": penalty}, warnings=warnings
         )

@@ -27,7 +27,7 @@ def prior_spreads(inputs: Floats, response: Loss, groups: Ints) -> Floats:
         if isinstance(response, Response) and response.is_numeric:
             noise = max(np.square(working - scaled @ weights).sum() / (len(inputs) - effective.sum()), 1e-6)
         squares = np.bincount(groups, np.square(weights).mean(axis=1)) / noise
-        counts = np.bincount(groups, effective)
+        counts = np.bincount(groups, effective).astype(np.float64)
         common = _common(squares, counts)
         variances = (squares + _POOLING * common) / (counts + _POOLING)
     return np.sqrt(variances[groups])
