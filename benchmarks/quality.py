@@ -52,7 +52,7 @@ def measure(api: Stepper, name: str, training: pd.DataFrame, held_out: pd.DataFr
 
 def rows_of(work: str, table: pd.DataFrame) -> list[Row]:
     means = table.drop(columns="cohort").mean()
-    note = f"{table['useless'].sum()} of {table['members'].sum()} members useless; average risk {means['average']:.4f}"
+    note = f"{table['useless'].sum()} of {table['members'].sum()} members are useless"
     allowances = dict.fromkeys(PEERS, 0.0) | {"hindsight": 0.005}
     return [
         Row(
