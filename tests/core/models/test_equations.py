@@ -34,7 +34,7 @@ CASES = [
     ("cox", OUTCOMES["time_to_event"], {"transforms": {"age": "log1p"}}),
     ("logistic", OUTCOMES["binary"], {"reduce": {"method": "pca", "components": 3}}),
     ("lasso", OUTCOMES["binary"], {"penalty": 20}),
-    ("ridge", OUTCOMES["multiclass"], {}),
+    ("ridge", OUTCOMES["multiclass"], {"splines": {"age": 3}, "interactions": [["ward", "noise"]]}),
     ("gam", OUTCOMES["binary"], {}),
     ("gam", ONE_CAUSE, {}),
 ]

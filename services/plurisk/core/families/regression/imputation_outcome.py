@@ -9,6 +9,8 @@ from plurisk.core.models.links import Sigmoid
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.values import Floats, Ints
 
+_FAR_SCORE = 10
+
 
 def outcome_columns(target: Target) -> Floats:
     """Standardised. A time to an event gives indicators and Nelson-Aalen hazards (White and Royston 2009)."""
@@ -58,7 +60,8 @@ class OutcomeModel:
                 return float(value.sum()), (y - expected) @ design, design.T @ (variance[:, None] * design)
 
             best = maximise(likelihood, self.maxima[k], inputs, np.arange(-1, len(self.groups)), self.groups)
-            self.maxima[k] = best.parameters
+            # The next climb starts from here, unless that is so far out that the likelihood is flat.
+            self.maxima[k] = best.parameters * (np.abs(design @ best.parameters).max() < _FAR_SCORE)
             if self.target.kind == "continuous":
                 self.variance = max(-2 * best.log_likelihood, 1e-9) / random.chisquare(
                     len(y) - best.free.sum()
