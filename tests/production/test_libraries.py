@@ -61,6 +61,7 @@ def test_another_programs_folder_of_metrics_is_left_alone(tmp_path):
     assert list(shared.iterdir()) == []
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_split_at_minus_infinity_is_exported(prepared, monkeypatch):
     """XGBoost 3.3 writes one to part the missing values from the rest, and needs Python 3.12."""
     boosters, save_raw = [], xgboost.Booster.save_raw

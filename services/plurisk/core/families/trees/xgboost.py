@@ -169,15 +169,16 @@ def export_booster(
         return np.fromiter(chain.from_iterable(tree[key] for tree in model["trees"]), dtype)
 
     sizes = np.array([len(tree["left_children"]) for tree in model["trees"]])
-    conditions = joined("split_conditions", np.float32)
+    conditions, left = joined("split_conditions", np.float32), joined("left_children", np.int64)
+    leaves = np.where(left < 0, conditions, 0).astype(np.float64)
     value = np.zeros((len(conditions), max(model["tree_info"]) + 1))
-    value[np.arange(len(value)), np.repeat(model["tree_info"], sizes)] = conditions.astype(np.float64) * unit
+    value[np.arange(len(value)), np.repeat(model["tree_info"], sizes)] = leaves * unit
     nodes = Nodes(
         sizes=sizes,
         column=joined("split_indices", np.int64),
         threshold=conditions,
         missing_left=joined("default_left", np.bool_),
-        left=joined("left_children", np.int64),
+        left=left,
         right=joined("right_children", np.int64),
         value=value,
     )
