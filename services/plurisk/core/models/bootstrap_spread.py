@@ -1,4 +1,4 @@
-"""An interval for one patient, from models that were refitted to resampled cohorts."""
+"""An interval for one patient, from an average's members and their refits to resampled cohorts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,21 +7,27 @@ from typing import Self
 import numpy as np
 
 from plurisk.core.cohort.features import Feature
+from plurisk.core.models.average import Average
 from plurisk.core.models.function import PredictionFunction, predict_each
 from plurisk.core.models.links import Sigmoid
 from plurisk.core.parallel import blocks
 from plurisk.core.values import Floats, Ints
 
 _BLOCK_ROWS = 16_384
-_SMALLEST_RISK = 1e-4
+# Both were set by simulation: how alike two members' chance errors are, and how much bias goes with their
+# disagreement, which shows only the part of it that they don't share.
+_CORRELATION, _BIAS = 2 / 3, 2.0
+# Added to a risk and to its complement. Otherwise the gap between one in a thousand and one in a million,
+# which means nothing, would stretch an interval to risks that no model gave.
+_PADDING = 0.01
 
 
 @dataclass(frozen=True)
 class BootstrapSpread:
     """An `Uncertainty` of an average. `refits[b]` is its member `members[b]`, from a bootstrap sample.
 
-    Members take turns, so the refits differ both by the sample and by the kind of model. The interval is of
-    the column `output`, and symmetric about the average: for a risk, on the scale of the log odds.
+    How far refits move from their members measures chance, and how far the members differ measures bias. The
+    interval is of the column `output`, and symmetric about the average: for a risk, in the log odds.
     """
 
     refits: tuple[PredictionFunction, ...]
@@ -30,26 +36,24 @@ class BootstrapSpread:
     of_risk: bool
 
     def interval(self, pipeline: PredictionFunction, matrix: Floats) -> Floats:
+        members = pipeline.members if isinstance(pipeline, Average) else (pipeline,)
         parts = blocks(len(matrix), _BLOCK_ROWS)
-        outputs = (predict_each([pipeline, *self.refits], matrix[rows])[..., self.output] for rows in parts)
-        return np.concatenate([self.bounds(own[0], own[1:]) for own in outputs])
+        outputs = (predict_each([*members, *self.refits], matrix[rows])[..., self.output] for rows in parts)
+        return np.concatenate([self.bounds(own[: len(members)], own[len(members) :]) for own in outputs])
 
     def over(self, own: Sequence[Feature], wider: Sequence[Feature]) -> Self:
         return replace(self, refits=tuple(refit.over(own, wider) for refit in self.refits))
 
-    def bounds(self, value: Floats, refitted: Floats) -> Floats:
-        """From the average's outputs (rows,) and the refits' (refits, rows)."""
+    def bounds(self, outputs: Floats, refitted: Floats) -> Floats:
+        """From the members' outputs (members, rows) and the refits' (refits, rows)."""
         from scipy.special import stdtrit
 
-        centre = self._scaled(value)
-        spread = np.sqrt(np.square(self._scaled(refitted) - centre).mean(axis=0))
-        bounds = centre[:, None] + stdtrit(len(refitted), 0.975) * spread[:, None] * [-1, 1]
-        low, high = (Sigmoid()(bounds) if self.of_risk else bounds).T
-        return np.column_stack([np.minimum(low, value), np.maximum(high, value)])
+        own = self._scaled(outputs)
+        chance = np.square(self._scaled(refitted) - own[self.members]).mean(axis=0)
+        variance = chance * (_CORRELATION + (1 - _CORRELATION) / len(own)) + _BIAS * own.var(axis=0)
+        reach = stdtrit(len(refitted), 0.975) * np.sqrt(variance)
+        bounds = self._scaled(outputs.mean(axis=0))[:, None] + reach[:, None] * [-1, 1]
+        return (Sigmoid()(bounds) * (1 + 2 * _PADDING) - _PADDING).clip(0, 1) if self.of_risk else bounds
 
     def _scaled(self, outputs: Floats) -> Floats:
-        """A forest may give a risk of exactly 0, whose log odds would swamp all the others."""
-        if not self.of_risk:
-            return outputs
-        risks = outputs.clip(_SMALLEST_RISK, 1 - _SMALLEST_RISK)
-        return np.log(risks / (1 - risks))
+        return np.log((outputs + _PADDING) / (1 - outputs + _PADDING)) if self.of_risk else outputs

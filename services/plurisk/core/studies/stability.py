@@ -77,7 +77,7 @@ def measure_stability(
     if spread:
         refitted = predict_each(spread.refits, matrix)
         resampled = Movement.of(own[spread.members], refitted, output, threshold)
-        bounds = spread.bounds(value, refitted[..., output])
+        bounds = spread.bounds(own[..., output], refitted[..., output])
     count = int(np.clip(len(matrix) // _ROWS_IN_A_BAND, 1, _BANDS))
     bands = [
         Band(
