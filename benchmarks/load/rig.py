@@ -18,8 +18,8 @@ from tests.support.processes import Process, wait_for
 from tests.support.service import Service
 
 SLOTS = 2
-COHORT = synthetic_cohort(1000, 20)
-PATIENT = COHORT.dropna().iloc[0].to_dict()
+COHORT = synthetic_cohort(1000, 40)
+PATIENT = COHORT.fillna(0).iloc[0].to_dict()
 
 
 class Rig(Service):

@@ -256,7 +256,7 @@ def test_a_result_says_how_to_get_it_again(api, dataset, model):
 def test_unknown_routes_and_methods_are_problems_too(api):
     assert expect(api.get("/v1/cohorts"), 404)["type"].endswith("not-found")
     response = api.put("/v1/datasets")
-    assert (expect(response, 405)["status"], response.headers["allow"]) == (405, "GET, POST")
+    assert (expect(response, 405)["status"], response.headers["allow"]) == (405, "GET, HEAD, POST")
 
 
 def test_a_second_cohort_is_read_with_the_training_files_codes_for_missing(api):
