@@ -69,6 +69,14 @@ BODIES: dict[str, Examples] = {
             {"parameters": 25, "r_squared": 0.051, "rate": 0.065, "mean_follow_up": 2.07, "horizon": 2},
         ),
     },
+    "create_study": {
+        "quick": _example("A quick study", _QUESTION | {"threshold": 0.2, "members": 3, "bootstraps": 20})
+    },
+    "predict_with_study": {
+        "patients": _example("Two patients, one with a missing value", {"rows": _ROWS}),
+        "fhir": _example("As FHIR", _FHIR, "Choose application/fhir+json as the answer's media type."),
+    },
+    "batch_predict_with_study": {"dataset": _example("Every row of a dataset", {"dataset_id": "ds_1"})},
     "create_model": {
         "logistic": _example("Logistic regression", _QUESTION | {"model": {"family": "logistic"}}),
         "network": _example(
@@ -109,6 +117,7 @@ BODIES: dict[str, Examples] = {
             "All trials within 0.01 of the best", {"keep": {"rule": "within", "epsilon": 0.01}}
         )
     },
+    "average_rashomon_set": {"average": _example("The members' average", {"bootstraps": 20})},
     "predict_with_rashomon_set": {
         "patients": _example("Does the choice of model matter at 20%?", {"rows": _ROWS, "threshold": 0.2}),
         "fhir": _example("As FHIR", _FHIR, "Choose application/fhir+json as the answer's media type."),

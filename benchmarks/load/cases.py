@@ -38,7 +38,8 @@ def long_steps(rig: Rig) -> str:
 
 def refusals(rig: Rig) -> str:
     """The slowest answer to three costly models, on 400,000 rows"""
-    question = {"dataset_id": rig.api.upload(synthetic_cohort(400_000, 40).iloc[:, -12:])["id"]} | ICU_QUESTION
+    frame = synthetic_cohort(400_000, 40).iloc[:, -12:]
+    question = {"dataset_id": rig.api.upload(frame)["id"]} | ICU_QUESTION
     models = [
         {"family": "neural_network", "hidden_layers": 8, "width": 2048, "epochs": 100_000},
         {"family": "random_forest", "trees": 10_000},

@@ -13,6 +13,8 @@ ROWS = COHORT[FEATURES].dropna().head(3).to_dict("records")
 MEASUREMENTS = pd.DataFrame(
     {"patient": COHORT["patient"].repeat(2), "hour": [1, 2] * 200, "test": "urea", "result": np.arange(400.0)}
 )
+# By collection, the route that makes one.
+SLOW = {"/v1/studies": "/v1/studies", "/v1/alternatives": "/v1/studies/{id}/alternatives"}
 
 
 def question(dataset):
@@ -77,6 +79,15 @@ class Furnished:
             "/v1/explanations": [one | method for one in subjects],
             "/v1/evaluations": subjects,
             "/v1/jobs/{id}/cancel": [None],
+            "/v1/rashomon-sets/{id}/consensus": [{"bootstraps": 0}],
+            "/v1/sample-sizes": [{"parameters": 24, "r_squared": 0.288, "prevalence": 0.174}],
+            "/v1/studies": [
+                question(self.dataset)
+                | {"members": 2, "bootstraps": 0, "validation_dataset_id": on["dataset_id"]}
+            ],
+            "/v1/studies/{id}/predictions": [{"rows": ROWS}],
+            "/v1/studies/{id}/batch-predictions": [on],
+            "/v1/studies/{id}/alternatives": [{"form": "points", "max_features": 1}],
         }
         for collection, route in {
             "/v1/evaluations": "/v1/evaluations",
@@ -86,7 +97,13 @@ class Furnished:
             self.ids[collection] = self.run(route)["id"]
 
     def id_for(self, route):
-        return self.ids[route.partition("/{id}")[0]]
+        """What takes long to make is made when it is first asked for."""
+        if route.endswith("/equation"):
+            return self.api.fetch(self.path("/v1/studies/{id}"))["benchmark_model_id"]
+        collection = route.partition("/{id}")[0]
+        if collection not in self.ids:
+            self.ids[collection] = self.run(SLOW[collection])["id"]
+        return self.ids[collection]
 
     def path(self, route):
         return route.replace("{id}", self.id_for(route)) if "{id}" in route else route

@@ -6,7 +6,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from tests.production.studies import Furnished, cancel, ids_in
+from tests.production.studies import SLOW, Furnished, cancel, ids_in
 from tests.support.api import Api
 
 OPEN = {"/health/live", "/health/ready", "/metrics"}
@@ -46,7 +46,7 @@ def test_a_read_key_fetches_and_predicts_and_no_more(stack, hospital, routes):
     with closing(stack.api_for("hospital", "read")) as reader:
         for method, route in routes:
             answer = hospital.call(reader, method, route)
-            allowed = method == "GET" or route.endswith("predictions")
+            allowed = method == "GET" or route.endswith(("predictions", "sample-sizes"))
             assert answer.status_code in ((200, 202) if allowed else (403,)), (method, route)
 
 
@@ -60,6 +60,8 @@ def test_another_workspace_sees_nothing_by_path_or_in_lists(stack, hospital, nei
             assert answer.status_code == 404, (method, route)
             assert answer.text.replace(hospital.id_for(route), unknown) == nothing.text
         elif method == "GET":
+            if route in SLOW:
+                hospital.id_for(route)
             theirs, ours = (ids_in(one.api.get(route).text) for one in (hospital, neighbour))
             assert theirs
             assert not theirs & ours, route

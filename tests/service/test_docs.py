@@ -30,14 +30,16 @@ def test_every_example_works(api, requests):
             for placeholder in ("ds_1", "mdl_1", "set_1"):
                 body = body.replace(f'"{placeholder}"', json.dumps(ids.get(placeholder)))
             subject = {"datasets": "measurements", "models": "mdl_1", "rashomon-sets": "set_1"}
-            url = path.format(id=ids.get(subject.get(path.split("/")[2])))
+            url = path.format(id=ids.get((subject | {"studies": "study"}).get(path.split("/")[2])))
             accept = "application/fhir+json" if name == "fhir" else "application/json"
             response = api.post(url, content=body, headers={"Content-Type": media_type, "Accept": accept})
             if path.endswith("/predictions"):
                 assert len(expect(response, 200)["entry" if name == "fhir" else "predictions"]) == 2
+            elif path == "/v1/sample-sizes":
+                assert expect(response, 200)
             else:
                 made = api.result(expect(response, 202))["id"]
-                ids[name] = made
+                ids["study" if path == "/v1/studies" else name] = made
                 ids.setdefault(f"{made.partition('_')[0]}_1", made)
             sent += 1
     assert sent > len(requests) >= 12
