@@ -1,0 +1,1 @@
+"""Models of a few features: regressions, additive models and points scores."""

@@ -1,0 +1,1 @@
+"""Simpler models than a study's consensus, and what each gives up."""

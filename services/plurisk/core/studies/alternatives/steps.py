@@ -1,0 +1,128 @@
+"""What each step of the ladder gives up against the consensus, on the same patients and folds."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.evaluate.appraisal import single_outcome
+from plurisk.core.evaluate.estimates import average_prediction
+from plurisk.core.metrics.decisions import flagged_shares, net_benefit_draws
+from plurisk.core.metrics.resampling import Samples, bootstrap, symmetric_estimate
+from plurisk.core.studies.alternatives.folds import FoldRung, row_losses
+from plurisk.core.studies.alternatives.ladder import Rung
+from plurisk.core.studies.alternatives.spec import Form
+from plurisk.core.values import Estimate, Floats, Result
+
+# As shares of the consensus's gain: the most that a swap may be found to lose, and its interval to reach.
+STAND_IN_LOSS, STAND_IN_REACH = 0.02, 0.1
+
+
+class Margin(Result):
+    """A step is as good if the interval of its `loss` ends at or below `value`."""
+
+    metric: Literal["log_loss", "mean_squared_error"]
+    gain: float = Field(description="By how much the consensus beats giving everyone the average.")
+    share: float
+    value: float = Field(description="`share` times `gain`.")
+
+
+class Performance(Result):
+    model_id: str
+    metrics: dict[str, Estimate] = Field(description="Out of fold.")
+    net_benefit: Estimate | None = Field(description="At the threshold. Null for a continuous outcome.")
+
+
+class Step(Performance):
+    """Its figures are those of folds that each chose their own features, bands and form."""
+
+    form: Form
+    features: list[str]
+    cost: float | None = Field(description="Of its features, if the request gave prices.")
+    loss: Estimate = Field(description="Its loss less the consensus's, paired by patient.")
+    as_good: bool
+    decisions_differ: float | None = Field(
+        description="The share of patients whom it and the consensus put on different sides of the threshold."
+    )
+    chosen: dict[str, float] = Field(
+        description="For its features, and any other that a fold chose: the share of the folds that did."
+    )
+    stand_ins: dict[str, list[str]] = Field(description="Others that could replace one of its features.")
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """`consensus` is its out-of-fold predictions, and `output` the class that the threshold is for."""
+
+    prepared: PreparedCohort
+    consensus: Floats
+    threshold: float | None
+    output: int
+    share: float
+
+    @cached_property
+    def margin(self) -> Margin:
+        target = self.prepared.cohort.target
+        average = np.tile(average_prediction(target), (len(target), 1))
+        gain = Samples.whole(target).mean(row_losses(target, average) - self._losses).item()
+        metric = "mean_squared_error" if target.kind == "continuous" else "log_loss"
+        return Margin(metric=metric, gain=gain, share=self.share, value=self.share * max(gain, 0))
+
+    @cached_property
+    def _losses(self) -> Floats:
+        return row_losses(self.prepared.cohort.target, self.consensus)
+
+    def net_benefit(self, predictions: Floats) -> Estimate | None:
+        cohort = self.prepared.cohort
+        if self.threshold is None or cohort.target.kind == "continuous":
+            return None
+        flagged = flagged_shares(*single_outcome(cohort.target, predictions, self.output), [self.threshold])
+        draws = bootstrap({"flagged": flagged}, cohort.target, cohort.patients, self.prepared.question.seed)
+        return symmetric_estimate(net_benefit_draws(draws["flagged"], [self.threshold])[0])
+
+    def step(
+        self, own: Performance, predictions: Floats, rung: Rung, folds: Sequence[FoldRung], cost: float | None
+    ) -> Step:
+        """`rung.features` are in the order of the model's."""
+        cohort, margin = self.prepared.cohort, self.margin
+        names = [feature.name for feature in cohort.features]
+        added = np.empty((1 + len(rung.swaps), len(cohort)))
+        added[0] = row_losses(cohort.target, predictions) - self._losses
+        for fold, part in enumerate(folds):
+            added[1:, self.prepared.held_out(fold)] = part.swap_losses
+        means = {"added": lambda samples: samples.mean(added)}
+        draws = bootstrap(means, cohort.target, cohort.patients, self.prepared.question.seed)["added"]
+        loss, *swapped = map(symmetric_estimate, draws)
+        stand_ins: dict[str, list[str]] = {}
+        for (out, into), lost in zip(rung.swaps, swapped, strict=True):
+            if _at_most(lost.value, STAND_IN_LOSS * margin.gain) and _at_most(
+                lost.high, STAND_IN_REACH * margin.gain
+            ):
+                stand_ins.setdefault(names[out], []).append(names[into])
+        counts = Counter(j for part in folds for j in sorted(set(part.pipeline.encoder.source.tolist())))
+        return Step(
+            **dict(own),
+            form=rung.form,
+            features=[names[j] for j in rung.features],
+            cost=cost,
+            loss=loss,
+            as_good=_at_most(loss.high, margin.value),
+            decisions_differ=self._decisions_differ(predictions),
+            chosen={names[j]: counts[j] / len(folds) for j in (*rung.features, *dict(counts.most_common()))},
+            stand_ins=stand_ins,
+        )
+
+    def _decisions_differ(self, predictions: Floats) -> float | None:
+        if self.threshold is None:
+            return None
+        own, theirs = (one[:, self.output] >= self.threshold for one in (predictions, self.consensus))
+        return float(np.mean(own != theirs))
+
+
+def _at_most(value: float | None, most: float) -> bool:
+    return value is not None and most > 0 and value <= most
