@@ -11,6 +11,7 @@ ALL = [
     "serving",
     "ingest",
     "quality",
+    "scores",
     "search",
     "workers",
     "racing",

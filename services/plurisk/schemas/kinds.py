@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from plurisk.schemas.alternatives import Alternatives, AlternativesSummary
 from plurisk.schemas.datasets import Dataset, DatasetSummary
 from plurisk.schemas.evaluations import Evaluation, EvaluationSummary
 from plurisk.schemas.explanations import Explanation, ExplanationSummary
@@ -40,11 +41,22 @@ EXPLANATION = Kind("explanation", "exp", ExplanationSummary, Explanation)
 EVALUATION = Kind("evaluation", "ev", EvaluationSummary, Evaluation)
 REVIEW = Kind("review", "rev", ReviewSummary, Review)
 STUDY = Kind("study", "stu", StudySummary, Study)
+ALTERNATIVE = Kind("alternative", "alt", AlternativesSummary, Alternatives)
 BATCH_PREDICTION = Kind("batch_prediction", "bat", BatchSummary, Batch)
 
 _BY_PREFIX = {
     kind.prefix: kind
-    for kind in (DATASET, MODEL, RASHOMON_SET, EXPLANATION, EVALUATION, REVIEW, STUDY, BATCH_PREDICTION)
+    for kind in (
+        DATASET,
+        MODEL,
+        RASHOMON_SET,
+        EXPLANATION,
+        EVALUATION,
+        REVIEW,
+        STUDY,
+        ALTERNATIVE,
+        BATCH_PREDICTION,
+    )
 }
 
 

@@ -2,6 +2,7 @@
 
 from plurisk_worker.dispatch import Handler
 from plurisk_worker.handlers import (
+    alternatives,
     batch,
     consensus,
     dataset,
@@ -18,6 +19,7 @@ from plurisk_worker.handlers import (
 )
 
 HANDLERS: dict[str, Handler] = {
+    **alternatives.HANDLERS,
     **batch.HANDLERS,
     **consensus.HANDLERS,
     **dataset.HANDLERS,
