@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from plurisk.core.cohort.bands import Bands, LevelBands
-from plurisk.core.cohort.bases import usual_value
 from plurisk.core.cohort.features import Feature
 from plurisk.core.families.regression.gam import FEWEST_TO_FLAG
 from plurisk.core.families.sparse.cuts import round_cuts
@@ -31,7 +30,8 @@ class Bins:
     @classmethod
     def of(cls, feature: Feature, values: Floats, effects: Floats) -> Self:
         """Levels that have no order of their own are put in that of the rows' `effects`."""
-        gaps, fill = np.isnan(values), usual_value(feature, values)
+        gaps = np.isnan(values)
+        fill: float | str = float(np.median(values[~gaps]))
         cuts, levels = np.empty(0), None
         if feature.levels is None:
             cuts = round_cuts(values[~gaps])
@@ -43,7 +43,8 @@ class Bins:
             place = np.zeros(len(feature.levels), dtype=np.int64)
             place[seen] = np.arange(count := len(seen))
             codes, levels = place[np.fmax(values, 0).astype(np.int64)], tuple(feature.levels[k] for k in seen)
-            usual = levels.index(str(fill))
+            usual = int(np.bincount(codes[~gaps]).argmax())
+            fill = levels[usual]
         own = gaps.sum() >= FEWEST_TO_FLAG
         return cls(np.where(gaps, count if own else usual, codes), cuts, levels, usual, None if own else fill)
 
