@@ -36,12 +36,15 @@ lint: install
 	$(BIN)/lint-imports
 
 # ONLY="search cox" runs some of them.
-bench: install .venv-peers/.installed
+bench: install .venv-peers/.installed .venv-fasterrisk/.installed
 	$(BIN)/python -m benchmarks $(ONLY)
 
+# FasterRisk's pins clash with the other peers'.
 .venv-peers/.installed: benchmarks/peers/requirements.txt
-	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet --requirement $<
+.venv-fasterrisk/.installed: benchmarks/peers/fasterrisk.txt
+.venv-peers/.installed .venv-fasterrisk/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
 # Bundle the reports' chart libraries again. It needs npm.

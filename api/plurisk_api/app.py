@@ -18,6 +18,7 @@ from plurisk_api.conventions import add_middleware
 from plurisk_api.docs import INTRODUCTION, serve_docs
 from plurisk_api.problems import answer_errors
 from plurisk_api.routes import (
+    alternatives,
     audit_events,
     batch_predictions,
     datasets,
@@ -40,6 +41,7 @@ _SWITCH_SECONDS = 0.0001
 _ROUTES = (
     datasets,
     studies,
+    alternatives,
     models,
     sample_sizes,
     rashomon_sets,

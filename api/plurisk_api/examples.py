@@ -77,6 +77,7 @@ BODIES: dict[str, Examples] = {
         "fhir": _example("As FHIR", _FHIR, "Choose application/fhir+json as the answer's media type."),
     },
     "batch_predict_with_study": {"dataset": _example("Every row of a dataset", {"dataset_id": "ds_1"})},
+    "create_alternatives": {"points": _example("A points score", {"form": "points", "max_features": 2})},
     "create_model": {
         "logistic": _example("Logistic regression", _QUESTION | {"model": {"family": "logistic"}}),
         "network": _example(

@@ -8,7 +8,7 @@ from fastapi import Response
 from fastapi.responses import HTMLResponse
 
 from plurisk.reports.layout import Report
-from plurisk.reports.rendering import render
+from plurisk.reports.rendering import Rendered, render
 from plurisk.reports.sections.record import Datasets
 from plurisk.schemas.datasets import DatasetSummary
 from plurisk.schemas.models import ModelSummary
@@ -22,14 +22,14 @@ from plurisk_api.conventions import GZIP_LEVEL
 PAGE: dict[str, Any] = {"response_class": HTMLResponse, "response_description": "One self-contained page."}
 
 
-def report_response(access: Access, result: Resource, draw: Callable[[], Report]) -> Response:
+def report_response(access: Access, result: Resource, draw: Callable[[], Report | Rendered]) -> Response:
     """`draw` does all the costly work, and depends on nothing but the result and the request's query.
 
     Reports take turns, so those who ask for a page at once all get the one drawing.
     """
 
     def build() -> tuple[tuple[bytes, str], int]:
-        page = render(draw())
+        page = drawn if isinstance(drawn := draw(), Rendered) else render(drawn)
         packed = gzip.compress(page.html.encode(), GZIP_LEVEL)
         return (packed, page.policy), len(packed)
 
