@@ -90,9 +90,10 @@ def test_every_family_trains_and_predicts_and_leaves_no_warning_in_the_log(embed
     model = api.run("/v1/models", request_for(dataset, name))
     rows = [PATIENT, PATIENT | {"age": 35}, PATIENT | {"ward": "burns"}]
     old, young, stranger = api.answer(f"/v1/models/{model['id']}/predictions", {"rows": rows})["predictions"]
-    assert (model["family"], model["features"], model["device"]) == (name, FEATURES, "cpu")
+    assert (model["family"], model["device"]) == (name, "cpu")
+    assert model["chosen_among"] == len(FEATURES) if model["chosen_among"] else model["features"] == FEATURES
     assert old["value"] > young["value"]
-    assert [notice["columns"] for notice in stranger["warnings"]] == [["ward"]]
+    assert [one["columns"] for one in stranger["warnings"] if one["code"] == "new_level"] == [["ward"]]
     assert "Warning:" not in embedded.logs()
 
 

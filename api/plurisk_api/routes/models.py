@@ -13,6 +13,8 @@ from plurisk.planning.batch import plan_model_batch
 from plurisk.planning.model import plan_model
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.model_card import model_card
+from plurisk.reports.pages.score_card import score_card
+from plurisk.reports.rendering import Rendered
 from plurisk.schemas.kinds import MODEL
 from plurisk.schemas.models import ModelEquation, ModelRequest
 from plurisk.schemas.predictions import BatchRequest, Predictions
@@ -87,12 +89,18 @@ def get_model_equation(
 
 
 @router.get("/{id}/report", **PAGE)
-def get_model_report(access: Granted, model_id: Id) -> Response:
+def get_model_report(
+    access: Granted,
+    model_id: Id,
+    full: Annotated[bool, Query(description="For a points score, this in place of its one page.")] = False,
+) -> Response:
     """A model card: the cohort, performance, calibration, net benefit, ratios, warnings and provenance."""
     loader = access.loader
     (body,) = model_bodies(loader, [access.require(MODEL, model_id)])
 
-    def draw() -> Report:
+    def draw() -> Report | Rendered:
+        if body.points and not full:
+            return score_card(body, loader.appraisal(model_id), datasets_of(loader, body))
         model = loader.model(model_id)
         equation = equation_of(model) if has_equation(model) else None
         return model_card(body, loader.appraisal(model_id), datasets_of(loader, body), equation)

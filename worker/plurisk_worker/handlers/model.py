@@ -5,9 +5,10 @@ import numpy as np
 from plurisk.core.cohort.bases import Dummies
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.screening import screen
-from plurisk.core.evaluate.adequacy import model_sample_size
+from plurisk.core.evaluate.adequacy import cohort_sample_size, model_sample_size
 from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.families.sparse.narrowing import narrowed
 from plurisk.core.families.training import Trained, fit_fold, train
 from plurisk.core.models import archive
 from plurisk.core.models.missing_values import cohort_summary
@@ -36,7 +37,7 @@ def finish(step: Step) -> StepResult:
     request = step.request(ModelRequest)
     prepared = step.loader.prepared(request.dataset_id, request)
     trained = train(prepared, request.model, request.seed, step.device, saved_pipelines(step, "pipeline/"))
-    made = model_resource(step, id_for(MODEL), request.dataset_id, prepared, trained, request.seed)
+    made = model_resource(step, id_for(MODEL), request.dataset_id, *narrowed(prepared, trained), request.seed)
     return StepResult(resources=[made])
 
 
@@ -93,6 +94,8 @@ def describe(
 ) -> FittedModel:
     cohort, question, function = prepared.cohort, prepared.question, trained.model.pipeline
     size = model_sample_size(cohort, function, trained.validation.predictions)
+    if among := trained.inference.chosen_among:
+        size = cohort_sample_size(cohort, trained.validation.predictions, max(among, size.parameters))
     screened = cohort_warnings(prepared, size.parameters, whole_follow_up=function.curve_span is not None)
     return FittedModel(
         **step.heading(model_id, step.sources([dataset_id]), question.seed),

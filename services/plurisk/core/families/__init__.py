@@ -17,6 +17,8 @@ from plurisk.core.families.regression.lasso import Lasso
 from plurisk.core.families.regression.linear import LeastSquares
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.regression.ridge import Ridge
+from plurisk.core.families.sparse.points import PointsScore
+from plurisk.core.families.sparse.regression import SparseRegression
 from plurisk.core.families.svm import SupportVectorMachine
 from plurisk.core.families.trees.random_forest import RandomForest
 from plurisk.core.families.trees.xgboost import XGBoost
@@ -29,6 +31,8 @@ AnyFamily = (
     | Ridge
     | Lasso
     | GeneralisedAdditive
+    | SparseRegression
+    | PointsScore
     | Cox
     | FineGray
     | NeuralNetwork

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from plurisk.core.models.card import FeaturePoints, TotalRisk
 from plurisk.core.values import Estimate, Result
 
 MissingInformation = Annotated[
@@ -130,3 +131,8 @@ class Inference(Result):
     wald_tests: WaldTests | None = None
     knots: dict[str, list[float]] | None = Field(None, description="Of each spline, in its column's units.")
     imputation: Imputation | None = None
+    points: list[FeaturePoints] | None = Field(None, description="Of a points score.")
+    risks: list[TotalRisk] | None = Field(None, description="For every total that its points can make.")
+    chosen_among: int | None = Field(
+        None, description="How many features its own were chosen among. Each fold chose again."
+    )

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
+from plurisk.core.cohort.bands import Bands, LevelBands
 from plurisk.core.cohort.bases import Dummies, PiecewiseLinear, Positions, Spline
 from plurisk.core.cohort.encoding import Encoder
 from plurisk.core.cohort.features import Feature
@@ -47,6 +48,7 @@ T = TypeVar("T")
 # All that a model may be made of.
 _classes: dict[str, type] = {
     "average": Average,
+    "bands": Bands,
     "bootstrap_spread": BootstrapSpread,
     "calibrated": Calibrated,
     "conventions": Conventions,
@@ -60,6 +62,7 @@ _classes: dict[str, type] = {
     "isomap": Isomap,
     "kernel": Kernel,
     "leaky_activation": Leaky,
+    "level_bands": LevelBands,
     "linear": Linear,
     "logistic_activation": Logistic,
     "model": Model,

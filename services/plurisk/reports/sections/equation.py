@@ -17,6 +17,7 @@ def equation_section(equation: WrittenEquation | None) -> Section | None:
         terms += [
             (name, "Intercept", score.intercept),
             *((name, one.name, one.coefficient) for one in score.terms),
+            *[(name, "Total of the points", score.per_point)] * bool(score.points),
         ]
         for curve in score.curves:
             points += [(name, curve.feature, x, y) for x, y in zip(curve.knots, curve.values, strict=True)]

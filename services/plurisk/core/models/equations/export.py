@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from plurisk.core.cohort.bands import LevelBands
 from plurisk.core.cohort.bases import Basis, Dummies, PiecewiseLinear, Spline
 from plurisk.core.cohort.entries import entry
 from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.outcomes import TimeToEvent
 from plurisk.core.errors import InputError
+from plurisk.core.models.card import feature_points, is_points_score
 from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
 from plurisk.core.models.equations.form import (
     Baseline,
@@ -21,7 +23,7 @@ from plurisk.core.models.equations.form import (
     WrittenEquation,
 )
 from plurisk.core.models.incidence import CumulativeIncidence, SurvivalLink
-from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
+from plurisk.core.models.links import Calibrated, Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.linear import Linear
@@ -41,7 +43,7 @@ _LINKS: dict[type[Link], LinkName] = {
 
 def has_equation(model: Model) -> bool:
     own = model.pipeline
-    return (
+    return is_points_score(own) or (
         isinstance(own, Pipeline)
         and isinstance(own.predictor, Linear)
         and own.encoder.reduction is None
@@ -54,8 +56,8 @@ def equation_of(model: Model) -> WrittenEquation:
     if not has_equation(model):
         raise InputError(
             f"This '{model.family}' model is no single weighted sum of its columns' terms, so it has no "
-            "equation. Those of logistic, linear, cox, fine_gray, ridge, lasso and gam do, unless behind "
-            "Isomap."
+            "equation. Those of logistic, linear, cox, fine_gray, ridge, lasso, gam, sparse_regression and "
+            "points do, unless behind Isomap."
         )
     assert isinstance(pipeline, Pipeline)
     assert isinstance(pipeline.predictor, Linear)
@@ -65,6 +67,11 @@ def equation_of(model: Model) -> WrittenEquation:
     weighed = np.flatnonzero(weights.any(axis=1))
     read = np.union1d(encoder.source[weighed], encoder.source[encoder.factors]).tolist()
     bases = {j: basis for j in read if (basis := encoder.basis(j, model.features[j]))}
+    variables = {j: _variable(model.features[j], basis, model.conventions) for j, basis in bases.items()}
+    if isinstance(link, Calibrated):
+        points = feature_points(pipeline, model.features)
+        total = Score(intercept=link.bias.item(), terms=[], points=points, per_point=link.weights.item())
+        return WrittenEquation(link="logit", variables=list(variables.values()), scores=[total])
     strata = None
     if isinstance(link, StratifiedIncidence):
         strata = int(encoder.source[np.abs(weights[:, -1]).argmax()])
@@ -87,7 +94,6 @@ def equation_of(model: Model) -> WrittenEquation:
         )
         for name, intercept, own in zip(_score_names(model, link, len(bias)), bias, weights.T, strict=True)
     ]
-    variables = {j: _variable(model.features[j], basis, model.conventions) for j, basis in bases.items()}
     more = (
         _survival(link, None if strata is None else variables[strata])
         if isinstance(link, SurvivalLink)
@@ -98,8 +104,8 @@ def equation_of(model: Model) -> WrittenEquation:
 
 def _variable(feature: Feature, basis: Basis, conventions: Conventions) -> Variable:
     more: dict[str, Any] = {}
-    if isinstance(basis, Dummies):
-        more["levels"] = [basis.reference, *basis.levels]
+    if isinstance(basis, Dummies | LevelBands):
+        more["levels"] = [basis.reference, *basis.levels] if isinstance(basis, Dummies) else [*basis.levels]
         more["aliases"] = _aliases(feature, more["levels"], conventions)
     else:
         declared = [(code, code) for code in declared_numbers(conventions.missing, conventions.decimal)]

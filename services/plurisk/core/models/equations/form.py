@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from plurisk.core.cohort.bases import Transform
+from plurisk.core.models.card import FeaturePoints
 from plurisk.core.values import Result
 
 LinkName = Literal["identity", "logit", "softmax", "hazards", "subdistribution"]
@@ -52,12 +53,14 @@ class Curve(Result):
 
 
 class Score(Result):
-    """The sum of the `intercept`, the `terms` and the `curves`."""
+    """The sum of the `intercept`, the `terms`, the `curves`, and `per_point` times the `points`."""
 
     of: str | None = Field(None, description="The class, or the competing event, that it is for.")
     intercept: float
     terms: list[WeightedTerm]
     curves: list[Curve] = Field(default_factory=list)
+    points: list[FeaturePoints] = Field(default_factory=list)
+    per_point: float = 0
 
 
 class Baseline(Result):

@@ -11,6 +11,7 @@ import numpy as np
 
 from plurisk.core.cohort.bases import transformed
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.models.card import Band, FeaturePoints
 from plurisk.core.models.equations.form import Baseline, Curve, Factor, Score, Variable, WrittenEquation
 from plurisk.core.tables.table import match
 
@@ -57,6 +58,9 @@ def _score(score: Score, variables: dict[str, Variable]) -> str:
         ),
         *(_curve(curve, variables[curve.feature]) for curve in score.curves),
     ]
+    if score.points:
+        total = "\n    + ".join(_points(own, variables[own.feature]) for own in score.points)
+        parts.append(f"{_number(score.per_point)} * (\n    {total})")
     sums = [
         "\n  + ".join(parts[k : k + _TERMS_IN_BRACKETS]) for k in range(0, len(parts), _TERMS_IN_BRACKETS)
     ]
@@ -96,6 +100,17 @@ def _curve(curve: Curve, variable: Variable) -> str:
     ]
     ends = f"WHEN {x} IS NULL THEN {_number(curve.missing)} WHEN {x} <= {_number(points[0][0])}"
     return f"CASE {ends} THEN {_number(points[0][1])} {' '.join(stretches)} ELSE {_number(points[-1][1])} END"
+
+
+def _points(own: FeaturePoints, variable: Variable) -> str:
+    def test(band: Band) -> str:
+        if band.levels is not None:
+            return _among(variable, band.levels)
+        return f"{_measured(variable)} {'IS NOT NULL' if band.high is None else f'< {_number(band.high)}'}"
+
+    *bands, missing = own.bands
+    cases = " ".join(f"WHEN {test(band)} THEN {band.points}" for band in bands)
+    return f"CASE {cases} ELSE {missing.points} END"
 
 
 def _measured(variable: Variable) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from plurisk.core.cohort.bases import Spline
+from plurisk.core.models.card import FeaturePoints
 from plurisk.core.models.equations.form import Curve, Score, Variable, WrittenEquation
 from plurisk.core.wording import shortened
 
@@ -33,6 +34,7 @@ def as_text(equation: WrittenEquation, title: str) -> str:
         name = "score" if len(scores) == 1 else f"score {k}" + (f" ({_line(score.of)})" if score.of else "")
         parts.append(list(_score_lines(name, score)))
         parts += [list(_curve_lines(curve)) for curve in score.curves]
+        parts += [list(_points_lines(own)) for own in score.points]
     if any(variable.levels for variable in equation.variables):
         parts.append(["A term such as [sex = F] is 1 if that is so, and otherwise 0."])
     if splines := [variable for variable in equation.variables if variable.knots]:
@@ -72,6 +74,14 @@ def _score_lines(name: str, score: Score) -> Iterator[str]:
         text = f"[{text}]" if any(factor.level is not None for factor in term.factors) else text
         yield f"  {'-' if term.coefficient < 0 else '+'} {digits(abs(term.coefficient))} * {text}"
     yield from (f"  + f({_line(curve.feature)})" for curve in score.curves)
+    if score.points:
+        yield f"  + {digits(score.per_point)} * the total of the points"
+
+
+def _points_lines(own: FeaturePoints) -> Iterator[str]:
+    yield f"Points for {_line(own.feature)}:"
+    for label, band in zip(own.labels(digits), own.bands, strict=True):
+        yield f"  {' '.join(label.split())}: {band.points}"
 
 
 def _curve_lines(curve: Curve) -> Iterator[str]:
