@@ -1,5 +1,7 @@
 """The client against the live service."""
 
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -189,3 +191,41 @@ def test_keys_lists_and_deletion(client, dataset):
     client.jobs.delete(first.job)
     assert made.id not in {one.id for one in client.datasets.list()}
     assert [event.action for event in client.audit_events(resource=made)] == ["delete", "read"]
+
+
+def test_results_are_found_by_name_label_dataset_and_time(client, dataset):
+    before = datetime.now()
+    tagged = client.datasets.upload(COHORT.head(60), labels={"ward": "icu & hdu"}).wait()
+    model = client.models.create(tagged, "died", "ridge", **QUESTION, name="first", labels=["draft"]).wait()
+    assert (tagged.labels, model.name, model.labels) == ({"ward": "icu & hdu"}, "first", ["draft"])
+    assert [one.id for one in client.datasets.list(labels={"ward": "icu & hdu"})] == [tagged.id]
+    assert [one.id for one in client.models.list(dataset=tagged, created_after=before)] == [model.id]
+    assert [job.id for job in client.jobs.list(kind="model", name="first", labels=["draft"])] == [
+        model.job_id
+    ]
+    assert list(client.models.list(dataset=dataset, name="first")) == []
+
+
+def test_a_remedy_gives_the_keywords_to_send_next(client, tmp_path):
+    (file := tmp_path / "labs.csv").write_text("crp,age\n<0.5,60\n3.1,71\n12.5,55\n4.2,48\n")
+    with pytest.raises(ProblemError) as refusal:
+        client.datasets.upload(file).wait()
+    mended = client.datasets.upload(file, **refusal.value.remedies[0].applied_to({})).wait()
+    assert client.datasets.rows(mended)["crp"].tolist()[1:] == [3.1, 12.5, 4.2]
+
+
+def test_a_table_one_is_a_frame_by_group(client, dataset):
+    table = client.datasets.summary(dataset, by="died", columns=["age"]).by_group()
+    assert table["mean"].tolist() == pytest.approx([COHORT.age.mean(), *COHORT.groupby("died").age.mean()])
+
+
+def test_a_sample_size_is_planned_without_data(client):
+    assert client.sample_size(25, r_squared=0.2, mean=1.9, standard_deviation=0.6).needed == 918
+
+
+def test_a_consensus_is_the_mean_of_the_members(client, found):
+    consensus = client.rashomon_sets.consensus(found, bootstraps=0).wait()
+    risks = [client.models.predict(one.model_id, COHORT.head())["value"] for one in found.members]
+    assert client.models.predict(consensus, COHORT.head())["value"].tolist() == pytest.approx(
+        np.mean(risks, 0)
+    )

@@ -60,7 +60,7 @@ class RashomonSet(rashomon_sets.RashomonSet, Tabular):
 
 
 class Study(studies.Study, Tabular):
-    """Its tables include `findings` and `missing`."""
+    """Its tables include `missing` and `sample_size.criteria`."""
 
 
 class Review(reviews.Review, Tabular):

@@ -6,6 +6,7 @@ from plurisk.core.findings.names import metric_name
 from plurisk.core.wording import counted, interval, joined, listed, named
 from plurisk.reports.layout import Column, Section, Table
 from plurisk.reports.sections.methods import Methods
+from plurisk.reports.sections.model_building import building, terms
 from plurisk.reports.sections.record import settings_text
 
 # Each item's topic, and what it needs that no file holds.
@@ -108,8 +109,8 @@ def _of_methods(methods: Methods) -> dict[str, str]:
         "10": f"{size.message} It was worked out after the analysis." if size else "",
         "11": methods.missing,
         "12a": f"{methods.resampling} {methods.second_cohort}".strip(),
-        "12b": methods.terms or "Each member's own card says how it reads the predictors.",
-        "12c": methods.building + f" Settings: {settings_text(model.settings)}." * fitted,
+        "12b": terms(model) or "Each member's own card says how it reads the predictors.",
+        "12c": building(model, methods.search) + f" Settings: {settings_text(model.settings)}." * fitted,
         "12d": f"The sites of {named(model.fold_by)} were left out in turn."
         if model.fold_by
         else "No site was left out in turn, and differences between sites were not measured.",

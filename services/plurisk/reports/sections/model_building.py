@@ -1,0 +1,114 @@
+"""How a model was built, in a paper's words. Each sentence is read from its body."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from plurisk.core.cohort.labels import Phrases
+from plurisk.core.findings.names import family_name, metric_name
+from plurisk.core.wording import counted, joined, listed, named, plain
+from plurisk.schemas.models import FittedModel
+from plurisk.schemas.rashomon_sets import RashomonSet
+
+_TUNED = {"penalty": "penalty", "cost": "cost", "epochs": "number of epochs"}
+_TREES = ("xgboost", "random_forest")
+_BY_HAZARD = ("cox", "neural_cox", "fine_gray")
+
+
+def building(model: FittedModel, search: RashomonSet | None) -> str:
+    """`search` is the one whose members a combined model averages, if it is at hand."""
+    if model.origin == "combined":
+        return _averaging(model, search)
+    if model.origin != "fitted":
+        return f"The model was {model.origin}, and not fitted here."
+    return f"The model was {fitting(model)}. {_choosing(model)}".strip()
+
+
+def fitting(model: FittedModel) -> str:
+    """`fitted by Cox regression to all of follow-up, with Efron's method for ties`."""
+    settings, phrases, how = model.settings, Phrases.of(model), []
+    if model.outcome.type == "time_to_event":
+        by_hazard = model.family in _BY_HAZARD or settings.get("likelihood") == "cox"
+        how.append("to all of follow-up" if by_hazard else "to the censoring-weighted status at the horizon")
+        if by_hazard and phrases.competing and model.family != "fine_gray":
+            how.append("with a cause-specific hazard for each event")
+    if ties := settings.get("ties"):
+        how.append(f"with {str(ties).capitalize()}'s method for ties")
+    if strata := settings.get("strata"):
+        how.append(f"stratified by {phrases.feature(str(strata))}")
+    if model.standard_errors == "robust":
+        how.append("with sandwich standard errors")
+    if separated := [name for one in model.warnings if one.code == "separation" for name in one.columns]:
+        how.append(f"with a weak penalty on {named(*separated)}, because of separation")
+    return f"fitted by {_families([model.family])} {', '.join(how)}".strip()
+
+
+def terms(model: FittedModel) -> str:
+    """How the predictors entered. Empty unless one family fitted it."""
+    settings: Mapping[str, Any] = model.settings
+    feature = Phrases.of(model).feature
+    if model.origin != "fitted":
+        return ""
+    if reduce := settings.get("reduce"):
+        method = "Isomap" if reduce["method"] == "isomap" else reduce["method"].upper()
+        return f"The predictors were reduced to at most {reduce['components']} components by {method}."
+    if model.family in _TREES:
+        return "Numbers entered as measured, and categories by their levels."
+    shaped = [f"{feature(name)} as its {how}" for name, how in settings.get("transforms", {}).items()]
+    for name, knots in (model.knots or {}).items():
+        places = joined([plain(knot, 4) for knot in knots])
+        shaped.append(f"{feature(name)} as a restricted cubic spline (knots at {places})")
+    usual = "as straight lines" if model.coefficients else "standardised"
+    usual = "as penalised smooth curves" if model.family == "gam" else usual
+    text = f"The model took {listed(shaped)}. Any other numbers" if shaped else "Numbers"
+    text += f" entered {usual}, and categories as indicators of their levels."
+    if pairs := [" with ".join(map(feature, pair)) for pair in settings.get("interactions", [])]:
+        text += f" There {'were interactions' if pairs[1:] else 'was an interaction'} of {listed(pairs)}."
+    return text
+
+
+def _choosing(model: FittedModel) -> str:
+    request, settings = model.provenance.request, model.settings
+    if not isinstance(asked := request.get("model"), dict):
+        among = f" among {model.selection.candidates:,} candidates" if model.selection else ""
+        searched = model.selection.candidates > 1 if model.selection else "trials" in request
+        return f"A search chose it{among} on the same folds that score it, which flatters it." * searched
+    tuned = [words for name, words in _TUNED.items() if settings.get(name) and not asked.get(name)]
+    linear = settings.get("hidden_layers") == 0 or settings.get("activation") == "identity"
+    if not tuned or linear or any(notice.code == "no_early_stopping" for notice in model.warnings):
+        return ""
+    return f"Each fit chose its {joined(tuned)} on held-out parts of its own training rows."
+
+
+def _averaging(model: FittedModel, search: RashomonSet | None) -> str:
+    count = len(model.parent_ids)
+    text = f"The model is the plain average of {counted(count, 'model')}" if count > 1 else "The model is one"
+    if search is None:
+        text += " that a search chose."
+    else:
+        text += (
+            f" ({_families(one.family for one in search.members)}) chosen among {len(search.trials):,} "
+            f"candidates ({_families(one.family for one in search.trials)}), which were ranked by their "
+            f"out-of-fold {metric_name(search.metric, within=True)}."
+        )
+    if search and search.keep.rule == "indistinguishable":
+        text += (
+            " A member had to beat the average, be roughly calibrated, and trail the best candidate by no "
+            "more than chance or a trivial amount"
+        )
+        text += "." if count > 1 else "; failing that, the best candidate stood alone."
+    text += " To allow for that choice, each fold was predicted by members chosen without its scores."
+    if search and search.selection:
+        text += (
+            " The best candidate's score was corrected for its selection by bootstrapping the out-of-fold "
+            "predictions."
+        )
+    if refits := model.settings.get("bootstraps"):
+        text += f" Patients' intervals come from {refits} refits of the members to bootstrap samples."
+    return text
+
+
+def _families(families: Iterable[str]) -> str:
+    """Each once, within a sentence."""
+    names = map(family_name, dict.fromkeys(families))
+    proper = ("Cox", "Fine", "SVM", "XGBoost")
+    return joined([name if name.startswith(proper) else name[0].lower() + name[1:] for name in names])
