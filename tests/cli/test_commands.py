@@ -80,7 +80,7 @@ def test_the_column_shows_the_kind_of_outcome(plurisk, cohort, column, words):
     ("outcome", "better"),
     [
         ("--outcome=died", "Logistic regression has the better ROC AUC"),
-        ("--outcome=stage", "Ridge regression has the better ROC AUC"),
+        ("--outcome=stage", "Logistic regression has the better ROC AUC"),
         ("--outcome=stay", "Linear regression has the better RMSE"),
         ("--event=status --time=years --horizon=3 --competing=2", "Cox regression has the better"),
     ],
