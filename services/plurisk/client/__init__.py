@@ -1,5 +1,6 @@
 """The Python client."""
 
+from plurisk.client.alternatives import Alternatives
 from plurisk.client.client import Client
 from plurisk.client.errors import (
     ClientError,
@@ -24,6 +25,7 @@ from plurisk.client.results import (
 )
 
 __all__ = [
+    "Alternatives",
     "BatchPrediction",
     "Client",
     "ClientError",

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Self, Unpack
 
+from plurisk.client.alternatives import AlternativesCollection
 from plurisk.client.analyses import Evaluations, Explanations
 from plurisk.client.collection import Collection
 from plurisk.client.datasets import Datasets
@@ -47,6 +48,7 @@ class Client:
         self.jobs = Jobs(transport, progress)
         self.datasets = Datasets(transport, self.jobs)
         self.studies = Studies(transport, self.jobs)
+        self.alternatives = AlternativesCollection(transport, self.jobs)
         self.models = Models(transport, self.jobs)
         self.rashomon_sets = RashomonSets(transport, self.jobs)
         self.explanations = Explanations(transport, self.jobs)

@@ -28,6 +28,9 @@ def study(
     bootstraps: Annotated[
         int | None, typer.Option(help="Refits for patients' intervals, by default 100. 0 turns them off.")
     ] = None,
+    score: Annotated[
+        int | None, typer.Option(min=1, max=20, help="Also make a points score of up to this many features.")
+    ] = None,
     trials: Annotated[int | None, _searching("How many models to try, by default 160.", min=1)] = None,
     families: Annotated[
         list[str] | None,
@@ -45,13 +48,13 @@ def study(
     own = {"subgroups": subgroup, "members": members, "bootstraps": bootstraps}
     search = (families, metric, top, within, racing, search_space)
     if all(value is None or value is False for value in (trials, *search, class_)):
-        return run_study(file, question, reading, report, validation, {"threshold": threshold, **own})
-    if validation or any(value is not None for value in own.values()):
+        return run_study(file, question, reading, report, validation, {"threshold": threshold, **own}, score)
+    if validation or score or any(value is not None for value in own.values()):
         from plurisk.core.errors import InputError
 
         raise InputError(
             "A search's flags, such as --trials and --family, run a random search in place of the study, so "
-            "they can't go with --validation, --subgroup, --members or --bootstraps."
+            "they can't go with --validation, --subgroup, --members, --bootstraps or --score."
         )
     return run_search(file, question, reading, report, trials or _TRIALS, *search, threshold, class_)
 
@@ -63,9 +66,11 @@ def run_study(
     report: Path | None,
     validation: Path | None,
     own: dict[str, Any],
+    score: int | None = None,
 ) -> None:
     """`own` holds the fields of the request that a study alone has."""
     from plurisk.cli.report_file import report_path
+    from plurisk.cli.score import check_score, present_score
     from plurisk.cli.session import open_session
 
     path = report_path(file, report, "study")
@@ -75,10 +80,14 @@ def run_study(
         studies, dataset = session.client.studies, session.upload(file, reading)
         request = session.request(dataset, **own)
         _check_threshold(own["threshold"], request["outcome"])
+        if score:
+            check_score(request["outcome"], file, path)
         second = session.upload_second(validation, reading) if validation else None
         made = session.started(studies.create(dataset, validation=second, **request)).wait()
         ids = [dataset.id, *([second.id] if second else []), made.id]
         session.present(studies.report(made, path), ids, notices=made.warnings, findings=made.findings)
+        if score:
+            present_score(session, made, score, path)
 
 
 def _check_threshold(threshold: float | None, outcome: dict[str, Any]) -> None:
