@@ -217,7 +217,10 @@ NAMES: dict[str, dict[str, str]] = {
     "plurisk.core.survival": {"Curve": "plurisk.core.models.survival:SurvivalCurve"},
     "plurisk.core.training": {"finite_predictions": "plurisk.core.families.recipe:finite_predictions"},
     "plurisk.jobs.plans": {"Wish": "plurisk.jobs.plans:DeviceChoice"},
-    "plurisk.jobs.schedule": {"add_steps": "plurisk.jobs.growth:add_steps"},
+    "plurisk.jobs.schedule": {
+        "UNFINISHED": "plurisk.store.tables:UNFINISHED",
+        "add_steps": "plurisk.jobs.growth:add_steps",
+    },
     "plurisk.jobs.submission": {"Work": "plurisk.jobs.plans:JobPlan"},
     "plurisk.reports.pages.explanation": {
         "explanation_findings": "plurisk.reports.old_findings:explanation_findings"

@@ -25,7 +25,7 @@ from plurisk.core.studies.missingness import MissingFeature, informative_gaps_fi
 from plurisk.core.studies.stability import Stability, stability_finding
 from plurisk.core.studies.verdict import Verdict, verdict_finding, verdict_of
 from plurisk.core.values import Finding, Floats, Notice
-from plurisk.core.wording import named
+from plurisk.core.wording import counted, named
 from plurisk.reports.findings import cohort_findings, members_of, notices_of, scores_of, set_threshold
 from plurisk.schemas.evaluations import Evaluation
 from plurisk.schemas.models import FittedModel
@@ -139,13 +139,15 @@ def _second_cohort(parts: StudyParts, threshold: float | None) -> list[Finding]:
     found = _performance(parts, validation, threshold)
     if across := validation.across_models:
         found.append(pair_finding(*parts.leading_scores(validation), across.differences[0], across))
+    patients = counted(validation.models[0].patients, "patient")
+    opening = f"The consensus was also judged on a second cohort of {patients}."
     return [
         Finding(
             code="second_cohort",
-            message=f"In the second cohort: {one.message}",
+            message=f"{'In the second cohort:' if place else opening} {one.message}",
             values={"finding": one.code, **one.values},
         )
-        for one in found
+        for place, one in enumerate(found)
     ]
 
 

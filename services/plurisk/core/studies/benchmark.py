@@ -61,7 +61,7 @@ def benchmark_finding(
     """`across` sets the benchmark, first of all, against the consensus."""
     if isinstance(family, Ridge):
         kind = "Cox regression" if family.likelihood == "cox" else "regression"
-        what = f"a {kind} with a ridge penalty, since there are too few patients for its terms to do without"
+        what = f"a {kind} with a ridge penalty, as the cohort is too small for so many terms without one"
     else:
         kind = "Cox" if isinstance(family, Cox) else family.family
         what = f"a plain {kind} regression" + (", with splines" if getattr(family, "splines", None) else "")
