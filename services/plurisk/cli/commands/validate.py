@@ -1,0 +1,100 @@
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from plurisk.cli import flags
+from plurisk.cli.messages import Places
+
+PLACES: Places = {
+    ("model", "column"): "--score",
+    ("model", "scale"): "--scale",
+    ("model",): "--settings",
+    ("over_time", "column"): "--over-time",
+    ("over_time", "period"): "--period",
+    ("over_time", "delay_days"): "--delay-days",
+    ("thresholds",): "--threshold",
+    ("subgroups",): "--subgroup",
+    ("method",): "--recalibrate",
+}
+
+
+def _model(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="The model (give one)")
+
+
+def validate(
+    context: typer.Context,
+    file: flags.File,
+    *,
+    report: flags.ReportFile = None,
+    score: Annotated[str | None, _model("A column that holds each patient's prediction.")] = None,
+    equation: Annotated[Path | None, _model("A JSON file with a regression's coefficients.")] = None,
+    xgboost: Annotated[Path | None, _model("A JSON file that XGBoost saved.")] = None,
+    archive: Annotated[Path | None, _model("An archive from another plurisk service.")] = None,
+    scale: Annotated[
+        Literal["probability", "percent", "log_odds", "points", "value"] | None,
+        typer.Option(help="What --score holds. By default a probability, or a continuous outcome's value."),
+    ] = None,
+    settings: Annotated[Any, flags.json_option('The model\'s other settings: {"rounds": 120}.')] = None,
+    over_time: Annotated[str | None, typer.Option(help="A column of dates, to look for drift along.")] = None,
+    period: Annotated[Literal["month", "quarter", "year"], typer.Option(help="For --over-time.")] = "quarter",
+    delay_days: Annotated[
+        float, typer.Option(help="For --over-time: how long an outcome takes to be known.")
+    ] = 0,
+    threshold: Annotated[
+        list[float] | None, typer.Option(help="A risk at which you act, such as 0.2. Repeatable.")
+    ] = None,
+    subgroup: Annotated[list[str] | None, typer.Option(help="A column to group by. Repeatable.")] = None,
+    recalibrate: Annotated[
+        Literal["intercept", "slope", "auto"] | None,
+        typer.Option(help="Also mend the model on this cohort, and compare the two."),
+    ] = None,
+) -> None:
+    """Check a score or a model that you already use on your own patients, and over time."""
+    from plurisk.cli.report_file import report_path
+    from plurisk.cli.session import open_session
+    from plurisk.core.errors import InputError
+
+    question, reading = context.obj
+    path, spec = report_path(file, report, "validate"), _spec(score, scale, equation, xgboost, archive)
+    if delay_days and over_time is None:
+        raise InputError("--delay-days goes with --over-time.")
+    with open_session(question, PLACES) as session:
+        client, dataset = session.client, session.upload(file, reading)
+        if score is not None:
+            spec["scale"] = scale or (
+                "value" if session.outcome(dataset)["type"] == "continuous" else "probability"
+            )
+        request = session.request(dataset, model=spec | (settings or {}))
+        models = [session.started(client.models.create(dataset, **request)).wait()]
+        if recalibrate:
+            mending = client.models.recalibrate(
+                models[0], dataset, recalibrate, folds=question.folds, seed=question.seed
+            )
+            models.append(session.started(mending).wait())
+        asked: dict[str, Any] = {"thresholds": threshold, "subgroups": subgroup, "seed": question.seed}
+        if over_time is not None:
+            asked["over_time"] = {"column": over_time, "period": period, "delay_days": delay_days}
+        evaluation = session.started(client.evaluations.create(models, **asked)).wait()
+        client.evaluations.report(evaluation, path)
+        ids = [result.id for result in (dataset, *models, evaluation)]
+        session.present(path, ids, notices=[*models[0].warnings, *evaluation.warnings])
+
+
+def _spec(
+    score: str | None, scale: str | None, equation: Path | None, xgboost: Path | None, archive: Path | None
+) -> dict[str, Any]:
+    """Read before a service is started."""
+    from plurisk.client.own_models import FileFamily, model_in_file
+    from plurisk.core.errors import InputError
+
+    files: dict[FileFamily, Path | None] = {"equation": equation, "xgboost_file": xgboost, "archive": archive}
+    if sum(one is not None for one in (score, *files.values())) != 1:
+        raise InputError("Give the model with one of --score, --equation, --xgboost and --archive.")
+    if scale and score is None:
+        raise InputError("--scale goes with --score.")
+    for family, path in files.items():
+        if path is not None:
+            return model_in_file(path, family)
+    return {"family": "score", "column": score}

@@ -1,0 +1,8 @@
+"""One file for each way of bringing a model that was made elsewhere. Nothing is fitted."""
+
+from plurisk.core.families.imported.archived import Archived
+from plurisk.core.families.imported.equation import Equation
+from plurisk.core.families.imported.score import ColumnScore
+from plurisk.core.families.imported.xgboost_file import XGBoostFile
+
+AnyImport = Equation | ColumnScore | XGBoostFile | Archived

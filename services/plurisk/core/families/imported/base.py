@@ -1,0 +1,144 @@
+"""What every import provides, and how it becomes a model of a question."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from pydantic import JsonValue
+
+from plurisk.core.cohort.cohort import Cohort
+from plurisk.core.cohort.features import Feature
+from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.outcomes import Observed, Outcome, TimeToEvent
+from plurisk.core.cohort.preparation import PreparedCohort, design_cohort
+from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.times import converted, duration
+from plurisk.core.errors import InputError, quoted
+from plurisk.core.models.function import PredictionFunction
+from plurisk.core.models.model import Model, Uncertainty
+from plurisk.core.tables.table import Conventions, Table, label, match
+from plurisk.core.values import Notice, Spec
+
+
+@dataclass(frozen=True)
+class Brought:
+    """`function` reads a matrix of `features`, which are named as the table spells them.
+
+    Their levels are the model's own, whether or not this cohort has them. A model that `needs_every_value`
+    leaves out the rows with a gap. `made_from` holds the SHA-256 of datasets that it is known to have seen.
+    """
+
+    features: tuple[Feature, ...]
+    function: PredictionFunction
+    conventions: Conventions
+    warnings: list[Notice] = field(default_factory=list)
+    uncertainty: Uncertainty | None = None
+    needs_every_value: bool = False
+    made_from: tuple[str, ...] = ()
+
+
+class Import(Spec):
+    family: str
+
+    @abstractmethod
+    def bring(self, table: Table, observed: Observed) -> Brought:
+        """Pointers in errors are relative to the settings."""
+
+    def settings(self) -> dict[str, JsonValue]:
+        """What a model's body shows. A file's content is given by its hash."""
+        return self.model_dump(mode="json", exclude={"family"}, exclude_defaults=True)
+
+
+def import_model(spec: Import, table: Table, question: Question) -> tuple[Model, PreparedCohort, Brought]:
+    """The model, and the cohort that it is validated on."""
+    observed = question.outcome.read(table)
+    try:
+        brought = spec.bring(table, observed)
+    except InputError as error:
+        error.pointer = error.pointer if error.pointer == "/dataset_id" else f"/model{error.pointer}"
+        raise
+    names = [feature.name for feature in brought.features]
+    if len(set(names)) < len(names):
+        raise InputError("The model names one column of the dataset in two ways.", "/model")
+    listed = [table.find(name, "/features").name for name in question.features or names]
+    excluded = [table.find(name, "/exclude").name for name in question.exclude]
+    if unwanted := [name for name in names if name not in listed or name in excluded]:
+        raise InputError(
+            f"The model reads {quoted(unwanted)}, which the question leaves out. An imported model names its "
+            "own features, so give neither features nor exclude.",
+            "/features",
+        )
+    own = {name: getattr(question, name) for name in Question.model_fields} | {"features": names}
+    own["missing"] = "drop_rows" if brought.needs_every_value else question.missing
+    if own["missing"] == "multiple":
+        raise InputError(
+            "Nothing is fitted, so there is nothing to pool. Use impute or drop_rows.", "/missing"
+        )
+    prepared = prepare_for(table, Question(**own), brought.features, brought.conventions)
+    model = Model(
+        spec.family,
+        prepared.question,
+        brought.features,
+        observed.target.classes,
+        brought.conventions,
+        brought.function,
+        brought.uncertainty,
+    )
+    return model, prepared, brought
+
+
+def prepare_for(
+    table: Table, question: Question, features: tuple[Feature, ...], conventions: Conventions
+) -> PreparedCohort:
+    """The cohort as an existing model reads it: with that model's levels, and even with constant columns."""
+    matrix = read_dataset(table, features, conventions).matrix
+    names = [feature.name for feature in features]
+    coded = [feature.name for feature in features if feature.levels is not None]
+    read = {"features": names, "exclude": [], "categorical": coded}
+    # The model has said how each column is read, so only those with a single value may be passed over.
+    design = design_cohort(table, question.model_copy(update=read))
+    kept = np.ones(len(design.rows), dtype=bool)
+    if question.missing == "drop_rows":
+        kept = table.complete(table.find(name).name for name in names)[design.rows]
+    if not kept.all():
+        empty = [name for name in names if not table.find(name).distinct]
+        raise InputError(
+            f"{quoted(empty)} is empty, and the model leaves out rows with a gap.", "/dataset_id"
+        )
+    design = replace(
+        design,
+        question=design.question.model_copy(update=read),
+        warnings=[notice for notice in design.warnings if notice.code != "constant_column"],
+    )
+    matrix = matrix[design.rows]
+    gaps = np.isnan(matrix).sum(axis=0).tolist()
+    here = tuple(replace(feature, missing=count) for feature, count in zip(features, gaps, strict=True))
+    return PreparedCohort(design, Cohort(here, matrix, design.target, design.patients), conventions)
+
+
+def check_outcome(theirs: Outcome, ours: Outcome, *, any_horizon: bool = False) -> None:
+    """The columns' names and codes may differ between hospitals, but not what is predicted."""
+    if theirs.type != ours.type:
+        raise InputError(f"The model predicts a {theirs.type} outcome, and the question's is {ours.type}.")
+    if theirs.type == "multiclass" and ours.type == "multiclass":
+        classes, wanted = (list(map(label, one.classes or [])) for one in (theirs, ours))
+        if len(classes) != len(wanted) or any(
+            not match(a, [b]) for a, b in zip(classes, wanted, strict=True)
+        ):
+            raise InputError(
+                f"The model's classes are {quoted(classes, 50)}, in this order. Give them in outcome.classes."
+            )
+    if any_horizon or not (isinstance(theirs, TimeToEvent) and isinstance(ours, TimeToEvent)):
+        return
+    if not np.isclose(theirs.horizon * time_factor(theirs, ours), ours.horizon, rtol=1e-9, atol=0):
+        raise InputError(
+            f"The model gives the risk by {duration(theirs.horizon, theirs.unit)}, and the question's "
+            f"horizon is {duration(ours.horizon, ours.unit)}. Ask about the same horizon."
+        )
+
+
+def time_factor(theirs: Outcome | None, ours: Outcome) -> float:
+    """From the model's unit of time to the question's, or 1 unless both are known."""
+    if isinstance(theirs, TimeToEvent) and isinstance(ours, TimeToEvent) and theirs.unit and ours.unit:
+        return float(converted(np.array(1e9), theirs.unit, ours.unit)) / 1e9
+    return 1.0

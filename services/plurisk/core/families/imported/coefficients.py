@@ -1,0 +1,143 @@
+"""An equation as a paper prints it, and the same written out term by term."""
+
+import re
+from collections import defaultdict
+
+from pydantic import Field
+
+from plurisk.core.cohort.bases import Transform
+from plurisk.core.cohort.entries import NEW_LEVEL, entry
+from plurisk.core.cohort.features import Feature
+from plurisk.core.cohort.matrix import check_dataset
+from plurisk.core.cohort.outcomes import Code, occurring
+from plurisk.core.errors import InputError, pointer_to, quoted
+from plurisk.core.models.equations.form import Factor, Score, Variable, WeightedTerm
+from plurisk.core.tables.table import Table, label, match
+from plurisk.core.values import Notice, Spec
+from plurisk.core.wording import by_count, counted
+
+
+class Coefficients(Spec):
+    intercept: float | None = Field(None, description="For Cox, minus the score of the average patient.")
+    coefficients: dict[str, float | list[float] | dict[str, float]] = Field(
+        default_factory=dict,
+        max_length=20_000,
+        description="By column: a number, a spline's list, or one for each level. A key may also be a level, "
+        "`race = 2`, or a product, `age * smoke`.",
+    )
+    transforms: dict[str, Transform] = Field(default_factory=dict)
+    splines: dict[str, list[float]] = Field(
+        default_factory=dict, description="The knots of restricted cubic splines, as in R's rms."
+    )
+    reference: dict[str, Code] = Field(
+        default_factory=dict, description="By default, the one level that has no coefficient."
+    )
+    imputed: dict[str, float | str] = Field(
+        default_factory=dict, description="What stands in for a gap. By default, this cohort's usual value."
+    )
+
+    def written_out(self, table: Table) -> tuple[list[Variable], list[Score], list[Notice]]:
+        if self.intercept is None and not getattr(self, "baseline_survival", None):
+            raise InputError("Give the equation's intercept, even if it is 0.", "/intercept")
+        terms = [term for key in self.coefficients for term in self._terms(key, table)]
+        named: defaultdict[str, dict[str | None, None]] = defaultdict(dict)
+        bends: defaultdict[str, int] = defaultdict(int)
+        for factor in (factor for term in terms for factor in term.factors):
+            named[factor.feature][factor.level] = None
+            bends[factor.feature] = max(bends[factor.feature], factor.bend)
+        options = {}
+        for option in ("transforms", "splines", "reference", "imputed"):
+            own = getattr(self, option)
+            options[option] = {table.find(key, pointer_to(f"/{option}", key)).name: own[key] for key in own}
+            if unused := [name for name in options[option] if name not in named]:
+                raise InputError(f"{option} names {quoted(unused)}, without a coefficient.", f"/{option}")
+        variables, warnings = [], []
+        for name, levels in named.items():
+            knots, reference = options["splines"].get(name, []), options["reference"].get(name)
+            if bends[name] != max(len(knots) - 2, 0):
+                raise InputError(
+                    f"'{name}' has {counted(bends[name] + 1, 'coefficient')} and "
+                    f"{counted(len(knots), 'knot')}. A spline has one coefficient fewer than its knots.",
+                    "/splines",
+                )
+            if None in levels and (len(levels) > 1 or reference is not None):
+                raise InputError(f"'{name}' is used both as a number and by its levels.", "/coefficients")
+            if None in levels and not _reads_as_number(table, name):
+                raise InputError(
+                    f"Column '{name}' holds {quoted(table.codes(name)[1], 5)}, which aren't all numbers. "
+                    "For a category, give a coefficient for each level.",
+                    "/coefficients",
+                )
+            every = None
+            if None not in levels:
+                every, absent = _with_reference(table, name, [one for one in levels if one], reference)
+                warnings += absent
+            variables.append(
+                Variable(
+                    name=name,
+                    levels=every,
+                    imputed=options["imputed"].get(name),
+                    transform=options["transforms"].get(name),
+                    knots=knots,
+                )
+            )
+        return variables, [Score(intercept=self.intercept or 0, terms=terms)], warnings
+
+    def _terms(self, key: str, table: Table) -> list[WeightedTerm]:
+        pointer, given = pointer_to("/coefficients", key), self.coefficients[key]
+        first, *others = _factors(key, table, pointer)
+        if not isinstance(given, float) and (others or first.level is not None):
+            raise InputError("A level or a product has one coefficient.", pointer)
+        if isinstance(given, float):
+            return [WeightedTerm(name=key, coefficient=given, factors=[first, *others])]
+        if not given or (isinstance(given, dict) and not all(map(label, given))):
+            raise InputError(f"'{key}' has no coefficient, or a level without a name.", pointer)
+        each = (
+            [(Factor(feature=first.feature, bend=k), value) for k, value in enumerate(given)]
+            if isinstance(given, list)
+            else [(Factor(feature=first.feature, level=label(one)), value) for one, value in given.items()]
+        )
+        return [WeightedTerm(name=key, coefficient=value, factors=[factor]) for factor, value in each]
+
+
+def _factors(key: str, table: Table, pointer: str) -> list[Factor]:
+    """A column's own name wins, whatever signs it holds."""
+
+    def is_column(name: str) -> bool:
+        return bool(match(name, (column.name for column in table.columns)))
+
+    factors = []
+    for part in [key] if is_column(key) else re.split("[*×]", key):
+        name, _, level = (part, "", "") if is_column(part) else part.partition("=")
+        factors.append(Factor(feature=table.find(name.strip(), pointer).name, level=level.strip() or None))
+    return factors
+
+
+def _reads_as_number(table: Table, name: str) -> bool:
+    """Yes and no do, as 1 and 0."""
+    try:
+        check_dataset(table, [Feature(name)], table.conventions)
+    except InputError:
+        return False
+    return True
+
+
+def _with_reference(
+    table: Table, name: str, named: list[str], reference: Code | None
+) -> tuple[list[str], list[Notice]]:
+    """A misspelt level must not pass for the reference, so only one of the cohort's may go unnamed."""
+    levels = list(dict.fromkeys([*([] if reference is None else [label(reference)]), *named]))
+    feature = Feature(name, tuple(levels))
+    held = {one: entry(one, feature, table.conventions) for one in occurring(*table.codes(name))[1]}
+    unnamed = [one for one, position in held.items() if position == NEW_LEVEL]
+    if len(unnamed) > (reference is None):
+        raise InputError(
+            f"Column '{name}' holds {quoted(unnamed)}, and the equation's levels are {quoted(levels)}. Give "
+            "every level but the reference a coefficient, even if it is 0.",
+            "/coefficients",
+        )
+    absent = [one for position, one in enumerate(levels) if position not in held.values()]
+    message = f"No row has the {by_count(len(absent), 'level', 'levels')} {quoted(absent)} of '{name}'."
+    if unnamed:
+        message += f" '{unnamed[0]}' has no coefficient, so it is taken for the reference."
+    return [*unnamed, *levels], [Notice(code="absent_level", message=message, columns=[name])] * bool(absent)

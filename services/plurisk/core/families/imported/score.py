@@ -1,0 +1,67 @@
+"""Predictions that are already in the table, such as a vendor's."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, JsonValue
+
+from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.cohort.features import Feature
+from plurisk.core.cohort.outcomes import Observed
+from plurisk.core.cohort.times import numeric_column
+from plurisk.core.errors import InputError
+from plurisk.core.families.imported.base import Brought, Import
+from plurisk.core.models.imported_parts import GivenScore, Points
+from plurisk.core.models.links import Identity, Link, Probability, Sigmoid
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.tables.table import Table
+from plurisk.core.values import Notice
+
+Scale = Literal["probability", "percent", "log_odds", "points", "value"]
+
+# Each scale's link, and the score that means certainty.
+_SCALES: dict[Scale, tuple[Link, float | None]] = {
+    "probability": (Probability(), 1.0),
+    "percent": (Probability(), 100.0),
+    "log_odds": (Sigmoid(), None),
+    "points": (Points(), None),
+    "value": (Identity(), None),
+}
+
+
+class ColumnScore(Import):
+    """A column that holds each patient's prediction. Rows without one are left out."""
+
+    family: Literal["score"] = "score"
+    column: str
+    scale: Scale = Field(
+        "probability", description="Points only rank patients. `value` is for a continuous outcome."
+    )
+
+    def settings(self) -> dict[str, JsonValue]:
+        return {"column": self.column, "scale": self.scale}
+
+    def bring(self, table: Table, observed: Observed) -> Brought:
+        kind, name = observed.target.kind, numeric_column(table, self.column, "/column").name
+        if kind == "multiclass":
+            raise InputError("One column can't give a probability for each class. Ask about one class.")
+        if (kind == "continuous") != (self.scale == "value"):
+            scales = "'value'" if kind == "continuous" else "'probability', 'percent', 'log_odds' or 'points'"
+            raise InputError(f"For a {kind} outcome, the scale is {scales}.", "/scale")
+        (link, most), values = _SCALES[self.scale], table.numbers(name)
+        basis, values = GivenScore(name, most), values[~np.isnan(values)]
+        try:
+            basis.expand(values)
+        except InputError as error:
+            raise InputError(error.detail, "/scale") from None
+        if np.ptp(values) == 0:
+            raise InputError(f"Column '{name}' gives every patient the same score.", "/column")
+        warnings = []
+        if self.scale == "percent" and values.max() <= 1:
+            message = f"No value of '{name}' is above 1%. If 0.2 means 20%, the scale is 'probability'."
+            warnings.append(Notice(code="doubtful_scale", message=message, columns=[name]))
+        features = (Feature(name),)
+        predictor = Linear(np.array([[1 / (most or 1)]]), np.zeros(1))
+        function = Pipeline(Encoder.of(features, {0: basis}), predictor, link)
+        return Brought(features, function, table.conventions, warnings, needs_every_value=True)
