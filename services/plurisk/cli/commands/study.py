@@ -48,15 +48,16 @@ def study(
     own = {"subgroups": subgroup, "members": members, "bootstraps": bootstraps}
     search = (families, metric, top, within, racing, search_space)
     if all(value is None or value is False for value in (trials, *search, class_)):
-        return run_study(file, question, reading, report, validation, {"threshold": threshold, **own}, score)
-    if validation or score or any(value is not None for value in own.values()):
+        run_study(file, question, reading, report, validation, {"threshold": threshold, **own}, score)
+    elif validation or score or any(value is not None for value in own.values()):
         from plurisk.core.errors import InputError
 
         raise InputError(
             "A search's flags, such as --trials and --family, run a random search in place of the study, so "
             "they can't go with --validation, --subgroup, --members, --bootstraps or --score."
         )
-    return run_search(file, question, reading, report, trials or _TRIALS, *search, threshold, class_)
+    else:
+        run_search(file, question, reading, report, trials or _TRIALS, *search, threshold, class_)
 
 
 def run_study(
