@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.findings.names import family_name as family_name
-from plurisk.core.findings.names import metric_name as metric_name
 from plurisk.core.values import Finding
 
 

@@ -9,7 +9,7 @@ _CODES = {
     "Second cohort": ("second_cohort",),
     "Added value": ("added_value", "added_value_not_shown", "added_value_untested"),
     "Performance": ("no_signal", "signal", "member_no_signal", "selection"),
-    "The models": ("members", "distinct_models", "score_cost"),
+    "The models": ("members", "distinct_models", "score_cost", "rival", "markers"),
     "Calibration": ("calibrated", "miscalibrated", "calibration_imprecise", "calibration_of_models"),
     "Usefulness": ("useful", "not_shown_useful", "usefulness_untested"),
     "Which is better": ("better_model", "no_clear_difference"),

@@ -102,6 +102,8 @@ def _panel(panel: Panel, note: str, legend: Legend, y: Chart, size: tuple[int, i
     room = 0.4 * (_even_gap(places) or 0) if panel.support else 0
     domain = [-0.5, count - 0.5] if panel.stepwise else [min(reach) - room, max(reach) + room]
     x = axis("x", None, ticks=width // 70 + 1, domain=domain, nice=False)
+    if 1000 <= max(domain) < 10_000:  # such as years, which take no comma
+        x["axis"] |= {"format": "f"}
     x["axis"] |= {"grid": False} | ({"labels": False, "ticks": False} if panel.stepwise else {})
     upper = x | {"axis": x["axis"] | {"labels": False, "ticks": False}} if panel.support else x
     layers = _points(panel, legend, upper, y, shapes) if panel.stepwise else _lines(panel, legend, upper, y)

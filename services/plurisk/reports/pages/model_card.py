@@ -9,6 +9,7 @@ from plurisk.reports.layout import Column, Report, Section, Table, by_topic
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.equation import equation_section
+from plurisk.reports.sections.methods import Methods
 from plurisk.reports.sections.ratios import ratios_figure
 from plurisk.reports.sections.record import (
     Datasets,
@@ -20,6 +21,7 @@ from plurisk.reports.sections.record import (
 )
 from plurisk.reports.sections.regression import regression_tables
 from plurisk.reports.sections.table_one import patients_section
+from plurisk.reports.sections.tripod import tripod_section
 from plurisk.reports.wording import no_signal_note
 from plurisk.schemas.models import FittedModel
 
@@ -72,6 +74,7 @@ def model_card(
             ),
             equation_section(equation),
             provenance_section(model, datasets, roster, fitting),
+            tripod_section(Methods(model, appraisal, dataset)),
         ],
     )
 

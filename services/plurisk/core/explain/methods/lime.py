@@ -155,7 +155,7 @@ class _Bins:
             return f"{name} is missing"
         if self.discrete:
             return f"{name} = {label(self.feature.shown(self.edges[k]))}"
-        edges = [f"{edge:.12g}" for edge in self.edges]
+        edges = [np.format_float_positional(edge, 12, fractional=False, trim="-") for edge in self.edges]
         if k == len(edges):
             return f"{name} > {edges[-1]}"
         return f"{edges[k - 1]} < {name} <= {edges[k]}" if k else f"{name} <= {edges[0]}"
