@@ -73,7 +73,12 @@ def pair_finding(
             )
     if not won and any(abs(z_score(gap)) > critical_z() for gap in gaps.values()):
         refits = " and for refitting" if base.out_of_fold and not difference.refitted else ""
-        message += f" That is within chance, allowing for the number of comparisons{refits}."
+        chosen = ", and for having been chosen" if base.selection or other.selection else ""
+        message += (
+            f" That is within chance, allowing for the number of comparisons{refits}{chosen}."
+            if has_signal(base) or has_signal(other)
+            else " But neither was shown to beat the average, so their gap says nothing of the patients."
+        )
     values = {
         "model_ids": [base.id, other.id],
         "differences": {name: gap.model_dump() for name, gap in gaps.items()},

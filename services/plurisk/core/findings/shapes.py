@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 from typing import cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from plurisk.core.cohort.labels import Phrases
 from plurisk.core.explain import Explained
 from plurisk.core.explain.results import FeatureCurve, ModelCurves
 from plurisk.core.explain.shapes import LEAST_ARM, Shape
+from plurisk.core.findings.reliance import ranking
 from plurisk.core.findings.subjects import Quantity, all_models
 from plurisk.core.values import Finding, Floats
 from plurisk.core.wording import joined, listed, named, sentence
@@ -49,6 +51,19 @@ def shape_findings(
     if rest := [shape.name for shape, _ in found if shape.name not in (*turns, *trends)]:
         message = f"The outcomes also bear out a link with {listed(map(phrases.feature, rest), 5)}."
         findings.append(Finding(code="more_shapes", message=message, values={"features": [*rest]}))
+    # Silence about the largest curves would suggest that the smaller ones named here matter more.
+    shown, order = (
+        {shape.name for shape, _ in found},
+        [entries[0].features[j].name for j in ranking(explained)],
+    )
+    ahead = takewhile(lambda name: name not in shown, order)
+    if larger := [name for name in ahead if name not in skip]:
+        message = (
+            f"The curves are larger still for {listed(map(phrases.feature, larger), 3)}, but the outcomes "
+            "don’t bear those out beside the other features. Closely related features can hide each other "
+            "so."
+        )
+        findings.append(Finding(code="larger_curves", message=message, values={"features": [*larger]}))
     return findings
 
 

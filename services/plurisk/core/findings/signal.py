@@ -107,7 +107,8 @@ def selection_finding(selection: Selection, who: str) -> Finding:
     if selection.corrected_score.value is not None:
         message += (
             f" Allowing for that, the best one’s {metric_name(selection.metric, within=True)} is "
-            f"{stated(selection.corrected_score)}."
+            f"{stated(selection.corrected_score)}, as a mean over folds, which can differ a little from the "
+            "pooled figure."
         )
     return Finding(code="selection", message=message, values=selection.model_dump(mode="json"))
 

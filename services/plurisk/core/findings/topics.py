@@ -29,6 +29,7 @@ _CODES = {
         "levels_differ",
         "shape_missed",
         "more_shapes",
+        "larger_curves",
         "no_shape_shown",
         "shapes_untested",
     ),

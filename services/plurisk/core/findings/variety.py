@@ -15,6 +15,7 @@ from plurisk.core.values import Finding
 from plurisk.core.wording import (
     Format,
     by_count,
+    counted,
     exact_percent,
     joined,
     percent,
@@ -94,11 +95,16 @@ def decisions_finding(
     )
     if left_out:
         text += (
-            f" But {left_out:,} of these models {by_count(left_out, 'is', 'are')} miscalibrated or not shown "
-            "to beat the average, so this is no disagreement among good models."
+            f" But that counts {counted(left_out, 'model')} that {by_count(left_out, 'is', 'are')} "
+            "miscalibrated or not shown to beat the average"
         )
         if among_sound and among_sound.ambiguity is not None:
-            text += f" Among the others, the decision changes for {percent(among_sound.ambiguity)}."
+            text += (
+                f". Without {by_count(left_out, 'it', 'them')}, the decision changes for "
+                f"{percent(among_sound.ambiguity)}."
+            )
+        else:
+            text += ", so it may overstate how far good models differ."
     values = found.model_dump(mode="json") | {"among_sound_models": among_sound and among_sound.ambiguity}
     return Finding(code="decisions", message=text, values=values)
 
