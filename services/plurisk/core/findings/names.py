@@ -10,6 +10,7 @@ _FAMILIES = {
     "neural_cox": "Neural Cox",
     "gam": "Additive model",
     "fine_gray": "Fine–Gray regression",
+    "points": "Points score",
     "svm": "SVM",
     "xgboost": "XGBoost",
 }

@@ -6,6 +6,7 @@ from plurisk.core.values import Finding
 _CODES = {
     "Verdict": ("supported", "too_few_patients"),
     "Against a plain regression": ("benchmark",),
+    "Recommendation": ("recommended", "not_recommended"),
     "Second cohort": ("second_cohort",),
     "Added value": ("added_value", "added_value_not_shown", "added_value_untested"),
     "Performance": ("no_signal", "signal", "member_no_signal", "selection"),

@@ -9,6 +9,7 @@ from plurisk.reports.layout import Column, Report, Section, Table, by_topic
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.equation import equation_section
+from plurisk.reports.sections.ladder import score_tables
 from plurisk.reports.sections.methods import Methods
 from plurisk.reports.sections.ratios import ratios_figure
 from plurisk.reports.sections.record import (
@@ -72,6 +73,7 @@ def model_card(
                 [ratios_figure(model), *regression_tables(model), _hazards_table(model)],
                 no_signal_note(findings) if model.coefficients else "",
             ),
+            Section("The score", score_tables(model)),
             equation_section(equation),
             provenance_section(model, datasets, roster, fitting),
             tripod_section(Methods(model, appraisal, dataset)),
