@@ -3,6 +3,7 @@
 import argparse
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from benchmarks.harness import HERE
@@ -17,11 +18,15 @@ def measure(checkout: Path, names: list[str]) -> dict[str, str]:
     found = {}
     with rig_of(checkout) as rig:
         for case in (one for one in CASES if one.__name__ in names):
+            start = time.monotonic()
             rig.restart_api()
             with peak_memory(rig.gateway) as peak:
                 outcome = case(rig)
             found[case.__name__] = f"{outcome} | {peak[0]:.2f} GB"
-            print(f"{checkout.name}, {case.__name__}: {found[case.__name__]}", flush=True)
+            print(
+                f"{checkout.name}, {case.__name__}: {found[case.__name__]} ({time.monotonic() - start:.0f} s)",
+                flush=True,
+            )
             rig.cancel_all()
     return found
 
@@ -31,13 +36,15 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*", default=list(cases), help=", ".join(cases))
     parser.add_argument("--only", choices=["before", "after"])
+    parser.add_argument("--release", type=Path, help="A checkout of 0.1.0. By default, one is made from git.")
     given = parser.parse_args()
     if unknown := set(given.names) - set(cases):
         parser.error(f"There is no case {', '.join(unknown)}.")
     with tempfile.TemporaryDirectory(prefix="release-") as folder:
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=HERE.parent)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        sides = {"before": Path(folder), "after": HERE.parent}
+        if given.release is None:
+            archive = subprocess.check_output(["git", "archive", RELEASE], cwd=HERE.parent)
+            subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        sides = {"before": (given.release or Path(folder)).resolve(), "after": HERE.parent}
         found = [
             measure(path, given.names) if given.only in (None, side) else {} for side, path in sides.items()
         ]

@@ -3,6 +3,7 @@
 import socket
 import time
 from contextlib import ExitStack, closing
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,37 @@ from tests.support.service import KEY
 _ENDLESS = {"family": "neural_network", "epochs": 100_000, "width": 128, "hidden_layers": 2}
 
 
+@cache
+def _long_dataset(rig: Rig) -> str:
+    return rig.api.upload(synthetic_cohort(400_000, 40).iloc[:, -12:])["id"]
+
+
+@cache
+def _wide_dataset(rig: Rig) -> str:
+    frame = pd.DataFrame(np.random.default_rng(0).integers(10, size=(1000, 19_993), dtype=np.int8))
+    return rig.api.upload(frame.add_prefix("g"))["id"]
+
+
+@cache
+def _cox_model(rig: Rig) -> str:
+    frame = COHORT.assign(days=np.random.default_rng(0).uniform(1, 1000, len(COHORT)))
+    outcome = {"type": "time_to_event", "time": "days", "event": "in_hospital_death", "horizon": 365}
+    request = {"dataset_id": rig.api.upload(frame)["id"], "outcome": outcome, "features": ["x0", "x4"]}
+    return rig.api.run("/v1/models", request | {"model": {"family": "cox"}})["id"]
+
+
+@cache
+def _small_set(rig: Rig) -> str:
+    return rig.api.run("/v1/rashomon-sets", rig.question | {"trials": 10, "families": ["ridge"]})["id"]
+
+
 def backlog(rig: Rig) -> str:
     """Another workspace's small model behind 100 searches, and the steps left once they are cancelled"""
     for seed in range(100):
         rig.api.start("/v1/rashomon-sets", rig.question | {"seed": seed})
     rig.wait_for_full_slots()
     time.sleep(5)
-    took = rig.small_model(60)
+    took = rig.small_model(30)
     rig.cancel_all()
     with closing(rig.database()) as database, database.read() as session:
         return f"{took}; {session.scalar(text('SELECT count(*) FROM steps')):,} steps"
@@ -38,8 +63,7 @@ def long_steps(rig: Rig) -> str:
 
 def refusals(rig: Rig) -> str:
     """The slowest answer to three costly models, on 400,000 rows"""
-    frame = synthetic_cohort(400_000, 40).iloc[:, -12:]
-    question = {"dataset_id": rig.api.upload(frame)["id"]} | ICU_QUESTION
+    question = {"dataset_id": _long_dataset(rig)} | ICU_QUESTION
     models = [
         {"family": "neural_network", "hidden_layers": 8, "width": 2048, "epochs": 100_000},
         {"family": "random_forest", "trees": 10_000},
@@ -52,8 +76,7 @@ def refusals(rig: Rig) -> str:
 
 def wide_rows(rig: Rig) -> str:
     """1,000 rows of 19,993 columns, and the slowest health check"""
-    frame = pd.DataFrame(np.random.default_rng(0).integers(10, size=(1000, 19_993), dtype=np.int8))
-    path = f"/v1/datasets/{rig.api.upload(frame.add_prefix('g'))['id']}/rows?limit=1000"
+    path = f"/v1/datasets/{_wide_dataset(rig)}/rows?limit=1000"
     with rig.probing("/health/live") as times:
         size = len(rig.api.get(path).content)
     return f"{size / 1e6:.0f} MB; {max(times):.2f} s"
@@ -61,13 +84,9 @@ def wide_rows(rig: Rig) -> str:
 
 def fhir(rig: Rig) -> str:
     """FHIR for 1,000 rows by 1,000 times"""
-    frame = COHORT.assign(days=np.random.default_rng(0).uniform(1, 1000, len(COHORT)))
-    outcome = {"type": "time_to_event", "time": "days", "event": "in_hospital_death", "horizon": 365}
-    request = {"dataset_id": rig.api.upload(frame)["id"], "outcome": outcome, "features": ["x0", "x4"]}
-    model = rig.api.run("/v1/models", request | {"model": {"family": "cox"}})
     body = {"rows": [PATIENT] * 1000, "times": np.linspace(1, 900, 1000).round(1).tolist()}
     answer = rig.api.post(
-        f"/v1/models/{model['id']}/predictions", json=body, headers={"Accept": "application/fhir+json"}
+        f"/v1/models/{_cox_model(rig)}/predictions", json=body, headers={"Accept": "application/fhir+json"}
     )
     return (
         f"{answer.status_code}, {len(answer.content) / 1e6:.0f} MB in {answer.elapsed.total_seconds():.2f} s"
@@ -85,10 +104,7 @@ def uploads(rig: Rig) -> str:
 
 def _reports(rig: Rig, count: int) -> list[str]:
     """Different pages: one set's report, at as many thresholds."""
-    found = rig.api.fetch("/v1/rashomon-sets")["items"] or [
-        rig.api.run("/v1/rashomon-sets", rig.question | {"trials": 10, "families": ["ridge"]})
-    ]
-    return [f"/v1/rashomon-sets/{found[0]['id']}/report?threshold={0.1 + k / 1000}" for k in range(count)]
+    return [f"/v1/rashomon-sets/{_small_set(rig)}/report?threshold={0.1 + k / 1000}" for k in range(count)]
 
 
 def first_reports(rig: Rig) -> str:
@@ -174,15 +190,15 @@ def bins(rig: Rig) -> str:
 
 
 def one_search(rig: Rig) -> str:
-    """A search of 40 trials alone: the time, and the processor time of the whole service"""
+    """A search of 20 trials alone: the time, and the processor time of the whole service"""
 
     def used() -> float:
         family = [psutil.Process(one.popen.pid) for one in (rig.gateway, rig.worker)]
         return sum(sum(one.cpu_times()[:2]) for one in (*family, *rig.worker.descendants()))
 
-    rig.api.run("/v1/rashomon-sets", rig.question | {"trials": 6})
+    rig.api.run("/v1/rashomon-sets", rig.question | {"trials": 4, "keep": {"rule": "top", "count": 2}})
     start, before = time.perf_counter(), used()
-    rig.api.run("/v1/rashomon-sets", rig.question | {"trials": 40})
+    rig.api.run("/v1/rashomon-sets", rig.question | {"trials": 20})
     return f"{time.perf_counter() - start:.1f} s; {used() - before:.1f} s"
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from cachetools.func import ttl_cache
 
 from benchmarks.harness import ICU_QUESTION, synthetic_cohort
 from plurisk.repeating import Repeating
@@ -102,10 +103,13 @@ def peak_memory(process: Process) -> Iterator[list[float]]:
     """Gives the most gigabytes that the process and its children held together, sampled 20 times a second."""
     peak = [0.0]
 
+    @ttl_cache(ttl=1)  # finding them takes much longer than a sample
+    def family() -> list[psutil.Process]:
+        return [psutil.Process(process.popen.pid), *process.descendants()]
+
     def sample() -> None:
         with suppress(psutil.Error):
-            family = [psutil.Process(process.popen.pid), *process.descendants()]
-            peak[0] = max(peak[0], sum(one.memory_info().rss for one in family) / 1e9)
+            peak[0] = max(peak[0], sum(one.memory_info().rss for one in family()) / 1e9)
 
     (sampler := Repeating("sampling", 0.05, sample)).start()
     try:
