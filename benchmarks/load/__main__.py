@@ -3,7 +3,6 @@
 import argparse
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.harness import HERE
@@ -18,15 +17,11 @@ def measure(checkout: Path, names: list[str]) -> dict[str, str]:
     found = {}
     with rig_of(checkout) as rig:
         for case in (one for one in CASES if one.__name__ in names):
-            start = time.monotonic()
             rig.restart_api()
             with peak_memory(rig.gateway) as peak:
                 outcome = case(rig)
             found[case.__name__] = f"{outcome} | {peak[0]:.2f} GB"
-            print(
-                f"{checkout.name}, {case.__name__}: {found[case.__name__]} ({time.monotonic() - start:.0f} s)",
-                flush=True,
-            )
+            print(f"{checkout.name}, {case.__name__}: {found[case.__name__]}", flush=True)
             rig.cancel_all()
     return found
 
