@@ -1,5 +1,6 @@
 """The heading under which a page or a terminal shows each finding."""
 
+from plurisk.core.findings.cautions import is_warning
 from plurisk.core.findings.names import plain_name
 from plurisk.core.values import Finding
 
@@ -45,6 +46,9 @@ _TOPICS = {code: topic for topic, codes in _CODES.items() for code in codes}
 
 
 def topic_of(finding: Finding) -> str:
-    return (
-        "Warning" if finding.values.get("warning") else _TOPICS.get(finding.code) or plain_name(finding.code)
-    )
+    if is_warning(finding):
+        return "Warning"
+    # A study's verdict says how many patients it would take, and a model's `no_signal` doesn't.
+    if finding.code == "no_signal" and "patients_needed" in finding.values:
+        return "Verdict"
+    return _TOPICS.get(finding.code) or plain_name(finding.code)
