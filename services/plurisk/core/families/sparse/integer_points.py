@@ -25,8 +25,10 @@ _TOP_POINTS = (2, 3, 4, 5, 6, 7.5, 9)
 _SHIFTS = np.array([0, -0.25, 0.25, -0.5, 0.5, -1, 1])
 _SWEEPS = 8
 # What one more band must gain, and what smaller points may lose, as shares of all that the features gain.
-_BAND_SHARE, _SCALE_SHARE = 0.002, 0.005
-_LEAST_TOLL = 0.1
+_BAND_SHARE, _SCALE_SHARE = 0.0005, 0.001
+_LEAST_TOLL = 0.05
+# What a missing value must gain by having other points than the usual value.
+_GAP_TOLL = 1.5
 # The log likelihood of the outcomes themselves by which a turn must beat the best monotone bands.
 _CLEAR_TURN = 5.0
 _LEAST_SLOPE = 1e-6
@@ -65,7 +67,7 @@ def whole_points(items: Sequence[Item], scores: Floats, lesson: Lesson) -> Score
     gain = blended.loss(np.tile(blended.null_scores, (len(scores), 1))) - blended.loss(scores[:, None])
     toll = max(_LEAST_TOLL, _BAND_SHARE * gain)
     means = [item.bins.sums(item.effects) / np.maximum(item.bins.sums(), 1) for item in items]
-    means = [np.where(i.bins.sums() > 0, own, own[i.bins.usual]) for i, own in zip(items, means, strict=True)]
+    means = [np.append(own[:-1], own[item.bins.usual]) for item, own in zip(items, means, strict=True)]
     shapes = [_shape(item, own, scores, lesson) for item, own in zip(items, means, strict=True)]
     widest = max(0.01, *(np.ptp(np.quantile(item.effects, [0.03, 0.97])) for item in items))
     tried = []
@@ -129,7 +131,7 @@ def _descend(
                 odds = intercept + slope * (np.arange(span)[:, None] + values + shift)
                 losses = seen @ np.logaddexp(0, odds) - had @ odds
                 least, own = best_bands(losses[:-1], *limits[k], bands, toll, *shape)
-                gap = losses[-1].copy()
+                gap = losses[-1] + _GAP_TOLL * (values != own[bins.usual])
                 if item.wanted and not np.ptp(own):
                     gap[own[0]] = np.inf
                 missing = gap.argmin() if bins.fill is None else own[bins.usual]
@@ -142,9 +144,9 @@ def _descend(
         intercept, slope, loss = fit_totals(totals, weights, events)
         if settled:
             break
-    return Scored(
-        points, intercept, slope, loss + toll * sum(np.count_nonzero(np.diff(p[:-1])) for p in points)
-    )
+    for item, own in zip(items, points, strict=True):
+        loss += toll * np.count_nonzero(np.diff(own[:-1])) + _GAP_TOLL * (own[-1] != own[item.bins.usual])
+    return Scored(points, intercept, slope, loss)
 
 
 def fit_totals(totals: Ints, weights: Floats, events: Floats) -> tuple[float, float, float]:
