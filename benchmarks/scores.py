@@ -1,4 +1,4 @@
-"""Points scores on held-out patients: beside the study's consensus, beside FasterRisk, and on the ICU file."""
+"""Points scores on held-out patients: beside the consensus, beside FasterRisk, and on the ICU file."""
 
 import os
 import time
