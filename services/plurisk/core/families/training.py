@@ -15,6 +15,7 @@ from plurisk.core.families.inference import Inference
 from plurisk.core.families.recipe import cross_validate, fold_seed
 from plurisk.core.families.regression.proportional_hazards import drift_warnings
 from plurisk.core.families.regression.unpenalised import Regression
+from plurisk.core.families.sparse.base import Sparse
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.leading import leading_features
 from plurisk.core.models.model import CrossValidation, Model
@@ -82,7 +83,7 @@ def train(
             *whole.warnings,
             *drift_warnings(inference.proportional_hazards, {feature.name for feature in model.features}),
             *_imputed_once(prepared, family),
-            *unread_features(prepared.cohort, pipeline.encoder),
+            *([] if isinstance(family, Sparse) else unread_features(prepared.cohort, pipeline.encoder)),
             *_constant_in_a_fold(prepared),
         ],
     )
