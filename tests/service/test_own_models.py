@@ -214,5 +214,8 @@ def test_a_study_says_whether_its_consensus_beats_the_model_in_use(api):
     assert finding["values"]["consensus_is_better"]
     assert "on 240 rows" in finding["message"]
     assert "external validation" in finding["message"]
+    content = base64.b64encode(api.get(f"/v1/models/{study['consensus_model_id']}/archive").content).decode()
+    carried = create(api, dataset, {"family": "archive", "content": content})
+    assert value(api, f"/v1/models/{carried['id']}") == value(api, f"/v1/studies/{study['id']}")
     expect(api.put("/v1/aliases/ward", json={"target_id": study["id"]}), 200)
     assert value(api, "/v1/aliases/ward") == value(api, f"/v1/studies/{study['id']}")

@@ -23,6 +23,7 @@ WARDS = {"cardiac": 0.3, "medical": 1.0, "surgical": -0.2}
     [
         *SHAPED,
         ("gam", "binary", {}),
+        ("points", "binary", {"max_features": 4}),
         ("gam", "multiclass", {}),
         ("lasso", "time_to_event", {}),
         ("cox", "time_to_event", {}),

@@ -35,6 +35,7 @@ def fitted(name, outcome="binary", frame=HERE, **settings):
         ("logistic", "multiclass", {"reduce": {"method": "pca", "components": 3}}),
         ("linear", "continuous", {}),
         ("gam", "binary", {}),
+        ("points", "binary", {"max_features": 4}),
         ("lasso", "binary", {}),
         ("cox", ONE_CAUSE, {"strata": "ward"}),
         ("fine_gray", "time_to_event", {}),

@@ -11,7 +11,7 @@ from plurisk.core.errors import InputError
 from plurisk.core.evaluate.evaluation import few_to_validate
 from plurisk.core.evaluate.points import as_ranks, ranking_appraisal
 from plurisk.core.evaluate.rows import read_features, unfamiliar_rows
-from plurisk.core.families.imported.base import import_model
+from plurisk.core.families.imported.base import import_model, prepare_for
 from plurisk.core.families.imported.equation import Equation
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.recalibration import Recalibration, recalibrate
@@ -45,7 +45,9 @@ _WHATEVER_THE_FIT = ("extreme_values",)
 
 def bring(step: Step) -> StepResult:
     request = step.request(ImportRequest)
-    model, prepared, brought = import_model(request.model, step.loader.table(request.dataset_id), request)
+    table = step.loader.table(request.dataset_id)
+    model, brought = import_model(request.model, table, request)
+    prepared = prepare_for(table, model.question, model.features, model.conventions)
     design, function = prepared.design, model.pipeline
     with np.errstate(all="ignore"):
         predictions = function.predict(prepared.cohort.matrix)

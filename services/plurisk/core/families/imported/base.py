@@ -8,9 +8,9 @@ from pydantic import JsonValue
 
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.matrix import check_dataset, read_dataset
 from plurisk.core.cohort.outcomes import Observed, Outcome, TimeToEvent
-from plurisk.core.cohort.preparation import PreparedCohort, design_cohort
+from plurisk.core.cohort.preparation import CohortDesign, PreparedCohort, design_cohort
 from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.times import converted, duration
 from plurisk.core.errors import InputError, quoted
@@ -49,8 +49,7 @@ class Import(Spec):
         return self.model_dump(mode="json", exclude={"family"}, exclude_defaults=True)
 
 
-def import_model(spec: Import, table: Table, question: Question) -> tuple[Model, PreparedCohort, Brought]:
-    """The model, and the cohort that it is validated on."""
+def import_model(spec: Import, table: Table, question: Question) -> tuple[Model, Brought]:
     observed = question.outcome.read(table)
     try:
         brought = spec.bring(table, observed)
@@ -74,24 +73,24 @@ def import_model(spec: Import, table: Table, question: Question) -> tuple[Model,
         raise InputError(
             "Nothing is fitted, so there is nothing to pool. Use impute or drop_rows.", "/missing"
         )
-    prepared = prepare_for(table, Question(**own), brought.features, brought.conventions)
+    design = design_for(table, Question(**own), brought.features, brought.conventions)
     model = Model(
         spec.family,
-        prepared.question,
+        design.question,
         brought.features,
         observed.target.classes,
         brought.conventions,
         brought.function,
         brought.uncertainty,
     )
-    return model, prepared, brought
+    return model, brought
 
 
-def prepare_for(
+def design_for(
     table: Table, question: Question, features: tuple[Feature, ...], conventions: Conventions
-) -> PreparedCohort:
+) -> CohortDesign:
     """The cohort as an existing model reads it: with that model's levels, and even with constant columns."""
-    matrix = read_dataset(table, features, conventions).matrix
+    check_dataset(table, features, conventions)
     names = [feature.name for feature in features]
     coded = [feature.name for feature in features if feature.levels is not None]
     read = {"features": names, "exclude": [], "categorical": coded}
@@ -105,12 +104,18 @@ def prepare_for(
         raise InputError(
             f"{quoted(empty)} is empty, and the model leaves out rows with a gap.", "/dataset_id"
         )
-    design = replace(
+    return replace(
         design,
         question=design.question.model_copy(update=read),
         warnings=[notice for notice in design.warnings if notice.code != "constant_column"],
     )
-    matrix = matrix[design.rows]
+
+
+def prepare_for(
+    table: Table, question: Question, features: tuple[Feature, ...], conventions: Conventions
+) -> PreparedCohort:
+    design = design_for(table, question, features, conventions)
+    matrix = read_dataset(table, features, conventions).matrix[design.rows]
     gaps = np.isnan(matrix).sum(axis=0).tolist()
     here = tuple(replace(feature, missing=count) for feature, count in zip(features, gaps, strict=True))
     return PreparedCohort(design, Cohort(here, matrix, design.target, design.patients), conventions)

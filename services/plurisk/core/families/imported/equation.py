@@ -15,8 +15,9 @@ from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistr
 from plurisk.core.models.equations.form import Baseline, LinkName, Score, Variable
 from plurisk.core.models.imported_parts import AtHorizon
 from plurisk.core.models.incidence import CumulativeIncidence
-from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
+from plurisk.core.models.links import Calibrated, Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Notice
 
@@ -77,6 +78,12 @@ class Equation(Import, Coefficients):
             )
             warnings.append(Notice(code="competing_events_ignored", message=message))
         function = Pipeline(sums.encoder, sums.predictor, link)
+        if scores[0].points:
+            if not isinstance(link, Sigmoid):
+                raise InputError("An equation of points has the link 'logit'.", "/link")
+            total = Linear(sums.predictor.weights, np.zeros(1))
+            link = Calibrated(np.array([[scores[0].per_point]]), sums.predictor.bias)
+            function = Pipeline(sums.encoder, total, link)
         return Brought(sums.features, function, sums.conventions, [*warnings, *sums.warnings])
 
     def _link(self, observed: Observed, scores: int, strata: list[str] | None) -> Link:

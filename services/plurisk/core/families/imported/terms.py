@@ -17,6 +17,7 @@ from plurisk.core.cohort.encoding import Encoder
 from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.matrix import read_dataset
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.families.imported.bands import points_bases
 from plurisk.core.models.equations.form import Factor, Score, Variable
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.tables.table import Conventions, Table, label
@@ -54,9 +55,14 @@ def weighted_sums(
     }
     own = table.conventions.missing_codes
     codes = {name: own.get(name, []) + ranges for name, ranges in codes.items()}
-    conventions = table.conventions.model_copy(update={"missing_codes": own | codes})
+    labels = table.conventions.labels | {
+        f.name: table.conventions.labels.get(f.name, {}) | one.aliases
+        for f, one in zip(features, variables, strict=True)
+        if one.aliases
+    }
+    conventions = table.conventions.model_copy(update={"missing_codes": own | codes, "labels": labels})
     matrix = read_dataset(table, features, conventions).matrix[rows]
-    curves = _curves(scores, variables)
+    curves = _curves(scores, variables) | points_bases(scores, variables)
     bases = [
         curves.get(one.name) or _basis(one, features[j], matrix[:, j]) for j, one in enumerate(variables)
     ]

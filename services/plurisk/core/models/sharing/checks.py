@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from plurisk.core.cohort.bands import Bands, LevelBands
 from plurisk.core.cohort.bases import SCALES, Basis, Dummies, Levels, PiecewiseLinear, Positions, Spline
 from plurisk.core.cohort.encoding import Encoder
 from plurisk.core.cohort.features import Feature
@@ -37,7 +38,7 @@ _MOST_KNOTS = 50
 # A class belongs here only if it stores nothing of one patient, and is checked below.
 SHAREABLE: frozenset[type] = frozenset(
     {Model, Question, Conventions, Feature, ScoreUncertainty, Pipeline, Average, Recalibrated}
-    | {Encoder, Dummies, Positions, Spline, PiecewiseLinear, GivenScore, Projection}
+    | {Encoder, Dummies, Positions, Spline, PiecewiseLinear, Bands, LevelBands, GivenScore, Projection}
     | {Linear, Network, Trees, Leaky, Logistic, Exponential, Splines}
     | {Identity, Points, Sigmoid, Softmax, Probability, Calibrated, AtHorizon}
 )
@@ -166,6 +167,10 @@ def _check_basis(basis: Basis) -> None:
         _require(np.isfinite(values).all() and (np.diff(knots) > 0).all(), "a spline's knots don't rise")
         outside = basis.transform and SCALES[basis.transform].outside(values).any()
         _require(not outside, "a knot lies outside its transform's domain")
+    elif isinstance(basis, Bands | LevelBands):
+        count = len(basis.cuts) + 1 if isinstance(basis, Bands) else len(basis.levels)
+        _require(len(basis.points) == count, "its bands and their points differ in number")
+        _require(max(map(abs, [*basis.points, basis.missing])) < 2**53, "a band has too many points")
     elif isinstance(basis, Dummies | Positions):
         _require(0 < len(basis.levels) <= _MOST_LEVELS, "a category has too few or many levels")
 
