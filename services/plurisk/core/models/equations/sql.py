@@ -74,9 +74,10 @@ def _factor(factor: Factor, variable: Variable) -> str:
             return f"CASE WHEN {_among(variable, [factor.level])} THEN 1 ELSE 0 END"
         others = [level for level in variable.levels or () if level != factor.level]
         return f"CASE WHEN {_among(variable, others)} THEN 0 ELSE 1 END"
-    assert isinstance(variable.imputed, float)
+    assert not isinstance(variable.imputed, str)
+    known = _measured(variable)
     x = _TRANSFORMS[variable.transform].format(
-        f"COALESCE({_measured(variable)}, {_number(variable.imputed)})"
+        known if variable.imputed is None else f"COALESCE({known}, {_number(variable.imputed)})"
     )
     if not factor.bend:
         return x
