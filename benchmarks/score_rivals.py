@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import HERE
+from benchmarks.quality import member_risks
 from tests.support.stepper import open_stepper
 
 FASTERRISK_PYTHON = HERE.parent / ".venv-fasterrisk/bin/python"
@@ -31,12 +32,7 @@ def consensus_risks(training: pd.DataFrame, held_out: pd.DataFrame) -> np.ndarra
 
     def work(path: Path) -> None:
         with tempfile.TemporaryDirectory() as folder, open_stepper(Path(folder)) as api:
-            request = {"dataset_id": api.upload(training)["id"], "outcome": OUTCOME, "bootstraps": 0}
-            study = api.result(api.start("/v1/studies", request))
-            rows = held_out.astype(object).where(held_out.notna(), None).to_dict("records")
-            url = f"/v1/models/{study['consensus_model_id']}/predictions"
-            pages = [api.post(url, json={"rows": rows[k : k + 1000]}) for k in range(0, len(rows), 1000)]
-            np.savez(path, risks=[one["value"] for page in pages for one in page.json()["predictions"]])
+            np.savez(path, risks=member_risks(api, training, held_out).mean(axis=0))
 
     return np.asarray(_kept("consensus", training, work)["risks"])
 
