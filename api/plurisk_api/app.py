@@ -18,6 +18,7 @@ from plurisk_api.conventions import add_middleware
 from plurisk_api.docs import INTRODUCTION, serve_docs
 from plurisk_api.problems import answer_errors
 from plurisk_api.routes import (
+    aliases,
     alternatives,
     audit_events,
     batch_predictions,
@@ -29,6 +30,7 @@ from plurisk_api.routes import (
     jobs,
     metrics,
     models,
+    own_models,
     rashomon_sets,
     reviews,
     sample_sizes,
@@ -43,6 +45,8 @@ _ROUTES = (
     studies,
     alternatives,
     models,
+    own_models,
+    aliases,
     sample_sizes,
     rashomon_sets,
     explanations,

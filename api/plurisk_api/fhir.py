@@ -17,6 +17,7 @@ from plurisk.core.cohort.labels import Phrases
 from plurisk.core.cohort.outcomes import Binary, Continuous, TimeToEvent
 from plurisk.core.cohort.times import DAYS, TimeUnit, duration, time_unit
 from plurisk.core.errors import InputError, LimitError
+from plurisk.core.models.imported_parts import refuse_points
 from plurisk.core.models.model import Model
 from plurisk.core.models.prediction import Prediction, SetPrediction
 from plurisk.core.tables.table import label, match
@@ -94,6 +95,7 @@ class Assessor:
                 f"A RiskAssessment holds probabilities, and '{outcome.column}' is a continuous outcome, "
                 "which has none. Ask for application/json."
             )
+        refuse_points(self.model.pipeline, "A RiskAssessment")
         times = len(curve.times) if (curve := predictions[0].curve) else 0
         if len(rows) * times > MAX_PREDICTIONS:
             raise LimitError(

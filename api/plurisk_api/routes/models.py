@@ -10,13 +10,14 @@ from plurisk.core.models.equations.text import as_text
 from plurisk.core.models.prediction import predict
 from plurisk.core.models.survival import survival_curves
 from plurisk.planning.batch import plan_model_batch
-from plurisk.planning.model import plan_model
+from plurisk.planning.own_models import plan_any_model
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.model_card import model_card
 from plurisk.reports.pages.score_card import score_card
 from plurisk.reports.rendering import Rendered
 from plurisk.schemas.kinds import MODEL
-from plurisk.schemas.models import ModelEquation, ModelRequest
+from plurisk.schemas.models import ModelEquation
+from plurisk.schemas.own_models import AnyModelRequest
 from plurisk.schemas.predictions import BatchRequest, Predictions
 from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id, does
@@ -30,9 +31,9 @@ router = collection_router(MODEL)
 
 
 @router.post("", **ACCEPTED)
-def create_model(starter: Start, request: ModelRequest) -> Response:
-    """Fit one model, and score it out of fold."""
-    return starter.start(request, lambda: plan_model(starter.access, request))
+def create_model(starter: Start, request: AnyModelRequest) -> Response:
+    """Fit one model and score it out of fold, or bring one from elsewhere and validate it."""
+    return starter.start(request, lambda: plan_any_model(starter.access, request))
 
 
 @router.post("/{id}/predictions", response_model=Predictions, responses=ALSO_FHIR)

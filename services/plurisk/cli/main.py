@@ -12,6 +12,7 @@ from plurisk.cli.commands import (
     serve,
     simulate,
     study,
+    validate,
     version,
     worker,
 )
@@ -27,6 +28,7 @@ app = typer.Typer(
 app.command(cls=Analysis)(study.study)
 app.command(cls=Analysis)(fit.fit)
 app.command(cls=Analysis)(compare.compare)
+app.command(cls=Analysis)(validate.validate)
 app.command()(sample_size.sample_size)
 app.command()(serve.serve)
 app.command()(api.api)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Self, Unpack
 
+from plurisk.client.aliases import Aliases
 from plurisk.client.alternatives import AlternativesCollection
 from plurisk.client.analyses import Evaluations, Explanations
 from plurisk.client.collection import Collection
@@ -53,6 +54,7 @@ class Client:
         self.rashomon_sets = RashomonSets(transport, self.jobs)
         self.explanations = Explanations(transport, self.jobs)
         self.evaluations = Evaluations(transport, self.jobs)
+        self.aliases = Aliases(transport)
         self.reviews = Reviews(transport, self.jobs)
         self.batch_predictions = BatchPredictions(transport, self.jobs)
 

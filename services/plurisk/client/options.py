@@ -80,6 +80,7 @@ class Asking(Starting, total=False):
 class Studying(Asking, total=False):
     threshold: float
     subgroups: Sequence[str | Fields]
+    compare_with: Sequence[str]
     members: int
     bootstraps: int
 
@@ -105,7 +106,14 @@ class Seeding(Starting, total=False):
     seed: int
 
 
+class Recalibrating(Seeding, total=False):
+    outcome: Fields
+    patient_id: str
+    folds: int
+
+
 class Evaluating(Seeding, total=False):
+    over_time: Fields
     thresholds: Sequence[float]
     subgroups: Sequence[str | Fields]
     class_: str

@@ -1,8 +1,10 @@
 """Models, Rashomon sets and studies: fitting them, and predicting with them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, Unpack
+from pathlib import Path
+from typing import Any, Literal, Unpack
 
 import pandas as pd
 
@@ -10,10 +12,11 @@ from plurisk.client.collection import Collection, Full, ReportedCollection, Summ
 from plurisk.client.errors import ProblemError
 from plurisk.client.frames import Patients, rows_of
 from plurisk.client.jobs import Pending
-from plurisk.client.options import Asking, Batching, Fields, Searching, Starting, Studying
+from plurisk.client.options import Asking, Batching, Fields, Recalibrating, Searching, Starting, Studying
+from plurisk.client.own_models import FileFamily, model_in_file
 from plurisk.client.results import BatchPrediction, Equation, Model, RashomonSet, Review, Study
 from plurisk.client.tables import Record, frame_of
-from plurisk.client.transport import Ref, id_of
+from plurisk.client.transport import Ref, Transport, id_of
 from plurisk.core.evaluate.multiplicity import Multiplicity
 from plurisk.schemas.kinds import BATCH_PREDICTION, MODEL, RASHOMON_SET, STUDY
 from plurisk.schemas.models import ModelSummary
@@ -44,19 +47,7 @@ class _Predictors(ReportedCollection[Full, Summary]):
         return self._transport.send("POST", path, json=body, accept="application/fhir+json").json()
 
     def _predictions(self, ref: Ref, patients: Patients, **fields: Any) -> list[Record]:
-        rows, answers = rows_of(patients), []
-        width = len(rows[0]) if rows else 0
-        size = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (1 + width))
-        for first in range(0, max(len(rows), 1), size):
-            body = {"rows": rows[first : first + size], **fields}
-            try:
-                response = self._transport.send("POST", self._path(ref, "predictions"), json=body)
-            except ProblemError as error:
-                if first:
-                    error.add_note(f"The rows went in parts. Add {first} to a row's number in this message.")
-                raise
-            answers += response.json()["predictions"]
-        return answers
+        return predictions_of(self._transport, self._path(ref, "predictions"), patients, **fields)
 
 
 class Models(_Predictors[Model, ModelSummary]):
@@ -69,18 +60,46 @@ class Models(_Predictors[Model, ModelSummary]):
         family = {"family": model} if isinstance(model, str) else model
         return self._start(MODEL.path, Model, {**_question(dataset, outcome), "model": family, **options})
 
+    def import_file(
+        self,
+        dataset: Ref,
+        outcome: str | Fields,
+        file: str | os.PathLike[str],
+        family: FileFamily,
+        settings: Mapping[str, Any] | None = None,
+        **options: Unpack[Asking],
+    ) -> Pending[Model]:
+        """Validate the model in a file. `settings` are the family's others, such as `columns`."""
+        return self.create(dataset, outcome, {**model_in_file(file, family), **(settings or {})}, **options)
+
+    def recalibrate(
+        self,
+        model: Ref,
+        dataset: Ref,
+        method: Literal["intercept", "slope", "auto"] = "auto",
+        **options: Unpack[Recalibrating],
+    ) -> Pending[Model]:
+        """A new model, whose predictions are this one's moved, or also stretched, to fit the dataset."""
+        fields = {"dataset_id": id_of(dataset), "method": method, **options}
+        return self._start(self._path(model, "recalibrations"), Model, fields)
+
+    def archive(self, model: Ref, to: str | os.PathLike[str]) -> Path:
+        """Save the model without its patients, for `import_file` on another service."""
+        answer = self._transport.send("GET", self._path(model, "archive"), accept="application/zip")
+        path = Path(to).expanduser()
+        path.write_bytes(answer.content)
+        return path
+
     def predict(self, model: Ref, patients: Patients) -> pd.DataFrame:
         """`value` and `warnings` for each patient, under a DataFrame's own index."""
-        return _aligned(self._predictions(model, patients), patients)
+        return aligned(self._predictions(model, patients), patients)
 
     def survival_curves(
         self, model: Ref, patients: Patients, times: Sequence[float] | None = None
     ) -> pd.DataFrame:
         """For the Cox families: `time`, `risk` and `survival`, in several rows for each patient."""
         answers = self._predictions(model, patients, curves=True, times=times)
-        curves = _aligned(
-            [answer["curve"] | {"warnings": answer["warnings"]} for answer in answers], patients
-        )
+        curves = aligned([answer["curve"] | {"warnings": answer["warnings"]} for answer in answers], patients)
         series = dict.fromkeys(["time", "risk", "survival"], float)
         return curves.rename(columns={"times": "time"}).explode(list(series)).astype(series)
 
@@ -130,7 +149,7 @@ class RashomonSets(_Predictors[RashomonSet, RashomonSetSummary]):
 
     def predict(self, rashomon_set: Ref, patients: Patients, threshold: float | None = None) -> pd.DataFrame:
         """`value`, `low`, `high`, `crosses_threshold` and `warnings`, under a DataFrame's own index."""
-        return _aligned(self._predictions(rashomon_set, patients, threshold=threshold), patients)
+        return aligned(self._predictions(rashomon_set, patients, threshold=threshold), patients)
 
     def batch_predict(
         self, rashomon_set: Ref, dataset: Ref, threshold: float | None = None, **options: Unpack[Batching]
@@ -156,7 +175,7 @@ class Studies(_Predictors[Study, StudySummary]):
 
     def predict(self, study: Ref, patients: Patients, threshold: float | None = None) -> pd.DataFrame:
         """As a set's, but `value` is the consensus's, within `interval_low` and `interval_high`."""
-        return _aligned(self._predictions(study, patients, threshold=threshold), patients)
+        return aligned(self._predictions(study, patients, threshold=threshold), patients)
 
     def batch_predict(
         self, study: Ref, dataset: Ref, threshold: float | None = None, **options: Unpack[Batching]
@@ -178,6 +197,24 @@ def _question(dataset: Ref, outcome: str | Fields) -> Mapping[str, Any]:
     return {"dataset_id": id_of(dataset), "outcome": stated}
 
 
-def _aligned(answers: list[Record], patients: Patients) -> pd.DataFrame:
+def predictions_of(transport: Transport, path: str, patients: Patients, **fields: Any) -> list[Record]:
+    rows, answers = rows_of(patients), []
+    width = len(rows[0]) if rows else 0
+    size = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (1 + width))
+    for first in range(0, max(len(rows), 1), size):
+        body = {"rows": rows[first : first + size], **fields}
+        try:
+            response = transport.send("POST", path, json=body)
+        except ProblemError as error:
+            if first:
+                error.add_note(f"The rows went in parts. Add {first} to a row's number in this message.")
+            raise
+        answer = response.json()
+        served = {"target_id": answer["target_id"]} if "target_id" in answer else {}
+        answers += [one | served for one in answer["predictions"]]
+    return answers
+
+
+def aligned(answers: list[Record], patients: Patients) -> pd.DataFrame:
     table = frame_of(answers)
     return table.set_axis(patients.index) if isinstance(patients, pd.DataFrame) else table

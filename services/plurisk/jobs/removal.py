@@ -7,7 +7,7 @@ from plurisk.core.errors import quoted
 from plurisk.jobs.schedule import end_job, lock_job
 from plurisk.schemas.kinds import Kind
 from plurisk.schemas.problems import problem
-from plurisk.store import resources
+from plurisk.store import aliases, resources
 from plurisk.store.errors import ConflictError
 from plurisk.store.tables import JobInputRow, JobRow, ResourceRow
 
@@ -27,6 +27,7 @@ def delete_resource(
     resources.lock_workspace(session, workspace)
     resources.require(session.connection(), workspace, kind, resource_id)
     doomed = [resource_id, *resources.dependents(session, resource_id)]
+    aliases.protect(session, doomed)
     made = select(ResourceRow.id).where(ResourceRow.id.in_(doomed[1:]))
     others = sorted(session.scalars(made.where(resources.VISIBLE)))
     makers = JobRow.id.in_(made.with_only_columns(ResourceRow.job_id).where(~resources.VISIBLE))

@@ -11,6 +11,7 @@ from plurisk.core.explain.methods.shapley_effects import ShapleyEffects
 from plurisk.core.explain.methods.subset_permutation import SubsetPermutation
 from plurisk.core.families.networks.gradient import GradientTrained, Layered
 from plurisk.core.families.networks.projection_pursuit import ProjectionPursuit
+from plurisk.core.families.recalibration import INNER_FOLDS, RecalibrationRecipe
 from plurisk.core.families.recipe import AverageRecipe, FixedRecipe, Recipe
 from plurisk.core.families.svm import SupportVectorMachine
 from plurisk.core.families.trees.random_forest import RandomForest
@@ -34,6 +35,8 @@ def fit_seconds(recipe: Recipe, shape: Shape) -> float:
             work = 0.0
         case AverageRecipe():
             return sum(fit_seconds(member, shape) for member in recipe.members)
+        case RecalibrationRecipe():
+            return (1 + INNER_FOLDS * recipe.learns) * fit_seconds(recipe.parent, shape)
         case XGBoost():
             nodes = min(2**recipe.max_depth, rows / (20 * max(recipe.min_child_weight, 0.25)))
             histograms = rows * recipe.subsample * min(recipe.max_depth, math.log2(rows + 1)) / 2

@@ -1,4 +1,5 @@
 from plurisk.core.explain import Method, PartialDependence
+from plurisk.core.models.imported_parts import refuse_points
 from plurisk.jobs.plans import Action, DeviceChoice, JobPlan, Phases, device_for
 from plurisk.planning.planner import Planner, require_subjects
 from plurisk.schemas.explanations import ExplanationRequest
@@ -36,11 +37,14 @@ class SummariseExplanation(Action):
 
 def plan_explanation(planner: Planner, request: ExplanationRequest) -> JobPlan:
     loader, subjects = planner.loader, require_subjects(planner, request)
+    for model in subjects.models(loader).values():
+        refuse_points(model.pipeline, "An explanation", "/model_ids")
     method = request.method.settle(subjects.context(loader, request.seed), planner.settings)
     base_id = subjects.model_ids[0]
     on_gpu = loader.body(base_id, FittedModel).device == "gpu"
     device = device_for(on_gpu and loader.recipe(base_id).accelerated, "auto")
-    phases = _phases(method, subjects.model_ids, device, None)
+    learned = loader.body(base_id, FittedModel).origin in ("fitted", "combined")
+    phases = _phases(method, subjects.model_ids, device, None, reseed=learned)
     return JobPlan(EXPLANATION, request.model_copy(update={"method": method}), phases, subjects.needs)
 
 
@@ -52,10 +56,12 @@ def plan_set_explanation(
     return JobPlan(EXPLANATION, request, _phases(method, model_ids, device, set_id))
 
 
-def _phases(method: Method, model_ids: list[str], device: DeviceChoice, for_set: str | None) -> Phases:
+def _phases(
+    method: Method, model_ids: list[str], device: DeviceChoice, for_set: str | None, reseed: bool = True
+) -> Phases:
     """`device` is for refitting the base model."""
     alone = for_set is not None
     steps = [ExplainModel(model_id=one, alone=alone).step("explain") for one in dict.fromkeys(model_ids)]
-    if isinstance(method, PartialDependence) and len(model_ids) > 1:
+    if reseed and isinstance(method, PartialDependence) and len(model_ids) > 1:
         steps.insert(0, ExplainReseeded(alone=alone).step("explain", device, optional=True))
     return [steps, [SummariseExplanation(for_set=for_set).step("summarise")]]

@@ -18,6 +18,7 @@ from plurisk.planning.consensus import consensus_steps
 from plurisk.planning.model import plan_model
 from plurisk.planning.planner import Planner
 from plurisk.planning.rashomon_set import plan_search
+from plurisk.planning.rivals import require_rivals
 from plurisk.schemas.kinds import DATASET, STUDY
 from plurisk.schemas.models import ModelRequest
 from plurisk.schemas.predictions import SetBatchRequest
@@ -50,6 +51,7 @@ def plan_study(planner: Planner, request: StudyRequest) -> JobPlan:
     if request.validation_dataset_id is not None:
         inputs.append(planner.require(DATASET, request.validation_dataset_id, "/validation_dataset_id"))
         _check_second_cohort(request, design, table, planner.loader.table(inputs[-1]))
+    inputs += require_rivals(planner, request, design.question.outcome)
     question: dict[str, Any] = {
         name: getattr(request, name) for name in (*Question.model_fields, "dataset_id")
     }

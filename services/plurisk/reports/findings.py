@@ -18,8 +18,10 @@ from plurisk.core.findings.calibration import calibration_findings
 from plurisk.core.findings.cautions import caution_findings, likely_codes
 from plurisk.core.findings.cohorts import competing_finding, follow_up_finding, missing_finding
 from plurisk.core.findings.comparison import comparison_findings
+from plurisk.core.findings.drift import drift_findings
 from plurisk.core.findings.members import cost_finding, members_finding
 from plurisk.core.findings.names import model_names
+from plurisk.core.findings.own_models import origin_findings, recalibration_finding
 from plurisk.core.findings.patients import first_patient_finding
 from plurisk.core.findings.ratios import Estimates, estimates_finding
 from plurisk.core.findings.reliance import importance_findings
@@ -45,6 +47,8 @@ def findings_of_model(model: FittedModel, appraisal: Appraisal) -> list[Finding]
     quantity = Quantity.of(model.outcome, appraisal.class_, model.titles)
     found: list[Finding | None] = [
         *caution_findings(model.warnings),
+        *origin_findings(scores, model.warnings),
+        model.recalibration and recalibration_finding(model.recalibration, quantity),
         *signal_findings(scores, quantity, appraisal.baseline),
         *calibration_findings(scores, _of_class(appraisal)),
     ]
@@ -101,7 +105,11 @@ def findings_of_explanation(explained: Explained, models: Sequence[ModelSummary]
     quantity = Quantity.of(phrases.outcome, explained.method.class_, phrases.titles)
     kind, names = explained.models[0].kind, [one.name for one in scores]
     notices, signal = notices_of(explained.warnings, models, inherit=True), any_signal(scores)
-    findings = [*caution_findings(notices), *signal_findings(scores, quantity)]
+    findings = [
+        *caution_findings(notices),
+        *origin_findings(scores, notices),
+        *signal_findings(scores, quantity),
+    ]
     if kind in LOCAL:
         findings += [first_patient_finding(explained, names, quantity, signal), *calibration_findings(scores)]
     if not signal or kind in LOCAL:
@@ -133,7 +141,13 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
     quantity = Quantity.of(phrases.outcome, first.class_, phrases.titles)
     spoken_of = list(zip(scores, evaluation.models, strict=True))[: None if len(scores) <= FEW else 1]
     findings = [
-        *caution_findings(notices_of(evaluation.warnings, models, inherit=True)),
+        *caution_findings(notices := notices_of(evaluation.warnings, models, inherit=True)),
+        *origin_findings(scores, notices),
+        *(
+            recalibration_finding(model.recalibration, quantity, own.name)
+            for model, own in zip(models[:FEW], scores, strict=False)
+            if isinstance(model, FittedModel) and model.recalibration
+        ),
         *signal_findings(scores, quantity, first.baseline),
         *(comparison_findings(scores, across) if across else []),
         *calibration_findings(scores, _of_class(first)),
@@ -155,6 +169,7 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
                 decisions_finding(telling, across.rows, patients, quantity, "", sum(unsound(scores)))
             )
     for own, entry in spoken_of:
+        findings += drift_findings(own, entry.periods, entry.drift, quantity, phrases)
         findings += site_findings(entry.sites, phrases, own.id, own.name)
     follow_up = evaluation.follow_up
     about = [
@@ -178,6 +193,12 @@ def scores_of(
             model.id, name, model.metrics, True, model.selection, chosen_anew=model.origin == "combined"
         )
         for model, name in zip(models, names, strict=True)
+    ]
+    scores = [
+        replace(own, out_of_fold=False, external=True, points=model.gives_points)
+        if model.origin == "imported"
+        else own
+        for own, model in zip(scores, models, strict=True)
     ]
     return list(map(with_appraisal, scores, appraisals)) if appraisals else scores
 

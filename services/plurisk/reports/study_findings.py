@@ -96,6 +96,7 @@ def findings_of_study(
     stability: Stability,
     missing: Sequence[MissingFeature],
     threshold: float | None,
+    rivals: Sequence[Finding] = (),
 ) -> list[Finding]:
     """`plain` is the benchmark's family."""
     consensus, benchmark = parts.leading_scores(parts.evaluation)
@@ -106,6 +107,7 @@ def findings_of_study(
         *caution_findings(parts.warnings),
         *(_performance(parts, parts.evaluation, threshold) if signal else []),
         benchmark_finding(consensus, benchmark, across, plain) if across else None,
+        *rivals,
         *_second_cohort(parts, threshold),
         *(_across_members(parts, threshold) if signal else []),
         stability_finding(stability, parts.quantity) if signal else None,

@@ -10,7 +10,7 @@ class EvaluationRequest(EvaluationSpec, Subjects):
 
 
 class EvaluationSummary(AboutModels):
-    out_of_fold: bool = Field(description="False if the models were judged on the rows of a given dataset.")
+    out_of_fold: bool = Field(description="False on a given dataset, and if all the models are imported.")
 
 
 class Evaluation(Evaluated, EvaluationSummary, Resource):

@@ -8,6 +8,7 @@ from plurisk.core.cohort.summary import CohortSummary
 from plurisk.core.evaluate.sample_size import SampleSize
 from plurisk.core.families import FamilySpec
 from plurisk.core.families.inference import Inference
+from plurisk.core.families.recalibration import Recalibration
 from plurisk.core.models.equations.form import WrittenEquation
 from plurisk.core.models.model import Origin
 from plurisk.core.rashomon.optimism import Selection
@@ -30,7 +31,8 @@ class ModelSummary(Listed, Labelled):
     family: str = Field(description="How it was fitted or, for another origin, what kind of model it is.")
     outcome: Outcome
     rows_used: int
-    metrics: dict[str, Estimate] = Field(description="Out of fold.")
+    metrics: dict[str, Estimate] = Field(description="Out of fold or, if imported, an external validation.")
+    gives_points: bool = Field(False, description="Its values rank patients, but are no risks.")
 
 
 class FittedModel(ModelSummary, Inference, Resource):
@@ -49,6 +51,10 @@ class FittedModel(ModelSummary, Inference, Resource):
     seed: int = Field(description="The fit's own seed, which for a member of a set is its trial's.")
     device: Device = Field(description="Where it was fitted.")
     warnings: list[Notice]
+    recalibration: Recalibration | None = None
+    made_from: list[str] = Field(
+        default_factory=list, description="If imported: the SHA-256 of files that it is known to have seen."
+    )
     sample_size: SampleSize | None = Field(None, description="By Riley's criteria.")
     selection: Selection | None = Field(
         None, description="If a search chose it: what to expect, once that is allowed for."

@@ -22,6 +22,9 @@ class StudyRequest(DatasetQuestion):
     subgroups: list[str | Grouping] = Field(
         default_factory=list, max_length=50, description="Columns to group by, which need not be features."
     )
+    compare_with: list[str] = Field(
+        default_factory=list, max_length=10, description="Models to set the consensus against."
+    )
     members: int = Field(10, ge=1, le=50, description="The most models to keep.")
     bootstraps: Bootstraps = 100
 

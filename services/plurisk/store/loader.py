@@ -19,12 +19,13 @@ from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.evaluate.rows import evaluated_rows
 from plurisk.core.families import FamilySpec
 from plurisk.core.families.base import Family
+from plurisk.core.families.recalibration import RecalibrationRecipe
 from plurisk.core.families.recipe import AverageRecipe, FixedRecipe, Recipe
 from plurisk.core.models import archive
 from plurisk.core.models.missing_values import with_known_gaps
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.tables.table import Table
-from plurisk.schemas.models import ModelSummary
+from plurisk.schemas.models import FittedModel, ModelSummary
 from plurisk.store import blobs
 from plurisk.store.database import Database
 from plurisk.store.errors import NotFoundError
@@ -108,7 +109,9 @@ class Loader:
             data = self.blob(model_id, MODEL)
             model = archive.load(data, Model)
             if any(feature.missing is None for feature in model.features):  # as 0.1.0 stored them
-                model = with_known_gaps(model, self.table(self.body(model_id, ModelSummary).dataset_id))
+                summary = self.body(model_id, ModelSummary)
+                if summary.origin == "fitted":  # of an imported model, the training data is unknown
+                    model = with_known_gaps(model, self.table(summary.dataset_id))
             return model, 2 * len(data)
 
         return self.cached(model_id, MODEL, build)
@@ -138,6 +141,11 @@ class Loader:
             return _FAMILY.validate_json(self.blob(model_id, FAMILY))
         if summary.origin == "combined":
             return AverageRecipe(tuple(map(self.recipe, summary.parent_ids)))
+        if made := self.body(model_id, FittedModel).recalibration:
+            parent = self.body(summary.parent_ids[0], ModelSummary)
+            if parent.origin != "imported" and parent.dataset_id == summary.dataset_id:
+                return RecalibrationRecipe(self.recipe(parent.id), made.method, learns=True)
+            return RecalibrationRecipe(FixedRecipe(self.model(parent.id).pipeline), made.method)
         return FixedRecipe(self.model(model_id).pipeline)
 
     def table(self, dataset_id: str) -> Table:

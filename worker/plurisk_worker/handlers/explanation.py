@@ -19,6 +19,7 @@ from plurisk.planning.explanation import (
 from plurisk.schemas.explanations import Explanation
 from plurisk.schemas.kinds import EXPLANATION
 from plurisk.schemas.models import FittedModel
+from plurisk.store.lineage import learners
 from plurisk.store.resources import NewResource
 from plurisk.store.subjects import resolve_subjects
 from plurisk_worker.context import Step, id_for
@@ -54,7 +55,8 @@ def summarise(step: Step, for_set: str | None = None) -> StepResult:
     context = _context(step, request, None)
     explained = summarised(step, request.method, subjects.model_ids, context)
     if not subjects.own_rows:
-        fitted = [(context.models[one], step.loader.table(own)) for one, own in subjects.trained_on.items()]
+        seen = (one for model_id in subjects.trained_on for one in learners(step.loader, model_id))
+        fitted = [(step.loader.model(one.id), step.loader.table(one.dataset_id)) for one in seen]
         explained.warnings.extend(same_cohort(fitted, context.table))
     body = Explanation(
         **step.heading(id_for(EXPLANATION), step.sources(subjects.datasets), request.seed),

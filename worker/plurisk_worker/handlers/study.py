@@ -11,6 +11,7 @@ from plurisk.jobs.plans import Child, StepResult
 from plurisk.planning.consensus import plan_consensus
 from plurisk.planning.evaluation import plan_evaluation
 from plurisk.planning.explanation import plan_explanation
+from plurisk.planning.rivals import rival_findings
 from plurisk.planning.study import (
     BENCHMARK,
     CONSENSUS,
@@ -102,7 +103,14 @@ def publish(step: Step) -> StepResult:
         **step.heading(id_for(STUDY), data, request.seed),
         **{name: getattr(parts.consensus, name) for name in _OF_THE_COHORT},
         verdict=parts.verdict,
-        findings=findings_of_study(parts, plain, stability, missing, request.threshold),
+        findings=findings_of_study(
+            parts,
+            plain,
+            stability,
+            missing,
+            request.threshold,
+            rival_findings(loader, request, parts.consensus.id),
+        ),
         warnings=parts.warnings,
         rashomon_set_id=found.id,
         consensus_model_id=parts.consensus.id,

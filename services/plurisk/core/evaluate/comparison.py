@@ -35,6 +35,7 @@ class ModelRecord(Result):
     warnings: list[Notice]
     follow_up: FollowUpSummary | None = None
     missing: dict[str, int] | None = None
+    points: bool = False
 
 
 @stored("evaluation_part")

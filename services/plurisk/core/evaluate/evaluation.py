@@ -11,6 +11,9 @@ from plurisk.core.cohort.outcomes import TimeToEvent
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.evaluate.appraisal import appraise, risk_thresholds
 from plurisk.core.evaluate.comparison import ModelRecord, ScoredModel, compare
+from plurisk.core.evaluate.gaps import with_gaps
+from plurisk.core.evaluate.over_time import evaluate_over_time
+from plurisk.core.evaluate.points import as_ranks, ranking_comparison, ranking_entry
 from plurisk.core.evaluate.results import (
     Evaluated,
     ModelEvaluation,
@@ -28,9 +31,10 @@ from plurisk.core.evaluate.sites import evaluate_sites
 from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.evaluate.subgroups import SMALL_SUBGROUP, evaluate_subgroup
 from plurisk.core.metrics.target import Target
+from plurisk.core.models.imported_parts import gives_points
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Floats, Notice
+from plurisk.core.values import Floats, Ints, Notice
 from plurisk.core.wording import by_count, counted
 
 __all__ = ["Evaluated", "EvaluationSpec", "ScoredModel", "appraise", "evaluate_model", "summarise"]
@@ -66,12 +70,9 @@ def evaluate_model(
         if training is not None:
             shifts, overlap = against_training(model, table, judged.rows, cohort, training)
             warnings += overlap
-    if (fewest := limiting_count(target, patients)) < FEW_TO_VALIDATE:
-        message = (
-            f"Only {counted(fewest, 'patient')} {_who_are_few(target)}. With fewer than {FEW_TO_VALIDATE}, "
-            "an evaluation is imprecise, and calibration most of all: read the intervals, not the values."
-        )
-        warnings.append(Notice(code="few_events", message=message, columns=model.question.outcome.columns))
+    warnings += few_to_validate(model, target, patients)
+    if points := gives_points(model.pipeline):
+        predictions = as_ranks(predictions)
 
     output = spec.output(model, table)
     entry = ModelEvaluation(
@@ -81,6 +82,19 @@ def evaluate_model(
         sites=evaluate_sites(model, table, judged, predictions, spec.seed, output),
         exclusions=judged.exclusions,
     )
+    if spec.over_time:
+        periods, drift, notices = evaluate_over_time(
+            spec.over_time,
+            model,
+            table,
+            judged,
+            predictions,
+            risk_thresholds(target, spec.thresholds),
+            spec.seed,
+            output,
+        )
+        entry, warnings = entry.model_copy(update={"periods": periods, "drift": drift}), warnings + notices
+    entry = ranking_entry(entry) if points else entry
     follow_up, question = target.follow_up, model.question
     findings = ModelRecord(
         entry=entry,
@@ -90,11 +104,22 @@ def evaluate_model(
         if follow_up and isinstance(question.outcome, TimeToEvent)
         else None,
         missing=missing,
+        points=points,
     )
     times = (follow_up.time, follow_up.cause, follow_up.horizon) if follow_up else None
     return ScoredModel(
         findings, judged.rows, patients, predictions, output, target.kind, target.y, target.classes, times
     )
+
+
+def few_to_validate(model: Model, target: Target, patients: Ints) -> list[Notice]:
+    if (fewest := limiting_count(target, patients)) >= FEW_TO_VALIDATE:
+        return []
+    message = (
+        f"Only {counted(fewest, 'patient')} {_who_are_few(target)}. With fewer than {FEW_TO_VALIDATE}, "
+        "an evaluation is imprecise, and calibration most of all: read the intervals, not the values."
+    )
+    return [Notice(code="few_events", message=message, columns=model.question.outcome.columns)]
 
 
 def _who_are_few(target: Target) -> str:
@@ -113,10 +138,15 @@ def _subgroups(
     for grouping in spec.groupings:
         codes, levels = grouping.groups(table, model.question.categorical)
         codes, column = codes[judged.rows], table.find(grouping.column).name
+        groups = []
         for code, level in [*enumerate(levels), (-1, None)]:
             if len(rows := np.flatnonzero(codes == code)):
                 arrays = judged.target.take(rows), predictions[rows], judged.patients[rows]
-                subgroups.append(evaluate_subgroup(column, level, *arrays, thresholds, spec.seed, output))
+                group = evaluate_subgroup(column, level, *arrays, thresholds, spec.seed, output)
+                groups.append((group, rows))
+        subgroups += with_gaps(
+            groups, judged.target, predictions, judged.patients, thresholds, spec.seed, output
+        )
     return subgroups
 
 
@@ -155,7 +185,10 @@ def summarise(
         outcome_type=base.kind,
         horizon=base.follow_up[2] if base.follow_up else None,
         models=entries,
-        across_models=compare(parts, shared, spec.thresholds, spec.seed, repeats)
+        across_models=ranking_comparison(
+            compare(parts, shared, spec.thresholds, spec.seed, repeats),
+            [part.findings.points for part in parts],
+        )
         if len(parts) > 1 and len(shared)
         else None,
         shifts=shifts,

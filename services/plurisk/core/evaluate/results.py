@@ -8,6 +8,7 @@ from plurisk.core.evaluate.multiplicity import Multiplicity
 from plurisk.core.evaluate.nesting import NestedTests
 from plurisk.core.evaluate.site_results import Sites
 from plurisk.core.evaluate.smooth_calibration import SmoothPoint, SpreadBar
+from plurisk.core.evaluate.time_results import Drift, Gap, Period
 from plurisk.core.metrics.decisions import AtThreshold, NetBenefit, RocPoint
 from plurisk.core.metrics.target import OutcomeKind
 from plurisk.core.values import Estimate, Notice, Result
@@ -61,11 +62,14 @@ class Subgroup(Counted):
     small: bool = Field(description="Too few patients, or too few of one outcome, to rely on.")
     metrics: dict[str, Estimate]
     thresholds: list[AtThreshold]
+    gap: Gap | None = Field(None, description="Null for its column's largest group.")
 
 
 class ModelEvaluation(Appraisal):
     model_id: str
     subgroups: list[Subgroup]
+    periods: list[Period] = Field(default_factory=list, description="With `over_time`.")
+    drift: Drift | None = None
     sites: Sites | None = Field(None, description="For a model with `fold_by`.")
     exclusions: Exclusions
 

@@ -10,6 +10,7 @@ from plurisk.core.cohort.matrix import check_dataset
 from plurisk.core.cohort.outcomes import same_outcome
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.evaluate.appraisal import rarest_class
+from plurisk.core.evaluate.periods import OverTime
 from plurisk.core.evaluate.repeats import default_repeats
 from plurisk.core.evaluate.rows import (
     observe,
@@ -32,6 +33,7 @@ class EvaluationSpec(Spec):
     subgroups: list[str | Grouping] = Field(
         default_factory=list, max_length=50, description="Columns to group by, which need not be features."
     )
+    over_time: OverTime | None = Field(None, description="Also judge each period, and test for drift.")
     class_: ClassChoice = None
     repeats: int | None = Field(
         None,
@@ -47,7 +49,7 @@ class EvaluationSpec(Spec):
 
         The split is `fixed` on a second cohort, and by `fold_by`.
         """
-        if fixed or len(origins) < 2:
+        if fixed or len(origins) < 2 or set(origins) == {"imported"}:
             return 0
         usual = 0 if "combined" in origins else default_repeats(rows, len(origins))
         return usual if self.repeats is None else self.repeats
@@ -74,6 +76,8 @@ class EvaluationSpec(Spec):
         settle_class(self.class_, first.classes, lambda: np.ones(len(first.classes)), "/class")
         for i, grouping in enumerate(self.groupings):
             grouping.check(table, f"/subgroups/{i}")
+        if self.over_time:
+            self.over_time.periods(table)
         if external and self.repeats:
             raise InputError("A second cohort needs no refits. Leave out repeats or dataset_id.", "/repeats")
         if self.repeats and any(model.question.fold_by for model in models.values()):

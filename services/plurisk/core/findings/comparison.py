@@ -32,7 +32,7 @@ def winners(
     It must beat the average risk itself. One that was chosen on these folds had all its candidates' chances.
     """
     gaps, found = _gaps(difference), {}
-    widening = _ONE_SPLIT if base.out_of_fold and not difference.refitted else 1
+    widening = _ONE_SPLIT if (base.out_of_fold or other.out_of_fold) and not difference.refitted else 1
     for name, gap in gaps.items():
         z = z_score(gap) / widening
         winner = other if (z > 0) == higher_is_better(name) else base

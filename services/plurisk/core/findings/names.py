@@ -13,6 +13,11 @@ _FAMILIES = {
     "points": "Points score",
     "svm": "SVM",
     "xgboost": "XGBoost",
+    "equation": "Imported equation",
+    "score": "Imported score",
+    "xgboost_file": "Imported XGBoost",
+    "archive": "Imported model",
+    "recalibrated": "Recalibrated model",
 }
 # Each metric's name, and how to read it.
 _METRICS = {

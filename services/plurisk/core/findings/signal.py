@@ -115,13 +115,17 @@ def selection_finding(selection: Selection, who: str) -> Finding:
 
 def _gain(model: ModelScores) -> str:
     """The metric that sets a model against the average. Results of the first release may have none."""
-    return next((name for name in ("scaled_brier", "r_squared") if name in model.metrics), "")
+    gains = () if model.points else ("scaled_brier", "r_squared")
+    return next((name for name in gains if name in model.metrics), "")
 
 
 def _figures(models: Sequence[ModelScores], average: str) -> str:
     first, key = models[0], leading_metric(models[0].metrics)
     values = [value for model in models if (value := model.metrics[key].value) is not None]
-    name, where = metric_name(key, within=True), "Out of fold" if first.out_of_fold else "On this cohort"
+    name, where = (
+        metric_name(key, within=True),
+        "Out of fold" if all(m.out_of_fold for m in models) else "On this cohort",
+    )
     if not values:
         return f"These patients don’t define the {name}."
     if len(models) > FEW:

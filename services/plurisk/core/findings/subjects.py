@@ -18,6 +18,7 @@ class ModelScores:
     """`name` stands within a sentence. `selection` is set if it was chosen on the rows that scored it.
 
     That flatters its scores, unless it was `chosen_anew` without each fold, as a consensus's members are.
+    An `external` model was imported, and one that gives `points` has no calibration.
     """
 
     id: str
@@ -27,6 +28,8 @@ class ModelScores:
     selection: Selection | None = None
     calibration_curve: Sequence[CalibrationPoint] = field(default_factory=tuple)
     chosen_anew: bool = False
+    external: bool = False
+    points: bool = False
 
 
 def names_of(models: Sequence[ModelScores]) -> str:

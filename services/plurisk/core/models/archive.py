@@ -9,6 +9,7 @@ import dataclasses
 import io
 import json
 from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,6 +26,7 @@ from plurisk.core.errors import InputError
 from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
+from plurisk.core.models.imported_parts import AtHorizon, GivenScore, Points
 from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.models.links import Calibrated, Identity, Probability, Sigmoid, Softmax
 from plurisk.core.models.model import CrossValidation, Model
@@ -47,6 +49,7 @@ T = TypeVar("T")
 
 # All that a model may be made of.
 _classes: dict[str, type] = {
+    "at_horizon": AtHorizon,
     "average": Average,
     "bands": Bands,
     "bootstrap_spread": BootstrapSpread,
@@ -58,6 +61,7 @@ _classes: dict[str, type] = {
     "encoder": Encoder,
     "exponential_activation": Exponential,
     "feature": Feature,
+    "given_score": GivenScore,
     "identity": Identity,
     "isomap": Isomap,
     "kernel": Kernel,
@@ -69,6 +73,7 @@ _classes: dict[str, type] = {
     "network": Network,
     "piecewise_linear": PiecewiseLinear,
     "pipeline": Pipeline,
+    "points": Points,
     "positions": Positions,
     "probability": Probability,
     "projection": Projection,
@@ -84,6 +89,7 @@ _classes: dict[str, type] = {
     "trees": Trees,
 }
 _tags = {cls: tag for tag, cls in _classes.items()}
+CLASSES = MappingProxyType(_classes)
 
 
 def stored(tag: str) -> Callable[[type[T]], type[T]]:

@@ -17,6 +17,7 @@ from plurisk.reports.layout import MOST_ROWS, Column, Figure, Report, Section, T
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.multiplicity import decisions_table
+from plurisk.reports.sections.over_time import over_time_section
 from plurisk.reports.sections.record import (
     Datasets,
     cohort_facts,
@@ -39,7 +40,7 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[ModelSummary], da
     key, quantity = leading_metric(first.metrics), Quantity.of(roster.outcome, None, roster.phrases.titles)
     findings = findings_of_evaluation(evaluation, models)
     text = (
-        performance.OUT_OF_FOLD
+        performance.how_judged(roster)
         if evaluation.out_of_fold
         else "The finished models score the rows of this dataset."
     )
@@ -65,19 +66,21 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[ModelSummary], da
         roster.phrases,
         _missing(evaluation, roster),
     )
+    folded = evaluation.out_of_fold and all(model.origin != "imported" for model in models)
     return Report(
         kind="Evaluation",
-        title=f"{roster.title}, judged {'out of fold' if evaluation.out_of_fold else 'on a given cohort'}",
+        title=f"{roster.title}, judged {'out of fold' if folded else 'on a given cohort'}",
         subtitle=[f"The {roster.phrases.title}", dataset.name, counted(first.patients, "patient")],
         findings=by_topic(findings),
         undermined=any(map(is_warning, findings)),
         warnings=warnings_of(_notices(evaluation, models), roster),
         sections=[
             Section("Performance", blocks, f"{text} {performance.INTERVALS}"),
+            over_time_section(roster.names, evaluation.models, quantity),
             Section("Between the models", between or []),
             sites_section(
                 [(name, entry.sites) for name, entry in zip(roster.names, evaluation.models, strict=True)],
-                evaluation.out_of_fold,
+                folded,
             ),
             subgroups_section(evaluation, roster, key),
             Section("Cohort", [_shifts_table(evaluation.shifts or [])], facts=cohort),
@@ -92,7 +95,10 @@ def evaluation_report(evaluation: Evaluation, models: Sequence[ModelSummary], da
 def _notices(evaluation: Evaluation, models: Sequence[ModelSummary]) -> list[Notice]:
     """Of the models' own warnings, those that undermine any use of them."""
     inherited = notices_of([], models, inherit=True)
-    return [*evaluation.warnings, *(notice for notice in inherited if notice.code in UNDERMINING)]
+    return [
+        *evaluation.warnings,
+        *(notice for notice in inherited if notice.code in (*UNDERMINING, "own_imputation", "absent_level")),
+    ]
 
 
 def _missing(evaluation: Evaluation, roster: Roster) -> str:

@@ -118,7 +118,7 @@ def explanation_report(
             Section(name, figures, f"{description} {no_signal_note(findings)}".strip()),
             distances_section(across, roster, quantity) if across and is_curves else None,
             Section("Regression estimates", [ratios_figure(model, label) for label, model in own]),
-            Section("Performance", scores, f"{performance.OUT_OF_FOLD} {performance.INTERVALS}"),
+            Section("Performance", scores, f"{performance.how_judged(roster)} {performance.INTERVALS}"),
             Section(
                 "Cohort"
                 if len({(m.dataset_id, m.rows_used) for m in models}) == 1

@@ -49,7 +49,8 @@ def model_card(
         if model.fold_by
         else f"There are {model.folds} folds"
     )
-    text = f"{performance.OUT_OF_FOLD} {folds}. {performance.INTERVALS}"
+    folds = f" {folds}." * (model.origin != "imported")
+    text = f"{performance.how_judged(roster)}{folds} {performance.INTERVALS}"
     if appraisal.class_ is not None:
         text += f" The charts set the rarest class, {named(appraisal.class_)}, against the rest."
     blocks = [
@@ -57,6 +58,7 @@ def model_card(
         *performance.appraisal_blocks(roster, [appraisal]),
     ]
     fitting = [("Settings", settings_text(model.settings)), ("Fitted on", f"The {model.device.upper()}")]
+    fitting = fitting[: 1 if model.origin == "imported" else None]
     return Report(
         kind="Model card",
         title=f"{roster.title} for the {roster.phrases.title}",

@@ -8,7 +8,7 @@ from plurisk.core.findings.names import metric_guide, metric_name
 from plurisk.core.findings.signal import leading_metric
 from plurisk.core.findings.subjects import Quantity
 from plurisk.core.values import Estimate
-from plurisk.core.wording import exact_percent, interval, number, percent, score, whole
+from plurisk.core.wording import exact_percent, interval, listed, number, percent, score, whole
 from plurisk.reports.charts.performance import calibration_chart, net_benefit_chart
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
 from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Table, View
@@ -19,6 +19,17 @@ from plurisk.reports.wording import part_shown
 Metrics = Mapping[str, Estimate]
 OUT_OF_FOLD = "Out of fold: each patient is scored by a fit that never saw them."
 INTERVALS = "Brackets and whiskers are 95% confidence intervals."
+
+
+def how_judged(roster: Roster) -> str:
+    """Of models on their own dataset."""
+    brought = [
+        name for name, model in zip(roster.names, roster.models, strict=True) if model.origin == "imported"
+    ]
+    if not brought:
+        return OUT_OF_FOLD
+    others = f" For the others: {OUT_OF_FOLD[0].lower()}{OUT_OF_FOLD[1:]}" * (len(brought) < len(roster))
+    return f"Nothing was fitted for {listed(brought)}: every patient is scored as the model stands.{others}"
 
 
 def main_metrics(metrics: Metrics) -> list[str]:
@@ -71,6 +82,15 @@ def metrics_figure(roster: Roster, metrics: Sequence[Metrics]) -> Figure | None:
 
 def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Figure | Table | None]:
     """Calibration, and for risks the decision curve and what happens at each threshold."""
+    risks = [
+        (model, own) for model, own in zip(roster.models, appraisals, strict=False) if not model.gives_points
+    ]
+    if len(risks) < len(appraisals):
+        return (
+            appraisal_blocks(Roster([model for model, _ in risks]), [own for _, own in risks])
+            if risks
+            else []
+        )
     first = appraisals[0]
     quantity = Quantity.of(roster.outcome, first.class_, roster.phrases.titles)
     drawn = list(zip(roster.series[:MOST_CURVES], appraisals, strict=False))

@@ -110,5 +110,5 @@ def provenance_section(result: Resource, datasets: Datasets, roster: Roster, fac
     ids = [
         (name, model.id, model.dataset_id) for name, model in zip(roster.names, roster.models, strict=True)
     ]
-    table = Table("Models and their ids", [Column("Model"), Column("Id"), Column("Fitted to")], ids, most=10)
+    table = Table("Models and their ids", [Column("Model"), Column("Id"), Column("Dataset")], ids, most=10)
     return Section("Provenance", [table if roster.models[0].id != result.id else None], facts=own)

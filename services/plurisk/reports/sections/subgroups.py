@@ -7,23 +7,21 @@ from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
 from plurisk.reports.layout import MOST_ROWS, Column, Figure, Section, Table, View
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
+from plurisk.reports.sections.over_time import FEWEST_PATIENTS, gaps_table
 from plurisk.reports.wording import part_shown
 from plurisk.schemas.evaluations import Evaluation
-
-# The figures of a smaller group come close to being its patients' own.
-_FEWEST_PATIENTS = 10
 
 
 def subgroups_section(evaluation: Evaluation, roster: Roster, key: str) -> Section | None:
     """Models that leave out different rows may have different groups, so groups are matched by name."""
     everyone = evaluation.models[0].subgroups
     each = [
-        {_label(group): group for group in entry.subgroups if group.patients >= _FEWEST_PATIENTS}
+        {_label(group): group for group in entry.subgroups if group.patients >= FEWEST_PATIENTS}
         for entry in evaluation.models
     ]
     hidden = len(everyone) - len(each[0])
     text = (
-        f"Left out for privacy: {counted(hidden, 'group')} of fewer than {_FEWEST_PATIENTS} patients."
+        f"Left out for privacy: {counted(hidden, 'group')} of fewer than {FEWEST_PATIENTS} patients."
         if hidden
         else ""
     )
@@ -62,7 +60,7 @@ def subgroups_section(evaluation: Evaluation, roster: Roster, key: str) -> Secti
         caption,
         [View(draw(defined, roster.legend, Ruler(metric_name(key))))],
     )
-    return Section("Subgroups", [figure, table], text)
+    return Section("Subgroups", [figure, table, gaps_table(roster.names[0], evaluation.models[0])], text)
 
 
 def _label(group: Subgroup) -> str:
