@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from plurisk.core.evaluate.site_results import Sites
+from plurisk.core.findings.names import metric_name
 from plurisk.core.values import Estimate
 from plurisk.core.wording import UNDEFINED, counted, interval, named, score, whole
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
 from plurisk.reports.charts.theme import Legend
 from plurisk.reports.layout import Column, Entry, Figure, Section, Table, View
-from plurisk.core.findings.names import metric_name
 
 _SITE, _POOLED, _NEW = "One site", "Pooled", "Prediction interval"
 _REFERENCES = {"roc_auc": 0.5, "calibration_slope": 1, "calibration_intercept": 0, "observed_expected": 1}
