@@ -60,5 +60,6 @@ def open_stepper(folder, **changes):
     with closing(Database(settings.database)) as database:
         migrate(database)
     with Stepper(settings) as stepper:
+        stepper.backend.broker.prepare()
         stepper.backend.broker.publish = stepper.publish
         yield stepper
