@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks.harness import ICU_QUESTION, synthetic_cohort
+from benchmarks.harness import ICU_QUESTION, icu_cohort, synthetic_cohort
 from plurisk.core.parallel import core_count
 from tests.support.servers import Postgres, Redis
 from tests.support.service import Service
@@ -69,6 +69,12 @@ def timed_study(service: Service, frame: pd.DataFrame, **request: Any) -> TimedS
     found = api.result(job)
     explanation = api.fetch(f"/v1/explanations/{found['explanation_id']}")
     return TimedStudy(searched - asked, time.perf_counter() - start, found, explanation)
+
+
+def icu_study(service: Service) -> dict[str, Any]:
+    """The ICU study at its defaults: ten members, and a hundred refits for the interval."""
+    request = {"dataset_id": service.api.upload(icu_cohort())["id"], "threshold": 0.2}
+    return service.api.run("/v1/studies", request | ICU_QUESTION)
 
 
 def peak_gigabytes(service: Service) -> float:

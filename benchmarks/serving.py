@@ -6,11 +6,12 @@ import subprocess
 import sys
 from contextlib import suppress
 from statistics import median
+from typing import Any
 
 import httpx
 
 from benchmarks.harness import HERE, Row, icu_cohort, report
-from benchmarks.services import running, timed_study
+from benchmarks.services import icu_study, running
 from tests.support.processes import Process, free_port, wait_for
 from tests.support.service import Service
 
@@ -33,68 +34,46 @@ def answers(url: str) -> bool:
     return False
 
 
+def start_bare(service: Service) -> str:
+    port = free_port()
+    command = [sys.executable, "-m", "uvicorn", "benchmarks.bare_api:app", "--port", port, "--no-access-log"]
+    log = service.folder / "bare.log"
+    service.processes.append(Process(command, log, env=service.environment(), cwd=HERE.parent))
+    return f"http://127.0.0.1:{port}"
+
+
+def compared(service: Service, bare_url: str, study: dict[str, Any]) -> list[Row]:
+    first = icu_cohort().head(1)
+    patient = {"rows": first.astype(object).where(first.notna(), None).to_dict("records")}
+    key, bare = (
+        service.api_for("default", "read").headers["Authorization"],
+        f"{bare_url}/jobs/{study['job_id']}",
+    )
+    wait_for(lambda: answers(bare), "the bare route")
+    through_set = f"/v1/rashomon-sets/{study['rashomon_set_id']}/predictions"
+    through_study = f"/v1/studies/{study['id']}/predictions"
+    service.api.answer(through_set, patient)
+    assert "interval" in service.api.answer(through_study, patient)["predictions"][0]
+    works = [
+        ("Polling a job", 1 / 2, f"/v1/jobs/{study['job_id']}", None),
+        ("One patient through a set of ten", 1 / 3, through_set, json.dumps(patient)),
+        ("One patient through a study, with the interval", 1 / 4, through_study, json.dumps(patient)),
+    ]
+    loads = [(bare, None), *((service.url + path, body) for _, _, path, body in works)]
+    runs = [[throughput(service, url, key, body) for url, body in loads] for _ in range(REPEATS)]
+    theirs, *rates = map(median, zip(*runs, strict=True))
+    peer = "a bare FastAPI route"
+    return [
+        Row(work, peer, f"{ours:,.0f} /s", f"{theirs:,.0f} /s", share, f"at least {goal:.2f}", share >= goal)
+        for (work, goal, _, _), ours in zip(works, rates, strict=True)
+        for share in [ours / theirs]
+    ]
+
+
 def main() -> None:
-    frame = icu_cohort()
-    patient = json.dumps(
-        {
-            "rows": [frame.head(1).astype(object).where(frame.head(1).notna(), None).iloc[0].to_dict()],
-            "threshold": 0.2,
-        }
-    )
-    # Ten models as large as those that the full search keeps.
-    space = {
-        "rounds": 550,
-        "max_depth": 8,
-        "eta": 0.02,
-        "subsample": 0.7,
-        "min_child_weight": 4,
-        "reg_alpha": 0.1,
-    }
     with running(workers=2) as service:
-        found = timed_study(service, frame, trials=10, folds=2, search_space={"xgboost": space}).found
-        assert len(found["members"]) == 10
-        key, port = service.api_for("default", "read").headers["Authorization"], free_port()
-        command = [
-            sys.executable,
-            "-m",
-            "uvicorn",
-            "benchmarks.bare_api:app",
-            "--port",
-            port,
-            "--no-access-log",
-        ]
-        service.processes.append(
-            Process(command, service.folder / "bare.log", env=service.environment(), cwd=HERE.parent)
-        )
-        bare = f"http://127.0.0.1:{port}/jobs/{found['job_id']}"
-        wait_for(lambda: answers(bare), "the bare route")
-        predictions = f"/v1/rashomon-sets/{found['id']}/predictions"
-        service.api.answer(predictions, json.loads(patient))
-        loads = [
-            (bare, None),
-            (f"{service.url}/v1/jobs/{found['job_id']}", None),
-            (service.url + predictions, patient),
-        ]
-        runs = [[throughput(service, url, key, body) for url, body in loads] for _ in range(REPEATS)]
-    theirs, polling, predicting = map(median, zip(*runs, strict=True))
-    report(
-        "serving",
-        [
-            Row(
-                work,
-                "a bare FastAPI route",
-                f"{ours:,.0f} /s",
-                f"{theirs:,.0f} /s",
-                ours / theirs,
-                f"at least {share:.2f}",
-                ours / theirs >= share,
-            )
-            for work, ours, share in [
-                ("Polling a job", polling, 1 / 2),
-                ("One patient over ten models", predicting, 1 / 3),
-            ]
-        ],
-    )
+        study = icu_study(service)
+        report("serving", compared(service, start_bare(service), study))
 
 
 if __name__ == "__main__":

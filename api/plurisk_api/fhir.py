@@ -23,7 +23,7 @@ from plurisk.core.models.prediction import Prediction, SetPrediction
 from plurisk.core.tables.table import label, match
 from plurisk.core.values import Remedy, Row, Spec
 from plurisk.core.wording import counted, exact_percent, percent, plain
-from plurisk.schemas.kinds import MODEL, kind_of
+from plurisk.schemas.kinds import MODEL, STUDY, kind_of
 
 MEDIA_TYPE = "application/fhir+json"
 # What a route that also answers in FHIR passes as `responses`.
@@ -119,6 +119,16 @@ class Assessor:
             raise InputError(f"The model's horizon is in {own}, not {given}.", "/fhir/time_unit", [remedy])
         return own or given
 
+    @cached_property
+    def _method(self) -> str:
+        """What gave the value, since a clinician may see no more of it than this."""
+        kind, family = kind_of(self.source_id), self.model.family
+        if kind is MODEL:
+            return f"plurisk {family} model {self.source_id}"
+        members = counted(self.members, "model")
+        what = f"consensus of {members}" if kind is STUDY else f"{family} model, the first of {members}"
+        return f"plurisk {what} in {kind.noun} {self.source_id}"
+
     def _subjects(self, rows: Sequence[Row]) -> list[Element]:
         if (given := self.options.subjects) is None:
             return [self._subject(position, row) for position, row in enumerate(rows)]
@@ -150,8 +160,6 @@ class Assessor:
         ]
         # Many systems show a clinician the narrative alone.
         summary = _string(" ".join([*risks, *(notice.message for notice in prediction.warnings)]))
-        kind = kind_of(self.source_id)
-        what = f"{self.model.family} model" if kind is MODEL else kind.noun
         return {
             "resourceType": "RiskAssessment",
             "text": {
@@ -161,7 +169,7 @@ class Assessor:
             "status": "final",
             "method": {
                 "coding": [{"system": "urn:plurisk:id", "code": self.source_id}],
-                "text": f"plurisk {what} {self.source_id}",
+                "text": self._method,
             },
             "subject": subject,
             "occurrenceDateTime": _date(now),

@@ -7,7 +7,6 @@ from plurisk.core.cohort.labels import Phrases
 from plurisk.core.models.equations.export import equation_of, has_equation
 from plurisk.core.models.equations.sql import as_sql
 from plurisk.core.models.equations.text import as_text
-from plurisk.core.models.prediction import predict
 from plurisk.core.models.survival import survival_curves
 from plurisk.planning.batch import plan_model_batch
 from plurisk.planning.own_models import plan_any_model
@@ -19,6 +18,7 @@ from plurisk.schemas.kinds import MODEL
 from plurisk.schemas.models import ModelEquation
 from plurisk.schemas.own_models import AnyModelRequest
 from plurisk.schemas.predictions import BatchRequest, Predictions
+from plurisk.store.forecasters import forecaster_of
 from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id, does
 from plurisk_api.collection import collection_router, json_response
@@ -40,9 +40,10 @@ def create_model(starter: Start, request: AnyModelRequest) -> Response:
 @does("predict")
 def predict_with_model(access: Granted, model_id: Id, request: ModelPredictionBody) -> Response:
     """Answers at once, and stores nothing of the rows."""
-    model = access.loader.model(access.require(MODEL, model_id))
+    forecaster = forecaster_of(access.loader, access.require(MODEL, model_id))
+    model = forecaster.base
     patients = patients_of(access, model, request.rows)
-    predictions = predict(model, patients)
+    predictions = forecaster.predict(patients)
     if request.curves or request.times:
         curves = survival_curves(model.pipeline, patients.matrix, request.times)
         predictions = [

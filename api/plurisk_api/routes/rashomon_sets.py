@@ -5,7 +5,7 @@ from fastapi import Query, Response
 
 from plurisk.core.evaluate.multiplicity import Multiplicity, multiplicity
 from plurisk.core.explain import Explained
-from plurisk.core.models.prediction import check_threshold, predict_across
+from plurisk.core.models.prediction import check_threshold
 from plurisk.core.values import Spec
 from plurisk.planning.batch import plan_set_batch
 from plurisk.planning.consensus import plan_consensus
@@ -22,9 +22,9 @@ from plurisk.schemas.reviews import ReviewRequest
 from plurisk.store.loader import MEMBER_PREDICTIONS
 from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id, does
-from plurisk_api.collection import collection_router, json_response
-from plurisk_api.fhir import ALSO_FHIR, Assessor, wants_fhir
-from plurisk_api.predicting import SetPredictionBody, patients_of
+from plurisk_api.collection import collection_router
+from plurisk_api.fhir import ALSO_FHIR
+from plurisk_api.predicting import SetPredictionBody, answer_with_range
 from plurisk_api.reporting import PAGE, datasets_of, report_response
 from plurisk_api.starting import ACCEPTED, Start
 
@@ -57,17 +57,7 @@ def average_rashomon_set(starter: Start, set_id: Id, request: ConsensusRequest) 
 @does("predict")
 def predict_with_rashomon_set(access: Granted, set_id: Id, request: SetPredictionBody) -> Response:
     """Each patient's range of risk over the members. Answers at once, and stores nothing of the rows."""
-    found = require_set(access, set_id)
-    members = [access.loader.model(member.model_id) for member in found.members]
-    check_threshold(members[0], request.threshold)
-    patients = patients_of(access, members[0], request.rows)
-    predictions = predict_across(members, patients, request.threshold, found.explained_class)
-    if wants_fhir(access.request):
-        assessor = Assessor(
-            set_id, members[0], request.fhir, len(members), found.explained_class, request.threshold
-        )
-        return assessor.respond(request.rows, predictions)
-    return json_response(SetPredictions(predictions=predictions))
+    return answer_with_range(access, access.require(RASHOMON_SET, set_id), request, request.threshold)
 
 
 @router.post("/{id}/batch-predictions", **ACCEPTED)

@@ -1,7 +1,5 @@
 from fastapi import Response
 
-from plurisk.core.models.prediction import check_threshold, predict_across
-from plurisk.core.studies.verdict import row_caveats
 from plurisk.planning.study import plan_study, plan_study_batch
 from plurisk.planning.study_parts import load_parts
 from plurisk.reports.layout import Report
@@ -9,12 +7,11 @@ from plurisk.reports.pages.study import study_report
 from plurisk.schemas.findings import Findings
 from plurisk.schemas.kinds import STUDY
 from plurisk.schemas.predictions import SetBatchRequest, SetPredictions
-from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.schemas.studies import Study, StudyRequest
 from plurisk_api.access import Granted, Id, does
-from plurisk_api.collection import collection_router, json_response
-from plurisk_api.fhir import ALSO_FHIR, Assessor, wants_fhir
-from plurisk_api.predicting import SetPredictionBody, patients_of
+from plurisk_api.collection import collection_router
+from plurisk_api.fhir import ALSO_FHIR
+from plurisk_api.predicting import SetPredictionBody, answer_with_range
 from plurisk_api.reporting import PAGE, datasets_of, report_response
 from plurisk_api.starting import ACCEPTED, Start
 
@@ -31,20 +28,9 @@ def create_study(starter: Start, request: StudyRequest) -> Response:
 @does("predict")
 def predict_with_study(access: Granted, study_id: Id, request: SetPredictionBody) -> Response:
     """The consensus's prediction with its interval, and the members' range. Stores nothing of the rows."""
-    loader = access.loader
-    study = loader.body(access.require(STUDY, study_id), Study)
-    found, consensus = loader.body(study.rashomon_set_id, RashomonSet), loader.model(study.consensus_model_id)
-    members = [loader.model(member.model_id) for member in found.members]
+    study = access.loader.body(access.require(STUDY, study_id), Study)
     threshold = study.threshold if request.threshold is None else request.threshold
-    check_threshold(consensus, threshold)
-    patients, caveats = patients_of(access, consensus, request.rows), row_caveats(study.verdict)
-    predictions = predict_across(
-        members, patients, threshold, found.explained_class, consensus=consensus, caveats=caveats
-    )
-    if wants_fhir(access.request):
-        assessor = Assessor(study_id, consensus, request.fhir, len(members), found.explained_class, threshold)
-        return assessor.respond(request.rows, predictions)
-    return json_response(SetPredictions(predictions=predictions))
+    return answer_with_range(access, study_id, request, threshold)
 
 
 @router.post("/{id}/batch-predictions", **ACCEPTED)

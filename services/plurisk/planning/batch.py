@@ -1,6 +1,6 @@
 from plurisk.core.cohort.matrix import check_dataset
 from plurisk.core.models.prediction import check_threshold
-from plurisk.core.values import Notice, Result
+from plurisk.core.values import Result
 from plurisk.jobs.plans import Action, JobPlan
 from plurisk.planning.planner import Planner, require_set
 from plurisk.schemas.kinds import (
@@ -12,11 +12,10 @@ from plurisk.schemas.predictions import BatchRequest, SetBatchRequest
 
 
 class ForStudy(Result):
-    """The consensus gives each row its value, and the `caveats` go with it."""
+    """The consensus gives each row its value."""
 
     study_id: str
     consensus_id: str
-    caveats: list[Notice]
 
 
 class PredictDataset(Action):
@@ -24,6 +23,16 @@ class PredictDataset(Action):
     model_ids: list[str]
     set_id: str | None
     study: ForStudy | None = None
+
+
+class PredictPart(Action):
+    stored_as = "batch.part"
+    source_id: str
+    part: int
+
+
+class PublishBatch(PredictDataset):
+    stored_as = "batch.publish"
 
 
 def plan_model_batch(planner: Planner, model_id: str, request: BatchRequest) -> JobPlan:

@@ -10,7 +10,6 @@ from plurisk.core.models.prediction import check_threshold
 from plurisk.core.outcome_kind import OutcomeKind
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.studies.benchmark import benchmark_family
-from plurisk.core.studies.verdict import row_caveats
 from plurisk.core.tables.table import Table
 from plurisk.jobs.plans import Action, Child, JobPlan, Phases
 from plurisk.planning.batch import ForStudy, plan_batch
@@ -77,9 +76,7 @@ def plan_study_batch(planner: Planner, study_id: str, request: SetBatchRequest) 
     if request.threshold is None:
         request = request.model_copy(update={"threshold": study.threshold})
     check_threshold(planner.loader.model(study.consensus_model_id), request.threshold)
-    own = ForStudy(
-        study_id=study.id, consensus_id=study.consensus_model_id, caveats=row_caveats(study.verdict)
-    )
+    own = ForStudy(study_id=study.id, consensus_id=study.consensus_model_id)
     return plan_batch(planner, request, [member.model_id for member in found.members], found.id, own)
 
 

@@ -4,7 +4,7 @@ Nothing here checks the workspace: ids from a request pass `resources.require` f
 """
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -105,14 +105,21 @@ class Loader:
         return self.parsed(resource_id, BODY, cls)
 
     def model(self, model_id: str) -> Model:
-        def build() -> tuple[Model, int]:
+        return self._sized_model(model_id)[0]
+
+    def model_bytes(self, model_ids: Iterable[str]) -> int:
+        """About what the models hold, for whatever keeps them alive."""
+        return sum(self._sized_model(one)[1] for one in model_ids)
+
+    def _sized_model(self, model_id: str) -> tuple[Model, int]:
+        def build() -> tuple[tuple[Model, int], int]:
             data = self.blob(model_id, MODEL)
             model = archive.load(data, Model)
             if any(feature.missing is None for feature in model.features):  # as 0.1.0 stored them
                 summary = self.body(model_id, ModelSummary)
                 if summary.origin == "fitted":  # of an imported model, the training data is unknown
                     model = with_known_gaps(model, self.table(summary.dataset_id))
-            return model, 2 * len(data)
+            return (model, 2 * len(data)), 2 * len(data)
 
         return self.cached(model_id, MODEL, build)
 

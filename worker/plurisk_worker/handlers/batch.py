@@ -1,62 +1,101 @@
-from collections.abc import Sequence
+"""Predictions for a whole dataset. A large one is split into parts, which run side by side."""
 
-from plurisk.core.cohort.matrix import Patients, read_dataset
+from collections.abc import Mapping
+
+import numpy as np
+
+from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.row_warnings import WarningCounts, shared_warnings
 from plurisk.core.cohort.rows import patient_ids
 from plurisk.core.errors import InputError
-from plurisk.core.models.prediction import Prediction, RowError, predict, predict_across, warnings_in_all
-from plurisk.core.parallel import blocks
+from plurisk.core.models.prediction import RowError
+from plurisk.core.values import Result
 from plurisk.jobs.plans import StepResult
-from plurisk.planning.batch import ForStudy, PredictDataset, predictor_of
+from plurisk.planning.batch import ForStudy, PredictDataset, PredictPart, PublishBatch, predictor_of
+from plurisk.schemas.datasets import DatasetSummary
 from plurisk.schemas.kinds import BATCH_PREDICTION
 from plurisk.schemas.predictions import Batch, SetBatchRequest
-from plurisk.schemas.rashomon_sets import RashomonSet
-from plurisk.store.batches import PAGE_ROWS, page_blob
+from plurisk.store.batches import PART_ROWS, part_blob
+from plurisk.store.forecasters import forecaster_of
 from plurisk.store.resources import NewResource
 from plurisk_worker.context import Step, id_for
 from plurisk_worker.dispatch import by_stored_name
+
+_PARTS = "parts/"
+
+
+class _Tally(Result):
+    warnings: WarningCounts
+    has_intervals: bool
 
 
 def predict_dataset(
     step: Step, model_ids: list[str], set_id: str | None, study: ForStudy | None = None
 ) -> StepResult:
-    request = step.request(SetBatchRequest)
-    table, models = step.loader.table(request.dataset_id), [step.loader.model(one) for one in model_ids]
-    consensus, caveats = (step.loader.model(study.consensus_id), study.caveats) if study else (None, [])
-    everyone = read_dataset(table, models[0].features, models[0].conventions)
-    ids = patient_ids(table, request.patient_id or models[0].question.patient_id)
+    rows = step.loader.body(step.request(SetBatchRequest).dataset_id, DatasetSummary).row_count
+    source_id = predictor_of(model_ids, set_id, study)
+    if rows <= PART_ROWS:
+        (name, blob), tally = _predicted(step, source_id, 0)
+        return _batch(step, model_ids, set_id, study, [tally], {name: blob})
+    parts = [PredictPart(source_id=source_id, part=k).step("predict") for k in range(-(-rows // PART_ROWS))]
+    last = PublishBatch(model_ids=model_ids, set_id=set_id, study=study).step("predict")
+    return StepResult(then=[parts, [last]])
 
-    def answer(rows: slice) -> Sequence[Prediction]:
-        patients = Patients(everyone.matrix[rows], everyone.new_level[rows])
-        try:
-            if set_id is None:
-                return predict(models[0], patients)
-            explained = step.loader.body(set_id, RashomonSet).explained_class
-            return predict_across(models, patients, request.threshold, explained, caveats, consensus)
-        except RowError as error:
-            raise InputError(f"Row {rows.start + error.row + 1}: {error.detail}", "/dataset_id") from None
 
-    pages, intervals = {}, False
-    for rows in blocks(table.row_count, PAGE_ROWS):
-        items = [
-            {"row": row, "patient_id": ids[row], **prediction.model_dump(mode="json")}
-            for row, prediction in enumerate(answer(rows), rows.start)
-        ]
-        intervals = intervals or any("interval" in item for item in items)
-        name, blob = page_blob(rows.start, items)
-        pages[name] = blob
+def predict_part(step: Step, source_id: str, part: int) -> StepResult:
+    (name, blob), tally = _predicted(step, source_id, part)
+    return StepResult(output=tally.model_dump(), blobs={_PARTS + name: blob})
+
+
+def publish(step: Step, model_ids: list[str], set_id: str | None, study: ForStudy | None) -> StepResult:
+    tallies = [_Tally.model_validate(part.output) for part in step.ended(PredictPart)]
+    return _batch(step, model_ids, set_id, study, tallies, {})
+
+
+def _predicted(step: Step, source_id: str, part: int) -> tuple[tuple[str, bytes], _Tally]:
+    request, forecaster = step.request(SetBatchRequest), forecaster_of(step.loader, source_id)
+    model, first = forecaster.base, part * PART_ROWS
+    id_column = request.patient_id or model.question.patient_id
+    names = [feature.name for feature in model.features] + ([id_column] if id_column else [])
+    table = step.loader.table(request.dataset_id).stretch(first, PART_ROWS, names)
+    patients = read_dataset(table, model.features, model.conventions)
+    try:
+        answers = forecaster.answers(patients.matrix)
+    except RowError as error:
+        raise InputError(f"Row {first + error.row + 1}: {error.detail}", "/dataset_id") from None
+    warnings = [([caveat], np.zeros(table.row_count, np.int64)) for caveat in forecaster.caveats]
+    warnings += shared_warnings(patients, model.features, forecaster.gaps)
+    tally = _Tally(
+        warnings=WarningCounts.of(patients, model.features, forecaster.gaps),
+        has_intervals=answers.interval is not None and bool(np.isfinite(answers.interval).all(axis=1).any()),
+    )
+    ids = patient_ids(table, id_column)
+    return part_blob(part, ids, answers, model.classes, request.threshold, warnings), tally
+
+
+def _batch(
+    step: Step,
+    model_ids: list[str],
+    set_id: str | None,
+    study: ForStudy | None,
+    tallies: list[_Tally],
+    blobs: Mapping[str, bytes],
+) -> StepResult:
+    request, source_id = step.request(SetBatchRequest), predictor_of(model_ids, set_id, study)
+    forecaster = forecaster_of(step.loader, source_id)
+    counts = WarningCounts.total([one.warnings for one in tallies])
     body = Batch(
         **step.heading(id_for(BATCH_PREDICTION), step.sources([request.dataset_id])),
         dataset_id=request.dataset_id,
         model_id=study.consensus_id if study else model_ids[0],
         rashomon_set_id=set_id,
         study_id=study.study_id if study else None,
-        has_intervals=intervals,
-        row_count=table.row_count,
+        has_intervals=any(one.has_intervals for one in tallies),
+        row_count=counts.rows,
         threshold=request.threshold,
-        warnings=[*caveats, *warnings_in_all([consensus or models[0], *models], everyone)],
+        warnings=[*forecaster.caveats, *counts.notices(forecaster.base.features, forecaster.gaps)],
     )
-    needs = [request.dataset_id, predictor_of(model_ids, set_id, study)]
-    return StepResult(resources=[NewResource(body, needs, pages)])
+    return StepResult(resources=[NewResource(body, [request.dataset_id, source_id], blobs, takes=_PARTS)])
 
 
-HANDLERS = by_stored_name({PredictDataset: predict_dataset})
+HANDLERS = by_stored_name({PredictDataset: predict_dataset, PredictPart: predict_part, PublishBatch: publish})

@@ -1,14 +1,15 @@
 """Warnings about rows that are sent for prediction: for each row, and for many rows together."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.matrix import Patients
 from plurisk.core.errors import quoted
-from plurisk.core.values import Bools, Notice
+from plurisk.core.values import Bools, Ints, Notice, Result
 from plurisk.core.wording import by_count, counted, share_of
 
 _ROWS_WITH = {
@@ -43,37 +44,78 @@ def row_warnings(
 ) -> list[list[Notice]]:
     """Without `gaps`, nothing is said of missing values."""
     warnings: list[list[Notice]] = [[] for _ in range(len(patients.matrix))]
-    for code, cells in _warned_cells(patients, features, gaps).items():
-        shared: dict[bytes, Notice] = {}
-        for row in np.flatnonzero(cells.any(axis=1)):
-            columns = np.flatnonzero(cells[row])
-            if (key := columns.tobytes()) not in shared:
-                shared[key] = _row_notice(code, features, columns.tolist(), gaps)
-            warnings[row].append(shared[key])
+    for notices, which in shared_warnings(patients, features, gaps):
+        for row in np.flatnonzero(which >= 0).tolist():
+            warnings[row].append(notices[which[row]])
     return warnings
 
 
-def counted_warnings(patients: Patients, features: Sequence[Feature], gaps: GapRules) -> list[Notice]:
-    """The same warnings, each once, with the number of rows. A wholly empty feature is named first."""
-    notices, rows = [], len(patients.matrix)
-    empty = np.flatnonzero((np.isnan(patients.matrix) & ~patients.new_level).all(axis=0)).tolist()
-    if empty and rows > 1:
-        names = [features[j].name for j in empty]
-        message = (
-            f"{quoted(names)} {by_count(len(names), 'is', 'are')} empty in all {rows:,} rows, so the results "
-            f"are not those of the model as it was fitted. {gaps.stood_in(empty)}"
-        )
-        notices.append(Notice(code="empty_feature", message=message, columns=names))
+def shared_warnings(
+    patients: Patients, features: Sequence[Feature], gaps: GapRules | None
+) -> Iterator[tuple[list[Notice], Ints]]:
+    """For each code that is raised, its different warnings, and the position of each row's, or -1."""
     for code, cells in _warned_cells(patients, features, gaps).items():
-        counts = cells.sum(axis=0)
-        if columns := [j for j in np.argsort(-counts, kind="stable").tolist() if counts[j]]:
-            names, count = [features[j].name for j in columns], int(cells.any(axis=1).sum())
+        if len(rows := np.flatnonzero(cells.any(axis=1))):
+            bits, seen = np.ascontiguousarray(np.packbits(cells[rows], axis=1)), dict[bytes, int]()
+            keys = bits.view(f"V{bits.shape[1]}")[:, 0].tolist()
+            which = np.full(len(cells), -1)
+            which[rows] = [seen.setdefault(key, len(seen)) for key in keys]
+            sets = (np.flatnonzero(np.unpackbits(np.frombuffer(key, np.uint8))).tolist() for key in seen)
+            yield [_row_notice(code, features, columns, gaps) for columns in sets], which
+
+
+class WarningCounts(Result):
+    """Of some `rows`. `warned` rows and `cells` are by code, and the lists have a count for each feature."""
+
+    rows: int
+    empty: list[int]
+    warned: dict[str, int]
+    cells: dict[str, list[int]]
+
+    @classmethod
+    def of(cls, patients: Patients, features: Sequence[Feature], gaps: GapRules) -> Self:
+        found = _warned_cells(patients, features, gaps)
+        return cls(
+            rows=len(patients.matrix),
+            empty=(np.isnan(patients.matrix) & ~patients.new_level).sum(axis=0).tolist(),
+            warned={code: int(cells.any(axis=1).sum()) for code, cells in found.items()},
+            cells={code: cells.sum(axis=0).tolist() for code, cells in found.items()},
+        )
+
+    @classmethod
+    def total(cls, parts: Sequence[Self]) -> Self:
+        having = {code: own for code in _ROWS_WITH if (own := [one for one in parts if code in one.cells])}
+        return cls(
+            rows=sum(one.rows for one in parts),
+            empty=np.sum([one.empty for one in parts], axis=0).tolist(),
+            warned={code: sum(one.warned[code] for one in own) for code, own in having.items()},
+            cells={c: np.sum([one.cells[c] for one in own], axis=0).tolist() for c, own in having.items()},
+        )
+
+    def notices(self, features: Sequence[Feature], gaps: GapRules) -> list[Notice]:
+        """Each warning once, with the number of rows. A wholly empty feature is named first."""
+        notices, rows = [], self.rows
+        empty = [j for j, count in enumerate(self.empty) if count == rows]
+        if empty and rows > 1:
+            names = [features[j].name for j in empty]
             message = (
-                f"{share_of(count, rows, 'row')} {by_count(count, 'has', 'have')} {_ROWS_WITH[code]}, "
-                f"in {quoted(names)}. {'' if code == 'out_of_range' else gaps.stood_in(columns)}"
+                f"{quoted(names)} {by_count(len(names), 'is', 'are')} empty in all {rows:,} rows, so the "
+                f"results are not those of the model as it was fitted. {gaps.stood_in(empty)}"
             )
-            notices.append(Notice(code=code, message=message.strip(), columns=names))
-    return notices
+            notices.append(Notice(code="empty_feature", message=message, columns=names))
+        for code, counts in self.cells.items():
+            if columns := [j for j in np.argsort(np.negative(counts), kind="stable").tolist() if counts[j]]:
+                names, count = [features[j].name for j in columns], self.warned[code]
+                message = (
+                    f"{share_of(count, rows, 'row')} {by_count(count, 'has', 'have')} {_ROWS_WITH[code]}, "
+                    f"in {quoted(names)}. {'' if code == 'out_of_range' else gaps.stood_in(columns)}"
+                )
+                notices.append(Notice(code=code, message=message.strip(), columns=names))
+        return notices
+
+
+def counted_warnings(patients: Patients, features: Sequence[Feature], gaps: GapRules) -> list[Notice]:
+    return WarningCounts.of(patients, features, gaps).notices(features, gaps)
 
 
 def _warned_cells(patients: Patients, features: Sequence[Feature], gaps: GapRules | None) -> dict[str, Bools]:

@@ -36,10 +36,17 @@ class BootstrapSpread:
     of_risk: bool
 
     def interval(self, pipeline: PredictionFunction, matrix: Floats) -> Floats:
-        members = pipeline.members if isinstance(pipeline, Average) else (pipeline,)
-        parts = blocks(len(matrix), _BLOCK_ROWS)
-        outputs = (predict_each([*members, *self.refits], matrix[rows])[..., self.output] for rows in parts)
-        return np.concatenate([self.bounds(own[: len(members)], own[len(members) :]) for own in outputs])
+        functions, parts = self.functions(pipeline), blocks(len(matrix), _BLOCK_ROWS)
+        return np.concatenate([self.interval_from(predict_each(functions, matrix[rows])) for rows in parts])
+
+    def functions(self, pipeline: PredictionFunction) -> list[PredictionFunction]:
+        """What the interval of this average is worked out from."""
+        return [*(pipeline.members if isinstance(pipeline, Average) else [pipeline]), *self.refits]
+
+    def interval_from(self, outputs: Floats) -> Floats:
+        """From the outputs of the `functions`."""
+        members = len(outputs) - len(self.refits)
+        return self.bounds(outputs[:members, :, self.output], outputs[members:, :, self.output])
 
     def over(self, own: Sequence[Feature], wider: Sequence[Feature]) -> Self:
         return replace(self, refits=tuple(refit.over(own, wider) for refit in self.refits))

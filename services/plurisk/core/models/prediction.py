@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -11,9 +12,12 @@ from plurisk.core.cohort.matrix import Patients
 from plurisk.core.cohort.outcomes import is_none
 from plurisk.core.cohort.row_warnings import counted_warnings, row_warnings
 from plurisk.core.errors import InputError
-from plurisk.core.models.function import predict_each
+from plurisk.core.models.average import Average
+from plurisk.core.models.bootstrap_spread import BootstrapSpread
+from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.missing_values import gap_rules
 from plurisk.core.models.model import Model
+from plurisk.core.models.panel import Panel
 from plurisk.core.models.survival import SurvivalCurve
 from plurisk.core.values import Floats, Interval, Notice, Result
 
@@ -46,48 +50,100 @@ class SetPrediction(Prediction):
     crosses_threshold: bool | None = Field(description="Some members reach the threshold, and some don't.")
 
 
-def predict(model: Model, patients: Patients) -> list[Prediction]:
-    (outputs,) = _outputs([model], patients)
-    parts = (_answers(outputs, model.classes), _intervals(model, patients), warnings_for([model], patients))
-    return [
-        Prediction(value=value, probabilities=probabilities, interval=interval, warnings=notices)
-        for (value, probabilities), interval, notices in zip(*parts, strict=True)
+@dataclass(frozen=True)
+class Answers:
+    """The `outputs` (rows, C), and as (rows, 2) any `interval` and any `extremes` of the members."""
+
+    outputs: Floats
+    interval: Floats | None
+    extremes: Floats | None
+
+
+class Forecaster:
+    """All that a model, a set or a study says of patients. It is quickest when it is kept and asked again.
+
+    The `base` gives the value, and if `with_interval`, its interval. Any `members` read the same matrix, and
+    give the range. `caveats` go with every patient.
+    """
+
+    def __init__(
+        self,
+        base: Model,
+        members: Sequence[PredictionFunction] = (),
+        explained_class: str | None = None,
+        caveats: Sequence[Notice] = (),
+        *,
+        with_interval: bool = True,
+    ) -> None:
+        self.base, self.members, self.explained_class, self.caveats = base, members, explained_class, caveats
+        self.gaps = gap_rules([base, *(replace(base, pipeline=member) for member in members)])
+        self._uncertainty = spread = base.uncertainty if with_interval else None
+        spread_over = spread.functions(base.pipeline) if isinstance(spread, BootstrapSpread) else ()
+        self.panel = Panel([base.pipeline, *members, *spread_over])
+
+    @classmethod
+    def of_set(cls, members: Sequence[Model], explained_class: str | None) -> Self:
+        return cls(members[0], [one.pipeline for one in members], explained_class, with_interval=False)
+
+    @classmethod
+    def of_study(cls, consensus: Model, explained_class: str | None, caveats: Sequence[Notice]) -> Self:
+        assert isinstance(consensus.pipeline, Average)
+        return cls(consensus, consensus.pipeline.members, explained_class, caveats)
+
+    def answers(self, matrix: Floats) -> Answers:
+        outputs = self.panel.predict(matrix)
+        own, rest = outputs[: 1 + len(self.members)], outputs[1 + len(self.members) :]
+        if not np.isfinite(own).all():
+            row = int(np.flatnonzero(~np.isfinite(own).all(axis=(0, 2)))[0])
+            raise RowError("A row holds a value so extreme that the model gives no finite answer.", row)
+        interval = extremes = None
+        if isinstance(self._uncertainty, BootstrapSpread):
+            interval = self._uncertainty.interval_from(rest)
+        elif self._uncertainty:
+            interval = self._uncertainty.interval(self.base.pipeline, matrix)
+        if self.members:
+            output = 0 if self.explained_class is None else self.base.classes.index(self.explained_class)
+            extremes = np.column_stack([own[1:, :, output].min(axis=0), own[1:, :, output].max(axis=0)])
+        return Answers(own[0], interval, extremes)
+
+    def predict(self, patients: Patients, threshold: float | None = None) -> list[Any]:
+        """Each patient's `Prediction`, which with members is a `SetPrediction`."""
+        cls = SetPrediction if self.members else Prediction
+        fields = prediction_fields(self.answers(patients.matrix), self.base.classes, threshold)
+        warnings = row_warnings(patients, self.base.features, self.gaps)
+        return [cls(**one, warnings=[*self.caveats, *own]) for one, own in zip(fields, warnings, strict=True)]
+
+
+def prediction_fields(
+    answers: Answers, classes: Sequence[str], threshold: float | None
+) -> list[dict[str, Any]]:
+    """For each row, all of its prediction but the warnings, as JSON holds it."""
+    rows: list[dict[str, Any]] = [
+        {"value": classes[row.index(max(row))], "probabilities": dict(zip(classes, row, strict=True))}
+        if classes
+        else {"value": row[0]}
+        for row in answers.outputs.tolist()
     ]
+    if answers.interval is not None:
+        for row, (low, high) in zip(rows, answers.interval.tolist(), strict=True):
+            if math.isfinite(high - low):
+                row["interval"] = {"low": low, "high": high}
+    if answers.extremes is not None:
+        for row, (low, high) in zip(rows, answers.extremes.tolist(), strict=True):
+            crosses = None if threshold is None else low < threshold <= high
+            row.update(low=low, high=high, crosses_threshold=crosses)
+    return rows
+
+
+def predict(model: Model, patients: Patients) -> list[Prediction]:
+    return Forecaster(model).predict(patients)
 
 
 def predict_across(
-    members: Sequence[Model],
-    patients: Patients,
-    threshold: float | None,
-    explained_class: str | None,
-    caveats: Sequence[Notice] = (),
-    consensus: Model | None = None,
+    members: Sequence[Model], patients: Patients, threshold: float | None, explained_class: str | None
 ) -> list[SetPrediction]:
-    """`members` share their features, and give the range. `caveats` go with every patient.
-
-    The value and its interval are those of the `consensus`. Without one, the value is the first member's.
-    """
-    outputs, base = _outputs(members, patients), consensus or members[0]
-    spread = outputs[..., 0 if explained_class is None else base.classes.index(explained_class)]
-    parts = (
-        _answers(outputs[0] if consensus is None else _outputs([consensus], patients)[0], base.classes),
-        [None] * len(patients.matrix) if consensus is None else _intervals(consensus, patients),
-        spread.min(axis=0).tolist(),
-        spread.max(axis=0).tolist(),
-        warnings_for([base, *members], patients),
-    )
-    return [
-        SetPrediction(
-            value=value,
-            probabilities=probabilities,
-            interval=interval,
-            low=low,
-            high=high,
-            crosses_threshold=None if threshold is None else low < threshold <= high,
-            warnings=[*caveats, *notices],
-        )
-        for (value, probabilities), interval, low, high, notices in zip(*parts, strict=True)
-    ]
+    """`members` share their features. The value is the first one's."""
+    return Forecaster.of_set(members, explained_class).predict(patients, threshold)
 
 
 def warnings_for(models: Sequence[Model], patients: Patients) -> list[list[Notice]]:
@@ -109,25 +165,3 @@ def warnings_of_cohort(models: Sequence[Model], patients: Patients) -> list[Noti
 def check_threshold(model: Model, threshold: float | None) -> None:
     if threshold is not None and model.question.outcome.type != "continuous" and not 0 <= threshold <= 1:
         raise InputError("The threshold is a risk from 0 to 1: write 20% as 0.2.", "/threshold")
-
-
-def _outputs(models: Sequence[Model], patients: Patients) -> Floats:
-    outputs = predict_each([model.pipeline for model in models], patients.matrix)
-    if not np.isfinite(outputs).all():
-        row = int(np.flatnonzero(~np.isfinite(outputs).all(axis=(0, 2)))[0])
-        raise RowError("A row holds a value so extreme that the model gives no finite answer.", row)
-    return outputs
-
-
-def _intervals(model: Model, patients: Patients) -> list[Interval | None]:
-    if (bounds := model.interval(patients.matrix)) is None:
-        return [None] * len(patients.matrix)
-    return [
-        Interval(low=low, high=high) if math.isfinite(high - low) else None for low, high in bounds.tolist()
-    ]
-
-
-def _answers(outputs: Floats, classes: Sequence[str]) -> list[tuple[float | str, dict[str, float] | None]]:
-    if not classes:
-        return [(value, None) for value in outputs[:, 0].tolist()]
-    return [(classes[int(np.argmax(row))], dict(zip(classes, row, strict=True))) for row in outputs.tolist()]

@@ -187,15 +187,22 @@ class Table:
 
     def each_row(self, start: int, count: int) -> Iterator[Row]:
         """As `rows`, made a few at a time."""
-        for part in self._parts(start, count):
+        for part in self._parts(start, count, list(range(len(self.columns)))):
             names = part.column_names
             for batch in part.to_batches(max(_CELLS_AT_ONCE * part.num_rows // max(part.nbytes // 8, 1), 1)):
                 columns = [list(map(_json_cell, cells.to_pylist())) for cells in batch.columns]
                 yield from (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
 
-    def _parts(self, start: int, count: int) -> Iterator[pa.Table]:
+    def stretch(self, start: int, count: int, names: Iterable[str]) -> Self:
+        """Some rows of the columns that `names` may mean, in memory. Their counts stay those of all rows."""
+        wanted = set(map(folded, names))
+        positions = [j for j, column in enumerate(self.columns) if folded(column.name) in wanted]
+        data = pa.concat_tables(self._parts(start, count, positions))
+        return type(self)([self.columns[j] for j in positions], data.num_rows, self.conventions, data)
+
+    def _parts(self, start: int, count: int, positions: list[int]) -> Iterator[pa.Table]:
         if isinstance(self._source, pa.Table):
-            yield self._source.slice(min(start, self.row_count), count)
+            yield self._source.select(positions).slice(min(start, self.row_count), count)
             return
         first = 0
         for group in range(self._source.num_row_groups):
@@ -204,12 +211,13 @@ class Table:
             if low < high:
                 # A few columns at a time, since a whole group of a wide table is gigabytes.
                 read, wanted = self._source.reader.read_row_group, pa.array(np.arange(low, high))
-                every = list(range(len(self.columns)))
-                parts = [
-                    read(group, every[some], use_threads=False).take(wanted)
-                    for some in blocks(len(every), max(_CELLS_AT_ONCE // size, 1))
-                ]
-                yield pa.table([cells for part in parts for cells in part.columns], list(self._positions))
+                parts = (
+                    read(group, positions[some], use_threads=False)
+                    for some in blocks(len(positions), max(_CELLS_AT_ONCE // size, 1))
+                )
+                kept = (part if len(wanted) == size else part.take(wanted) for part in parts)
+                names = [self.columns[j].name for j in positions]
+                yield pa.table([cells for part in kept for cells in part.columns], names)
             first += size
 
 

@@ -18,6 +18,7 @@ Array = NDArray[Any]
 
 _ONE = np.uint64(1)
 _LANES = 8
+_RUN = 256
 
 
 @intrinsic
@@ -37,34 +38,78 @@ def leaf_sums(
     children: Array,
     value: Array,
     roots: Array,
+    ends: Array,
 ) -> Array:
-    """Each row's leaves, summed over trees in order: (rows, K).
+    """Each row's leaves, summed in order over each model's trees, which stop at `ends`: (models, rows, K).
 
     A row descends several trees abreast and without branches, so the processor overlaps their loads.
     """
-    sums = np.zeros((len(inputs), value.shape[1]))
+    sums = np.zeros((len(ends), len(inputs), value.shape[1]))
     at = np.empty(_LANES, dtype=np.uint32)
-    for first in range(0, len(roots), _LANES):
-        lanes = min(_LANES, len(roots) - first)
-        for row in range(len(inputs)):
-            for lane in range(lanes):
-                at[lane] = roots[first + lane]
-            moving = True
-            while moving:
-                moving = False
+    for model in range(len(ends)):
+        for first in range(ends[model - 1] if model else 0, ends[model], _LANES):
+            lanes = min(_LANES, ends[model] - first)
+            for row in range(len(inputs)):
                 for lane in range(lanes):
-                    node = at[lane]
-                    inner = column[node] >= 0
-                    x = inputs[row, np.uint32(max(column[node], 0))]
-                    right = (x >= threshold[node]) | ((x != x) & (not missing_left[node]))
-                    child = np.uint32(children[node, np.uint32(right)])
-                    at[lane] = child if inner else node
-                    moving |= inner
+                    at[lane] = roots[first + lane]
+                moving = True
+                while moving:
+                    moving = False
+                    for lane in range(lanes):
+                        node = at[lane]
+                        inner = column[node] >= 0
+                        x = inputs[row, np.uint32(max(column[node], 0))]
+                        right = (x >= threshold[node]) | ((x != x) & (not missing_left[node]))
+                        child = np.uint32(children[node, np.uint32(right)])
+                        at[lane] = child if inner else node
+                        moving |= inner
+                for k in range(value.shape[1]):
+                    total = sums[model, row, k]
+                    for lane in range(lanes):
+                        total += value[at[lane], k]
+                    sums[model, row, k] = total
+    return sums
+
+
+@njit(nogil=True, cache=True)
+def swept_sums(
+    columns: Array,
+    column: Array,
+    threshold: Array,
+    missing_left: Array,
+    children: Array,
+    value: Array,
+    roots: Array,
+    most_nodes: int,
+) -> Array:
+    """The same for one model of small trees that lie end to end, from inputs (columns, rows): (K, rows).
+
+    From the leaves up, a node chooses between its children's answers for a whole run of rows. That visits
+    every node, but with vector instructions.
+    """
+    rows = columns.shape[1]
+    sums = np.zeros((value.shape[1], rows))
+    answers = np.empty((most_nodes, _RUN), dtype=np.float32)
+    for start in range(0, rows, _RUN):
+        count = min(_RUN, rows - start)
+        for tree in range(len(roots)):
+            root, end = roots[tree], roots[tree + 1] if tree + 1 < len(roots) else len(column)
             for k in range(value.shape[1]):
-                total = sums[row, k]
-                for lane in range(lanes):
-                    total += value[at[lane], k]
-                sums[row, k] = total
+                for node in range(end - 1, root - 1, -1):
+                    own = np.uint64(node - root)
+                    if column[node] < 0:
+                        leaf = value[node, k]
+                        for row in range(_RUN):
+                            answers[own, row] = leaf
+                        continue
+                    left, right = np.uint64(children[node, 0] - root), np.uint64(children[node, 1] - root)
+                    c, cut, gap_left = np.uint64(column[node]), threshold[node], missing_left[node]
+                    for row in range(count):
+                        x = columns[c, np.uint64(start + row)]
+                        low, high = answers[left, row], answers[right, row]
+                        answers[own, row] = low if (x < cut) | ((x != x) & gap_left) else high
+                for row in range(count):
+                    sums[k, np.uint64(start + row)] += answers[0, row]
     return sums
 
 

@@ -13,6 +13,8 @@ from plurisk.core.models.predictors.base import Predictor
 from plurisk.core.values import Bools, Floats, Ints
 
 _REACH_BYTES = 2**25
+# With this many rows, and no more nodes than this in an average tree, sweeping beats walking.
+_SWEPT_ROWS, _SWEPT_NODES = 64, 150
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,9 @@ class Trees(Predictor):
         from plurisk.core.models.predictors import tree_kernels
 
         nodes = (self.column, self.threshold, self.missing_left, self.children, self.value, self.roots)
-        return tree_kernels.leaf_sums(_single(inputs), *nodes) + self.base
+        if len(inputs) >= _SWEPT_ROWS and (most := self._most_swept_nodes):
+            return tree_kernels.swept_sums(as_single(inputs.T), *nodes, most).T + self.base
+        return tree_kernels.leaf_sums(as_single(inputs), *nodes, np.array([len(self.roots)]))[0] + self.base
 
     def varied_scores(self, inputs: Floats, changes: Sequence[Change]) -> Iterator[Floats]:
         rows = np.arange(len(inputs))
@@ -52,6 +56,15 @@ class Trees(Predictor):
         return (link(table).sum(axis=1)[slots[:, 0]] for table, slots in self._tables(inputs, changes))
 
     @cached_property
+    def _most_swept_nodes(self) -> int:
+        """The size of the largest tree. 0 if they are too large to sweep, or don't lie end to end."""
+        sizes = np.diff(self.roots, append=len(self.column))
+        if self.roots[0] or sizes.min() < 1 or sizes.mean() * self.value.shape[1] > _SWEPT_NODES:
+            return 0
+        ends, inner = np.repeat(self.roots + sizes, sizes), self.column >= 0
+        return int(sizes.max()) if (self.children[inner] < ends[inner, None]).all() else 0
+
+    @cached_property
     def _splits(self) -> "_Splits":
         return _Splits.of(self)
 
@@ -60,7 +73,7 @@ class Trees(Predictor):
         from plurisk.core.models.predictors import tree_kernels
 
         splits = self._splits
-        goes_left = tree_kernels.split_rows(_single(inputs), splits.cuts, splits.first_cut)
+        goes_left = tree_kernels.split_rows(as_single(inputs), splits.cuts, splits.first_cut)
         reach, scores = tree_kernels.reach_nodes(
             len(inputs), goes_left, splits.condition, self.children, self.value, self.roots, self.base
         )
@@ -71,7 +84,7 @@ class Trees(Predictor):
                 continue
             first, end = splits.first_cut[column : column + 2]
             slots, slots_below, missing_slot = tree_kernels.assign_slots(
-                _single(change.values[..., 0]), splits.cuts[first:end]
+                as_single(change.values[..., 0]), splits.cuts[first:end]
             )
             entries = splits.entries[splits.first_entry[column] : splits.first_entry[column + 1]]
             tree = (splits.condition, self.children, self.value, splits.depth)
@@ -121,6 +134,6 @@ class _Splits:
         )
 
 
-def _single(values: Floats) -> NDArray[np.float32]:
+def as_single(values: Floats) -> NDArray[np.float32]:
     with np.errstate(over="ignore"):
         return np.ascontiguousarray(values, dtype=np.float32)
