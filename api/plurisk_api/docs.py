@@ -1,7 +1,8 @@
 """The interactive docs at /docs. The service serves all their files, so they work with no network."""
 
+from importlib.resources import files
+
 from fastapi import FastAPI
-from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
@@ -14,8 +15,6 @@ and its `result_id` names what it made. Put such ids in place of the examples' `
 plurisk is analysis software, not a certified medical device.
 """
 
-# Swagger UI would otherwise send the document's address to an online validator.
-_PARAMETERS = {"validatorUrl": None, "tryItOutEnabled": True, "defaultModelsExpandDepth": 0}
 _POLICY = "default-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; frame-ancestors 'none'"
 
 
@@ -24,13 +23,5 @@ def serve_docs(app: FastAPI) -> None:
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> HTMLResponse:
-        page = get_swagger_ui_html(
-            openapi_url="openapi.json",
-            title="plurisk API",
-            swagger_js_url="docs/static/swagger-ui-bundle.js",
-            swagger_css_url="docs/static/swagger-ui.css",
-            swagger_favicon_url="docs/static/favicon.png",
-            swagger_ui_parameters=_PARAMETERS,
-        )
-        page.headers["Content-Security-Policy"] = _POLICY
-        return page
+        page = (files(__package__) / "docs.html").read_text(encoding="utf-8")
+        return HTMLResponse(page, headers={"Content-Security-Policy": _POLICY})

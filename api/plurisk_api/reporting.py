@@ -2,46 +2,78 @@
 
 import gzip
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from fastapi import Response
+from fastapi import Query, Response
 from fastapi.responses import HTMLResponse
 
+from plurisk.core.errors import InputError
+from plurisk.reports.document import report_document
 from plurisk.reports.layout import Report
 from plurisk.reports.rendering import Rendered, render
 from plurisk.reports.sections.record import Datasets
 from plurisk.schemas.datasets import DatasetSummary
+from plurisk.schemas.evaluations import Evaluation
+from plurisk.schemas.explanations import Explanation
+from plurisk.schemas.kinds import EVALUATION
 from plurisk.schemas.models import ModelSummary
-from plurisk.schemas.resources import Resource
+from plurisk.schemas.reports import ReportDocument
+from plurisk.schemas.resources import Name, Resource
 from plurisk.store.loader import Loader
 from plurisk.store.selections import model_bodies
 from plurisk_api.access import Access
 from plurisk_api.conventions import GZIP_LEVEL
 
 # What every report's route passes to its decorator.
-PAGE: dict[str, Any] = {"response_class": HTMLResponse, "response_description": "One self-contained page."}
+PAGE: dict[str, Any] = {
+    "response_model": ReportDocument,
+    "response_description": "One self-contained page or, with `format=json`, the same as data.",
+    "responses": {200: {"content": {"text/html": {"schema": {"type": "string"}}}}},
+}
+Format = Literal["html", "json"]
+Beside = Annotated[
+    Name | None, Query(description="An evaluation of the same models, to say also which predicts better.")
+]
 
 
-def report_response(access: Access, result: Resource, draw: Callable[[], Report | Rendered]) -> Response:
+def report_response(
+    access: Access, result: Resource, draw: Callable[[], Report | Rendered], format: Format = "html"
+) -> Response:
     """`draw` does all the costly work, and depends on nothing but the result and the request's query.
 
     Reports take turns, so those who ask for a page at once all get the one drawing.
     """
 
-    def build() -> tuple[tuple[bytes, str], int]:
-        page = drawn if isinstance(drawn := draw(), Rendered) else render(drawn)
-        packed = gzip.compress(page.html.encode(), GZIP_LEVEL)
-        return (packed, page.policy), len(packed)
+    def build() -> tuple[tuple[bytes, dict[str, str]], int]:
+        drawn = draw()
+        if format == "json" and isinstance(drawn, Report):
+            text, headers = report_document(drawn).model_dump_json(), {"Content-Type": "application/json"}
+        else:
+            page = drawn if isinstance(drawn, Rendered) else render(drawn)
+            text, headers = page.html, {"Content-Security-Policy": page.policy}
+            headers["Content-Disposition"] = f'inline; filename="{result.id}.html"'
+        packed = gzip.compress(text.encode(), GZIP_LEVEL)
+        return (packed, headers), len(packed)
 
     request = access.request
-    packed, policy = access.loader.cached(result.id, (request.url.path, request.url.query), build)
-    headers = {
-        "Content-Security-Policy": policy,
-        "Content-Disposition": f'inline; filename="{result.id}.html"',
-    }
+    packed, headers = access.loader.cached(result.id, (request.url.path, request.url.query), build)
     if "gzip" not in request.headers.get("accept-encoding", ""):
         return HTMLResponse(gzip.decompress(packed), headers=headers)
     return HTMLResponse(packed, headers=headers | {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"})
+
+
+def evaluation_beside(
+    access: Access, explanation: Explanation, evaluation_id: str | None
+) -> Evaluation | None:
+    if evaluation_id is None:
+        return None
+    evaluation = access.loader.body(access.require(EVALUATION, evaluation_id), Evaluation)
+    if (evaluation.model_ids, evaluation.dataset_id) != (explanation.model_ids, explanation.dataset_id):
+        raise InputError(
+            "The evaluation must be of the explanation's models, in the same order and on the same dataset.",
+            "/evaluation_id",
+        )
+    return evaluation
 
 
 def model_summaries(loader: Loader, model_ids: Sequence[str]) -> list[ModelSummary]:

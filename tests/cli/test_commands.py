@@ -89,7 +89,11 @@ def test_a_regression_beats_a_network_that_has_not_been_trained(plurisk, cohort,
     untrained = '--network={"epochs": 1, "learning_rate": 1e-6}'
     output = plurisk("compare", cohort, *outcome.split(), *QUICK, untrained, "--report=both.html")
     assert better in output
-    assert "Permutation importance" in cohort.with_name("both.html").read_text()
+    page = html.unescape(cohort.with_name("both.html").read_text())
+    said = [line.strip() for line in output.partition("These findings")[0].splitlines() if line[:1] == " "]
+    assert [line for line in said if line.removeprefix("- ") not in page and ": use --" not in line] == []
+    assert "Permutation importance" in page
+    assert "Smooth calibration" in page
 
 
 @pytest.mark.parametrize(
@@ -188,5 +192,5 @@ def test_cox_and_neural_cox_are_compared_on_paquid(plurisk):
     output = plurisk("compare", data_file("paquid_2561.csv"), *outcome)
     assert "Both models rely on" in output
     assert "Neural Cox less Cox regression" in output
-    assert "The regression has splines" in output
+    assert "regression has splines of" in output
     print(output)

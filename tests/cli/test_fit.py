@@ -33,7 +33,14 @@ def cohort(tmp_path):
 def test_the_flags_shape_the_model_and_its_sql_gives_its_risks(plurisk, cohort):
     saved = ["--equation=m.sql", "--equation=m.json", "--equation=m.txt"]
     output = plurisk("fit", cohort, "--outcome=died", "--folds=2", *FEATURES, *TERMS, *saved, "--table-one")
-    for words in ("70 vs 50 at smoker = 1", "cardiac vs medical", "Non-linear part", "Table 1", "Riley"):
+    for words in (
+        "70 vs 50 at smoker = 1",
+        "cardiac vs medical",
+        "Reference",
+        "Non-linear part",
+        "Table 1",
+        "Riley",
+    ):
         assert words in output
     model_id = json.loads(cohort.with_name("m.json").read_text())["model_id"]
     with Client(progress=False) as client, closing(sqlite3.connect(":memory:")) as database:

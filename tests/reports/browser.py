@@ -56,14 +56,38 @@ class Reader:
         self.check()
         return self
 
-    def check(self):
+    def check(self, least_scale=0.9):
         """Every chart is drawn and legible, with nothing in the console and no request."""
         self.page.locator("[aria-busy=true]").first.wait_for(state="detached")
         assert self.trouble == []
         assert self.page.locator(".chart svg").count() == self.page.locator(".chart").count() > 0
         assert self.page.evaluate(_OVERLAPS) == []
-        assert self.page.evaluate(_LEAST_SCALE) > 0.9
+        assert self.page.evaluate(_LEAST_SCALE) > least_scale
+        assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         assert self.page.locator("main :is(img, b, i)").count() == 0
+
+    @contextmanager
+    def at(self, width, media="screen"):
+        usual = self.page.viewport_size
+        self.page.set_viewport_size(usual | {"width": width})
+        self.page.emulate_media(media=media)
+        try:
+            self.page.evaluate(
+                "new Promise(requestAnimationFrame).then(() => new Promise(requestAnimationFrame))"
+            )
+            yield self
+        finally:
+            self.page.emulate_media(media="screen")
+            self.page.set_viewport_size(usual)
+
+    def table(self, title):
+        """As the page prints it."""
+        rows = (
+            self.figure(title)
+            .locator("tr")
+            .evaluate_all("rows => rows.map((row) => [...row.cells].map((cell) => cell.textContent))")
+        )
+        return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
 
     @property
     def text(self):

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.reports.browser import chromium
+from tests.reports.browser import chromium, report_of
 from tests.reports.study import AWKWARD, DATASET_NAME, OUTCOME, awkward_cohort
 
 
@@ -11,6 +11,11 @@ def browser():
     """A thread can run only one Playwright at a time, so other modules get their turn."""
     with chromium() as opened:
         yield opened
+
+
+@pytest.fixture
+def read(api, browser, tmp_path):
+    return lambda kind, result, **query: browser.open(report_of(api, kind, result, **query), tmp_path)
 
 
 @pytest.fixture(scope="session")

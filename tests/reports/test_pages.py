@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from tests.reports.browser import report_of
 from tests.reports.study import AWKWARD, DATASET_NAME, FIELD, FORMULA, IMAGE, LEVEL, OUTCOME, SCRIPT
 from tests.support.cohorts import OUTCOMES
 
@@ -27,11 +26,6 @@ METHODS = {
     "shap": (CONTRIBUTIONS, {"background": 20}),
     "lime": (CONTRIBUTIONS, {"samples": 500}),
 }
-
-
-@pytest.fixture
-def read(api, browser, tmp_path):
-    return lambda kind, result, **query: browser.open(report_of(api, kind, result, **query), tmp_path)
 
 
 def explain(api, study, method, **subjects):
@@ -70,7 +64,7 @@ def test_the_reader_picks_another_features_curves(api, study, read):
     for j, name in enumerate(AWKWARD):
         reader.pick(ONE_FEATURE, name)
         assert set(reader.labels(ONE_FEATURE)) & set(AWKWARD) == {name}
-        assert any(label.startswith("Base model") for label in reader.labels(ONE_FEATURE))
+        assert any(label.endswith("#1 (base)") for label in reader.labels(ONE_FEATURE))
         curves = [list(map(float, [*row.values()][1:7])) for row in reader.rows(ONE_FEATURE)]
         np.testing.assert_allclose(
             np.transpose(curves), [m["features"][j]["values"] for m in models], rtol=1e-5
@@ -86,7 +80,7 @@ def test_users_text_stays_text_on_the_page_and_in_downloads(study, read):
     assert OUTCOME["column"] in reader.page.title()
 
     reader.figure(IMPORTANCE).locator("svg text", has_text=IMAGE).hover()
-    assert reader.page.inner_text("#vg-tooltip-element") == IMAGE
+    assert reader.page.inner_text(".chart-tip") == IMAGE
     reader.pick(ONE_FEATURE, SCRIPT)
     name, _ = reader.download(ONE_FEATURE, "svg")
     assert name == "curves-of-one-feature-script.svg"

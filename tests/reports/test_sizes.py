@@ -90,6 +90,6 @@ def test_a_model_that_relies_on_nothing_and_ratios_without_bounds(read):
         Coefficient(feature=f"x{j}", estimate=Estimate.of(1), ratio=ratio) for j, ratio in enumerate(ratios)
     ]
     reader = read([ModelImportances(model_id="mdl_0", features=nothing)], "brier", coefficients=terms)
-    assert reader.findings["What matters"] == "No feature clearly matters to this model."
+    assert reader.findings["What matters"].startswith("No single feature was shown to matter.")
     assert "1.000020 (1.000010 to 1.000030)" in reader.labels("Odds ratios: Logistic regression")
     assert "The axis stops at 0.01 and 100." in reader.text

@@ -45,7 +45,7 @@ def test_every_example_works(api, requests):
     assert sent > len(requests) >= 12
 
 
-def test_a_cohort_is_uploaded_from_the_page_with_no_outside_request(embedded, tmp_path):
+def test_a_cohort_is_uploaded_and_a_report_saved_with_no_outside_request(embedded, requests, tmp_path):
     outside, errors = [], []
 
     def only_the_service(route):
@@ -74,8 +74,22 @@ def test_a_cohort_is_uploaded_from_the_page_with_no_outside_request(embedded, tm
         page.evaluate("scrollTo(0, 0)")
         page.screenshot(path=tmp_path / "docs.png")
         assert page.locator(".errors-wrapper").count() == 0
+
+        dataset = embedded.api.result(job)
+        question = requests["/v1/models"][1]["examples"]
+        model = embedded.api.run(
+            "/v1/models", next(iter(question.values()))["value"] | {"dataset_id": dataset["id"]}
+        )
+        page.goto(f"{embedded.url}/docs#/Models/get_model_report")
+        page.reload()
+        report = page.locator("#operations-Models-get_model_report")
+        report.get_by_placeholder("id").fill(model["id"])
+        report.get_by_role("button", name="Execute").click()
+        with page.expect_download() as saved:
+            report.get_by_role("link", name="Download file").click()
+        assert saved.value.suggested_filename == f"{model['id']}.html"
+        assert "Model card" in saved.value.path().read_text(encoding="utf-8")
         browser.close()
 
     assert (outside, errors) == ([], [])
-    dataset = embedded.api.result(job)
     assert (dataset["row_count"], dataset["warnings"]) == (150, [])

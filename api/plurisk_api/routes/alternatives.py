@@ -9,7 +9,7 @@ from plurisk.schemas.kinds import ALTERNATIVE, STUDY
 from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id, guarded_router
 from plurisk_api.collection import collection_router
-from plurisk_api.reporting import PAGE, datasets_of, report_response
+from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
 from plurisk_api.starting import ACCEPTED, Start
 
 collection = collection_router(ALTERNATIVE)
@@ -30,7 +30,7 @@ def get_alternatives_findings(access: Granted, alternatives_id: Id) -> Findings:
 
 
 @collection.get("/{id}/report", **PAGE)
-def get_alternatives_report(access: Granted, alternatives_id: Id) -> Response:
+def get_alternatives_report(access: Granted, alternatives_id: Id, format: Format = "html") -> Response:
     """What is recommended, the ladder, and any points score."""
     loader = access.loader
     made = loader.body(access.require(ALTERNATIVE, alternatives_id), Alternatives)
@@ -39,7 +39,7 @@ def get_alternatives_report(access: Granted, alternatives_id: Id) -> Response:
         models = model_bodies(loader, [one.model_id for one in (made.consensus, *made.steps)])
         return alternatives_report(made, models, datasets_of(loader, made))
 
-    return report_response(access, made, draw)
+    return report_response(access, made, draw, format)
 
 
 router = APIRouter()

@@ -8,7 +8,7 @@ from plurisk.schemas.kinds import EVALUATION
 from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id
 from plurisk_api.collection import collection_router
-from plurisk_api.reporting import PAGE, datasets_of, report_response
+from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
 from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(EVALUATION)
@@ -21,7 +21,7 @@ def create_evaluation(starter: Start, request: EvaluationRequest) -> Response:
 
 
 @router.get("/{id}/report", **PAGE)
-def get_evaluation_report(access: Granted, evaluation_id: Id) -> Response:
+def get_evaluation_report(access: Granted, evaluation_id: Id, format: Format = "html") -> Response:
     """Performance, calibration, net benefit, paired differences, subgroups and shifts."""
     loader = access.loader
     body = loader.body(access.require(EVALUATION, evaluation_id), Evaluation)
@@ -29,4 +29,4 @@ def get_evaluation_report(access: Granted, evaluation_id: Id) -> Response:
     def draw() -> Report:
         return evaluation_report(body, model_bodies(loader, body.model_ids), datasets_of(loader, body))
 
-    return report_response(access, body, draw)
+    return report_response(access, body, draw, format)

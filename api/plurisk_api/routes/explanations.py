@@ -8,7 +8,7 @@ from plurisk.schemas.kinds import EXPLANATION
 from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id
 from plurisk_api.collection import collection_router
-from plurisk_api.reporting import PAGE, datasets_of, report_response
+from plurisk_api.reporting import PAGE, Beside, Format, datasets_of, evaluation_beside, report_response
 from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(EXPLANATION)
@@ -21,13 +21,16 @@ def create_explanation(starter: Start, request: ExplanationRequest) -> Response:
 
 
 @router.get("/{id}/report", **PAGE)
-def get_explanation_report(access: Granted, explanation_id: Id) -> Response:
+def get_explanation_report(
+    access: Granted, explanation_id: Id, evaluation_id: Beside = None, format: Format = "html"
+) -> Response:
     """The method's charts. Up to four models stand side by side, with their performance and ratios."""
     loader = access.loader
     body = loader.body(access.require(EXPLANATION, explanation_id), Explanation)
+    evaluation = evaluation_beside(access, body, evaluation_id)
 
     def draw() -> Report:
         models = model_bodies(loader, body.model_ids)
-        return explanation_report(body, models, models, datasets_of(loader, body, models[0]))
+        return explanation_report(body, models, models, datasets_of(loader, body, models[0]), evaluation)
 
-    return report_response(access, body, draw)
+    return report_response(access, body, draw, format)

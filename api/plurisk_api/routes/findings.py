@@ -8,6 +8,7 @@ from fastapi import Query
 from plurisk.core.explain import Explained
 from plurisk.core.models.prediction import check_threshold
 from plurisk.reports.findings import (
+    findings_of_comparison,
     findings_of_evaluation,
     findings_of_explanation,
     findings_of_model,
@@ -21,6 +22,7 @@ from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.store.loader import MEMBER_PREDICTIONS
 from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id, guarded_router
+from plurisk_api.reporting import Beside, evaluation_beside
 from plurisk_api.routes.rashomon_sets import ThresholdQuery
 
 router = guarded_router("/v1", "Findings")
@@ -49,10 +51,13 @@ def get_rashomon_set_findings(
 
 
 @router.get("/explanations/{id}/findings")
-def get_explanation_findings(access: Granted, explanation_id: Id) -> Findings:
+def get_explanation_findings(access: Granted, explanation_id: Id, evaluation_id: Beside = None) -> Findings:
     """Which features are shown to matter, or which shapes the outcomes bear out."""
     body = access.loader.body(access.require(EXPLANATION, explanation_id), Explanation)
-    return Findings(items=findings_of_explanation(body, model_bodies(access.loader, body.model_ids)))
+    models = model_bodies(access.loader, body.model_ids)
+    if evaluation := evaluation_beside(access, body, evaluation_id):
+        return Findings(items=findings_of_comparison(evaluation, body, models))
+    return Findings(items=findings_of_explanation(body, models))
 
 
 @router.get("/evaluations/{id}/findings")

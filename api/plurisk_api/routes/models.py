@@ -24,7 +24,7 @@ from plurisk_api.access import Granted, Id, does
 from plurisk_api.collection import collection_router, json_response
 from plurisk_api.fhir import ALSO_FHIR, Assessor, wants_fhir
 from plurisk_api.predicting import ModelPredictionBody, patients_of
-from plurisk_api.reporting import PAGE, datasets_of, report_response
+from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
 from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(MODEL)
@@ -95,16 +95,17 @@ def get_model_report(
     access: Granted,
     model_id: Id,
     full: Annotated[bool, Query(description="For a points score, this in place of its one page.")] = False,
+    format: Format = "html",
 ) -> Response:
     """A model card: the cohort, performance, calibration, net benefit, ratios, warnings and provenance."""
     loader = access.loader
     (body,) = model_bodies(loader, [access.require(MODEL, model_id)])
 
     def draw() -> Report | Rendered:
-        if body.points and not full:
+        if body.points and not full and format == "html":
             return score_card(body, loader.appraisal(model_id), datasets_of(loader, body))
         model = loader.model(model_id)
         equation = equation_of(model) if has_equation(model) else None
         return model_card(body, loader.appraisal(model_id), datasets_of(loader, body), equation)
 
-    return report_response(access, body, draw)
+    return report_response(access, body, draw, format)

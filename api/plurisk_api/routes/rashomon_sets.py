@@ -25,7 +25,7 @@ from plurisk_api.access import Granted, Id, does
 from plurisk_api.collection import collection_router
 from plurisk_api.fhir import ALSO_FHIR
 from plurisk_api.predicting import SetPredictionBody, answer_with_range
-from plurisk_api.reporting import PAGE, datasets_of, report_response
+from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
 from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(RASHOMON_SET)
@@ -82,9 +82,13 @@ def review_rashomon_set(starter: Start, set_id: Id, request: ReviewRequest) -> R
     return starter.start(request, lambda: plan_review(starter.access, set_id, request))
 
 
+class SetReportQuery(ThresholdQuery):
+    format: Format = "html"
+
+
 @router.get("/{id}/report", **PAGE)
 def get_rashomon_set_report(
-    access: Granted, set_id: Id, query: Annotated[ThresholdQuery, Query()]
+    access: Granted, set_id: Id, query: Annotated[SetReportQuery, Query()]
 ) -> Response:
     """Where the members agree and where they don't. Without a `threshold`, it takes the mean risk."""
     loader, found = access.loader, require_set(access, set_id)
@@ -101,4 +105,4 @@ def get_rashomon_set_report(
             datasets_of(loader, found),
         )
 
-    return report_response(access, found, draw)
+    return report_response(access, found, draw, query.format)

@@ -12,7 +12,7 @@ from plurisk_api.access import Granted, Id, does
 from plurisk_api.collection import collection_router
 from plurisk_api.fhir import ALSO_FHIR
 from plurisk_api.predicting import SetPredictionBody, answer_with_range
-from plurisk_api.reporting import PAGE, datasets_of, report_response
+from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
 from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(STUDY)
@@ -47,7 +47,7 @@ def get_study_findings(access: Granted, study_id: Id) -> Findings:
 
 
 @router.get("/{id}/report", **PAGE)
-def get_study_report(access: Granted, study_id: Id) -> Response:
+def get_study_report(access: Granted, study_id: Id, format: Format = "html") -> Response:
     """The verdict and the findings, and then the charts behind them."""
     loader = access.loader
     study = loader.body(access.require(STUDY, study_id), Study)
@@ -58,4 +58,4 @@ def get_study_report(access: Granted, study_id: Id) -> Response:
         )
         return study_report(study, parts, datasets_of(loader, study))
 
-    return report_response(access, study, draw)
+    return report_response(access, study, draw, format)

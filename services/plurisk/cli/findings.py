@@ -4,18 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 from plurisk.cli.terminal import show, show_table, show_warnings
 from plurisk.core.findings.cautions import is_warning
-from plurisk.core.findings.topics import topic_of
 from plurisk.core.values import Finding, Notice, Remedy
 from plurisk.reports.layout import Column, Table, by_topic
 from plurisk.reports.wording import no_signal_note, part_shown
 
 Advice = Callable[[Iterable[Remedy]], list[str]]
-
-
-def with_new_topics(first: Sequence[Finding], second: Sequence[Finding]) -> list[Finding]:
-    """A second result of the same models repeats their warnings and scores, so it adds only other topics."""
-    said = set(map(topic_of, first))
-    return [*first, *(finding for finding in second if topic_of(finding) not in said)]
 
 
 def show_opening(findings: Sequence[Finding], notices: Sequence[Notice], advice: Advice) -> None:

@@ -1,11 +1,14 @@
 """The flags that several commands take: the type, spelling and help of each."""
 
 import json
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
+from plurisk.cli.terminal import say
 from plurisk.core.outcome_kind import OutcomeKind
 
 _ASKING, _READING = "The question", "Reading the file (by default, worked out from it)"
@@ -15,8 +18,35 @@ def _asking(text: str, *names: str) -> Any:
     return typer.Option(*names, help=text, rich_help_panel=_ASKING)
 
 
-def _reading(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel=_READING)
+def _reading(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel=_READING, **more)
+
+
+def several(kind: Callable[[str], object]) -> dict[str, Any]:
+    """For a repeatable flag whose values hold no comma, so that commas may stand between them."""
+
+    def each(entries: list[str] | None) -> list[object]:
+        parts = [part.strip() for entry in entries or [] for part in entry.split(",")]
+        try:
+            return [kind(part) for part in parts if part]
+        except ValueError:
+            raise typer.BadParameter(
+                f"Give {'whole ' * (kind is int)}numbers, with commas between."
+            ) from None
+
+    return {"parser": str, "callback": each, "metavar": "A,B"}
+
+
+def _cells(entries: list[str] | None) -> list[str]:
+    """A cell may hold a comma, so an entry stands whole too. One like 99,9 or `no, refused` is only that."""
+    cells = []
+    for entry in entries or []:
+        if re.fullmatch(r"-?\d+,\d+", entry):
+            say(f"'{entry}' is taken as one number with a decimal comma. For two, repeat the flag.")
+        elif "," in entry and ", " not in entry:
+            cells += filter(None, entry.split(","))
+        cells.append(entry)
+    return cells
 
 
 def json_option(text: str, panel: str | None = None) -> Any:
@@ -47,9 +77,10 @@ Horizon = Annotated[float | None, _asking("Predict the risk by this time.")]
 Censored = Annotated[list[str] | None, _asking("A code for censoring, by default 0. Repeatable.")]
 Competing = Annotated[list[str] | None, _asking("The code of a competing event. Repeatable.")]
 Features = Annotated[
-    list[str] | None, _asking("A column to use, by default all. Repeatable.", "--features", "--feature")
+    list[str] | None,
+    _asking("Columns to use, by default all: age,sex. Repeatable.", "--features", "--feature"),
 ]
-Exclude = Annotated[list[str] | None, _asking("A column to leave out. Repeatable.")]
+Exclude = Annotated[list[str] | None, _asking("Columns to leave out: id,name. Repeatable.")]
 PatientId = Annotated[str | None, _asking("The column that identifies patients.")]
 DropRows = Annotated[bool, _asking("Leave out incomplete rows, rather than impute.", "--drop-rows")]
 Folds = Annotated[int, _asking("Of cross-validation.")]
@@ -72,8 +103,10 @@ Delimiter = Annotated[str | None, _reading("The character between cells, or tab.
 Decimal = Annotated[str | None, _reading("The decimal mark: point or comma.")]
 HeaderRow = Annotated[int | None, _reading("The row of column names from 1, or 0 for none.")]
 Sheet = Annotated[str | None, _reading("One of the file's tables: its name, or its position from 1.")]
-Missing = Annotated[list[str] | None, _reading("A cell that means missing. Repeatable.")]
-NotMissing = Annotated[list[str] | None, _reading("A cell such as NA that is a value. Repeatable.")]
+Missing = Annotated[list[str] | None, _reading("A cell that means missing. Repeatable.", callback=_cells)]
+NotMissing = Annotated[
+    list[str] | None, _reading("A cell such as NA that is a value. Repeatable.", callback=_cells)
+]
 DateOrder = Annotated[str | None, _reading("day_first or month_first.")]
 Numeric = Annotated[list[str] | None, _reading("A column whose text counts as missing. Repeatable.")]
 Categorical = Annotated[list[str] | None, _reading("A column of levels or codes. Repeatable.")]
@@ -81,7 +114,7 @@ TextColumns = Annotated[list[str] | None, _reading("A column to keep as text. Re
 DetectionLimits = Annotated[str | None, _reading("For cells like <0.01: limit, half or missing.")]
 DuplicateHeaders = Annotated[str | None, _reading("number, to name a second age as age_2.")]
 RaggedRows = Annotated[str | None, _reading("For rows of the wrong length: pad or skip.")]
-SkipRows = Annotated[list[int] | None, _reading("A row to leave out, from 1. Repeatable.")]
+SkipRows = Annotated[list[int] | None, _reading("A row to leave out, from 1. Repeatable.", **several(int))]
 ValueLabels = Annotated[bool, _reading("Show the labels of SPSS and Stata, not their codes.")]
 BadBytes = Annotated[str | None, _reading("replace, to read on past bytes that the encoding lacks.")]
 LastRow = Annotated[int | None, _reading("The last row of data. Rows below it are left out.")]

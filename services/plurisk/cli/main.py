@@ -8,6 +8,7 @@ from plurisk.cli.commands import (
     fit,
     keys,
     migrate,
+    predict,
     sample_size,
     serve,
     simulate,
@@ -17,7 +18,7 @@ from plurisk.cli.commands import (
     worker,
 )
 from plurisk.cli.errors import run
-from plurisk.cli.options import Analysis
+from plurisk.cli.options import Analysis, ReadsFile
 
 app = typer.Typer(
     help="Train every good clinical risk model, and see where they agree and where they don't.",
@@ -29,6 +30,7 @@ app.command(cls=Analysis)(study.study)
 app.command(cls=Analysis)(fit.fit)
 app.command(cls=Analysis)(compare.compare)
 app.command(cls=Analysis)(validate.validate)
+app.command(cls=ReadsFile)(predict.predict)
 app.command()(sample_size.sample_size)
 app.command()(serve.serve)
 app.command()(api.api)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from plurisk.cli.question import by_column, column_and_value
+from plurisk.cli.question import by_column, column_and_value, each_setting
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.tables.table import Column, match
 
@@ -28,7 +28,8 @@ class Terms:
     def settings_for(self, columns: Sequence[Column]) -> dict[str, Any]:
         splines = by_column("--spline", self.splines, columns, _USUAL_KNOTS)
         contrasts = by_column("--contrast", self.contrasts, columns)
-        pairs = [column_and_value("--interaction", entry, columns) for entry in self.interactions or []]
+        each = each_setting(self.interactions, columns)
+        pairs = [column_and_value("--interaction", entry, columns) for entry in each]
         settings = {
             "splines": {
                 name: int(knots) if knots.isdecimal() else _numbers("--spline", name, knots)

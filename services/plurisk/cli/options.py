@@ -83,13 +83,19 @@ class ReadingOptions(_Options):
         return {name: value for name, value in asdict(self).items() if value is not None}
 
 
-class Analysis(TyperCommand):
-    """A command that has both groups of flags beside its own, and finds their values in `context.obj`."""
+class ReadsFile(TyperCommand):
+    """A command that has its `groups` of flags beside its own, and finds their values in `context.obj`."""
+
+    groups: tuple[type[_Options], ...] = (ReadingOptions,)
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
-        self.params += [*QuestionOptions.as_params(), *ReadingOptions.as_params()]
+        self.params += [param for group in self.groups for param in group.as_params()]
 
     def invoke(self, context: Any) -> Any:
-        context.obj = QuestionOptions.taken_from(context.params), ReadingOptions.taken_from(context.params)
+        context.obj = tuple(group.taken_from(context.params) for group in self.groups)
         return super().invoke(context)
+
+
+class Analysis(ReadsFile):
+    groups = (QuestionOptions, ReadingOptions)

@@ -7,6 +7,7 @@ from plurisk.cli.options import QuestionOptions
 from plurisk.cli.terminal import say
 from plurisk.core.errors import InputError
 from plurisk.core.outcome_kind import OutcomeKind
+from plurisk.core.tables.name_lists import separate_names, separate_settings
 from plurisk.core.tables.table import Column, folded, match
 
 # A numeric outcome with up to this many values may as well be classes as amounts.
@@ -42,8 +43,8 @@ def outcome_of(asked: QuestionOptions, columns: list[Column]) -> dict[str, Any]:
 def question_of(asked: QuestionOptions, columns: Sequence[Column]) -> dict[str, Any]:
     """The question's fields, other than the dataset and the outcome."""
     return {
-        "features": asked.features,
-        "exclude": asked.exclude,
+        "features": each_column(asked.features, columns),
+        "exclude": each_column(asked.exclude, columns),
         "patient_id": asked.patient_id,
         "missing": "drop_rows" if asked.drop_rows else "multiple" if asked.multiple_imputation else "impute",
         "folds": asked.folds,
@@ -54,11 +55,22 @@ def question_of(asked: QuestionOptions, columns: Sequence[Column]) -> dict[str, 
     }
 
 
+def each_column(entries: list[str] | None, columns: Sequence[Column]) -> list[str] | None:
+    """A flag's columns, whether it was repeated or they have commas between them."""
+    return entries and separate_names(entries, [column.name for column in columns])
+
+
+def each_setting(entries: list[str] | None, columns: Sequence[Column], *, alone: bool = False) -> list[str]:
+    """The same for `COLUMN:VALUE`."""
+    return separate_settings(entries or [], [column.name for column in columns], alone=alone)
+
+
 def by_column(
     flag: str, entries: list[str] | None, columns: Sequence[Column], default: str | None = None
 ) -> dict[str, str]:
     """A repeated flag's entries, as `COLUMN:VALUE`. With a `default`, a column may stand alone."""
-    pairs = [column_and_value(flag, entry, columns, default) for entry in entries or []]
+    each = each_setting(entries, columns, alone=default is not None)
+    pairs = [column_and_value(flag, entry, columns, default) for entry in each]
     names = [folded(name) for name, _ in pairs]
     if twice := [name for name, _ in pairs if names.count(folded(name)) > 1]:
         raise InputError(f"{flag} is given twice for '{twice[0]}'.")

@@ -6,12 +6,17 @@ from pathlib import Path
 from plurisk.core.errors import InputError
 
 
-def report_path(file: Path, report: Path | None, command: str) -> Path:
-    """Checked before the work starts, which may take an hour."""
+def named_after(file: Path, given: Path | None, ending: str) -> Path:
+    """`given` may be a folder, and by default is this one."""
     if not file.exists() or file.is_dir():
         raise InputError(f"There is no file '{file}'.")
-    name = f"{file.name.removesuffix('.gz').rsplit('.', 1)[0] or 'cohort'}-{command}.html"
-    path = Path(name) if report is None else report / name if report.is_dir() else report
+    name = f"{file.name.removesuffix('.gz').rsplit('.', 1)[0] or 'cohort'}-{ending}"
+    return Path(name) if given is None else given / name if given.is_dir() else given
+
+
+def report_path(file: Path, report: Path | None, command: str) -> Path:
+    """Checked before the work starts, which may take an hour."""
+    path = named_after(file, report, f"{command}.html")
     check_output(file, path, "report", "--report")
     return path
 

@@ -6,12 +6,11 @@ from typing import Any
 from plurisk.core.families.regression.ridge import Ridge
 from plurisk.core.studies.benchmark import fair_regression
 from plurisk.core.tables.table import Column
-from plurisk.core.values import Finding
 from plurisk.core.wording import named
 from plurisk.schemas.models import FittedModel
 
 
-def fair_rival(network: FittedModel, columns: Sequence[Column]) -> tuple[dict[str, Any], Finding]:
+def fair_rival(network: FittedModel, columns: Sequence[Column]) -> tuple[dict[str, Any], str]:
     """The family for the rows and features that the `network` used, and a sentence on it."""
     features = [column for column in columns if column.name in network.features]
     sizes = _class_sizes(network)
@@ -23,7 +22,7 @@ def fair_rival(network: FittedModel, columns: Sequence[Column]) -> tuple[dict[st
         how = f"splines of {named(*splines)}, since there are patients enough for them"
     else:
         how = "neither splines nor a penalty"
-    return family.model_dump(mode="json"), Finding(code="rival", message=f"The regression has {how}.")
+    return family.model_dump(mode="json"), f"The regression gets {how}."
 
 
 def _class_sizes(model: FittedModel) -> list[int]:

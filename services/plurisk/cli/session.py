@@ -13,11 +13,12 @@ from plurisk.cli.findings import show_opening, show_other_warnings, show_tables
 from plurisk.cli.messages import Places, advice, worded
 from plurisk.cli.options import QuestionOptions, ReadingOptions
 from plurisk.cli.processes.embedded import embedded_service
-from plurisk.cli.question import check_outcome, outcome_of, question_of
+from plurisk.cli.question import check_outcome, each_column, outcome_of, question_of
 from plurisk.cli.terminal import say, show, show_warnings
 from plurisk.client import Client, ClientError, Dataset, Pending, ProblemError
 from plurisk.client.transport import Body
 from plurisk.core.errors import InputError
+from plurisk.core.tables.name_lists import separate_names
 from plurisk.core.tables.table import Column
 from plurisk.core.values import Finding, Notice, Remedy
 from plurisk.core.wording import counted
@@ -75,12 +76,27 @@ class Session:
         return error
 
     def outcome(self, dataset: Dataset) -> dict[str, Any]:
-        self._outcome = self._outcome or outcome_of(self.asked, dataset.columns)
+        if self._outcome is None:
+            censored, competing = (
+                self._codes(dataset, c) for c in (self.asked.censored, self.asked.competing)
+            )
+            asked = replace(self.asked, censored=censored, competing=competing)
+            self._outcome = outcome_of(asked, dataset.columns)
         return self._outcome
+
+    def _codes(self, dataset: Dataset, entries: list[str] | None) -> list[str] | None:
+        """A code in words may hold a comma itself, so the outcome's own levels decide."""
+        if not any("," in entry for entry in entries or []):
+            return entries
+        (column,) = self.client.datasets.summary(dataset, columns=[self.asked.outcome]).columns
+        return separate_names(entries or [], [one.level for one in column.overall.levels or []])
 
     @property
     def question(self) -> dict[str, Any]:
         return question_of(self.asked, self._columns)
+
+    def columns(self, entries: list[str] | None) -> list[str] | None:
+        return each_column(entries, self._columns)
 
     def request(self, dataset: Dataset, **own: Any) -> dict[str, Any]:
         """The outcome, the question and the command's `own` fields. A remedy is told as a change to them."""

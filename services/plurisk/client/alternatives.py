@@ -25,6 +25,9 @@ class Simplifying(Starting, total=False):
 class Alternatives(alternatives.Alternatives, Tabular):
     """Its tables include `steps` and `findings`."""
 
+    def _names(self) -> Mapping[str, str]:
+        return {step.model_id: f"Step {k}" for k, step in enumerate(self.steps, 1)}
+
 
 class AlternativesCollection(ReportedCollection[Alternatives, alternatives.AlternativesSummary]):
     _kind, _body = ALTERNATIVE, Alternatives

@@ -3,9 +3,9 @@
 import math
 import time
 from collections.abc import Iterator
-from typing import Generic, Unpack
+from typing import TYPE_CHECKING, Generic, Unpack
 
-from plurisk.client.errors import JobCancelledError, JobFailedError, JobTimeoutError
+from plurisk.client.errors import ClientError, JobCancelledError, JobFailedError, JobTimeoutError
 from plurisk.client.filters import filter_query
 from plurisk.client.options import Filtering
 from plurisk.client.progress import progress_bar
@@ -69,6 +69,20 @@ class Pending(Generic[Body]):
     def cancel(self) -> Job:
         self.job = self._jobs.cancel(self.job)
         return self.job
+
+    if not TYPE_CHECKING:  # so that a type checker still sees the slip
+
+        def __getattr__(self, name):
+            if name.startswith("_") or not (name in self._body.model_fields or hasattr(self._body, name)):
+                raise AttributeError(f"A Pending has no '{name}'. Its result comes from .wait().")
+            raise self._not_waited_for()
+
+        def __iter__(self):
+            raise self._not_waited_for()
+
+    def _not_waited_for(self) -> ClientError:
+        noun = self.job.kind.replace("_", " ")
+        return ClientError(f"This is the job that makes the {noun}, and not its result. Add .wait() to it.")
 
     def __repr__(self) -> str:
         return f"<Pending {self.job.kind} {self.job.id}: call .wait() for the result>"

@@ -1,9 +1,12 @@
 """The service's results, with their tables as DataFrames."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from plurisk.client.errors import ClientError
 from plurisk.client.tables import table_at
+from plurisk.core.findings.names import names_by_id
 from plurisk.core.values import Result
 from plurisk.schemas import (
     datasets,
@@ -27,7 +30,18 @@ _CURVES = {
 class Tabular(Result):
     def table(self, path: str) -> pd.DataFrame:
         """Any list in the result, by its field: `members`, or through other lists, `models.net_benefit`."""
-        return table_at(self.model_dump(include={path.partition(".")[0]} & set(dict(self)) or None), path)
+        fields = self.model_dump(include={path.partition(".")[0]} & set(dict(self)) or None)
+        return self._named(table_at(fields, path))
+
+    def _names(self) -> Mapping[str, str]:
+        return getattr(self, "model_names", {})
+
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Beside each column of models' ids, their names as the findings and the report have them."""
+        for column in [one for one in table if str(one).endswith("model_id")] * bool(self._names()):
+            place = list(table).index(column) + 1
+            table.insert(place, str(column).removesuffix("_id"), table[column].map(self._names()))
+        return table
 
 
 class Dataset(datasets.Dataset, Tabular):
@@ -58,6 +72,9 @@ class TableOne(summaries.DatasetTableOne, Tabular):
 class RashomonSet(rashomon_sets.RashomonSet, Tabular):
     """Its tables include `members`, `trials` and `ratio_curve`."""
 
+    def _names(self) -> Mapping[str, str]:
+        return names_by_id({member.model_id: member.family for member in self.members})
+
 
 class Study(studies.Study, Tabular):
     """Its tables include `missing` and `sample_size.criteria`."""
@@ -81,7 +98,7 @@ class Explanation(explanations.Explanation, Tabular):
         """A row for each model, feature and point of the grid."""
         if (path := _CURVES.get(self.models[0].kind)) is None:
             raise ClientError(f"The method '{self.method_type}' gives no curves.")
-        table = table_at(self.model_dump(include={"models"}), path, along_grid=True)
+        table = self._named(table_at(self.model_dump(include={"models"}), path, along_grid=True))
         return table.rename(columns={"name": "feature", "values": "value", "slopes": "slope"})
 
     def contributions(self) -> pd.DataFrame:

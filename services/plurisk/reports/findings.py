@@ -15,14 +15,14 @@ from plurisk.core.evaluate.nesting import nested_finding
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.explain import Explained
 from plurisk.core.findings.calibration import calibration_findings
-from plurisk.core.findings.cautions import caution_findings, likely_codes
+from plurisk.core.findings.cautions import caution_findings, is_warning, likely_codes
 from plurisk.core.findings.cohorts import competing_finding, follow_up_finding, missing_finding
 from plurisk.core.findings.comparison import comparison_findings
 from plurisk.core.findings.drift import drift_findings
 from plurisk.core.findings.members import cost_finding, members_finding
 from plurisk.core.findings.names import model_names
 from plurisk.core.findings.own_models import origin_findings, recalibration_finding
-from plurisk.core.findings.patients import first_patient_finding
+from plurisk.core.findings.patients import patient_findings
 from plurisk.core.findings.ratios import Estimates, estimates_finding
 from plurisk.core.findings.reliance import importance_findings
 from plurisk.core.findings.shapes import shape_findings
@@ -30,10 +30,11 @@ from plurisk.core.findings.signal import any_signal, has_signal, signal_findings
 from plurisk.core.findings.sites import site_findings
 from plurisk.core.findings.subgroups import subgroup_findings
 from plurisk.core.findings.subjects import FEW, ModelScores, Quantity
+from plurisk.core.findings.topics import topic_of
 from plurisk.core.findings.usefulness import usefulness_finding
 from plurisk.core.findings.variety import curve_distance_finding, decisions_finding, unsound, variety_finding
 from plurisk.core.values import Finding, Floats, Notice
-from plurisk.core.wording import named
+from plurisk.core.wording import named, sentence
 from plurisk.schemas.evaluations import Evaluation
 from plurisk.schemas.models import FittedModel, ModelSummary
 from plurisk.schemas.rashomon_sets import RashomonSet
@@ -111,7 +112,10 @@ def findings_of_explanation(explained: Explained, models: Sequence[ModelSummary]
         *signal_findings(scores, quantity),
     ]
     if kind in LOCAL:
-        findings += [first_patient_finding(explained, names, quantity, signal), *calibration_findings(scores)]
+        # Contributions are those of the first model, and what-ifs those of all.
+        drives = has_signal(scores[0], len(scores)) if kind == "contributions" else signal
+        findings += patient_findings(explained, names, quantity, phrases, drives, likely_codes(notices))
+        findings += calibration_findings(scores)
     if not signal or kind in LOCAL:
         return findings
     if across and (len(models) > 2 or (across.alike and not any(across.alike))):
@@ -150,7 +154,7 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
         ),
         *signal_findings(scores, quantity, first.baseline),
         *(comparison_findings(scores, across) if across else []),
-        *calibration_findings(scores, _of_class(first)),
+        *(_despite_drift(one, evaluation) for one in calibration_findings(scores, _of_class(first))),
     ]
     if any_signal(scores):
         findings += [
@@ -179,6 +183,29 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
     if evaluation.out_of_fold:
         about += [one for one in cohort_findings(models, phrases) if one.code == "missing_values"]
     return [*{one.message: one for one in findings}.values(), *filter(None, about)]
+
+
+def findings_of_comparison(
+    evaluation: Evaluation, explained: Explained, models: Sequence[ModelSummary]
+) -> list[Finding]:
+    """Of the same models: how well they predict, and then what they have learned."""
+    judged = findings_of_evaluation(evaluation, models)
+    for model, own in zip(models[:FEW], scores_of(models), strict=False):
+        if isinstance(model, FittedModel) and model.knots:
+            message = f"{sentence(own.name)} has splines of {named(*model.knots)}, so it can bend there."
+            judged.append(Finding(code="rival", message=message, values={"model_id": model.id}))
+    return with_new_topics(judged, findings_of_explanation(explained, models))
+
+
+def with_new_topics(first: Sequence[Finding], second: Sequence[Finding]) -> list[Finding]:
+    """A second result of the same models repeats their scores, so it adds only other topics and warnings."""
+    topics, warned = set(map(topic_of, first)), {one.message for one in first}
+    new = [
+        one
+        for one in second
+        if (one.message not in warned if is_warning(one) else topic_of(one) not in topics)
+    ]
+    return sorted([*first, *new], key=lambda one: (not is_warning(one), topic_of(one) == "Cohort"))
 
 
 def scores_of(
@@ -281,6 +308,15 @@ def _nearest_the_average(found: Sequence[Multiplicity], appraisal: Appraisal) ->
         appraisal.baseline.prediction if appraisal.baseline else (appraisal.events or 0) / appraisal.rows
     )
     return min(found, key=lambda one: abs((one.threshold or 0) - average))
+
+
+def _despite_drift(finding: Finding, evaluation: Evaluation) -> Finding:
+    """Too high later and too low earlier is right on the whole."""
+    drift = next((e.drift for e in evaluation.models if e.model_id == finding.values.get("model_id")), None)
+    if not (drift and "calibration" in drift.kinds):
+        return finding
+    note = " But that is over all periods. Calibration drifted, so it doesn’t describe today’s patients."
+    return finding.model_copy(update={"message": finding.message + note})
 
 
 def _of_class(appraisal: Appraisal) -> str:

@@ -1,7 +1,7 @@
 """What a page is made of. Every string here is plain text, which the template escapes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from plurisk.core import values
@@ -15,18 +15,33 @@ Chart = dict[str, Any]
 Entry = str | float | Estimate | None
 
 MOST_ROWS = 25
+EVERY_ROW = 200
+LIMITS = (
+    "Explanations describe a model, not causes: changing a factor need not change a patient’s outcome. "
+    "A range across models is an inner bound, not a confidence interval: other good models may lie outside "
+    "it. plurisk is analysis software, not a certified medical device."
+)
+
+
+class Worded(Estimate):
+    """An estimate that needs other decimals than the rest of its column."""
+
+    text: str
 
 
 @dataclass(frozen=True)
 class Column:
-    """Of text, unless it says how to `show` a number."""
+    """Of text, unless it says how to `show` a number. A page puts a `remark` beneath the cell before it."""
 
     title: str
     show: Format | None = None
+    remark: bool = False
 
     def text(self, entry: Entry) -> str:
         if entry is None:
-            return UNDEFINED
+            return "" if self.remark else UNDEFINED
+        if isinstance(entry, Worded):
+            return entry.text
         if isinstance(entry, str) or self.show is None:
             return str(entry)
         return interval(entry, self.show) if isinstance(entry, Estimate) else self.show(entry)
@@ -45,7 +60,8 @@ class Table:
     @property
     def stacked(self) -> bool:
         """With this many estimates in a row, each interval goes beneath its value."""
-        return sum(isinstance(entry, Estimate) for entry in self.rows[0]) + len(self.columns) > 7
+        estimates = max((sum(isinstance(entry, Estimate) for entry in row) for row in self.rows), default=0)
+        return estimates + sum(not column.remark for column in self.columns) > 7
 
     def csv(self) -> str:
         """An estimate takes three columns. Numbers have six significant figures, and shares run to 1."""
@@ -67,12 +83,16 @@ def _cells(row: Sequence[Entry], bounded: Sequence[bool]) -> Iterator[object]:
 
 @dataclass(frozen=True)
 class View:
-    """A chart, and the numbers behind it. `label` names it where the reader has a choice."""
+    """A chart, and the numbers behind it. `label` names it where the reader has a choice.
+
+    Its `warnings` and `sentences` are shown while it is the one chosen.
+    """
 
     chart: Chart
     table: Table | None = None
     label: str = ""
     warnings: Sequence[str] = ()
+    sentences: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -84,6 +104,12 @@ class Figure:
     views: Sequence[View]
     choice: str = ""
     first: int = 0
+
+    @property
+    def numbers(self) -> Table | None:
+        """The table that a reader can unfold beneath the chart, if there is one chart, and it is short."""
+        table = self.views[0].table if len(self.views) == 1 else None
+        return replace(table, most=EVERY_ROW) if table and 0 < len(table.rows) <= EVERY_ROW else None
 
 
 @dataclass(frozen=True)
@@ -122,3 +148,9 @@ class Report:
     warnings: Sequence[str]
     sections: Sequence[Section | None]
     undermined: bool = False
+
+    @property
+    def filled(self) -> list[tuple[Section, list[Figure | Table]]]:
+        """The sections that have anything to show, with their blocks."""
+        each = [(one, [block for block in one.blocks if block]) for one in self.sections if one]
+        return [(one, blocks) for one, blocks in each if blocks or one.facts or one.text]

@@ -69,7 +69,7 @@ def distances_finding(across: AcrossModels, quantity: Quantity) -> Finding:
 
 
 def patient_finding(explained: Explained, roster: Roster, quantity: Quantity) -> Finding:
-    return _shown(patients.first_patient_finding(explained, roster.names, quantity, True))
+    return _shown(patients.patient_findings(explained, roster.names, quantity, _UNLABELLED, True)[0])
 
 
 def explanation_findings(

@@ -3,16 +3,20 @@
 import base64
 import gzip
 import hashlib
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from plurisk.reports.charts.theme import CONFIG
-from plurisk.reports.layout import Figure, Report, Table, View
+from plurisk.reports.layout import LIMITS, Figure, Report, Table, View
 
 if TYPE_CHECKING:
     from jinja2 import Template
+
+_LONGEST_WORD = 24
 
 
 @dataclass(frozen=True)
@@ -24,17 +28,11 @@ class Rendered:
 
 
 def render(report: Report) -> Rendered:
-    sections = [
-        (section, blocks)
-        for section in report.sections
-        if section
-        and ((blocks := [block for block in section.blocks if block]) or section.facts or section.text)
-    ]
     scripts, policy = _scripts()
     html = _template().render(
         report=report,
         theme=CONFIG,
-        sections=sections,
+        limits=LIMITS,
         scripts=scripts,
         policy=policy,
         style=_asset("page.css"),
@@ -53,6 +51,16 @@ def _downloads(block: Figure | Table) -> list[dict[str, object]]:
     return list(map(of, block.views))
 
 
+def _breakable(text: str) -> list[str]:
+    """The parts between which a cell may start a new line. Only a word too long for any column is split."""
+    cuts = [
+        word.start() + part.end()
+        for word in re.finditer(rf"\S{{{_LONGEST_WORD + 1},}}", text)
+        for part in re.finditer(r"[^_./]{1,20}[_./]*|[_./]{1,20}", word[0])
+    ]
+    return [text[start:end] for start, end in pairwise([0, *cuts, len(text)]) if start < end]
+
+
 def _asset(name: str) -> str:
     return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
 
@@ -62,9 +70,14 @@ def chart_libraries() -> bytes:
     return (files(__package__) / "vendor" / "vega.js.gz").read_bytes()
 
 
+def chart_script() -> str:
+    """It follows the libraries, and defines `drawChart(holder, chart, theme)`."""
+    return _asset("charts.js")
+
+
 @cache
 def _scripts() -> tuple[list[str], str]:
-    scripts = [gzip.decompress(chart_libraries()).decode(), _asset("page.js")]
+    scripts = [gzip.decompress(chart_libraries()).decode(), chart_script(), _asset("page.js")]
     digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
     allowed = " ".join(f"'sha256-{digest}'" for digest in digests)
     rules = (
@@ -81,6 +94,6 @@ def _template() -> "Template":
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters["downloads"] = _downloads
+    environment.filters |= {"downloads": _downloads, "breakable": _breakable}
     environment.tests["figure"] = lambda block: isinstance(block, Figure)
     return environment.from_string(_asset("page.html"))

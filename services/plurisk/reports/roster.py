@@ -51,7 +51,7 @@ class Roster:
 
     @cached_property
     def series(self) -> list[str]:
-        """Each model's entry in a legend."""
+        """Each model's entry in a legend of dots. A crowd's are grouped."""
         if self.few:
             marked = len(self) > 1 and self.names != self.families
             return [f"{self.names[0]} (base)" if marked else self.names[0], *self.names[1:]]
@@ -65,3 +65,12 @@ class Roster:
     @property
     def legend(self) -> Legend:
         return Legend(list(dict.fromkeys(self.series)), crowd=not self.few)
+
+    @property
+    def lines(self) -> list[str]:
+        """The entries of the models whose curves are drawn, each under its own name."""
+        return self.series if self.few else [f"{self.names[0]} (base)", *self.names[1:MOST_CURVES]]
+
+    @property
+    def line_legend(self) -> Legend:
+        return Legend(self.lines, crowd=not self.few)

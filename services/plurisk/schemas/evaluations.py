@@ -2,7 +2,7 @@ from pydantic import Field
 
 from plurisk.core.evaluate.evaluation import Evaluated, EvaluationSpec
 from plurisk.schemas.explanations import AboutModels, Subjects
-from plurisk.schemas.resources import Resource
+from plurisk.schemas.resources import NamesModels, Resource
 
 
 class EvaluationRequest(EvaluationSpec, Subjects):
@@ -13,5 +13,5 @@ class EvaluationSummary(AboutModels):
     out_of_fold: bool = Field(description="False on a given dataset, and if all the models are imported.")
 
 
-class Evaluation(Evaluated, EvaluationSummary, Resource):
+class Evaluation(Evaluated, EvaluationSummary, NamesModels, Resource):
     pass

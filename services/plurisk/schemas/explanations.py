@@ -4,7 +4,7 @@ from pydantic import Field, model_validator
 
 from plurisk.core.explain import Explained, MethodSpec
 from plurisk.core.values import Seed
-from plurisk.schemas.resources import Listed, Named, Resource
+from plurisk.schemas.resources import Listed, Named, NamesModels, Resource
 
 
 class Subjects(Named):
@@ -38,5 +38,5 @@ class ExplanationSummary(AboutModels):
     method_type: str
 
 
-class Explanation(Explained, ExplanationSummary, Resource):
+class Explanation(Explained, ExplanationSummary, NamesModels, Resource):
     pass

@@ -54,6 +54,12 @@ class Resource(Listed):
     provenance: Provenance
 
 
+class NamesModels(Result):
+    model_names: dict[str, str] = Field(
+        default_factory=dict, description="By id, what the findings and the report call each model."
+    )
+
+
 class Page(Result, Generic[T]):
     items: list[T]
     next_cursor: str | None = Field(description="Pass it as `cursor` for the next page. Null on the last.")

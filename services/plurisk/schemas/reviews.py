@@ -1,7 +1,7 @@
 from pydantic import Field
 
 from plurisk.core.rashomon.review import Expectation, Reviewed
-from plurisk.schemas.resources import Listed, Named, Resource
+from plurisk.schemas.resources import Listed, Named, NamesModels, Resource
 
 
 class ReviewRequest(Named):
@@ -12,5 +12,5 @@ class ReviewSummary(Listed):
     rashomon_set_id: str
 
 
-class Review(Reviewed, ReviewSummary, Resource):
+class Review(Reviewed, ReviewSummary, NamesModels, Resource):
     pass

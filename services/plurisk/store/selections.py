@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
+from plurisk.core.findings.names import model_names
 from plurisk.core.rashomon.optimism import Selection
 from plurisk.core.values import Estimate
 from plurisk.schemas.kinds import RASHOMON_SET
-from plurisk.schemas.models import FittedModel
+from plurisk.schemas.models import FittedModel, ModelSummary
 from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.store.loader import Loader
 from plurisk.store.tables import DependencyRow, ResourceRow
@@ -19,6 +20,11 @@ _UNKNOWN = Estimate(value=None)
 def model_bodies(loader: Loader, model_ids: Sequence[str]) -> list[FittedModel]:
     bodies = {one: _with_selection(loader, loader.body(one, FittedModel)) for one in set(model_ids)}
     return [bodies[one] for one in model_ids]
+
+
+def names_of_models(loader: Loader, model_ids: Sequence[str]) -> dict[str, str]:
+    names = model_names([loader.body(one, ModelSummary).family for one in model_ids])
+    return dict(zip(model_ids, names, strict=True))
 
 
 def _with_selection(loader: Loader, body: FittedModel) -> FittedModel:

@@ -16,6 +16,7 @@ from plurisk.schemas.models import ModelSummary
 from plurisk.store.lineage import cohort_of, seen_by_ancestors
 from plurisk.store.regressions import likelihood_ratio_tests
 from plurisk.store.resources import NewResource
+from plurisk.store.selections import names_of_models
 from plurisk.store.subjects import resolve_subjects
 from plurisk_worker.context import Step, id_for
 from plurisk_worker.dispatch import by_stored_name
@@ -69,6 +70,7 @@ def summarise(step: Step) -> StepResult:
         **step.heading(id_for(EVALUATION), step.sources(subjects.datasets), request.seed),
         **dict(evaluated),
         model_ids=subjects.model_ids,
+        model_names=names_of_models(step.loader, subjects.model_ids),
         rashomon_set_id=subjects.rashomon_set_id,
         dataset_id=subjects.dataset_id,
         out_of_fold=request.dataset_id is None and origins != {"imported"},

@@ -21,6 +21,7 @@ from plurisk.schemas.kinds import EXPLANATION
 from plurisk.schemas.models import FittedModel
 from plurisk.store.lineage import learners
 from plurisk.store.resources import NewResource
+from plurisk.store.selections import names_of_models
 from plurisk.store.subjects import resolve_subjects
 from plurisk_worker.context import Step, id_for
 from plurisk_worker.dispatch import by_stored_name
@@ -62,6 +63,7 @@ def summarise(step: Step, for_set: str | None = None) -> StepResult:
         **step.heading(id_for(EXPLANATION), step.sources(subjects.datasets), request.seed),
         **dict(explained),
         model_ids=subjects.model_ids,
+        model_names=names_of_models(step.loader, subjects.model_ids),
         rashomon_set_id=for_set or subjects.rashomon_set_id,
         dataset_id=subjects.dataset_id,
         method_type=request.method.type,

@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from plurisk.core.cohort.screening import screen
 from plurisk.core.evaluate.adequacy import cohort_sample_size, model_sample_size
 from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.families.remedies import with_remedies
 from plurisk.core.families.sparse.narrowing import narrowed
 from plurisk.core.families.training import Trained, fit_fold, train
 from plurisk.core.models import archive
@@ -37,6 +39,7 @@ def finish(step: Step) -> StepResult:
     request = step.request(ModelRequest)
     prepared = step.loader.prepared(request.dataset_id, request)
     trained = train(prepared, request.model, request.seed, step.device, saved_pipelines(step, "pipeline/"))
+    trained = replace(trained, warnings=with_remedies(trained.warnings, prepared, request.model))
     made = model_resource(step, id_for(MODEL), request.dataset_id, *narrowed(prepared, trained), request.seed)
     return StepResult(resources=[made])
 

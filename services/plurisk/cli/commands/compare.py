@@ -36,10 +36,10 @@ def run_comparison(
     classical: str | None = None,
     network: dict[str, Any] | None = None,
 ) -> None:
-    from plurisk.cli.findings import with_new_topics
     from plurisk.cli.report_file import report_path
     from plurisk.cli.rival import fair_rival
     from plurisk.cli.session import open_session
+    from plurisk.cli.terminal import say
     from plurisk.reports.findings import notices_of
 
     path = report_path(file, report, "compare")
@@ -52,18 +52,18 @@ def run_comparison(
             return session.started(client.models.create(dataset, **session.request(dataset, model=family)))
 
         chosen = start({"family": classical}) if classical else None
-        fitted, rival = start(neural).wait(), []
+        fitted = start(neural).wait()
         if chosen is None:
-            family, *rival = fair_rival(fitted, dataset.columns)
+            family, why = fair_rival(fitted, dataset.columns)
+            say(why)
             chosen = start(family)
         models = [chosen.wait(), fitted]
         evaluating = session.started(client.evaluations.create(models, seed=question.seed))
         explaining = session.started(client.explanations.create(models, "permutation", seed=question.seed))
         evaluation, explanation = evaluating.wait(), explaining.wait()
-        judged, explained = client.evaluations.findings(evaluation), client.explanations.findings(explanation)
         session.present(
-            client.explanations.report(explanation, path),
+            client.explanations.report(explanation, path, evaluation_id=evaluation.id),
             [result.id for result in (dataset, *models, evaluation, explanation)],
             notices=notices_of([*evaluation.warnings, *explanation.warnings], models, inherit=True),
-            findings=[*with_new_topics(judged, explained), *rival],
+            findings=client.explanations.findings(explanation, evaluation_id=evaluation.id),
         )

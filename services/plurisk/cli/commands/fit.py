@@ -91,10 +91,10 @@ def run_fit(
     extras: Extras,
 ) -> None:
     from plurisk.cli.estimates import model_tables, table_one_of
-    from plurisk.cli.findings import with_new_topics
     from plurisk.cli.model_terms import REGRESSIONS, without
     from plurisk.cli.report_file import check_equation_path, check_output, report_path
     from plurisk.cli.session import open_session
+    from plurisk.reports.findings import with_new_topics
 
     path = report_path(file, report, "fit")
     second = path.with_stem(f"{path.stem}-evaluation") if extras.markers or question.fold_by else None
@@ -111,10 +111,10 @@ def run_fit(
         tables, saved = [*table_one_of(model) * extras.table_one, *model_tables(model)], []
         if second:
             judged = [model]
-            if extras.markers:
-                smaller = client.models.create(dataset, **without(extras.markers, request, model.features))
+            if markers := session.columns(extras.markers):
+                smaller = client.models.create(dataset, **without(markers, request, model.features))
                 judged.insert(0, session.started(smaller).wait())
-                findings = [*findings, _which_is_which(model, extras.markers)]
+                findings = [*findings, _which_is_which(model, markers)]
             evaluation = session.started(client.evaluations.create(judged, seed=question.seed)).wait()
             ids += [*(one.id for one in judged[:-1]), evaluation.id]
             findings = with_new_topics(findings, client.evaluations.findings(evaluation))

@@ -34,7 +34,12 @@ def study(
     trials: Annotated[int | None, _searching("How many models to try, by default 160.", min=1)] = None,
     families: Annotated[
         list[str] | None,
-        _searching("A family to search, by default xgboost. Repeatable.", "--families", "--family"),
+        _searching(
+            "A family to search, by default xgboost. Repeatable.",
+            "--families",
+            "--family",
+            **flags.several(str),
+        ),
     ] = None,
     metric: Annotated[str | None, _searching("What ranks the models: roc_auc, brier, ...")] = None,
     top: Annotated[int | None, _searching("Keep this many models, by default 10.", min=1)] = None,
@@ -79,7 +84,7 @@ def run_study(
         report_path(validation, path, "study")
     with open_session(question) as session:
         studies, dataset = session.client.studies, session.upload(file, reading)
-        request = session.request(dataset, **own)
+        request = session.request(dataset, **own | {"subgroups": session.columns(own.get("subgroups"))})
         _check_threshold(own["threshold"], request["outcome"])
         if score:
             check_score(request["outcome"], file, path)

@@ -43,7 +43,8 @@ def validate(
         float, typer.Option(help="For --over-time: how long an outcome takes to be known.")
     ] = 0,
     threshold: Annotated[
-        list[float] | None, typer.Option(help="A risk at which you act, such as 0.2. Repeatable.")
+        list[float] | None,
+        typer.Option(help="A risk at which you act, such as 0.2. Repeatable.", **flags.several(float)),
     ] = None,
     subgroup: Annotated[list[str] | None, typer.Option(help="A column to group by. Repeatable.")] = None,
     recalibrate: Annotated[
@@ -73,7 +74,11 @@ def validate(
                 models[0], dataset, recalibrate, folds=question.folds, seed=question.seed
             )
             models.append(session.started(mending).wait())
-        asked: dict[str, Any] = {"thresholds": threshold, "subgroups": subgroup, "seed": question.seed}
+        asked: dict[str, Any] = {
+            "thresholds": threshold,
+            "subgroups": session.columns(subgroup),
+            "seed": question.seed,
+        }
         if over_time is not None:
             asked["over_time"] = {"column": over_time, "period": period, "delay_days": delay_days}
         evaluation = session.started(client.evaluations.create(models, **asked)).wait()

@@ -24,7 +24,7 @@ from plurisk.core.metrics.resampling import (
     symmetric_estimate,
 )
 from plurisk.core.metrics.target import Target
-from plurisk.core.values import Floats, Ints
+from plurisk.core.values import Bools, Estimate, Floats, Ints
 
 DEFAULT_THRESHOLDS = (0.05, 0.1, 0.2, 0.5)
 
@@ -76,7 +76,7 @@ def appraise(
     bins = _bins(predicted)
     metrics = metric_statistics(target, predictions)
     smoother = Smoother.fit(single, predicted, patients)
-    statistics = metrics | {"bins": _observed_by_bin(single, bins), "smooth": smoother.shift}
+    statistics = metrics | {"bins": observed_by_bin(single, bins), "smooth": smoother.shift}
     if target.kind == "multiclass":
         statistics |= calibration_statistics(single, predicted)
     if is_risk:
@@ -89,11 +89,7 @@ def appraise(
     points = [
         CalibrationPoint(
             predicted=predicted[bins == k].mean(),
-            observed=(
-                share_estimate(in_bin, len(np.unique(patients[(bins == k) & (target.weights > 0)])))
-                if is_risk
-                else symmetric_estimate(in_bin)
-            ),
+            observed=observed_estimate(in_bin, single, patients, bins == k),
             rows=(bins == k).sum(),
         )
         for k, in_bin in enumerate(observed)
@@ -138,7 +134,14 @@ def _bins(predicted: Floats) -> Ints:
     return np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
 
 
-def _observed_by_bin(single: Target, bins: Ints) -> Statistic:
+def observed_estimate(draws: Floats, single: Target, patients: Ints, rows: Bools) -> Estimate:
+    """The risk or the mean in these `rows`, from its draws."""
+    if single.kind == "continuous":
+        return symmetric_estimate(draws)
+    return share_estimate(draws, len(np.unique(patients[rows & (single.weights > 0)])))
+
+
+def observed_by_bin(single: Target, bins: Ints) -> Statistic:
     from plurisk.core.metrics.kernels import group_sums
 
     size, ones = int(bins.max()) + 1, np.ones(len(bins))

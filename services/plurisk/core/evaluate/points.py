@@ -41,7 +41,8 @@ def _ranking_subgroup(group: Subgroup) -> Subgroup:
     gap = group.gap and group.gap.model_copy(
         update={"metrics": ranking_metrics(group.gap.metrics), "thresholds": []}
     )
-    return group.model_copy(update={"metrics": ranking_metrics(group.metrics), "thresholds": [], "gap": gap})
+    ranking = {"metrics": ranking_metrics(group.metrics), "thresholds": [], "predicted": None}
+    return group.model_copy(update=ranking | {"gap": gap})
 
 
 def ranking_comparison(across: Comparison, points: list[bool]) -> Comparison:

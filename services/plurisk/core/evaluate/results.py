@@ -62,6 +62,8 @@ class Subgroup(Counted):
     small: bool = Field(description="Too few patients, or too few of one outcome, to rely on.")
     metrics: dict[str, Estimate]
     thresholds: list[AtThreshold]
+    observed: Estimate | None = Field(None, description="The risk, the class's share, or the mean.")
+    predicted: float | None = Field(None, description="The mean prediction. Null for points.")
     gap: Gap | None = Field(None, description="Null for its column's largest group.")
 
 

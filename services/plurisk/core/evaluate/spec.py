@@ -19,7 +19,7 @@ from plurisk.core.evaluate.rows import (
 from plurisk.core.evaluate.subgroups import Grouping
 from plurisk.core.models.model import Model, Origin
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Seed, Spec
+from plurisk.core.values import Remedy, Seed, Spec
 
 _MOST_REFITS = 200
 
@@ -78,11 +78,14 @@ class EvaluationSpec(Spec):
             grouping.check(table, f"/subgroups/{i}")
         if self.over_time:
             self.over_time.periods(table)
+        once = [Remedy.question("Judge each model once", repeats=None)]
         if external and self.repeats:
-            raise InputError("A second cohort needs no refits. Leave out repeats or dataset_id.", "/repeats")
+            raise InputError(
+                "A second cohort needs no refits. Leave out repeats or dataset_id.", "/repeats", once
+            )
         if self.repeats and any(model.question.fold_by for model in models.values()):
             raise InputError(
-                "With fold_by there is only one split into folds. Leave out repeats.", "/repeats"
+                "With fold_by there is only one split into folds. Leave out repeats.", "/repeats", once
             )
         if (refits := (self.repeats or 0) * len(models)) > _MOST_REFITS:
             raise LimitError(f"repeats × models is {refits:,}, and the limit is {_MOST_REFITS}.", "/repeats")

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from plurisk.core.cohort.classes import limiting_count
 from plurisk.core.errors import InputError
-from plurisk.core.evaluate.appraisal import count, single_outcome
+from plurisk.core.evaluate.appraisal import count, observed_by_bin, observed_estimate, single_outcome
 from plurisk.core.evaluate.estimates import metric_estimates, metric_statistics
 from plurisk.core.evaluate.results import Subgroup
 from plurisk.core.metrics.decisions import at_thresholds, flagged_shares
@@ -74,6 +74,7 @@ def evaluate_subgroup(
     single, predicted = single_outcome(target, predictions, output)
     counted = count(single, patients)
     statistics = metric_statistics(target, predictions)
+    statistics["observed"] = observed_by_bin(single, np.zeros(len(target), np.int64))
     if thresholds:
         statistics["flagged"] = flagged_shares(single, predicted, thresholds)
     draws = bootstrap(statistics, target, patients, seed)
@@ -82,6 +83,8 @@ def evaluate_subgroup(
         column=column,
         level=level,
         small=limiting_count(target, patients) < SMALL_SUBGROUP,
+        observed=observed_estimate(draws.pop("observed")[0], single, patients, np.ones(len(target), bool)),
+        predicted=predicted.mean(),
         thresholds=at_thresholds(draws.pop("flagged"), thresholds, counted.patients) if thresholds else [],
         metrics=metric_estimates(draws, target, patients),
     )

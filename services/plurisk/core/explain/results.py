@@ -110,6 +110,9 @@ class ModelPatientCurves(_Entry):
     kind: Literal["patient_curves"] = "patient_curves"
     rows: list[PatientCurves]
     features: list[FeatureEffect] = Field(description="The curves' mean standard deviation over the rows.")
+    support: list[list[int]] = Field(
+        default_factory=list, description="For each feature, the cohort's rows nearest to each point."
+    )
 
 
 class ModelContributions(_Entry):

@@ -110,6 +110,10 @@ def calibration_finding(model: ModelScores, among: int = 1, of: str = "") -> Fin
         "miscalibrated": f"The {whose} are {joined(_faults(model, among))}.",
         "calibration_imprecise": f"These data are too imprecise to judge whether the {whose} are calibrated.",
     }[verdict]
+    if _faults(model, among) == ["too extreme"]:
+        message += " The high ones are too high, and the low ones too low."
+    if verdict == "calibrated" and model.out_of_fold:
+        detail += " Out of fold the average is right for almost any model: only other patients can test it."
     values = {"model_id": model.id, "slope": slope.model_dump(), "level": level.model_dump()}
     return Finding.model_validate({"code": verdict, "message": message + detail, "values": values})
 

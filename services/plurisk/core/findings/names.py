@@ -1,6 +1,6 @@
 """What families, models and metrics are called."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 _FAMILIES = {
     "logistic": "Logistic regression",
@@ -53,6 +53,10 @@ def model_names(families: Sequence[str]) -> list[str]:
         if len(set(names)) == len(names)
         else [f"{name} #{place}" for place, name in enumerate(names, 1)]
     )
+
+
+def names_by_id(families: Mapping[str, str]) -> dict[str, str]:
+    return dict(zip(families, model_names(list(families.values())), strict=True))
 
 
 def metric_name(metric: str, *, within: bool = False) -> str:

@@ -52,7 +52,7 @@ def recalibration_finding(made: Recalibration, quantity: Quantity, name: str = "
         p = f"p {p}" if p.startswith("<") else f"p = {p}"
         message += {
             "none": f" A closed test showed no need to change them ({p}).",
-            "intercept": f" A closed test showed a need for a change, but none for a new slope ({p}).",
+            "intercept": f" A closed test showed a need for a change, but not for a new slope ({p}).",
             "slope": f" A closed test showed that a new intercept alone would not do ({p}).",
         }[made.chosen] * (made.chosen in tests or made.chosen == "slope")
     if made.slope <= 0 and "none" in made.deviances:

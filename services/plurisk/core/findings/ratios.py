@@ -54,8 +54,13 @@ class Estimates:
         if isinstance(term, Contrast):
             held = joined([f"{name} = {_shown(value)}" for name, value in term.at.items()])
             return f"{_shown(term.to)} vs {_shown(term.from_)}" + f" at {held}" * bool(held)
-        reference = [term.reference] if term.reference else self.levels.get(term.feature, [])[:1]
-        return "" if term.level is None else " vs ".join([term.level, *reference])
+        return " vs ".join(filter(None, [term.level, self.reference(term)]))
+
+    def reference(self, term: Coefficient) -> str | None:
+        """The first release stored none with the term."""
+        if term.level is None:
+            return None
+        return term.reference or next(iter(self.levels.get(term.feature, [])), None)
 
     def label(self, term: Term) -> str:
         """For a chart or a table."""
@@ -104,7 +109,7 @@ def estimates_finding(estimates: Estimates, name: str, codes: Collection[str] = 
             f" Clear even allowing for their number: {parts}." if len(terms) > 1 else f" It is {parts}."
         )
     elif excluding and not clear:
-        message += f" Among so many, {by_count(excluding, 'that', 'those')} may be chance."
+        message += f" Among so many, {by_count(excluding, 'that one', 'any one of those')} may be chance."
     if estimates.measure == "cause-specific hazard ratio":
         message += (
             " Such a ratio compares rates among those still free of any event, and the risk itself may run "

@@ -65,7 +65,7 @@ def importance_findings(explained: Explained, names: Sequence[str], phrases: Phr
         parts = [f"{phrases.feature(features[j])} ({who})" for j, who in zip(some, whose, strict=True)]
         sentences.append(f"Reliance was shown in only some models for {listed(parts, _MOST_NAMED)}.")
     if len(shown) < len(features):
-        sentences.append("No other feature was shown to matter.")
+        sentences.append("Reliance on no other feature was shown, though a related one may hide it.")
     values = {
         "features": [features[j] for j in shown],
         "models": {features[j]: int(relied[:, j].sum()) for j in shown},

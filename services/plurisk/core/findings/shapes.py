@@ -73,7 +73,7 @@ def _finding(
     quantity = Quantity.of(phrases.outcome, explained.method.class_, phrases.titles)
     curves, feature = np.array([view.values for view in views]), phrases.feature(shape.name)
     sign = -1 if shape.kind in ("falls", "peaked") else 1
-    low, high = shape.points or _ends(views[0])
+    low, high = shape.points or usual_ends(views[0].support)
     follows = _follows(shape, sign * curves, low, high)
     if not follows.any():
         return _missed(shape, len(views), quantity, phrases) if shape.kind in _TURNING else None
@@ -142,9 +142,9 @@ def _finding(
     return Finding.model_validate({"code": shape.kind, "message": message, "values": values})
 
 
-def _ends(curve: FeatureCurve) -> tuple[int, int]:
+def usual_ends(support: Sequence[int]) -> tuple[int, int]:
     """The points between which nearly all patients lie. Beyond them a curve rests on very few."""
-    below, total = np.cumsum(curve.support), sum(curve.support)
+    below, total = np.cumsum(support), sum(support)
     tail = np.clip(10, 0.025 * total, 0.1 * total)
     return int(np.searchsorted(below, tail)), int(np.searchsorted(below, total - tail))
 

@@ -14,17 +14,18 @@ from plurisk.core.values import Remedy
 
 def apply_options(raw: RawTable, context: Context) -> dict[str, ColumnType]:
     """Split columns, and give them their order, unit and codes for missing. Returns the types asked for."""
-    options = context.options
+    options = context.options.separated([column.name for column in raw.columns], ["split"])
     for name in _named(raw, "split", options):
         position = [column.name for column in raw.columns].index(name)
         raw.columns[position : position + 1] = split_column(raw.columns[position], raw, context)
     kinds: tuple[ColumnType, ...] = ("numeric", "categorical", "text", "date")
+    names = [column.name for column in raw.columns]
+    options = context.options = options.separated(names, [*kinds, *COLUMN_OPTIONS])
     asked: dict[str, ColumnType] = {}
     for kind in kinds:
         for name, position in _named(raw, kind, options).items():
             if asked.setdefault(name, kind) != kind:
                 raise InputError(f"Column '{name}' is given two types.", f"/{kind}/{position}")
-    names = [column.name for column in raw.columns]
     for option in COLUMN_OPTIONS:
         for position, entry in enumerate(getattr(options, option)):
             if not any(match(entry[:end], names) for end, sign in enumerate(entry) if sign == ":"):

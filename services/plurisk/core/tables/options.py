@@ -1,11 +1,13 @@
 """What a user may say about a file, and what we say about how it was read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from plurisk.core.errors import quoted
+from plurisk.core.tables.name_lists import separate_names, separate_settings
 from plurisk.core.tables.table import Table, folded
 from plurisk.core.values import Notice, Remedy, Result, Spec
 
@@ -115,6 +117,15 @@ class ReadOptions(Spec):
         if both := set(self.missing) & set(self.not_missing):
             raise ValueError(f"{quoted(sorted(both))} is in both missing and not_missing.")
         return self
+
+    def separated(self, names: Sequence[str], options: Sequence[str]) -> Self:
+        """With an entry for each column, where one entry of these `options` listed several."""
+        own = {
+            option: (separate_settings if option in COLUMN_OPTIONS else separate_names)(entries, names)
+            for option in options
+            if any("," in entry for entry in getattr(self, option)) and (entries := getattr(self, option))
+        }
+        return self.model_copy(update=own)
 
     def given(self, option: str, column: str) -> list[str]:
         """The values that one of `COLUMN_OPTIONS` gives for a column, whose name may itself hold colons."""

@@ -20,6 +20,6 @@ def read_table(source: BinaryIO, name: str, options: ReadOptions, limits: Limits
     try:
         table = assemble(read_raw(source, name or "", context), context)
     except PluriskError as error:
-        error.remedies = list(map(options.completed, error.remedies))
+        error.remedies = list(map(context.options.completed, error.remedies))
         raise
     return Reading(table, context.read_as(), context.warnings())

@@ -8,11 +8,13 @@ import numpy as np
 
 from plurisk.core.explain.results import Points
 from plurisk.core.findings.patients import observed
-from plurisk.core.wording import shortened
+from plurisk.core.wording import Format, number, shortened
+from plurisk.core.wording import percent as share
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,
     PALE,
+    PHONE_PLOT,
     Legend,
     at,
     axis,
@@ -20,12 +22,16 @@ from plurisk.reports.charts.theme import (
     layer,
     layered,
     lines,
+    narrowed,
     rounded,
+    side_by_side,
+    sized,
 )
 from plurisk.reports.layout import Chart
 
 _BINS = 36
 _TAIL = 0.02
+_MOST_UPRIGHT = 5
 
 
 @dataclass(frozen=True)
@@ -71,9 +77,9 @@ def curves_chart(panels: Sequence[Panel], legend: Legend, title: str, percent: b
     drawn = []
     for i, (panel, note) in enumerate(trimmed):
         y = axis("y", None if i % columns else title, percent, 5, domain=domain, nice=False)
-        y["axis"] |= {"minExtent": 40}
+        y["axis"] = narrowed(y["axis"] | {"minExtent": 40}, title=title)
         drawn.append(_panel(panel, note, legend, y, (width, height), shapes))
-    return {"concat": drawn, "columns": columns, "align": "each"}
+    return side_by_side(drawn, columns, 28) | {"align": "each"}
 
 
 def _trimmed(panel: Panel, most_levels: int) -> tuple[Panel, str]:
@@ -110,23 +116,36 @@ def _panel(panel: Panel, note: str, legend: Legend, y: Chart, size: tuple[int, i
     if panel.own is not None and (not panel.stepwise or panel.own in panel.grid):
         place = list(panel.grid).index(panel.own) if panel.stepwise else panel.own
         layers.insert(0, layer("rule", [{"x": place}], {"x": at("x")}, color=GREY, strokeWidth=1.5))
-    title = heading(shortened(panel.title or panel.name, width // 7))
-    parts: list[Chart] = [{"title": title, "width": width, "height": height, "layer": layers}]
+    title = heading(panel.title or panel.name, width)
+    parts: list[Chart] = [sized(width, height) | {"title": title, "layer": layers}]
     if panel.support:
         bars = _support(places, panel.support, panel.stepwise, x, large=width > 400)
-        parts.append({"width": width, "height": height // 6, "layer": [bars]})
+        parts.append(sized(width, height // 6) | {"layer": [bars]})
     last, below = parts[-1]["layer"], height // 6 if panel.support else height
 
     if panel.stepwise:
-        levels = [{"x": i, "tip": observed(panel.grid[i])} for i in range(len(panel.grid))]
-        for level in levels:
-            level["text"] = shortened(str(level["tip"]), max(int(width / count / 6.6), 5))
-        place_ = {"x": at("x"), "y": {"value": below + 13}, "text": {"field": "text"}}
-        last.append(layer("text", levels, place_, color=GREY, fontSize=12))
+        last.append(_levels(panel.grid, width, below + 13))
     if note:
-        corner = {"x": {"value": width}, "y": {"value": below + 31}, "text": {"field": "text"}}
+        corner = {"x": {"value": "width"}, "y": {"value": below + 31}, "text": {"field": "text"}}
+        if panel.stepwise and count > _MOST_UPRIGHT:
+            corner["y"] = narrowed({"value": below + 31}, value=below + 90)
         last.append(layer("text", [{"text": note}], corner, align="right", color=GREY, fontSize=11))
     return {"vconcat": parts, "spacing": 4}
+
+
+def _levels(grid: Points, width: int, y: int) -> Chart:
+    """Their names, which slant on a phone if there are many."""
+    slanted = len(grid) > _MOST_UPRIGHT
+    rows = [
+        narrowed(
+            {"x": i, "tip": name, "text": shortened(name, max(int(width / len(grid) / 6.6), 5))},
+            text=shortened(name, 14 if slanted else int(PHONE_PLOT / len(grid) / 6.6)),
+        )
+        for i, name in enumerate(map(observed, grid))
+    ]
+    slant = {"angle": 305, "align": "right"} if slanted else {}
+    place = {"x": at("x"), "y": {"value": y}, "text": {"field": "text"}}
+    return layer("text", rows, place, color=GREY, fontSize=12, narrow=slant)
 
 
 def _lines(panel: Panel, legend: Legend, x: Chart, y: Chart) -> list[Chart]:
@@ -146,8 +165,10 @@ def _lines(panel: Panel, legend: Legend, x: Chart, y: Chart) -> list[Chart]:
 
 def _points(panel: Panel, legend: Legend, x: Chart, y: Chart, shapes: bool) -> list[Chart]:
     spacing = min(0.5 / len(panel.curves), 0.16)
+    show: Format = share if y["axis"].get("format") else number
     rows = [
         {"series": series, "x": round(i + (k - (len(panel.curves) - 1) / 2) * spacing, 3), "y": rounded(v)}
+        | {"tip": f"{series}: {show(v)} at {shortened(observed(panel.grid[i]))}"}
         for k, (series, values) in enumerate(panel.curves)
         for i, v in enumerate(values)
     ]
@@ -188,4 +209,5 @@ def _support(places: Sequence[float], support: Sequence[int], stepwise: bool, x:
     y["axis"] |= {"grid": False, "labels": large, "ticks": large, "domain": large, "minExtent": 40}
     box = {"x": x, "x2": {"field": "end"}, "y": y, "y2": {"datum": 0}}
     bars = layer("rect", [row | {"y": counts.round(1).tolist()}], box, color=PALE, clip=True)
-    return bars | {"transform": [{"flatten": ["x", "end", "y"]}]}
+    tip = {"calculate": "'Rows: about ' + format(datum.y, ',.0f')", "as": "tip"}
+    return bars | {"transform": [{"flatten": ["x", "end", "y"]}, tip]}

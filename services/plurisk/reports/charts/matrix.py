@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from plurisk.core.wording import Format
-from plurisk.reports.charts.theme import INK, at, layer, rounded
+from plurisk.reports.charts.theme import INK, at, layer, narrowed, rounded
 from plurisk.reports.layout import Chart
 
 _MOST_WITH_NUMBERS = 12
@@ -25,9 +25,10 @@ def matrix_chart(
     ]
     low, high = min(known, default=0.0), max(known, default=1.0)
     span, step = high - low or 1.0, min(64, 560 // len(names))
+    small = max(min(64, 200 // len(names)), 14)
     guide = {"title": None, "domain": False, "ticks": False, "labelColor": INK, "labelPadding": 6}
     place = {"type": "nominal", "scale": {"domain": list(names), "paddingInner": 0.05}}
-    slant = {"labelAngle": -40 if step > 30 else -90, "labelOverlap": False}
+    slant = narrowed({"labelAngle": -40 if step > 30 else -90, "labelOverlap": False}, labelAngle=-90)
     grid = {
         "x": place | {"field": "column", "axis": guide | slant},
         "y": place | {"field": "row", "axis": guide},
@@ -43,11 +44,15 @@ def matrix_chart(
             "titleFontWeight": "normal",
             "offset": 20,
         }
-        | {"titleFontSize": 12, "labelFontSize": 12, "gradientLength": min(step * len(names) - 40, 200)},
+        | {"titleFontSize": 12, "labelFontSize": 12, "gradientLength": min(step * len(names) - 40, 200)}
+        | {
+            "narrow": {"title": title, "orient": "top", "offset": 8, "gradientLength": 180, "titleLimit": 200}
+        },
     }
     layers = [layer("rect", cells, grid | {"color": shade})]
     if len(names) <= _MOST_WITH_NUMBERS:
         dark = {"test": {"field": "value", "gt": low + 0.65 * span}, "value": "white"}
         ink = {"text": {"field": "text"}, "color": {"condition": dark, "value": INK}}
-        layers.append(layer("text", cells, grid | ink, fontSize=12))
-    return {"width": step * len(names), "height": min(step, 34) * len(names), "layer": layers}
+        layers.append(layer("text", cells, grid | ink, fontSize=12, narrow={"opacity": int(small > 32)}))
+    chart = {"width": step * len(names), "height": min(step, 34) * len(names), "layer": layers}
+    return narrowed(chart, width=small * len(names), height=min(small, 34) * len(names))

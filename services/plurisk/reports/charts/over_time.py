@@ -5,7 +5,19 @@ from collections.abc import Mapping, Sequence
 from plurisk.core.evaluate.time_results import Period
 from plurisk.core.values import Estimate
 from plurisk.core.wording import Format, interval, percent
-from plurisk.reports.charts.theme import BLUE, GREY, VERMILION, Legend, at, axis, layer, layered, rounded
+from plurisk.reports.charts.theme import (
+    BLUE,
+    GREY,
+    VERMILION,
+    Legend,
+    at,
+    axis,
+    layer,
+    layered,
+    narrowed,
+    rounded,
+    sized,
+)
 from plurisk.reports.layout import Chart
 
 _MOST_LABELS = 8
@@ -36,12 +48,13 @@ def periods_chart(
         3: f"{year} + '-Q' + ({month} / 3 + 1)",
         1: f"{year} + '-' + pad({month} + 1, 2, '0', 'left')",
     }
-    every = step * -(-((places[-1] - places[0]) // step + 1) // _MOST_LABELS)
-    x["axis"] |= {
-        "values": list(range(places[0], places[-1] + 1, every)),
-        "labelExpr": labels[step],
-        "grid": False,
-    }
+
+    def ticks(most: int) -> list[int]:
+        every = step * -(-((places[-1] - places[0]) // step + 1) // most)
+        return list(range(places[0], places[-1] + 1, every))
+
+    guide = {"values": ticks(_MOST_LABELS), "labelExpr": labels[step], "grid": False}
+    x["axis"] = narrowed(x["axis"] | guide, values=ticks(_MOST_LABELS // 2))
     y = axis("y", first, show is percent, 5, **_domain(series, ideal, show is percent))
     legend, where = Legend(list(series), colours=(BLUE, GREY)), {"x": x, "y": y}
     whiskers = [row for row in drawn if row["series"] == first and row["low"] is not None]
@@ -70,7 +83,7 @@ def periods_chart(
             size=45 if len(periods) < 60 else 15,
         ),
     )
-    return {"width": 640, "height": 200, "layer": layers}
+    return sized(740, 180) | {"layer": layers}
 
 
 def _domain(series: Mapping[str, Sequence[Estimate]], ideal: float | None, from_zero: bool) -> Chart:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.findings.subjects import Quantity
 from plurisk.core.rashomon.membership import RatioPoint
-from plurisk.core.wording import interval
+from plurisk.core.wording import counted, interval, percent, score
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,
     INK,
+    PHONE_PLOT,
     VERMILION,
     Legend,
     at,
@@ -17,7 +18,10 @@ from plurisk.reports.charts.theme import (
     heading,
     layer,
     lines,
+    reading,
     rounded,
+    side_by_side,
+    sized,
 )
 from plurisk.reports.layout import Chart
 
@@ -28,9 +32,12 @@ _SIDE = 330
 def calibration_chart(models: Appraised, legend: Legend, quantity: Quantity) -> Chart:
     """With the ROC curves beside it, if predictions are risks."""
     points = [
-        {"series": series, "x": point.predicted, "y": point.observed.value}
+        {"series": series, "x": rounded(point.predicted), "y": rounded(point.observed.value)}
         | {"low": point.observed.low, "high": point.observed.high}
-        | {"tip": f"{series}: {point.rows:,} rows, observed {interval(point.observed, quantity.show)}"}
+        | {
+            "tip": f"{series}: {counted(point.rows, 'row')}, predicted {quantity.show(point.predicted)}, "
+            f"observed {interval(point.observed, quantity.show)}"
+        }
         for series, model in models[: 1 if legend.crowd else None]
         for point in model.calibration.curve
     ]
@@ -59,8 +66,8 @@ def calibration_chart(models: Appraised, legend: Legend, quantity: Quantity) -> 
     colour = {"x": at("x"), "color": legend.encoding("line")["color"]}
     marks = [
         layer("rule", points, colour | {"y": at("low"), "y2": {"field": "high"}}, opacity=0.6),
-        lines(rows, legend, x, y, width=1.5),
         layer("point", points, colour | {"y": at("y")}, filled=True, size=45, opacity=1),
+        lines(rows, legend, x, y, width=1.5),
     ]
     panels = [_square("Calibration", ends, marks)]
     if quantity.is_share:
@@ -69,7 +76,7 @@ def calibration_chart(models: Appraised, legend: Legend, quantity: Quantity) -> 
             axis(f, t, True, 5, domain=[0, 1]) for f, t in (("x", "1 − specificity"), ("y", "Sensitivity"))
         )
         panels.append(_square("ROC curve", [0, 1], [lines(curves, legend, x, y)]))
-    return {"hconcat": panels, "spacing": 44}
+    return side_by_side(panels)
 
 
 def _roc(series: str, model: Appraisal) -> Chart:
@@ -81,7 +88,7 @@ def _roc(series: str, model: Appraisal) -> Chart:
 def _square(title: str, ends: Sequence[float], layers: Sequence[Chart]) -> Chart:
     corners = [{"x": end, "y": end} for end in ends]
     diagonal = layer("line", corners, {"x": at("x"), "y": at("y")}, color=GREY, strokeWidth=0.8)
-    return {"title": heading(title), "width": _SIDE, "height": _SIDE, "layer": [diagonal, *layers]}
+    return sized(_SIDE, _SIDE - 30, PHONE_PLOT) | {"title": heading(title), "layer": [diagonal, *layers]}
 
 
 def net_benefit_chart(models: Appraised, legend: Legend) -> Chart:
@@ -98,7 +105,7 @@ def net_benefit_chart(models: Appraised, legend: Legend) -> Chart:
         for series, model in models
     ]
     place = {"x": at("x"), "y": at("y")}
-    everyone = [{"x": p.threshold, "y": rounded(p.treat_all.value)} for p in first]
+    everyone = [{"series": "Treat all", "x": p.threshold, "y": rounded(p.treat_all.value)} for p in first]
     crossing = next((p.threshold for p in first if (p.treat_all.value or 0) < bottom / 2), end)
     labels = [
         {"x": min(crossing, 0.8 * end), "y": bottom * 0.6, "text": "Treat all"},
@@ -106,7 +113,8 @@ def net_benefit_chart(models: Appraised, legend: Legend) -> Chart:
     ]
     layers = [
         layer("rule", [{"y": 0}], {"y": at("y")}, color=INK),
-        layer("line", everyone, place, color=GREY, strokeWidth=1.3, clip=True),
+        layer("line", everyone, place, color=GREY, strokeWidth=1.3, clip=True)
+        | {"transform": [reading(x, y)]},
         lines(rows, legend, x, y),
         layer("text", labels, place | {"text": {"field": "text"}}, align="left", dx=8, color=GREY),
     ]
@@ -115,7 +123,7 @@ def net_benefit_chart(models: Appraised, legend: Legend) -> Chart:
         layers.insert(
             0, layer("area", band, place | {"y2": {"field": "high"}}, color=BLUE, opacity=0.15, clip=True)
         )
-    return {"width": 740, "height": 280, "layer": layers}
+    return sized(740, 240) | {"layer": layers}
 
 
 def ratio_chart(curve: Sequence[RatioPoint], kept: Sequence[float], metric: str, rising: bool) -> Chart:
@@ -126,7 +134,10 @@ def ratio_chart(curve: Sequence[RatioPoint], kept: Sequence[float], metric: str,
     key = {"field": "series", "scale": {"range": [VERMILION]}, "legend": {"title": None}}
     panels = []
     for title, part in parts:
-        points = [{"x": p.threshold, "y": p.ratio, "step": i} for i, p in enumerate(part)]
+        points = [
+            {"x": p.threshold, "y": p.ratio, "step": i, "tip": f"{percent(p.ratio)} at {score(p.threshold)}"}
+            for i, p in enumerate(part)
+        ]
         place = {
             "x": axis("x", f"{metric} (better to the right)", ticks=5, reverse=not rising, padding=8),
             "y": axis("y", "Share of trials that score better", True, 5, zero=True),
@@ -136,5 +147,5 @@ def ratio_chart(curve: Sequence[RatioPoint], kept: Sequence[float], metric: str,
             layer("line", points, place | {"order": {"field": "step"}}, color=BLUE, interpolate="step-after"),
             layer("point", dots, place | {"color": key}, filled=True, size=55, opacity=1),
         ]
-        panels.append({"title": heading(title), "width": 680 // len(parts), "height": 220, "layer": layers})
-    return {"hconcat": panels, "spacing": 36}
+        panels.append(sized(680 // len(parts), 220) | {"title": heading(title), "layer": layers})
+    return side_by_side(panels, spacing=36)

@@ -2,27 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
+from unicodedata import east_asian_width
 
 from plurisk.core.explain.distances import DistanceSpread
 from plurisk.core.values import Estimate
-from plurisk.core.wording import Format, interval, score, shortened
+from plurisk.core.wording import Format, interval, score, shortened, span
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,
     INK,
+    LETTER,
     PALE,
+    PHONE,
     VERMILION,
     Legend,
     at,
     axis,
     layer,
     layered,
+    narrowed,
     rounded,
 )
 from plurisk.reports.layout import Chart
 
 _WIDTH = 830
-_LETTER = 7
+_LINE = 16
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ def estimates_chart(rows: Sequence[Row], legend: Legend, ruler: Ruler, bars: boo
         if estimate.value is not None
     ]
     bounded = [mark for mark in marks if mark["low"] is not None and mark["high"] is not None]
-    span, step = (
+    whisker, step = (
         {"x": at("low"), "x2": {"field": "high"}, "y": at("y")},
         (18 if len(rows) < 8 else 12) + 13 * max(most, 1),
     )
@@ -93,12 +98,12 @@ def estimates_chart(rows: Sequence[Row], legend: Legend, ruler: Ruler, bars: boo
                 size=step * slot - 2,
                 opacity=0.78,
             ),
-            layer("rule", bounded, span, color=INK, strokeWidth=1.2),
+            layer("rule", bounded, whisker, color=INK, strokeWidth=1.2),
         ]
     else:
         dots = legend.encoding("point")
         layers = [
-            layer("rule", bounded, span | {"color": dots["color"]}, strokeWidth=2),
+            layer("rule", bounded, whisker | {"color": dots["color"]}, strokeWidth=2),
             layer(
                 "point",
                 marks,
@@ -111,24 +116,31 @@ def estimates_chart(rows: Sequence[Row], legend: Legend, ruler: Ruler, bars: boo
     return _framed(rows, ruler, layers, step)
 
 
-def cloud_chart(rows: Sequence[Row], legend: Legend, ruler: Ruler) -> Chart:
-    """A dot for each of many models, on a bar from the lowest to the highest. The first stands out."""
-    spans, base, others = [], [], {}
+def cloud_chart(rows: Sequence[Row], legend: Legend, ruler: Ruler, names: Sequence[str] = ()) -> Chart:
+    """A dot for each of many models, on a bar from the lowest to the highest. The first stands out.
+
+    `names` are the models', for the rows that have an estimate of each.
+    """
+    spans, base, others = [], [], []
     for i, row in enumerate(rows):
         if not (values := [estimate.value or 0.0 for _, estimate in row.estimates]):
             continue
         tip = f"{row.label}: {ruler.show(min(values))} to {ruler.show(max(values))}"
         spans.append({"y": i, "x": ruler.scaled(min(values)), "high": ruler.scaled(max(values)), "tip": tip})
-        base.append({"y": i, "x": ruler.scaled(values[0]), "series": row.estimates[0][0]})
+        series = [one for one, _ in row.estimates]
+        whose = names if len(names) == len(series) else series
+        first, *rest = (
+            {"y": i, "x": ruler.scaled(value), "series": own, "tip": f"{name}: {ruler.show(value)}"}
+            for value, own, name in zip(values, series, whose, strict=True)
+        )
+        base.append(first)
         # Evenly spaced ranks show a large crowd's spread as well as all of it would.
-        ranked = sorted(zip(values[1:], (series for series, _ in row.estimates[1:]), strict=True))
-        for value, series in ranked[:: 1 + len(ranked) // 30]:
-            others[i, value, series] = {"y": i, "x": ruler.scaled(value), "series": series}
+        others += sorted(rest, key=itemgetter("x"))[:: 1 + len(rest) // 30]
     dots = {"x": at("x"), "y": at("y")} | legend.encoding("point")
     bar = {"x": ruler.channel("x"), "x2": {"field": "high"}, "y": at("y")}
     layers = [
         layer("rule", spans, bar, color="#cfe2ef", strokeWidth=12, strokeCap="round"),
-        layer("point", list(others.values()), dots, filled=True, size=42, opacity=0.65),
+        layer("point", others, dots, filled=True, size=42, opacity=0.65),
         layer("point", base, dots, filled=True, size=130, opacity=1, stroke="white", strokeWidth=0.8),
     ]
     return _framed(rows, ruler, layers, 25)
@@ -140,7 +152,7 @@ def box_chart(
     """Quartiles and range, on an axis that runs to `reach`. Each row may have a noise floor."""
     marks = [
         {name: ruler.scaled(getattr(box, name)) for name in DistanceSpread.model_fields}
-        | {"y": i, "tip": f"{label}: {ruler.show(box.low)} to {ruler.show(box.high)}"}
+        | {"y": i, "tip": f"{label}: median {ruler.show(box.median)}, {span(box.low, box.high, ruler.show)}"}
         for i, (label, box) in enumerate(boxes)
     ]
     y = {"y": at("y")}
@@ -161,7 +173,11 @@ def box_chart(
         ),
     ]
     name = "Noise floor: the base model, refitted"
-    noise = [{"y": i, "x": ruler.scaled(x), "series": name} for i, x in enumerate(floors) if x is not None]
+    noise = [
+        {"y": i, "x": ruler.scaled(x), "series": name, "tip": f"Noise floor: {ruler.show(x)}"}
+        for i, x in enumerate(floors)
+        if x is not None
+    ]
     if noise:
         key = {"field": "series", "scale": {"range": [VERMILION]}, "legend": {"title": None}}
         style = {"shape": "diamond", "filled": True, "size": 90, "opacity": 1}
@@ -169,26 +185,48 @@ def box_chart(
     return _framed([Row(label) for label, _ in boxes], ruler, layers, 25)
 
 
+def _pixels(text: str) -> int:
+    return sum(2 * LETTER if east_asian_width(letter) in "WF" else LETTER for letter in text)
+
+
 def _framed(rows: Sequence[Row], ruler: Ruler, layers: Sequence[Chart], step: int) -> Chart:
-    """Rows are placed by number and labelled by text marks, so that any two labels may be alike."""
+    """Rows are placed by number and labelled by text marks, so that any two labels may be alike.
+
+    On a phone the texts stand above their row, on two lines if need be, and the plot takes the whole width.
+    """
+    labels = [shortened(row.label, 44) for row in rows]
     texts = [
-        {"y": i, "label": shortened(row.label, 44), "note": row.note, "tip": row.label}
-        for i, row in enumerate(rows)
+        {"y": i, "label": label, "note": row.note, "tip": row.label}
+        for i, (label, row) in enumerate(zip(labels, rows, strict=True))
     ]
-    margins = sum(_LETTER * max(len(str(text[side])) for text in texts) for side in ("label", "note"))
-    width = max(_WIDTH - 40 - margins, 280)
+    width = max(_WIDTH - 40 - max(map(_pixels, labels)) - max(_pixels(row.note) for row in rows), 280)
+    plot = PHONE - 16
+    stacked = any(_pixels(label + row.note) > plot for label, row in zip(labels, rows, strict=True))
+    above = _LINE * (1 + (stacked and any(row.note for row in rows)))
+    tall = step + above
+    lowered = f"round(datum.y) + ({step} * (datum.y - round(datum.y)) + {above / 2}) / {tall}"
+    marks = [narrowed(one, transform=[{"calculate": lowered, "as": "y"}]) for one in layers]
+
+    def text(field: str, x: tuple[int, int], align: tuple[str, str], down: int, **style: object) -> Chart:
+        """Each pair is for a wide page and for a phone."""
+        place = {"x": narrowed({"value": x[0]}, value=x[1]), "y": at("y"), "text": {"field": field}}
+        narrow = {"align": align[1], "dy": 11 + down - tall / 2}
+        return layer("text", texts, place, align=align[0], narrow=narrow, **style)
+
     y = at("y") | {"axis": None, "scale": {"domain": [len(rows) - 0.5, -0.5], "nice": False, "zero": False}}
     stripes = [{"y": i - 0.5, "end": i + 0.5} for i in range(0, len(rows), 2)]
     line = [] if ruler.reference is None else [{"x": ruler.reference}]
-    left, right = ({"x": {"value": x}, "y": at("y")} for x in (-10, width + 14))
-    return {
+    # On a phone the line of reference is broken, so as not to run through the texts.
+    gaps = {"strokeDash": [step, above], "strokeDashOffset": step}
+    chart = {
         "width": width,
         "height": step * len(rows),
         "layer": layered(
             layer("rect", stripes, {"y": y, "y2": {"field": "end"}}, color=PALE, opacity=0.16),
-            layer("rule", line, {"x": at("x")}, color=GREY),
-            *layers,
-            layer("text", texts, left | {"text": {"field": "label"}}, align="right"),
-            layer("text", texts, right | {"text": {"field": "note"}}, align="left", color=GREY, fontSize=12),
+            layer("rule", line, {"x": at("x")}, color=GREY, narrow=gaps),
+            *marks,
+            text("label", (-10, 3), ("right", "left"), 0),
+            text("note", (width + 14, plot - 3), ("left", "right"), above - _LINE, color=GREY, fontSize=12),
         ),
     }
+    return narrowed(chart, width=plot, height=tall * len(rows))

@@ -6,15 +6,21 @@ from plurisk.core.findings.cautions import is_warning
 from plurisk.core.findings.names import plain_name
 from plurisk.core.findings.subjects import Quantity
 from plurisk.core.wording import counted
-from plurisk.reports.findings import LOCAL, findings_of_explanation, notices_of
-from plurisk.reports.layout import Figure, Report, Section, by_topic
+from plurisk.reports.findings import LOCAL, findings_of_comparison, findings_of_explanation, notices_of
+from plurisk.reports.layout import Figure, Report, Section, Table, by_topic
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.curves import curve_figures, lek_figure
 from plurisk.reports.sections.distances import distances_section
 from plurisk.reports.sections.importance import importance_figure, rank_figure
-from plurisk.reports.sections.patients import contributions_figure, what_if_figure
-from plurisk.reports.sections.ratios import ratios_figure
+from plurisk.reports.sections.judged import judged_sections
+from plurisk.reports.sections.patients import (
+    contributions_figure,
+    patients_table,
+    what_if_figure,
+    with_sentences,
+)
+from plurisk.reports.sections.ratios import coefficients_table, ratios_figure
 from plurisk.reports.sections.record import (
     Datasets,
     cohort_facts,
@@ -24,6 +30,7 @@ from plurisk.reports.sections.record import (
     warnings_of,
 )
 from plurisk.reports.wording import no_signal_note
+from plurisk.schemas.evaluations import Evaluation
 from plurisk.schemas.explanations import Explanation
 from plurisk.schemas.models import FittedModel, ModelSummary
 
@@ -76,22 +83,37 @@ def explanation_report(
     models: Sequence[ModelSummary],
     fitted: Sequence[FittedModel],
     datasets: Datasets,
+    evaluation: Evaluation | None = None,
 ) -> Report:
-    """`fitted` are the whole bodies of the first models: of the base at least."""
+    """`fitted` are the whole bodies of the first models: of the base at least.
+
+    With an `evaluation` of the same models, the page also says which predicts better, and how well.
+    """
     roster, across, method, base = Roster(models), explanation.across_models, explanation.method, fitted[0]
     quantity, kind = Quantity.of(roster.outcome, method.class_, base.titles), explanation.models[0].kind
     name, description = _METHODS.get(method.type, (plain_name(method.type), ""))
     is_local, is_curves = kind in LOCAL, kind == "curves"
     own = list(zip(roster.names, fitted, strict=False)) if roster.few else []
     whole = [*fitted, *models[len(fitted) :]]
-    findings = findings_of_explanation(explanation, whole)
+    findings = (
+        findings_of_comparison(evaluation, explanation, whole)
+        if evaluation
+        else findings_of_explanation(explanation, whole)
+    )
     metrics = [model.metrics for model in models]
 
-    figures: list[Figure | None] = [*_method_figures(explanation, roster, quantity)]
-    if not is_local or len(getattr(method, "rows", ())) > 1:
+    drawn, several = _method_figures(explanation, roster, quantity), len(getattr(method, "rows", ())) > 1
+    figures: list[Figure | Table | None] = [*drawn]
+    if several:
+        # A patient's sentences go with the picker, so that they are always those of the chart.
+        figures = [patients_table(explanation, roster, quantity), with_sentences(drawn[0], findings)]
+    if not is_local or several:
         figures.append(importance_figure(explanation, roster, quantity))
         figures.append(rank_figure(across, roster) if across and not is_curves else None)
     scores = [performance.metrics_figure(roster, metrics), performance.metrics_table(roster, metrics)]
+    judged = [Section("Performance", scores, f"{performance.how_judged(roster)} {performance.INTERVALS}")]
+    ratios = [block(model, label) for label, model in own for block in (ratios_figure, coefficients_table)]
+    notices = [*explanation.warnings, *(evaluation.warnings if evaluation else [])]
     cohort = cohort_facts(
         datasets[base.dataset_id],
         base.outcome,
@@ -106,19 +128,21 @@ def explanation_report(
     if dataset.id != base.dataset_id:
         cohort.append(("Explained on", f"{dataset.name}, {counted(dataset.row_count, 'row')}"))
     settings = [("Method", settings_text(method.model_dump(mode="json", exclude={"rows"})))]
+    settings += [("Evaluation", evaluation.id)] if evaluation else []
     settings += [(label, settings_text(model.settings)) for label, model in own]
     return Report(
         kind="Comparison" if across and roster.few else "Explanation",
-        title=f"{name}: {roster.title}",
+        title=f"{roster.title}, compared" if evaluation and across else f"{name}: {roster.title}",
         subtitle=[f"The {roster.phrases.title}", dataset.name, counted(features, "feature")],
-        findings=by_topic(findings),
+        findings=by_topic([one for one in findings if not (several and one.code == "patient")]),
         undermined=any(map(is_warning, findings)),
-        warnings=warnings_of(notices_of(explanation.warnings, whole, inherit=True), roster),
+        warnings=warnings_of(notices_of(notices, whole, inherit=True), roster),
         sections=[
+            *(judged_sections(evaluation, roster) if evaluation else []),
             Section(name, figures, f"{description} {no_signal_note(findings)}".strip()),
             distances_section(across, roster, quantity) if across and is_curves else None,
-            Section("Regression estimates", [ratios_figure(model, label) for label, model in own]),
-            Section("Performance", scores, f"{performance.how_judged(roster)} {performance.INTERVALS}"),
+            Section("Regression estimates", ratios),
+            *([] if evaluation else judged),
             Section(
                 "Cohort"
                 if len({(m.dataset_id, m.rows_used) for m in models}) == 1

@@ -11,7 +11,7 @@ from plurisk.reports.sections import performance
 from plurisk.reports.sections.equation import equation_section
 from plurisk.reports.sections.ladder import score_tables
 from plurisk.reports.sections.methods import Methods
-from plurisk.reports.sections.ratios import ratios_figure
+from plurisk.reports.sections.ratios import coefficients_table, ratios_figure
 from plurisk.reports.sections.record import (
     Datasets,
     cohort_facts,
@@ -72,7 +72,12 @@ def model_card(
             Section("Performance", blocks, text),
             Section(
                 "What the model has learned",
-                [ratios_figure(model), *regression_tables(model), _hazards_table(model)],
+                [
+                    ratios_figure(model),
+                    coefficients_table(model),
+                    *regression_tables(model),
+                    _hazards_table(model),
+                ],
                 no_signal_note(findings) if model.coefficients else "",
             ),
             Section("The score", score_tables(model)),

@@ -18,7 +18,7 @@ from plurisk.reports.sections.curves import curve_figures
 from plurisk.reports.sections.distances import distances_section
 from plurisk.reports.sections.importance import importance_figure
 from plurisk.reports.sections.multiplicity import decisions_table
-from plurisk.reports.sections.performance import OUT_OF_FOLD
+from plurisk.reports.sections.performance import INTERVALS, OUT_OF_FOLD, guide_to
 from plurisk.reports.sections.record import (
     Datasets,
     cohort_facts,
@@ -124,7 +124,7 @@ def _members_table(found: RashomonSet, roster: Roster) -> Table:
         [name, member.trial, member.score, *(model.metrics.get(key) for key in beside)]
         for name, member, model in zip(roster.names, found.members, roster.models, strict=True)
     ]
-    caption = f"The first is the base model. {OUT_OF_FOLD} Brackets are 95% confidence intervals."
+    caption = f"The first is the base model. {OUT_OF_FOLD} {INTERVALS} {guide_to([found.metric, *beside])}"
     return Table(
         "The models in the set",
         [*columns, *(Column(metric_name(key), score) for key in beside)],

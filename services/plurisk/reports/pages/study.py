@@ -77,7 +77,7 @@ def study_report(study: Study, parts: StudyParts, datasets: Datasets) -> Report:
             ),
             patients_section(study.cohort, study.exclusions, parts.phrases, len(study.features)),
             Section("Missing values", [_missing_table(study, parts.quantity, leading)]),
-            provenance_section(study, datasets, Roster(parts.models), facts),
+            provenance_section(study, datasets, leading, facts, members),
             tripod_section(
                 Methods(
                     parts.consensus,
@@ -118,7 +118,7 @@ def _decisions(study: Study, parts: StudyParts) -> Table | None:
 def _members_table(parts: StudyParts, roster: Roster) -> Table:
     keys = [
         key
-        for key in (parts.found.metric, "roc_auc", "r_squared", "calibration_slope")
+        for key in dict.fromkeys((parts.found.metric, "roc_auc", "r_squared", "calibration_slope"))
         if key in parts.members[0].metrics
     ]
     rows = [
@@ -126,7 +126,7 @@ def _members_table(parts: StudyParts, roster: Roster) -> Table:
     ]
     caption = (
         f"Kept from {counted(len(parts.found.trials), 'model')} tried. The choice flatters their figures a "
-        f"little, which it doesn’t the consensus’s. {performance.INTERVALS}"
+        f"little, which it doesn’t the consensus’s. {performance.INTERVALS} {performance.guide_to(keys)}"
     )
     return Table(
         "Out of fold", [Column("Model"), *(Column(metric_name(key), score) for key in keys)], rows, caption

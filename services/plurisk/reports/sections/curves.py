@@ -16,7 +16,7 @@ from plurisk.reports.wording import part_shown
 
 # What a page may spend on one figure's views, counted in numbers. Each panel also costs its description.
 BUDGET = 300_000
-_PANEL_COST = 550
+_PANEL_COST = 650
 # Light to dark, for curves that have an order.
 _ORDERED = ("#e69f00", "#8fb339", "#2a9d8f", "#2b7bba", "#3d4aa0", "#2a1245")
 
@@ -38,7 +38,7 @@ def affordable(
 
 def _cost(panel: Panel) -> int:
     """A point that stands alone takes more room than a point on a line."""
-    return _PANEL_COST + len(panel.grid) * (len(panel.curves) + 3) * (3 if panel.stepwise else 1)
+    return _PANEL_COST + len(panel.grid) * (len(panel.curves) + 3) * (6 if panel.stepwise else 1)
 
 
 def panels_table(panels: Sequence[Panel], names: Sequence[str]) -> Table:
@@ -76,9 +76,7 @@ def curve_figures(explained: Explained, roster: Roster, quantity: Quantity) -> l
 
     def panel(j: int) -> Panel:
         own = entries[0].features[j]
-        curves = [
-            (s, e.features[j].values) for s, e in zip(roster.series[:MOST_CURVES], entries, strict=False)
-        ]
+        curves = [(s, e.features[j].values) for s, e in zip(roster.lines, entries, strict=False)]
         band = None if across is None or roster.few else (across.envelopes[j].low, across.envelopes[j].high)
         return Panel(own.name, own.grid, curves, own.support, band, title=roster.phrases.heading(own.name))
 
@@ -97,7 +95,12 @@ def curve_figures(explained: Explained, roster: Roster, quantity: Quantity) -> l
     overview = Figure(
         "The features with the largest curves" if len(order) > len(top) else "All features at a glance",
         meaning,
-        [View(curves_chart(top, roster.legend, title, quantity.is_share), panels_table(top, roster.names))],
+        [
+            View(
+                curves_chart(top, roster.line_legend, title, quantity.is_share),
+                panels_table(top, roster.names),
+            )
+        ],
     )
     positions = {feature.name: j for j, feature in enumerate(entries[0].features)}
     widest = [positions[name] for name in across.widest] if across and len(roster) > 2 else []
@@ -107,7 +110,7 @@ def curve_figures(explained: Explained, roster: Roster, quantity: Quantity) -> l
         chosen,
         len(order),
         roster.names,
-        roster.legend,
+        roster.line_legend,
         title,
         quantity,
         meaning if len(order) == 1 else caption,
@@ -124,8 +127,9 @@ def lek_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figu
     def panels(j: int) -> list[Panel]:
         own = entries[0].features[j]
         if across is None:
-            return [Panel(own.name, own.grid, [(h, c.values) for h, c in zip(held, own.curves, strict=True)])]
-        drawn = list(zip(roster.series[:MOST_CURVES], entries, strict=False))
+            curves = [(h, c.values) for h, c in zip(held, own.curves, strict=True)]
+            return [Panel(own.name, own.grid, curves, title=roster.phrases.heading(own.name))]
+        drawn = list(zip(roster.lines, entries, strict=False))
         bands = across.envelopes[j * len(held) : (j + 1) * len(held)]
         return [
             Panel(
@@ -139,7 +143,7 @@ def lek_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figu
         ]
 
     order = ranking(explained)
-    names, legend = (roster.names, roster.legend) if across else (held, Legend(held, colours=_ORDERED))
+    names, legend = (roster.names, roster.line_legend) if across else (held, Legend(held, colours=_ORDERED))
     caption = (
         "The prediction along one feature, with all others held at their minimum, a percentile or their "
         "maximum. Categories stay at their commonest level. Such a patient may not exist."

@@ -46,12 +46,11 @@ def importance_figure(explained: Explained, roster: Roster, quantity: Quantity) 
         if any(estimate.low is not None for row in rows for _, estimate in row.estimates):
             caption += " Whiskers are 95% confidence intervals."
     else:
-        chart = cloud_chart(rows, roster.legend, ruler)
+        chart = cloud_chart(rows, roster.legend, ruler, roster.names)
         caption = "Dots are models. Far from zero, a feature has more weight. The band is their range."
     if across and relying:
         caption += (
-            " The right column counts the models that are shown to rely on it, allowing for the number of "
-            "features."
+            " Each row counts the models that are shown to rely on it, allowing for the number of features."
         )
     elif not relying:
         caption += " This describes the fit, and is not tested against the outcomes."

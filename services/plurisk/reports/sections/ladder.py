@@ -6,11 +6,9 @@ from plurisk.core.findings.signal import leading_metric
 from plurisk.core.studies.alternatives.findings import FORM_NAMES, LOSS_NAMES
 from plurisk.core.values import Estimate
 from plurisk.core.wording import percent, plain, score, sentence, whole
-from plurisk.reports.layout import Column, Entry, Table
+from plurisk.reports.layout import EVERY_ROW, Column, Entry, Table
 from plurisk.schemas.alternatives import Alternatives
 from plurisk.schemas.models import FittedModel
-
-_EVERY_ROW = 200
 
 
 def ladder_table(made: Alternatives) -> Table:
@@ -56,7 +54,7 @@ def features_table(made: Alternatives) -> Table:
         "In brackets: the share of the folds that chose the feature, and any that could stand in for it."
     )
     return Table(
-        "Their features", [Column("Step", whole), Column("Features"), Column("Model")], rows, caption
+        "Their features", [Column("Step", whole), Column("Features"), Column("Its model’s id")], rows, caption
     )
 
 
@@ -76,6 +74,6 @@ def score_tables(model: FittedModel) -> list[Table]:
     points = [Column("Feature"), Column("Value"), Column("Points", whole)]
     totals = [Column("Total", whole), Column("Risk", percent), Column("Patients", whole)]
     return [
-        Table("Points", points, bands, "Add up one band of each feature.", _EVERY_ROW),
-        Table("The risk of each total", totals, risks, "Brackets are 95% intervals.", _EVERY_ROW),
+        Table("Points", points, bands, "Add up one band of each feature.", EVERY_ROW),
+        Table("The risk of each total", totals, risks, "Brackets are 95% intervals.", EVERY_ROW),
     ]

@@ -109,13 +109,19 @@ def gaps_table(name: str, entry: ModelEvaluation) -> Table | None:
     ][:2]
     average, thresholds = entry.baseline.prediction if entry.baseline else 0, groups[0][1].thresholds
     nearest = sorted(range(len(thresholds)), key=lambda k: abs(thresholds[k].threshold - average))[:1]
-    columns = [Column("Group"), Column("Less"), *(Column(metric_name(key), score) for key in keys)]
+    columns = [
+        Column("Group"),
+        Column("Size", remark=True),
+        Column("Less"),
+        *(Column(metric_name(key), score) for key in keys),
+    ]
     for k in nearest:
         at = exact_percent(thresholds[k].threshold)
         columns += [Column(f"Sensitivity at {at}", score), Column(f"Alert rate at {at}", score)]
     rows = [
         [
-            f"{group.column}: {group.level or 'missing'}" + " (small)" * group.small,
+            f"{group.column}: {group.level or 'missing'}",
+            "Too few to rely on" * group.small,
             gap.reference,
             *(gap.metrics[key] for key in keys),
             *(one for k in nearest for one in (gap.thresholds[k].sensitivity, gap.thresholds[k].alert_rate)),

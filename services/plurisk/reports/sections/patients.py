@@ -1,6 +1,7 @@
 """Explanations of single patients, who are named only by their place in the request."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 from plurisk.core.explain import Explained
@@ -8,35 +9,53 @@ from plurisk.core.explain.results import (
     ModelContributions,
     ModelPatientCurves,
 )
-from plurisk.core.findings.patients import contribution_label, observed, predicted_text
+from plurisk.core.findings.patients import MOST_PATIENTS, Local, contribution_label, observed, predicted_text
 from plurisk.core.findings.subjects import Quantity
-from plurisk.core.values import Estimate
-from plurisk.core.wording import counted, number, shortened
+from plurisk.core.values import Estimate, Finding
+from plurisk.core.wording import counted, number, shortened, whole
 from plurisk.reports.charts.curves import Panel, curves_chart
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
 from plurisk.reports.charts.theme import BLUE, VERMILION, Legend, headed
 from plurisk.reports.layout import Column, Figure, Table, View
-from plurisk.reports.roster import MOST_CURVES, Roster
+from plurisk.reports.roster import Roster
 from plurisk.reports.sections.curves import affordable, crowd_note, panels_table
 from plurisk.reports.wording import part_shown
 
-_MOST_PATIENTS = 50
 _MOST_TERMS = 12
 _MOST_LISTED = 200
 _MOST_PANELS = 9
 
 
+def with_sentences(figure: Figure, findings: Sequence[Finding]) -> Figure:
+    """Each patient's view, with what the findings say of that patient."""
+    said = [cast(list[str], one.values["sentences"]) for one in findings if one.code == "patient"]
+    views = [replace(view, sentences=[" ".join(own)]) for view, own in zip(figure.views, said, strict=False)]
+    return replace(figure, views=views)
+
+
+def patients_table(explained: Explained, roster: Roster, quantity: Quantity) -> Table:
+    entries = cast(Local, explained.models)
+    titles = roster.names if roster.few else [roster.lines[0], "Lowest", "Highest"]
+    rows = []
+    for i, own in enumerate(entries[0].rows):
+        values = [entry.rows[i].value for entry in entries]
+        shown = values if roster.few else [values[0], min(values), max(values)]
+        rows.append((f"Patient {i + 1}", *shown, len(own.warnings)))
+    columns = [Column("Patient"), *(Column(one, quantity.show) for one in titles), Column("Warnings", whole)]
+    return Table(f"Each patient’s predicted {quantity.noun}", columns, rows, most=MOST_PATIENTS)
+
+
 def contributions_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figure:
     entries = cast(Sequence[ModelContributions], explained.models)
     total, lime = len(entries[0].rows), explained.method.type == "lime"
-    views = [_contributions(entries, roster, i, quantity) for i in range(min(total, _MOST_PATIENTS))]
+    views = [_contributions(entries, roster, i, quantity) for i in range(min(total, MOST_PATIENTS))]
     caption = (
         "What being in this patient’s range of a feature adds, in a simple model fitted around the patient."
         if lime
         else "How each of this patient’s values moves the prediction away from the baseline, "
         "the mean over a sample of the cohort."
     )
-    caption += "" if roster.few else " Dots are models, and the right column counts those that push each way."
+    caption += "" if roster.few else " Dots are models, and each row counts those that push each way."
     return Figure(
         "Contributions for one patient", caption + part_shown(len(views), total, "patients"), views, "Patient"
     )
@@ -45,7 +64,11 @@ def contributions_figure(explained: Explained, roster: Roster, quantity: Quantit
 def _contributions(entries: Sequence[ModelContributions], roster: Roster, i: int, quantity: Quantity) -> View:
     """A feature that a model's surrogate leaves out contributes 0 there."""
     models = [{term.feature: term for term in entry.rows[i].contributions} for entry in entries]
-    labels = {name: contribution_label(term) for terms in models[::-1] for name, term in terms.items()}
+    labels = {
+        name: contribution_label(term, roster.phrases.titles)
+        for terms in models[::-1]
+        for name, term in terms.items()
+    }
     amounts = {
         name: [terms[name].contribution if name in terms else Estimate(value=0) for terms in models]
         for name in labels
@@ -75,7 +98,9 @@ def _contributions(entries: Sequence[ModelContributions], roster: Roster, i: int
             )
     legend = signs if len(roster) == 1 else roster.legend
     chart = (
-        estimates_chart(rows, legend, ruler, bars=True) if roster.few else cloud_chart(rows, legend, ruler)
+        estimates_chart(rows, legend, ruler, bars=True)
+        if roster.few
+        else cloud_chart(rows, legend, ruler, roster.names)
     )
     base = entries[0].rows[i]
     notes = [f"Baseline {quantity.show(base.baseline)}"]
@@ -101,7 +126,7 @@ def _contributions(entries: Sequence[ModelContributions], roster: Roster, i: int
 
 def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figure:
     entries, across = cast(Sequence[ModelPatientCurves], explained.models), explained.across_models
-    drawn = list(zip(roster.series[:MOST_CURVES], entries, strict=False))
+    drawn = list(zip(roster.lines, entries, strict=False))
     total, features = len(entries[0].rows), len(entries[0].features)
 
     def panels(i: int) -> list[Panel]:
@@ -109,14 +134,15 @@ def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> 
         for j, own in enumerate(entries[0].rows[i].features):
             edges = across.rows[i].envelopes[j] if across and not roster.few else None
             curves = [(series, entry.rows[i].features[j].values) for series, entry in drawn]
-            title = f"{shortened(own.name, 20)}: {observed(own.observed)}"
+            title = f"{shortened(roster.phrases.heading(own.name), 44)}: {observed(own.observed)}"
             band = (edges.low, edges.high) if edges else None
-            found.append(Panel(own.name, own.grid, curves, band=band, own=own.observed, title=title))
+            support = entries[0].support[j] if entries[0].support else None
+            found.append(Panel(own.name, own.grid, curves, support, band, own.observed, title))
         return sorted(found, key=lambda p: -sum(max(c) - min(c) for _, c in p.curves))[:_MOST_PANELS]
 
     views = []
-    for i, own in affordable(range(min(total, _MOST_PATIENTS)), panels).items():
-        chart = curves_chart(own, roster.legend, f"Predicted {quantity.noun}", quantity.is_share)
+    for i, own in affordable(range(min(total, MOST_PATIENTS)), panels).items():
+        chart = curves_chart(own, roster.line_legend, f"Predicted {quantity.noun}", quantity.is_share)
         subtitle = f"Predicted {quantity.noun}: {predicted_text(entries, roster.names, i, quantity)}"
         views.append(
             View(
@@ -128,7 +154,7 @@ def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> 
         )
     caption = (
         "The prediction as one feature moves and the others stay as they are. "
-        "The upright line is the patient’s own value."
+        "The upright line is the patient’s own value, and grey bars show where the cohort’s patients are."
         + crowd_note(roster)
         + part_shown(_MOST_PANELS, features, "features", "top")
         + part_shown(len(views), total, "patients")

@@ -18,6 +18,7 @@ from plurisk.reports.wording import part_shown
 
 Metrics = Mapping[str, Estimate]
 OUT_OF_FOLD = "Out of fold: each patient is scored by a fit that never saw them."
+_MOST_COLUMNS = 6
 INTERVALS = "Brackets and whiskers are 95% confidence intervals."
 
 
@@ -56,15 +57,18 @@ def metrics_table(roster: Roster, metrics: Sequence[Metrics], baseline: Baseline
             "Metrics",
             [Column("Model"), *(Column(metric_name(key), score) for key in keys)],
             [[name, *map(own.get, keys)] for name, own in zip(names, each, strict=True)],
-            caption,
+            f"{guide_to(keys)} {caption}".strip(),
         )
-    guided = len(roster) == 1
-    columns = [Column("Metric"), *(Column(name, score) for name in names), *[Column("To read it")] * guided]
-    rows = [
-        [metric_name(key), *(own.get(key) for own in each), *[metric_guide(key)] * guided]
-        for key in metrics[0]
-    ]
+    columns = [Column("Metric"), Column("To read it", remark=True), *(Column(name, score) for name in names)]
+    rows = [[metric_name(key), metric_guide(key), *(own.get(key) for own in each)] for key in metrics[0]]
     return Table("Metrics", columns, rows, caption)
+
+
+def guide_to(keys: Sequence[str]) -> str:
+    """How to read these metrics, for a table that has one in each column."""
+    return " ".join(
+        f"{metric_name(key)}: {guide[0].lower()}{guide[1:]}." for key in keys if (guide := metric_guide(key))
+    )
 
 
 def metrics_figure(roster: Roster, metrics: Sequence[Metrics]) -> Figure | None:
@@ -93,7 +97,7 @@ def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Fi
         )
     first = appraisals[0]
     quantity = Quantity.of(roster.outcome, first.class_, roster.phrases.titles)
-    drawn = list(zip(roster.series[:MOST_CURVES], appraisals, strict=False))
+    drawn = list(zip(roster.lines, appraisals, strict=False))
     part = part_shown(len(drawn), len(roster), "models")
     each = list(zip(roster.names[:MOST_CURVES], appraisals, strict=False))
     points = Table(
@@ -106,7 +110,7 @@ def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Fi
         "Patients are grouped by their prediction. Groups on the diagonal fare as predicted."
         + (" An ROC curve nearer the top left corner separates patients better." if quantity.is_share else "")
         + part,
-        [View(calibration_chart(drawn, roster.legend, quantity), points)],
+        [View(calibration_chart(drawn, roster.line_legend, quantity), points)],
     )
     smooth = smooth_calibration_figure(each, quantity.noun, quantity.is_share)
     if not first.net_benefit:
@@ -121,14 +125,36 @@ def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Fi
         "True cases found for each patient, less the false alarms weighted by the threshold. A model helps "
         "where its curve lies above both treating all and treating none, but a small lead may be "
         f"chance.{part}",
-        [View(net_benefit_chart(drawn, roster.legend), benefits)],
+        [View(net_benefit_chart(drawn, roster.line_legend), benefits)],
     )
     return [
         calibration,
         smooth,
         benefit,
+        _benefits_table(each, roster.few, part) if first.thresholds else None,
         _thresholds_table(each, roster.few, part) if first.thresholds else None,
     ]
+
+
+def _benefits_table(each: Sequence[tuple[str, Appraisal]], few: bool, part: str) -> Table:
+    """A few models take a column each, and a crowd's a row each."""
+    first = each[0][1]
+    curve = {point.threshold: point for point in first.net_benefit}
+    thresholds = [at.threshold for at in first.thresholds]
+    names = [*(name for name, _ in each), "Treat all"]
+    benefits = [[at.net_benefit for at in own.thresholds] for _, own in each]
+    benefits.append([curve[one].treat_all for one in thresholds])
+    caption = (
+        "Treating none scores 0. A net benefit of 0.050 is worth five more true cases found among 100 "
+        f"patients, with no more false alarms.{part}"
+    )
+    if few or len(thresholds) > _MOST_COLUMNS:
+        columns = [Column("Threshold", exact_percent), *(Column(name, score) for name in names)]
+        rows: list[Sequence[Entry]] = list(zip(thresholds, *benefits, strict=True))
+    else:
+        columns = [Column("Model"), *(Column(f"At {exact_percent(one)}", score) for one in thresholds)]
+        rows = [[name, *own] for name, own in zip(names, benefits, strict=True)]
+    return Table("Net benefit at each threshold", columns, rows, caption)
 
 
 def _thresholds_table(each: Sequence[tuple[str, Appraisal]], few: bool, part: str) -> Table:

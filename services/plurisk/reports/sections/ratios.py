@@ -1,15 +1,15 @@
-"""A regression's odds ratios, hazard ratios or coefficients, as a forest plot."""
+"""A regression's odds ratios, hazard ratios or coefficients, as a forest plot and as a table."""
 
 from collections.abc import Sequence
 
-from plurisk.core.families.inference import Contrast
+from plurisk.core.families.inference import Coefficient, Contrast
 from plurisk.core.findings.cautions import likely_codes
 from plurisk.core.findings.ratios import Term
 from plurisk.core.wording import named, number, p_value, sentence
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
 from plurisk.reports.charts.theme import Legend
 from plurisk.reports.findings import estimates_of
-from plurisk.reports.layout import MOST_ROWS, Column, Figure, Table, View
+from plurisk.reports.layout import EVERY_ROW, MOST_ROWS, Column, Entry, Figure, Table, View, Worded
 from plurisk.reports.wording import part_shown
 from plurisk.schemas.models import FittedModel
 
@@ -79,3 +79,43 @@ def ratios_figure(model: FittedModel, name: str = "") -> Figure | None:
     )
     title = f"{measure}s" + (f": {name}" if name else "")
     return Figure(title, caption, [View(estimates_chart(rows, Legend([measure]), ruler), table)])
+
+
+def coefficients_table(model: FittedModel, name: str = "") -> Table | None:
+    """Every coefficient, as a paper would print them. Columns that would be empty are left out."""
+    estimates, terms = estimates_of(model), model.coefficients or []
+    if not terms:
+        return None
+
+    def worded(term: Coefficient) -> Entry:
+        shown = term.ratio or not estimates.is_ratio
+        return Worded(**dict(estimates.effect(term)), text=estimates.text(term)) if shown else None
+
+    def label(term: Coefficient) -> str:
+        own = term.level is None and term.term not in (None, term.feature)
+        return str(term.term) if own else estimates.phrases.heading(term.feature)
+
+    every: list[tuple[Column, list[Entry]]] = [
+        (Column("Term"), list(map(label, terms))),
+        (Column("Level"), [term.level for term in terms]),
+        (Column("Reference"), list(map(estimates.reference, terms))),
+        (Column("Class"), [term.class_ for term in terms]),
+        (Column(sentence(estimates.measure), number), list(map(worded, terms))),
+        (Column("Coefficient", number), [t.estimate.value if estimates.is_ratio else None for t in terms]),
+        (Column("Standard error", number), [term.std_error for term in terms]),
+        (Column("p", p_value), [term.p_value for term in terms]),
+    ]
+    kept = [(column, own) for column, own in every if any(entry is not None for entry in own)]
+    caption = "For one more unit, or for a level against its reference, with the other features held fixed."
+    caption += (
+        " Brackets hold 95% intervals. Neither they nor the p-values allow for the number of terms."
+        if any(term.std_error for term in terms)
+        else " Penalised estimates have no intervals."
+    )
+    if len(estimates.terms) != len(terms) or any(isinstance(term, Contrast) for term in estimates.terms):
+        caption += " A term of a spline or an interaction means little alone: read its contrasts."
+    if codes := sorted(likely_codes(model.warnings)):
+        caption += f" One more unit of a code means nothing, so ignore {named(*codes)}."
+    rows = list(zip(*(own for _, own in kept), strict=True))
+    title = "Table of coefficients" + f": {name}" * bool(name)
+    return Table(title, [column for column, _ in kept], rows, caption, EVERY_ROW)

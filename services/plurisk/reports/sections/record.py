@@ -91,8 +91,13 @@ def settings_text(settings: Mapping[str, JsonValue]) -> str:
     return "; ".join(f"{name}: {shortened(text(value), 300)}" for name, value in given.items()) or "None"
 
 
-def provenance_section(result: Resource, datasets: Datasets, roster: Roster, facts: Facts) -> Section:
-    """The request stays out, since it may hold patients' rows, with their names."""
+def provenance_section(
+    result: Resource, datasets: Datasets, roster: Roster, facts: Facts, members: Roster | None = None
+) -> Section:
+    """The request stays out, since it may hold patients' rows, with their names.
+
+    A study's `members` are numbered apart from its consensus and benchmark, as its findings number them.
+    """
     record = result.provenance
     sources = [
         ("Data", f"{datasets[source.dataset_id].name} ({source.dataset_id}), SHA-256 {source.sha256}")
@@ -108,7 +113,14 @@ def provenance_section(result: Resource, datasets: Datasets, roster: Roster, fac
         ("Software", ", ".join(f"{name} {version}" for name, version in record.versions.items())),
     ]
     ids = [
-        (name, model.id, model.dataset_id) for name, model in zip(roster.names, roster.models, strict=True)
+        (name, model.name, model.id, model.dataset_id)
+        for own in filter(None, (roster, members))
+        for name, model in zip(own.names, own.models, strict=True)
     ]
-    table = Table("Models and their ids", [Column("Model"), Column("Id"), Column("Dataset")], ids, most=10)
+    table = Table(
+        "Models and their ids",
+        [Column("Model"), Column("Name", remark=True), Column("Id"), Column("Dataset")],
+        ids,
+        most=12,
+    )
     return Section("Provenance", [table if roster.models[0].id != result.id else None], facts=own)

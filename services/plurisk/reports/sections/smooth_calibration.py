@@ -3,8 +3,20 @@
 from collections.abc import Sequence
 
 from plurisk.core.evaluate.results import Appraisal, Calibration
-from plurisk.core.wording import Format, counted, number, percent, span
-from plurisk.reports.charts.theme import BLUE, GREY, at, axis, heading, layer, layered, rounded
+from plurisk.core.wording import Format, counted, interval, number, percent, span
+from plurisk.reports.charts.theme import (
+    BLUE,
+    GREY,
+    PHONE_PLOT,
+    at,
+    axis,
+    heading,
+    layer,
+    layered,
+    rounded,
+    side_by_side,
+    sized,
+)
 from plurisk.reports.layout import Chart, Column, Figure, Table, View
 
 _SIDE = 330
@@ -53,12 +65,16 @@ def _chart(calibration: Calibration, noun: str, is_share: bool) -> Chart:
     x = axis("x", f"Predicted {noun}", is_share, 5, domain=ends, nice=False)
     y = axis("y", f"Observed {noun}", is_share, 5, domain=ends, nice=False)
     band = [point for point in curve if point["low"] is not None]
+    line = [
+        point | {"tip": f"Predicted {show(own.predicted)}, observed {interval(own.observed, show)}"}
+        for point, own in zip(curve, calibration.smooth, strict=True)
+    ]
     marks = layered(
         layer("line", [{"x": end, "y": end} for end in ends], {"x": x, "y": y}, color=GREY, strokeWidth=0.8),
         layer(
             "area", band, {"x": at("x"), "y": at("low"), "y2": {"field": "high"}}, color=BLUE, opacity=0.18
         ),
-        layer("line", curve, {"x": at("x"), "y": at("y")}, color=BLUE, strokeWidth=2.2),
+        layer("line", line, {"x": at("x"), "y": at("y")}, color=BLUE, strokeWidth=2.2),
     )
     counts = {
         "x": axis("x", f"Predicted {noun}", is_share, 5, zero=is_share),
@@ -70,8 +86,5 @@ def _chart(calibration: Calibration, noun: str, is_share: bool) -> Chart:
         "Smooth curve": marks,
         "Spread of the predictions": [layer("rect", bars, counts, color=BLUE, opacity=0.7)],
     }
-    size = {"width": _SIDE, "height": _SIDE}
-    return {
-        "hconcat": [{"title": heading(t), "layer": own} | size for t, own in panels.items()],
-        "spacing": 44,
-    }
+    size = sized(_SIDE, _SIDE - 30, PHONE_PLOT)
+    return side_by_side([{"title": heading(t), "layer": own} | size for t, own in panels.items()])

@@ -3,8 +3,8 @@
 from plurisk.core.findings.subjects import Quantity
 from plurisk.core.findings.variety import threshold_format
 from plurisk.core.studies.stability import Stability
-from plurisk.core.wording import percent, whole
-from plurisk.reports.charts.theme import BLUE, INK, VERMILION, axis, layer, layered, rounded
+from plurisk.core.wording import percent, span, whole
+from plurisk.reports.charts.theme import BLUE, INK, VERMILION, axis, layer, layered, rounded, sized
 from plurisk.reports.layout import Chart, Column, Entry, Figure, Table, View
 
 _INTERVAL, _RANGE = "95% interval", "Range of the members"
@@ -25,7 +25,7 @@ def stability_figure(stability: Stability, quantity: Quantity) -> Figure:
         columns += [Column("Interval low", show), Column("Interval high", show)]
         for row, band in zip(rows, stability.bands, strict=True):
             row += [band.interval.low, band.interval.high] if band.interval else []
-        caption += f" The interval is: it comes from {stability.bootstraps:,} refits to resampled cohorts."
+        caption += f" The 95% interval comes from {stability.bootstraps:,} refits to resampled cohorts."
     view = View(_chart(stability, quantity), Table("Stability", columns, rows))
     return Figure("How sure a single prediction is", caption, [view])
 
@@ -55,12 +55,15 @@ def _chart(stability: Stability, quantity: Quantity) -> Chart:
         )
         for name, own in limits.items()
     ]
-    middle = [{"x": rounded(band.value), "y": rounded(band.value)} for band in stability.bands]
-    return {
-        "width": 740,
-        "height": 300,
-        "layer": layered(*areas, layer("line", middle, {"x": x, "y": y}, color=INK)),
-    }
+    middle = [
+        {"x": rounded(band.value), "y": rounded(band.value)}
+        | {
+            "tip": f"Consensus: {quantity.show(band.value)}"
+            + "".join(f"\n{name}: {span(*own[k][1:], quantity.show)}" for name, own in limits.items() if own)
+        }
+        for k, band in enumerate(stability.bands)
+    ]
+    return sized(740, 260) | {"layer": layered(*areas, layer("line", middle, {"x": x, "y": y}, color=INK))}
 
 
 def movement_table(stability: Stability, quantity: Quantity) -> Table | None:

@@ -1,15 +1,23 @@
 """How models do within groups of patients."""
 
+from collections.abc import Mapping, Sequence
+from functools import partial
+
 from plurisk.core.evaluate.results import Subgroup
+from plurisk.core.evaluate.subgroups import SMALL_SUBGROUP
 from plurisk.core.findings.names import metric_guide, metric_name
+from plurisk.core.findings.subjects import Quantity
 from plurisk.core.wording import counted, score, whole
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
-from plurisk.reports.layout import MOST_ROWS, Column, Figure, Section, Table, View
+from plurisk.reports.layout import EVERY_ROW, MOST_ROWS, Column, Figure, Section, Table, View
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.over_time import FEWEST_PATIENTS, gaps_table
 from plurisk.reports.wording import part_shown
 from plurisk.schemas.evaluations import Evaluation
+
+Listed = Sequence[tuple[str, Mapping[str, Subgroup]]]
+_GROUP = (Column("Subgroup"), Column("Size", remark=True))
 
 
 def subgroups_section(evaluation: Evaluation, roster: Roster, key: str) -> Section | None:
@@ -39,28 +47,64 @@ def subgroups_section(evaluation: Evaluation, roster: Roster, key: str) -> Secti
         )
         for label, group in list(each[0].items())[:MOST_ROWS]
     ]
-    draw = estimates_chart if roster.few else cloud_chart
+    draw = estimates_chart if roster.few else partial(cloud_chart, names=roster.names)
     defined = [Row(r.label, [(s, e) for s, e in r.estimates if e.value is not None], r.note) for r in rows]
     keys = performance.main_metrics(evaluation.models[0].metrics)
-    listed = zip(roster.names, each if roster.few else each[:1], strict=False)
-    columns = [Column("Subgroup"), Column("Model"), Column("Patients", whole), Column("Events", whole)]
-    table = Table(
-        "Metrics by subgroup",
-        [*columns, *(Column(metric_name(name), score) for name in keys)],
-        [
-            [label, name, group.patients, group.events, *(group.metrics.get(k) for k in keys)]
-            for name, own in listed
-            for label, group in own.items()
-        ],
+    listed = list(zip(roster.names, each if roster.few else each[:1], strict=False))
+
+    caption = (
+        f"{metric_guide(key)}. Too few means under {SMALL_SUBGROUP} patients, or under that of one outcome."
     )
-    caption = f"{metric_guide(key)}. Don’t rely on a group marked as too few."
     caption += part_shown(len(rows), len(each[0]), "groups")
     figure = Figure(
         f"{metric_name(key)} by subgroup",
         caption,
         [View(draw(defined, roster.legend, Ruler(metric_name(key))))],
     )
-    return Section("Subgroups", [figure, table, gaps_table(roster.names[0], evaluation.models[0])], text)
+    quantity = Quantity.of(roster.outcome, evaluation.models[0].class_, roster.phrases.titles)
+    tables = [_observed_table(listed, quantity), _metrics_table(listed, keys)]
+    return Section("Subgroups", [figure, *tables, gaps_table(roster.names[0], evaluation.models[0])], text)
+
+
+def _observed_table(listed: Listed, quantity: Quantity) -> Table | None:
+    """A result of the first release holds neither figure."""
+    groups = {label: group for label, group in listed[0][1].items() if group.observed}
+    giving = [(name, own) for name, own in listed if any(g.predicted is not None for g in own.values())]
+    columns = [*_GROUP, Column("Patients", whole), Column("Events", whole)]
+    columns += [Column("Observed", quantity.show), *(Column(name, quantity.show) for name, _ in giving)]
+    rows = [
+        [
+            *_named(label, group),
+            group.patients,
+            group.events,
+            group.observed,
+            *(own[label].predicted if label in own else None for _, own in giving),
+        ]
+        for label, group in groups.items()
+    ]
+    caption = (
+        "What was observed in each group, and beside it each model’s mean prediction. A model that is right "
+        "for a group lies within or near its interval."
+    )
+    return (
+        Table(f"Observed and predicted {quantity.noun}", columns, rows, caption, EVERY_ROW) if rows else None
+    )
+
+
+def _metrics_table(listed: Listed, keys: Sequence[str]) -> Table:
+    columns = [*_GROUP, Column("Model"), Column("Patients", whole), Column("Events", whole)]
+    rows = [
+        [*_named(label, group), name, group.patients, group.events, *map(group.metrics.get, keys)]
+        for label in listed[0][1]
+        for name, own in listed
+        if (group := own.get(label))
+    ]
+    columns += [Column(metric_name(name), score) for name in keys]
+    return Table("Metrics by subgroup", columns, rows, performance.guide_to(keys), EVERY_ROW)
+
+
+def _named(label: str, group: Subgroup) -> tuple[str, str]:
+    return label, "Too few to rely on" * group.small
 
 
 def _label(group: Subgroup) -> str:

@@ -1,8 +1,6 @@
 "use strict";
 
-// Expressions are interpreted, since the page's policy forbids eval. Tooltips are escaped by Vega.
 const config = JSON.parse(document.getElementById("theme").textContent);
-const OPTIONS = { mode: "vega-lite", renderer: "svg", actions: false, ast: true, config };
 const TYPES = { svg: "image/svg+xml", csv: "text/csv;charset=utf-8" };
 
 function save(text, title, extension) {
@@ -18,28 +16,38 @@ for (const figure of document.querySelectorAll("figure")) {
   const views = JSON.parse(figure.querySelector("script").textContent);
   const picker = figure.querySelector("select");
   const holder = figure.querySelector(".chart");
-  const chosen = () => views[picker ? picker.selectedIndex : 0];
-  let drawing = Promise.resolve();
+  let wanted;
+  // The view that is on the page, with its drawing. Downloads come from this, and never from the picker.
+  let shown = Promise.resolve(views[0]);
 
   // Each drawing waits for the last, so the chart that stays is the one picked last.
-  function draw() {
-    for (const doubts of figure.querySelectorAll(".doubts")) doubts.hidden = doubts.dataset.view !== chosen().label;
+  function follow() {
+    const place = picker?.selectedIndex ?? 0;
+    const asked = `${place} ${drawChart.isNarrow(holder)}`;
+    if (asked === wanted) return;
+    wanted = asked;
     holder.setAttribute("aria-busy", "true");
-    drawing = drawing.catch(console.error).then(async (earlier) => {
-      earlier?.finalize();
-      const drawn = await vegaEmbed(holder, chosen().chart, OPTIONS);
-      holder.setAttribute("aria-busy", "false");
-      return drawn;
+    shown = shown.catch(console.error).then(async (earlier) => {
+      earlier?.drawn?.finalize();
+      for (const said of figure.querySelectorAll("[data-view]")) said.hidden = said.dataset.view !== `${place}`;
+      const drawn = await drawChart(holder, views[place].chart, config);
+      holder.setAttribute("aria-busy", `${asked !== wanted}`);
+      return { ...views[place], drawn };
     });
   }
 
-  if (holder) draw();
-  picker?.addEventListener("change", draw);
+  if (holder) {
+    follow();
+    picker?.addEventListener("change", follow);
+    // On the way back to a page, a browser may restore a picker without an event of its own.
+    addEventListener("pageshow", () => setTimeout(follow));
+    addEventListener("resize", follow);
+  }
   for (const button of figure.querySelectorAll("button")) {
     button.addEventListener("click", async () => {
-      const { label = "", csv } = chosen();
+      const { label = "", csv, drawn } = await shown;
       const extension = button.dataset.save;
-      const text = extension === "csv" ? csv : await (await drawing).view.toSVG();
+      const text = extension === "csv" ? csv : await drawn.view.toSVG();
       save(text, `${figure.querySelector("h3").textContent} ${label}`, extension);
     });
   }

@@ -42,5 +42,6 @@ class CeterisParibus(LocalMethod, CurveMethod):
             ]
             rows.append(PatientCurves(value=value, features=own, warnings=doubts[i]))
         features = [FeatureEffect(**grid.effect(curves[j])) for j, grid in grids.items()]
-        entry = ModelPatientCurves(model_id=model_id, rows=rows, features=features)
+        support = [grid.support.tolist() for grid in grids.values()]
+        entry = ModelPatientCurves(model_id=model_id, rows=rows, features=features, support=support)
         return part_of(context, entry, warnings + unseen)

@@ -15,7 +15,7 @@ from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.results import Importance, ModelExplanation, ModelImportances
 from plurisk.core.explain.shuffling import Shuffling, ShufflingMethod
 from plurisk.core.limits import Limits
-from plurisk.core.values import Bools, Estimate, Floats, Notice
+from plurisk.core.values import Bools, Estimate, Floats, Notice, Remedy
 
 _SCREENING_ROWS = 6000
 
@@ -54,7 +54,9 @@ class SubsetPermutation(ShufflingMethod):
         notices = list(shuffling.warnings)
         if (screened > 0).sum() > len(chosen) and all(feature.relevant for feature in measured):
             message = f"Every survivor is relevant in {model_id}, so others may be too. Raise `survivors`."
-            notices.append(Notice(code="too_few_survivors", message=message))
+            more = min(2 * self.survivors, count, 1000)
+            remedies = [Remedy.question(f"Let {more:,} survive", method={"survivors": more})]
+            notices.append(Notice(code="too_few_survivors", message=message, remedies=remedies))
         entry = ModelImportances(
             model_id=model_id,
             features=features,

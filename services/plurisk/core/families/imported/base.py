@@ -17,7 +17,7 @@ from plurisk.core.errors import InputError, quoted
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import Model, Uncertainty
 from plurisk.core.tables.table import Conventions, Table, label, match
-from plurisk.core.values import Notice, Spec
+from plurisk.core.values import Notice, Remedy, Spec
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,18 @@ def import_model(spec: Import, table: Table, question: Question) -> tuple[Model,
             f"The model reads {quoted(unwanted)}, which the question leaves out. An imported model names its "
             "own features, so give neither features nor exclude.",
             "/features",
+            [Remedy.question("Use the model's own features", features=None, exclude=None)],
         )
     own = {name: getattr(question, name) for name in Question.model_fields} | {"features": names}
     own["missing"] = "drop_rows" if brought.needs_every_value else question.missing
     if own["missing"] == "multiple":
         raise InputError(
-            "Nothing is fitted, so there is nothing to pool. Use impute or drop_rows.", "/missing"
+            "Nothing is fitted, so there is nothing to pool. Use impute or drop_rows.",
+            "/missing",
+            [
+                Remedy.question("Let a typical value stand in", missing="impute"),
+                Remedy.question("Leave out incomplete rows", missing="drop_rows"),
+            ],
         )
     design = design_for(table, Question(**own), brought.features, brought.conventions)
     model = Model(

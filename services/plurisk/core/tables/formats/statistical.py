@@ -79,6 +79,9 @@ def read_statistical(source: BinaryIO, context: Context) -> RawTable:
         columns.append(column)
     if as_bytes:
         _decode(columns, context)
+    options = context.options = options.separated(
+        [c.name for c in columns], ["numeric", "categorical", "text"]
+    )
     for name, column in zip(about.column_names, columns, strict=True):
         _note_missing_codes(column, about.missing_ranges.get(name, []), context)
         display, as_stored = (

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from plurisk.cli.options import ReadingOptions
+
+
+def predict(
+    context: typer.Context,
+    target: Annotated[str, typer.Argument(help="The id of a study, a model or a set, or an alias.")],
+    patients: Annotated[
+        list[str], typer.Argument(help="A file of patients, or one patient's values: age=52 sex=F ldl=")
+    ],
+    *,
+    threshold: Annotated[
+        float | None, typer.Option(help="The risk at which you would act. By default, the study's.")
+    ] = None,
+    patient_id: Annotated[str | None, typer.Option(help="A column to copy into the predictions.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Where to save a file's predictions. By default here, named after it.")
+    ] = None,
+) -> None:
+    """Predict for one patient or a file of them, on the service at PLURISK_URL. It stores nothing."""
+    from plurisk.cli.predicting import predict_file, predict_one
+    from plurisk.core.errors import InputError
+
+    (reading,) = context.obj
+    if len(patients) == 1 and ("=" not in patients[0] or Path(patients[0]).is_file()):
+        return predict_file(target, Path(patients[0]), reading, threshold, patient_id, out)
+    if out or patient_id or reading != ReadingOptions():
+        raise InputError("--out, --patient-id and the flags for reading go with a file of patients.")
+    return predict_one(target, patients, threshold)

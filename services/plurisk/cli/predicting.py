@@ -1,0 +1,193 @@
+"""The work of `plurisk predict`. A file is read here, so the service sees its rows and keeps none."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from plurisk.cli.messages import advice, flag_at
+from plurisk.cli.options import ReadingOptions
+from plurisk.cli.report_file import check_output, named_after
+from plurisk.cli.terminal import say, show, show_warnings
+from plurisk.client import Client, ProblemError
+from plurisk.core.cohort.labels import Phrases
+from plurisk.core.cohort.rows import patient_ids
+from plurisk.core.errors import InputError, PluriskError
+from plurisk.core.findings.cautions import is_warning
+from plurisk.core.findings.subjects import Quantity
+from plurisk.core.findings.variety import threshold_format
+from plurisk.core.limits import Limits
+from plurisk.core.spreadsheet import BYTE_ORDER_MARK, csv_text
+from plurisk.core.tables.reading import ReadOptions, read_table
+from plurisk.core.tables.table import Table, folded
+from plurisk.core.values import Estimate, Row
+from plurisk.core.wording import counted, joined, named, percent, plain, span, stated
+from plurisk.schemas.kinds import MODEL, RASHOMON_SET, STUDY
+
+_ROWS_AT_ONCE = 1000
+_MOST_WARNINGS = 8
+
+
+@dataclass(frozen=True)
+class Target:
+    """`body` is that of a model, a set or a study, and `collection` is the client's for its kind."""
+
+    body: Any
+    collection: Any
+    threshold: float | None
+
+    def predict(self, rows: Sequence[Row]) -> pd.DataFrame:
+        return self.collection.predict(self.body, rows, *[self.threshold] * (not self.is_model))
+
+    @property
+    def is_model(self) -> bool:
+        return self.body.id.startswith(f"{MODEL.prefix}_")
+
+    def show_doubts(self) -> None:
+        """What undermines it goes before any of its predictions. A study's verdict comes with each row."""
+        doubts = [
+            one.message
+            for one in self.collection.findings(self.body)
+            if is_warning(one) or one.code in ("no_signal", "miscalibrated")
+        ]
+        show("Read this first", doubts, "- ")
+
+
+@contextmanager
+def _reached(name: str, threshold: float | None) -> Iterator[Target]:
+    """An alias is followed once, so that one target answers every row."""
+    if not os.environ.get("PLURISK_URL", "").strip():
+        raise InputError(
+            "A model is kept only on a running service. Start one with `plurisk serve`, set PLURISK_URL and "
+            "PLURISK_API_KEY, and run `plurisk study` or `plurisk fit`, which then prints the id to use here."
+        )
+    with Client() as client:
+        kinds = {kind.prefix: kind for kind in (MODEL, RASHOMON_SET, STUDY)}
+        try:
+            target_id = client.aliases.get(name).target_id
+        except ProblemError as error:
+            if error.status not in (404, 422):
+                raise
+            target_id = name
+        if (kind := kinds.get(target_id.partition("_")[0])) is None:
+            raise InputError(f"'{name}' is no alias, and not the id of a study, a model or a Rashomon set.")
+        collection = getattr(client, kind.plural)
+        body = collection.get(target_id)
+        if kind is MODEL and threshold is not None:
+            raise InputError("--threshold compares the members of a study or a set, and this is one model.")
+        yield Target(body, collection, getattr(body, "threshold", None) if threshold is None else threshold)
+
+
+def predict_one(name: str, entries: Sequence[str], threshold: float | None) -> None:
+    """An entry is `feature=value`, and a value that is left empty is missing."""
+    row: Row = {}
+    for entry in entries:
+        if (cut := entry.find("=", 1)) < 0:
+            raise InputError(f"Give one file, or each value as feature=value. '{entry}' is neither.")
+        if folded(entry[:cut]) in map(folded, row):
+            raise InputError(f"'{entry[:cut]}' is given twice.")
+        row[entry[:cut]] = entry[cut + 1 :].strip() or None
+    with _reached(name, threshold) as target:
+        try:
+            answer = target.predict([row]).iloc[0].to_dict()
+        except ProblemError as error:
+            error.add_note("For a missing value, leave it empty, as in: ldl=")
+            raise
+        target.show_doubts()
+    show("About this patient", [one["message"] for one in answer["warnings"]], "- ")
+    show("Prediction", _sentences(answer, target))
+
+
+def _sentences(answer: dict[Any, Any], target: Target) -> Iterator[str]:
+    body, value = target.body, answer["value"]
+    quantity, title = Quantity.of(body.outcome), Phrases.of(body).title
+    if isinstance(value, str):
+        shares = {key.partition("_")[2]: one for key, one in answer.items() if key.startswith("probability_")}
+        each = joined([f"{percent(share)} for {named(class_)}" for class_, share in shares.items()])
+        yield f"The likeliest {title} is {named(value)}. The probabilities are {each}."
+        return
+    if getattr(body, "gives_points", False):
+        yield f"The score is {plain(value)} points, which rank patients but are no risk."
+        return
+    estimate = Estimate(value=value, low=answer.get("interval_low"), high=answer.get("interval_high"))
+    yield f"The predicted {title} is {stated(estimate, quantity.show)}."
+    if answer.get("low", 0) < answer.get("high", 0):
+        text = f"The members give {span(answer['low'], answer['high'], quantity.show)}."
+        if target.threshold is not None:
+            side = "at or above" if answer["low"] >= target.threshold else "below"
+            text += f" At a threshold of {threshold_format(quantity)(target.threshold)}, " + (
+                "the decision depends on the model." if answer["crosses_threshold"] else f"all are {side} it."
+            )
+        yield text
+
+
+def predict_file(
+    name: str,
+    file: Path,
+    reading: ReadingOptions,
+    threshold: float | None,
+    patient_id: str | None,
+    out: Path | None,
+) -> None:
+    path = named_after(file, out, "predictions.csv")
+    check_output(file, path, "predictions", "--out")
+    with _reached(name, threshold) as target:
+        table, parts = _read(file, reading), []
+        ids = patient_ids(table, table.find(patient_id).name) if patient_id else None
+        for start in range(0, table.row_count, _ROWS_AT_ONCE):
+            rows = table.rows(start, _ROWS_AT_ONCE)
+            try:
+                parts.append(target.predict(rows))
+            except ProblemError as error:
+                raise _placed(error, start) from error
+        target.show_doubts()
+    answers = pd.concat(parts)
+    answers.insert(0, "row", range(1, len(answers) + 1))
+    if ids:
+        answers.insert(1, "patient_id", ids)
+    warned = answers.pop("warnings").tolist()
+    answers["warnings"] = [" ".join(one["message"] for one in own) for own in warned]
+    cells = answers.astype(object).where(answers.notna(), None).to_numpy().tolist()
+    path.write_text(BYTE_ORDER_MARK + csv_text([list(answers), *cells]), encoding="utf-8", newline="")
+    counts = Counter(one["code"] for own in warned for one in own)
+    first = {one["code"]: one["message"] for own in reversed(warned) for one in own}
+    lines = [f"{counted(n, 'time')}, first: {first[code]}" for code, n in counts.most_common(_MOST_WARNINGS)]
+    show("Warnings about single rows, which the file has in full", lines, "- ")
+    depends = ""
+    if "crosses_threshold" in answers and target.threshold is not None:
+        depends = f"For {answers['crosses_threshold'].sum():,} of them, the decision depends on the model."
+    title = Phrases.of(target.body).title
+    show(f"The {title}, for {counted(len(answers), 'row')}", filter(None, [depends, str(path)]))
+
+
+def _read(file: Path, reading: ReadingOptions) -> Table:
+    try:
+        options = ReadOptions(**reading.given())
+    except ValidationError as error:
+        fault = error.errors()[0]
+        flag = "".join(f"{flag_at(f'/{field}', {})}: " for field in fault["loc"][:1])
+        raise InputError(flag + fault["msg"].removeprefix("Value error, ")) from None
+    sent = {"upload": reading.given()}
+    try:
+        with file.open("rb") as source:
+            read = read_table(source, file.name, options, Limits())
+    except PluriskError as error:
+        for line in advice(error.remedies, sent):
+            error.add_note(line)
+        raise
+    say(f"Read {counted(read.table.row_count, 'row')} from {file.name}.")
+    show_warnings(f"About the file {file.name}", {n.message: advice(n.remedies, sent) for n in read.warnings})
+    return read.table
+
+
+def _placed(error: ProblemError, start: int) -> InputError:
+    """With the row's number among the file's rows of data, from 1."""
+    place = next((fault.pointer.split("/") for fault in error.problem.errors), [])
+    where = f"Row {start + int(place[2]) + 1}: " if place[1:2] == ["rows"] and place[2:] else ""
+    return InputError(where + error.problem.detail)
