@@ -66,9 +66,7 @@ def test_a_fitted_model_predicts_for_a_patient_and_for_a_file(plurisk, cohort):
 
         values = [f"{name}={COHORT[name][0]}" for name in model.features]
         assert f"is {expected['value'][0]:.1%} (95% interval" in plurisk("predict", model.id, *values)
-        assert "'age' is missing" in plurisk("predict", model.id, "age=", *values[1:]).replace(
-            "“", "'"
-        ).replace("”", "'")
+        assert "no value for 'age'" in plurisk("predict", model.id, "age=", *values[1:])
         assert "leave it empty" in plurisk("predict", model.id, *values[1:])
         assert "is no alias" in plurisk("predict", "nothing", *values)
 

@@ -59,9 +59,10 @@ class Reader:
     def check(self, least_scale=0.9):
         """Every chart is drawn and legible, with nothing in the console and no request."""
         self.page.locator("[aria-busy=true]").first.wait_for(state="detached")
-        assert self.trouble == []
+        assert self.trouble == [], self.trouble
         assert self.page.locator(".chart svg").count() == self.page.locator(".chart").count() > 0
-        assert self.page.evaluate(_OVERLAPS) == []
+        overlaps = self.page.evaluate(_OVERLAPS)
+        assert overlaps == [], overlaps
         assert self.page.evaluate(_LEAST_SCALE) > least_scale
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         assert self.page.locator("main :is(img, b, i)").count() == 0
