@@ -243,7 +243,8 @@ def members_of(found: RashomonSet, members: Sequence[ModelSummary]) -> Finding:
         [found.trials[m.trial] for m in found.members],
         str(found.keep.rule) == "indistinguishable",
     )
-    return members_finding(scores_of(members), trials, len(found.trials), found.metric, tested)
+    constant = sum(bool(trial.constant) for trial in found.trials)
+    return members_finding(scores_of(members), trials, len(found.trials), found.metric, tested, constant)
 
 
 def notices_of(

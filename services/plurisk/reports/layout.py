@@ -61,7 +61,7 @@ class Table:
     def stacked(self) -> bool:
         """With this many estimates in a row, each interval goes beneath its value."""
         estimates = max((sum(isinstance(entry, Estimate) for entry in row) for row in self.rows), default=0)
-        return estimates + sum(not column.remark for column in self.columns) > 7
+        return estimates > 1 and estimates + sum(not column.remark for column in self.columns) > 7
 
     def csv(self) -> str:
         """An estimate takes three columns. Numbers have six significant figures, and shares run to 1."""

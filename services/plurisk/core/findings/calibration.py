@@ -112,6 +112,11 @@ def calibration_finding(model: ModelScores, among: int = 1, of: str = "") -> Fin
     }[verdict]
     if _faults(model, among) == ["too extreme"]:
         message += " The high ones are too high, and the low ones too low."
+    checks = (level_check(model), _slope_check(model))
+    if verdict == "calibration_imprecise" and any(
+        abs(z_score(c.estimate, c.ideal)) > critical_z() for c in checks
+    ):
+        detail += " That hints at a fault, which is too small or too unsure to claim among so many checks."
     if verdict == "calibrated" and model.out_of_fold:
         detail += " Out of fold the average is right for almost any model: only other patients can test it."
     values = {"model_id": model.id, "slope": slope.model_dump(), "level": level.model_dump()}

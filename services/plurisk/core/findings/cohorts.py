@@ -49,11 +49,13 @@ def follow_up_finding(follow_up: FollowUpSummary, phrases: Phrases) -> Finding:
         )
     if not phrases.time_unit and phrases.outcome.type == "time_to_event":
         length += f", in the units of {phrases.feature(phrases.outcome.time)}"
+    early = format(follow_up.censored_before_horizon, ",") if follow_up.censored_before_horizon else "none"
+    censored = f"{follow_up.censored:,}, and for {early} of them before the horizon"
+    censored = censored if follow_up.censored else "no one"
     message = (
         f"The observed {phrases.title} was {stated(follow_up.observed_risk, percent)}, from "
         f"{counted(follow_up.events_by_horizon, 'event')} of the {follow_up.events:,} in all of follow-up. "
-        f"Follow-up was censored for {follow_up.censored:,}, and for {follow_up.censored_before_horizon:,} "
-        f"of them before the horizon. {length}."
+        f"Follow-up was censored for {censored}. {length}."
     )
     return Finding(code="follow_up", message=message, values=follow_up.model_dump(mode="json"))
 

@@ -16,9 +16,16 @@ from plurisk.core.wording import by_count, counted, score, span, stated
 
 
 def members_finding(
-    members: Sequence[ModelScores], trials: Sequence[Trial], tried: int, metric: Metric, tested: bool = False
+    members: Sequence[ModelScores],
+    trials: Sequence[Trial],
+    tried: int,
+    metric: Metric,
+    tested: bool = False,
+    constant: int = 0,
 ) -> Finding:
     """`trials` are the members'. They were `tested` against the best if the keep rule did that.
+
+    `constant` counts those of the `tried` that were never candidates.
 
     A set of the top ten holds ten however they score, so being equally good is checked here: all lie within
     one standard error of the best, and none is miscalibrated or no better than the average.
@@ -51,6 +58,8 @@ def members_finding(
             "miscalibrated or not shown to beat the average, so don’t read their differences as those of "
             "good models."
         )
+    if constant:
+        text += f" Of those tried, {constant:,} gave every patient the same prediction."
     values = {"members": count, "tried": tried, "close": close, "unsound": faulty, "equally_good": equal}
     return Finding(code="members", message=text, values={**values})
 

@@ -139,9 +139,11 @@ def _what_ifs(
     def text(move: _Move, first: bool) -> str:
         instead = "a missing value" if move.own is None else value(move.feature, move.own)
         who = ("this model" if len(entries) == 1 else "the models") + " would give "
+        # "From 30% to 40%" would read as the change itself.
+        low, high = quantity.show(move.given.min()), quantity.show(move.given.max())
         return (
             f"with {phrases.feature(move.feature)} at {value(move.feature, move.to)} in place of {instead}, "
-            f"{who * first}{span(move.given.min(), move.given.max(), quantity.show)}"
+            f"{who * first}{low if low == high else f'between {low} and {high}'}"
         )
 
     moves = sorted(

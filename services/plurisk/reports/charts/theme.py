@@ -1,6 +1,6 @@
 """The look that all charts share."""
 
-import textwrap
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -119,9 +119,10 @@ def side_by_side(panels: Sequence[Chart], columns: int = 2, spacing: int = 44) -
 def wrapped(text: str, width: int, most: int = 2) -> list[str]:
     """Lines that fit in `width` pixels. Vega takes a line such as `if` for a name, unless a space follows."""
     letters = width // LETTER
-    lines = textwrap.wrap(shortened(text, most * letters), letters, break_on_hyphens=False)
-    lines[most - 1 :] = [shortened(" ".join(lines[most - 1 :]), letters)] if lines[most - 1 :] else []
-    return [f"{line} " for line in lines or [""]]
+    pattern = rf".{{1,{letters}}}(?:$| |(?<=_))|.{{{letters}}}"
+    lines = re.findall(pattern, shortened(text, 1000))
+    lines[most - 1 :] = [shortened("".join(lines[most - 1 :]), letters)] if lines[most - 1 :] else []
+    return [f"{line.strip()} " for line in lines or [""]]
 
 
 def heading(text: str, width: int = 740) -> Chart:
@@ -132,7 +133,7 @@ def headed(chart: Chart, title: str, *subtitle: str) -> Chart:
     def below(width: int) -> list[str] | str:
         return [line for text in subtitle for line in wrapped(text, width, 4)] or ""
 
-    large = heading(title) | {"subtitle": below(800), "fontSize": 15, "offset": 12}
+    large = heading(title) | {"subtitle": below(800), "fontSize": 15, "offset": 12, "frame": "bounds"}
     return chart | {"title": narrowed(large, subtitle=below(PHONE))}
 
 

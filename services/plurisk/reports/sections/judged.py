@@ -69,7 +69,7 @@ def _differences_table(across: Comparison, roster: Roster, thresholds: set[float
     ]
     rows = [[title, *(own.get(title) for own in each)] for title in each[0]]
     columns = [Column("Metric"), *(Column(name, score) for name in roster.names[1:])]
-    caption = "Paired on the same patients. Where an interval holds 0, no difference was shown."
+    caption = "Paired on the same patients. Among so many intervals, some may exclude 0 by chance."
     return Table(f"Each model less {roster.names[0]}", columns, rows, caption) if roster.few else None
 
 

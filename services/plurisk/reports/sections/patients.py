@@ -29,7 +29,7 @@ _MOST_PANELS = 9
 def with_sentences(figure: Figure, findings: Sequence[Finding]) -> Figure:
     """Each patient's view, with what the findings say of that patient."""
     said = [cast(list[str], one.values["sentences"]) for one in findings if one.code == "patient"]
-    views = [replace(view, sentences=[" ".join(own)]) for view, own in zip(figure.views, said, strict=False)]
+    views = [replace(view, sentences=own) for view, own in zip(figure.views, said, strict=False)]
     return replace(figure, views=views)
 
 
@@ -154,7 +154,8 @@ def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> 
         )
     caption = (
         "The prediction as one feature moves and the others stay as they are. "
-        "The upright line is the patient’s own value, and grey bars show where the cohort’s patients are."
+        "The upright line is the patient’s own value."
+        + " Grey bars show where the cohort’s patients are." * bool(entries[0].support)
         + crowd_note(roster)
         + part_shown(_MOST_PANELS, features, "features", "top")
         + part_shown(len(views), total, "patients")

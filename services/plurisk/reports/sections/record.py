@@ -117,10 +117,7 @@ def provenance_section(
         for own in filter(None, (roster, members))
         for name, model in zip(own.names, own.models, strict=True)
     ]
-    table = Table(
-        "Models and their ids",
-        [Column("Model"), Column("Name", remark=True), Column("Id"), Column("Dataset")],
-        ids,
-        most=12,
-    )
+    columns = [Column("Model"), Column("Name", remark=True), Column("Id"), Column("Dataset")]
+    width = 4 if len({row[-1] for row in ids}) > 1 else 3
+    table = Table("Models and their ids", columns[:width], [row[:width] for row in ids], most=12)
     return Section("Provenance", [table if roster.models[0].id != result.id else None], facts=own)
