@@ -1,70 +1,87 @@
-"""How time and memory grow with the rows, on synthetic cohorts."""
+"""Each explanation on ten times the rows, of the same models.
 
-from contextlib import closing
-from typing import Any
+The time is the processor's, from reading the stored dataset to the last model's part. It leaves out the
+queue, whose fixed cost would flatter the ratio.
+"""
 
-from benchmarks.harness import Row, report, synthetic_cohort
-from benchmarks.services import peak_gigabytes, running, time_methods, timed_study
-from plurisk.store.loader import Loader
-from tests.support.service import Service
+import io
+import sys
+import time
 
-# A short search with fixed seeds, so that both sizes run the same trials.
-SEARCH = {"trials": 8, "keep": {"rule": "top", "count": 2}}
-# Ten times the rows may take this many times as long, and still count as in line with them.
-IN_LINE = 13
-MOST_GIGABYTES = 4
+import pandas as pd
+from pydantic import TypeAdapter
 
+from benchmarks.harness import Row, report, study_of, synthetic_cohort
+from plurisk.core.explain import ExplanationContext, Method, MethodSpec
+from plurisk.core.families.networks.neural_network import NeuralNetwork
+from plurisk.core.families.training import named_model
+from plurisk.core.families.trees.xgboost import XGBoost
+from plurisk.core.limits import Limits
+from plurisk.core.models.model import Model
+from plurisk.core.tables.reading import ReadOptions, read_table
+from plurisk.core.tables.table import Table
 
-def memory_row(work: str, gigabytes: float, note: str = "") -> Row:
-    target = f"under {MOST_GIGABYTES} GB"
-    return Row(
-        work,
-        "none",
-        f"{gigabytes:.2f} GB",
-        "",
-        gigabytes / MOST_GIGABYTES,
-        target,
-        gigabytes < MOST_GIGABYTES,
-        note,
-    )
-
-
-def tree_nodes(service: Service, found: dict[str, Any]) -> int:
-    """The same settings grow larger trees on more rows, which is work beyond the rows themselves."""
-    with closing(service.database()) as database:
-        models = [Loader(database, 1).model(member["model_id"]) for member in found["members"]]
-    return sum(len(model.pipeline.predictor.column) for model in models)
+FEATURES, IN_LINE = 50, 12
+OVERALL = (
+    "partial_dependence",
+    "accumulated_local_effects",
+    "lek_profile",
+    "permutation",
+    "subset_permutation",
+    "shapley_effects",
+)
+LOCAL = ("ceteris_paribus", "shap", "lime")
+OF_NETWORKS = ("garson", "olden")
 
 
-def main() -> None:
-    with running() as service:
-        seconds = []
-        for rows in (1_000, 4_000, 40_000):  # the first only compiles the methods' kernels
-            frame = synthetic_cohort(rows, 150)
-            study = timed_study(service, frame, **SEARCH)
-            seconds.append({"study": study.whole} | time_methods(service, study.found, frame))
-            print(f"{rows:,} rows: the members have {tree_nodes(service, study.found):,} nodes.", flush=True)
-        _, small, large = seconds
-        results = [
+def stored(frame: pd.DataFrame) -> bytes:
+    file = io.BytesIO()
+    read_table(io.BytesIO(frame.to_parquet()), "cohort.parquet", ReadOptions(), Limits()).table.write(file)
+    return file.getvalue()
+
+
+def seconds(method: Method, models: dict[str, Model], dataset: bytes) -> float:
+    start = time.process_time()
+    context = ExplanationContext(models, Table.open(io.BytesIO(dataset)), None, 0)
+    settled = method.settle(context, Limits())
+    for model_id in models:
+        settled.explain(context, model_id)
+    return time.process_time() - start
+
+
+def main(rows: int = 100_000) -> None:
+    prepared = study_of(synthetic_cohort(4000, FEATURES))
+    families = {"trees": XGBoost(), "network": NeuralNetwork(epochs=40)}
+    models = {
+        name: named_model(prepared, family.family, family.refit(prepared.cohort, 0, "cpu"))
+        for name, family in families.items()
+    }
+    frame = synthetic_cohort(rows, FEATURES, seed=1)
+    tiny, small, large = (stored(frame.head(count)) for count in (200, rows // 10, rows))
+    patients = {"rows": frame.head(10).astype(object).where(frame.head(10).notna(), None).to_dict("records")}
+    results = []
+    for name in (*OVERALL, *LOCAL, *OF_NETWORKS):
+        method: Method = TypeAdapter(MethodSpec).validate_python(
+            {"type": name} | (patients if name in LOCAL else {})
+        )
+        own = {"network": models["network"]} if name in OF_NETWORKS else models
+        _, one, ten = (
+            seconds(method, own, dataset) for dataset in (tiny, small, large)
+        )  # the first compiles
+        work, peer = f"{name}, {rows:,} rows", f"{rows // 10:,} rows"
+        results.append(
             Row(
-                f"{name}, 40,000 rows",
-                "4,000 rows",
-                f"{large[name]:.3g} s",
-                f"{small[name]:.3g} s",
-                ratio,
+                work,
+                peer,
+                f"{ten:.3g} s",
+                f"{one:.3g} s",
+                ten / one,
                 f"at most {IN_LINE}",
-                ratio <= IN_LINE,
+                ten <= IN_LINE * one,
             )
-            for name in small
-            for ratio in [large[name] / small[name]]
-        ]
-        results.append(memory_row("Peak of a process, 40,000 by 150", peak_gigabytes(service)))
-    with running() as service:
-        study = timed_study(service, synthetic_cohort(27_616, 76), racing=True)
-        note = f"160 trials with racing: search {study.search:.0f} s, whole study {study.whole:.0f} s"
-        results.append(memory_row("Peak of a process, 27,616 by 76", peak_gigabytes(service), note))
+        )
     report("growth", results)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

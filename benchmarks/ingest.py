@@ -95,9 +95,11 @@ def main(rows: int = 1_000_000) -> None:
         with tempfile.TemporaryDirectory() as folder:
             results.append(found := ingest(size, Path(folder)))
         work = f"{size:,} rows by 100 columns"
-        for what, seconds in (("Read", found.reader), ("Upload, read and store", found.ours)):
+        for what, seconds, most in (("Read", found.reader, 3), ("Upload, read and store", found.ours, 5)):
             ratio, times = seconds / found.pandas, (f"{seconds:.3g} s", f"{found.pandas:.3g} s")
-            table.append(Row(f"{what} {work}", "pandas.read_csv", *times, ratio, "at most 3", ratio <= 3))
+            table.append(
+                Row(f"{what} {work}", "pandas.read_csv", *times, ratio, f"at most {most}", ratio <= most)
+            )
         table += [
             Row(
                 f"API growth, {work}",

@@ -91,7 +91,8 @@ def test_a_column_and_a_single_cell_agree_on_what_is_a_number(text, mark):
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("threads", ["1", "2"])
 def test_blocks_and_threads_change_nothing(monkeypatch, ending, threads):
-    monkeypatch.setattr(regular, "_BLOCK_BYTES", 64)
+    for name, size in (("_BLOCK_BYTES", 64), ("_SLICE_BYTES", 16), ("_SLICE_BYTES_FOR_A_COLUMN", 0)):
+        monkeypatch.setattr(regular, name, size)
     monkeypatch.setenv("OMP_NUM_THREADS", threads)
     table = [["x", "note"], *([n + 0.5, "a, b"] for n in range(300))]
     assert read(as_csv(table, lineterminator=ending)).table.rows(0, 400) == records(table)

@@ -11,6 +11,8 @@ from plurisk.core.parallel import map_blocks
 from plurisk.core.tables.raw import Context, RawColumn, RawTable
 
 _BLOCK_BYTES = 2**23
+# Arrow passes over a slice once for each column, which takes half as long if the slice fits in the cache.
+_SLICE_BYTES, _SLICE_BYTES_FOR_A_COLUMN = 2**19, 2**11
 _LINE_END = re.compile(rb"\r\n?|\n")
 # What statistics programs and databases write. Arrow drops these as it splits, which leaves bare numbers.
 _NULLS = {"NA", "N/A", "NaN", "nan", "NULL", "null", "\\N", ".", "?"}
@@ -31,23 +33,24 @@ def split_regular(
         strings_can_be_null=True,
         check_utf8=False,
     )
-    cuts = [body.start]
-    while (found := _LINE_END.search(data, cuts[-1] + _BLOCK_BYTES, body.stop)) is not None:
-        cuts.append(found.end())
-    spans = list(pairwise([*cuts, body.stop]))
+    read = pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**31 - 1)
+    spans = _whole_lines(data, body.start, body.stop, _BLOCK_BYTES)
+    slice_bytes = max(_SLICE_BYTES, _SLICE_BYTES_FOR_A_COLUMN * len(names))
     count, stopped = 0, False
 
-    def split(block: slice) -> pa.Table | None:
-        start, end = spans[block.start]
+    def split_slice(start: int, end: int) -> pa.Table | None:
         if stopped or start >= end:
             return None
-        read = pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=end - start + 1)
         try:
             part = pyarrow.csv.read_csv(pa.BufferReader(pa.py_buffer(data)[start:end]), read, parse, convert)
         except pa.ArrowInvalid:
             return None
         quoted = data.find(b'"', start, end) >= 0
         return None if quoted and not _quotes_are_plain(data[start:end], part.num_rows, delimiter) else part
+
+    def split(block: slice) -> pa.Table | None:
+        slices = [split_slice(*span) for span in _whole_lines(data, *spans[block.start], slice_bytes)]
+        return None if any(one is None for one in slices) else pa.concat_tables(slices).combine_chunks()
 
     parts = []
     blocks = map_blocks(split, len(spans), 1)
@@ -65,6 +68,14 @@ def split_regular(
         RawColumn(name, text) for name, text in zip(names, pa.concat_tables(parts).columns, strict=True)
     ]
     return RawTable(columns, np.arange(first_row, first_row + count))
+
+
+def _whole_lines(data: bytes, start: int, end: int, size: int) -> list[tuple[int, int]]:
+    """Spans of about `size` bytes."""
+    cuts = [start]
+    while (found := _LINE_END.search(data, cuts[-1] + size, end)) and found.end() < end:
+        cuts.append(found.end())
+    return list(pairwise([*cuts, end]))
 
 
 def _quotes_are_plain(block: bytes, rows: int, delimiter: str) -> bool:
