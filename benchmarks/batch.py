@@ -1,4 +1,4 @@
-"""A million patients through the ICU study's consensus, beside its members in their own libraries.
+"""A million patients through a consensus, beside its members in their own libraries.
 
 Ours is the whole job, from its request to its stored result, with warnings. The peer reads the same
 Parquet file, predicts on every core, and writes the mean and the range. Its models hold the same numbers.
@@ -6,6 +6,7 @@ Parquet file, predicts on every core, and writes the mean and the range. Its mod
 
 import json
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -22,7 +23,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import Row, faster, icu_cohort, report, timed
+from benchmarks.harness import ICU_QUESTION, Row, faster, icu_cohort, report, timed
 from benchmarks.services import icu_study, running
 from plurisk.core.cohort.bases import PiecewiseLinear
 from plurisk.core.models.model import Model
@@ -37,8 +38,20 @@ from plurisk.store.loader import Loader
 from tests.support.service import Service
 
 Step = Callable[[Floats], Floats]
-# The hundred refits behind the interval are eleven times the work, so both sides get fewer rows.
+# The hundred refits behind the interval are many times the work, so both sides get fewer rows.
 INTERVAL_ROWS = 131_072
+TEN_MEMBERS = {
+    "families": ["xgboost", "gam", "neural_network", "ridge"],
+    "trials": 10,
+    "folds": 2,
+    "keep": {"rule": "top", "count": 10},
+    "profile": {"points": 2},
+    "search_space": {
+        "xgboost": {"rounds": 300, "eta": 0.03, "max_depth": {"low": 2, "high": 6}, "colsample_bytree": 0.2}
+        | {"colsample_bylevel": 1, "subsample": 0.6, "min_child_weight": 2, "reg_lambda": 5, "reg_alpha": 0},
+        "neural_network": {"hidden_layers": 1, "width": 16, "activation": "tanh", "epochs": 80},
+    },
+}
 _BLOCK_ROWS = 8192
 
 
@@ -168,14 +181,22 @@ def compared(service: Service, path: str, model_id: str, file: Path, dataset_id:
     ours, batch = timed(lambda: service.api.run(f"{path}/batch-predictions", {"dataset_id": dataset_id}))
     gap = max(abs(item["value"] - answers["value"][item["row"]]) for item in batch["items"])
     assert gap < 1e-5, f"The risks differ by {gap}."
+    kinds = Counter(type(one.predictor).__name__ for one in model.pipeline.pipelines)
     work = f"{len(answers):,} patients, {len(model.pipeline.pipelines)} members and {len(refits)} refits"
-    return faster(work, "their own libraries", ours, theirs, 1, f"risks within {gap:.0e}")
+    return faster(work, "their own libraries", ours, theirs, 1, f"{dict(kinds)}; risks within {gap:.0e}")
+
+
+def ten_members(service: Service, dataset_id: str) -> str:
+    """The ICU study keeps fewer, so these come from a search that keeps all that it tries."""
+    found = service.api.run("/v1/rashomon-sets", {"dataset_id": dataset_id} | ICU_QUESTION | TEN_MEMBERS)
+    assert len(found["members"]) == 10
+    return service.api.run(f"/v1/rashomon-sets/{found['id']}/consensus", {"bootstraps": 0})["id"]
 
 
 def main(rows: int = 1_000_000) -> None:
     with running() as service:
         api, study = service.api, icu_study(service)
-        plain = api.run(f"/v1/rashomon-sets/{study['rashomon_set_id']}/consensus", {"bootstraps": 0})["id"]
+        plain = ten_members(service, study["dataset_id"])
         cases = [
             (f"/v1/models/{plain}", plain, rows),
             (f"/v1/studies/{study['id']}", study["consensus_model_id"], min(rows, INTERVAL_ROWS)),

@@ -72,7 +72,7 @@ def timed_study(service: Service, frame: pd.DataFrame, **request: Any) -> TimedS
 
 
 def icu_study(service: Service) -> dict[str, Any]:
-    """The ICU study at its defaults: ten members, and a hundred refits for the interval."""
+    """The ICU study at its defaults, with a hundred refits for the interval."""
     request = {"dataset_id": service.api.upload(icu_cohort())["id"], "threshold": 0.2}
     return service.api.run("/v1/studies", request | ICU_QUESTION)
 

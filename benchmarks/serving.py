@@ -56,7 +56,7 @@ def compared(service: Service, bare_url: str, study: dict[str, Any]) -> list[Row
     assert "interval" in service.api.answer(through_study, patient)["predictions"][0]
     works = [
         ("Polling a job", 1 / 2, f"/v1/jobs/{study['job_id']}", None),
-        ("One patient through a set of ten", 1 / 3, through_set, json.dumps(patient)),
+        ("One patient through the study's set", 1 / 3, through_set, json.dumps(patient)),
         ("One patient through a study, with the interval", 1 / 4, through_study, json.dumps(patient)),
     ]
     loads = [(bare, None), *((service.url + path, body) for _, _, path, body in works)]

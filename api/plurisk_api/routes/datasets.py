@@ -1,6 +1,9 @@
+import asyncio
 import hashlib
 import re
 import tempfile
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from typing import Annotated, Any, BinaryIO, cast
 
@@ -27,6 +30,7 @@ from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(DATASET)
 
+_PART_BYTES = 2**21
 _BYTES = {"type": "string", "format": "binary"}
 _FILE_BODY: dict[str, Any] = {
     "required": True,
@@ -52,13 +56,13 @@ class _LabelledUpload(Upload):
 async def upload_dataset(starter: Start, query: Annotated[_LabelledQuery, Query()]) -> Response:
     """Send the file as the body, or as the multipart field `file`."""
 
-    def start(file: BinaryIO, name: str | None) -> Response:
+    def start(file: BinaryIO, name: str | None, sha256: str | None) -> Response:
         if not (size := file.seek(0, 2)):
             raise InputError("The file is empty. Send it as the body, or as the multipart field 'file'.")
         file.seek(0)
         upload = Upload(
             name=query.name or name or "cohort",
-            sha256=hashlib.file_digest(cast(Any, file), "sha256").hexdigest(),
+            sha256=sha256 or hashlib.file_digest(cast(Any, file), "sha256").hexdigest(),
             options=ReadOptions(**query.model_dump(exclude={"name", "label"}, exclude_unset=True)),
         )
         sent = _LabelledUpload(**dict(upload), labels=_labels(query.label)) if query.label else upload
@@ -79,8 +83,8 @@ def _labels(given: list[str]) -> dict[str, str]:
     return {key: "".join(value) for key, *value in pairs}
 
 
-async def _receive(request: BoundedRequest, stack: AsyncExitStack) -> tuple[BinaryIO, str | None]:
-    """The file and its name. It goes to a nameless temporary file, so its size costs no memory."""
+async def _receive(request: BoundedRequest, stack: AsyncExitStack) -> tuple[BinaryIO, str | None, str | None]:
+    """The file, and its name or its hash. It goes to a nameless temporary file, so costs no memory."""
     request.expect_upload()
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         form = await stack.enter_async_context(request.form(max_files=1, max_fields=10))
@@ -88,11 +92,29 @@ async def _receive(request: BoundedRequest, stack: AsyncExitStack) -> tuple[Bina
             raise InputError(
                 "A multipart upload has one field, the file, named 'file'. Options go in the query."
             )
-        return part.file, part.filename and part.filename[:255]
+        return part.file, part.filename and part.filename[:255], None
     file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    async for chunk in request.stream():
-        file.write(chunk)
-    return file, None
+    return file, None, await _save(request.stream(), file)
+
+
+async def _save(chunks: AsyncIterator[bytes], file: BinaryIO) -> str:
+    """Gives the SHA-256. A thread hashes and writes each part while the next arrives."""
+    digest, part = hashlib.sha256(), bytearray()
+
+    def keep(data: bytearray) -> None:
+        digest.update(data)
+        file.write(data)
+
+    with ThreadPoolExecutor(1) as thread:
+        kept = thread.submit(keep, bytearray())
+        async for chunk in chunks:
+            part += chunk
+            if len(part) >= _PART_BYTES:
+                await asyncio.wrap_future(kept)
+                kept, part = thread.submit(keep, part), bytearray()
+        await asyncio.wrap_future(kept)
+        await asyncio.wrap_future(thread.submit(keep, part))
+    return digest.hexdigest()
 
 
 @router.get("/{id}/rows", response_model=Page[Row])

@@ -4,9 +4,10 @@ import io
 from functools import lru_cache
 from typing import Any, BinaryIO
 
-from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
+from plurisk.core.parallel import map_blocks
 from plurisk.store.database import Database
 from plurisk.store.errors import NotFoundError
 from plurisk.store.ids import new_id
@@ -84,11 +85,12 @@ def discard(session: Session, job_id: str, prefix: str = "") -> None:
 class _BlobFile(io.RawIOBase):
     def __init__(self, database: Database, owner_id: str, name: str) -> None:
         mine = (_owned_by(owner_id), ChunkRow.name == name)
+        query = select(ChunkRow.data).where(*mine, ChunkRow.position == bindparam("position"))
 
         @lru_cache(maxsize=8)
         def chunk(position: int) -> bytes:
-            with database.read() as session:
-                data = session.scalar(select(ChunkRow.data).where(*mine, ChunkRow.position == position))
+            with database.reader.connect() as connection:
+                data = connection.scalar(query, {"position": position})
             if data is None:
                 raise _gone(owner_id)
             return data
@@ -96,6 +98,18 @@ class _BlobFile(io.RawIOBase):
         with database.read() as session:
             last = session.scalar(select(func.max(ChunkRow.position)).where(*mine)) or 0
         self._chunk, self._size, self._offset = chunk, last * CHUNK_BYTES + len(chunk(last)), 0
+
+    def readall(self) -> bytes:
+        """Fetched on all of this process's threads into one buffer."""
+        whole = io.BytesIO(bytes(self._size))
+        with whole.getbuffer() as view:
+
+            def fetch(part: slice) -> None:
+                view[part] = self._chunk(part.start // CHUNK_BYTES)
+
+            list(map_blocks(fetch, self._size, CHUNK_BYTES))
+        start, self._offset = self._offset, self._size
+        return whole.getvalue()[start:]
 
     def readable(self) -> bool:
         return True

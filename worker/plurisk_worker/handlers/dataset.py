@@ -1,5 +1,5 @@
 import hashlib
-import shutil
+import io
 import tempfile
 
 from plurisk.core.parallel import shares_of
@@ -10,7 +10,6 @@ from plurisk.planning.dataset import UPLOADED, Aggregate, ReadUpload
 from plurisk.schemas.datasets import AggregationRequest, Dataset, DatasetSummary, Upload
 from plurisk.schemas.kinds import DATASET
 from plurisk.schemas.resources import Source
-from plurisk.store import blobs
 from plurisk.store.loader import TABLE
 from plurisk.store.resources import NewResource
 from plurisk_worker.context import Step, id_for
@@ -19,11 +18,11 @@ from plurisk_worker.dispatch import by_stored_name
 
 def read(step: Step) -> StepResult:
     upload = step.request(Upload)
-    with tempfile.TemporaryFile() as file:
-        shutil.copyfileobj(step.file(UPLOADED), file, blobs.CHUNK_BYTES)
-        file.seek(0)
-        with shares_of(step.settings.concurrency or 1):
-            reading = read_table(file, upload.name, upload.options, step.settings)
+    with shares_of(step.settings.concurrency or 1):
+        # Fetched whole, since a reader would take an outage of the database for a damaged file.
+        reading = read_table(
+            io.BytesIO(step.file(UPLOADED).read()), upload.name, upload.options, step.settings
+        )
     return _dataset(step, reading, upload.name, upload.sha256, [])
 
 

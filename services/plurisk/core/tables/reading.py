@@ -18,7 +18,9 @@ def read_table(source: BinaryIO, name: str, options: ReadOptions, limits: Limits
 
     context = Context(options, limits)
     try:
-        table = assemble(read_raw(source, name or "", context), context)
+        raw = read_raw(source, name or "", context)
+        del source  # so that a large file in memory is freed before its columns are typed
+        table = assemble(raw, context)
     except PluriskError as error:
         error.remedies = list(map(context.options.completed, error.remedies))
         raise

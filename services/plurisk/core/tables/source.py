@@ -103,14 +103,15 @@ def as_utf8(source: BinaryIO, name: str, context: Context) -> bytes:
 def recoded(data: bytes, place: Callable[[int], str], context: Context) -> bytes:
     """Text as UTF-8. `place` says where the byte at an offset is, such as "row 5"."""
     options = context.options
+    if options.encoding is None and data.isascii():
+        context.facts["encoding"] = "utf-8"
+        return data
     if (encoding := options.encoding) is None:
         # Rows of numbers and signs look like noise to its scoring, so let everything that decodes compete
         # on strictness: text that is valid UTF-8 is almost never anything else.
         matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
         encoding = min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
     name = context.facts["encoding"] = encoding.replace("_", "-")
-    if encoding == "utf_8" and data.isascii():
-        return data
     try:
         text = data.decode(encoding)
     except UnicodeError as error:
