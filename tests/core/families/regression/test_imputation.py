@@ -74,6 +74,17 @@ def test_it_undoes_the_bias_of_missing_by_the_outcome():
     assert np.abs(slopes("impute") - 1).max() > 0.3
 
 
+def test_imputations_differ_as_much_as_their_few_donors_leave_unknown():
+    """On one ward, 100 patients borrow from the same five. Their mean is no surer than that of those five."""
+    random, few = np.random.default_rng(0), np.array([98.0, 99, 100, 101, 102])
+    x = np.concatenate([random.normal(size=200), few, np.full(100, np.nan)])
+    frame = pd.DataFrame({"x": x, "ward": np.repeat(["a", "b"], [200, 105]), "y": random.normal(size=305)})
+    cohort = study_of(frame, {"type": "continuous", "column": "y"}, missing="multiple").cohort
+    drawn = Imputations.draw(cohort, quick("linear").encoder(cohort, 0), 300, 0)
+    means = [x[donors].mean() for (donors,) in drawn.donors]
+    assert np.std(means) == pytest.approx(stats.sem(few), rel=0.15)
+
+
 def test_it_keeps_a_u_shape():
     random = np.random.default_rng(0)
     x = random.normal(size=3000)

@@ -131,22 +131,38 @@ class _Chain:
         fewer = self.design[gap.missing if few_missing else gap.known]
         gram = self.gram - fewer.T @ fewer if few_missing else fewer.T @ fewer
         fitted, drawn = self._predict(gap, gram, len(gap.known))
-        nearest = _nearest(fitted[gap.known], drawn[gap.missing], DONORS)
-        return gap.known[
-            nearest[self.random.integers(len(nearest), size=len(gap.missing)), np.arange(len(gap.missing))]
-        ]
+        near = gap.known[_nearest(fitted[gap.known], drawn[gap.missing], DONORS)]
+        return self._choose(near, near)
 
     def _weigh(self, gap: Gap) -> Ints:
         """Rows lack a value by their outcome, so the known ones alone would mislead: all rows lend theirs."""
         width = self.inputs.shape[1] + 1
         drawn = self._predict(gap, self.gram[:width, :width], len(self.inputs))[1]
         # The nearest of all is the row itself, with the value that it has now.
-        donors = self.origins[gap.feature][_nearest(drawn, drawn[gap.missing], WEIGHED_DONORS)]
+        near = _nearest(drawn, drawn[gap.missing], WEIGHED_DONORS)
+        if gap.is_category:
+            donors = self.origins[gap.feature][near]
+        else:
+            # A row at the edge has all its matches on one side, so each value is moved by the predicted gap.
+            values = self.inputs[:, gap.matched]
+            moved = values[near] + drawn[gap.missing] - drawn[near]
+            donors = gap.known[_nearest(values[gap.known], moved.reshape(-1, 1), 1).reshape(near.shape)]
         inputs = self.inputs[gap.missing]
         change = self.encoder.change(gap.feature, self.cohort.matrix[donors, gap.feature], inputs)
         (scores,) = self.outcome.predictor.varied_scores(inputs, [change])
-        weights = self.outcome.log_likelihoods(scores, gap.missing) + self.random.gumbel(size=donors.shape)
-        return donors[weights.argmax(axis=0), np.arange(len(inputs))]
+        return self._choose(donors, near, self.outcome.log_likelihoods(scores, gap.missing))
+
+    def _choose(self, donors: Ints, near: Ints, log_weights: Floats | float = 0) -> Ints:
+        """One of each column of `donors`, under a Bayesian bootstrap of the rows `near` that offer them.
+
+        Where few have the value, many borrow from the same few. Without the bootstrap, every imputation would
+        take those few for the whole truth, and the pooled intervals would be too narrow. Under this shape,
+        the weighted mean of k values varies as much as the mean of a new sample of k would.
+        """
+        shape = 1 - 2 / max(len(near), DONORS)
+        bootstrap = np.log(self.random.gamma(shape, size=len(self.inputs)))
+        keys = log_weights + bootstrap[near] + self.random.gumbel(size=donors.shape)
+        return donors[keys.argmax(axis=0), np.arange(donors.shape[1])]
 
     def _predict(self, gap: Gap, gram: Floats, rows: int) -> Floats:
         """The feature from the rest of `gram`, (2, rows, terms): as fitted, and by a posterior draw."""
