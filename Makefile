@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NODE_MODULES := workbench/node_modules/.package-lock.json
 # "cpu" leaves out about 3 GB of CUDA libraries. "gpu" keeps them.
 DEVICE ?= cpu
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: install demo test acceptance lint bench charts constraints
+.PHONY: install demo test acceptance lint bench charts workbench constraints
 
 install: .venv/.installed
 
@@ -29,11 +30,12 @@ test: install
 acceptance: install
 	$(BIN)/pytest -m acceptance --capture no
 
-lint: install
+lint: install $(NODE_MODULES)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	cd workbench && npm run --silent check
 
 # ONLY="search cox" runs some of them.
 bench: install .venv-peers/.installed .venv-fasterrisk/.installed
@@ -50,6 +52,13 @@ bench: install .venv-peers/.installed .venv-fasterrisk/.installed
 # Bundle the reports' chart libraries again. It needs npm.
 charts: install
 	$(BIN)/python tools/bundle_charts.py
+
+# Build the workbench's committed files from their source. It needs npm.
+workbench: $(NODE_MODULES)
+	cd workbench && npm run --silent types && npm run --silent format && npm run --silent build
+
+$(NODE_MODULES): workbench/package-lock.json
+	cd workbench && npm ci --ignore-scripts --no-audit --no-fund --loglevel error
 
 # Pin what .venv holds now, without build tags such as +cpu.
 constraints:

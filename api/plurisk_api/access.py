@@ -51,6 +51,11 @@ class Access:
             resources.require(connection, self.workspace, kind, resource_id, pointer)
         return resource_id
 
+    def names(self, kind: Kind, resource_id: str) -> resources.Names:
+        """Of a result, if it is this workspace's."""
+        with self.backend.database.reader.connect() as connection:
+            return resources.names(connection, self.workspace, kind, resource_id)
+
 
 async def _access(request: Request) -> Access:
     return request.state.access
@@ -96,8 +101,9 @@ class GuardedRoute(APIRoute):
             access = request.state.access = Access(backend, caller, request)
             if self.body_field:
                 await request.body()  # before its turn, so that a slow sender holds nobody up
-            etag = etag_of(request) if action == "read" and is_id(request.path_params.get("id", "")) else None
-            if etag and has_copy(request, etag) and await run_in_threadpool(_is_there, access):
+            of_a_result = action == "read" and is_id(request.path_params.get("id", ""))
+            etag = await run_in_threadpool(_etag, access) if of_a_result else None
+            if etag and has_copy(request, etag):
                 response = Response(status_code=304)
             else:
                 async with backend.turns.take(await lane_of(self, action, request), caller.workspace):
@@ -116,15 +122,15 @@ class GuardedRoute(APIRoute):
         return guarded
 
 
-def _is_there(access: Access) -> bool:
-    """If not, the route itself says so."""
+def _etag(access: Access) -> str | None:
+    """None if the result isn't there, which the route itself then says."""
     resource_id = access.request.path_params["id"]
     try:
         kind = kind_of(resource_id)
-        access.require(kind, resource_id)
+        name = access.names(kind, resource_id).current
     except (KeyError, NotFoundError):
-        return False
-    return access.request.scope["route"].path.startswith(kind.path)
+        return None
+    return etag_of(access.request, name) if access.request.scope["route"].path.startswith(kind.path) else None
 
 
 def guarded_router(path: str, tag: str) -> APIRouter:

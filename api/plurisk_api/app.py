@@ -23,6 +23,7 @@ from plurisk_api.routes import (
     audit_events,
     batch_predictions,
     datasets,
+    distributions,
     evaluations,
     explanations,
     findings,
@@ -30,21 +31,29 @@ from plurisk_api.routes import (
     jobs,
     metrics,
     models,
+    newcomers,
     own_models,
+    patients,
     rashomon_sets,
     reviews,
     sample_sizes,
     studies,
+    study_checks,
 )
+from plurisk_api.workbench import serve_workbench
 
 # A light request needs the interpreter's lock many times, and behind a heavy one waits this long for each.
 _SWITCH_SECONDS = 0.0001
 
 _ROUTES = (
+    newcomers,
     datasets,
+    distributions,
     studies,
+    study_checks,
     alternatives,
     models,
+    patients,
     own_models,
     aliases,
     sample_sizes,
@@ -97,6 +106,7 @@ def create_app(settings: Settings) -> FastAPI:
     for module in _ROUTES:
         app.include_router(module.router)
     serve_docs(app)
+    serve_workbench(app)
     answer_errors(app)
     add_middleware(app, settings)
     generate = app.openapi

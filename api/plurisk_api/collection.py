@@ -1,18 +1,21 @@
-"""The list, get and delete routes that every kind of resource has."""
+"""The routes to list, get, rename and delete, which every kind of resource has."""
 
 from typing import Annotated, Any
 
+import orjson
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from plurisk.core.values import Spec
-from plurisk.jobs.removal import delete_resource
+from plurisk.jobs.removal import delete_resource, preview_deletion
+from plurisk.schemas.dependents import Dependents
 from plurisk.schemas.kinds import Kind
-from plurisk.schemas.resources import Page
+from plurisk.schemas.resources import Page, Renaming
+from plurisk.store import resources
 from plurisk.store.paging import page_of
 from plurisk.store.resources import BODY, VISIBLE
 from plurisk.store.tables import ResourceRow
-from plurisk_api.access import Granted, Id, guarded_router
+from plurisk_api.access import Granted, Id, does, guarded_router
 from plurisk_api.pages import ListQuery
 from plurisk_api.pages import PageQuery as PageQuery
 from plurisk_api.pages import Paging as Paging
@@ -37,16 +40,34 @@ def collection_router(kind: Kind, *, with_get: bool = True) -> APIRouter:
         only = [ResourceRow.kind == kind.name, VISIBLE, *query.filters(ResourceRow)]
         with access.backend.database.read() as session:
             rows, cursor = page_of(session, ResourceRow, access.workspace, query.limit, query.cursor, *only)
-        items = [kind.summary.model_validate_json(row.summary).as_listed() for row in rows]
+        items = [
+            kind.summary.model_validate_json(row.summary).model_copy(update={"name": row.name}).as_listed()
+            for row in rows
+        ]
         return json_response(page(items=items, next_cursor=cursor))
 
     def get(access: Granted, resource_id: Id) -> Response:
-        return Response(
-            access.loader.blob(access.require(kind, resource_id), BODY), media_type="application/json"
-        )
+        names = access.names(kind, resource_id)
+        body = access.loader.blob(resource_id, BODY)
+        if names.current != names.stored:
+            body = orjson.dumps(orjson.loads(body) | {"name": names.current})
+        return Response(body, media_type="application/json")
 
     if with_get:
         router.get("/{id}", name=f"get_{kind.name}", response_model=kind.body)(get)
+
+    @router.patch("/{id}", name=f"rename_{kind.name}", status_code=204)
+    def rename(access: Granted, resource_id: Id, request: Renaming) -> None:
+        """Lists and fetches show the new name. Its job and its reports keep the one it was made with."""
+        with access.backend.database.write() as session:
+            resources.rename(session, access.workspace, kind, resource_id, request.name)
+
+    @router.get("/{id}/dependents", name=f"get_{kind.name}_dependents")
+    @does("list")  # the answer changes, so it has no ETag
+    def get_dependents(access: Granted, resource_id: Id) -> Dependents:
+        """What deleting it with `cascade` would take along."""
+        with access.backend.database.read() as session:
+            return preview_deletion(session, access.workspace, kind, resource_id)
 
     @router.delete("/{id}", name=f"delete_{kind.name}", status_code=204)
     def delete(access: Granted, resource_id: Id, query: Annotated[DeleteQuery, Query()]) -> None:

@@ -27,7 +27,7 @@ def add_middleware(app: FastAPI, settings: Settings) -> None:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.cors_origins,
-            allow_methods=("GET", "HEAD", "POST", "DELETE"),
+            allow_methods=("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"),
             allow_headers=_SENT,
             expose_headers=_ANSWERED,
         )
@@ -48,10 +48,10 @@ class _HeadAsGet:
         return None
 
 
-def etag_of(request: Request) -> str:
-    """A result never changes, so what is asked of it decides the answer. Weak, since it may be compressed."""
+def etag_of(request: Request, name: str | None) -> str:
+    """Only a result's `name` changes, so that and what is asked decide. Weak, since it may be compressed."""
     as_csv = "text/csv" in request.headers.get("accept", "")
-    asked = f"{__version__} {request.url.path}?{request.url.query} {as_csv}"
+    asked = f"{__version__} {request.url.path}?{request.url.query} {as_csv} {name}"
     return f'W/"{hashlib.sha256(asked.encode()).hexdigest()[:32]}"'
 
 

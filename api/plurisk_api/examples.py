@@ -45,6 +45,9 @@ UPLOADS: Examples = {
     ),
 }
 
+RENAMINGS: Examples = {"name": _example("A new name", {"name": "Sepsis, March"})}
+_ONE_PATIENT = {"patient": _example("Why one patient's risk is what it is", {"rows": _ROWS[:1]})}
+
 # By operation.
 BODIES: dict[str, Examples] = {
     "aggregate_dataset": {
@@ -72,6 +75,9 @@ BODIES: dict[str, Examples] = {
     "create_study": {
         "quick": _example("A quick study", _QUESTION | {"threshold": 0.2, "members": 3, "bootstraps": 20})
     },
+    "check_study_request": {"leaks": _example("What would this study use?", _QUESTION)},
+    "explain_with_model": _ONE_PATIENT,
+    "explain_with_study": _ONE_PATIENT,
     "predict_with_study": {
         "patients": _example("Two patients, one with a missing value", {"rows": _ROWS}),
         "fhir": _example("As FHIR", _FHIR, "Choose application/fhir+json as the answer's media type."),
@@ -93,6 +99,9 @@ BODIES: dict[str, Examples] = {
         "fhir": _example("As FHIR", _FHIR, "Choose application/fhir+json as the answer's media type."),
     },
     "batch_predict_with_model": {"dataset": _example("Every row of a dataset", {"dataset_id": "ds_1"})},
+    "recalibrate_model": {"auto": _example("No more change than is needed", {"dataset_id": "ds_1"})},
+    "put_alias": {"model": _example("Serve a model under this name", {"target_id": "mdl_1"})},
+    "predict_with_alias": {"patients": _example("Two patients, one with a missing value", {"rows": _ROWS})},
     "create_rashomon_set": {
         "quick": _example(
             "A quick search, in ranges that suit a small cohort",

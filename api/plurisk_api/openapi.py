@@ -3,7 +3,7 @@
 from typing import Any
 
 from plurisk.schemas.problems import Problem
-from plurisk_api.examples import BODIES, UPLOADS
+from plurisk_api.examples import BODIES, RENAMINGS, UPLOADS
 from plurisk_api.problems import MEDIA_TYPE
 
 _ERRORS = {
@@ -31,7 +31,7 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
             continue
         for method, operation in operations.items():
             statuses = ["401", "404", "422", "503"]
-            statuses += ["403", "409"] if method == "delete" else ["403"] if method == "post" else []
+            statuses += ["403", "409"] if method == "delete" else [] if method == "get" else ["403"]
             statuses += ["400", "413", "415"] if "requestBody" in operation else []
             statuses += ["409", "429"] if "202" in operation["responses"] else []
             operation["security"] = [{"key": []}]
@@ -47,5 +47,7 @@ def _add_examples(operation_id: str, body: dict[str, Any]) -> None:
     if operation_id == "upload_dataset":
         # First, so that the docs open on a file that can be sent as it stands.
         body["content"] = {"text/csv": {"schema": {"type": "string"}, "examples": UPLOADS}} | body["content"]
+    elif operation_id.startswith("rename_"):
+        body["content"]["application/json"]["examples"] = RENAMINGS
     elif operation_id in BODIES:
         body["content"]["application/json"]["examples"] = BODIES[operation_id]

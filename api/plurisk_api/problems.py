@@ -73,7 +73,7 @@ def _allowed_methods(request: Request) -> str:
         scope = dict(request.scope, method=method)
         return any(route.matches(scope)[0] == Match.FULL for route in request.app.routes)
 
-    return ", ".join(filter(takes, ("GET", "POST", "DELETE"))).replace("GET", "GET, HEAD")
+    return ", ".join(filter(takes, ("GET", "POST", "PUT", "PATCH", "DELETE"))).replace("GET", "GET, HEAD")
 
 
 def _detail(fault: Mapping[str, Any]) -> str:

@@ -21,7 +21,7 @@ _CURVES = re.compile(rb'"times"\s*:\s*\[|"curves"\s*:\s*true')
 
 async def lane_of(route: APIRoute, action: AuditAction | None, request: Request) -> Lane | None:
     """Whatever is worked out from a result is heavy. An upload takes its turn itself, once it has arrived."""
-    if route.path.endswith("/report"):
+    if route.path.endswith(("/report", "/{id}/explanations")):
         return "drawing"
     if action == "read" and not route.path.endswith("/{id}"):
         return "reading"

@@ -88,7 +88,14 @@ class Furnished:
             "/v1/studies/{id}/predictions": [{"rows": ROWS}],
             "/v1/studies/{id}/batch-predictions": [on],
             "/v1/studies/{id}/alternatives": [{"form": "points", "max_features": 1}],
+            "/v1/studies/{id}/explanations": [{"rows": ROWS[:1]}],
+            "/v1/models/{id}/explanations": [{"rows": ROWS[:1]}],
+            "/v1/models/{id}/recalibrations": [on],
+            "/v1/aliases/{name}": [{"target_id": found["base_model_id"]}],
+            "/v1/aliases/{name}/predictions": [{"rows": ROWS}],
         }
+        self.examples["/v1/study-checks"] = self.examples["/v1/studies"]
+        self.alias = f"for-{found['id'][-8:]}"
         for collection, route in {
             "/v1/evaluations": "/v1/evaluations",
             "/v1/reviews": "/v1/rashomon-sets/{id}/reviews",
@@ -98,7 +105,7 @@ class Furnished:
 
     def id_for(self, route):
         """What takes long to make is made when it is first asked for."""
-        if route.endswith("/equation"):
+        if route.endswith(("/equation", "/archive")):
             return self.api.fetch(self.path("/v1/studies/{id}"))["benchmark_model_id"]
         collection = route.partition("/{id}")[0]
         if collection not in self.ids:
@@ -106,6 +113,11 @@ class Furnished:
         return self.ids[collection]
 
     def path(self, route):
+        if route.startswith("/v1/aliases") and not self.api.fetch("/v1/aliases")["items"]:
+            expect(
+                self.api.put(f"/v1/aliases/{self.alias}", json=self.body("PUT", "/v1/aliases/{name}")), 200
+            )
+        route = route.replace("{name}", self.alias)
         return route.replace("{id}", self.id_for(route)) if "{id}" in route else route
 
     def run(self, route):
@@ -115,9 +127,12 @@ class Furnished:
         """A sound request about this workspace's things, with any client's key."""
         if (method, route) == ("POST", "/v1/datasets"):
             return api.send_file(COHORT)
-        return api.request(
-            method, self.path(route), json=self.examples[route][0] if method == "POST" else None
-        )
+        return api.request(method, self.path(route), json=self.body(method, route))
+
+    def body(self, method, route):
+        if method == "PATCH":
+            return {"name": "Renamed"}
+        return self.examples[route][0] if method in ("POST", "PUT") else None
 
 
 def ids_in(text):

@@ -10,6 +10,7 @@ from tests.production.studies import SLOW, Furnished, cancel, ids_in
 from tests.support.api import Api
 
 OPEN = {"/health/live", "/health/ready", "/metrics"}
+OPEN_TO_READERS = ("predictions", "sample-sizes", "study-checks", "{id}/explanations")
 
 
 @pytest.fixture(scope="module")
@@ -46,28 +47,35 @@ def test_a_read_key_fetches_and_predicts_and_no_more(stack, hospital, routes):
     with closing(stack.api_for("hospital", "read")) as reader:
         for method, route in routes:
             answer = hospital.call(reader, method, route)
-            allowed = method == "GET" or route.endswith(("predictions", "sample-sizes"))
+            allowed = method == "GET" or route.endswith(OPEN_TO_READERS)
             assert answer.status_code in ((200, 202) if allowed else (403,)), (method, route)
 
 
 def test_another_workspace_sees_nothing_by_path_or_in_lists(stack, hospital, neighbour, routes):
     for method, route in routes:
         if "{id}" in route:
-            body = neighbour.examples[route][0] if method == "POST" else None
+            body = neighbour.body(method, route)
             answer = neighbour.api.request(method, hospital.path(route), json=body)
             unknown = hospital.id_for(route)[:-8] + "0" * 8
             nothing = neighbour.api.request(method, route.replace("{id}", unknown), json=body)
             assert answer.status_code == 404, (method, route)
             assert answer.text.replace(hospital.id_for(route), unknown) == nothing.text
-        elif method == "GET":
-            if route in SLOW:
-                hospital.id_for(route)
+        elif "{name}" in route:
+            if method != "PUT":
+                answer = neighbour.api.request(
+                    method, hospital.path(route), json=neighbour.body(method, route)
+                )
+                assert answer.status_code == 404, (method, route)
+        elif method == "GET" and route != "/v1/demo-cohort":
+            hospital.id_for(route) if route in SLOW else hospital.path(route)
             theirs, ours = (ids_in(one.api.get(route).text) for one in (hospital, neighbour))
             assert theirs
             assert not theirs & ours, route
 
 
 def test_another_workspaces_ids_in_a_body_are_not_found(stack, hospital, neighbour, routes, document):
+    foreign_target = hospital.body("PUT", "/v1/aliases/{name}")
+    assert neighbour.api.put("/v1/aliases/taken", json=foreign_target).status_code == 404
     for route in (route for method, route in routes if method == "POST"):
         tried = set()
         for own, foreign in zip(neighbour.examples[route], hospital.examples[route], strict=True):

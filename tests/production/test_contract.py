@@ -23,7 +23,9 @@ def grounded(case, furnished, field):
     route = case.operation.path
     if "{id}" in route:
         case.path_parameters = {"id": furnished.id_for(route)}
-    if isinstance(case.body, dict) and (example := furnished.examples[route][0]):
+    elif "{name}" in route:
+        case.path_parameters = {"name": furnished.path(route).split("/")[3]}
+    if isinstance(case.body, dict) and (example := furnished.body(case.method.upper(), route)):
         drawn = list(case.body.items())
         case.body = example | dict(drawn[field % len(drawn) :][:1] if drawn else [])
 

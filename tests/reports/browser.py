@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.support.servers import program
 
-_QUIET = [
+QUIET = [
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
@@ -35,7 +35,7 @@ _LEAST_SCALE = """() => Math.min(...[...document.querySelectorAll(".chart svg")]
 def chromium():
     path = program("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=_QUIET)
+        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
         yield Reader(browser.new_context(offline=True, viewport={"width": 1000, "height": 900}).new_page())
         browser.close()
 

@@ -15,27 +15,34 @@ OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking",
 
 @pytest.fixture(scope="module")
 def requests(api):
-    """By path, the media type and the examples of each request that has a body."""
+    """By method and path, the media type and the examples of each request that has a body."""
     paths = api.fetch("/openapi.json")["paths"].items()
-    bodies = {path: one["requestBody"] for path, own in paths for one in own.values() if "requestBody" in one}
-    return {path: next(iter(body["content"].items())) for path, body in bodies.items()}
+    bodies = {(method, path): one.get("requestBody") for path, own in paths for method, one in own.items()}
+    found = {route: next(iter(body["content"].items())) for route, body in bodies.items() if body}
+    return dict(sorted(found.items(), key=lambda item: item[0][0] == "patch"))  # renaming needs results
 
 
 def test_every_example_works(api, requests):
     assert [path for path, (_, content) in requests.items() if not content.get("examples")] == []
     ids, sent = {}, 0
-    for path, (media_type, content) in requests.items():
+    for (method, path), (media_type, content) in requests.items():
         for name, example in content["examples"].items():
             body = example["value"] if media_type == "text/csv" else json.dumps(example["value"])
             for placeholder in ("ds_1", "mdl_1", "set_1"):
                 body = body.replace(f'"{placeholder}"', json.dumps(ids.get(placeholder)))
             subject = {"datasets": "measurements", "models": "mdl_1", "rashomon-sets": "set_1"}
-            url = path.format(id=ids.get((subject | {"studies": "study"}).get(path.split("/")[2])))
+            subject_id = ids.get((subject | {"studies": "study"}).get(path.split("/")[2]))
+            if method == "patch":
+                subject_id = api.fetch(path.removesuffix("/{id}"))["items"][0]["id"]
+            url = path.format(id=subject_id, name="example")
             accept = "application/fhir+json" if name == "fhir" else "application/json"
-            response = api.post(url, content=body, headers={"Content-Type": media_type, "Accept": accept})
+            headers = {"Content-Type": media_type, "Accept": accept}
+            response = api.request(method, url, content=body, headers=headers)
             if path.endswith("/predictions"):
                 assert len(expect(response, 200)["entry" if name == "fhir" else "predictions"]) == 2
-            elif path == "/v1/sample-sizes":
+            elif method == "patch":
+                expect(response, 204)
+            elif method == "put" or path.endswith(("sample-sizes", "study-checks", "{id}/explanations")):
                 assert expect(response, 200)
             else:
                 made = api.result(expect(response, 202))["id"]

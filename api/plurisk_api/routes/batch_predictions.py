@@ -36,7 +36,8 @@ def get_batch_prediction(access: Granted, batch_id: Id, query: Annotated[BatchQu
         )
     rows, cursor = query.positions(batch.row_count)
     items = list(chain.from_iterable(read_pages(access.loader, batch_id, rows)))
-    return json_response(BatchPage.model_validate({**dict(batch), "items": items, "next_cursor": cursor}))
+    page = {"name": access.names(BATCH_PREDICTION, batch_id).current, "items": items, "next_cursor": cursor}
+    return json_response(BatchPage.model_validate(dict(batch) | page))
 
 
 def _as_csv(pages: Iterator[list[dict[str, Any]]], intervals: bool) -> Iterator[str]:

@@ -1,8 +1,4 @@
-"""`make demo`: `plurisk study` on a real cohort, or on the file and column in DATA and OUTCOME.
-
-The cohort is Breast Cancer Wisconsin (Diagnostic), by Wolberg, Street and Mangasarian, as scikit-learn
-ships it.
-"""
+"""`make demo`: `plurisk study` on the demo cohort, or on the file and column in DATA and OUTCOME."""
 
 import os
 import sys
@@ -12,6 +8,7 @@ from pathlib import Path
 from plurisk.cli.errors import run
 from plurisk.cli.main import app
 from plurisk.cli.terminal import say
+from plurisk.core.demo import demo_csv
 
 
 def demo() -> None:
@@ -21,13 +18,10 @@ def demo() -> None:
     if data or outcome:
         sys.exit("Error: Give both the file and its column, as in: make demo DATA=cohort.csv OUTCOME=died")
 
-    from sklearn.datasets import load_breast_cancer
-
     say("Which measurements of a breast biopsy show that it is malignant? 569 patients, from Wisconsin.")
-    cohort = load_breast_cancer(as_frame=True)
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "breast-cancer.csv")
-        cohort.data.assign(diagnosis=cohort.target_names[cohort.target]).to_csv(file, index=False)
+        file.write_text(demo_csv())
         question = ["--outcome=diagnosis", "--positive=malignant", "--threshold=0.2"]
         return app(["study", str(file), *question], "plurisk")
 

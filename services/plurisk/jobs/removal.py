@@ -1,10 +1,11 @@
 """Cancelling jobs, and deleting resources with all that was made from them."""
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
 from plurisk.core.errors import quoted
 from plurisk.jobs.schedule import end_job, lock_job
+from plurisk.schemas.dependents import Dependent, Dependents
 from plurisk.schemas.kinds import Kind
 from plurisk.schemas.problems import problem
 from plurisk.store import aliases, resources
@@ -28,13 +29,8 @@ def delete_resource(
     resources.require(session.connection(), workspace, kind, resource_id)
     doomed = [resource_id, *resources.dependents(session, resource_id)]
     aliases.protect(session, doomed)
-    made = select(ResourceRow.id).where(ResourceRow.id.in_(doomed[1:]))
-    others = sorted(session.scalars(made.where(resources.VISIBLE)))
-    makers = JobRow.id.in_(made.with_only_columns(ResourceRow.job_id).where(~resources.VISIBLE))
-    readers = JobRow.id.in_(select(JobInputRow.job_id).where(JobInputRow.resource_id.in_(doomed)))
-    unfinished = session.scalars(
-        select(JobRow.id).where(readers | makers, JobRow.finished_at.is_(None))
-    ).all()
+    others, unfinished = [one.id for one in _visible(session, doomed[1:])], _unfinished(session, doomed)
+    readers = _readers(doomed)
     if (others or unfinished) and not cascade:
         raise ConflictError(
             f"This {kind.noun} is used by {quoted([*others, *unfinished], 5)}. Delete or cancel those first, "
@@ -53,3 +49,30 @@ def delete_resource(
     )
     session.execute(delete(ResourceRow).where(ResourceRow.id.in_(doomed)))
     return others
+
+
+def preview_deletion(session: Session, workspace: str, kind: Kind, resource_id: str) -> Dependents:
+    resources.require(session.connection(), workspace, kind, resource_id)
+    doomed = [resource_id, *resources.dependents(session, resource_id)]
+    return Dependents(
+        results=_visible(session, doomed[1:]),
+        job_ids=_unfinished(session, doomed),
+        aliases=aliases.serving(session, doomed),
+    )
+
+
+def _visible(session: Session, ids: list[str]) -> list[Dependent]:
+    query = select(ResourceRow.id, ResourceRow.kind, ResourceRow.name).order_by(ResourceRow.id)
+    rows = session.execute(query.where(ResourceRow.id.in_(ids), resources.VISIBLE))
+    return [Dependent(id=row.id, kind=row.kind, name=row.name) for row in rows]
+
+
+def _readers(doomed: list[str]) -> ColumnElement[bool]:
+    return JobRow.id.in_(select(JobInputRow.job_id).where(JobInputRow.resource_id.in_(doomed)))
+
+
+def _unfinished(session: Session, doomed: list[str]) -> list[str]:
+    """The jobs that read any of these, or have made one that they don't yet show."""
+    makers = JobRow.id.in_(select(ResourceRow.job_id).where(ResourceRow.id.in_(doomed), ~resources.VISIBLE))
+    query = select(JobRow.id).where(_readers(doomed) | makers, JobRow.finished_at.is_(None))
+    return list(session.scalars(query))

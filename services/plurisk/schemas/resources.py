@@ -22,6 +22,10 @@ class Named(Spec):
     labels: Labels = Field(default_factory=dict, description='To find it by, such as `{"ward": "icu"}`.')
 
 
+class Renaming(Spec):
+    name: Label
+
+
 class Source(Result):
     dataset_id: str
     sha256: str

@@ -70,10 +70,14 @@ def move(session: Session, workspace: str, name: str, target_id: str | None, key
     return before
 
 
+def serving(session: Session, target_ids: Sequence[str]) -> list[str]:
+    query = select(AliasRow.name).where(AliasRow.target_id.in_(target_ids)).order_by(AliasRow.name)
+    return list(session.scalars(query))
+
+
 def protect(session: Session, doomed: Sequence[str]) -> None:
     """Refuse to delete what an alias serves. The caller holds the workspace's lock."""
-    query = select(AliasRow.name).where(AliasRow.target_id.in_(doomed)).order_by(AliasRow.name)
-    if names := session.scalars(query).all():
+    if names := serving(session, doomed):
         raise ConflictError(
             f"This, or something made from it, is served as the alias {quoted(names, 5)}. Move or delete the "
             "alias first: even ?cascade=true leaves it alone."

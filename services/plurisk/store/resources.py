@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+import orjson
+from sqlalchemy import Connection, Select, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from plurisk.schemas.kinds import DATASET, Kind, kind_of
@@ -26,6 +28,15 @@ _EXISTS = select(ResourceRow.id).where(
     ResourceRow.kind == bindparam("kind"),
     VISIBLE | (ResourceRow.job_id == bindparam("job_id")),
 )
+_NAMES = _EXISTS.with_only_columns(ResourceRow.name, ResourceRow.summary)
+
+
+@dataclass(frozen=True)
+class Names:
+    """A result's name now, and the one in its stored body."""
+
+    current: str | None
+    stored: str | None
 
 
 @dataclass(frozen=True)
@@ -96,9 +107,34 @@ def require(
     job_id: str | None = None,
 ) -> None:
     """The one gate between an id from a request and what it names. A job passes its id to see its own."""
+    _find(connection, _EXISTS, workspace, kind, resource_id, pointer, job_id)
+
+
+def names(connection: Connection, workspace: str, kind: Kind, resource_id: str) -> Names:
+    """It refuses what `require` does."""
+    current, summary = _find(connection, _NAMES, workspace, kind, resource_id, "", None)
+    return Names(current, orjson.loads(summary).get("name"))
+
+
+def rename(session: Session, workspace: str, kind: Kind, resource_id: str, name: str) -> None:
+    """The stored body stays as it was made, so that no process's cache of it goes stale."""
+    require(session.connection(), workspace, kind, resource_id)
+    session.connection().execute(update(ResourceRow).where(ResourceRow.id == resource_id).values(name=name))
+
+
+def _find(
+    connection: Connection,
+    query: Select[*tuple[Any, ...]],
+    workspace: str,
+    kind: Kind,
+    resource_id: str,
+    pointer: str,
+    job_id: str | None,
+) -> Sequence[Any]:
     wanted = {"id": resource_id, "workspace": workspace, "kind": kind.name, "job_id": job_id}
-    if not is_id(resource_id) or connection.scalar(_EXISTS, wanted) is None:
+    if not is_id(resource_id) or (found := connection.execute(query, wanted).first()) is None:
         raise NotFoundError(f"This workspace has no {kind.noun} '{resource_id[:80]}'.", pointer)
+    return found
 
 
 def dependents(session: Session, resource_id: str) -> list[str]:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 import typer
 
@@ -53,7 +54,7 @@ def supervise(settings: Settings, host: str, port: int, concurrency: int | None)
     _check_port(host, port)
     database = migrated(settings)
     Broker(settings, database).prepare()
-    _provide_key(settings, database)
+    key = _provide_key(settings, database)
     database.close()
 
     stops: list[int] = []
@@ -63,7 +64,7 @@ def supervise(settings: Settings, host: str, port: int, concurrency: int | None)
     children = [_Child(["api", "--host", host, "--port", str(port)]), _Child(["worker", *slots])]
     for child in children:
         child.start()
-    typer.echo(f"plurisk is starting at http://{host}:{port}, with its API docs at /docs.", err=True)
+    _announce(host, port, key)
     if shutil.which("nvidia-smi") and gpu_works():
         children.append(_Child(["worker", "--queues", "gpu", "--concurrency", "1"]))
         children[-1].start()
@@ -89,9 +90,19 @@ def _check_port(host: str, port: int) -> None:
         ) from None
 
 
-def _provide_key(settings: Settings, database: Database) -> None:
+def _announce(host: str, port: int, key: str | None) -> None:
+    name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    url = f"http://{name}:{port}"
+    typer.echo(f"plurisk is starting at {url}, with its API docs at /docs.", err=True)
+    # Anything but a terminal is a log. A browser sends no fragment to any server.
+    if key and sys.stderr.isatty():
+        typer.echo(f"To sign in to the workbench, open {url}/#key={quote(key, safe='')}", err=True)
+
+
+def _provide_key(settings: Settings, database: Database) -> str | None:
+    """A key that works, if one is at hand."""
     if settings.api_key:
-        return
+        return settings.api_key.get_secret_value()
     path = settings.data_file(KEY_FILE)
     with database.write() as session:
         if all(key.revoked_at for key in keys.listed(session)):
@@ -101,3 +112,4 @@ def _provide_key(settings: Settings, database: Database) -> None:
                 file.write(key + "\n")
         usable = path.exists() and keys.find(session, keys.digest(path.read_text().strip()))
     typer.echo(f"The API key is in {path}." if usable else "`plurisk keys create` makes API keys.", err=True)
+    return path.read_text().strip() if usable else None

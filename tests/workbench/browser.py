@@ -1,0 +1,77 @@
+"""The workbench as its user meets it, in Chromium, against a running service."""
+
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.reports.browser import QUIET
+from tests.support.servers import program
+
+_AXE = Path(__file__).parents[2] / "workbench/node_modules/axe-core/axe.min.js"
+# A chart is one image to a screen reader, and its thousands of marks would take axe most of its time.
+_VIOLATIONS = """async () => (await axe.run({ exclude: [".chart *"] }, { resultTypes: ["violations"] })).violations
+  .filter(({ impact }) => impact === "serious" || impact === "critical")
+  .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`)"""
+DESKTOP, PHONE = {"width": 1200, "height": 900}, {"width": 390, "height": 844}
+PATIENCE = 300_000
+
+
+@contextmanager
+def open_workbench(url):
+    path = program("chromium")
+    if not _AXE.exists():
+        missing = pytest.fail if os.environ.get("PLURISK_REQUIRE_PROGRAMS") else pytest.skip
+        missing("axe is not installed: run `make workbench`")
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield User(browser.new_page(viewport=DESKTOP), url)
+        browser.close()
+
+
+class User:
+    """`requests` are the addresses that the browser asked for, and `trouble` is all that went wrong."""
+
+    def __init__(self, page, url):
+        self.page, self.url, self.trouble, self.requests = page, url, [], []
+        page.set_default_timeout(PATIENCE)
+        page.on("console", lambda message: self.trouble.append(message.text))
+        page.on("pageerror", lambda error: self.trouble.append(str(error)))
+        page.on("dialog", lambda dialog: (self.trouble.append("A dialog opened"), dialog.dismiss()))
+        page.on("request", lambda request: self.requests.append(request.url))
+
+    def visit(self, address):
+        self.page.goto(f"{self.url}/#{address}")
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name).last.click()
+
+    def follow(self, name):
+        self.page.get_by_role("link", name=name).first.click()
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True)
+
+    def sees(self, text):
+        expect(self.page.locator("main")).to_contain_text(text)
+
+    def settles(self):
+        expect(self.page.locator(".waiting, [aria-busy=true]")).to_have_count(0)
+
+    def arrives(self, heading):
+        expect(self.page.locator("h1")).to_contain_text(heading)
+        self.settles()
+
+    def check(self):
+        """Nothing went wrong or outside, users' text stayed text, and it is accessible and fits a phone."""
+        self.settles()
+        assert self.page.locator("main :is(b, i, script), main img:not(.brand img)").count() == 0
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(_AXE.read_text())
+        assert self.page.evaluate(_VIOLATIONS) == []
+        assert self.page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0
+        assert self.trouble == []
+        assert [one for one in self.requests if not one.removeprefix("blob:").startswith(self.url)] == []

@@ -1,0 +1,48 @@
+import type { ComponentChild } from "preact";
+import { useEffect, useErrorBoundary, useState } from "preact/hooks";
+import { answer, api, localProblem } from "./api/client";
+import { Loaded } from "./components/Loaded";
+import { Page } from "./components/Page";
+import { ProblemNote } from "./components/Notes";
+import { Shell } from "./components/Shell";
+import { useLoad } from "./hooks/useLoad";
+import { useAddress } from "./router";
+import { routeFor } from "./routes";
+import { SignIn } from "./screens/SignIn";
+import { KEY_CHANGED, Session, storedKey } from "./session";
+
+export function App() {
+  const [key, setKey] = useState(storedKey);
+  const [wasIn, setWasIn] = useState(false);
+  useEffect(() => {
+    const follow = () => setKey(storedKey());
+    addEventListener(KEY_CHANGED, follow);
+    return () => removeEventListener(KEY_CHANGED, follow);
+  }, []);
+  useEffect(() => void (key && setWasIn(true)), [key]);
+  return key ? <SignedIn key={key} onSignOut={() => setWasIn(false)} /> : <SignIn turnedAway={wasIn} />;
+}
+
+function SignedIn({ onSignOut }: { onSignOut: () => void }) {
+  const address = useAddress();
+  const session = useLoad(() => answer(api.GET("/v1/key")));
+  if (!session.value) return <main class="narrow">{<Loaded of={session}>{() => null}</Loaded>}</main>;
+  const { tab, screen } = routeFor(address, session.value.role === "write");
+  return (
+    <Session.Provider value={session.value}>
+      <Shell tab={tab} onSignOut={onSignOut}>
+        <Screen key={`${address.path}?${address.query}`}>{screen}</Screen>
+      </Shell>
+    </Session.Provider>
+  );
+}
+
+function Screen({ children }: { children: ComponentChild }) {
+  const [error] = useErrorBoundary(console.error);
+  if (!error) return <>{children}</>;
+  return (
+    <Page title="This screen can’t be shown">
+      <ProblemNote problem={localProblem("A fault in the workbench", `Nothing was lost. ${error}`)} />
+    </Page>
+  );
+}

@@ -1,0 +1,59 @@
+import type { ComponentChildren } from "preact";
+import { sentFiles } from "../api/upload";
+import { storeKey, useSession } from "../session";
+
+const TABS = {
+  cohorts: "Cohorts",
+  studies: "Studies",
+  patient: "Patient",
+  models: "Own models",
+  library: "Library",
+  jobs: "Jobs",
+};
+export type Tab = keyof typeof TABS;
+
+export const Brand = () => (
+  <span class="brand">
+    <img src="workbench/icon.svg" alt="" width={26} height={26} />
+    plurisk
+  </span>
+);
+
+export function Shell(props: { tab?: Tab; onSignOut: () => void; children: ComponentChildren }) {
+  const { workspace, role } = useSession();
+  function signOut() {
+    props.onSignOut();
+    sentFiles.clear();
+    storeKey(null);
+  }
+  return (
+    <>
+      <header class="top">
+        <button class="skip" onClick={() => document.querySelector("h1")?.focus()}>
+          Skip to the content
+        </button>
+        <Brand />
+        <nav aria-label="Main">
+          {Object.entries(TABS).map(([tab, label]) => (
+            <a href={`#/${tab}`} aria-current={tab === props.tab ? "page" : undefined}>
+              {label}
+            </a>
+          ))}
+        </nav>
+        <span class="who">
+          <span class="workspace">
+            {workspace}
+            {role === "read" && " · read only"}
+          </span>
+          <button class="link" onClick={signOut}>
+            Sign out
+          </button>
+        </span>
+      </header>
+      <main>{props.children}</main>
+      <footer>
+        plurisk is analysis software, not a certified medical device. <a href="docs">API docs</a>
+      </footer>
+    </>
+  );
+}

@@ -1,0 +1,14 @@
+import { render } from "preact";
+import { App } from "./App";
+import { takeKeyFromAddress } from "./session";
+import "./styles/base.css";
+import "./styles/shell.css";
+import "./styles/forms.css";
+import "./styles/parts.css";
+import "./styles/report.css";
+import "./styles/patient.css";
+import "./styles/print.css";
+
+takeKeyFromAddress();
+addEventListener("hashchange", takeKeyFromAddress);
+render(<App />, document.getElementById("app")!);

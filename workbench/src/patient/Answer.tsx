@@ -1,0 +1,125 @@
+/** One patient's prediction, and how sure it is. */
+import { Warnings } from "../components/Notes";
+import { number, percent, sentence } from "../format";
+import { Facts } from "../report/Report";
+import type { Prediction, Predictor } from "./predictor";
+
+interface Props {
+  predictor: Predictor;
+  prediction: Prediction;
+  threshold: number | null;
+}
+
+export function Answer({ predictor, prediction, threshold }: Props) {
+  const { scale, members, noSignal, explainedClass } = predictor;
+  const { value, probabilities, interval, low, high } = prediction;
+  const show = scale === "risk" ? percent : (amount: number) => number(amount, 3);
+  const figure =
+    typeof value === "number" ? value : explainedClass ? probabilities?.[explainedClass] : undefined;
+  const noun = explainedClass ? `probability of “${explainedClass}”` : scale === "risk" ? "risk" : "mean";
+  const range = members > 1 && low !== undefined && high !== undefined ? { low, high } : null;
+  const facts = [
+    probabilities && [
+      "Each class",
+      ...Object.entries(probabilities).map(([name, p]) => `${name}: ${percent(p)}`),
+    ],
+    interval && [
+      "95% interval",
+      `${show(interval.low)} to ${show(interval.high)}. The true ${noun} among patients with these values probably lies here.`,
+    ],
+    range && [
+      "Across models",
+      `${show(range.low)} to ${show(range.high)}: the lowest and highest ${explainedClass ? `${noun} ` : ""}of the ${members} ` +
+        "models that were kept. This is no confidence interval.",
+    ],
+    !noSignal &&
+      threshold !== null &&
+      figure !== undefined && [
+        "The decision",
+        ...decision(
+          figure,
+          threshold,
+          prediction,
+          members,
+          scale === "risk" ? `${number(100 * threshold)}%` : number(threshold),
+        ),
+      ],
+  ];
+  return (
+    <>
+      <Warnings
+        title="Read before relying on this"
+        notices={[...predictor.caveats, ...prediction.warnings]}
+      />
+      <p class={noSignal ? "figure void" : "figure"}>
+        <strong>{typeof value === "string" ? value : show(value)}</strong>{" "}
+        <span>
+          {scale === "points"
+            ? "Points, which rank patients but are no risk"
+            : sentence(`${typeof value === "string" ? "likeliest" : "predicted"} ${predictor.predicts}`)}
+        </span>
+      </p>
+      {scale === "risk" && figure !== undefined && !noSignal && (
+        <Ruler {...{ figure, interval, range, threshold }} />
+      )}
+      <Facts facts={facts.filter((fact) => Array.isArray(fact))} />
+    </>
+  );
+}
+
+function decision(
+  figure: number,
+  threshold: number,
+  prediction: Prediction,
+  members: number,
+  shown: string,
+): string[] {
+  const { interval, crosses_threshold } = prediction;
+  const side = figure >= threshold ? "at or above" : "below";
+  if (crosses_threshold) {
+    return [
+      `It depends on the model. Some of the ${members} put this patient at or above your threshold of ${shown}, and some below.`,
+    ];
+  }
+  const agreed =
+    members > 1
+      ? `It doesn’t depend on the choice among these models: ${members === 2 ? "both" : `all ${members}`} put this patient ${side} your threshold of ${shown}.`
+      : `The model puts this patient ${side} your threshold of ${shown}.`;
+  if (!interval) return [agreed, "There is no interval, so this doesn’t allow for chance."];
+  const unsure = interval.low < threshold && threshold <= interval.high;
+  return unsure
+    ? [agreed, "But the interval includes the threshold, so the truth may lie on its other side."]
+    : [agreed];
+}
+
+type Span = { low: number; high: number } | null | undefined;
+
+/** It repeats the sentences, so screen readers pass over it. */
+function Ruler(props: { figure: number; interval: Span; range: Span; threshold: number | null }) {
+  const { figure, interval, range, threshold } = props;
+  const highest = Math.max(figure, interval?.high ?? 0, range?.high ?? 0, threshold ?? 0);
+  const end = [0.1, 0.2, 0.4].find((limit) => 1.1 * highest < limit) ?? 1;
+  const at = (share: number) => `${(100 * share) / end}%`;
+  const bar = (kind: string, span: Span) =>
+    span && <span class={kind} style={{ left: at(span.low), width: at(span.high - span.low) }} />;
+  return (
+    <div class="ruler" aria-hidden="true">
+      <div class="track">
+        {bar("interval", interval)}
+        {bar("range", range)}
+        {threshold !== null && <span class="threshold" style={{ left: at(threshold) }} />}
+        <span class="point" style={{ left: at(figure) }} />
+      </div>
+      <div class="marks">
+        {[0, 1, 2, 3, 4].map((k) => (
+          <span>{number(25 * k * end)}%</span>
+        ))}
+      </div>
+      <p class="legend">
+        {interval && <span class="interval">95% interval</span>}
+        {range && <span class="range">Across models</span>}
+        {threshold !== null && <span class="threshold">Your threshold</span>}
+      </p>
+    </div>
+  );
+}

@@ -1,0 +1,56 @@
+/** A study, a set or a model, as something to ask about one patient. */
+import { answer, api, at, type Schemas } from "../api/client";
+import { prefixOf } from "../api/kinds";
+import { titleOf } from "../api/results";
+
+export type Row = Record<string, number | string | null>;
+export type Prediction = Schemas["Prediction"] & Partial<Schemas["SetPrediction"]>;
+export type Predictor = Awaited<ReturnType<typeof fetchPredictor>>;
+
+export async function fetchPredictor(id: string) {
+  const study = prefixOf(id) === "stu" ? await answer(api.GET("/v1/studies/{id}", at(id))) : undefined;
+  const setId = prefixOf(id) === "set" ? id : study?.rashomon_set_id;
+  const set = setId ? await answer(api.GET("/v1/rashomon-sets/{id}", at(setId))) : undefined;
+  const modelId = study?.consensus_model_id ?? set?.base_model_id ?? id;
+  const [model, { predicts, features }, findings] = await Promise.all([
+    answer(api.GET("/v1/models/{id}", at(modelId))),
+    answer(api.GET("/v1/models/{id}/features", at(modelId))),
+    study?.findings ??
+      answer(api.GET(set ? "/v1/rashomon-sets/{id}/findings" : "/v1/models/{id}/findings", at(id))).then(
+        (all) => all.items,
+      ),
+  ]);
+  return {
+    id,
+    modelId,
+    title: titleOf(study ?? set ?? model),
+    predicts,
+    features,
+    cohortId: model.dataset_id,
+    /** What a prediction's figures are. Among classes, they are one class's probability. */
+    scale: model.gives_points ? "points" : model.outcome.type === "continuous" ? "number" : "risk",
+    explainedClass: set?.profile.class == null ? undefined : String(set.profile.class),
+    members: set?.members.length ?? 1,
+    threshold: study?.threshold ?? null,
+    noSignal: findings.some(({ code }) => code === "no_signal"),
+    /** A study's predictions carry its verdict themselves. */
+    caveats: findings.filter(
+      ({ code, values }) => values?.warning || (!study && ["no_signal", "miscalibrated"].includes(code)),
+    ),
+  } as const;
+}
+
+export async function predict({ id }: Predictor, row: Row, threshold: number | null): Promise<Prediction> {
+  const path = prefixOf(id) === "stu" ? "/v1/studies/{id}/predictions" : "/v1/rashomon-sets/{id}/predictions";
+  const answered = await (prefixOf(id) === "mdl"
+    ? answer(api.POST("/v1/models/{id}/predictions", { ...at(id), body: { rows: [row] } }))
+    : answer(api.POST(path, { ...at(id), body: { rows: [row], threshold } })));
+  return (answered as { predictions: Prediction[] }).predictions[0]!;
+}
+
+export function explain({ id, modelId, explainedClass }: Predictor, row: Row) {
+  const body = { rows: [row], class: explainedClass };
+  return prefixOf(id) === "stu"
+    ? answer(api.POST("/v1/studies/{id}/explanations", { ...at(id), body }))
+    : answer(api.POST("/v1/models/{id}/explanations", { ...at(modelId), body }));
+}

@@ -1,0 +1,44 @@
+/** What the service says of a study before it starts. */
+import type { Schemas } from "../api/client";
+import { ProblemNote, Warnings, type Follow } from "../components/Notes";
+import { counted, whole } from "../format";
+
+const LEAKS = ["possible_leak", "follow_up_as_feature"];
+const LEFT_OUT = ["identifier", "unusable_column", "constant_column"];
+
+type Check = Schemas["StudyCheck"];
+
+const among = (check: Check | undefined, codes: string[]) =>
+  check?.cohort?.warnings.filter((notice) => codes.includes(notice.code)) ?? [];
+
+export const leakingColumns = (check?: Check) =>
+  among(check, LEAKS).flatMap((notice) => notice.columns ?? []);
+
+export function StudyCheck({ check, follow }: { check: Check; follow: Follow }) {
+  if (!check.cohort) return <ProblemNote problem={check.refusal} follow={follow} />;
+  const { predicts, question, rows_used, events, screened, warnings } = check.cohort;
+  const leaks = among(check, LEAKS);
+  return (
+    <>
+      <p class="summary" role="status">
+        It will predict <strong>the {predicts}</strong> from{" "}
+        {counted(question.features?.length ?? 0, "feature")}, in {counted(rows_used, "row")}
+        {events !== null && `, ${whole(events)} of them with the event`}.
+      </p>
+      <Warnings title="These may give the outcome away" notices={leaks} follow={follow} />
+      <Warnings
+        title="Worth knowing first"
+        notices={warnings.filter(({ code }) => ![...LEAKS, ...LEFT_OUT].includes(code))}
+        follow={follow}
+      />
+      <Warnings title="Left out" tone="plain" notices={among(check, LEFT_OUT)} follow={follow} />
+      {!leaks.length && (
+        <p class="hint">
+          {screened
+            ? "No single column was found to give the outcome away. Only you can tell whether each is known in time."
+            : "This cohort is too large to look for leaks beforehand. The study itself will look."}
+        </p>
+      )}
+    </>
+  );
+}

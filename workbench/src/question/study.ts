@@ -1,0 +1,71 @@
+/** A study while it is being asked for. Its fields are the API's, so a remedy can be merged into it. */
+import type { Schemas } from "../api/client";
+import { namesOf, type Cohort, type Column } from "../cohort/columns";
+import { typedThreshold } from "../format";
+import { NO_OUTCOME, outcomeColumn, settled, type OutcomeDraft } from "./outcome";
+
+type Request = Schemas["StudyRequest"];
+
+export interface StudyDraft extends Pick<Request, "patient_id" | "validation_dataset_id"> {
+  outcome: OutcomeDraft;
+  exclude: string[];
+  categorical: string[];
+  titles: Record<string, string>;
+  units: Record<string, string>;
+  name: string;
+  typedThreshold: string;
+  /** Columns that look like identifiers, and are wanted as features all the same. */
+  insisted: string[];
+}
+
+export const NEW_STUDY: StudyDraft = {
+  outcome: NO_OUTCOME,
+  exclude: [],
+  categorical: [],
+  titles: {},
+  units: {},
+  name: "",
+  typedThreshold: "",
+  insisted: [],
+};
+
+/** A column may be called `constructor`. */
+export const wordsFor = (words: Record<string, string>, name: string) =>
+  Object.hasOwn(words, name) ? words[name]! : "";
+
+export const canBeFeature = (column: Column) =>
+  column.distinct + Math.sign(column.missing) > 1 &&
+  (column.type === "numeric" || column.type === "categorical");
+
+/** Those that have no other part. */
+export function candidates(cohort: Cohort, { outcome, patient_id }: StudyDraft): Column[] {
+  const taken = [outcomeColumn(outcome), outcome.time, outcome.start, patient_id];
+  return cohort.columns.filter((column) => !taken.includes(column.name));
+}
+
+export const isUsed = (column: Column, draft: StudyDraft) =>
+  canBeFeature(column) &&
+  !draft.exclude.includes(column.name) &&
+  (!column.identifier || draft.insisted.includes(column.name));
+
+/** Null until all has been said. */
+export function requestOf(cohort: Cohort, draft: StudyDraft): Request | null {
+  const { insisted, name: _name, typedThreshold: typed, ...asked } = draft;
+  const outcome = settled(draft.outcome, cohort.columns);
+  const threshold = typedThreshold(typed, outcome?.type !== "continuous");
+  const used = namesOf(candidates(cohort, draft).filter((column) => isUsed(column, draft)));
+  if (!outcome || !used.length || threshold instanceof Error) return null;
+  const filled = (words: Record<string, string>) =>
+    Object.fromEntries(Object.entries(words).filter(([, text]) => text.trim()));
+  return {
+    ...asked,
+    dataset_id: cohort.id,
+    outcome,
+    threshold,
+    // Left to itself, the service says which columns it leaves out, and why.
+    features: insisted.some((name) => used.includes(name)) ? used : undefined,
+    categorical: draft.categorical.filter((name) => used.includes(name)),
+    titles: filled(draft.titles),
+    units: filled(draft.units),
+  };
+}

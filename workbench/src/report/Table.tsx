@@ -1,0 +1,45 @@
+import type { Schemas } from "../api/client";
+import { whole } from "../format";
+import { Caption, SaveCsv } from "./Figure";
+
+export function Table({ table }: { table: Schemas["TableDocument"] }) {
+  const { title, columns, rows, row_count } = table;
+  const headed = [...columns.entries()].filter(([, column]) => !column.remark);
+  return (
+    <figure>
+      <Caption {...table}>
+        <SaveCsv {...table} />
+      </Caption>
+      <div class="scroll" tabIndex={0} role="group" aria-label={title}>
+        <table>
+          <thead>
+            <tr>
+              {headed.map(([, column]) => (
+                <th scope="col" class={column.numeric ? "number" : ""}>
+                  {column.title}
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {rows.map((row) => (
+              <tr>
+                {headed.map(([k, column]) => (
+                  <td class={column.numeric ? "number" : ""}>
+                    {row[k]}
+                    {columns[k + 1]?.remark && <small>{row[k + 1]}</small>}
+                  </td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+      {row_count > rows.length && (
+        <p class="hint">
+          Only the first {rows.length} of {whole(row_count)} rows are shown. The CSV file has them all.
+        </p>
+      )}
+    </figure>
+  );
+}

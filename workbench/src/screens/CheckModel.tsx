@@ -1,0 +1,140 @@
+import { useState } from "preact/hooks";
+import { answer, api, localProblem, Refused, type Schemas } from "../api/client";
+import { namesOf, type Cohort } from "../cohort/columns";
+import { WithCohort } from "../cohort/WithCohort";
+import { asOptions, RadioField, SelectField, TextField } from "../components/Fields";
+import { FileButton } from "../components/FileButton";
+import { Form, Step, watch } from "../components/Form";
+import { Page } from "../components/Page";
+import { asName, number } from "../format";
+import { useDraft } from "../hooks/useDraft";
+import { EquationFields, equationOf, NO_EQUATION } from "../question/EquationFields";
+import { NO_OUTCOME, outcomeColumn, settled } from "../question/outcome";
+import { OutcomeFields } from "../question/OutcomeFields";
+import { canBeFeature } from "../question/study";
+
+type Model = Schemas["AnyModelRequest"]["model"];
+
+const SOURCES = [
+  ["score", "A score that is already in the file", "Such as a vendor’s prediction for each patient"],
+  ["equation", "An equation that I type in", "A published logistic, linear or Cox regression"],
+  ["file", "An equation in a JSON file", "For splines, logarithms and interactions"],
+] as const;
+
+const SCALES = [
+  ["probability", "A risk from 0 to 1"],
+  ["percent", "A risk from 0 to 100%"],
+  ["log_odds", "Log odds"],
+  ["points", "Points", "They rank patients, but are no risks until recalibrated"],
+] as const;
+
+export function CheckModel({ cohortId }: { cohortId: string | null }) {
+  return (
+    <Page
+      title="Check your own model"
+      above={<a href="#/models">Own models</a>}
+      lead="Nothing is fitted: its predictions are set against what happened. Afterwards you can check it over time and recalibrate it."
+    >
+      <WithCohort address="#/models/new" id={cohortId}>
+        {(cohort) => <Question cohort={cohort} />}
+      </WithCohort>
+    </Page>
+  );
+}
+
+async function equationIn(file: File): Promise<Model> {
+  try {
+    return { ...JSON.parse(await file.text()), family: "equation" };
+  } catch {
+    throw new Refused(localProblem("The file can’t be read", `“${file.name}” doesn’t hold JSON.`));
+  }
+}
+
+function Question({ cohort }: { cohort: Cohort }) {
+  const [draft, change] = useDraft({
+    outcome: NO_OUTCOME,
+    source: "score" as (typeof SOURCES)[number][0],
+    column: "",
+    scale: "" as (typeof SCALES)[number][0] | "",
+    equation: NO_EQUATION,
+    name: "",
+  });
+  const [file, setFile] = useState<File>();
+  const { source, column } = draft;
+  const outcome = settled(draft.outcome, cohort.columns);
+  const taken = [outcomeColumn(draft.outcome), draft.outcome.time];
+  const inputs = cohort.columns.filter((one) => canBeFeature(one) && !taken.includes(one.name));
+  const spread = inputs.find((one) => one.name === column)?.numbers;
+  const scale = draft.outcome.type === "continuous" ? "value" : draft.scale;
+  const given: Model | File | null | undefined = {
+    score: column && scale ? ({ family: "score", column, scale } as const) : null,
+    equation: equationOf(draft.equation, draft.outcome.type),
+    file,
+  }[source];
+  const name = asName(
+    draft.name.trim() || `${source === "score" ? column || "Score" : "Equation"} in ${cohort.name}`,
+  );
+  async function submit() {
+    const model = given instanceof File ? await equationIn(given) : given!;
+    watch(
+      await answer(
+        api.POST("/v1/models", { body: { dataset_id: cohort.id, outcome: outcome!, model, name } }),
+      ),
+    );
+  }
+  return (
+    <Form button="Check it" ready={Boolean(outcome && given)} onSubmit={submit}>
+      <Step title="What does it predict?">
+        <OutcomeFields
+          columns={cohort.columns}
+          draft={draft.outcome}
+          onChange={(chosen) => change({ outcome: chosen })}
+        />
+      </Step>
+      <Step title="Which model?">
+        <RadioField
+          label="It is"
+          value={source}
+          options={SOURCES}
+          onChange={(chosen) => change({ source: chosen })}
+        />
+        {source === "score" && (
+          <SelectField
+            label="The column that holds the score"
+            hint={spread && `From ${number(spread.lowest)} to ${number(spread.highest)}`}
+            value={column}
+            options={asOptions(namesOf(inputs.filter((one) => one.type === "numeric")))}
+            onChange={(chosen) => change({ column: chosen })}
+          />
+        )}
+        {source === "score" && scale !== "value" && (
+          <RadioField
+            label="Its numbers are"
+            value={draft.scale}
+            options={SCALES}
+            onChange={(chosen) => change({ scale: chosen })}
+          />
+        )}
+        {source === "equation" && (
+          <EquationFields
+            columns={inputs}
+            type={draft.outcome.type}
+            draft={draft.equation}
+            onChange={(equation) => change({ equation })}
+          />
+        )}
+        {source === "file" && (
+          <p class="buttons">
+            <FileButton onFile={setFile}>Choose the file</FileButton> <span role="status">{file?.name}</span>
+          </p>
+        )}
+        <TextField
+          label="Its name (optional)"
+          hint={`It will be “${name}”.`}
+          value={draft.name}
+          onChange={(text) => change({ name: text })}
+        />
+      </Step>
+    </Form>
+  );
+}

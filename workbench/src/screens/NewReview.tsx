@@ -1,0 +1,73 @@
+import { answer, api, at, type Schemas } from "../api/client";
+import { SelectField } from "../components/Fields";
+import { Form, watch } from "../components/Form";
+import { Some } from "../components/Some";
+import { useDraft } from "../hooks/useDraft";
+import { FollowUpPage } from "../library/FollowUpPage";
+
+export const SHAPES = {
+  increasing: "should never fall as it rises",
+  decreasing: "should never rise as it rises",
+  flat: "should stay level",
+  unused: "should not depend on it",
+};
+
+async function fetchStudy(id: string) {
+  const study = await answer(api.GET("/v1/studies/{id}", at(id)));
+  const { features } = await answer(api.GET("/v1/models/{id}/features", at(study.consensus_model_id)));
+  return { ...study, features: features.sort((a, b) => Number(b.leading) - Number(a.leading)) };
+}
+
+export function NewReview({ id }: { id: string }) {
+  const [{ expectations }, change] = useDraft({ expectations: [] as Schemas["Expectation"][] });
+  const expect = (feature: string, shape: keyof typeof SHAPES | "") =>
+    change({
+      expectations: [
+        ...expectations.filter((one) => one.feature !== feature),
+        ...(shape ? [{ feature, shape }] : []),
+      ],
+    });
+  return (
+    <FollowUpPage
+      title="Review"
+      lead="Say what you know of any of these features. plurisk then shows which of the study’s models go against it, and where."
+      fetch={() => fetchStudy(id)}
+    >
+      {(study, name) => (
+        <Form
+          button="Review the models"
+          ready={expectations.length > 0}
+          onSubmit={async () =>
+            watch(
+              await answer(
+                api.POST("/v1/rashomon-sets/{id}/reviews", {
+                  ...at(study.rashomon_set_id),
+                  body: { name, expectations },
+                }),
+              ),
+            )
+          }
+        >
+          <Some of={study.features} first={24}>
+            {(shown) => (
+              <div class="fields wide">
+                {shown.map(({ name, title, levels }) => (
+                  <SelectField
+                    label={title ?? name}
+                    none="No opinion"
+                    value={expectations.find((one) => one.feature === name)?.shape ?? ""}
+                    options={(levels
+                      ? (["unused"] as const)
+                      : (["increasing", "decreasing", "unused"] as const)
+                    ).map((shape) => [shape, `The prediction ${SHAPES[shape]}`] as const)}
+                    onChange={(shape) => expect(name, shape)}
+                  />
+                ))}
+              </div>
+            )}
+          </Some>
+        </Form>
+      )}
+    </FollowUpPage>
+  );
+}

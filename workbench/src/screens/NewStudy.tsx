@@ -1,0 +1,137 @@
+import { answer, api } from "../api/client";
+import { patched } from "../api/remedies";
+import { CohortField } from "../cohort/CohortField";
+import { namesOf, type Cohort } from "../cohort/columns";
+import { useRemedies } from "../cohort/useUpload";
+import { WithCohort } from "../cohort/WithCohort";
+import { asOptions, SelectField, TextField } from "../components/Fields";
+import { Form, Step, watch } from "../components/Form";
+import { Loaded } from "../components/Loaded";
+import type { Follow } from "../components/Notes";
+import { Page } from "../components/Page";
+import { asName } from "../format";
+import { useDraft } from "../hooks/useDraft";
+import { useLoad } from "../hooks/useLoad";
+import { FeatureFields } from "../question/FeatureFields";
+import { outcomeColumn, settled } from "../question/outcome";
+import { OutcomeFields } from "../question/OutcomeFields";
+import { NEW_STUDY, requestOf, wordsFor } from "../question/study";
+import { leakingColumns, StudyCheck } from "../question/StudyCheck";
+import { ThresholdField } from "../question/ThresholdField";
+
+export function NewStudy({ cohortId }: { cohortId: string | null }) {
+  return (
+    <Page title="New study" above={<a href="#/studies">Studies</a>}>
+      <WithCohort address="#/studies/new" id={cohortId}>
+        {(cohort) => <Question cohort={cohort} />}
+      </WithCohort>
+    </Page>
+  );
+}
+
+function Question({ cohort }: { cohort: Cohort }) {
+  const [draft, change] = useDraft(NEW_STUDY);
+  const request = requestOf(cohort, draft);
+  const check = useLoad(
+    async () => request && answer(api.POST("/v1/study-checks", { body: request })),
+    JSON.stringify(request),
+    400,
+  );
+  const rereading = useRemedies(
+    cohort.job_id,
+    { ...cohort.provenance.request, name: cohort.name },
+    cohort.id,
+  );
+  const follow: Follow = (remedy) =>
+    remedy.request === "upload" ? (
+      rereading.follow(remedy)
+    ) : (
+      <button type="button" onClick={() => change(patched(draft, remedy.options))}>
+        {remedy.label}
+      </button>
+    );
+  const column = outcomeColumn(draft.outcome);
+  const title = wordsFor(draft.titles, column);
+  const name = asName(draft.name.trim() || `${title.trim() || column} in ${cohort.name}`);
+  const leaking = leakingColumns(check.value ?? undefined);
+  const lacking = settled(draft.outcome, cohort.columns)
+    ? "Tick at least one column in step 3, and mend any field that is marked."
+    : "Finish step 2 first.";
+  return (
+    <Form
+      button={leaking.length ? "Start the study anyway" : "Start the study"}
+      ready={Boolean(check.value?.cohort)}
+      follow={follow}
+      onSubmit={async () => watch(await answer(api.POST("/v1/studies", { body: { ...request!, name } })))}
+    >
+      <Step title="What do you want to predict?">
+        <OutcomeFields
+          columns={cohort.columns}
+          draft={draft.outcome}
+          onChange={(outcome) => change({ outcome })}
+        />
+        {column && (
+          <TextField
+            label="In words (optional)"
+            hint="Such as “death in hospital”. The findings will call it that."
+            maxLength={100}
+            value={title}
+            onChange={(words) => change({ titles: { ...draft.titles, [column]: words } })}
+          />
+        )}
+      </Step>
+      {column && (
+        <>
+          <Step
+            title="From what?"
+            about="Untick whatever isn’t yet known at the moment when you would want the prediction."
+          >
+            <FeatureFields {...{ cohort, draft, change, leaking }} />
+          </Step>
+          <Step title="How would it be used?" about="All of this is optional.">
+            <div class="fields wide">
+              <ThresholdField
+                value={draft.typedThreshold}
+                isRisk={draft.outcome.type !== "continuous"}
+                hint="The study then says whether acting on the model would help."
+                onChange={(typedThreshold) => change({ typedThreshold })}
+              />
+              <CohortField
+                label="A second cohort"
+                hint="Other patients, with the same columns, to test the finished model on."
+                none="None"
+                except={cohort.id}
+                value={draft.validation_dataset_id ?? ""}
+                onChange={(id) => change({ validation_dataset_id: id || null })}
+              />
+              <SelectField
+                label="The column that identifies the patient"
+                hint="Needed if a patient can have several rows."
+                none="None: each row is another patient"
+                options={asOptions(namesOf(cohort.columns).filter((one) => one !== column))}
+                value={draft.patient_id ?? ""}
+                onChange={(chosen) => change({ patient_id: chosen || null })}
+              />
+              <TextField
+                label="The study’s name"
+                hint={`It will be “${name}”.`}
+                value={draft.name}
+                onChange={(name) => change({ name })}
+              />
+            </div>
+          </Step>
+          <Step title="Before it starts">
+            {request ? (
+              <Loaded of={check} waiting="Looking for leaks and identifiers…">
+                {(value) => value && <StudyCheck check={value} follow={follow} />}
+              </Loaded>
+            ) : (
+              <p>{lacking}</p>
+            )}
+            {rereading.status}
+          </Step>
+        </>
+      )}
+    </Form>
+  );
+}

@@ -1,0 +1,144 @@
+import { answer, api, at, type Schemas } from "../api/client";
+import { prefixOf } from "../api/kinds";
+import { CohortField } from "../cohort/CohortField";
+import { namesOf } from "../cohort/columns";
+import { asOptions, SelectField, TextField } from "../components/Fields";
+import { Form, watch } from "../components/Form";
+import { Loaded } from "../components/Loaded";
+import { faultOf, typedNumber, typedThreshold } from "../format";
+import { useDraft } from "../hooks/useDraft";
+import { useLoad } from "../hooks/useLoad";
+import { FollowUpPage } from "../library/FollowUpPage";
+import { ThresholdField } from "../question/ThresholdField";
+
+type Source = Schemas["Study"] | Schemas["ModelSummary"];
+
+const PERIODS = [
+  ["month", "Each month"],
+  ["quarter", "Each quarter"],
+  ["year", "Each year"],
+] as const;
+
+/** Of a study or a model, on another cohort or over time. */
+export function NewValidation({ id, overTime }: { id: string; overTime: boolean }) {
+  const fetch = (): Promise<Source> =>
+    prefixOf(id) === "stu"
+      ? answer(api.GET("/v1/studies/{id}", at(id)))
+      : answer(api.GET("/v1/models/{id}", at(id)));
+  return (
+    <FollowUpPage
+      title={overTime ? "Check over time" : "Validation"}
+      lead={
+        overTime
+          ? "plurisk judges the predictions in each period, and tests whether later periods differ from earlier ones."
+          : "plurisk judges the predictions on other patients. Their file needs the same features and outcome."
+      }
+      fetch={fetch}
+    >
+      {(source, name) => <Settings {...{ source, name, overTime }} />}
+    </FollowUpPage>
+  );
+}
+
+function Settings({ source, name, overTime }: { source: Source; name: string; overTime: boolean }) {
+  const [draft, change] = useDraft({
+    cohortId: overTime ? source.dataset_id : "",
+    date: "",
+    period: "quarter" as (typeof PERIODS)[number][0],
+    delay: "",
+    group: "",
+    threshold: "",
+  });
+  const { cohortId } = draft;
+  const cohort = useLoad(
+    async () => (cohortId ? answer(api.GET("/v1/datasets/{id}", at(cohortId))) : null),
+    cohortId,
+  );
+  const isRisk = source.outcome.type !== "continuous";
+  const [typed, delay] = [typedThreshold(draft.threshold, isRisk), typedNumber(draft.delay)];
+  const isStudy = "verdict" in source;
+  async function submit() {
+    if (typed instanceof Error || delay instanceof Error) return;
+    const threshold = typed ?? (isStudy ? source.threshold : null);
+    const body = {
+      name,
+      model_ids: isStudy ? [source.consensus_model_id, source.benchmark_model_id] : [source.id],
+      dataset_id: cohortId === source.dataset_id ? null : cohortId,
+      thresholds: threshold === null ? null : [threshold],
+      subgroups: draft.group ? [draft.group] : [],
+      over_time: draft.date ? { column: draft.date, period: draft.period, delay_days: delay ?? 0 } : null,
+    };
+    watch(await answer(api.POST("/v1/evaluations", { body })));
+  }
+  const ready = Boolean(cohort.value && (draft.date || !overTime) && !faultOf(typed) && !faultOf(delay));
+  return (
+    <Form button="Check it" ready={ready} onSubmit={submit}>
+      <CohortField
+        label="On which patients?"
+        except={overTime ? undefined : source.dataset_id}
+        value={cohortId}
+        onChange={(id) => change({ cohortId: id, date: "", group: "" })}
+      />
+      <Loaded of={cohort}>
+        {(value) =>
+          value && (
+            <div class="fields wide">
+              <SelectField
+                label={overTime ? "The date of each prediction" : "Also over time, by this date (optional)"}
+                hint="Such as the date of admission. A column of years will do."
+                none={overTime ? undefined : "No"}
+                value={draft.date}
+                options={asOptions(
+                  ["date", "numeric"].flatMap((type) =>
+                    namesOf(value.columns.filter((one) => one.type === type)),
+                  ),
+                )}
+                onChange={(date) =>
+                  change({
+                    date,
+                    period:
+                      value.columns.find((one) => one.name === date)?.type === "date" ? "quarter" : "year",
+                  })
+                }
+              />
+              {draft.date && (
+                <SelectField
+                  label="Judge"
+                  value={draft.period}
+                  options={PERIODS}
+                  onChange={(period) => change({ period })}
+                />
+              )}
+              {draft.date && source.outcome.type !== "time_to_event" && (
+                <TextField
+                  label="The outcome is known after (optional)"
+                  hint="30 for death within 30 days. Newer patients then aren’t judged."
+                  numeric
+                  unit="days"
+                  value={draft.delay}
+                  fault={faultOf(delay)}
+                  onChange={(text) => change({ delay: text })}
+                />
+              )}
+              <SelectField
+                label="Also by subgroup (optional)"
+                none="No"
+                value={draft.group}
+                options={asOptions(
+                  namesOf(value.columns.filter((one) => one.distinct > 1 && one.distinct <= 12)),
+                )}
+                onChange={(group) => change({ group })}
+              />
+              <ThresholdField
+                value={draft.threshold}
+                isRisk={isRisk}
+                hint={isStudy && source.threshold !== null ? "If empty, the study’s own." : "Optional."}
+                onChange={(threshold) => change({ threshold })}
+              />
+            </div>
+          )
+        }
+      </Loaded>
+    </Form>
+  );
+}

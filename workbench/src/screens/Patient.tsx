@@ -1,0 +1,167 @@
+/** What is typed here lives in this component's state alone: not in the address, the history or any storage. */
+import type { ComponentChild } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { answer, api } from "../api/client";
+import { addressOf } from "../api/kinds";
+import { TextField } from "../components/Fields";
+import { Form } from "../components/Form";
+import { Loaded } from "../components/Loaded";
+import { ProblemNote } from "../components/Notes";
+import { Page } from "../components/Page";
+import { counted, faultOf, listed, matches, number, typedThreshold, whole } from "../format";
+import { useAction } from "../hooks/useAction";
+import { useLoad } from "../hooks/useLoad";
+import { Answer } from "../patient/Answer";
+import { Drivers } from "../patient/Drivers";
+import { cellOf, FeatureInput, type Feature } from "../patient/FeatureInput";
+import { fetchPredictor, predict, type Prediction, type Predictor, type Row } from "../patient/predictor";
+import { ThresholdField } from "../question/ThresholdField";
+
+const MOST_SHOWN_AT_ONCE = 16;
+
+export function Patient({ id }: { id: string }) {
+  return (
+    <Loaded of={useLoad(() => fetchPredictor(id))}>
+      {(predictor) => (
+        <Page
+          title="Predict for a patient"
+          above={<a href={addressOf(id)}>{predictor.title}</a>}
+          lead={`The ${predictor.predicts}. Leave empty what isn’t known. Nothing that you type is stored.`}
+        >
+          <Consultation predictor={predictor} />
+        </Page>
+      )}
+    </Loaded>
+  );
+}
+
+function Consultation({ predictor }: { predictor: Predictor }) {
+  const { features, scale } = predictor;
+  const [values, setValues] = useState(new Map<string, string>());
+  const [typed, setTyped] = useState(
+    predictor.threshold === null ? "" : number(predictor.threshold * (scale === "risk" ? 100 : 1), 10),
+  );
+  const [answered, setAnswered] = useState<{ asked: string; prediction: Prediction }>();
+  const [borrowed, setBorrowed] = useState(0);
+  const borrowing = useAction();
+
+  const cells = features.map((feature) => [feature.name, cellOf(feature, values.get(feature.name))] as const);
+  const faulty = features
+    .filter((_, k) => faultOf(cells[k]![1]))
+    .map((feature) => `“${feature.title ?? feature.name}”`);
+  const known = cells.filter(([, cell]) => cell !== null).length;
+  const row = Object.fromEntries(cells) as Row;
+  const threshold = typedThreshold(typed, scale === "risk");
+  const asked = JSON.stringify([row, threshold]);
+  const ready = known > 0 && !faulty.length && !(threshold instanceof Error);
+
+  async function borrow() {
+    const params = { path: { id: predictor.cohortId }, query: { limit: 1, cursor: String(borrowed) } };
+    const { items, next_cursor } = await answer(api.GET("/v1/datasets/{id}/rows", { params }));
+    setValues(new Map(Object.entries(items[0]!).map(([name, cell]) => [name, String(cell ?? "")])));
+    setBorrowed(Number(next_cursor));
+  }
+  const inputs = (some: Feature[]) => (
+    <div class="fields">
+      {some.map((feature) => (
+        <FeatureInput
+          key={feature.name}
+          feature={feature}
+          value={values.get(feature.name) ?? ""}
+          onChange={(text) => setValues((before) => new Map(before).set(feature.name, text))}
+        />
+      ))}
+    </div>
+  );
+  return (
+    <div class="consultation">
+      <section class="card patient-form">
+        <h2>The patient</h2>
+        <Form
+          button="Predict"
+          ready={ready}
+          onSubmit={async () =>
+            setAnswered({ asked, prediction: await predict(predictor, row, threshold as number | null) })
+          }
+        >
+          {features.length > MOST_SHOWN_AT_ONCE ? (
+            <ManyFeatures features={features} inputs={inputs} />
+          ) : (
+            inputs(features)
+          )}
+          {scale !== "points" && (
+            <ThresholdField value={typed} isRisk={scale === "risk"} hint="Optional." onChange={setTyped} />
+          )}
+          <p class={faulty.length ? "hint fault" : "hint"}>
+            {faulty.length
+              ? `Mend ${listed(faulty)} first.`
+              : `${whole(known)} of ${counted(features.length, "value")} given.`}{" "}
+            <button type="button" class="link" onClick={() => borrowing.run(borrow)}>
+              Try a patient from the cohort
+            </button>{" "}
+            <button type="button" class="link" onClick={() => (setValues(new Map()), setAnswered(undefined))}>
+              Clear
+            </button>
+          </p>
+          <ProblemNote problem={borrowing.problem} />
+        </Form>
+      </section>
+      {ready && answered?.asked === asked ? (
+        <Outcome key={asked} {...{ predictor, row }} prediction={answered.prediction} threshold={threshold} />
+      ) : (
+        <p class="empty" role="status">
+          {answered ? "The values have changed. Press Predict again." : "The prediction will show here."}
+        </p>
+      )}
+    </div>
+  );
+}
+
+function ManyFeatures({
+  features,
+  inputs,
+}: {
+  features: Feature[];
+  inputs: (some: Feature[]) => ComponentChild;
+}) {
+  const [sought, setSought] = useState("");
+  const leading = features.filter((feature) => feature.leading);
+  const others = features.filter((feature) => !feature.leading);
+  return (
+    <>
+      {leading.length > 0 && (
+        <p class="about">The model leans most on these. It uses the others too, so give all that you know.</p>
+      )}
+      {inputs(leading)}
+      <details open={!leading.length}>
+        <summary>{counted(others.length, "other value")}</summary>
+        <TextField label="Find one" value={sought} onChange={setSought} />
+        {inputs(others.filter(({ name, title }) => matches(`${name} ${title ?? ""}`, sought)))}
+      </details>
+    </>
+  );
+}
+
+function Outcome(props: {
+  predictor: Predictor;
+  row: Row;
+  prediction: Prediction;
+  threshold: number | null;
+}) {
+  const heading = useRef<HTMLHeadingElement>(null);
+  useLayoutEffect(() => {
+    heading.current!.focus({ preventScroll: true });
+    heading.current!.parentElement!.scrollIntoView({ block: "nearest" });
+  }, []);
+  return (
+    <>
+      <section class="card answer">
+        <h2 ref={heading} tabIndex={-1}>
+          The prediction
+        </h2>
+        <Answer {...props} />
+      </section>
+      {props.predictor.scale !== "points" && <Drivers {...props} />}
+    </>
+  );
+}

@@ -1,0 +1,70 @@
+import { answer, api, at, type Schemas } from "../api/client";
+import { addressOf } from "../api/kinds";
+import { Some } from "../components/Some";
+import { counted, number } from "../format";
+import { ResultPage } from "../library/ResultPage";
+import { Facts } from "../report/Report";
+import { SHAPES } from "./NewReview";
+
+async function fetchReview(id: string) {
+  const review = await answer(api.GET("/v1/reviews/{id}", at(id)));
+  const { members } = await answer(api.GET("/v1/rashomon-sets/{id}", at(review.rashomon_set_id)));
+  return { ...review, ranking: members.map((member) => member.model_id) };
+}
+
+function departure(
+  { feature, shape, start, end, size, support }: Schemas["Violation"],
+  scale: string,
+): string {
+  const point = (value: number | string) => (typeof value === "string" ? `“${value}”` : number(value));
+  const verb = shape === "increasing" ? "falls" : shape === "decreasing" ? "rises" : "differs";
+  const amount = scale === "outcome" ? number(size, 2) : `${number(100 * size, 2)} percentage points`;
+  return `As “${feature}” goes from ${point(start)} to ${point(end)}, the average prediction ${verb} by ${amount}. That takes in ${counted(support, "row")}.`;
+}
+
+export function Review({ id }: { id: string }) {
+  return (
+    <ResultPage fetch={() => fetchReview(id)}>
+      {({ members, ranking, scale, provenance }) => {
+        const conforming = members.filter((member) => member.conforms).length;
+        const expected = provenance.request.expectations as Schemas["Expectation"][];
+        return (
+          <>
+            <section class={`verdict ${conforming ? "good" : "doubt"}`}>
+              <h2>
+                {conforming || "None"} of {counted(members.length, "model")}{" "}
+                {conforming > 1 ? "meet" : "meets"} all that you expect
+              </h2>
+              <p>
+                This is about each model’s average curve. It doesn’t show that an expectation is true or
+                false.
+              </p>
+              <Facts
+                facts={expected.map(({ feature, shape, start, end }) => [
+                  feature,
+                  `The prediction ${SHAPES[shape]}${start == null ? "" : `, from ${number(start)}`}${end == null ? "" : `, up to ${number(end)}`}`,
+                ])}
+              />
+            </section>
+            <h2>The models, closest first</h2>
+            <ul class="rows card">
+              {members.map(({ model_id, conforms, violations }) => (
+                <li>
+                  <div>
+                    <a href={addressOf(model_id)}>Model {ranking.indexOf(model_id) + 1}</a>{" "}
+                    <span class={conforms ? "chip good" : "chip doubt"}>
+                      {conforms ? "As expected" : "Departs"}
+                    </span>
+                    <Some of={violations} first={3}>
+                      {(shown) => shown.map((one) => <p>{departure(one, scale)}</p>)}
+                    </Some>
+                  </div>
+                </li>
+              ))}
+            </ul>
+          </>
+        );
+      }}
+    </ResultPage>
+  );
+}
