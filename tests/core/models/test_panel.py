@@ -25,5 +25,5 @@ def test_a_panel_gives_each_function_its_own_answer_for_few_rows_or_many(kind):
     matrix[np.random.default_rng(0).random(matrix.shape) < 0.2] = np.nan
     alone = np.array([np.concatenate([one.predict(row[None]) for row in matrix]) for one in own])
     expected = np.concatenate([alone[:5].mean(axis=0, keepdims=True), alone])
-    for rows in (1, 16, 300):
+    for rows in (1, 63, 300):
         np.testing.assert_allclose(panel.predict(matrix[:rows]), expected[:, :rows], rtol=1e-9, atol=1e-12)

@@ -1,6 +1,6 @@
 """Many pipelines merged into a few wide ones, so that one patient costs a few calls and not a few for each.
 
-Their encoders are set side by side as one. Trees are joined end to end. Regressions and networks of one depth
+Their encoders are set side by side as one. Trees descend together. Regressions and networks of one depth
 and activation become a single network, whose layers are block diagonal. Anything else is run on its own.
 """
 
@@ -19,8 +19,8 @@ from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.activations import Splines
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.models.predictors.network import Network
-from plurisk.core.models.predictors.tree_kernels import leaf_sums
-from plurisk.core.models.predictors.trees import Trees, as_single
+from plurisk.core.models.predictors.tree_levels import TreeLevels
+from plurisk.core.models.predictors.trees import Trees
 from plurisk.core.values import Floats, Ints
 
 # From the joined encoder's columns to some pipelines' scores, (pipelines, rows, K).
@@ -103,18 +103,7 @@ def _side_by_side(encoders: Sequence[Encoder]) -> Encoder:
 
 
 def _joined_trees(models: Sequence[Trees], starts: Ints) -> _Scorer:
-    """Model m's inputs begin at the column `starts[m]`."""
-    first_node = _starts([len(one.column) for one in models])
-    nodes = (
-        _shifted([one.column for one in models], starts).astype(np.int32),
-        np.concatenate([one.threshold for one in models]),
-        np.concatenate([one.missing_left for one in models]),
-        _shifted([one.children for one in models], first_node).astype(np.int32),
-        np.concatenate([one.value for one in models]),
-        _shifted([one.roots for one in models], first_node).astype(np.int32),
-    )
-    ends, base = np.cumsum([len(one.roots) for one in models]), np.array([one.base for one in models])
-    return lambda inputs: leaf_sums(as_single(inputs), *nodes, ends) + base[:, None]
+    return TreeLevels.of(models, starts).scores
 
 
 def _joined_layers(models: Sequence[Linear | Network], starts: Ints) -> _Scorer:

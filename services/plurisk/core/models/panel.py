@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plurisk.core.models.function import PredictionFunction
-from plurisk.core.models.pipeline import predict_together
+from plurisk.core.models.pipeline import Pipeline, predict_together
 from plurisk.core.values import Floats
 
 if TYPE_CHECKING:
     from plurisk.core.models.merged import Merged
 
-_FEW_ROWS = 16
+_FEW_ROWS = 63
 
 
 class Panel:
@@ -23,15 +23,20 @@ class Panel:
         distinct = {id(one): one for function in functions for one in function.pipelines}
         place = {key: k for k, key in enumerate(distinct)}
         self.pipelines = list(distinct.values())
-        self._functions = [(one, [place[id(own)] for own in one.pipelines]) for one in functions]
+        places = [[place[id(own)] for own in one.pipelines] for one in functions]
+        self._first = np.array([own[0] for own in places])
+        self._compounds = [
+            (k, one, places[k]) for k, one in enumerate(functions) if not isinstance(one, Pipeline)
+        ]
 
     def predict(self, matrix: Floats) -> Floats:
         """The outputs, (functions, rows, C)."""
-        if len(matrix) <= _FEW_ROWS and len(self.pipelines) > 1:
-            outputs = list(self._merged.predict(matrix))
-        else:
-            outputs = list(predict_together(self.pipelines, matrix))
-        return np.array([one.combine([outputs[k] for k in places]) for one, places in self._functions])
+        few = len(matrix) <= _FEW_ROWS and len(self.pipelines) > 1
+        own = self._merged.predict(matrix) if few else predict_together(self.pipelines, matrix)
+        outputs = own[self._first]
+        for k, function, places in self._compounds:
+            outputs[k] = function.combine(own[places])
+        return outputs
 
     @cached_property
     def _merged(self) -> "Merged":

@@ -38,36 +38,34 @@ def leaf_sums(
     children: Array,
     value: Array,
     roots: Array,
-    ends: Array,
 ) -> Array:
-    """Each row's leaves, summed in order over each model's trees, which stop at `ends`: (models, rows, K).
+    """Each row's leaves, summed over trees in order: (rows, K).
 
     A row descends several trees abreast and without branches, so the processor overlaps their loads.
     """
-    sums = np.zeros((len(ends), len(inputs), value.shape[1]))
+    sums = np.zeros((len(inputs), value.shape[1]))
     at = np.empty(_LANES, dtype=np.uint32)
-    for model in range(len(ends)):
-        for first in range(ends[model - 1] if model else 0, ends[model], _LANES):
-            lanes = min(_LANES, ends[model] - first)
-            for row in range(len(inputs)):
+    for first in range(0, len(roots), _LANES):
+        lanes = min(_LANES, len(roots) - first)
+        for row in range(len(inputs)):
+            for lane in range(lanes):
+                at[lane] = roots[first + lane]
+            moving = True
+            while moving:
+                moving = False
                 for lane in range(lanes):
-                    at[lane] = roots[first + lane]
-                moving = True
-                while moving:
-                    moving = False
-                    for lane in range(lanes):
-                        node = at[lane]
-                        inner = column[node] >= 0
-                        x = inputs[row, np.uint32(max(column[node], 0))]
-                        right = (x >= threshold[node]) | ((x != x) & (not missing_left[node]))
-                        child = np.uint32(children[node, np.uint32(right)])
-                        at[lane] = child if inner else node
-                        moving |= inner
-                for k in range(value.shape[1]):
-                    total = sums[model, row, k]
-                    for lane in range(lanes):
-                        total += value[at[lane], k]
-                    sums[model, row, k] = total
+                    node = at[lane]
+                    inner = column[node] >= 0
+                    x = inputs[row, np.uint32(max(column[node], 0))]
+                    right = (x >= threshold[node]) | ((x != x) & (not missing_left[node]))
+                    child = np.uint32(children[node, np.uint32(right)])
+                    at[lane] = child if inner else node
+                    moving |= inner
+            for k in range(value.shape[1]):
+                total = sums[row, k]
+                for lane in range(lanes):
+                    total += value[at[lane], k]
+                sums[row, k] = total
     return sums
 
 
@@ -82,7 +80,7 @@ def swept_sums(
     roots: Array,
     most_nodes: int,
 ) -> Array:
-    """The same for one model of small trees that lie end to end, from inputs (columns, rows): (K, rows).
+    """The same for small trees that lie end to end, from inputs (columns, rows): (K, rows).
 
     From the leaves up, a node chooses between its children's answers for a whole run of rows. That visits
     every node, but with vector instructions.

@@ -14,7 +14,7 @@ from plurisk.core.values import Bools, Floats, Ints
 
 _REACH_BYTES = 2**25
 # With this many rows, and no more nodes than this in an average tree, sweeping beats walking.
-_SWEPT_ROWS, _SWEPT_NODES = 64, 150
+_SWEPT_ROWS, _SWEPT_NODES = 32, 200
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Trees(Predictor):
         nodes = (self.column, self.threshold, self.missing_left, self.children, self.value, self.roots)
         if len(inputs) >= _SWEPT_ROWS and (most := self._most_swept_nodes):
             return tree_kernels.swept_sums(as_single(inputs.T), *nodes, most).T + self.base
-        return tree_kernels.leaf_sums(as_single(inputs), *nodes, np.array([len(self.roots)]))[0] + self.base
+        return tree_kernels.leaf_sums(as_single(inputs), *nodes) + self.base
 
     def varied_scores(self, inputs: Floats, changes: Sequence[Change]) -> Iterator[Floats]:
         rows = np.arange(len(inputs))
