@@ -2,6 +2,8 @@
 
 import base64
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -137,6 +139,20 @@ def test_a_recalibration_is_refitted_in_repeated_folds(api, dataset, vendor, fit
     assert gap["refitted"]["brier"]["high"] < 0
     assert gap["refitted"]["brier"]["value"] != gap["metrics"]["brier"]["value"]
     assert "its parent’s log odds" in page(api, f"/v1/models/{children[0]['id']}")
+
+
+@pytest.mark.parametrize("family", ["logistic", "gam", "points"])
+def test_a_recalibrated_equation_is_written_out_with_its_new_risks(api, dataset, family):
+    parent = create(api, dataset, {"family": family}, features=["age", "vendor"], folds=2)
+    later = {"dataset_id": api.upload(admissions(300, seed=2, base=0.5))["id"], "method": "slope"}
+    child = run(api, f"/v1/models/{parent['id']}/recalibrations", later)
+    path = f"/v1/models/{child['id']}"
+    equation = api.fetch(f"{path}/equation")
+    with closing(sqlite3.connect(":memory:")) as connection:
+        (risk,) = connection.execute(f"SELECT {equation['sql']} FROM (SELECT 70 age, 30 vendor)").fetchone()
+    assert risk == pytest.approx(value(api, path), abs=1e-9)
+    assert abs(risk - value(api, f"/v1/models/{parent['id']}")) > 0.01
+    assert "The equation" in page(api, path)
 
 
 def test_points_only_rank_until_they_are_recalibrated(api, dataset, vendor):

@@ -22,11 +22,13 @@ from plurisk.core.models.equations.form import (
     WeightedTerm,
     WrittenEquation,
 )
+from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.incidence import CumulativeIncidence, SurvivalLink
 from plurisk.core.models.links import Calibrated, Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.recalibrated import Recalibrated
 from plurisk.core.tables.spelling import NO, YES, declared_numbers, level_key
 from plurisk.core.tables.table import Conventions, label
 from plurisk.core.values import Floats
@@ -42,23 +44,36 @@ _LINKS: dict[type[Link], LinkName] = {
 
 
 def has_equation(model: Model) -> bool:
-    own = model.pipeline
-    return is_points_score(own) or (
-        isinstance(own, Pipeline)
-        and isinstance(own.predictor, Linear)
-        and own.encoder.reduction is None
-        and type(own.link) in _LINKS
-    )
+    return _link_name(model.pipeline) is not None
+
+
+def _link_name(own: PredictionFunction) -> LinkName | None:
+    if isinstance(own, Recalibrated):
+        # It moves the log odds or the number, so the parent's sum must be just that.
+        moved: LinkName = "logit" if own.of_risk else "identity"
+        return moved if _link_name(own.parent) == moved else None
+    if is_points_score(own):
+        return "logit"
+    if isinstance(own, Pipeline) and isinstance(own.predictor, Linear) and own.encoder.reduction is None:
+        return _LINKS.get(type(own.link))
+    return None
 
 
 def equation_of(model: Model) -> WrittenEquation:
-    pipeline = model.pipeline
     if not has_equation(model):
         raise InputError(
             f"This '{model.family}' model is no single weighted sum of its columns' terms, so it has no "
             "equation. Those of logistic, linear, cox, fine_gray, ridge, lasso, gam, sparse_regression and "
-            "points do, unless behind Isomap."
+            "points do, unless behind Isomap. A recalibration keeps it only if the sum is the log odds or "
+            "the number itself."
         )
+    return _written(model, model.pipeline)
+
+
+def _written(model: Model, pipeline: PredictionFunction) -> WrittenEquation:
+    if isinstance(pipeline, Recalibrated):
+        parent = _written(model, pipeline.parent)
+        return parent.model_copy(update={"scores": [_moved(one, pipeline) for one in parent.scores]})
     assert isinstance(pipeline, Pipeline)
     assert isinstance(pipeline.predictor, Linear)
     encoder, link = pipeline.encoder, pipeline.link
@@ -100,6 +115,20 @@ def equation_of(model: Model) -> WrittenEquation:
         else {}
     )
     return WrittenEquation(link=_LINKS[type(link)], variables=list(variables.values()), scores=scores, **more)
+
+
+def _moved(score: Score, by: Recalibrated) -> Score:
+    terms = [one.model_copy(update={"coefficient": by.slope * one.coefficient}) for one in score.terms]
+    curves = [
+        one.model_copy(
+            update={"values": [by.slope * value for value in one.values], "missing": by.slope * one.missing}
+        )
+        for one in score.curves
+    ]
+    changes = {"intercept": by.intercept + by.slope * score.intercept, "terms": terms, "curves": curves}
+    if score.points:
+        changes["per_point"] = by.slope * score.per_point
+    return score.model_copy(update=changes)
 
 
 def _variable(feature: Feature, basis: Basis, conventions: Conventions) -> Variable:
