@@ -21,8 +21,8 @@ from plurisk.core.values import Floats, Ints
 class TreeLevels:
     """A row of `nodes` holds an input, the place of the left child, which the right follows, and a threshold.
 
-    Input 0 is NaN, which no threshold sends right. So a leaf reads that, is its own child, and holds its
-    values from the threshold's place on. Inputs 2c + 1 and 2c + 2 are column c, with a gap sent right and left.
+    Input 0 is NaN, which no threshold sends right. So a leaf reads that and is its own child. Its values
+    start at the threshold's place. Inputs 2c + 1 and 2c + 2 are column c, with a gap sent right and left.
     A row of `models` holds the place of the first root, the number of trees, and their depth.
     """
 
