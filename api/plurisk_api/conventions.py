@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from plurisk import __version__
 from plurisk.settings import Settings
+from plurisk_api.polling import PollsInTurn
 from plurisk_api.request_log import RequestLog
 
 # Higher levels take several times as long, for a tenth less.
@@ -23,6 +24,7 @@ def add_middleware(app: FastAPI, settings: Settings) -> None:
     app.add_middleware(GZipMiddleware, minimum_size=1024, compresslevel=GZIP_LEVEL)
     app.add_middleware(_HeadAsGet)
     app.add_middleware(RequestLog)
+    app.add_middleware(PollsInTurn)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from sqlalchemy import select
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from plurisk.store.database import Database
 from plurisk.store.tables import JobRow, KeyRow
@@ -27,6 +28,19 @@ class _Poll:
     job_id: str
     key_id: str
     woken: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class PollsInTurn:
+    """Lets long polls in one for each turn of the event loop, so that a crowd of them stalls nobody."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app, self._turn = app, asyncio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if b"wait=" in scope.get("query_string", b""):
+            async with self._turn:
+                await asyncio.sleep(0)
+        await self._app(scope, receive, send)
 
 
 class Polls:

@@ -126,7 +126,7 @@ def _against_idle(rig: Rig, loaded: list[float]) -> str:
     with rig.probing() as idle:
         time.sleep(4)
     slow, usual = (1000 * np.quantile(times, 0.95) for times in (loaded, idle))
-    return f"{slow:.0f} ms, {slow / usual:.1f} times idle"
+    return f"{slow:.0f} ms, {slow / usual:.1f} times idle; slowest {max(loaded):.2f} s"
 
 
 def many_reports(rig: Rig) -> str:
