@@ -78,6 +78,15 @@ def wants_fhir(request: Request) -> bool:
     return 0 < weights.get(MEDIA_TYPE, 0) >= weights.get("application/json", 0)
 
 
+def check_size(rows: int, times: int) -> None:
+    if rows * times > MAX_PREDICTIONS:
+        raise LimitError(
+            f"The limit is {MAX_PREDICTIONS:,} for rows × times in a FHIR answer, and this has "
+            f"{rows * times:,}. Send fewer rows or times, or ask for application/json.",
+            "/times",
+        )
+
+
 @dataclass(frozen=True)
 class Assessor:
     """`source_id` names the model, the set or the study. For a set, `model` is its base model."""
@@ -96,13 +105,7 @@ class Assessor:
                 "which has none. Ask for application/json."
             )
         refuse_points(self.model.pipeline, "A RiskAssessment")
-        times = len(curve.times) if (curve := predictions[0].curve) else 0
-        if len(rows) * times > MAX_PREDICTIONS:
-            raise LimitError(
-                f"The limit is {MAX_PREDICTIONS:,} for rows × times in a FHIR answer, and this has "
-                f"{len(rows) * times:,}. Send fewer rows or times, or ask for application/json.",
-                "/times",
-            )
+        check_size(len(rows), len(curve.times) if (curve := predictions[0].curve) else 0)
         now = datetime.now(UTC)
         entries = [
             {"fullUrl": uuid.uuid4().urn, "resource": self._assessment(subject, prediction, now)}

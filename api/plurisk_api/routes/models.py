@@ -22,7 +22,7 @@ from plurisk.store.forecasters import forecaster_of
 from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id, does
 from plurisk_api.collection import collection_router, json_response
-from plurisk_api.fhir import ALSO_FHIR, Assessor, wants_fhir
+from plurisk_api.fhir import ALSO_FHIR, Assessor, check_size, wants_fhir
 from plurisk_api.predicting import ModelPredictionBody, patients_of
 from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
 from plurisk_api.starting import ACCEPTED, Start
@@ -42,6 +42,8 @@ def predict_with_model(access: Granted, model_id: Id, request: ModelPredictionBo
     """Answers at once, and stores nothing of the rows."""
     forecaster = forecaster_of(access.loader, access.require(MODEL, model_id))
     model = forecaster.base
+    if request.times and wants_fhir(access.request):
+        check_size(len(request.rows), len(request.times))  # before the curves take their time
     patients = patients_of(access, model, request.rows)
     predictions = forecaster.predict(patients)
     if request.curves or request.times:
