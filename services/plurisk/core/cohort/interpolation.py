@@ -10,6 +10,8 @@ from numba import njit
 from plurisk.core.cohort.bases import Basis, PiecewiseLinear
 from plurisk.core.values import Floats, Ints
 
+_RUN = 64
+
 
 @dataclass(frozen=True)
 class Polylines:
@@ -45,27 +47,37 @@ class Polylines:
         _interpolate(values.reshape(-1, values.shape[-1]), self.spans[columns], self.knots, self.values)
 
 
-@njit(nogil=True, cache=True)
+@njit(nogil=True, cache=True, error_model="numpy")
 def _interpolate(cells: Floats, spans: Ints, knots: Floats, values: Floats) -> None:
-    for row in range(len(cells)):
-        searched, low, share = -1, 0, 0.0
+    """A run of rows searches a feature's knots abreast and without branches, which would be guessed wrong."""
+    given, shares, lows = np.empty(_RUN), np.empty(_RUN), np.empty(_RUN, dtype=np.int64)
+    for top in range(0, len(cells), _RUN):
+        run, searched = cells[top : top + _RUN], -1
         for c in range(len(spans)):
             first, count, start = spans[c, 0], spans[c, 1], spans[c, 2]
             if count == 0:
                 continue
             # A feature's terms lie side by side, and share one search.
             if first != searched:
-                searched, x, low, share = first, cells[row, c], 0, 0.0
-                if x != x:
-                    low = count
-                elif x >= knots[first + count - 1]:
-                    low = count - 1
-                elif x > knots[first]:
-                    size = count - 1
-                    while size > 1:
-                        half = size >> 1
-                        low += half * (x >= knots[first + low + half])
-                        size -= half
-                    share = (x - knots[first + low]) / (knots[first + low + 1] - knots[first + low])
-            value = values[start + low]
-            cells[row, c] = value + share * (values[start + low + 1] - value) if share else value
+                searched, size = first, count
+                for row in range(len(run)):
+                    given[row], lows[row] = run[row, c], 0
+                while size > 1:
+                    half = size >> 1
+                    for row in range(len(run)):
+                        reached = given[row] >= knots[np.uint64(first + lows[row] + half)]
+                        lows[row] += half & -np.int64(reached)
+                    size -= half
+                for row in range(len(run)):
+                    x, low = given[row], lows[row]
+                    below, above = (
+                        knots[np.uint64(first + low)],
+                        knots[np.uint64(first + min(low + 1, count - 1))],
+                    )
+                    share = (x - below) / (above - below)
+                    shares[row] = share if (x > below) & (x < above) else 0.0
+                    lows[row] = low + (count & -np.int64(x != x))
+            for row in range(len(run)):
+                value = values[np.uint64(start + lows[row])]
+                step = values[np.uint64(start + min(lows[row] + 1, count))] - value
+                run[row, c] = value + shares[row] * step

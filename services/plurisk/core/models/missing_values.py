@@ -60,18 +60,21 @@ class _Wording:
     def __init__(self, models: Sequence[Model]) -> None:
         self._models = models
         self._units = models[0].question.units
-        self._found: dict[int, set[StandIn]] = {}
+        self._found: dict[int, tuple[set[StandIn], str]] = {}
 
     def stood_in(self, positions: Sequence[int]) -> str:
         values: list[str] = []
         kept: defaultdict[tuple[bool, bool], list[str]] = defaultdict(list)
         unread: list[str] = []
         for j in positions:
+            feature = self._models[0].features[j]
             if j not in self._found:
-                self._found[j] = _stand_ins(self._models, j)
-            feature, found = self._models[0].features[j], self._found[j]
-            if usual := [value for _, value in found if value is not None]:
-                values.append(f"{self._shown(feature.name, usual)} for '{feature.name}'")
+                found = _stand_ins(self._models, j)
+                known = [value for _, value in found if value is not None]
+                self._found[j] = found, self._shown(feature.name, known) if known else ""
+            found, usual = self._found[j]
+            if usual:
+                values.append(f"{usual} for '{feature.name}'")
             if ("own_value", None) in found:
                 kept[bool(usual), feature.missing == 0].append(feature.name)
             if not found:
