@@ -65,7 +65,7 @@ def test_real_work_is_accepted(ask, path, shape, body):
             "/model/rounds",
         ),
         ("rashomon-sets", PAPER, {"trials": 5000, "folds": 50}, "/trials"),
-        ("studies", LARGE, {"bootstraps": 1000, "members": 50}, "/bootstraps"),
+        ("studies", LARGE, {"folds": 50, "members": 50}, "/folds"),
         (
             "rashomon-sets",
             SMALL,

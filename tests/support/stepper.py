@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from fastapi.testclient import TestClient
 from sqlalchemy import select
 
+from plurisk.jobs.broker import Broker
 from plurisk.settings import Settings
 from plurisk.store.database import Database
 from plurisk.store.tables import StepRow
@@ -59,7 +60,7 @@ def open_stepper(folder, **changes):
     settings = Settings(data_dir=folder, api_key=KEY, lease_seconds=1000, heartbeat_seconds=250, **changes)
     with closing(Database(settings.database)) as database:
         migrate(database)
+        Broker(settings, database).prepare()
     with Stepper(settings) as stepper:
-        stepper.backend.broker.prepare()
         stepper.backend.broker.publish = stepper.publish
         yield stepper

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from plurisk.core.cohort.sampling import fitted_rows
 from plurisk.core.errors import LimitError
 from plurisk.core.explain import Method, PartialDependence
 from plurisk.core.families.networks.gradient import GradientTrained
@@ -60,9 +61,10 @@ def cost_of(planner: Planner, plan: JobPlan) -> Cost:
         case RashomonSetRequest():
             return _search(request, _shape(loader, request), limits)
         case StudyRequest():
-            fits = _PATHS * request.folds + request.members * (request.bootstraps + request.folds**2)
+            fits = _PATHS * request.folds + request.members * request.folds**2 + request.bootstraps
             seconds = fits * fit_seconds(_TYPICAL, _shape(loader, request))
-            return Cost(seconds, ["bootstraps", "members", "folds"], "/bootstraps")
+            chief = "bootstraps" if 2 * request.bootstraps > fits else "folds"
+            return Cost(seconds, ["folds", "members", "bootstraps"], f"/{chief}")
         case ConsensusRequest():
             members = _members(loader, plan.inputs[0])
             folds = loader.body(members[0], FittedModel).folds
@@ -151,9 +153,9 @@ def _enforce(limits: Limits, limit: Limit, amount: float, unit: str, what: str, 
 
 def _shape(loader: Loader, question: DatasetQuestion) -> Shape:
     dataset = loader.body(question.dataset_id, Dataset)
-    return Shape(
-        dataset.row_count, len(question.features or ()) or len(dataset.columns) - len(question.exclude)
-    )
+    features = len(question.features or ()) or len(dataset.columns) - len(question.exclude)
+    most = fitted_rows(question.sample, max(features, 1)) if question.sample else dataset.row_count
+    return Shape(min(dataset.row_count, most), features)
 
 
 def _fitted_shape(loader: Loader, model_id: str) -> Shape:

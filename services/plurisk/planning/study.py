@@ -4,6 +4,7 @@ from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.matrix import check_dataset
 from plurisk.core.cohort.preparation import CohortDesign, design_cohort
 from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.sampling import enough_rows
 from plurisk.core.errors import InputError
 from plurisk.core.evaluate.evaluation import EvaluationSpec
 from plurisk.core.models.prediction import check_threshold
@@ -28,6 +29,8 @@ from plurisk.schemas.studies import Study, StudyRequest
 SEARCH, BENCHMARK, CONSENSUS = "search", "benchmark", "consensus"
 EVALUATION, VALIDATION, IMPORTANCE = "evaluation", "validation", "importance"
 
+_SAMPLED_BOOTSTRAPS = 20
+
 
 class CombineMembers(Action):
     stored_as = "study.combine"
@@ -51,6 +54,7 @@ def plan_study(planner: Planner, request: StudyRequest) -> JobPlan:
         inputs.append(planner.require(DATASET, request.validation_dataset_id, "/validation_dataset_id"))
         _check_second_cohort(request, design, table, planner.loader.table(inputs[-1]))
     inputs += require_rivals(planner, request, design.question.outcome)
+    request = _for_its_size(request, design)
     question: dict[str, Any] = {
         name: getattr(request, name) for name in (*Question.model_fields, "dataset_id")
     }
@@ -68,6 +72,17 @@ def plan_study(planner: Planner, request: StudyRequest) -> JobPlan:
         request, request.members
     )
     return JobPlan(STUDY, request, phases, inputs, later)
+
+
+def _for_its_size(request: StudyRequest, design: CohortDesign) -> StudyRequest:
+    """Where the request is silent, a large cohort is sampled and gets fewer bootstrap refits."""
+    sample = request.sample or enough_rows(
+        design.target, design.patients, len(design.question.features or ())
+    )
+    if sample is None or sample >= len(design.rows):
+        return request
+    bootstraps = request.bootstraps if "bootstraps" in request.model_fields_set else _SAMPLED_BOOTSTRAPS
+    return request.model_copy(update={"sample": sample, "bootstraps": bootstraps})
 
 
 def plan_study_batch(planner: Planner, study_id: str, request: SetBatchRequest) -> JobPlan:

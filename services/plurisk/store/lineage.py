@@ -35,7 +35,7 @@ def cohort_of(loader: Loader, model_id: str) -> PreparedCohort:
     def build() -> tuple[PreparedCohort, int]:
         table = loader.table(summary.dataset_id)
         prepared = prepare_for(table, model.question, model.features, model.conventions)
-        return prepared, prepared.cohort.matrix.nbytes
+        return prepared, prepared.whole.cohort.matrix.nbytes
 
     return loader.cached(model_id, "cohort", build)
 
@@ -63,6 +63,6 @@ def seen_by_ancestors(loader: Loader, model_id: str, dataset_id: str, itself: bo
 def shared_archive(loader: Loader, model_id: str) -> bytes:
     first, training = lineage(loader, model_id)[-1], None
     if first.origin != "imported":
-        cohort = cohort_of(loader, first.id).cohort
+        cohort = cohort_of(loader, first.id).whole.cohort
         training = cohort.matrix, cohort.patients
     return write_shared(loader.model(model_id), training, made_from(loader, model_id))

@@ -56,15 +56,17 @@ class Loader:
     def cached(self, owner_id: str, key: Hashable, build: Callable[[], tuple[T, int]]) -> T:
         """`build` gives the value and about how many bytes it holds.
 
-        One above the bound is kept too, with some room beside it, or each step would build it again.
+        One near or above the bound is kept too, with some room beside it, or each step would build it again.
         """
         with self._lock:
             entry = self._cache.get((owner_id, key))
         if entry is None:
             value, size = build()
-            bound = int(self._cache.maxsize)
             with self._lock:
-                entry = self._cache[owner_id, key] = value, size if size <= bound else max(3 * bound // 4, 1)
+                entry = self._cache[owner_id, key] = (
+                    value,
+                    min(size, max(3 * int(self._cache.maxsize) // 4, 1)),
+                )
         return entry[0]
 
     def forget_deleted(self) -> None:
@@ -167,6 +169,6 @@ class Loader:
             # Each fold keeps one quantised matrix, with a column for each level and about 5 bytes a cell.
             cohort = prepared.cohort
             cells = len(cohort) * sum(len(feature.levels or ()) or 1 for feature in cohort.features)
-            return prepared, cohort.matrix.nbytes + 5 * cells * prepared.question.folds
+            return prepared, prepared.whole.cohort.matrix.nbytes + 5 * cells * prepared.question.folds
 
         return self.cached(dataset_id, ("prepared", question.model_dump_json()), build)

@@ -31,7 +31,7 @@ from plurisk_worker.context import Step, id_for
 from plurisk_worker.dispatch import by_stored_name
 from plurisk_worker.handlers.draft import Draft
 from plurisk_worker.handlers.model import model_resource
-from plurisk_worker.handlers.trial_results import out_of_fold
+from plurisk_worker.handlers.trial_results import kept_pipelines, out_of_fold
 
 CONSENSUS = "consensus"
 
@@ -45,6 +45,8 @@ def choose_without_fold(step: Step, set_id: str, fold: int) -> StepResult:
     def fitted(trial: Trial) -> PredictionFunction:
         if trial.trial in members:
             return step.loader.validation(members[trial.trial]).pipelines[fold]
+        if kept := kept_pipelines(step, trial, set_id):
+            return kept[fold]
         return trial.candidate.refit(prepared.training(fold), fold_seed(draft.seed(trial), fold), step.device)
 
     chosen = select_members(unseen, request.ranking, request.keep, evidence.without(fold))
@@ -53,14 +55,14 @@ def choose_without_fold(step: Step, set_id: str, fold: int) -> StepResult:
 
 def resample(step: Step, set_id: str, first: int, end: int) -> StepResult:
     draft, prepared = _load(step, set_id)
-    blobs = {}
+    whole, blobs = prepared.whole.cohort, {}
     for number in range(first, end):
         recipe = step.loader.recipe(draft.members[number % len(draft.members)].model_id)
         # A sample may hold no patient of a rare class.
         with suppress(FitError):
             seed = derive_seed(draft.request.seed, 3, number)
             blobs[f"refit/{number}"] = archive.dump(
-                refit_resampled(prepared.cohort, recipe, seed, step.device)
+                refit_resampled(whole, recipe, seed, step.device, len(prepared.cohort) / len(whole))
             )
     return StepResult(blobs=blobs)
 

@@ -78,7 +78,7 @@ def reseeded_part(
     seed: int,
     explain_it: Callable[[Model], ModelExplanation],
 ) -> ModelExplanation:
-    function = refit_reseeded(prepared.cohort, recipe, seed, step.device)
+    function = refit_reseeded(prepared.fitting(seed), recipe, seed, step.device)
     return explain_it(named_model(prepared, "reseeded", function))
 
 
@@ -107,7 +107,7 @@ def _context(step: Step, request: SettledExplanation, only: str | None) -> Expla
 
     def build() -> tuple[ExplanationContext, int]:
         context = resolve_subjects(step.loader, request).context(step.loader, request.seed)
-        return context, 10 * context.table.row_count * len(context.features)
+        return context, 10 * len(context.rows) * len(context.features)
 
     return step.cached("context", build)
 

@@ -14,6 +14,7 @@ from plurisk_worker.context import Step, id_for
 from plurisk_worker.dispatch import by_stored_name
 from plurisk_worker.handlers.draft import Draft
 from plurisk_worker.handlers.model import model_resource, saved_pipelines
+from plurisk_worker.handlers.trial_results import kept_pipelines
 
 CURVES = "curves"
 
@@ -46,7 +47,10 @@ def fit_member(step: Step, rank: int) -> StepResult:
     request, member = draft.request, draft.members[rank]
     prepared = step.loader.prepared(request.dataset_id, request)
     family, seed = draft.family(member), draft.seed(member)
-    trained = train(prepared, family, seed, step.device, saved_pipelines(step, f"pipeline/{member.trial}/"))
+    saved = saved_pipelines(step, f"pipeline/{member.trial}/")
+    trained = train(
+        prepared, family, seed, step.device, saved or kept_pipelines(step, draft.record.trials[member.trial])
+    )
     made = model_resource(step, member.model_id, request.dataset_id, prepared, trained, seed)
     body = made.body.model_copy(update={"selection": draft.record.selection})
     return StepResult(adds=[replace(made, body=body)])

@@ -96,9 +96,11 @@ def describe(
     appraisal: Appraisal | None = None,
 ) -> FittedModel:
     cohort, question, function = prepared.cohort, prepared.question, trained.model.pipeline
-    size = model_sample_size(cohort, function, trained.validation.predictions)
+    whole, predictions = prepared.whole.cohort, trained.validation.predictions
+    patients = whole.once("patients", lambda: len(np.unique(whole.patients)))
+    size = model_sample_size(cohort, function, predictions, patients)
     if among := trained.inference.chosen_among:
-        size = cohort_sample_size(cohort, trained.validation.predictions, max(among, size.parameters))
+        size = cohort_sample_size(cohort, predictions, max(among, size.parameters), patients=patients)
     screened = cohort_warnings(prepared, size.parameters, whole_follow_up=function.curve_span is not None)
     return FittedModel(
         **step.heading(model_id, step.sources([dataset_id]), question.seed),
@@ -110,9 +112,9 @@ def describe(
         features=[feature.name for feature in cohort.features],
         levels=_levels(trained.model),
         patient_id=question.patient_id,
-        rows_used=len(cohort),
-        patients=len(np.unique(cohort.patients)),
-        events=int(cohort.target.y.sum()) if cohort.target.kind in ("binary", "time_to_event") else None,
+        rows_used=len(whole),
+        patients=patients,
+        events=int(whole.target.y.sum()) if cohort.target.kind in ("binary", "time_to_event") else None,
         exclusions=prepared.design.exclusions,
         cohort=cohort_summary(prepared, [trained.model]),
         sample_size=size,

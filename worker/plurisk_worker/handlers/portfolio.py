@@ -6,8 +6,7 @@ from itertools import accumulate
 from plurisk.core.families.base import Family
 from plurisk.core.families.paths import fit_along
 from plurisk.core.families.recipe import fold_seed
-from plurisk.core.families.regression.penalised import Penalised
-from plurisk.core.models import archive
+from plurisk.core.rashomon.kept_fits import KeptFits
 from plurisk.core.rashomon.portfolio import Path, Portfolio, second_round
 from plurisk.core.rashomon.search import trial_seed
 from plurisk.core.rashomon.trials import Trial, score_fold
@@ -24,10 +23,7 @@ from plurisk.schemas.rashomon_sets import RashomonSetRequest
 from plurisk_worker.context import Step
 from plurisk_worker.dispatch import by_stored_name
 from plurisk_worker.handlers.search import conclude
-from plurisk_worker.handlers.trial_results import out_of_fold, result_blobs, stored_results
-
-# A trial this close to the best loss so far is likely to become a member.
-_PROMISING = 1.03
+from plurisk_worker.handlers.trial_results import fits_blob, out_of_fold, result_blobs, stored_results
 
 
 def plan(step: Step) -> StepResult:
@@ -59,16 +55,7 @@ def run_path(step: Step, first: int, path: list[Family]) -> StepResult:
         results = {fold: score_fold(prepared, fit, fold, request.ranking) for fold, fit in enumerate(fits)}
         blobs |= result_blobs(trial, results)
         losses.append(sum(result.score for result in results.values()))
-    # Keeping the best reading's pipelines saves fitting them again if it becomes a member. That changes no
-    # result, since a second fit would be the same: except along penalties, where a path is less exact.
-    least = min(losses)
-    if not isinstance(path[0], Penalised) and least <= _PROMISING * min([least, *step.outputs_beside()]):
-        best = losses.index(least)
-        blobs |= {
-            f"pipeline/{first + best}/{fold}": archive.dump(fits[best].export())
-            for fold, fits in enumerate(by_fold)
-        }
-    return StepResult(output=least, blobs=blobs)
+    return StepResult(blobs=blobs | fits_blob(first, KeptFits.of(first, path[0], by_fold, losses)))
 
 
 def widen(step: Step) -> StepResult:

@@ -57,7 +57,7 @@ def publish(step: Step, set_id: str) -> StepResult:
         ],
         cut_from=draft.cut_from,
         features=[feature.name for feature in prepared.cohort.features],
-        rows_used=len(prepared.cohort),
+        rows_used=len(prepared.whole.cohort),
         exclusions=prepared.design.exclusions,
         warnings=[
             *cohort_warnings(prepared, whole_follow_up=all(model.pipeline.curve_span for model in models)),

@@ -97,7 +97,7 @@ def publish(step: Step) -> StepResult:
         None if consensus.classes else set_threshold(found, parts.predictions, request.threshold),
     )
     missing = missing_features(prepared, members, output)
-    plain = benchmark_family(prepared.design, loader.table(request.dataset_id))
+    plain = benchmark_family(prepared.whole.design, loader.table(request.dataset_id))
     data = step.sources([*dict.fromkeys(filter(None, [request.dataset_id, request.validation_dataset_id]))])
     body = Study(
         **step.heading(id_for(STUDY), data, request.seed),

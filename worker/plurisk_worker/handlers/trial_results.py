@@ -1,4 +1,4 @@
-"""Trials' out-of-fold predictions, which are a search's blobs while it runs, and then its set's."""
+"""Trials' predictions and kept fits, which are a search's blobs while it runs, and then its set's."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,6 +8,8 @@ from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import InputError
 from plurisk.core.metrics.scoring import Metric
 from plurisk.core.models import archive
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.rashomon.kept_fits import KeptFits
 from plurisk.core.rashomon.membership import ranked
 from plurisk.core.rashomon.out_of_fold import OutOfFold, Predicted, proper_loss
 from plurisk.core.rashomon.trials import FoldResult, Trial
@@ -17,6 +19,7 @@ from plurisk.store.errors import NotFoundError
 from plurisk_worker.context import Step
 
 TRIALS = "trial/"
+_FITS = "fits/"
 
 # The predictions of the best trials are held at once, up to this many numbers.
 _MOST_CELLS = 2**27
@@ -28,12 +31,25 @@ def result_blobs(trial: int, results: Mapping[int, FoldResult]) -> dict[str, byt
 
 def stored_results(step: Step, trial: int, set_id: str | None = None) -> list[FoldResult]:
     """In the order of the folds: this job's, or those of the search that made a set."""
-    if set_id is None:
-        stored = step.blobs(f"{TRIALS}{trial}/")
-    else:
-        with step.loader.database.read() as session:
-            stored = blobs.get_all(session, set_id, f"{trial}/")
+    stored = _stored(step, f"{trial}/", set_id)
     return [archive.load(stored[str(fold)], FoldResult) for fold in range(len(stored))]
+
+
+def fits_blob(first: int, fits: KeptFits) -> dict[str, bytes]:
+    return {f"{TRIALS}{_FITS}{first}/": archive.dump(fits)}
+
+
+def kept_pipelines(step: Step, trial: Trial, set_id: str | None = None) -> dict[int, Pipeline]:
+    """By fold, if a portfolio kept them."""
+    stored = _stored(step, f"{_FITS}{trial.first_of_path}/", set_id and _searched(step, set_id))
+    return archive.load(stored[""], KeptFits).by_fold(trial) if stored else {}
+
+
+def _stored(step: Step, prefix: str, set_id: str | None) -> dict[str, bytes]:
+    if set_id is None:
+        return step.blobs(TRIALS + prefix)
+    with step.loader.database.read() as session:
+        return blobs.get_all(session, set_id, prefix)
 
 
 def out_of_fold(

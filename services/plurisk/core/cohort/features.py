@@ -5,6 +5,7 @@ or a category's position among its levels, with NaN for missing. Explanations wo
 is why they speak of the user's columns and never of dummies.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 
@@ -28,3 +29,8 @@ class Feature:
         if value != value:
             return None
         return float(value) if self.levels is None else self.levels[int(value)]
+
+
+def candidate_parameters(features: Sequence[Feature]) -> int:
+    """One for each number, and one for each level of a category but its first."""
+    return sum(1 if feature.levels is None else max(len(feature.levels) - 1, 1) for feature in features)

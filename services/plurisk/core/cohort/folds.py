@@ -10,7 +10,16 @@ from plurisk.core.wording import by_count, counted
 
 
 def assign_folds(target: Target, patients: Ints, count: int, seed: int) -> Ints:
-    """Each row's fold. Patients are shuffled, sorted by stratum and dealt out like cards.
+    """Each row's fold. Patients are shuffled, sorted by stratum and dealt out like cards."""
+    patient, stratum = patient_strata(target, patients)
+    shuffled = np.random.default_rng(seed).permutation(len(stratum))
+    fold = np.empty(len(stratum), dtype=np.int64)
+    fold[shuffled[np.argsort(stratum[shuffled], kind="stable")]] = np.arange(len(stratum)) % count
+    return fold[patient]
+
+
+def patient_strata(target: Target, patients: Ints) -> tuple[Ints, Ints]:
+    """Each row's patient, numbered from 0, and each patient's stratum, numbered from the rarest.
 
     A patient whose rows differ belongs to the rarest of their strata, so that events are spread first.
     """
@@ -19,10 +28,7 @@ def assign_folds(target: Target, patients: Ints, count: int, seed: int) -> Ints:
     rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
     stratum = np.full(patient.max() + 1, len(rarity))
     np.minimum.at(stratum, patient, rarity[strata])
-    shuffled = np.random.default_rng(seed).permutation(len(stratum))
-    fold = np.empty(len(stratum), dtype=np.int64)
-    fold[shuffled[np.argsort(stratum[shuffled], kind="stable")]] = np.arange(len(stratum)) % count
-    return fold[patient]
+    return patient, stratum
 
 
 def check_folds(target: Target, patients: Ints, fold: Ints, count: int) -> None:

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.features import Feature
+from plurisk.core.cohort.features import Feature, candidate_parameters
 from plurisk.core.cohort.folds import assign_folds, check_folds, folds_by_site, merged_folds
 from plurisk.core.cohort.labels import settle_titles, settle_units
 from plurisk.core.cohort.layouts import check_layout
 from plurisk.core.cohort.outcomes import Outcome, occurring
 from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.rows import patient_numbers, required_columns, rows_in_use
+from plurisk.core.cohort.sampling import fitted_rows, sample_notice, sampled_rows
 from plurisk.core.cohort.selection import Selection, left_out, select_features
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
 from plurisk.core.tables.table import Conventions, Table
-from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy, Result
+from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy, Result, derive_seed
 from plurisk.core.wording import by_count, counted
 
 
@@ -49,14 +50,35 @@ class CohortDesign:
 
 @dataclass(frozen=True)
 class PreparedCohort:
+    """The rows that models are cross-validated on: all, or a sample of those in `sampled_from`."""
+
     design: CohortDesign
     cohort: Cohort
     conventions: Conventions
+    sampled_from: "PreparedCohort | None" = None
     _derived: dict[int, dict[Hashable, Any]] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def question(self) -> Question:
         return self.design.question
+
+    @property
+    def whole(self) -> "PreparedCohort":
+        """Counts, descriptions and warnings are of every row."""
+        return self.sampled_from or self
+
+    @property
+    def fitted_rows(self) -> int:
+        columns = candidate_parameters(self.cohort.features)
+        return min(fitted_rows(self.question.sample or len(self.cohort), columns), len(self.whole.cohort))
+
+    def fitting(self, seed: int) -> Cohort:
+        """The rows of a model's last fit. Each seed draws others, so that an average sees more of them."""
+        whole, size = self.whole, self.fitted_rows
+        if size >= len(whole.cohort):
+            return whole.cohort
+        design = whole.design
+        return whole.cohort.take(sampled_rows(design.target, design.patients, design.fold, size, seed))
 
     def training(self, fold: int) -> Cohort:
         """The rows outside a fold. What a family derives from them is kept for the next trial."""
@@ -141,7 +163,10 @@ def _rows_have(count: int) -> str:
 
 def _settled(table: Table, question: Question, outcome: Outcome, selection: Selection) -> Question:
     return Question(
-        **{name: getattr(question, name) for name in ("missing", "folds", "merge_sites", "seed", "device")},
+        **{
+            name: getattr(question, name)
+            for name in ("missing", "folds", "merge_sites", "sample", "seed", "device")
+        },
         outcome=outcome,
         features=selection.features,
         exclude=selection.excluded,
@@ -176,7 +201,28 @@ def prepare_cohort(table: Table, question: Question) -> PreparedCohort:
         matrix = np.ascontiguousarray(matrix[:, : len(features)])
     multiple = question.missing == "multiple"
     cohort = Cohort(tuple(features), matrix, design.target, design.patients, multiple_imputation=multiple)
-    return PreparedCohort(design, cohort, table.conventions)
+    return sampled(PreparedCohort(design, cohort, table.conventions))
+
+
+def sampled(whole: PreparedCohort) -> PreparedCohort:
+    """As its question asks."""
+    design, size = whole.design, whole.question.sample
+    if size is None or size >= len(design.rows):
+        return whole
+    kept = sampled_rows(
+        design.target, design.patients, design.fold, size, derive_seed(whole.question.seed, 4)
+    )
+    cohort = whole.cohort.take(kept)
+    notice = sample_notice(len(cohort), len(np.unique(cohort.patients)), len(kept))
+    own = replace(
+        design,
+        rows=design.rows[kept],
+        target=cohort.target,
+        patients=cohort.patients,
+        fold=design.fold[kept],
+        warnings=[*design.warnings, notice],
+    )
+    return PreparedCohort(own, cohort, whole.conventions, whole)
 
 
 def _read_feature(table: Table, name: str, categorical: bool, rows: Ints) -> tuple[Feature, Floats]:

@@ -25,6 +25,12 @@ class Question(Spec):
         None, description="A column of sites, each of which is left out in turn. It replaces `folds`."
     )
     merge_sites: bool = Field(False, description="Sites that lack one of the outcomes share a fold.")
+    sample: int | None = Field(
+        None,
+        ge=1_000,
+        description="Cross-validate and explain on about this many random rows. By default a study samples a "
+        "large cohort, and all else uses every row.",
+    )
     seed: Seed = 0
     device: Literal["auto", "cpu", "gpu"] = "auto"
     titles: Titles

@@ -5,6 +5,7 @@ import numpy as np
 from plurisk.core.cohort.classes import limiting_count
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.copies import evenly_spaced, repeated_rows
+from plurisk.core.cohort.features import candidate_parameters
 from plurisk.core.cohort.leaks import find_leaks
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.selection import MAX_LEVELS, as_categories, excluding
@@ -23,9 +24,10 @@ def screen(
 
     A fit to the `whole_follow_up`, as by Cox's likelihood, uses the events after the horizon too.
     """
+    prepared = prepared.whole
     cohort = prepared.cohort
     if parameters is None:
-        parameters = sum(1 if f.levels is None else max(len(f.levels) - 1, 1) for f in cohort.features)
+        parameters = candidate_parameters(cohort.features)
     whatever_the_fit = cohort.once("screening", lambda: _screen_columns(prepared))
     return [*whatever_the_fit, *filter(None, [_few_events(prepared, parameters, whole_follow_up)])]
 

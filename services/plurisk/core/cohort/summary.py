@@ -35,11 +35,11 @@ class CohortSummary(Result):
 
 def summarise_cohort(prepared: PreparedCohort, treatments: Collection[Treatment]) -> CohortSummary:
     """`treatments` are what the models do with a gap in the rows that they are given."""
-    design, cohort, outcome = prepared.design, prepared.cohort, prepared.question.outcome
+    design, cohort, outcome = prepared.whole.design, prepared.whole.cohort, prepared.question.outcome
     if dropped := design.exclusions.missing_features:
         rows, counts, treatments = dropped, design.dropped_for, ["rows_dropped"]
     else:
-        rows = int(np.isnan(cohort.matrix).any(axis=1).sum())
+        rows = cohort.once("rows with gaps", lambda: int(np.isnan(cohort.matrix).any(axis=1).sum()))
         counts = {feature.name: feature.missing for feature in cohort.features if feature.missing}
     missing = MissingValues(
         rows=rows,

@@ -1,12 +1,11 @@
 """Whether a cohort has the patients that its model needs, judged by what the model explains out of fold."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.features import Feature
+from plurisk.core.cohort.features import candidate_parameters
 from plurisk.core.evaluate.sample_size import (
     SampleSize,
     SampleSizePlan,
@@ -23,12 +22,9 @@ from plurisk.core.wording import counted, score
 _SMALLEST = 1e-9
 
 
-def candidate_parameters(features: Sequence[Feature]) -> int:
-    """One for each number, and one for each level of a category but its first."""
-    return sum(1 if feature.levels is None else max(len(feature.levels) - 1, 1) for feature in features)
-
-
-def model_sample_size(cohort: Cohort, function: PredictionFunction, predictions: Floats) -> SampleSize:
+def model_sample_size(
+    cohort: Cohort, function: PredictionFunction, predictions: Floats, patients: int | None = None
+) -> SampleSize:
     """A model's splines and interactions count as parameters, and behind a reduction only its components."""
     parameters = candidate_parameters(cohort.features)
     if len(function.pipelines) == 1:
@@ -36,18 +32,24 @@ def model_sample_size(cohort: Cohort, function: PredictionFunction, predictions:
         inputs = encoder.encode(cohort.matrix[:1]).shape[1]
         parameters = inputs if encoder.reduction else max(inputs, parameters)
     return cohort_sample_size(
-        cohort, predictions, parameters, whole_follow_up=function.curve_span is not None
+        cohort, predictions, parameters, whole_follow_up=function.curve_span is not None, patients=patients
     )
 
 
 def cohort_sample_size(
-    cohort: Cohort, predictions: Floats, parameters: int | None = None, *, whole_follow_up: bool = False
+    cohort: Cohort,
+    predictions: Floats,
+    parameters: int | None = None,
+    *,
+    whole_follow_up: bool = False,
+    patients: int | None = None,
 ) -> SampleSize:
     """`predictions` are out of fold, (rows, outputs).
 
-    Events after the horizon count only with `whole_follow_up`, for a model that learns from them.
+    Events after the horizon count only with `whole_follow_up`, for a model that learns from them. If the
+    cohort is a sample, `patients` counts all that it was drawn from.
     """
-    target, patients = cohort.target, len(np.unique(cohort.patients))
+    target, patients = cohort.target, patients or len(np.unique(cohort.patients))
     follow_up = target.follow_up
     if follow_up and not whole_follow_up:
         late = follow_up.time > follow_up.horizon

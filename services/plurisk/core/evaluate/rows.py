@@ -11,6 +11,7 @@ from plurisk.core.cohort.matrix import Patients, read_dataset
 from plurisk.core.cohort.outcomes import Observed
 from plurisk.core.cohort.preparation import Exclusions, exclusion_warnings
 from plurisk.core.cohort.rows import optional_column, patient_numbers, required_columns, rows_in_use
+from plurisk.core.cohort.sampling import sample_notice
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.model import Model
@@ -69,16 +70,19 @@ def evaluated_rows(model: Model, table: Table, rows: Ints | None = None) -> Eval
         with _about_the_dataset():
             warnings += check_layout(table, observed, model.question.patient_id)
     target = observed.target.take((np.cumsum(observed.known) - 1)[rows])
+    patient_id = optional_column(table, model.question.patient_id)
+    patients = patient_numbers(table, patient_id)[rows]
+    usable = len(usable_rows(model, table, observed.known)) if model.question.sample else len(rows)
+    if len(rows) < usable:
+        warnings.append(sample_notice(len(rows), len(np.unique(patients)), usable))
     exclusions = Exclusions(
-        missing_outcome=table.row_count - len(observed.target),
-        missing_features=len(observed.target) - len(rows),
+        missing_outcome=table.row_count - len(observed.target), missing_features=len(observed.target) - usable
     )
     warnings += exclusion_warnings(exclusions, observed.outcome, required_columns(table, [model.question]))
-    patient_id = optional_column(table, model.question.patient_id)
     if (wanted := model.question.patient_id) and patient_id is None:
         message = f"The dataset has no column '{wanted}', so each row counts as a patient of its own."
         warnings.append(Notice(code="missing_patient_id", message=message, columns=[wanted]))
-    return EvaluatedRows(rows, target, patient_numbers(table, patient_id)[rows], exclusions, warnings)
+    return EvaluatedRows(rows, target, patients, exclusions, warnings)
 
 
 def read_features(model: Model, table: Table, rows: Ints) -> Patients:

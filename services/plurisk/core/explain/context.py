@@ -12,6 +12,7 @@ from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.matrix import Patients, check_dataset, read_dataset
 from plurisk.core.cohort.outcomes import Observed, same_outcome
 from plurisk.core.cohort.rows import patient_numbers, rows_in_use
+from plurisk.core.cohort.sampling import sample_notice
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import CrossValidation, Model, widen
@@ -100,13 +101,21 @@ class ExplanationContext:
 
     @cached_property
     def rows(self) -> Ints:
-        """Positions in the table: all of a second cohort, or else those that every model was fitted to."""
+        """Positions in the table: all of a second cohort, or else those that every model was judged on."""
         if self.validation is None:
             return np.arange(self.table.row_count)
-        used = rows_in_use(self.table, self.observed.known, *(one.question for one in self.models.values()))
-        if not used.any():
+        rows = self._usable
+        for model_id, model in self.models.items():
+            if model.question.sample:
+                rows = np.intersect1d(rows, self.validation(model_id).rows, assume_unique=True)
+        if not len(rows):
             raise InputError("These models were fitted to different rows, and share none.", "/model_ids")
-        return np.flatnonzero(used)
+        return rows
+
+    @cached_property
+    def _usable(self) -> Ints:
+        questions = (model.question for model in self.models.values())
+        return np.flatnonzero(rows_in_use(self.table, self.observed.known, *questions))
 
     @property
     def patients(self) -> Ints:
@@ -145,6 +154,9 @@ class ExplanationContext:
         if self.validation is None:
             gaps = warnings_of_cohort(self.widened, self._cohort)
             notices += [notice for notice in gaps if notice.code == "empty_feature"]
+        elif len(self.rows) < len(self._usable):
+            patients = len(np.unique(self.patients[self.rows]))
+            notices.append(sample_notice(len(self.rows), patients, len(self._usable)))
         owned = [{feature.name for feature in model.features} for model in self.models.values()]
         if lacking := [name for name in self.names if not all(name in names for names in owned)]:
             message = f"Some models lack {quoted(lacking)}, so changing it doesn't move their predictions."

@@ -81,14 +81,17 @@ def refit_reseeded(cohort: Cohort, recipe: Recipe, seed: int, device: Device) ->
     return recipe.refit(cohort, derive_seed(derive_seed(seed, 1, 1), 0), device)
 
 
-def refit_resampled(cohort: Cohort, recipe: Recipe, seed: int, device: Device) -> PredictionFunction:
-    """Fitted to a bootstrap sample of the patients."""
-    return recipe.refit(cohort.take(_resampled_rows(cohort.patients, seed)), derive_seed(seed, 0), device)
+def refit_resampled(
+    cohort: Cohort, recipe: Recipe, seed: int, device: Device, share: float = 1
+) -> PredictionFunction:
+    """Fitted to a bootstrap sample of the patients, which holds this `share` of their number."""
+    rows = _resampled_rows(cohort.patients, seed, share)
+    return recipe.refit(cohort.take(rows), derive_seed(seed, 0), device)
 
 
-def _resampled_rows(patients: Ints, seed: int) -> Ints:
+def _resampled_rows(patients: Ints, seed: int, share: float) -> Ints:
     distinct, patient = np.unique(patients, return_inverse=True)
-    drawn = np.random.default_rng(seed).integers(len(distinct), size=len(distinct))
+    drawn = np.random.default_rng(seed).integers(len(distinct), size=round(share * len(distinct)))
     return np.repeat(np.arange(len(patients)), np.bincount(drawn, minlength=len(distinct))[patient])
 
 

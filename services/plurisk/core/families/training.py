@@ -40,7 +40,7 @@ def fit_fold(prepared: PreparedCohort, family: Family, fold: int, seed: int, dev
 
 
 def fit_all_rows(prepared: PreparedCohort, family: Family, seed: int, device: Device) -> Fit:
-    return family.fit(prepared.cohort, derive_seed(seed, 0), device)
+    return family.fit(prepared.fitting(seed), derive_seed(seed, 0), device)
 
 
 def named_model(prepared: PreparedCohort, family: str, function: PredictionFunction) -> Model:
@@ -83,10 +83,17 @@ def train(
             *whole.warnings,
             *drift_warnings(inference.proportional_hazards, {feature.name for feature in model.features}),
             *_imputed_once(prepared, family),
+            *_fitted_to_a_part(prepared),
             *([] if isinstance(family, Sparse) else unread_features(prepared.cohort, pipeline.encoder)),
             *_constant_in_a_fold(prepared),
         ],
     )
+
+
+def _fitted_to_a_part(prepared: PreparedCohort) -> list[Notice]:
+    size, of = prepared.fitted_rows, len(prepared.whole.cohort)
+    message = f"It was fitted to a random {size:,} of the {of:,} rows. Raise sample to use more."
+    return [Notice(code="fit_sampled", message=message)] if size < of else []
 
 
 def _imputed_once(prepared: PreparedCohort, family: Family) -> list[Notice]:

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from plurisk.core.cohort.cohort import Cohort
+from plurisk.core.cohort.features import candidate_parameters
 from plurisk.core.families.base import Family
 from plurisk.core.families.networks.gradient import Layered
 from plurisk.core.families.networks.neural_cox import NeuralCox
@@ -51,7 +52,7 @@ class Portfolio:
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
-        return cls(cohort.target, sum(max(len(f.levels or ()) - 1, 1) for f in cohort.features))
+        return cls(cohort.target, candidate_parameters(cohort.features))
 
     def first_round(self) -> list[Path]:
         """Families take turns, so that the start of the list is a portfolio too."""

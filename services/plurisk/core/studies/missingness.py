@@ -36,7 +36,7 @@ class MissingFeature(Result):
 
 def missing_features(prepared: PreparedCohort, members: Sequence[Model], output: int) -> list[MissingFeature]:
     """The features that have any gap, those with the most first."""
-    cohort, design = prepared.cohort, prepared.design
+    cohort, design = prepared.whole.cohort, prepared.whole.design
     if dropped := design.exclusions.missing_features:
         found = [
             MissingFeature(

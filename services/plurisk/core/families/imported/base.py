@@ -10,7 +10,7 @@ from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.matrix import check_dataset, read_dataset
 from plurisk.core.cohort.outcomes import Observed, Outcome, TimeToEvent
-from plurisk.core.cohort.preparation import CohortDesign, PreparedCohort, design_cohort
+from plurisk.core.cohort.preparation import CohortDesign, PreparedCohort, design_cohort, sampled
 from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.times import converted, duration
 from plurisk.core.errors import InputError, quoted
@@ -124,7 +124,7 @@ def prepare_for(
     matrix = read_dataset(table, features, conventions).matrix[design.rows]
     gaps = np.isnan(matrix).sum(axis=0).tolist()
     here = tuple(replace(feature, missing=count) for feature, count in zip(features, gaps, strict=True))
-    return PreparedCohort(design, Cohort(here, matrix, design.target, design.patients), conventions)
+    return sampled(PreparedCohort(design, Cohort(here, matrix, design.target, design.patients), conventions))
 
 
 def check_outcome(theirs: Outcome, ours: Outcome, *, any_horizon: bool = False) -> None:

@@ -37,9 +37,12 @@ def _posterior(
     scaled: Floats, gram: Floats | None, working: Floats, variances: Floats
 ) -> tuple[Floats, Floats]:
     """The weights, and how much of a parameter each is worth. Without a `gram`, there are fewer rows."""
+    from scipy.linalg import cholesky, lapack
+
     if gram is not None:
-        covariance = np.linalg.inv(gram + np.diag(1 / variances))
-        return covariance @ (scaled.T @ working), 1 - covariance.diagonal() / variances
+        # The covariance is root root', of which only the diagonal and one product are needed.
+        root = lapack.dtrtri(cholesky(gram + np.diag(1 / variances), check_finite=False), overwrite_c=True)[0]
+        return root @ (root.T @ (scaled.T @ working)), 1 - np.einsum("ij,ij->i", root, root) / variances
     spread = scaled * variances
     solved = np.linalg.solve(spread @ scaled.T + np.eye(len(scaled)), spread)
     return solved.T @ working, np.einsum("ij,ij->j", solved, scaled)

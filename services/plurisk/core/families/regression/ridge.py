@@ -11,6 +11,8 @@ from plurisk.core.families.response import Response
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.values import Floats
 
+_SINGLE_FROM_CELLS = 2**18
+
 
 class Quadratic(Penalised):
     """The penalty is `penalty` |w|² / 2: scikit-learn's 1 / C or alpha."""
@@ -20,14 +22,22 @@ class Quadratic(Penalised):
         return np.exp2(np.arange(np.ceil(np.log2(largest)), -8, -1))
 
     def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
-        centre = inputs.mean(axis=0)
-        centred = inputs - centre
+        from scipy.linalg import eigh
+
+        centre, wide = inputs.mean(axis=0), len(inputs) < inputs.shape[1]
+        numeric = isinstance(response, Response) and response.is_numeric
+        # Single precision halves the work. It will do where the axes only speed an iteration along.
+        single = not (exact or numeric or wide) and inputs.size > _SINGLE_FROM_CELLS
+        centred = np.subtract(
+            inputs, centre, out=np.empty(inputs.shape, np.float32 if single else np.float64)
+        )
         # The penalty is the same in any rotation. On the principal axes there are no more columns than
         # rows, and least squares is a division.
-        wide = len(centred) < centred.shape[1]
-        squares, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+        squares, vectors = eigh(
+            centred @ centred.T if wide else centred.T @ centred, driver="evd", check_finite=False
+        )
         kept = squares >= 1e-13 * squares[-1]
-        squares, vectors = np.maximum(squares[kept], 1e-100), vectors[:, kept]
+        squares, vectors = np.maximum(squares[kept], 1e-100, dtype=np.float64), vectors[:, kept]
         axes = centred.T @ (vectors / np.sqrt(squares)) if wide else vectors
         rotated = vectors * np.sqrt(squares) if wide else centred @ vectors
         del centred
@@ -74,17 +84,22 @@ def _likelihood_path(
     penalised = (np.arange(len(table)) > 0)[:, None]
     squares = np.append(len(inputs), np.einsum("ij,ij->j", inputs, inputs))[:, None]
 
+    def scores_of(own: Floats) -> Floats:
+        return inputs @ own[1:].astype(inputs.dtype) + own[0]
+
     def objective(flat: Floats, scale: Floats, penalty: float) -> tuple[float, Floats]:
         own = flat.reshape(scale.shape) / scale
-        scores = inputs @ own[1:] + own[0]
+        scores = scores_of(own)
         residuals = response.derivatives(scores)[0]
-        gradient = penalty * penalised * own - np.vstack([residuals.sum(axis=0), inputs.T @ residuals])
+        pull = np.vstack([residuals.sum(axis=0), inputs.T @ residuals.astype(inputs.dtype)])
+        gradient = penalty * penalised * own - pull
         return response.loss(scores) + penalty * np.square(own[1:]).sum() / 2, (gradient / scale).ravel()
 
     for penalty in penalties:
-        curvature = response.derivatives(inputs @ table[1:] + table[0])[1].mean(axis=0)
+        curvature = response.derivatives(scores_of(table))[1].mean(axis=0)
         scale = np.sqrt(squares * curvature + penalty * penalised)
-        options = {"ftol": 0, "gtol": 1e-8 if exact else 1e-3, "maxiter": 2_000}
+        # The scaled gradient is about the distance to the optimum, in standard errors.
+        options = {"ftol": 0, "gtol": 1e-8 if exact else 1e-2, "maxiter": 2_000}
         start = (table * scale).ravel()
         table = minimize(objective, start, (scale, penalty), "L-BFGS-B", jac=True, options=options).x
         table = table.reshape(scale.shape) / scale

@@ -35,8 +35,9 @@ def with_features(prepared: PreparedCohort, positions: Sequence[int]) -> Prepare
         ],
     )
     matrix = np.ascontiguousarray(cohort.matrix[:, list(positions)])
+    whole = prepared.sampled_from and with_features(prepared.sampled_from, positions)
     return PreparedCohort(
-        design, replace(cohort, features=features, matrix=matrix, derived={}), prepared.conventions
+        design, replace(cohort, features=features, matrix=matrix, derived={}), prepared.conventions, whole
     )
 
 

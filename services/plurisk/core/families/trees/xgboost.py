@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -125,20 +126,32 @@ class XGBoost(Pathwise):
             if device == "gpu" and iteration == 0:
                 require_gpu(booster)
         booster.reset()  # frees the training caches
+        warnings = [] if booster.get_score() else [_NO_SPLIT]
 
         def stopped_at(rounds: int) -> Fit:
-            own = booster if rounds >= booster.num_boosted_rounds() else booster[:rounds]
+            rounds = min(rounds, booster.num_boosted_rounds())
 
             def predict(features: Floats) -> Floats:
-                outputs = own.inplace_predict(columns.matrix(features))
+                outputs = booster.inplace_predict(columns.matrix(features), iteration_range=(0, rounds))
                 return outputs.reshape(len(features), -1).astype(np.float64) * unit + shift
 
             def export() -> Pipeline:
+                own = booster if rounds == booster.num_boosted_rounds() else booster[:rounds]
                 return Pipeline(encoder, export_booster(own, columns, link, shift, unit), link)
 
-            return Fit(predict, export, warnings=[] if own.get_score() else [_NO_SPLIT])
+            return Fit(predict, export, warnings=warnings)
 
         return [stopped_at(one.rounds) for one in path]
+
+    def shortened(self, longer: Pipeline) -> Pipeline:
+        """This setting's pipeline, from that of a fit with more rounds."""
+        trees = longer.predictor
+        assert isinstance(trees, Trees)
+        if (count := self.rounds * len(trees.base)) >= len(trees.roots):
+            return longer
+        nodes = ("column", "threshold", "missing_left", "children", "value")
+        kept = {name: getattr(trees, name)[: trees.roots[count]] for name in nodes}
+        return replace(longer, predictor=replace(trees, roots=trees.roots[:count], **kept))
 
     def _directions(self, cohort: Cohort, columns: TreeColumns) -> tuple[int, ...]:
         names = [feature.name for feature in cohort.features]
