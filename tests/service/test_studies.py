@@ -194,3 +194,39 @@ def test_a_second_cohort_that_lacks_a_feature_is_refused_before_the_search(api, 
     problem = expect(api.post("/v1/studies", json=question(dataset, validation_dataset_id=second["id"])), 422)
     assert problem["errors"][0]["pointer"] == "/validation_dataset_id"
     assert "'ward'" in problem["detail"]
+
+
+def test_a_sampled_study_counts_every_row_and_says_what_it_judged(api):
+    cohort = clinic(10_000, seed=2)
+    study = run(api, "/v1/studies", question(api.upload(cohort), sample=1_000, members=2, threshold=0.3))
+    said = {finding["code"]: finding for finding in study["findings"]}
+    evaluation = api.fetch(f"/v1/evaluations/{study['evaluation_id']}")
+    loss = evaluation["models"][0]["metrics"]["log_loss"]
+    assert (study["rows_used"], study["sample_size"]["patients"]) == (10_000, 10_000)
+    assert (evaluation["models"][0]["rows"], study["stability"]["bootstraps"]) == (1_000, 20)
+    assert evaluation["exclusions"] == study["exclusions"] == {"missing_outcome": 0, "missing_features": 0}
+    assert {one["feature"]: one["rows"] for one in study["missing"]} == {
+        name: count for name, count in cohort[FEATURES].isna().sum().items() if count
+    }
+    assert said["sampled"]["values"] == {
+        "rows": 10_000,
+        "sample": 1_000,
+        "fitted": 8_000,
+        "metric": "log_loss",
+        "error": pytest.approx((loss["high"] - loss["low"]) / 2),
+    }
+    assert any(" of 1,000 patients" in finding["message"] for finding in study["findings"])
+    for result in (evaluation, api.fetch(f"/v1/explanations/{study['importance_id']}")):
+        assert "cohort_sampled" in [notice["code"] for notice in result["warnings"]]
+    assert api.get(f"/v1/studies/{study['id']}/report").status_code == 200
+
+
+def test_a_model_that_is_judged_on_a_sample_is_fitted_to_more(api):
+    asked = question(api.upload(clinic(3_000, seed=3)), model={"family": "logistic"})
+    whole, sampled = (run(api, "/v1/models", asked | more) for more in ({}, {"sample": 1_000}))
+    assert sampled["coefficients"] == whole["coefficients"]
+    widths = [one["metrics"]["brier"]["high"] - one["metrics"]["brier"]["low"] for one in (sampled, whole)]
+    assert widths[0] / widths[1] == pytest.approx(np.sqrt(3), rel=0.2)
+    body = {"dataset_id": asked["dataset_id"], "method": "intercept"}
+    mended = run(api, f"/v1/models/{sampled['id']}/recalibrations", body)
+    assert run(api, "/v1/evaluations", {"model_ids": [mended["id"]]})["models"][0]["rows"] == 1_000

@@ -89,6 +89,9 @@ Device = Annotated[Literal["auto", "cpu", "gpu"], _asking("Where to fit.")]
 Start = Annotated[str | None, _asking("The date on which follow-up began. --time is then its last date.")]
 TimeUnit = Annotated[str | None, _asking("The unit of --horizon, such as days or years.")]
 FoldBy = Annotated[str | None, _asking("A column of sites, each of which is left out in turn.")]
+Sample = Annotated[
+    int | None, _asking("Cross-validate on this many random rows. A study samples a large cohort by itself.")
+]
 MultipleImputation = Annotated[
     bool, _asking("For a regression: impute many times, and pool by Rubin's rules.", "--multiple-imputation")
 ]

@@ -48,6 +48,7 @@ class QuestionOptions(_Options):
     fold_by: flags.FoldBy = None
     multiple_imputation: flags.MultipleImputation = False
     titles: flags.Titles = None
+    sample: flags.Sample = None
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ def question_of(asked: QuestionOptions, columns: Sequence[Column]) -> dict[str, 
         "seed": asked.seed,
         "device": asked.device,
         "fold_by": asked.fold_by,
+        "sample": asked.sample,
         "titles": by_column("--title", asked.titles, columns) or None,
     }
 

@@ -71,6 +71,7 @@ class Asking(Starting, total=False):
     folds: int
     fold_by: str
     merge_sites: bool
+    sample: int
     titles: Mapping[str, str]
     units: Mapping[str, str]
     seed: int

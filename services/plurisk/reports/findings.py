@@ -92,9 +92,9 @@ def findings_of_set(
         asked, kind = set_threshold(found, predictions, threshold), found.outcome.type
         among = multiplicity(kind, predictions[sound], asked) if 1 < sum(sound) < len(sound) else None
         why = " (the mean risk, as none was given)" if threshold is None else ""
-        everyone = multiplicity(kind, predictions, asked)
+        everyone, counts = multiplicity(kind, predictions, asked), judged_counts(found, patients, predictions)
         findings += [
-            decisions_finding(everyone, found.rows_used, patients, quantity, why, sound.count(False), among),
+            decisions_finding(everyone, *counts, quantity, why, sound.count(False), among),
             curve_distance_finding(explained.across_models, quantity, phrases),
         ]
     return [*findings, *cohort_findings(members, phrases)]
@@ -295,6 +295,12 @@ def cohort_findings(models: ModelSummary | Sequence[ModelSummary], phrases: Phra
 
 def estimates_of(model: FittedModel) -> Estimates:
     return Estimates(model, model.family, model.levels, Phrases.of(model))
+
+
+def judged_counts(found: RashomonSet, patients: int, predictions: Floats) -> tuple[int, int]:
+    """The rows that have predictions, which may be a sample, and about how many patients those are."""
+    rows = predictions.shape[1]
+    return rows, patients * rows // found.rows_used
 
 
 def set_threshold(found: RashomonSet, predictions: Floats, threshold: float | None) -> float | None:

@@ -22,11 +22,19 @@ from plurisk.core.findings.usefulness import usefulness_finding
 from plurisk.core.findings.variety import decisions_finding, unsound, variety_finding
 from plurisk.core.studies.benchmark import benchmark_finding
 from plurisk.core.studies.missingness import MissingFeature, informative_gaps_finding
+from plurisk.core.studies.sampling import sample_finding
 from plurisk.core.studies.stability import Stability, stability_finding
 from plurisk.core.studies.verdict import Verdict, verdict_finding, verdict_of
 from plurisk.core.values import Finding, Floats, Notice
 from plurisk.core.wording import counted, named
-from plurisk.reports.findings import cohort_findings, members_of, notices_of, scores_of, set_threshold
+from plurisk.reports.findings import (
+    cohort_findings,
+    judged_counts,
+    members_of,
+    notices_of,
+    scores_of,
+    set_threshold,
+)
 from plurisk.schemas.evaluations import Evaluation
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import RashomonSet
@@ -96,15 +104,19 @@ def findings_of_study(
     stability: Stability,
     missing: Sequence[MissingFeature],
     threshold: float | None,
+    fitted_rows: int,
     rivals: Sequence[Finding] = (),
 ) -> list[Finding]:
-    """`plain` is the benchmark's family."""
+    """`plain` is the benchmark's family, and `fitted_rows` counts those of each model's last fit."""
     consensus, benchmark = parts.leading_scores(parts.evaluation)
     may_leak = any(notice.code in _LEAKS for notice in parts.warnings)
     across, signal = parts.evaluation.across_models, parts.verdict != "no_signal"
     found = [
         verdict_finding(parts.member_scores[0], consensus, parts.sample_size, parts.quantity, may_leak),
         *caution_findings(parts.warnings),
+        sample_finding(
+            parts.evaluation.models[0], parts.found.metric, parts.consensus.rows_used, fitted_rows
+        ),
         *(_performance(parts, parts.evaluation, threshold) if signal else []),
         benchmark_finding(consensus, benchmark, across, plain) if across else None,
         *rivals,
@@ -165,11 +177,7 @@ def _across_members(parts: StudyParts, threshold: float | None) -> list[Finding]
     if several:
         asked = set_threshold(found, parts.predictions, threshold)
         why = " (the mean risk, as none was given)" if threshold is None else ""
-        everyone, patients = (
-            multiplicity(found.outcome.type, parts.predictions, asked),
-            parts.consensus.patients,
-        )
-        findings.append(
-            decisions_finding(everyone, found.rows_used, patients, parts.quantity, why, sum(unsound(scores)))
-        )
+        everyone = multiplicity(found.outcome.type, parts.predictions, asked)
+        counts = judged_counts(found, parts.consensus.patients, parts.predictions)
+        findings.append(decisions_finding(everyone, *counts, parts.quantity, why, sum(unsound(scores))))
     return findings

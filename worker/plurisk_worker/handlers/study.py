@@ -109,6 +109,7 @@ def publish(step: Step) -> StepResult:
             stability,
             missing,
             request.threshold,
+            prepared.fitted_rows,
             rival_findings(loader, request, parts.consensus.id),
         ),
         warnings=parts.warnings,

@@ -6,11 +6,13 @@ Every step sees all the rows. Cox's risk sets need that, and it leaves nothing t
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.adam import adam
 
 from plurisk.core.errors import FitError
 from plurisk.core.families.networks.torch_networks import Layers
@@ -21,6 +23,14 @@ from plurisk.core.values import Device, Floats
 # From scores (rows, K) to the loss summed over rows.
 Loss = Callable[[Tensor], Tensor]
 
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0,
+    "amsgrad": False,
+    "maximize": False,
+}
 _PATIENCE = 30
 _LEAST_GAIN = 2e-4
 
@@ -120,12 +130,15 @@ class Objective:
 
 def descend(runs: list[tuple[Layers, Objective]], rate: float, epochs: int) -> Iterator[int]:
     """Adam's steps, counted from 1. It treats every weight on its own, so the runs don't interact."""
-    parameters = [parameter for module, _ in runs for parameter in module.parameters()]
-    optimiser = torch.optim.Adam(parameters, lr=rate, fused=True)
+    parameters: list[Tensor] = [parameter for module, _ in runs for parameter in module.parameters()]
+    means, squares = ([torch.zeros_like(one) for one in parameters] for _ in range(2))
+    steps = [torch.zeros((), device=one.device) for one in parameters]
     for epoch in range(1, epochs + 1):
-        optimiser.zero_grad()
-        _finite(torch.stack([objective(module) for module, objective in runs]).sum()).backward()
-        optimiser.step()
+        loss = _finite(torch.stack([objective(module) for module, objective in runs]).sum())
+        slopes = [slope.contiguous() for slope in torch.autograd.grad(loss, parameters)]
+        # The class would import torch's compiler, which takes longer than a small study's networks do.
+        with torch.no_grad():
+            adam(parameters, slopes, means, squares, [], steps, fused=True, lr=rate, **_ADAM)
         yield epoch
 
 
