@@ -106,12 +106,12 @@ def synthetic_cohort(rows: int, features: int, seed: int = 0) -> pd.DataFrame:
     )
 
 
-def icu_cohort() -> pd.DataFrame:
-    path = Path(os.environ.get("PLURISK_OPEN_DATA", ""), "icu_mortality.csv")
+def icu_cohort(set_b: bool = False) -> pd.DataFrame:
+    path = Path(os.environ.get("PLURISK_OPEN_DATA", ""), f"icu_mortality{'_set_b' * set_b}.csv")
     if path.is_file():
         return pd.read_csv(path)
-    print("PLURISK_OPEN_DATA leads to no icu_mortality.csv: using a synthetic cohort of the same shape.")
-    return synthetic_cohort(4000, 150)
+    print(f"PLURISK_OPEN_DATA leads to no {path.name}: using a synthetic cohort of the same shape.")
+    return synthetic_cohort(4000, 150, seed=set_b)
 
 
 def study_of(frame: pd.DataFrame, **question: Any) -> PreparedCohort:

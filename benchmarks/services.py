@@ -16,9 +16,11 @@ from plurisk.core.parallel import core_count
 from tests.support.servers import Postgres, Redis
 from tests.support.service import Service
 
+_AFTER_THE_CONSENSUS = ("evaluate", "importance", "findings")
+
 
 @dataclass(frozen=True)
-class TimedStudy:
+class TimedSearch:
     """`search` is from the request until the members are chosen; `whole` from the upload to the distances."""
 
     search: float
@@ -27,11 +29,21 @@ class TimedStudy:
     explanation: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class TimedStudy:
+    """Seconds from the start of the upload: until its end, until the consensus, and until the findings."""
+
+    upload: float
+    consensus: float
+    whole: float
+    body: dict[str, Any]
+
+
 @contextmanager
 def running(workers: int | None = None) -> Iterator[Service]:
     """The embedded service on all cores or, given `workers`, that many of one thread on PostgreSQL and Redis.
 
-    It has already run a small study, so that no import or compilation is timed.
+    It has already run a small search, so that no import or compilation is timed.
     """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -48,7 +60,7 @@ def running(workers: int | None = None) -> Iterator[Service]:
             )
             service.environment = _with_one_thread(service.environment)
             service.deploy(workers)
-        timed_study(service, synthetic_cohort(1000, 40), trials=20, search_space={"xgboost": {"rounds": 30}})
+        timed_search(service, synthetic_cohort(1000, 40), trials=20, search_space={"xgboost": {"rounds": 30}})
         yield service
 
 
@@ -56,7 +68,7 @@ def _with_one_thread(environment: Any) -> Any:
     return lambda **settings: environment(**settings) | {"OMP_NUM_THREADS": "1"}
 
 
-def timed_study(service: Service, frame: pd.DataFrame, **request: Any) -> TimedStudy:
+def timed_search(service: Service, frame: pd.DataFrame, **request: Any) -> TimedSearch:
     api, file = service.api, frame.to_csv(index=False).encode()
     start = time.perf_counter()
     dataset = api.upload(file)
@@ -68,7 +80,35 @@ def timed_study(service: Service, frame: pd.DataFrame, **request: Any) -> TimedS
     searched = time.perf_counter()
     found = api.result(job)
     explanation = api.fetch(f"/v1/explanations/{found['explanation_id']}")
-    return TimedStudy(searched - asked, time.perf_counter() - start, found, explanation)
+    return TimedSearch(searched - asked, time.perf_counter() - start, found, explanation)
+
+
+def timed_study(service: Service, file: bytes, **request: Any) -> TimedStudy:
+    api, start = service.api, time.perf_counter()
+    dataset = api.upload(file)
+    uploaded = time.perf_counter()
+    job = api.start("/v1/studies", {"dataset_id": dataset["id"], "threshold": 0.2} | ICU_QUESTION | request)
+    while job["progress"]["stage"] not in _AFTER_THE_CONSENSUS and job["finished_at"] is None:
+        time.sleep(0.5)
+        job = api.fetch(f"/v1/jobs/{job['id']}")
+    combined = time.perf_counter()
+    body = api.result(job)
+    return TimedStudy(uploaded - start, combined - start, time.perf_counter() - start, body)
+
+
+def warm_up(service: Service) -> None:
+    """A tiny study, which has every process load every library."""
+    frame = synthetic_cohort(200, 40).filter(regex="^x[0-2]$|_")
+    timed_study(service, csv(frame), bootstraps=0, folds=2, members=4)
+
+
+def csv(frame: pd.DataFrame) -> bytes:
+    return frame.to_csv(index=False).encode()
+
+
+def consensus_loss(service: Service, study: TimedStudy, unseen: pd.DataFrame) -> float:
+    asked = {"model_ids": [study.body["consensus_model_id"]], "dataset_id": service.api.upload(unseen)["id"]}
+    return service.api.run("/v1/evaluations", asked)["models"][0]["metrics"]["log_loss"]["value"]
 
 
 def icu_study(service: Service) -> dict[str, Any]:

@@ -1,0 +1,60 @@
+"""The ICU study, from the upload to the findings, beside the paper's pipeline, EBM and FLAML."""
+
+import argparse
+
+import pandas as pd
+from sklearn.metrics import log_loss
+
+from benchmarks.harness import Row, faster, icu_cohort, report, run_peer
+from benchmarks.paper import paper_pipeline
+from benchmarks.services import consensus_loss, csv, running, timed_study, warm_up
+
+OUTCOME = "in_hospital_death"
+
+
+def automatic(name: str, frame: pd.DataFrame, set_b: pd.DataFrame, budget: float) -> tuple[float, float]:
+    """A peer's seconds, and its log loss on set b."""
+    x, held_out = (one.drop(columns=["record_id", OUTCOME]).to_numpy(float) for one in (frame, set_b))
+    found = run_peer("automatic.py", name=name, budget=budget, x=x, y=frame[OUTCOME], held_out=held_out)
+    return float(found["seconds"]), log_loss(set_b[OUTCOME], found["risks"])
+
+
+def lower_loss(peer: str, ours: float, theirs: float, note: str = "") -> Row:
+    figures = f"{ours:.4f}", f"{theirs:.4f}", ours / theirs
+    return Row("Log loss on set b", peer, *figures, "at most 1", ours <= theirs, note)
+
+
+def main(peers: list[str], folds: int) -> None:
+    frame, set_b, rows = icu_cohort(), icu_cohort(set_b=True), []
+    with running() as service:
+        warm_up(service)
+        bare = timed_study(service, csv(frame), bootstraps=0)
+        full = timed_study(service, csv(frame)) if "paper" in peers else None
+        loss = consensus_loss(service, bare, set_b)
+    print(f"{bare.consensus:.1f} s to the consensus, {bare.whole:.1f} s in all, loss {loss:.4f}", flush=True)
+    if full:
+        peer, (seconds, theirs) = "the paper's pipeline", paper_pipeline(frame, set_b, folds)
+        rows += [
+            faster("The study without intervals", peer, bare.whole, seconds, 20, f"{folds} folds of 5 timed"),
+            faster("The study with intervals", peer, full.whole, seconds, 7),
+            lower_loss(peer, loss, theirs, "the best of its ten, with hindsight"),
+        ]
+    if "FLAML" in peers:
+        seconds, theirs = automatic("FLAML", frame, set_b, bare.consensus)
+        rows.append(lower_loss("FLAML", loss, theirs, f"it took {seconds:.0f} s"))
+    if "EBM" in peers:
+        seconds, theirs = automatic("EBM", frame, set_b, 0)
+        rows += [
+            faster("To the consensus", "EBM", bare.consensus, seconds, 1),
+            lower_loss("EBM", loss, theirs),
+        ]
+    report("study", rows)
+
+
+if __name__ == "__main__":
+    parser, every = argparse.ArgumentParser(description=__doc__), ["paper", "FLAML", "EBM"]
+    parser.add_argument("--peers", nargs="+", choices=every, default=every)
+    parser.add_argument(
+        "--folds", type=int, default=5, help="Time this many of the paper's, and scale to five."
+    )
+    main(**vars(parser.parse_args()))
