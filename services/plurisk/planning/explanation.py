@@ -1,3 +1,4 @@
+from plurisk.core.cohort.question import Question
 from plurisk.core.explain import Method, PartialDependence
 from plurisk.core.models.imported_parts import refuse_points
 from plurisk.jobs.plans import Action, DeviceChoice, JobPlan, Phases, device_for
@@ -24,8 +25,11 @@ class ExplainModel(Action):
 
 
 class ExplainReseeded(Action):
+    """`asked` is the base's question as its search put it, for which a worker has the cohort at hand."""
+
     stored_as = "explanation.explain_twin"
     alone: bool = False
+    asked: Question | None = None
 
 
 class SummariseExplanation(Action):
@@ -49,19 +53,24 @@ def plan_explanation(planner: Planner, request: ExplanationRequest) -> JobPlan:
 
 
 def plan_set_explanation(
-    set_id: str, model_ids: list[str], method: PartialDependence, seed: int, device: DeviceChoice
+    set_id: str, model_ids: list[str], method: PartialDependence, asked: Question, device: DeviceChoice
 ) -> JobPlan:
     """The members need not be fitted yet, since the search has checked and settled all of this."""
-    request = SettledExplanation(model_ids=model_ids, method=method, seed=seed)
-    return JobPlan(EXPLANATION, request, _phases(method, model_ids, device, set_id))
+    request = SettledExplanation(model_ids=model_ids, method=method, seed=asked.seed)
+    return JobPlan(EXPLANATION, request, _phases(method, model_ids, device, set_id, asked=asked.bare))
 
 
 def _phases(
-    method: Method, model_ids: list[str], device: DeviceChoice, for_set: str | None, reseed: bool = True
+    method: Method,
+    model_ids: list[str],
+    device: DeviceChoice,
+    for_set: str | None,
+    reseed: bool = True,
+    asked: Question | None = None,
 ) -> Phases:
     """`device` is for refitting the base model."""
     alone = for_set is not None
     steps = [ExplainModel(model_id=one, alone=alone).step("explain") for one in dict.fromkeys(model_ids)]
     if reseed and isinstance(method, PartialDependence) and len(model_ids) > 1:
-        steps.insert(0, ExplainReseeded(alone=alone).step("explain", device, optional=True))
+        steps.insert(0, ExplainReseeded(alone=alone, asked=asked).step("explain", device, optional=True))
     return [steps, [SummariseExplanation(for_set=for_set).step("summarise")]]

@@ -60,7 +60,9 @@ def plan_study(planner: Planner, request: StudyRequest) -> JobPlan:
     }
     keep = Indistinguishable(rule="indistinguishable", count=request.members)
     search = plan_search(planner, RashomonSetRequest(**question, strategy="portfolio", keep=keep))
-    plain = ModelRequest(**question | {"device": "cpu"}, model=benchmark_family(design, table))
+    # The same question shares a worker's prepared cohort, but a regression would refuse a GPU.
+    question["device"] = "cpu" if request.device == "gpu" else request.device
+    plain = ModelRequest(**question, model=benchmark_family(design, table))
     first = [Child(SEARCH, search), Child(BENCHMARK, plan_model(planner, plain), "search")]
     phases: Phases = [
         first,

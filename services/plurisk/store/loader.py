@@ -162,7 +162,7 @@ class Loader:
         return Table.open(blobs.open_file(self.database, dataset_id, TABLE))
 
     def prepared(self, dataset_id: str, question: Question) -> PreparedCohort:
-        question = Question(**{name: getattr(question, name) for name in Question.model_fields})
+        question = question.bare
 
         def build() -> tuple[PreparedCohort, int]:
             prepared = prepare_cohort(self.table(dataset_id), question)

@@ -2,6 +2,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.cohort.question import Question
 from plurisk.core.evaluate.second_cohort import same_cohort
 from plurisk.core.explain import Explained, ExplanationContext, Method, ModelExplanation
 from plurisk.core.explain.explained import summarise as summarise_parts
@@ -36,11 +37,11 @@ def explain(step: Step, model_id: str, alone: bool = False) -> StepResult:
     return StepResult(blobs=part_blob(model_id, request.method.explain(context, model_id)))
 
 
-def explain_reseeded(step: Step, alone: bool = False) -> StepResult:
+def explain_reseeded(step: Step, alone: bool = False, asked: Question | None = None) -> StepResult:
     request = step.request(SettledExplanation)
     base = step.loader.body(resolve_subjects(step.loader, request).model_ids[0], FittedModel)
     context = _context(step, request, base.id if alone else None)
-    prepared = step.loader.prepared(base.dataset_id, context.base.question)
+    prepared = step.loader.prepared(base.dataset_id, asked or context.base.question)
 
     def explain_it(reseeded: Model) -> ModelExplanation:
         models = {**({} if alone else context.models), RESEEDED: reseeded}

@@ -37,7 +37,7 @@ def closing_phases(draft: Draft) -> Phases:
     set_id, request = id_for(RASHOMON_SET), draft.request
     model_ids = [member.model_id for member in draft.members]
     curves = plan_set_explanation(
-        set_id, model_ids, request.profile.method(), request.seed, _device(draft, draft.members[0])
+        set_id, model_ids, request.profile.method(), request, _device(draft, draft.members[0])
     )
     return [[Child(CURVES, curves, "distances")], [PublishSet(set_id=set_id).step("distances")]]
 

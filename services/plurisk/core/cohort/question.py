@@ -35,3 +35,8 @@ class Question(Spec):
     device: Literal["auto", "cpu", "gpu"] = "auto"
     titles: Titles
     units: Units
+
+    @property
+    def bare(self) -> "Question":
+        """Without the other fields of the request that holds it."""
+        return Question(**{name: getattr(self, name) for name in Question.model_fields})
