@@ -36,7 +36,7 @@ def test_a_released_database_opens_and_answers_as_before(tmp_path, release):
             assert_holds(api.answer(path, body) if body else api.fetch(path), exchange["answer"], path)
 
         # New work can start from the old results.
-        (found,) = api.fetch("/v1/rashomon-sets")["items"]
+        found = min(api.fetch("/v1/rashomon-sets")["items"], key=lambda one: one["created_at"])
         cut = api.run(f"/v1/rashomon-sets/{found['id']}/cuts", {"keep": {"rule": "top", "count": 3}})
         assert (len(cut["members"]), cut["base_model_id"]) == (3, found["base_model_id"])
         for model in api.fetch("/v1/models")["items"]:

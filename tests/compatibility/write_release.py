@@ -11,12 +11,13 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from tests.support.api import expect
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic
 from tests.support.service import Service
 
 RELEASES = Path(__file__).parent / "releases"
 
-# Between them, every predictor, activation, link and reduction.
+# Between them, every predictor, activation, link, basis and reduction.
 MODELS = [
     ("binary", {"family": "logistic"}),
     ("continuous", {"family": "ridge", "reduce": {"method": "pca", "components": 3}}),
@@ -30,12 +31,20 @@ MODELS = [
     ("binary", {"family": "random_forest", "trees": 3}),
     ("time_to_event", {"family": "cox"}),
     ("time_to_event", {"family": "neural_cox", "width": 3, "activation": "selu"}),
+    ("binary", {"family": "logistic", "splines": {"age": 3}, "interactions": [["age", "smoker"]]}),
+    ("binary", {"family": "gam", "penalty": 10}),
+    ("binary", {"family": "points", "max_features": 2, "require": ["ward"]}),
+    ("binary", {"family": "equation", "intercept": -3, "coefficients": {"age": 0.05}}),
+    ("binary", {"family": "score", "column": "age", "scale": "percent"}),
+    ("time_to_event", {"family": "equation", "baseline_survival": 0.9, "coefficients": {"age": 0.02}}),
+    ("time_to_event", {"family": "fine_gray"}),
+    ("time_to_event", {"family": "cox", "strata": "smoker", "transforms": {"age": "log"}}),
 ]
 
 
 def fill(api):
     """Store one of everything, and return the requests that a later release must answer alike."""
-    cohort = clinic(90)
+    cohort = clinic(150)
     dataset = api.upload(cohort, name="clinic.csv")["id"]
     patients = cohort[FEATURES].head(4)
     rows = patients.astype(object).where(patients.notna(), None).to_dict("records")
@@ -62,6 +71,14 @@ def fill(api):
     ):
         api.run("/v1/explanations", {"rashomon_set_id": found, "method": method})
 
+    asked = {"outcome": OUTCOMES["binary"], "members": 2, "bootstraps": 3, "threshold": 0.3}
+    study = api.run("/v1/studies", question | asked | {"features": FEATURES[:3]})["id"]
+    api.run(f"/v1/studies/{study}/alternatives", {"max_features": 2})
+    mended = api.run(f"/v1/models/{models[0]}/recalibrations", {"dataset_id": dataset, "method": "slope"})[
+        "id"
+    ]
+    expect(api.put("/v1/aliases/mortality", json={"target_id": study}), 200)
+
     results = [job["result_url"] for job in api.fetch("/v1/jobs")["items"]]
     reads = [
         *results,
@@ -69,9 +86,11 @@ def fill(api):
         f"{path}/multiplicity?threshold=0.3",
         "/v1/models",
         "/v1/jobs",
+        "/v1/aliases",
     ]
-    asks = [(f"/v1/models/{model}/predictions", {"rows": rows}) for model in models]
+    asks = [(f"/v1/models/{model}/predictions", {"rows": rows}) for model in [mended, *models]]
     asks += [
+        ("/v1/aliases/mortality/predictions", {"rows": rows}),
         (f"{path}/predictions", {"rows": rows, "threshold": 0.3}),
         (asks[-1][0], {"rows": rows[:1], "times": [1, 2]}),
     ]
