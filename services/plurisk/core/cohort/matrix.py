@@ -14,7 +14,7 @@ from plurisk.core.cohort.times import converted, time_unit
 from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.tables.spelling import LARGEST, declared_numbers, unit_key
 from plurisk.core.tables.table import Conventions, Table, folded, label, match
-from plurisk.core.values import Bools, Cell, Floats, Row
+from plurisk.core.values import Bools, Cell, Floats, Ints, Row
 from plurisk.core.wording import by_count, joined
 
 _MOST_NEAR_MATCHES = 10
@@ -29,8 +29,13 @@ class Patients:
     new_level: Bools
 
 
-def read_dataset(table: Table, features: Sequence[Feature], conventions: Conventions) -> Patients:
-    """`conventions` are the training data's, whose codes for missing and value labels hold here too."""
+def read_dataset(
+    table: Table, features: Sequence[Feature], conventions: Conventions, rows: Ints | None = None
+) -> Patients:
+    """`conventions` are the training data's, whose codes for missing and value labels hold here too.
+
+    Every row is checked, but only these `rows` are kept, which are in order.
+    """
     names = {folded(column.name) for column in table.columns}
     if absent := [feature.name for feature in features if folded(feature.name) not in names]:
         near = _near_matches(absent, [column.name for column in table.columns], features)
@@ -38,14 +43,15 @@ def read_dataset(table: Table, features: Sequence[Feature], conventions: Convent
             f"The dataset has no column {quoted(absent)}, which the model needs. {_asking(near)}".strip(),
             "/dataset_id",
         )
-    matrix = np.empty((table.row_count, len(features)))
+    kept = slice(None) if rows is None or len(rows) == table.row_count else rows
+    matrix = np.empty((table.row_count if rows is None else len(rows), len(features)))
     new_level = np.zeros(matrix.shape, dtype=bool)
     for j, feature in enumerate(features):
         column = table.find(feature.name, "/dataset_id")
         unit, expected = table.conventions.units.get(column.name), conventions.units.get(feature.name)
         if (given := time_unit(unit)) and (wanted := time_unit(expected)) and feature.levels is None:
             matrix[:, j] = _without_codes(
-                converted(table.numbers(column.name), given, wanted), feature, conventions
+                converted(table.numbers(column.name)[kept], given, wanted), feature, conventions
             )
             continue
         if unit and expected and unit_key(unit) != unit_key(expected):
@@ -53,7 +59,7 @@ def read_dataset(table: Table, features: Sequence[Feature], conventions: Convent
                 f"Column '{column.name}' is in {unit}, but was in {expected} in training.", "/dataset_id"
             )
         if feature.levels is None and column.type == "numeric":
-            matrix[:, j] = _without_codes(table.numbers(column.name), feature, conventions)
+            matrix[:, j] = _without_codes(table.numbers(column.name)[kept], feature, conventions)
             continue
         codes, levels = table.codes(column.name)
         # The table spells its own numbers with a point, whatever the file did.
@@ -70,7 +76,7 @@ def read_dataset(table: Table, features: Sequence[Feature], conventions: Convent
                     "/dataset_id",
                 ) from None
         unknown = (entries == NEW_LEVEL) & (feature.levels is not None)
-        matrix[:, j], new_level[:, j] = np.where(unknown, np.nan, entries)[codes], unknown[codes]
+        matrix[:, j], new_level[:, j] = np.where(unknown, np.nan, entries)[codes[kept]], unknown[codes[kept]]
     return Patients(matrix, new_level)
 
 

@@ -29,7 +29,7 @@ def patient_numbers(table: Table, patient_id: str | None) -> Ints:
     own = np.arange(table.row_count)
     if (column := optional_column(table, patient_id)) is None:
         return own
-    codes, levels = table.codes(column)
+    codes, levels = table.unlabelled_codes(column)
     return np.where(codes >= 0, codes, len(levels) + own)
 
 

@@ -86,10 +86,7 @@ def evaluated_rows(model: Model, table: Table, rows: Ints | None = None) -> Eval
 
 
 def read_features(model: Model, table: Table, rows: Ints) -> Patients:
-    patients = read_dataset(table, model.features, model.conventions)
-    if len(rows) == table.row_count:
-        return patients
-    return Patients(patients.matrix[rows], patients.new_level[rows])
+    return read_dataset(table, model.features, model.conventions, rows)
 
 
 def with_new_levels(model: Model, patients: Patients) -> Floats:

@@ -130,9 +130,7 @@ class ExplanationContext:
 
     @cached_property
     def _cohort(self) -> Patients:
-        patients = read_dataset(self.table, self.features, self.base.conventions)
-        rows = slice(None) if len(self.rows) == self.table.row_count else self.rows
-        return Patients(patients.matrix[rows], patients.new_level[rows])
+        return read_dataset(self.table, self.features, self.base.conventions, self.rows)
 
     def random(self, purpose: str, *path: int) -> np.random.Generator:
         """Random numbers that are the same for every model."""

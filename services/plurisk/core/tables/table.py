@@ -176,10 +176,14 @@ class Table:
 
         Levels are in their declared order, or else sorted. Numbers sort as numbers.
         """
+        codes, distinct = self.unlabelled_codes(name)
+        return codes, tuple(label(cell) for cell in distinct.to_pylist())
+
+    def unlabelled_codes(self, name: str) -> tuple[Ints, pa.Array]:
+        """For a column of ids, whose labels would take far longer to write."""
         cells, declared = self.cells(name), self.columns[self._positions[name]].levels
         distinct = pa.array(declared, cells.type) if declared else pc.unique(cells).drop_null().sort()
-        codes = pc.index_in(cells, value_set=distinct).fill_null(-1).to_numpy().astype(np.int64)
-        return codes, tuple(label(cell) for cell in distinct.to_pylist())
+        return pc.index_in(cells, value_set=distinct).fill_null(-1).to_numpy().astype(np.int64), distinct
 
     def rows(self, start: int, count: int) -> list[Row]:
         """Rows as JSON holds them, with dates in ISO 8601."""

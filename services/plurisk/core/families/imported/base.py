@@ -121,7 +121,7 @@ def prepare_for(
     table: Table, question: Question, features: tuple[Feature, ...], conventions: Conventions
 ) -> PreparedCohort:
     design = design_for(table, question, features, conventions)
-    matrix = read_dataset(table, features, conventions).matrix[design.rows]
+    matrix = read_dataset(table, features, conventions, design.rows).matrix
     gaps = np.isnan(matrix).sum(axis=0).tolist()
     here = tuple(replace(feature, missing=count) for feature, count in zip(features, gaps, strict=True))
     return sampled(PreparedCohort(design, Cohort(here, matrix, design.target, design.patients), conventions))
