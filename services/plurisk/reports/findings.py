@@ -153,6 +153,11 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
             if isinstance(model, FittedModel) and model.recalibration
         ),
         *signal_findings(scores, quantity, first.baseline),
+        *(
+            one
+            for own, entry in spoken_of
+            for one in drift_findings(own, entry.periods, entry.drift, quantity, phrases)
+        ),
         *(comparison_findings(scores, across) if across else []),
         *(_despite_drift(one, evaluation) for one in calibration_findings(scores, _of_class(first))),
     ]
@@ -173,7 +178,6 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
                 decisions_finding(telling, across.rows, patients, quantity, "", sum(unsound(scores)))
             )
     for own, entry in spoken_of:
-        findings += drift_findings(own, entry.periods, entry.drift, quantity, phrases)
         findings += site_findings(entry.sites, phrases, own.id, own.name)
     follow_up = evaluation.follow_up
     about = [
@@ -322,7 +326,7 @@ def _despite_drift(finding: Finding, evaluation: Evaluation) -> Finding:
     drift = next((e.drift for e in evaluation.models if e.model_id == finding.values.get("model_id")), None)
     if not (drift and "calibration" in drift.kinds):
         return finding
-    note = " But that is over all periods. Calibration drifted, so it doesn’t describe today’s patients."
+    note = " These figures pool all periods. Calibration drifted, so they don’t describe today’s patients."
     return finding.model_copy(update={"message": finding.message + note})
 
 

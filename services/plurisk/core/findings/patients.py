@@ -20,6 +20,10 @@ MOST_PATIENTS = 50
 _MOST_TERMS, _MOST_LOWER, _MOST_HIGHER = 4, 3, 2
 # A change is worth a sentence from this share of the patient's largest.
 _LEAST_CHANGE = 0.1
+_POOR_FIT = 0.5
+_NOT_CAUSAL = (
+    "Each moves one value alone. It shows a model, quirks included, and not what a treatment would do."
+)
 
 
 def observed(value: float | str | None) -> str:
@@ -96,6 +100,7 @@ def _drivers(entry: ModelContributions, i: int, name: str, quantity: Quantity, p
     text = f"In {name}, {start}, it is chiefly {', and '.join(moves)}, in {quantity.gap_unit}."
     if row.fit is not None:
         text += f" Those sizes come from a simple imitation of the model, with an R² of {row.fit:.2f}."
+        text += " It imitates poorly, so don’t lean on them." * (row.fit < _POOR_FIT)
     return [text]
 
 
@@ -166,5 +171,5 @@ def _what_ifs(
         return ["No other usual value of any one feature would change that."]
     return [
         *said,
-        "Each moves one value alone, and describes a model, not the effect of a treatment.",
+        _NOT_CAUSAL,
     ]

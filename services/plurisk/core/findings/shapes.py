@@ -60,8 +60,8 @@ def shape_findings(
     if larger := [name for name in ahead if name not in skip]:
         message = (
             f"The curves are larger still for {listed(map(phrases.feature, larger), 3)}, but the outcomes "
-            "don’t bear those out beside the other features. Closely related features can hide each other "
-            "so."
+            "don’t bear those out beside the other features. Closely related features can hide each other, "
+            "and a curve can be large where few patients were measured."
         )
         findings.append(Finding(code="larger_curves", message=message, values={"features": [*larger]}))
     return findings
@@ -74,7 +74,7 @@ def _finding(
     curves, feature = np.array([view.values for view in views]), phrases.feature(shape.name)
     sign = -1 if shape.kind in ("falls", "peaked") else 1
     low, high = shape.points or usual_ends(views[0].support)
-    follows = _follows(shape, sign * curves, low, high)
+    follows = _follows(shape, sign * curves, low, high, quantity.is_share)
     if not follows.any():
         return _missed(shape, len(views), quantity, phrases) if shape.kind in _TURNING else None
     trusted = follows & sound if sound else follows
@@ -149,12 +149,15 @@ def usual_ends(support: Sequence[int]) -> tuple[int, int]:
     return int(np.searchsorted(below, tail)), int(np.searchsorted(below, total - tail))
 
 
-def _follows(shape: Shape, curves: Floats, low: int, high: int) -> np.ndarray:
+def _follows(shape: Shape, curves: Floats, low: int, high: int, of_risks: bool) -> np.ndarray:
     """Which of the curves, turned so that they should rise or dip, have the shape."""
     if shape.kind not in _TURNING:
         return curves[:, high] - curves[:, low] > 1e-9 * np.abs(curves).max()
     inner = curves[:, low : high + 1]
-    return (inner[:, [0, -1]].min(axis=1) - inner.min(axis=1)) > LEAST_ARM / 2 * np.ptp(inner, axis=1)
+    # A turn of under a percentage point, and under a tenth of the risk, is none to a doctor.
+    least = np.minimum(0.01, 0.1 * np.abs(inner).max(axis=1)) * of_risks
+    arm = inner[:, [0, -1]].min(axis=1) - inner.min(axis=1)
+    return arm > np.maximum(LEAST_ARM / 2 * np.ptp(inner, axis=1), least)
 
 
 def _missed(shape: Shape, models: int, quantity: Quantity, phrases: Phrases) -> Finding:

@@ -19,6 +19,7 @@ def shortfall_warnings(by_model: Mapping[str, Sequence[Shortfall]], of_risk: boo
     for shortfall, meaning in meanings.items():
         if ids := [model_id for model_id, own in by_model.items() if shortfall in own]:
             who = f"{len(ids):,} of the set's {counted(len(by_model), 'model')}"
+            who = f"All of the set's {len(ids):,} models" if len(ids) == len(by_model) else who
             who = "The set's one model" if len(by_model) == 1 else who
             message = f"{who} {by_count(len(ids), 'is', 'are')} {meaning}: {listed(ids, 10)}."
             notices.append(Notice(code=f"member_{shortfall}", message=message))

@@ -45,6 +45,7 @@ class Panel:
     band: tuple[Sequence[float], Sequence[float]] | None = None
     own: float | str | None = None
     title: str = ""
+    note: str = ""
 
     @property
     def stepwise(self) -> bool:
@@ -78,7 +79,9 @@ def curves_chart(panels: Sequence[Panel], legend: Legend, title: str, percent: b
     for i, (panel, note) in enumerate(trimmed):
         y = axis("y", None if i % columns else title, percent, 5, domain=domain, nice=False)
         y["axis"] = narrowed(y["axis"] | {"minExtent": 40}, title=title)
-        drawn.append(_panel(panel, note, legend, y, (width, height), shapes))
+        drawn.append(
+            _panel(panel, "; ".join(filter(None, [panel.note, note])), legend, y, (width, height), shapes)
+        )
     return side_by_side(drawn, columns, 28) | {"align": "each"}
 
 
@@ -98,7 +101,7 @@ def _trimmed(panel: Panel, most_levels: int) -> tuple[Panel, str]:
     squeezed = len(kept_grid) > 2 and np.ptp(kept_grid) < 0.7 * np.ptp(grid)
     if not squeezed or (isinstance(panel.own, float) and not kept_grid[0] <= panel.own <= kept_grid[-1]):
         return panel, ""
-    return panel.take(np.flatnonzero(inside).tolist()), "extreme values not shown"
+    return panel.take(np.flatnonzero(inside).tolist()), "extremes not shown"
 
 
 def _panel(panel: Panel, note: str, legend: Legend, y: Chart, size: tuple[int, int], shapes: bool) -> Chart:

@@ -7,7 +7,7 @@ from plurisk.core.explain import Explained
 from plurisk.core.explain.results import ModelCurves, ModelLekCurves
 from plurisk.core.findings.reliance import ranking
 from plurisk.core.findings.subjects import Quantity
-from plurisk.core.wording import number, shortened, whole
+from plurisk.core.wording import number, percent, shortened, whole
 from plurisk.reports.charts.curves import Panel, curves_chart
 from plurisk.reports.charts.theme import Legend, headed
 from plurisk.reports.layout import Column, Entry, Figure, Table, View
@@ -17,6 +17,7 @@ from plurisk.reports.wording import part_shown
 # What a page may spend on one figure's views, counted in numbers. Each panel also costs its description.
 BUDGET = 300_000
 _PANEL_COST = 650
+_OFTEN_MISSING = 0.2
 # Light to dark, for curves that have an order.
 _ORDERED = ("#e69f00", "#8fb339", "#2a9d8f", "#2b7bba", "#3d4aa0", "#2a1245")
 
@@ -74,11 +75,17 @@ def curve_figures(explained: Explained, roster: Roster, quantity: Quantity) -> l
     order, across = ranking(explained), explained.across_models
     entries = cast(Sequence[ModelCurves], explained.models)
 
+    rows = max(entries[0].rows_used, *(sum(curve.support) for curve in entries[0].features))
+
     def panel(j: int) -> Panel:
         own = entries[0].features[j]
         curves = [(s, e.features[j].values) for s, e in zip(roster.lines, entries, strict=False)]
         band = None if across is None or roster.few else (across.envelopes[j].low, across.envelopes[j].high)
-        return Panel(own.name, own.grid, curves, own.support, band, title=roster.phrases.heading(own.name))
+        # The curve gives every patient a value, though it may have been measured in few.
+        missing = 1 - sum(own.support) / rows
+        note = f"{percent(missing, 0)} missing" * (missing >= _OFTEN_MISSING)
+        title = roster.phrases.heading(own.name)
+        return Panel(own.name, own.grid, curves, own.support, band, title=title, note=note)
 
     if explained.method.type == "partial_dependence":
         title = f"Mean predicted {quantity.noun}"
