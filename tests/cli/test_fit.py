@@ -5,6 +5,8 @@ import shlex
 import sqlite3
 from contextlib import closing
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from plurisk import Client
@@ -108,3 +110,14 @@ def test_a_sample_size_is_planned_without_data(plurisk):
     plan = ["sample-size", "--parameters=24", "--r-squared=0.288"]
     assert "662 patients are needed" in plurisk(*plan, "--prevalence=0.174")
     assert plurisk(*plan, "--prevalence=17.4").startswith("Error: --prevalence: ")
+
+
+def test_the_remedy_for_hazards_that_cross_ends_the_warning(plurisk, tmp_path):
+    rng, arm = np.random.default_rng(0), np.arange(300) % 2
+    time = np.where(arm, rng.weibull(4, 300), rng.weibull(0.7, 300)).round(3) + 0.001
+    pd.DataFrame({"arm": arm, "x": rng.normal(size=300), "t": time, "e": time < 1.3}).to_csv(
+        tmp_path / "c.csv", index=False
+    )
+    fit = ["fit", "c.csv", "--event=e", "--time=t", "--horizon=0.8", "--folds=2"]
+    assert "its own baseline: use --strata=arm" in plurisk(*fit)
+    assert "over follow-up" not in plurisk(*fit, "--strata=arm")

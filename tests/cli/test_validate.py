@@ -22,6 +22,7 @@ def test_a_score_is_checked_over_time(plurisk, cohort):
     output = " ".join(plurisk(*asked, "--scale=percent").split())
     assert "external validation" in output
     assert "From 2022, observed / expected is" in output
+    assert "These figures pool all periods." in output
     assert "out of fold" not in output.lower()
     assert "Over time" in cohort.with_name("cohort-validate.html").read_text()
     assert "one of --score" in plurisk("validate", cohort, "--outcome=died")

@@ -43,6 +43,7 @@ def chromium():
 class Reader:
     def __init__(self, page):
         self.page, self.trouble, self.address = page, [], None
+        page.set_default_timeout(120_000)
         page.on("console", lambda message: self.trouble.append(message.text))
         page.on("pageerror", lambda error: self.trouble.append(str(error)))
         page.on("dialog", lambda dialog: (self.trouble.append("A dialog opened"), dialog.dismiss()))

@@ -83,7 +83,7 @@ def test_a_cohort_is_uploaded_and_a_report_saved_with_no_outside_request(embedde
         assert page.locator(".errors-wrapper").count() == 0
 
         dataset = embedded.api.result(job)
-        question = requests["/v1/models"][1]["examples"]
+        question = requests["post", "/v1/models"][1]["examples"]
         model = embedded.api.run(
             "/v1/models", next(iter(question.values()))["value"] | {"dataset_id": dataset["id"]}
         )

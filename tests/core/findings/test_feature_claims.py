@@ -69,6 +69,15 @@ def test_a_u_is_named_with_its_turn_and_its_size(potassium, method):
     assert shape_findings(explained.model_copy(update={"shapes": None}), phrases)[0].code == "shapes_untested"
 
 
+def test_a_turn_of_under_a_point_is_missed_and_not_sized(potassium):
+    frame, phrases = potassium
+    explained = explain(scene_of(frame, m=fit(frame, BINARY, TREES)), "partial_dependence")
+    (entry,) = explained.models
+    flat = [c.model_copy(update={"values": [0.13 + v / 200 for v in c.values]}) for c in entry.features]
+    faint = explained.model_copy(update={"models": [entry.model_copy(update={"features": flat})]})
+    assert [found.code for found in shape_findings(faint, phrases)] == ["shape_missed"]
+
+
 def test_a_straight_line_through_a_u_is_not_said_to_rise(potassium):
     frame, phrases = potassium
     explained = explain(scene_of(frame, m=fit(frame, BINARY, "logistic")), "partial_dependence")

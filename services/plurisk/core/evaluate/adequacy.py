@@ -20,6 +20,7 @@ from plurisk.core.values import Floats
 from plurisk.core.wording import counted, score
 
 _SMALLEST = 1e-9
+_FAR_MORE = 5
 
 
 def model_sample_size(
@@ -82,6 +83,12 @@ def cohort_sample_size(
         f"{basis}. That R² is this cohort's own, out of fold, so the figure is rough"
         + ("." if patients >= size.needed else ", and too high where the model overfits.")
     )
+    usual = plan_sample_size(plan).needed
+    if usual and size.needed > _FAR_MORE * max(usual, patients):
+        message += (
+            " So near 0, it makes the figure all but meaningless. For a model that explains 15% of the most "
+            f"possible, they ask for {usual:,}."
+        )
     return size.model_copy(update=found | {"enough": patients >= size.needed, "message": message})
 
 

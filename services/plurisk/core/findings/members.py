@@ -37,10 +37,8 @@ def members_finding(
     figures = (
         f"{metric_name(metric, within=True)} {span(min(scores), max(scores), score)}, as a mean over folds"
     )
-    text = (
-        f"The set holds {'' if tested else 'the best '}{count:,} of {counted(tried, 'model')} tried, with "
-        f"{figures}."
-    )
+    which = "all" if count == tried else f"{'' if tested else 'the best '}{count:,} of"
+    text = f"The set holds {which} {counted(tried, 'model')} tried, with {figures}."
     equal = count > 1 and close == count and not faulty
     if count == 1:
         text = (
@@ -50,7 +48,9 @@ def members_finding(
     elif equal:
         text += " They predict about equally well."
     elif close < count:
-        others = {1: "No other is", 2: "Only one other is"}.get(close, f"Only {close - 1:,} others are")
+        others = {1: "No other member is", 2: "Only one other member is"}.get(
+            close, f"Only {close - 1:,} other members are"
+        )
         text += f" {others} within one standard error of the best."
     if count > 1 and faulty and any_signal(members):
         text += (

@@ -124,7 +124,7 @@ def estimates_finding(estimates: Estimates, name: str, codes: Collection[str] = 
 
 
 def _unit_step(estimates: Estimates, term: Term) -> Contrast | None:
-    """A contrast that is one unit wide, as for a 0/1 column, says the same in plainer words."""
+    """A contrast that is one unit wide, as for a 0/1 column, shows what a unit is."""
     for step in estimates.inference.contrasts or []:
         numbers = not isinstance(step.to, str) and not isinstance(step.from_, str)
         if step.feature == term.feature and numbers and float(step.to) - float(step.from_) == 1:
@@ -140,7 +140,7 @@ def _described(estimates: Estimates, term: Term) -> str:
     elif own and own != term.feature:
         what = named(own)
     elif step := _unit_step(estimates, term):
-        what = f"{feature} {estimates.versus(step)}"
+        what = f"each step of {feature}, such as {estimates.versus(step)}"
     else:
         what = f"each {phrases.units.get(term.feature, 'unit')} of {feature}"
     return f"{estimates.text(term)} for {what}" + (

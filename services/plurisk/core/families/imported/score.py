@@ -16,7 +16,7 @@ from plurisk.core.models.links import Identity, Link, Probability, Sigmoid
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Notice
+from plurisk.core.values import Notice, Remedy
 
 Scale = Literal["probability", "percent", "log_odds", "points", "value"]
 
@@ -28,6 +28,10 @@ _SCALES: dict[Scale, tuple[Link, float | None]] = {
     "points": (Points(), None),
     "value": (Identity(), None),
 }
+
+
+def _rescaled(scale: str) -> Remedy:
+    return Remedy.question(f"The scale is {scale.replace('_', ' ')}", model={"scale": scale})
 
 
 class ColumnScore(Import):
@@ -54,13 +58,26 @@ class ColumnScore(Import):
         try:
             basis.expand(values)
         except InputError as error:
-            raise InputError(error.detail, "/scale") from None
+            fitting = {
+                "percent": values.min() >= 0 and values.max() <= 100,
+                "points": True,
+                "log_odds": values.min() < 0,
+            }
+            remedies = [_rescaled(scale) for scale, fits in fitting.items() if fits]
+            raise InputError(error.detail, "/scale", remedies) from None
         if np.ptp(values) == 0:
             raise InputError(f"Column '{name}' gives every patient the same score.", "/column")
         warnings = []
         if self.scale == "percent" and values.max() <= 1:
             message = f"No value of '{name}' is above 1%. If 0.2 means 20%, the scale is 'probability'."
-            warnings.append(Notice(code="doubtful_scale", message=message, columns=[name]))
+            warnings.append(
+                Notice(
+                    code="doubtful_scale",
+                    message=message,
+                    columns=[name],
+                    remedies=[_rescaled("probability")],
+                )
+            )
         features = (Feature(name),)
         predictor = Linear(np.array([[1 / (most or 1)]]), np.zeros(1))
         function = Pipeline(Encoder.of(features, {0: basis}), predictor, link)
