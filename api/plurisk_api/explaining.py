@@ -24,7 +24,7 @@ from plurisk.store.loader import Loader
 from plurisk_api.access import Access
 
 _REFERENCE_ROWS = 1000
-# With sampling this bounded, 150 features take about a second, and the intervals say how near it came.
+# Someone is waiting, so sampling stops sooner than in a job. The intervals say how near it came.
 _ORDERS = 16
 _WHAT_IFS, _POINTS = 6, 41
 

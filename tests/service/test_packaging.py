@@ -35,6 +35,13 @@ def test_an_installed_copy_runs_a_study(tmp_path, source):
 
     with Service(tmp_path, command=[venv / "bin/plurisk"]) as service:
         service.serve()
+        page = service.api.get("/")
+        assert "default-src 'none'; script-src 'self'" in page.headers["content-security-policy"]
+        for name in ("app.js", "app.css", "icon.svg"):
+            assert f"workbench/{name}" in page.text
+            built = (ROOT / "api/plurisk_api/workbench" / name).read_bytes()
+            assert service.api.get(f"/workbench/{name}").content == built
+        assert "drawChart" in service.api.get("/workbench/charts.js").text
         question = {
             "dataset_id": service.api.upload(clinic())["id"],
             "outcome": OUTCOMES["binary"],

@@ -1,6 +1,7 @@
 """The workbench as its user meets it, in Chromium, against a running service."""
 
 import os
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from tests.support.servers import program
 
 _AXE = Path(__file__).parents[2] / "workbench/node_modules/axe-core/axe.min.js"
 # A chart is one image to a screen reader, and its thousands of marks would take axe most of its time.
-_VIOLATIONS = """async () => (await axe.run({ exclude: [".chart *"] }, { resultTypes: ["violations"] })).violations
-  .filter(({ impact }) => impact === "serious" || impact === "critical")
+_VIOLATIONS = """async () => (await axe.run({ exclude: [".chart *"] }, { resultTypes: ["violations"] }))
+  .violations.filter(({ impact }) => impact === "serious" || impact === "critical")
   .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`)"""
 DESKTOP, PHONE = {"width": 1200, "height": 900}, {"width": 390, "height": 844}
 PATIENCE = 300_000
@@ -47,7 +48,7 @@ class User:
         self.page.goto(f"{self.url}/#{address}")
 
     def press(self, name):
-        self.page.get_by_role("button", name=name).last.click()
+        self.page.get_by_role("button", name=re.compile(f"^{re.escape(name)}")).last.click()
 
     def follow(self, name):
         self.page.get_by_role("link", name=name).first.click()

@@ -34,7 +34,7 @@ const READING: Route[] = [
   ["/reviews/(rev)", "studies", (id) => <Review id={id} />],
   ["/patient", "patient", () => <ChoosePredictor />],
   ["/patient/(stu|set|mdl)", "patient", (id) => <Patient id={id} />],
-  ["/models", "models", () => <OwnModels />],
+  ["/models", "models", (_, query) => <OwnModels toServe={query.get("serve")} />],
   ["/models/(mdl)", "models", (id) => <Model id={id} />],
   ["/library", "library", () => <Library />],
   ["/results/(alt|set|ev|exp)", "library", (id) => <Result id={id} />],

@@ -55,7 +55,7 @@ export async function download(id: string, title: string): Promise<void> {
     );
   }
   const path = `${pathOf(kindOf(id))}/{id}` as const;
-  if (prefix === "ds" || prefix === "rev") {
+  if (prefix === "rev") {
     return save(await answer(api.GET(path, { ...at(id), parseAs: "blob" })), title, "json");
   }
   save(await answer(api.GET(`${path}/report`, { ...at(id), parseAs: "blob" })), title, "html");

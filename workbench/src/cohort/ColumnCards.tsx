@@ -15,6 +15,7 @@ export function ColumnCards({ cohort }: { cohort: Cohort }) {
   return (
     <section>
       <h2>Columns</h2>
+      <p class="about">So that a stray value can’t squash them, histograms leave out up to 1% at each end.</p>
       {cohort.columns.length > 12 && <TextField label="Find a column" value={sought} onChange={setSought} />}
       {found.length === 0 && <p role="status">No column has such a name.</p>}
       <Some of={found} first={48}>

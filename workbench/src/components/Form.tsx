@@ -10,16 +10,21 @@ interface Props {
   onSubmit: () => Promise<unknown>;
   follow?: Follow;
   danger?: boolean;
+  /** Enter in a field then starts nothing, since there is more to read before the button. */
+  long?: boolean;
   onCancel?: () => void;
   children?: ComponentChildren;
 }
 
 /** A form that shows its own refusal. */
-export function Form({ button, ready = true, onSubmit, follow, danger, onCancel, children }: Props) {
+export function Form({ button, ready = true, onSubmit, follow, danger, long, onCancel, children }: Props) {
   const action = useAction();
   return (
     <form
       autocomplete="off"
+      onKeyDown={(event) =>
+        long && event.key === "Enter" && event.target instanceof HTMLInputElement && event.preventDefault()
+      }
       onSubmit={(event) => {
         event.preventDefault();
         if (ready) void action.run(onSubmit);
@@ -32,7 +37,7 @@ export function Form({ button, ready = true, onSubmit, follow, danger, onCancel,
           {button}
         </button>
         {onCancel && (
-          <button type="button" onClick={onCancel}>
+          <button type="button" autofocus={danger} onClick={onCancel}>
             Cancel
           </button>
         )}

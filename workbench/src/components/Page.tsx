@@ -46,6 +46,7 @@ export function Empty({ title, children }: { title: string; children?: Component
 
 /** Where to go from here: each an address, a title and a line about it. */
 export function NextSteps({ steps }: { steps: ([string, string, string] | false)[] }) {
+  if (!steps.some(Boolean)) return null;
   return (
     <nav class="next-steps" aria-label="Next steps">
       {steps.map(

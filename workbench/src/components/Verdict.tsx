@@ -3,13 +3,13 @@ import type { Schemas } from "../api/client";
 export type Verdict = Schemas["Study"]["verdict"];
 
 export const VERDICTS = {
-  supported: { tone: "good", short: "Supported", long: "These data support predictions for single patients" },
+  supported: { tone: "good", short: "Supported", long: "Verdict: supported" },
   too_few_patients: {
     tone: "doubt",
     short: "Signal only",
-    long: "There is a signal, but predictions for single patients can’t be trusted",
+    long: "Verdict: a signal, but not to be trusted for single patients",
   },
-  no_signal: { tone: "bad", short: "No signal", long: "No model was shown to beat the average" },
+  no_signal: { tone: "bad", short: "No signal", long: "Verdict: no signal" },
 } satisfies Record<Verdict, object>;
 
 export function VerdictChip({ verdict }: { verdict: Verdict }) {

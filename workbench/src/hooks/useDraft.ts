@@ -9,7 +9,11 @@ export function useDraft<T extends object>(initial: T): [T, (change: Partial<T>)
   const change = (changed: Partial<T>) =>
     setDraft((before) => {
       const next = { ...before, ...changed };
-      history.replaceState(next, "");
+      try {
+        history.replaceState(next, "");
+      } catch {
+        // Safari limits how often. Typing must go on, and a later change keeps this one too.
+      }
       return next;
     });
   return [draft, change];

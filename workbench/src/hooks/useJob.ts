@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { answer, api, type Schemas } from "../api/client";
+import { answer, api, problemOf, type Schemas } from "../api/client";
 
 type Job = Schemas["Job"];
 
@@ -13,7 +13,9 @@ export function useJob(first: Job, wait: 0 | 1): { job: Job; stale: boolean } {
         let stale = false;
         try {
           job = await answer(api.GET("/v1/jobs/{id}", { params: { path: { id: job.id }, query: { wait } } }));
-        } catch {
+        } catch (error) {
+          // A job can be deleted only once it has ended, and its screen then says that it is gone.
+          if (problemOf(error).status === 404 && watching) return location.reload();
           stale = true;
         }
         if (watching) setState({ job, stale });

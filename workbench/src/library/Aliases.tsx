@@ -2,7 +2,7 @@
 import { useState } from "preact/hooks";
 import { answer, api, everyPage, type Schemas } from "../api/client";
 import { addressOf } from "../api/kinds";
-import { titleOf, type Listed } from "../api/results";
+import { predictors, titleOf, type Listed } from "../api/results";
 import { Dialog } from "../components/Dialog";
 import { SelectField, TextField } from "../components/Fields";
 import { Form } from "../components/Form";
@@ -14,14 +14,16 @@ import { useMayWrite } from "../session";
 
 type Alias = Schemas["Alias"];
 
-export const listAliases = () => everyPage((query) => answer(api.GET("/v1/aliases", { params: { query } })));
+const listAliases = () => everyPage((query) => answer(api.GET("/v1/aliases", { params: { query } })));
 
-export function Aliases({ targets }: { targets: Listed[] }) {
+/** `wanted` is the model that the user came to serve. */
+export function Aliases({ all: results, wanted }: { all: Listed[]; wanted?: Listed }) {
+  const targets = [...new Set([...(wanted ? [wanted] : []), ...predictors(results)])];
   const aliases = useLoad(listAliases);
   const [editing, setEditing] = useState<{ name: string; removing?: boolean }>();
   const [moved, setMoved] = useState<Alias>();
   const mayWrite = useMayWrite();
-  const titles = new Map(targets.map((one) => [one.id, titleOf(one)]));
+  const titles = new Map(results.map((one) => [one.id, titleOf(one)]));
   const close = () => setEditing(undefined);
   function done(alias?: Alias) {
     setMoved(alias);
@@ -35,6 +37,9 @@ export function Aliases({ targets }: { targets: Listed[] }) {
         An alias is a name by which another system, such as the health record, asks for predictions. Move it
         to a better model, and that system need not change.
       </p>
+      {wanted && mayWrite && !moved && (
+        <p class="note plain">To serve “{titleOf(wanted)}”, make a new alias or move one to it.</p>
+      )}
       <div role="status">
         <Warnings
           title={`“${moved?.name}” was moved. Tell those who call it`}
@@ -78,6 +83,7 @@ export function Aliases({ targets }: { targets: Listed[] }) {
                 name={editing.name}
                 taken={all.map((one) => one.name)}
                 targets={targets}
+                wanted={wanted}
                 onClose={close}
                 onDone={done}
               />
@@ -95,9 +101,9 @@ interface Editing {
   onDone: (alias?: Alias) => void;
 }
 
-function Moving(props: Editing & { taken: string[]; targets: Listed[] }) {
+function Moving(props: Editing & { taken: string[]; targets: Listed[]; wanted?: Listed }) {
   const [name, setName] = useState(props.name);
-  const [target_id, setTarget] = useState("");
+  const [target_id, setTarget] = useState(props.wanted?.id ?? "");
   let fault: string | undefined;
   if (!props.name && props.taken.includes(name)) fault = "That alias exists already. Move it instead.";
   if (!/^([A-Za-z0-9][\w.-]*)?$/.test(name))

@@ -1,5 +1,6 @@
 /** Deleting, which first says what goes with it. */
 import { useState } from "preact/hooks";
+import { localProblem, Refused } from "../api/client";
 import { KINDS, kindOf } from "../api/kinds";
 import {
   dependentsOf,
@@ -56,15 +57,16 @@ function tally(results: Listed[]): string {
 }
 
 export function Deletion({ result, onClose, onDeleted }: Props) {
-  const [withParts, setWithParts] = useState(true);
+  const [chosen, setWithParts] = useState<boolean>();
+  const withParts = chosen ?? true;
   const preview = useLoad(() => consequences(result, withParts), String(withParts));
   async function submit() {
     const { roots, others, jobs } = await consequences(result, withParts);
     const shown = preview.value!;
     if (jobs > shown.jobs || others.some((one) => !shown.others.some(({ id }) => id === one.id))) {
       preview.reload();
-      throw new Error(
-        "More has been made from it in the meantime. Nothing was deleted: read the list again.",
+      throw new Refused(
+        localProblem("Nothing was deleted", "More has been made from it meanwhile. Read the list again."),
       );
     }
     for (const id of roots) await remove(id);
@@ -80,7 +82,7 @@ export function Deletion({ result, onClose, onDeleted }: Props) {
         onSubmit={submit}
         onCancel={onClose}
       >
-        {(!withParts || Boolean(preview.value?.parts.length)) && (
+        {(chosen !== undefined || Boolean(preview.value?.parts.length)) && (
           <Tick checked={withParts} onChange={setWithParts}>
             Also delete the models and other parts that it is made of
           </Tick>

@@ -10,6 +10,7 @@ import { ResultActions } from "./ResultActions";
 /** What every result's screen has: its name, and the buttons to download, rename and delete it. */
 export function ResultPage<T extends Listed>(props: {
   fetch: () => Promise<T>;
+  predicts?: boolean;
   children: (result: T) => ComponentChild;
 }) {
   const load = useLoad(props.fetch);
@@ -19,7 +20,16 @@ export function ResultPage<T extends Listed>(props: {
         <Page
           title={titleOf(result)}
           above={`${sentence(kindOf(result.id).noun)} · ${moment(result.created_at)}`}
-          actions={<ResultActions result={result} onRenamed={load.reload} />}
+          actions={
+            <>
+              {props.predicts && (
+                <a class="button primary" href={`#/patient/${result.id}`}>
+                  Predict for a patient
+                </a>
+              )}
+              <ResultActions result={result} onRenamed={load.reload} />
+            </>
+          }
         >
           {props.children(result)}
         </Page>

@@ -7,7 +7,10 @@ export function Drivers({ predictor, row }: { predictor: Predictor; row: Row }) 
   return (
     <section class="card">
       <h2>What drives it</h2>
-      <Loaded of={useLoad(() => explain(predictor, row))} waiting="Working that out…">
+      <Loaded
+        of={useLoad(async () => (predictor.noSignal ? { figures: [], theme: {} } : explain(predictor, row)))}
+        waiting="Working that out. The first patient after a start takes longest…"
+      >
         {({ figures, theme }) =>
           figures.length ? (
             <>
@@ -15,11 +18,11 @@ export function Drivers({ predictor, row }: { predictor: Predictor; row: Row }) 
                 This describes the model, not causes: changing a factor need not change the patient’s outcome.
               </p>
               {figures.map((figure) => (
-                <Figure figure={figure} theme={theme} />
+                <Figure figure={figure} theme={theme} warned />
               ))}
             </>
           ) : (
-            <p>No factor is named, since the model wasn’t shown to do better than the average.</p>
+            <p>No factor is named, since no signal was shown.</p>
           )
         }
       </Loaded>

@@ -4,7 +4,8 @@ import { faultOf, number, typedNumber } from "../format";
 
 export type Feature = Schemas["ModelFeature"];
 
-export const cellOf = (feature: Feature, typed = "") => (feature.levels ? typed || null : typedNumber(typed));
+export const cellOf = (feature: Feature, typed = "") =>
+  feature.levels ? (feature.levels.includes(typed) ? typed : null) : typedNumber(typed);
 
 export function FeatureInput(props: { feature: Feature; value: string; onChange: (value: string) => void }) {
   const { name, title, unit, levels, low, high } = props.feature;

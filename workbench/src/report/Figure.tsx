@@ -26,7 +26,14 @@ export function SaveCsv({ csv, title }: { csv: string; title: string }) {
   );
 }
 
-export function Figure({ figure, theme }: { figure: Schemas["FigureDocument"]; theme: object }) {
+interface Props {
+  figure: Schemas["FigureDocument"];
+  theme: object;
+  /** Its warnings are on the screen already. */
+  warned?: boolean;
+}
+
+export function Figure({ figure, theme, warned }: Props) {
   const [position, setPosition] = useState(figure.first);
   const view = figure.views[position]!;
   const title = figure.views.length > 1 ? `${figure.title}: ${view.label}` : figure.title;
@@ -51,7 +58,7 @@ export function Figure({ figure, theme }: { figure: Schemas["FigureDocument"]; t
           onChange={(chosen) => setPosition(Number(chosen))}
         />
       )}
-      <Warnings title="Bear in mind" notices={view.warnings.map((message) => ({ message }))} />
+      {!warned && <Warnings title="Bear in mind" notices={view.warnings.map((message) => ({ message }))} />}
       {view.sentences.map((text) => (
         <p>{text}</p>
       ))}

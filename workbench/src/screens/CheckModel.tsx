@@ -83,7 +83,7 @@ function Question({ cohort }: { cohort: Cohort }) {
     );
   }
   return (
-    <Form button="Check it" ready={Boolean(outcome && given)} onSubmit={submit}>
+    <Form long button="Check it" ready={Boolean(outcome && given)} onSubmit={submit}>
       <Step title="What does it predict?">
         <OutcomeFields
           columns={cohort.columns}

@@ -57,7 +57,7 @@ function Watched({ first }: { first: Schemas["Job"] }) {
       {job.result_deleted && <p class="note plain">This job’s result has been deleted.</p>}
       {job.error && mayWrite && (
         <p>
-          Nothing came of it.{" "}
+          It left no result.{" "}
           {job.kind === "dataset" ? (
             <a href="#/cohorts">Choose another file</a>
           ) : (

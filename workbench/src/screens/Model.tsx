@@ -9,7 +9,7 @@ export function Model({ id }: { id: string }) {
   const mayWrite = useMayWrite();
   const here = `#/models/${id}`;
   return (
-    <ResultPage fetch={() => answer(api.GET("/v1/models/{id}", at(id)))}>
+    <ResultPage predicts fetch={() => answer(api.GET("/v1/models/{id}", at(id)))}>
       {(model) => (
         <Report
           id={id}
@@ -17,7 +17,6 @@ export function Model({ id }: { id: string }) {
             <>
               <NextSteps
                 steps={[
-                  [`#/patient/${id}`, "Predict for a patient", "The prediction, and what drives it"],
                   mayWrite && [`${here}/over-time`, "Check it over time", "Has it drifted?"],
                   mayWrite && [
                     `${here}/validation`,
@@ -30,7 +29,11 @@ export function Model({ id }: { id: string }) {
                       "Recalibrate it",
                       "Mend predictions that run high or low",
                     ],
-                  mayWrite && ["#/models", "Serve it", "Point an alias at it, for other systems to call"],
+                  mayWrite && [
+                    `#/models?serve=${id}`,
+                    "Serve it",
+                    "Point an alias at it, for other systems to call",
+                  ],
                 ]}
               />
               <MadeFrom result={model} />

@@ -5,12 +5,11 @@ import { Some } from "../components/Some";
 import { useDraft } from "../hooks/useDraft";
 import { FollowUpPage } from "../library/FollowUpPage";
 
-export const SHAPES = {
-  increasing: "should never fall as it rises",
-  decreasing: "should never rise as it rises",
-  flat: "should stay level",
-  unused: "should not depend on it",
-};
+const EXPECTED = [
+  ["increasing", "More never lowers the prediction"],
+  ["decreasing", "More never raises the prediction"],
+  ["unused", "It shouldn’t matter"],
+] as const;
 
 async function fetchStudy(id: string) {
   const study = await answer(api.GET("/v1/studies/{id}", at(id)));
@@ -20,7 +19,7 @@ async function fetchStudy(id: string) {
 
 export function NewReview({ id }: { id: string }) {
   const [{ expectations }, change] = useDraft({ expectations: [] as Schemas["Expectation"][] });
-  const expect = (feature: string, shape: keyof typeof SHAPES | "") =>
+  const expect = (feature: string, shape: Schemas["Expectation"]["shape"] | "") =>
     change({
       expectations: [
         ...expectations.filter((one) => one.feature !== feature),
@@ -56,10 +55,7 @@ export function NewReview({ id }: { id: string }) {
                     label={title ?? name}
                     none="No opinion"
                     value={expectations.find((one) => one.feature === name)?.shape ?? ""}
-                    options={(levels
-                      ? (["unused"] as const)
-                      : (["increasing", "decreasing", "unused"] as const)
-                    ).map((shape) => [shape, `The prediction ${SHAPES[shape]}`] as const)}
+                    options={levels ? EXPECTED.slice(2) : EXPECTED}
                     onChange={(shape) => expect(name, shape)}
                   />
                 ))}

@@ -59,6 +59,7 @@ function Question({ cohort }: { cohort: Cohort }) {
     : "Finish step 2 first.";
   return (
     <Form
+      long
       button={leaking.length ? "Start the study anyway" : "Start the study"}
       ready={Boolean(check.value?.cohort)}
       follow={follow}

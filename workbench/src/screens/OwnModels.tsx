@@ -1,4 +1,4 @@
-import { listEverything, predictors } from "../api/results";
+import { listEverything } from "../api/results";
 import { Loaded } from "../components/Loaded";
 import { Empty, Page } from "../components/Page";
 import { useLoad } from "../hooks/useLoad";
@@ -6,7 +6,7 @@ import { Aliases } from "../library/Aliases";
 import { ResultList } from "../library/ResultList";
 import { useMayWrite } from "../session";
 
-export function OwnModels() {
+export function OwnModels({ toServe }: { toServe: string | null }) {
   return (
     <Page
       title="Own models"
@@ -31,7 +31,7 @@ export function OwnModels() {
                   It takes a cohort that holds the outcome, and either the score or the equation’s inputs.
                 </Empty>
               )}
-              <Aliases targets={predictors(all)} />
+              <Aliases all={all} wanted={all.find(({ id }) => id === toServe)} />
             </>
           );
         }}

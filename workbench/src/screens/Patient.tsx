@@ -42,7 +42,7 @@ function Consultation({ predictor }: { predictor: Predictor }) {
     predictor.threshold === null ? "" : number(predictor.threshold * (scale === "risk" ? 100 : 1), 10),
   );
   const [answered, setAnswered] = useState<{ asked: string; prediction: Prediction }>();
-  const [borrowed, setBorrowed] = useState(0);
+  const [{ lent, cursor }, setBorrowed] = useState<{ lent?: typeof values; cursor?: string }>({});
   const borrowing = useAction();
 
   const cells = features.map((feature) => [feature.name, cellOf(feature, values.get(feature.name))] as const);
@@ -56,10 +56,11 @@ function Consultation({ predictor }: { predictor: Predictor }) {
   const ready = known > 0 && !faulty.length && !(threshold instanceof Error);
 
   async function borrow() {
-    const params = { path: { id: predictor.cohortId }, query: { limit: 1, cursor: String(borrowed) } };
+    const params = { path: { id: predictor.cohortId }, query: { limit: 1, cursor } };
     const { items, next_cursor } = await answer(api.GET("/v1/datasets/{id}/rows", { params }));
-    setValues(new Map(Object.entries(items[0]!).map(([name, cell]) => [name, String(cell ?? "")])));
-    setBorrowed(Number(next_cursor));
+    const lent = new Map(Object.entries(items[0]!).map(([name, cell]) => [name, String(cell ?? "")]));
+    setValues(lent);
+    setBorrowed({ lent, cursor: next_cursor ?? undefined });
   }
   const inputs = (some: Feature[]) => (
     <div class="fields">
@@ -103,6 +104,11 @@ function Consultation({ predictor }: { predictor: Predictor }) {
               Clear
             </button>
           </p>
+          {lent === values && (
+            <p class="hint" role="status">
+              These values are from the model’s own cohort, so its answer is no test of it.
+            </p>
+          )}
           <ProblemNote problem={borrowing.problem} />
         </Form>
       </section>

@@ -2,7 +2,6 @@ import { answer, api, at } from "../api/client";
 import { addressOf, prefixOf } from "../api/kinds";
 import { fetchResult } from "../api/results";
 import { Loaded } from "../components/Loaded";
-import { NextSteps } from "../components/Page";
 import { counted, listed } from "../format";
 import { useLoad } from "../hooks/useLoad";
 import { Download } from "../library/ResultActions";
@@ -11,17 +10,11 @@ import { Report } from "../report/Report";
 
 /** Any result whose screen is its report. */
 export function Result({ id }: { id: string }) {
-  const next =
-    prefixOf(id) === "alt" ? (
-      <SimplerModels id={id} />
-    ) : (
-      prefixOf(id) === "set" && (
-        <NextSteps
-          steps={[[`#/patient/${id}`, "Predict for a patient", "With the range over these models"]]}
-        />
-      )
-    );
-  return <ResultPage fetch={() => fetchResult(id)}>{() => <Report id={id} next={next} />}</ResultPage>;
+  return (
+    <ResultPage predicts={prefixOf(id) === "set"} fetch={() => fetchResult(id)}>
+      {() => <Report id={id} next={prefixOf(id) === "alt" && <SimplerModels id={id} />} />}
+    </ResultPage>
+  );
 }
 
 const FORMS = { points: "Points score", regression: "Regression", additive: "Additive model" };

@@ -4,13 +4,13 @@ import { Some } from "../components/Some";
 import { counted, number } from "../format";
 import { ResultPage } from "../library/ResultPage";
 import { Facts } from "../report/Report";
-import { SHAPES } from "./NewReview";
 
-async function fetchReview(id: string) {
-  const review = await answer(api.GET("/v1/reviews/{id}", at(id)));
-  const { members } = await answer(api.GET("/v1/rashomon-sets/{id}", at(review.rashomon_set_id)));
-  return { ...review, ranking: members.map((member) => member.model_id) };
-}
+const SHAPES = {
+  increasing: "should never fall as this rises",
+  decreasing: "should never rise as this rises",
+  flat: "should stay level",
+  unused: "should not depend on this",
+};
 
 function departure(
   { feature, shape, start, end, size, support }: Schemas["Violation"],
@@ -24,8 +24,8 @@ function departure(
 
 export function Review({ id }: { id: string }) {
   return (
-    <ResultPage fetch={() => fetchReview(id)}>
-      {({ members, ranking, scale, provenance }) => {
+    <ResultPage fetch={() => answer(api.GET("/v1/reviews/{id}", at(id)))}>
+      {({ members, model_names, scale, provenance }) => {
         const conforming = members.filter((member) => member.conforms).length;
         const expected = provenance.request.expectations as Schemas["Expectation"][];
         return (
@@ -51,7 +51,7 @@ export function Review({ id }: { id: string }) {
               {members.map(({ model_id, conforms, violations }) => (
                 <li>
                   <div>
-                    <a href={addressOf(model_id)}>Model {ranking.indexOf(model_id) + 1}</a>{" "}
+                    <a href={addressOf(model_id)}>{model_names?.[model_id] ?? model_id}</a>{" "}
                     <span class={conforms ? "chip good" : "chip doubt"}>
                       {conforms ? "As expected" : "Departs"}
                     </span>

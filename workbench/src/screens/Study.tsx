@@ -7,7 +7,7 @@ import { useMayWrite } from "../session";
 
 export function Study({ id }: { id: string }) {
   return (
-    <ResultPage fetch={() => answer(api.GET("/v1/studies/{id}", at(id)))}>
+    <ResultPage predicts fetch={() => answer(api.GET("/v1/studies/{id}", at(id)))}>
       {(study) => <Report id={id} verdict={study.verdict} next={<FromHere study={study} />} />}
     </ResultPage>
   );
@@ -22,11 +22,6 @@ function FromHere({ study }: { study: Schemas["Study"] }) {
     <>
       <NextSteps
         steps={[
-          [
-            `#/patient/${study.id}`,
-            "Predict for a patient",
-            "The prediction, how sure it is, and what drives it",
-          ],
           worthMore && [`${here}/alternatives`, "Simpler alternatives", "Would fewer features do as well?"],
           worthMore && isRisk && [`${here}/score-card`, "A score card", "Points to add up at the bedside"],
           worthMore && [`${here}/review`, "A review", "Do the models agree with what you know?"],

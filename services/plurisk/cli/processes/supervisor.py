@@ -64,7 +64,7 @@ def supervise(settings: Settings, host: str, port: int, concurrency: int | None)
     children = [_Child(["api", "--host", host, "--port", str(port)]), _Child(["worker", *slots])]
     for child in children:
         child.start()
-    _announce(host, port, key)
+    announce(host, port, key)
     if shutil.which("nvidia-smi") and gpu_works():
         children.append(_Child(["worker", "--queues", "gpu", "--concurrency", "1"]))
         children[-1].start()
@@ -90,7 +90,7 @@ def _check_port(host: str, port: int) -> None:
         ) from None
 
 
-def _announce(host: str, port: int, key: str | None) -> None:
+def announce(host: str, port: int, key: str | None) -> None:
     name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     url = f"http://{name}:{port}"
     typer.echo(f"plurisk is starting at {url}, with its API docs at /docs.", err=True)
