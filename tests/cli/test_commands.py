@@ -48,9 +48,10 @@ def running(processes):
 def test_a_study_prints_the_sentences_of_its_report(plurisk, cohort):
     clinic(120, seed=1).rename(columns={"age": AWKWARD}).to_csv(second := cohort.with_name("later.csv"))
     own = [f"--validation={second}", "--subgroup=smoker", "--members=2", "--bootstraps=4", "--threshold=0.3"]
-    output = plurisk("study", cohort, "--outcome=died", *QUICK, *own)
+    output = plurisk("study", cohort, "--outcome=died", *QUICK, *own, "--score=2")
     with Client(progress=False) as client:
         study = next(client.studies.list())
+        assert client.alternatives.get(next(client.alternatives.list())).reason in output
         findings, patients = client.studies.findings(study), pd.read_csv(second).head(3)
         risks = client.studies.predict(study, patients)
         assert len(client.rashomon_sets.get(study.rashomon_set_id).members) <= 2
@@ -60,6 +61,7 @@ def test_a_study_prints_the_sentences_of_its_report(plurisk, cohort):
     assert ((risks["interval_low"] < risks["value"]) & (risks["value"] < risks["interval_high"])).all()
     page = html.unescape(cohort.with_name("cohort-study.html").read_text())
     assert findings[0].message in page
+    assert "Points" in cohort.with_name("cohort-study-score.html").read_text()
 
 
 def test_a_search_prints_its_findings_and_saves_its_report(plurisk, cohort):
