@@ -67,7 +67,7 @@ def test_dementia_risks_are_calibrated_under_censoring_and_death(api, family):
     ratios = np.array([incidence(frame.iloc[rows], 10) / risks[rows].mean() for rows in thirds])
     print(f"\nPAQUID, {family}: mean risk {risks.mean():.4f}, observed/expected by thirds {ratios.round(2)}")
     assert risks.mean() == pytest.approx(0.148, abs=0.015)
-    # Weight decay lifts neural Cox's lowest risks: docs/accuracy.md gives its ratio, which is just outside.
+    # Weight decay lifts neural Cox's lowest risks: its ratio, in docs/accuracy.md, is just outside.
     assert family == "neural_cox" or ((ratios > 0.7) & (ratios < 1.3)).all()
 
 
