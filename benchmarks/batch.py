@@ -29,7 +29,7 @@ from plurisk.store.loader import Loader
 from tests.support.service import Service
 
 # The hundred refits behind the interval are many times the work, so both sides get fewer rows.
-INTERVAL_ROWS = 131_072
+INTERVAL_ROWS = 32_768
 TEN_MEMBERS = {
     "families": ["xgboost", "gam", "neural_network", "ridge"],
     "trials": 10,
