@@ -49,7 +49,8 @@ def split_regular(
         return None if quoted and not _quotes_are_plain(data[start:end], part.num_rows, delimiter) else part
 
     def split(block: slice) -> pa.Table | None:
-        slices = [split_slice(*span) for span in _whole_lines(data, *spans[block.start], slice_bytes)]
+        start, end = spans[block.start]
+        slices = [split_slice(*span) for span in _whole_lines(data, start, end, slice_bytes)]
         return None if any(one is None for one in slices) else pa.concat_tables(slices).combine_chunks()
 
     parts = []
