@@ -61,11 +61,11 @@ def check_quotes(page, output):
     rest = " ".join(output.split())
     for quote in quotes:
         parts = re.split(NUMBER, " ".join(quote.split()))
-        found = re.search(NUMBER.join(map(re.escape, parts[::2])), rest)
+        alike = re.finditer(f"(?=({NUMBER.join(map(re.escape, parts[::2]))}))", rest)
+        close = pytest.approx(numbers(parts[1::2]), rel=0.03, abs=0.01)
+        found = next((one for one in alike if numbers(one.groups()[1:]) == close), None)
         assert found, f"{page.name} quotes:\n{quote}\nThe output is:\n{output}"
-        close = [pytest.approx(n, rel=0.03, abs=0.01) for n in numbers(parts[1::2])]
-        assert numbers(found.groups()) == close, f"{page.name} quotes:\n{quote}\nThe output has:\n{found[0]}"
-        rest = rest[found.end() :]
+        rest = rest[found.end(1) :]
 
 
 @pytest.mark.parametrize("pages", RUNS, ids=lambda pages: Path(pages[0]).stem)

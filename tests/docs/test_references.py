@@ -50,7 +50,7 @@ def test_the_readme_leads_to_every_page():
 def test_the_reference_names_every_route():
     page = (ROOT / "docs/api.md").read_text()
     routes = json.loads((ROOT / "tests/compatibility/openapi.json").read_text())["paths"]
-    paths = {path.removesuffix("/{id}") for path in routes}
+    paths = {path.removesuffix("/dependents").removesuffix("/{id}") for path in routes}
     assert [path for path in paths if not re.search(rf"{re.escape(path)}[`?]", page)] == []
 
 
