@@ -26,7 +26,9 @@ export function Table({ table }: { table: Schemas["TableDocument"] }) {
               <tr>
                 {headed.map(([k, column]) => (
                   <td class={column.numeric ? "number" : ""}>
-                    {row[k]}
+                    {column.numeric
+                      ? row[k]!.split(/ (?=\()/).map((part) => [<span>{part}</span>, " "])
+                      : row[k]}
                     {columns[k + 1]?.remark && <small>{row[k + 1]}</small>}
                   </td>
                 ))}
