@@ -1,4 +1,5 @@
 /** One patient's prediction, and how sure it is. */
+import { prefixOf } from "../api/kinds";
 import { Warnings } from "../components/Notes";
 import { number, percent, sentence } from "../format";
 import { Facts } from "../report/Report";
@@ -17,6 +18,11 @@ export function Answer({ predictor, prediction, threshold }: Props) {
   const figure =
     typeof value === "number" ? value : explainedClass ? probabilities?.[explainedClass] : undefined;
   const noun = explainedClass ? `probability of “${explainedClass}”` : scale === "risk" ? "risk" : "mean";
+  // Only a study's interval allows for bias, and any warning may undo that.
+  const meaning =
+    prefixOf(predictor.id) === "stu" && !predictor.caveats.length && !prediction.warnings.length
+      ? `The true ${noun} among patients with these values probably lies here.`
+      : `It shows how sure the model’s own estimate of the ${noun} is. It doesn’t allow for a wrong model, or for values that weren’t given.`;
   const range = members > 1 && low !== undefined && high !== undefined ? { low, high } : null;
   const facts = [
     probabilities && [
@@ -25,7 +31,7 @@ export function Answer({ predictor, prediction, threshold }: Props) {
     ],
     interval && [
       "95% interval",
-      `${show(interval.low)} to ${show(interval.high)}. The true ${noun} among patients with these values probably lies here.`,
+      `${show(interval.low)} to ${show(interval.high)}${explainedClass ? ` for “${explainedClass}”` : ""}. ${meaning}`,
     ],
     range && [
       "Across models",
@@ -35,7 +41,7 @@ export function Answer({ predictor, prediction, threshold }: Props) {
     !noSignal &&
       threshold !== null &&
       figure !== undefined && [
-        "The decision",
+        explainedClass ? `The decision on “${explainedClass}”` : "The decision",
         ...decision(
           figure,
           threshold,

@@ -47,6 +47,7 @@ export async function fetchPredictor(id: string) {
     /** What a prediction's figures are. Among classes, they are one class's probability. */
     scale: model.gives_points ? "points" : model.outcome.type === "continuous" ? "number" : "risk",
     explainedClass: set?.profile.class == null ? undefined : String(set.profile.class),
+    takesThreshold: !model.gives_points && (model.outcome.type !== "multiclass" || Boolean(set)),
     members: set?.members.length ?? 1,
     threshold: study?.threshold ?? null,
     noSignal: behind?.verdict === "no_signal" || findings.some(({ code }) => code === "no_signal"),

@@ -90,8 +90,17 @@ function Consultation({ predictor }: { predictor: Predictor }) {
           ) : (
             inputs(features)
           )}
-          {scale !== "points" && (
-            <ThresholdField value={typed} isRisk={scale === "risk"} hint="Optional." onChange={setTyped} />
+          {predictor.takesThreshold && (
+            <ThresholdField
+              value={typed}
+              isRisk={scale === "risk"}
+              hint={
+                predictor.explainedClass
+                  ? `Optional. It is for the class “${predictor.explainedClass}”.`
+                  : "Optional."
+              }
+              onChange={setTyped}
+            />
           )}
           <p class={faulty.length ? "hint fault" : "hint"}>
             {faulty.length
