@@ -21,6 +21,7 @@ _PAUSE_SECONDS = 0.05
 # The pause grows by this for each job that is watched, so that the loop's share of the time stays small.
 _PAUSE_FOR_A_JOB = 0.001
 _THREADS = 3
+_ENTRY_SECONDS = 0.005
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class _Poll:
 
 
 class PollsInTurn:
-    """Lets long polls in one for each turn of the event loop, so that a crowd of them stalls nobody."""
+    """Lets long polls in with a pause between them, in which others' connections and requests are served."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app, self._turn = app, asyncio.Lock()
@@ -39,7 +40,7 @@ class PollsInTurn:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if b"wait=" in scope.get("query_string", b""):
             async with self._turn:
-                await asyncio.sleep(0)
+                await asyncio.sleep(_ENTRY_SECONDS)
         await self._app(scope, receive, send)
 
 
