@@ -31,7 +31,8 @@ def read(api, study, browser, tmp_path):
         model = FittedModel(**study.regression).model_copy(update=changes)
         models = [model.model_copy(update={"id": entry.model_id}) for entry in entries]
         across = compare(entries) if len(entries) > 1 else None
-        explanation = real.model_copy(update={"models": entries, "across_models": across, "scale": scale})
+        swapped = {"models": entries, "across_models": across, "scale": scale, "shapes": []}
+        explanation = real.model_copy(update=swapped)
         datasets = {study.dataset["id"]: DatasetSummary(**study.dataset)}
         html = render(explanation_report(explanation, models, models[:4], datasets)).html
         assert len(html.encode()) < 5_000_000

@@ -72,8 +72,9 @@ def cohort_sample_size(
     found: dict[str, Any] = {"patients": patients, "r_squared": r_squared, "r_squared_source": "out_of_fold"}
     if usable is None:
         message = (
-            f"Riley's criteria give no sample size for {basis} out of fold: the model explains nothing in "
-            "patients it wasn't fitted to. Had it explained 15% of the most possible, they would ask for "
+            f"Riley's criteria give no sample size for {basis} out of fold. By that measure the model "
+            "explains nothing in patients it wasn't fitted to, as happens without signal and also with "
+            "overfitting. Had it explained 15% of the most possible, they would ask for "
             f"{counted(size.needed, 'patient')}. There are {patients:,}."
         )
         found |= {"needed": None, "enough": False, "criteria": []}

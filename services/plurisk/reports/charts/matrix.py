@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from plurisk.core.wording import Format
-from plurisk.reports.charts.theme import INK, at, layer, narrowed, rounded
+from plurisk.reports.charts.theme import INK, LETTER, at, layer, narrowed, rounded
 from plurisk.reports.layout import Chart
 
 _MOST_WITH_NUMBERS = 12
@@ -53,6 +53,7 @@ def matrix_chart(
     if len(names) <= _MOST_WITH_NUMBERS:
         dark = {"test": {"field": "value", "gt": low + 0.65 * span}, "value": "white"}
         ink = {"text": {"field": "text"}, "color": {"condition": dark, "value": INK}}
-        layers.append(layer("text", cells, grid | ink, fontSize=12, narrow={"opacity": int(small > 32)}))
+        fits = all(LETTER * len(str(cell["text"])) < small for cell in cells)
+        layers.append(layer("text", cells, grid | ink, fontSize=12, narrow={"opacity": int(fits)}))
     chart = {"width": step * len(names), "height": min(step, 34) * len(names), "layer": layers}
     return narrowed(chart, width=small * len(names), height=min(small, 34) * len(names))
