@@ -64,7 +64,7 @@ def patient_findings(
     """
     entries, findings = cast(Local, explained.models), []
     count = len(entries[0].rows)
-    for i, row in enumerate(entries[0].rows[:MOST_PATIENTS]):
+    for i in range(min(count, MOST_PATIENTS)):
         who = "this patient" if count == 1 else f"patient {i + 1} of {count:,}"
         said = [f"For {who}, predicted {quantity.noun} is {predicted_text(entries, names, i, quantity)}."]
         if signal and isinstance(entries[0], ModelContributions):
@@ -72,7 +72,7 @@ def patient_findings(
         elif signal:
             said += _what_ifs(cast(Sequence[ModelPatientCurves], entries), i, quantity, phrases, codes)
         values = {"row": i, "values": [entry.rows[i].value for entry in entries], "sentences": said}
-        message = " ".join([*said, *(notice.message for notice in row.warnings)])
+        message = " ".join([*said, *(notice.message for notice in entries[0].rows[i].warnings)])
         findings.append(Finding.model_validate({"code": "patient", "message": message, "values": values}))
     return findings
 
@@ -117,7 +117,7 @@ class _Move:
 
 def _moves(entries: Sequence[ModelPatientCurves], i: int) -> Iterator[_Move]:
     """To each feature's lowest and highest mean prediction, among the values that most patients have."""
-    now = np.mean([entry.rows[i].value for entry in entries])
+    now = float(np.mean([entry.rows[i].value for entry in entries]))
     for j, curve in enumerate(entries[0].rows[i].features):
         each, points = np.array([entry.rows[i].features[j].values for entry in entries]), curve.grid
         places = np.arange(len(points))
@@ -125,7 +125,7 @@ def _moves(entries: Sequence[ModelPatientCurves], i: int) -> Iterator[_Move]:
             low, high = usual_ends(entries[0].support[j] if entries[0].support else [1] * len(points))
             places = places[low : high + 1] if len(points) > 2 else places
             # Trees give level stretches, and the end nearest the patient is the least change that does it.
-            places = places[np.argsort(np.abs(np.array(points)[places] - (curve.observed or 0)))]
+            places = places[np.argsort(np.abs(np.array(points)[places] - float(curve.observed or 0)))]
         mean = each.mean(axis=0)[places]
         for k in {int(places[mean.argmin()]), int(places[mean.argmax()])}:
             yield _Move(curve.name, curve.observed, points[k], each[:, k], each[:, k].mean() - now)
@@ -154,7 +154,7 @@ def _what_ifs(
     moves = sorted(
         (one for one in _moves(entries, i) if one.feature not in codes), key=lambda m: -abs(m.change)
     )
-    now = np.mean([entry.rows[i].value for entry in entries])
+    now = float(np.mean([entry.rows[i].value for entry in entries]))
     moves = [
         one
         for one in moves

@@ -144,7 +144,7 @@ def _levels(grid: Points, width: int, y: int) -> Chart:
             {"x": i, "tip": name, "text": shortened(name, max(int(width / len(grid) / 6.6), 5))},
             text=shortened(name, 14 if slanted else int(PHONE_PLOT / len(grid) / 6.6)),
         )
-        for i, name in enumerate(map(observed, grid))
+        for i, name in enumerate(observed(grid[k]) for k in range(len(grid)))
     ]
     slant = {"angle": 305, "align": "right"} if slanted else {}
     place = {"x": at("x"), "y": {"value": y}, "text": {"field": "text"}}

@@ -112,7 +112,9 @@ def explanation_report(
         figures.append(rank_figure(across, roster) if across and not is_curves else None)
     scores = [performance.metrics_figure(roster, metrics), performance.metrics_table(roster, metrics)]
     judged = [Section("Performance", scores, f"{performance.how_judged(roster)} {performance.INTERVALS}")]
-    ratios = [block(model, label) for label, model in own for block in (ratios_figure, coefficients_table)]
+    ratios: list[Figure | Table | None] = []
+    for label, model in own:
+        ratios += [ratios_figure(model, label), coefficients_table(model, label)]
     notices = [*explanation.warnings, *(evaluation.warnings if evaluation else [])]
     cohort = cohort_facts(
         datasets[base.dataset_id],

@@ -8,7 +8,7 @@ from plurisk.core.findings.signal import leading_metric
 from plurisk.core.findings.subjects import Quantity
 from plurisk.core.wording import exact_percent, interval, named, score
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
-from plurisk.reports.layout import MOST_ROWS, Column, Figure, Section, Table, View
+from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Section, Table, View
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.multiplicity import decisions_table
@@ -67,7 +67,7 @@ def _differences_table(across: Comparison, roster: Roster, thresholds: set[float
         }
         for one in across.differences
     ]
-    rows = [[title, *(own.get(title) for own in each)] for title in each[0]]
+    rows: list[list[Entry]] = [[title, *(own.get(title) for own in each)] for title in each[0]]
     columns = [Column("Metric"), *(Column(name, score) for name in roster.names[1:])]
     caption = "Paired on the same patients. Among so many intervals, some may exclude 0 by chance."
     return Table(f"Each model less {roster.names[0]}", columns, rows, caption) if roster.few else None

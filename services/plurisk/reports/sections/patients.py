@@ -16,7 +16,7 @@ from plurisk.core.wording import counted, number, shortened, whole
 from plurisk.reports.charts.curves import Panel, curves_chart
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
 from plurisk.reports.charts.theme import BLUE, VERMILION, Legend, headed
-from plurisk.reports.layout import Column, Figure, Table, View
+from plurisk.reports.layout import Column, Entry, Figure, Table, View
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections.curves import affordable, crowd_note, panels_table
 from plurisk.reports.wording import part_shown
@@ -36,11 +36,11 @@ def with_sentences(figure: Figure, findings: Sequence[Finding]) -> Figure:
 def patients_table(explained: Explained, roster: Roster, quantity: Quantity) -> Table:
     entries = cast(Local, explained.models)
     titles = roster.names if roster.few else [roster.lines[0], "Lowest", "Highest"]
-    rows = []
-    for i, own in enumerate(entries[0].rows):
+    rows: list[list[Entry]] = []
+    for i in range(len(entries[0].rows)):
         values = [entry.rows[i].value for entry in entries]
         shown = values if roster.few else [values[0], min(values), max(values)]
-        rows.append((f"Patient {i + 1}", *shown, len(own.warnings)))
+        rows.append([f"Patient {i + 1}", *shown, len(entries[0].rows[i].warnings)])
     columns = [Column("Patient"), *(Column(one, quantity.show) for one in titles), Column("Warnings", whole)]
     return Table(f"Each patient’s predicted {quantity.noun}", columns, rows, most=MOST_PATIENTS)
 

@@ -60,7 +60,9 @@ def metrics_table(roster: Roster, metrics: Sequence[Metrics], baseline: Baseline
             f"{guide_to(keys)} {caption}".strip(),
         )
     columns = [Column("Metric"), Column("To read it", remark=True), *(Column(name, score) for name in names)]
-    rows = [[metric_name(key), metric_guide(key), *(own.get(key) for own in each)] for key in metrics[0]]
+    rows: list[list[Entry]] = [
+        [metric_name(key), metric_guide(key), *(own.get(key) for own in each)] for key in metrics[0]
+    ]
     return Table("Metrics", columns, rows, caption)
 
 

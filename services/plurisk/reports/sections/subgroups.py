@@ -9,7 +9,7 @@ from plurisk.core.findings.names import metric_guide, metric_name
 from plurisk.core.findings.subjects import Quantity
 from plurisk.core.wording import counted, score, whole
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
-from plurisk.reports.layout import EVERY_ROW, MOST_ROWS, Column, Figure, Section, Table, View
+from plurisk.reports.layout import EVERY_ROW, MOST_ROWS, Column, Entry, Figure, Section, Table, View
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.over_time import FEWEST_PATIENTS, gaps_table
@@ -72,7 +72,7 @@ def _observed_table(listed: Listed, quantity: Quantity) -> Table | None:
     giving = [(name, own) for name, own in listed if any(g.predicted is not None for g in own.values())]
     columns = [*_GROUP, Column("Patients", whole), Column("Events", whole)]
     columns += [Column("Observed", quantity.show), *(Column(name, quantity.show) for name, _ in giving)]
-    rows = [
+    rows: list[list[Entry]] = [
         [
             *_named(label, group),
             group.patients,
@@ -93,7 +93,7 @@ def _observed_table(listed: Listed, quantity: Quantity) -> Table | None:
 
 def _metrics_table(listed: Listed, keys: Sequence[str]) -> Table:
     columns = [*_GROUP, Column("Model"), Column("Patients", whole), Column("Events", whole)]
-    rows = [
+    rows: list[list[Entry]] = [
         [*_named(label, group), name, group.patients, group.events, *map(group.metrics.get, keys)]
         for label in listed[0][1]
         for name, own in listed
