@@ -15,7 +15,7 @@ from benchmarks.services import icu_study, running
 from tests.support.processes import Process, free_port, wait_for
 from tests.support.service import Service
 
-CONNECTIONS, SECONDS, REPEATS = 16, 4, 3
+CONNECTIONS, SECONDS, REPEATS = 16, 2, 3
 
 
 def throughput(service: Service, url: str, key: str, body: str | None = None) -> float:
