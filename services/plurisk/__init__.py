@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from plurisk import old_names
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Client"]
 
 old_names.install()
