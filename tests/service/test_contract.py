@@ -106,7 +106,7 @@ def test_a_search_that_learns_nothing_fails_with_the_reason(api, dataset):
 
 
 @pytest.mark.parametrize(
-    ("file", "cause"), [(b"", "empty"), (b"a,b,c\n1,2,3\n4,5,6,7,8\n1,2,3\n", "Row 3 has 5 cell(s)")]
+    ("file", "cause"), [(b"", "empty"), (b"a,b,c\n1,2,3\n4,5,6,7,8\n1,2,3\n", "Row 3 has 5 cells")]
 )
 def test_a_bad_file_gets_its_cause(service, file, cause):
     problem = service.api.failure(service.api.send_file(file))

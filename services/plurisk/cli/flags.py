@@ -39,7 +39,7 @@ def several(kind: Callable[[str], object]) -> dict[str, Any]:
 
 def _cells(entries: list[str] | None) -> list[str]:
     """A cell may hold a comma, so an entry stands whole too. One like 99,9 or `no, refused` is only that."""
-    cells = []
+    cells: list[str] = []
     for entry in entries or []:
         if re.fullmatch(r"-?\d+,\d+", entry):
             say(f"'{entry}' is taken as one number with a decimal comma. For two, repeat the flag.")

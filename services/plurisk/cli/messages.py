@@ -82,7 +82,7 @@ def _located(place: Place, own: Places) -> tuple[str, Place]:
 
 def _typed(options: Mapping[str, Any], request: str, own: Places) -> dict[Place, str]:
     """The flags that would send these options, ready for a shell, by what each sets."""
-    typed = {}
+    typed: dict[Place, str] = {}
     for place, value in _leaves(options, ()):
         flag, inside = _located(place, own)
         if request == "question" and place == ("missing",):

@@ -41,8 +41,8 @@ def delete_resource(
     # A failed job's error may quote the data.
     session.execute(update(JobRow).where(readers, JobRow.status == "failed").values(error=_ERASED))
     # So may its request and its name.
-    orphaned = JobRow.id.in_(select(ResourceRow.job_id).where(ResourceRow.id.in_(doomed)))
-    orphaned &= JobRow.result_id.in_(doomed)
+    makers = select(ResourceRow.job_id).where(ResourceRow.id.in_(doomed))
+    orphaned = JobRow.id.in_(makers) & JobRow.result_id.in_(doomed)
     erased = update(JobRow).where(orphaned | (readers & JobRow.result_id.is_(None)))
     session.connection().execute(
         erased.values(asked=None, name=None, label_terms="", result_deleted=JobRow.result_id.is_not(None))

@@ -67,8 +67,8 @@ def recalibration_cohort(loader: Loader, parent_id: str, request: RecalibrationR
                 "/outcome",
             )
         return cohort_of(loader, parent_id)
-    own = {"outcome": outcome, "folds": request.folds, "seed": request.seed, "fold_by": None, "device": "cpu"}
-    own["sample"] = None
+    own: dict[str, object] = {"outcome": outcome, "folds": request.folds, "seed": request.seed}
+    own |= {"fold_by": None, "sample": None, "device": "cpu"}
     own["patient_id"] = request.patient_id or optional_column(table, question.patient_id)
     own["missing"] = "drop_rows" if question.missing == "drop_rows" else "impute"
     if not same_outcome(outcome, question.outcome):

@@ -49,7 +49,7 @@ def findings_of_model(model: FittedModel, appraisal: Appraisal) -> list[Finding]
     found: list[Finding | None] = [
         *caution_findings(model.warnings),
         *origin_findings(scores, model.warnings),
-        model.recalibration and recalibration_finding(model.recalibration, quantity),
+        recalibration_finding(model.recalibration, quantity) if model.recalibration else None,
         *signal_findings(scores, quantity, appraisal.baseline),
         *calibration_findings(scores, _of_class(appraisal)),
     ]

@@ -5,9 +5,9 @@ from dataclasses import replace
 from plurisk.core.cohort.labels import Phrases
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.families.containment import contained
+from plurisk.core.families.narrowing import narrowed, with_features
 from plurisk.core.families.recipe import cross_validate
 from plurisk.core.families.sparse.base import positions_of
-from plurisk.core.families.sparse.narrowing import narrowed, with_features
 from plurisk.core.families.training import Trained, model_of
 from plurisk.core.findings.cautions import caution_findings
 from plurisk.core.models import archive

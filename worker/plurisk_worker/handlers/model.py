@@ -9,8 +9,8 @@ from plurisk.core.cohort.screening import screen
 from plurisk.core.evaluate.adequacy import cohort_sample_size, model_sample_size
 from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.families.narrowing import narrowed
 from plurisk.core.families.remedies import with_remedies
-from plurisk.core.families.sparse.narrowing import narrowed
 from plurisk.core.families.training import Trained, fit_fold, train
 from plurisk.core.models import archive
 from plurisk.core.models.missing_values import cohort_summary

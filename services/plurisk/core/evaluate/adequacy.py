@@ -127,7 +127,7 @@ def _hazard_r_squared(follow_up: FollowUp, risk: Floats) -> float:
     event, competing = follow_up.cause == 1, follow_up.cause > 1
 
     def at_each_time(values: Floats) -> Floats:
-        return np.bincount(position, values, len(times))
+        return np.bincount(position, values, len(times)).astype(np.float64)
 
     def followed(values: Floats) -> Floats:
         return np.cumsum(at_each_time(values)[::-1])[::-1]

@@ -41,7 +41,11 @@ def _ranking_subgroup(group: Subgroup) -> Subgroup:
     gap = group.gap and group.gap.model_copy(
         update={"metrics": ranking_metrics(group.gap.metrics), "thresholds": []}
     )
-    ranking = {"metrics": ranking_metrics(group.metrics), "thresholds": [], "predicted": None}
+    ranking: dict[str, object] = {
+        "metrics": ranking_metrics(group.metrics),
+        "thresholds": [],
+        "predicted": None,
+    }
     return group.model_copy(update=ranking | {"gap": gap})
 
 

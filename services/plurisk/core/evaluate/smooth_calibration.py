@@ -54,7 +54,8 @@ class Smoother:
     def fit(cls, single: Target, predicted: Floats, patients: Ints) -> Self:
         """A curve that can't be fitted loses knots. With too few patients or values, it has no points."""
         is_risk, count = single.kind != "continuous", limiting_count(single, patients)
-        grid = np.linspace(*np.quantile(predicted, _SHOWN), _POINTS)
+        low, high = np.quantile(predicted, _SHOWN)
+        grid = np.linspace(low, high, _POINTS)
         x, at = (_logit(values) if is_risk else values for values in (predicted, grid))
         distinct = len(np.unique(x[single.weights > 0]))
         for least, quantiles in _KNOTS.items():

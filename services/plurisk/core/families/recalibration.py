@@ -108,14 +108,14 @@ def _defines_a_slope(target: Target, x: Floats) -> bool:
 
 def _deviance(target: Target, scores: Floats) -> float:
     if target.kind == "continuous":
-        return float(len(target) * np.log(max(np.mean((target.y - scores) ** 2), 1e-300)))
+        return float(len(target) * np.log(max(float(np.mean((target.y - scores) ** 2)), 1e-300)))
     return float(2 * target.weights @ np.logaddexp(0, (1 - 2 * target.y) * scores))
 
 
 def _fit(target: Target, design: Floats, offset: Floats) -> Floats:
     """Least squares, or a logistic regression weighted for censoring. `design` is (terms, rows)."""
     if target.kind == "continuous":
-        return np.linalg.lstsq(design.T, target.y - offset)[0]
+        return np.linalg.lstsq(design.T, target.y - offset)[0].astype(np.float64)
     coefficients = np.zeros(len(design))
     for _ in range(200):
         scores = coefficients @ design + offset
@@ -135,7 +135,7 @@ def _design_effect(target: Target, scores: Floats, patients: Ints) -> float:
     """How much weights and repeated patients inflate a likelihood ratio (Rao and Scott 1984). Else 1."""
     residuals = target.y - (scores if target.kind == "continuous" else Sigmoid()(scores))
     by_patient = np.bincount(np.unique(patients, return_inverse=True)[1], target.weights * residuals)
-    return max(float(by_patient @ by_patient / max(target.weights @ residuals**2, 1e-300)), 1.0)
+    return max(float(by_patient @ by_patient / max(float(target.weights @ residuals**2), 1e-300)), 1.0)
 
 
 @dataclass(frozen=True)

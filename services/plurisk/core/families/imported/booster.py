@@ -181,7 +181,8 @@ class _Nodes:
                 raise _damaged("a split is of an unknown kind or feature")
             # A listed category goes right, so the side changes at each end of a run of listed codes.
             listed = set(sets.get(node, ()))
-            cuts = sorted(listed ^ {code + 1 for code in listed}) or [np.inf] if kinds[node] else [condition]
+            ends = sorted(map(float, listed ^ {code + 1 for code in listed})) or [np.inf]
+            cuts = ends if kinds[node] else [condition]
             sides = self._chain(column, cuts, 0 if tree.default_left[node] else 1)
             waiting += zip((tree.left_children[node], tree.right_children[node]), sides, strict=True)
 

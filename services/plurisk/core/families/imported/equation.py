@@ -137,7 +137,7 @@ class Equation(Import, Coefficients):
             raise InputError("An equation with baselines needs its horizon and its end.", "/end")
         if horizon > (end := self.end * unit):
             raise InputError(f"The baseline ends at {duration(end, None)}, before the horizon.", "/end")
-        if [one.stratum for one in self.baselines] != (strata or [None]):
+        if [one.stratum for one in self.baselines] != ([*strata] if strata else [None]):
             raise InputError("Give one baseline, or one for each level of strata in order.", "/baselines")
         parts = []
         for k, one in enumerate(self.baselines):

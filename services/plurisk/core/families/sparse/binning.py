@@ -71,4 +71,6 @@ class Bins:
             return LevelBands(self.levels, tuple(own), missing, None if self.fill is None else str(self.fill))
         steps = np.flatnonzero(np.diff(own))
         banded = (own[0], *(own[k + 1] for k in steps))
-        return Bands(tuple(self.cuts[steps].tolist()), banded, missing, self.fill and float(self.fill))
+        return Bands(
+            tuple(self.cuts[steps].tolist()), banded, missing, None if self.fill is None else float(self.fill)
+        )

@@ -72,7 +72,7 @@ def columns_of(cohort: Cohort, position: int, curved: bool, signs: Mapping[int, 
 
 def signed_minimum(curvature: Floats, pull: Floats, signs: Floats) -> Floats:
     """The x that minimises x' `curvature` x / 2 - x' `pull`, with these signs."""
-    free = np.linalg.solve(curvature, pull)
+    free = np.linalg.solve(curvature, pull).astype(np.float64)
     if (free * signs >= 0).all():
         return free
     from scipy.optimize import lsq_linear

@@ -42,4 +42,4 @@ class Tariff:
         return np.round(self.amounts @ (self.covers | self._paid(features)[:, None]), 6)
 
     def _paid(self, features: Sequence[int]) -> Bools:
-        return self.covers[:, list(features)].any(axis=1)
+        return np.asarray(self.covers[:, list(features)].any(axis=1))

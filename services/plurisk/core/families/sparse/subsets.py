@@ -5,7 +5,7 @@ Once the columns' products are summed, trying a set costs the same however many 
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,14 +51,14 @@ class Products:
         curved: bool,
         signs: Mapping[int, int],
         required: Sequence[int] = (),
-    ) -> Self:
+    ) -> "Products":
         """Of very many candidates, only those that say most by themselves are kept."""
         weights, scores = lesson.linearised()
 
         def whitened(values: Floats) -> Floats:
             return (values - weights @ values / weights.sum()) * np.sqrt(weights)[:, None]
 
-        def built(parts: dict[int, Columns]) -> Self:
+        def built(parts: dict[int, Columns]) -> "Products":
             ends = np.cumsum([0, *(part.basis.width for part in parts.values())])
             inputs = np.hstack([np.empty((len(cohort), 0)), *(whitened(p.values) for p in parts.values())])
             penalties = np.concatenate([[], *(part.penalties for part in parts.values())])
@@ -99,7 +99,7 @@ class Products:
         own = self._columns(features)
         root = np.linalg.inv(np.linalg.cholesky(self.curvature[np.ix_(own, own)]))
         shared, reached = root @ self.curvature[own], root @ self.pull[own]
-        left, gains = self.pull - shared.T @ reached, {}
+        left, gains = self.pull - shared.T @ reached, dict[int, float]()
         taken = {copy for j in features for copy in self.copies[j]}
         for alike, spans in _by_width({j: span for j, span in self.spans.items() if j not in taken}):
             overlap = shared.T[spans]
@@ -153,7 +153,7 @@ def _copies(spans: Mapping[int, Ints], products: Floats) -> dict[int, set[int]]:
     unit, copies = np.sqrt(np.maximum(np.diag(products), 1e-300)), {}
     same = np.abs(products) / unit / unit[:, None] > _SAME
     for alike, own in _by_width(spans):
-        for j, matches in zip(alike, same[own[:, None], own].all(axis=2), strict=True):
+        for j, matches in zip(alike, np.asarray(same[own[:, None], own].all(axis=2)), strict=True):
             copies[j] = {j, *(alike[k] for k in np.flatnonzero(matches))}
     return copies
 

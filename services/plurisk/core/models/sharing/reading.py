@@ -120,7 +120,7 @@ class _Reader:
             raise malformed("it holds a part that no shared model may have there")
         if issubclass(cls, BaseModel):
             return cls.model_validate(part["json"])
-        hints = _hints(cls)
+        hints = _hints(cls)  # type: ignore[arg-type]  # a class is hashable
         return cls(
             **{key: self._build(own, hints[key], depth + 1) for key, own in dict(part["fields"]).items()}
         )

@@ -40,7 +40,9 @@ def write_shared(model: Model, training: tuple[Floats, Ints] | None, made_from: 
     question = model.question
     shared = Model(
         model.family,
-        Question(outcome=question.outcome, units={k: v for k, v in question.units.items() if k in names}),
+        Question(
+            outcome=question.outcome, titles={}, units={k: v for k, v in question.units.items() if k in names}
+        ),
         tuple(map(_with_rough_range, model.features)),
         model.classes,
         _of_features(model.conventions, names),
