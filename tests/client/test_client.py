@@ -158,7 +158,7 @@ def test_explanations_and_evaluations_as_tables(client, model, found):
     assert sums.tolist() == pytest.approx(client.models.predict(model, COHORT[:2])["value"].tolist())
     assert set(shap.importances()["feature"]) == set(FEATURES)
     lek = client.explanations.create(found, {"type": "lek_profile", "features": ["smoker"]}).wait().curves()
-    assert list(lek) == ["model_id", "feature", "quantile", "grid", "value", "slope"]
+    assert list(lek) == ["model_id", "feature", "quantile", "grid", "value", "slope", "model"]
     assert len(lek) == 3 * lek["quantile"].nunique() * 2
 
     evaluation = client.evaluations.create([model, found.base_model_id], thresholds=[0.3]).wait()

@@ -37,10 +37,9 @@ class Tabular(Result):
         return getattr(self, "model_names", {})
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Beside each column of models' ids, their names as the findings and the report have them."""
+        """With models' names, as the findings have them. They come last, so that no other column moves."""
         for column in [one for one in table if str(one).endswith("model_id")] * bool(self._names()):
-            place = list(table).index(column) + 1
-            table.insert(place, str(column).removesuffix("_id"), table[column].map(self._names()))
+            table[str(column).removesuffix("_id")] = table[column].map(self._names())
         return table
 
 
