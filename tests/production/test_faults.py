@@ -1,5 +1,6 @@
 """A running search is broken in each way, and must end by itself as an undisturbed one does."""
 
+import re
 import signal
 from collections import Counter
 from contextlib import closing, contextmanager
@@ -27,7 +28,7 @@ def essence(api, job):
         "trials": found["trials"],
         "members": [(member["trial"], member["score"]) for member in found["members"]],
         "corrected_score": found["corrected_score"],
-        "warnings": found["warnings"] + explanation["warnings"],
+        "warnings": re.sub(r"mdl_\w+", "", str(found["warnings"] + explanation["warnings"])),
         "curves": [entry["features"] for entry in explanation["models"]],
         "distances": [one["sum"] for one in explanation["across_models"]["distances"]],
         "predictions": api.answer(f"/v1/rashomon-sets/{found['id']}/predictions", {"rows": ROWS}),

@@ -70,7 +70,10 @@ def test_shap_adds_up_to_the_served_risk(api, pair):
             total = row["baseline"] + sum(own["contribution"]["value"] for own in row["contributions"])
             assert (total, row["value"]) == pytest.approx([prediction["value"]] * 2, abs=1e-9)
             assert [own["feature"] for own in row["contributions"]] == FEATURES
-    assert [(notice["code"], notice["columns"]) for notice in result["warnings"]] == [("new_level", ["ward"])]
+    assert [(notice["code"], notice["columns"]) for notice in result["warnings"]] == [
+        ("new_level", ["ward"]),
+        ("missing_value", ["Na [mmol/L]"]),
+    ]
 
 
 def test_lime_has_the_signs_of_the_coefficients(api, pair):

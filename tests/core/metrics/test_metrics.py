@@ -46,6 +46,7 @@ def test_binary_metrics_match_scikit_learn_and_statsmodels():
         "calibration_slope": sm.GLM(y, sm.add_constant(logit(risk)), family).fit().params[1],
         "calibration_intercept": sm.GLM(y, np.ones(len(y)), family, offset=logit(risk)).fit().params[0],
         "observed_expected": y.sum() / risk.sum(),
+        "scaled_brier": sk.r2_score(y, risk),
     }
     assert values(Target("binary", y), risk) == pytest.approx(expected, abs=1e-7)
     for metric in METRICS["binary"]:
@@ -62,6 +63,7 @@ def test_multiclass_metrics_match_scikit_learn():
             "brier": sk.brier_score_loss(y, probabilities),
             "log_loss": sk.log_loss(y, probabilities),
             "accuracy": sk.accuracy_score(y, probabilities.argmax(axis=1)),
+            "scaled_brier": sk.r2_score(np.eye(3)[y], probabilities, multioutput="variance_weighted"),
         }
     )
 

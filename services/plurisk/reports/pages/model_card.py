@@ -83,7 +83,10 @@ def model_card(
             Section("The score", score_tables(model)),
             equation_section(equation),
             provenance_section(model, datasets, roster, fitting),
-            tripod_section(Methods(model, appraisal, dataset)),
+            # The appendix tells how a model was developed, which isn't known of one from elsewhere.
+            tripod_section(Methods(model, appraisal, dataset))
+            if model.origin in ("fitted", "combined")
+            else None,
         ],
     )
 

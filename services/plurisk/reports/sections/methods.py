@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from plurisk.core.cohort.labels import Phrases
+from plurisk.core.cohort.sampling import fitted_rows
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.findings.names import metric_name
 from plurisk.core.metrics.resampling import sample_count
@@ -111,8 +112,14 @@ class Methods:
         if model.fold_by:
             folds = f"leaving out the sites of {self.phrases.feature(model.fold_by)}, in {model.folds} folds"
         together = ", with each patient's rows kept together" * (model.rows_used != model.patients)
+        final = "The final fit used all rows."
+        if self.appraisal.rows < model.rows_used:
+            folds += f", in a random sample of {self.appraisal.rows:,} rows"
+            columns = len(model.features) + sum(max(len(own) - 2, 0) for own in model.levels.values())
+            if (most := fitted_rows(self.appraisal.rows, columns)) < model.rows_used:
+                final = f"Each final fit used a random sample of about {most:,} rows."
         return (
-            f"The final fit used all rows. Performance was estimated by {folds}{together}. Whatever a fit "
+            f"{final} Performance was estimated by {folds}{together}. Whatever a fit "
             "learned of the predictors, such as their scaling or imputed values, came from its training rows."
         )
 

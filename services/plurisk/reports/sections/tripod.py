@@ -104,7 +104,9 @@ def _of_methods(methods: Methods) -> dict[str, str]:
         "7": "The rows were checked for copies, extreme values and predictors that give the outcome away. "
         "What was found is in the warnings, and no row or value was changed for it.",
         "8a": methods.outcome,
-        "9a": "None of the candidates was screened out by its association with the outcome before fitting.",
+        "9a": f"They were chosen by the outcome, among {model.chosen_among:,} candidates."
+        if model.chosen_among
+        else "None of the candidates was screened out by its association with the outcome before fitting.",
         "9b": f"{listed(map(methods.phrases.feature, model.features), 30)}.",
         "10": f"{size.message} It was worked out after the analysis." if size else "",
         "11": methods.missing,

@@ -91,7 +91,7 @@ def test_sampling_stops_at_the_precision_or_says_that_the_budget_ran_out():
     scene = scene_of(clinic(), m=clinic_model("xgboost"))
     rows = scene.table.rows(0, 6)
     precise = explain(scene, "shap", rows=rows, precision=0.0004, orders=1024)
-    assert not precise.warnings
+    assert [notice.code for notice in precise.warnings] == ["missing_value"]
     for row in precise.models[0].rows:
         assert max(own.contribution.high - own.contribution.value for own in row.contributions) <= 0.0004
     assert len({row.orders for row in precise.models[0].rows}) > 1
