@@ -61,7 +61,11 @@ def test_conditions_speak_of_the_columns_as_typed_and_an_empty_bin_is_named():
         "age<65 = no",
         f"{low} < noise <= {high}",
     }
-    assert [(notice.code, notice.columns) for notice in result.warnings] == [("rare_bin", ["age"])]
+    assert {notice.code: notice.columns for notice in result.warnings} == {
+        "out_of_range": ["Na [mmol/L]"],
+        "missing_value": ["age"],
+        "rare_bin": ["age"],
+    }
 
 
 def test_a_constant_model_has_no_contributions():
