@@ -98,4 +98,4 @@ def test_sampling_stops_at_the_precision_or_says_that_the_budget_ran_out():
     alone = explain(scene, "shap", rows=rows[3:4], precision=0.0004, orders=1024)
     assert alone.models[0].rows == precise.models[0].rows[3:4]
     cut = explain(scene, "shap", rows=rows, precision=1e-9, orders=16)
-    assert (cut.models[0].rows[0].orders, cut.warnings[0].code) == (16, "budget_reached")
+    assert (cut.models[0].rows[0].orders, cut.warnings[-1].code) == (16, "budget_reached")
