@@ -4,6 +4,7 @@ from typing import cast
 
 import pyarrow as pa
 
+from plurisk.core.cohort.labels import Phrases
 from plurisk.core.cohort.matrix import read_rows
 from plurisk.core.explain import Explained, ExplanationContext, Method, summarise
 from plurisk.core.explain.methods.ceteris_paribus import CeterisParibus
@@ -51,7 +52,7 @@ def explain_patient(
     varied = {"features": [term.feature for term in largest[:_WHAT_IFS]], "points": _POINTS}
     what_if = explained(CeterisParibus.model_validate(asked | varied))
 
-    quantity, codes = Quantity.of(body.outcome, shap.method.class_, body.titles), likely_codes(body.warnings)
+    quantity, codes = Quantity.of(Phrases.of(body), shap.method.class_), likely_codes(body.warnings)
     figures = [
         with_sentences(
             draw(one, roster, quantity),

@@ -148,3 +148,8 @@ def named(*names: str, most: int = 5) -> str:
 def sentence(text: str) -> str:
     """With a capital at its start, and the rest as it is."""
     return text[:1].upper() + text[1:]
+
+
+def with_unit(amount: str, unit: str) -> str:
+    """`140 mmHg`, `12%`, or just `140`."""
+    return f"{amount}{' ' * (unit not in ('', '%'))}{unit}"

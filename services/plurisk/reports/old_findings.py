@@ -89,6 +89,8 @@ def set_findings(
     items = [findings.members_of(found, members), *findings.findings_of_explanation(explained, members)]
     if explained.across_models and all(item.code != "no_signal" for item in items):
         items.append(
-            variety.decisions_finding(decisions, found.rows_used, patients, Quantity.of(found.outcome), why)
+            variety.decisions_finding(
+                decisions, found.rows_used, patients, Quantity.of(Phrases.of(found)), why
+            )
         )
     return by_topic(items)

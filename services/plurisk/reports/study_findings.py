@@ -39,8 +39,6 @@ from plurisk.schemas.evaluations import Evaluation
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import RashomonSet
 
-_LEAKS = ("possible_leak", "follow_up_as_feature")
-
 
 @dataclass(frozen=True)
 class StudyParts:
@@ -66,7 +64,7 @@ class StudyParts:
 
     @property
     def quantity(self) -> Quantity:
-        return Quantity.of(self.found.outcome, self.found.explained_class, self.phrases.titles)
+        return Quantity.of(self.phrases, self.found.explained_class)
 
     @property
     def sample_size(self) -> SampleSize:
@@ -109,10 +107,9 @@ def findings_of_study(
 ) -> list[Finding]:
     """`plain` is the benchmark's family, and `fitted_rows` counts those of each model's last fit."""
     consensus, benchmark = parts.leading_scores(parts.evaluation)
-    may_leak = any(notice.code in _LEAKS for notice in parts.warnings)
     across, signal = parts.evaluation.across_models, parts.verdict != "no_signal"
     found = [
-        verdict_finding(parts.member_scores[0], consensus, parts.sample_size, parts.quantity, may_leak),
+        verdict_finding(parts.member_scores[0], consensus, parts.sample_size, parts.quantity, parts.warnings),
         *caution_findings(parts.warnings),
         sample_finding(
             parts.evaluation.models[0], parts.found.metric, parts.consensus.rows_used, fitted_rows

@@ -2,6 +2,7 @@ import pytest
 
 from plurisk.core.cohort.labels import Phrases
 from plurisk.core.errors import InputError
+from plurisk.core.findings.subjects import Quantity
 from tests.support.cohorts import clinic_study
 
 
@@ -22,6 +23,12 @@ def test_labels_and_units_are_found_despite_case_and_spaces():
     assert (found.title, found.competing) == ("risk of dementia within 3 years", ["death"])
     assert found.heading("Na [mmol/L]") == "sodium (mmol/L)"
     assert (found.amount("Na [mmol/L]", 140.5), found.duration(1)) == ("140.5 mmol/L", "1 year")
+
+
+def test_a_predicted_number_has_the_outcomes_unit():
+    given, bare = (Quantity.of(phrases("continuous", units=units)) for units in ({"stay": "days"}, {}))
+    assert (given.show(12.5), given.gap_unit) == ("12.5 days", "days")
+    assert (bare.show(12.5), bare.gap_unit) == ("12.5", "units of stay")
 
 
 @pytest.mark.parametrize("key", ["staus", "status = 7"])

@@ -56,6 +56,19 @@ def test_strong_predictors_many_levels_and_chance_are_no_leak():
     assert "possible_leak" not in screened(wide, folds=2)
 
 
+@pytest.mark.parametrize("question", [{}, {"exclude": ["patient_id"]}, {"features": FEATURES}])
+def test_rows_that_share_an_id_are_warned_of_until_it_is_given(question):
+    def warned(ids, **more):
+        warnings = study_of(FRAME.assign(patient_id=ids), OUTCOMES["binary"], **more).design.warnings
+        return [notice for notice in warnings if notice.code == "repeated_patients"]
+
+    (notice,) = warned(np.arange(400) // 4, **question)
+    assert "only 100 different values in 400 rows" in notice.message
+    assert notice.remedies[0].options == {"patient_id": "patient_id"}
+    assert not warned(np.arange(400) // 4, patient_id="patient_id")
+    assert not warned(np.arange(400), **question)
+
+
 def test_copied_rows_are_counted_and_coincidences_are_not():
     frame = FRAME.assign(patient=np.arange(400))
     copied = pd.concat([frame, frame.head(25)], ignore_index=True)

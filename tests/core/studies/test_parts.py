@@ -11,7 +11,7 @@ from plurisk.core.studies.benchmark import benchmark_family
 from plurisk.core.studies.missingness import missing_features
 from plurisk.core.studies.stability import Movement
 from plurisk.core.studies.verdict import verdict_finding
-from plurisk.core.values import Estimate
+from plurisk.core.values import Estimate, Notice
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, study_of, table_of
 from tests.support.truths import DIED
 
@@ -46,10 +46,11 @@ def test_the_verdict_follows_its_rule(auc, gain, slope, enough, verdict):
         ModelScores("consensus", "the consensus", metrics),
         size.model_copy(update={"patients": 700 if enough else 300, "enough": enough}),
         Quantity("risk", True),
-        may_leak=False,
+        [Notice(code="repeated_patients", message="")],
     )
     assert finding.code == verdict
     assert "among 80 models" in finding.message
+    assert finding.message.startswith("Unless several rows are of one patient") == (verdict != "no_signal")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.tables.spelling import unit_key
 from plurisk.core.tables.table import Table, label, match
 from plurisk.core.values import Remedy, Result
-from plurisk.core.wording import named, plain, shortened
+from plurisk.core.wording import named, plain, shortened, with_unit
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 Titles = Annotated[
@@ -68,8 +68,7 @@ class Phrases:
 
     def amount(self, name: str, value: float) -> str:
         """`140 mmHg`, or just `140`."""
-        unit = self.units.get(name, "")
-        return f"{plain(value)}{' ' * (unit not in ('', '%'))}{unit}"
+        return with_unit(plain(value), self.units.get(name, ""))
 
     @property
     def event(self) -> str:

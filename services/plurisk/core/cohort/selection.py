@@ -101,7 +101,10 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
 
     warnings = [left_out(code, names) for code, names in skipped.items()]
     if patient_id is None:
-        warnings = [_offering_patient_id(table, notice) for notice in warnings]
+        people = [name for name in skipped.get("identifier", []) if may_name_patients(table.find(name))]
+        warnings = [_offering_patient_id(notice, people) for notice in warnings]
+        used = reserved | {column.name for column in chosen}
+        warnings += _repeated_patients(table, [one for one in table.columns if one.name not in used])
     if not chosen:
         reasons = " ".join(warning.message for warning in warnings)
         raise InputError(f"No column is left to use as a feature. {reasons}".strip(), "/features")
@@ -117,16 +120,41 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
     )
 
 
-def _offering_patient_id(table: Table, notice: Notice) -> Notice:
-    names = [
-        name for name in notice.columns if notice.code == "identifier" and may_name_patients(table.find(name))
-    ]
-    if not names:
+def _offering_patient_id(notice: Notice, names: list[str]) -> Notice:
+    if notice.code != "identifier" or not names:
         return notice
     advice = "If it names the patient" if len(notice.columns) == 1 else "If one names the patient"
-    remedies = [
-        Remedy.question(f"Keep the rows of each '{name}' together", patient_id=name) for name in names[:3]
-    ]
+    remedies = [_together(name) for name in names[:3]]
     return notice.model_copy(
         update={"message": f"{notice.message} {advice}, give it as patient_id.", "remedies": remedies}
     )
+
+
+def _repeated_patients(table: Table, unused: list[Column]) -> list[Notice]:
+    repeating = [
+        one
+        for one in unused
+        if one.distinct < table.row_count - one.missing
+        and may_name_patients(one)
+        and is_identifier(table, one)
+    ]
+    if not repeating:
+        return []
+    column = min(repeating, key=lambda one: one.distinct)
+    message = (
+        f"'{column.name}' has only {column.distinct:,} different values in "
+        f"{table.row_count - column.missing:,} rows, yet each row counts as another patient. If it names the "
+        "patient, scores may be flattered and intervals too narrow: give it as patient_id."
+    )
+    return [
+        Notice(
+            code="repeated_patients",
+            message=message,
+            columns=[column.name],
+            remedies=[_together(column.name)],
+        )
+    ]
+
+
+def _together(name: str) -> Remedy:
+    return Remedy.question(f"Keep the rows of each '{name}' together", patient_id=name)

@@ -118,7 +118,8 @@ def supported_shapes(
         grid = np.arange(len(mean)) if context.features[j].levels else np.array(curves[0].grid)
         column = context.matrix[rows, j]
         known = ~np.isnan(column)
-        others = predicted - np.interp(column, grid, mean)
+        # With no other feature, that difference would be only the folds' noise, which follows this one.
+        others = predicted - np.interp(column, grid, mean) if len(context.features) > 1 else np.zeros(len(y))
         tested = _Rows(np.array([y, competing]), others, target.weights, patients).take(known)
         if context.features[j].levels or len(np.unique(column[known])) <= 2:
             shapes.append(_of_levels(curves[0], tested, column[known] == grid[:, None], mean, bars))

@@ -43,7 +43,7 @@ def shape_findings(
         )
     ]
     if not found:
-        message = "The patients’ outcomes clearly bear out no feature’s curve, so any shape may be chance."
+        message = "No feature’s curve was clearly borne out by the outcomes, so any shape may be chance."
         return [Finding(code="no_shape_shown", message=message)]
     turns = [shape.name for shape, _ in found if shape.kind in _TURNING][:_MOST_TURNS]
     trends = [shape.name for shape, _ in found if shape.kind not in _TURNING][:_MOST_TRENDS]
@@ -70,7 +70,7 @@ def shape_findings(
 def _finding(
     shape: Shape, views: Sequence[FeatureCurve], explained: Explained, phrases: Phrases, sound: Sequence[bool]
 ) -> Finding | None:
-    quantity = Quantity.of(phrases.outcome, explained.method.class_, phrases.titles)
+    quantity = Quantity.of(phrases, explained.method.class_)
     curves, feature = np.array([view.values for view in views]), phrases.feature(shape.name)
     sign = -1 if shape.kind in ("falls", "peaked") else 1
     low, high = shape.points or usual_ends(views[0].support)

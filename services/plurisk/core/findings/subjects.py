@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from plurisk.core.cohort.outcomes import Outcome
+from plurisk.core.cohort.labels import Phrases
 from plurisk.core.evaluate.results import CalibrationPoint
 from plurisk.core.rashomon.optimism import Selection
 from plurisk.core.values import Estimate
-from plurisk.core.wording import counted, listed, number, percent, shortened
+from plurisk.core.wording import counted, listed, number, percent, shortened, with_unit
 
 # Up to this many models are spoken of one by one, and drawn side by side.
 FEW = 4
@@ -47,13 +47,14 @@ class Quantity:
 
     noun: str
     is_share: bool
+    unit: str = ""
 
     @classmethod
-    def of(
-        cls, outcome: Outcome, class_: object = None, titles: Mapping[str, str] | None = None
-    ) -> "Quantity":
+    def of(cls, phrases: Phrases, class_: object = None) -> "Quantity":
+        outcome = phrases.outcome
         if outcome.type == "continuous":
-            return cls(shortened((titles or {}).get(outcome.column, outcome.column), 30), False)
+            name = outcome.column
+            return cls(shortened(phrases.titles.get(name, name), 30), False, phrases.units.get(name, ""))
         if outcome.type == "multiclass":
             return cls(
                 "probability" if class_ is None else f"probability of {shortened(str(class_), 24)}", True
@@ -66,10 +67,12 @@ class Quantity:
 
     @property
     def gap_unit(self) -> str:
-        return "percentage points" if self.is_share else f"units of {self.noun}"
+        if self.is_share or self.unit == "%":
+            return "percentage points"
+        return self.unit or f"units of {self.noun}"
 
     def show(self, value: float) -> str:
-        return percent(value) if self.is_share else number(value)
+        return percent(value) if self.is_share else with_unit(number(value), self.unit)
 
     def gap(self, value: float) -> str:
         return number(self.factor * value, 2)

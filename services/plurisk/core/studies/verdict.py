@@ -1,5 +1,6 @@
 """Whether a cohort supports risks for single patients, only a signal, or nothing."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from plurisk.core.evaluate.sample_size import SampleSize
@@ -16,6 +17,12 @@ Verdict = Literal["no_signal", "too_few_patients", "supported"]
 SHOWN_SLOPE = (0.8, 1.25)
 
 _UNKNOWN = Estimate(value=None)
+# By a warning's code, what would make any cohort look sufficient.
+_PROVISOS = {
+    "possible_leak": "a feature leaks the outcome",
+    "follow_up_as_feature": "a feature leaks the outcome",
+    "repeated_patients": "several rows are of one patient",
+}
 
 
 def verdict_of(best: ModelScores, consensus: ModelScores, size: SampleSize) -> Verdict:
@@ -28,7 +35,7 @@ def verdict_of(best: ModelScores, consensus: ModelScores, size: SampleSize) -> V
 def _doubt(best: ModelScores, consensus: ModelScores, size: SampleSize) -> str | None:
     """Why single predictions can't be trusted, though there is signal."""
     if not (best.selection and best.selection.has_signal):
-        return "the best model follows the outcomes better than chance, but wasn’t shown to lie nearer them"
+        return "the best model ranks patients beyond chance, but wasn’t shown to err less than the average"
     if calibration_verdict(consensus) == "miscalibrated":
         return "the consensus is miscalibrated on patients that it hasn’t seen"
     if not size.enough and not _slope_is_shown(consensus):
@@ -42,9 +49,13 @@ def _slope_is_shown(consensus: ModelScores) -> bool:
 
 
 def verdict_finding(
-    best: ModelScores, consensus: ModelScores, size: SampleSize, quantity: Quantity, may_leak: bool
+    best: ModelScores,
+    consensus: ModelScores,
+    size: SampleSize,
+    quantity: Quantity,
+    warnings: Sequence[Notice],
 ) -> Finding:
-    """The verdict, its figures and its rule. A leak would make any cohort look sufficient."""
+    """The verdict, its figures and its rule."""
     verdict, selection = verdict_of(best, consensus, size), best.selection
     things = {"risk": "risks"}.get(quantity.noun, "predictions")
     average = "the average risk" if quantity.noun == "risk" else "the average"
@@ -71,8 +82,10 @@ def verdict_finding(
         measured = (
             "" if slope.value is None else f", and the consensus’s calibration slope is {interval(slope)}"
         )
+        if provisos := dict.fromkeys(_PROVISOS[one.code] for one in warnings if one.code in _PROVISOS):
+            opening = f"unless {' or '.join(provisos)}, {opening}"
         message = (
-            f"{sentence('unless a feature leaks the outcome, ' * may_leak + opening)}. {figures} There are "
+            f"{sentence(opening)}. {figures} There are "
             f"{counted(size.patients or 0, 'patient')}, Riley’s criteria {needed}{measured}. Support needs a "
             "gain above 0, no clear miscalibration, and either that many patients or a slope known to lie "
             f"between {plain(SHOWN_SLOPE[0])} and {plain(SHOWN_SLOPE[1])}."

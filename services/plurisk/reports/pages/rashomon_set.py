@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from plurisk.core.cohort.labels import Phrases
 from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
 from plurisk.core.evaluate.multiplicity import Multiplicity, multiplicity
 from plurisk.core.explain import Explained
@@ -44,10 +45,10 @@ def set_report(
 ) -> Report:
     """`predictions` are the members' own out of fold: (members, rows, C)."""
     roster, across, dataset = Roster(members), explained.across_models, datasets[found.dataset_id]
-    quantity = Quantity.of(found.outcome, found.explained_class, base.titles)
+    quantity = Quantity.of(Phrases.of(base), found.explained_class)
     findings = findings_of_set(found, explained, members, base.patients, predictions, threshold)
     each = _multiplicities(found, predictions, threshold)
-    decisions = decisions_table(each, Quantity.of(found.outcome)) if across else None
+    decisions = decisions_table(each, Quantity.of(Phrases.of(found))) if across else None
     cohort = cohort_facts(
         dataset,
         found.outcome,
