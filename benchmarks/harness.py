@@ -16,6 +16,9 @@ from scipy.special import expit
 
 from plurisk.core.cohort.preparation import PreparedCohort, prepare_cohort
 from plurisk.core.cohort.question import Question
+from plurisk.core.limits import Limits
+from plurisk.core.tables.reading import ReadOptions, read_table
+from plurisk.core.tables.table import Table
 
 T = TypeVar("T")
 
@@ -114,13 +117,14 @@ def icu_cohort(set_b: bool = False) -> pd.DataFrame:
     return synthetic_cohort(4000, 150, seed=set_b)
 
 
-def study_of(frame: pd.DataFrame, **question: Any) -> PreparedCohort:
-    """The frame as the service would read it, with the ICU cohort's question unless another is given."""
-    from plurisk.core.limits import Limits
-    from plurisk.core.tables.reading import ReadOptions, read_table
-
+def table_of(frame: pd.DataFrame) -> Table:
+    """The frame as the service would read it."""
     with tempfile.TemporaryFile() as file:
         frame.to_parquet(file, index=False)
         file.seek(0)
-        table = read_table(file, "cohort.parquet", ReadOptions(), Limits()).table
-    return prepare_cohort(table, Question(**ICU_QUESTION | question))
+        return read_table(file, "cohort.parquet", ReadOptions(), Limits()).table
+
+
+def study_of(frame: pd.DataFrame, **question: Any) -> PreparedCohort:
+    """With the ICU cohort's question, unless another is given."""
+    return prepare_cohort(table_of(frame), Question(**ICU_QUESTION | question))

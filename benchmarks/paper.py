@@ -8,7 +8,8 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import PredefinedSplit, RandomizedSearchCV
 from xgboost import XGBClassifier
 
-from benchmarks.harness import run_peer, study_of, timed
+from benchmarks.harness import run_peer, study_of, table_of, timed
+from plurisk.core.cohort.matrix import read_dataset
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.rashomon.search import Search
@@ -36,7 +37,7 @@ def paper_pipeline(frame: pd.DataFrame, unseen: pd.DataFrame, folds: int) -> tup
     """Its seconds, and the least log loss that any of its ten models has on `unseen`."""
     prepared = study_of(frame)
     (seconds, search), matrix = paper_search(prepared, folds), prepared.cohort.matrix
-    held_out = unseen[[feature.name for feature in prepared.cohort.features]].to_numpy(float)
+    held_out = read_dataset(table_of(unseen), prepared.cohort.features, prepared.conventions).matrix
     curves = {
         "matrix": matrix[:300],
         "points": np.nanquantile(matrix, np.linspace(0, 1, 101), axis=0, method="nearest"),

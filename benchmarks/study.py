@@ -2,6 +2,7 @@
 
 import argparse
 
+import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss
 
@@ -14,7 +15,8 @@ OUTCOME = "in_hospital_death"
 
 def automatic(name: str, frame: pd.DataFrame, set_b: pd.DataFrame, budget: float) -> tuple[float, float]:
     """A peer's seconds, and its log loss on set b."""
-    x, held_out = (one.drop(columns=["record_id", OUTCOME]).to_numpy(float) for one in (frame, set_b))
+    both = pd.get_dummies(pd.concat([frame, set_b]).drop(columns=["record_id", OUTCOME]), drop_first=True)
+    x, held_out = np.split(both.to_numpy(float), [len(frame)])
     found = run_peer("automatic.py", name=name, budget=budget, x=x, y=frame[OUTCOME], held_out=held_out)
     return float(found["seconds"]), log_loss(set_b[OUTCOME], found["risks"])
 

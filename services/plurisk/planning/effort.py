@@ -13,6 +13,7 @@ from plurisk.core.families.networks.gradient import GradientTrained, Layered
 from plurisk.core.families.networks.projection_pursuit import ProjectionPursuit
 from plurisk.core.families.recalibration import INNER_FOLDS, RecalibrationRecipe
 from plurisk.core.families.recipe import AverageRecipe, FixedRecipe, Recipe
+from plurisk.core.families.regression.gam import GeneralisedAdditive
 from plurisk.core.families.svm import SupportVectorMachine
 from plurisk.core.families.trees.random_forest import RandomForest
 from plurisk.core.families.trees.xgboost import XGBoost
@@ -50,6 +51,9 @@ def fit_seconds(recipe: Recipe, shape: Shape) -> float:
             work = (recipe.epochs or _USUAL_EPOCHS) * (3e5 + 5 * weights + rows * (weights / 8 + 5 * units))
         case SupportVectorMachine():
             work = 10 * rows**2 * (features + 20)
+        case GeneralisedAdditive():
+            terms = features * (6 if recipe.flexibility else 3)
+            work = rows * terms * (200 + min(rows, terms)) / 3
         case _:
             work = rows * features * (200 + min(rows, features))
     return work * _NANOSECOND

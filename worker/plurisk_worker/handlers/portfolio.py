@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
+from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.families.base import Family
 from plurisk.core.families.paths import fit_along
 from plurisk.core.families.recipe import fold_seed
@@ -11,6 +12,7 @@ from plurisk.core.rashomon.portfolio import Path, Portfolio, second_round
 from plurisk.core.rashomon.search import trial_seed
 from plurisk.core.rashomon.trials import Trial, score_fold
 from plurisk.jobs.plans import Action, StepResult, device_for
+from plurisk.planning.effort import Shape, fit_seconds
 from plurisk.planning.rashomon_set import (
     JudgePortfolio,
     PlanPortfolio,
@@ -28,16 +30,21 @@ from plurisk_worker.handlers.trial_results import fits_blob, out_of_fold, result
 
 def plan(step: Step) -> StepResult:
     request = step.request(RashomonSetRequest)
-    portfolio = Portfolio.of(step.loader.prepared(request.dataset_id, request).cohort)
-    return _round(request, request.admitted(portfolio.first_round()), 0, WidenPortfolio())
+    cohort = step.loader.prepared(request.dataset_id, request).cohort
+    return _round(request, cohort, request.admitted(Portfolio.of(cohort).first_round()), 0, WidenPortfolio())
 
 
-def _round(request: RashomonSetRequest, paths: Sequence[Path], first: int, then: Action) -> StepResult:
+def _round(
+    request: RashomonSetRequest, cohort: Cohort, paths: Sequence[Path], first: int, then: Action
+) -> StepResult:
+    """The longest paths go first, so that no worker idles while another ends one."""
+    numbered = zip(accumulate(map(len, paths), initial=first), paths, strict=False)
+    shape = Shape(*cohort.matrix.shape)
     steps = [
         RunPath(first=start, path=path).step(
             "search", device_for(path[0].accelerated, request.device), optional=True
         )
-        for start, path in zip(accumulate(map(len, paths), initial=first), paths, strict=False)
+        for start, path in sorted(numbered, key=lambda one: -fit_seconds(one[1][-1], shape))
     ]
     return StepResult(then=[*filter(None, [steps]), [then.step("search")]], later=steps_after_search(request))
 
@@ -64,7 +71,7 @@ def widen(step: Step) -> StepResult:
     able, evidence = out_of_fold(step, prepared, trials, request.ranking)
     paths = second_round(Portfolio.of(prepared.cohort), able, evidence, expected_members(request))
     admitted = request.admitted(paths, [trial.candidate for trial in trials])
-    return _round(request, admitted, len(trials), JudgePortfolio())
+    return _round(request, prepared.cohort, admitted, len(trials), JudgePortfolio())
 
 
 def judge(step: Step) -> StepResult:
@@ -75,7 +82,7 @@ def judge(step: Step) -> StepResult:
 def _trials(step: Step, request: RashomonSetRequest) -> list[Trial]:
     return [
         Trial.of(trial, family, stored_results(step, trial), request.folds, ran.error, ran.arguments.first)
-        for ran in step.ended(RunPath)
+        for ran in sorted(step.ended(RunPath), key=lambda one: one.arguments.first)
         for trial, family in enumerate(ran.arguments.path, ran.arguments.first)
     ]
 

@@ -1,6 +1,7 @@
 """Trials' predictions and kept fits, which are a search's blobs while it runs, and then its set's."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -58,14 +59,17 @@ def out_of_fold(
     """The trials that may join a set, best first, and their predictions."""
     target, searched = prepared.cohort.target, set_id and _searched(step, set_id)
 
-    def predictions(trial: int) -> Predicted:
+    def predictions(trial: int) -> tuple[Predicted, int]:
         joined = np.empty((len(target), target.outputs), dtype=np.float32)
         for fold, result in enumerate(stored_results(step, trial, searched)):
             joined[prepared.held_out(fold)] = result.predictions
-        return joined
+        return joined, joined.nbytes
 
     best = ranked(trials, metric)[: max(_MOST_CELLS // (len(target) * target.outputs), 2)]
-    by_trial = {one.trial: predictions(one.trial) for one in best}
+    by_trial = {
+        one.trial: step.cached(("predictions", searched, one.trial), partial(predictions, one.trial))
+        for one in best
+    }
     loss = proper_loss(target.kind, metric)
     return best, OutOfFold(target, prepared.cohort.patients, prepared.design.fold, loss, by_trial)
 

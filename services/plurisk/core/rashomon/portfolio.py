@@ -34,6 +34,7 @@ PORTFOLIO_FAMILIES = (Ridge, GeneralisedAdditive, XGBoost, Lasso, NeuralNetwork,
 _ROUNDS = (35, 50, 70, 100, 140, 200, 280, 400)
 # The depth, the learning rate and the share of columns in each tree.
 _BOOSTERS = ((2, 0.04, 0.1), (1, 0.1, 1.0), (3, 0.04, 0.15), (4, 0.03, 0.3), (6, 0.03, 0.1))
+_COSTLY_CELLS = 2**18
 _SECOND_ROUND = (3, 6)
 _FOREST_ROWS = 2_000
 # A ridge decomposes a square matrix with as many rows as the cohort or its terms, whichever are fewer.
@@ -91,6 +92,11 @@ class Portfolio:
         return min(self._rows, terms) <= _LARGEST_SQUARE and self._rows * terms <= _MOST_TERM_CELLS
 
     @property
+    def _stride(self) -> int:
+        """Where a round is costly, boosting takes half as many, twice as long. An average hardly differs."""
+        return 2 if self._rows * self.columns > _COSTLY_CELLS else 1
+
+    @property
     def _penalties(self) -> list[float]:
         """A penalty is the precision of a prior. The more columns share a signal, the less each gets."""
         high, low = max(1_000, 30 * self.columns), max(0.3, self.columns / 100)
@@ -117,15 +123,17 @@ class Portfolio:
         yield [Lasso(penalty=_rounded(share * noise), likelihood=likelihood) for share in shares]
 
     def _boosters(self) -> Iterator[Path]:
+        # Many rows need longer steps to get anywhere in these rounds.
+        pace = self._stride * float(np.clip((self._rows / 5_000) ** 0.3, 1, 4))
         for depth, eta, share in _BOOSTERS:
-            # Few rows can't fill a deep tree, and many need longer steps to get anywhere in these rounds.
+            # Few rows can't fill a deep tree.
             if 2**depth * 16 <= max(self._rows, 256):
                 yield self._boosted(
                     XGBoost(
                         max_depth=depth,
-                        eta=_rounded(eta * float(np.clip((self._rows / 5_000) ** 0.3, 1, 4))),
+                        eta=_rounded(eta * pace),
                         colsample_bytree=self._column_share(share),
-                        subsample=0.6,
+                        subsample=0.6 if self._stride == 1 else 0.75,
                         min_child_weight=2,
                         reg_lambda=5,
                     )
@@ -135,7 +143,7 @@ class Portfolio:
         return min(1, _rounded(max(share, 4.2 / self.columns)))
 
     def _boosted(self, booster: XGBoost, **changes: float) -> Path:
-        return [booster.model_copy(update={**changes, "rounds": rounds}) for rounds in _ROUNDS]
+        return [booster.model_copy(update={**changes, "rounds": one // self._stride}) for one in _ROUNDS]
 
     def _networks(self) -> Iterator[Path]:
         """Weight decay does the work of early stopping, at a fifth of its cost."""

@@ -1,5 +1,6 @@
 """A generalised additive model (Hastie and Tibshirani 1986): one smooth curve for each feature, summed."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import ClassVar, Literal
 
@@ -16,7 +17,7 @@ from plurisk.core.families.base import Fit
 from plurisk.core.families.ranges import Range, SearchSpace, powers_of_two
 from plurisk.core.families.regression.penalised import Likelihood, Loss
 from plurisk.core.families.regression.relevance import prior_spreads
-from plurisk.core.families.regression.ridge import Quadratic
+from plurisk.core.families.regression.ridge import MANY_CELLS, Quadratic
 from plurisk.core.limits import Limits
 from plurisk.core.models.links import Link
 from plurisk.core.models.pipeline import Pipeline
@@ -80,6 +81,10 @@ class GeneralisedAdditive(Quadratic):
         """Adapted penalties have seen every row, so no held-out row could judge them."""
         return 1.0 if self.adaptive else super()._cross_validate(cohort, inputs, response, seed)
 
+    def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
+        """No weight is reported, so a large fit stops about a hundredth of a standard error from the best."""
+        return super()._path(inputs, response, penalties, exact=exact and inputs.size <= MANY_CELLS)
+
     def _basis(self, feature: Feature, values: Floats) -> Basis | None:
         known = np.sort(values[~np.isnan(values)])
         flagged = len(values) - len(known) >= FEWEST_TO_FLAG
@@ -107,8 +112,9 @@ class GeneralisedAdditive(Quadratic):
         rank = (rank - rank[0]) / (rank[-1] - rank[0])
         lines = [line / (np.sqrt(2) * np.interp(known, knots, line).std()) for line in (value, rank)]
         seen = np.interp(known, knots, value)
-        z = (value - seen.mean()) / seen.std()
-        parabola = z * (z - np.mean((seen - seen.mean()) ** 3) / seen.std() ** 3)
+        gaps, deviation = seen - seen.mean(), seen.std()
+        z = (value - seen.mean()) / deviation
+        parabola = z * (z - np.mean(gaps * gaps * gaps) / deviation**3)
         bends = [
             parabola / np.interp(known, knots, parabola).std(),
             *((2 / k) ** 1.5 * np.cos(k * np.pi * (value + rank) / 2) for k in _WAVES if k < len(knots)),

@@ -11,7 +11,7 @@ from plurisk.core.families.response import Response
 from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.values import Floats
 
-_SINGLE_FROM_CELLS = 2**18
+MANY_CELLS = 2**18
 
 
 class Quadratic(Penalised):
@@ -27,7 +27,7 @@ class Quadratic(Penalised):
         centre, wide = inputs.mean(axis=0), len(inputs) < inputs.shape[1]
         numeric = isinstance(response, Response) and response.is_numeric
         # Single precision halves the work. It will do where the axes only speed an iteration along.
-        single = not (exact or numeric or wide) and inputs.size > _SINGLE_FROM_CELLS
+        single = not (exact or numeric or wide) and inputs.size > MANY_CELLS
         centred = np.subtract(
             inputs, centre, out=np.empty(inputs.shape, np.float32 if single else np.float64)
         )

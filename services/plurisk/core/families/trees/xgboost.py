@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
+from pydantic_core import from_json
 
 from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.preparation import CohortDesign
@@ -174,8 +175,8 @@ def export_booster(
     """Trees that score `shift + unit * margin`. In XGBoost's JSON, a leaf's "condition" is its value."""
     from scipy.special import logit
 
-    # It may hold -Infinity or NaN, which a strict parser refuses.
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    # From release 3.3 it may hold -Infinity.
+    learner = from_json(booster.save_raw("json"), allow_inf_nan=True)["learner"]
     model = learner["gradient_booster"]["model"]
 
     def joined(key: str, dtype: type) -> Any:
