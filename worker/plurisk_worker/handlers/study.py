@@ -36,6 +36,8 @@ from plurisk.store.resources import NewResource
 from plurisk_worker.context import Step, id_for
 from plurisk_worker.dispatch import by_stored_name
 
+# Many rows average out the luck of a shuffle, as repeats do. An importance's interval covers both.
+_MANY_ROWS, _FEW_SHUFFLES = 20_000, 3
 _OF_THE_COHORT = (
     "dataset_id",
     "outcome",
@@ -75,7 +77,8 @@ def judge(step: Step) -> StepResult:
     if request.validation_dataset_id is not None:
         second = evaluation.model_copy(update={"dataset_id": request.validation_dataset_id})
         children.append(Child(VALIDATION, plan_evaluation(step, second), "validate"))
-    method = Permutation.model_validate({"class": found.explained_class})
+    fewer = {"repeats": _FEW_SHUFFLES} if found.rows_used >= _MANY_ROWS else {}
+    method = Permutation.model_validate({"class": found.explained_class, **fewer})
     importance = ExplanationRequest(rashomon_set_id=found.id, method=method, seed=request.seed)
     return StepResult(then=[[*children, Child(IMPORTANCE, plan_explanation(step, importance), "importance")]])
 

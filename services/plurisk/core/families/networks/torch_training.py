@@ -31,6 +31,7 @@ _ADAM: dict[str, Any] = {
     "amsgrad": False,
     "maximize": False,
 }
+_BLOCK_ROWS = 8_192
 _PATIENCE = 30
 _LEAST_GAIN = 2e-4
 
@@ -124,7 +125,9 @@ class Objective:
     decay: float = 0.0
 
     def __call__(self, module: Layers) -> Tensor:
-        value = self.loss(module(self.inputs)) / len(self.inputs)
+        # A processor is faster on blocks whose hidden units stay in its cache.
+        blocks = [self.inputs] if self.inputs.is_cuda else self.inputs.split(_BLOCK_ROWS)
+        value = self.loss(torch.cat([module(block) for block in blocks])) / len(self.inputs)
         return value + self.decay * module.penalty() if self.decay else value
 
 
