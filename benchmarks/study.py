@@ -36,6 +36,9 @@ def main(peers: list[str], folds: int) -> None:
     print(f"{bare.consensus:.1f} s to the consensus, {bare.whole:.1f} s in all, loss {loss:.4f}", flush=True)
     if full:
         peer, (seconds, theirs) = "the paper's pipeline", paper_pipeline(frame, set_b, folds)
+        print(
+            f"{full.whole:.1f} s with intervals; the peer {seconds:.0f} s, loss {theirs:.4f}", flush=True
+        )
         rows += [
             faster("The study without intervals", peer, bare.whole, seconds, 20, f"{folds} folds of 5 timed"),
             faster("The study with intervals", peer, full.whole, seconds, 7),

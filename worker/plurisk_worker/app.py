@@ -6,6 +6,7 @@ from typing import Any
 
 from celery import signals
 
+from plurisk.imports import for_good
 from plurisk.jobs.broker import TASK, Broker, celery_app
 from plurisk.logs import configure_logs
 from plurisk.repeating import Repeating
@@ -21,7 +22,8 @@ app.conf.imports = [__name__]
 
 @cache
 def _runner() -> Any:
-    from plurisk_worker.runner import Runner
+    with for_good():
+        from plurisk_worker.runner import Runner
 
     database = Database(settings.database, settings.lease_seconds)
     runner = Runner(settings, database, Broker(settings, database, app), os.environ[WORKER_ID])

@@ -7,17 +7,19 @@ import logging
 import os
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from celery import Celery
 from kombu.transport import sqlalchemy as sql_transport
 from sqlalchemy import NullPool, create_engine
 
-from plurisk.jobs.leases import mark_unsent
-from plurisk.jobs.schedule import Message
 from plurisk.jobs.workers import QUEUES
 from plurisk.settings import Settings
 from plurisk.store.database import OUTAGE, Database
 from plurisk.store.tables import StepRow
+
+if TYPE_CHECKING:
+    from plurisk.jobs.schedule import Message
 
 log = logging.getLogger(__name__)
 
@@ -65,17 +67,20 @@ class Broker:
         self._url, self._database, self._app = settings.broker, database, app or celery_app(settings)
         self._rest_until = 0.0
 
-    def publish(self, messages: Sequence[Message]) -> None:
+    def publish(self, messages: Sequence["Message"]) -> None:
         """Never fails: a step that couldn't be sent is marked, and the sweeper sends it later."""
         unsent = [message.step_id for message in messages if not self._send(message)]
         if unsent:
+            # It loads every schema, which a process that only prepares the broker would wait for.
+            from plurisk.jobs.leases import mark_unsent
+
             try:
                 with self._database.write() as session:
                     mark_unsent(session, StepRow.id.in_(unsent))
             except OUTAGE:
                 log.warning("unsent steps will wait for one lease")
 
-    def _send(self, message: Message) -> bool:
+    def _send(self, message: "Message") -> bool:
         # After a failure the broker is left alone for a while, so that callers don't each wait for it.
         if time.monotonic() < self._rest_until:
             return False

@@ -2,6 +2,7 @@ import os
 
 from plurisk.cli.flags import Host, Port, Supervised
 from plurisk.cli.processes.startup import start_up
+from plurisk.imports import for_good
 
 
 def api(host: Host = "127.0.0.1", port: Port = 8000, supervised: Supervised = False) -> None:
@@ -10,9 +11,10 @@ def api(host: Host = "127.0.0.1", port: Port = 8000, supervised: Supervised = Fa
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     settings = start_up(supervised)
 
-    import uvicorn
+    with for_good():
+        import uvicorn
 
-    from plurisk_api.app import create_app
+        from plurisk_api.app import create_app
 
     uvicorn.run(
         create_app(settings),

@@ -5,6 +5,7 @@ import typer
 
 from plurisk.cli.flags import Concurrency, Supervised
 from plurisk.cli.processes.startup import start_up
+from plurisk.imports import for_good
 
 
 def worker(
@@ -27,6 +28,7 @@ def worker(
     # A user's own random.py in the working folder must not stand in for Python's.
     os.environ["PYTHONSAFEPATH"] = "1"
 
-    from plurisk_worker.main import run_worker
+    with for_good():
+        from plurisk_worker.main import run_worker
 
     raise typer.Exit(run_worker(names, slots))

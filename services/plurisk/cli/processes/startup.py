@@ -6,6 +6,8 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
+from plurisk.imports import for_good
+
 if TYPE_CHECKING:
     from plurisk.settings import Settings
 
@@ -17,11 +19,12 @@ def start_up(supervised: bool) -> "Settings":
     if supervised:
         threading.Thread(target=_end_with_the_supervisor, daemon=True).start()
 
-    from sqlalchemy.exc import OperationalError
+    with for_good():
+        from sqlalchemy.exc import OperationalError
 
-    from plurisk.cli.schema import open_database
-    from plurisk.logs import configure_logs
-    from plurisk.settings import Settings
+        from plurisk.cli.schema import open_database
+        from plurisk.logs import configure_logs
+        from plurisk.settings import Settings
 
     settings = Settings()
     configure_logs(settings.log_level)
