@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from statistics import median
 
-from benchmarks.harness import Row, report, synthetic_cohort, timed
+from benchmarks.harness import Row, report, synthetic_cohort
 from benchmarks.services import running, warm_up
 from tests.support.service import KEY
 
@@ -14,20 +16,27 @@ ALLOWED = 10
 
 
 def command(folder: str, **environment: str) -> float:
+    """The seconds until the report is saved."""
     flags = ["--outcome", "in_hospital_death", "--patient-id", "record_id", "--threshold", "0.2"]
     line = [sys.executable, "-m", "plurisk", "study", "cohort.csv", *flags]
     options = {"cwd": folder, "env": os.environ | environment, "check": True, "capture_output": True}
-    return timed(lambda: subprocess.run(line, **options))[0]
+    start = time.time()
+    subprocess.run(line, **options)
+    return Path(folder, "cohort-study.html").stat().st_mtime - start
 
 
 def main() -> None:
     frame = synthetic_cohort(500, 40).drop(columns=[f"x{j}" for j in range(1, 40, 2)])
     with tempfile.TemporaryDirectory() as folder:
         frame.to_csv(Path(folder, "cohort.csv"), index=False)
-        first, cold = (command(folder, NUMBA_CACHE_DIR=f"{folder}/kernels") for _ in range(2))
+        kernels = {"NUMBA_CACHE_DIR": f"{folder}/kernels"}
+        first = command(folder, **kernels)
         with running() as service:
             warm_up(service)
-            warm = command(folder, PLURISK_URL=service.url, PLURISK_API_KEY=KEY)
+            remote = {"PLURISK_URL": service.url, "PLURISK_API_KEY": KEY}
+            # By turns, so that a machine whose speed drifts treats both alike.
+            pairs = [(command(folder, **kernels), command(folder, **remote)) for _ in range(3)]
+    cold, warm = map(median, zip(*pairs, strict=True))
     rows = [
         Row(work, "itself, warm", f"{own:.3g} s", f"{warm:.3g} s", own / warm, target, own < warm + most)
         for work, own, target, most in (
