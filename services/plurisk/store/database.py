@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from plurisk.store.tables import Base
 OUTAGE = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 
 _RESTED_SECONDS = 0.25
+_SQLITE_SECONDS = 60
 # A statement prepared on one server connection is unknown to the next, behind a pooler such as PgBouncer.
 _POSTGRESQL = {"connect_timeout": 5, "tcp_user_timeout": 30_000, "prepare_threshold": None}
 
@@ -47,9 +49,10 @@ class Database:
 
     def __init__(self, url: str, patience: float = 60) -> None:
         self.embedded = make_url(url).get_backend_name() == "sqlite"
+        self._writing = threading.Lock()
         if self.embedded:
             _check_sqlite()
-        arguments = {"timeout": 60} if self.embedded else _POSTGRESQL
+        arguments = {"timeout": _SQLITE_SECONDS} if self.embedded else _POSTGRESQL
         options = {"connect_args": arguments, "hide_parameters": True}
         # Two pools, so that reading spends no round trips on BEGIN and ROLLBACK.
         self.reader = create_engine(
@@ -77,8 +80,18 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """A transaction. SQLite's takes the write lock at once, where PostgreSQL's locks rows as asked."""
-        with Session(self.writer, expire_on_commit=False) as session, session.begin():
+        with self._turn(), Session(self.writer, expire_on_commit=False) as session, session.begin():
             yield session
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """SQLite's waiters only look now and then, so a run of long writes would starve a short one."""
+        queued = self.embedded and self._writing.acquire(timeout=_SQLITE_SECONDS)
+        try:
+            yield
+        finally:
+            if queued:
+                self._writing.release()
 
     def close(self) -> None:
         self.reader.dispose()
