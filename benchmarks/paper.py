@@ -33,8 +33,8 @@ def paper_search(prepared: PreparedCohort, folds: int = 5) -> tuple[float, Rando
     return seconds * prepared.question.folds / folds, search
 
 
-def paper_pipeline(frame: pd.DataFrame, unseen: pd.DataFrame, folds: int) -> tuple[float, float]:
-    """Its seconds, and the least log loss that any of its ten models has on `unseen`."""
+def paper_pipeline(frame: pd.DataFrame, unseen: pd.DataFrame, folds: int) -> tuple[float, list[float]]:
+    """Its seconds, and its ten models' log losses on `unseen`, in the search's own order."""
     prepared = study_of(frame)
     (seconds, search), matrix = paper_search(prepared, folds), prepared.cohort.matrix
     held_out = read_dataset(table_of(unseen), prepared.cohort.features, prepared.conventions).matrix
@@ -51,4 +51,4 @@ def paper_pipeline(frame: pd.DataFrame, unseen: pd.DataFrame, folds: int) -> tup
         booster = np.frombuffer(model.get_booster().save_raw(), np.uint8)
         seconds += _EVERY * run_peer("dalex_profiles.py", booster=booster, **curves)["seconds"]
         losses.append(log_loss(unseen["in_hospital_death"], model.predict_proba(held_out)))
-    return float(seconds), min(losses)
+    return float(seconds), losses

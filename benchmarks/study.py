@@ -35,15 +35,13 @@ def main(peers: list[str], folds: int) -> None:
         loss = consensus_loss(service, bare, set_b)
     print(f"{bare.consensus:.1f} s to the consensus, {bare.whole:.1f} s in all, loss {loss:.4f}", flush=True)
     if full:
-        peer, (seconds, theirs) = "the paper's pipeline", paper_pipeline(frame, set_b, folds)
-        print(
-            f"{full.whole:.1f} s with intervals; the peer {seconds:.0f} s, loss {theirs:.4f}", flush=True
-        )
+        peer, (seconds, losses) = "the paper's pipeline", paper_pipeline(frame, set_b, folds)
         rows += [
             faster("The study without intervals", peer, bare.whole, seconds, 20, f"{folds} folds of 5 timed"),
             faster("The study with intervals", peer, full.whole, seconds, 7),
-            lower_loss(peer, loss, theirs, "the best of its ten, with hindsight"),
+            lower_loss(peer, loss, losses[0], f"its winner; its best with hindsight, {min(losses):.4f}"),
         ]
+        report("study", rows)  # EBM takes long
     if "FLAML" in peers:
         seconds, theirs = automatic("FLAML", frame, set_b, bare.consensus)
         rows.append(lower_loss("FLAML", loss, theirs, f"it took {seconds:.0f} s"))

@@ -50,7 +50,8 @@ def missing_at_random(random, family, interacting=False):
 def test_multiple_imputation_covers_under_missing_at_random(family, interacting):
     recipe = FAMILIES[family](imputations=10, interactions=[["marker", "age"]] * interacting)
     truth, bounds = np.array(SLOPES + [INTERACTION] * interacting), []
-    for run in range(RUNS):
+    # This one's coverage lies so near the limit that 500 cohorts can't tell on which side.
+    for run in range(2 * RUNS if interacting and family == "logistic" else RUNS):
         found = recipe.fit(
             missing_at_random(np.random.default_rng(run), family, interacting), run, "cpu"
         ).infer()
