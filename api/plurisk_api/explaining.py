@@ -52,7 +52,7 @@ def explain_patient(
     varied = {"features": [term.feature for term in largest[:_WHAT_IFS]], "points": _POINTS}
     what_if = explained(CeterisParibus.model_validate(asked | varied))
 
-    quantity, codes = Quantity.of(Phrases.of(body), shap.method.class_), likely_codes(body.warnings)
+    quantity, codes = Quantity.labelled(Phrases.of(body), shap.method.class_), likely_codes(body.warnings)
     figures = [
         with_sentences(
             draw(one, roster, quantity),

@@ -106,7 +106,7 @@ def predict_one(name: str, entries: Sequence[str], threshold: float | None) -> N
 
 def _sentences(answer: dict[Any, Any], target: Target) -> Iterator[str]:
     body, value = target.body, answer["value"]
-    quantity, title = Quantity.of(Phrases.of(body)), Phrases.of(body).title
+    quantity, title = Quantity.labelled(Phrases.of(body)), Phrases.of(body).title
     if isinstance(value, str):
         shares = {key.partition("_")[2]: one for key, one in answer.items() if key.startswith("probability_")}
         each = joined([f"{percent(share)} for {named(class_)}" for class_, share in shares.items()])

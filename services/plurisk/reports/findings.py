@@ -45,7 +45,7 @@ LOCAL = ("contributions", "patient_curves")
 def findings_of_model(model: FittedModel, appraisal: Appraisal) -> list[Finding]:
     """`appraisal` is of its out-of-fold predictions."""
     scores = scores_of([model], [appraisal])
-    quantity = Quantity.of(Phrases.of(model), appraisal.class_)
+    quantity = Quantity.labelled(Phrases.of(model), appraisal.class_)
     found: list[Finding | None] = [
         *caution_findings(model.warnings),
         *origin_findings(scores, model.warnings),
@@ -72,7 +72,7 @@ def findings_of_set(
 ) -> list[Finding]:
     """`predictions` are the members' own out of fold: (members, rows, C)."""
     scores, phrases = scores_of(members), Phrases.of(members[0])
-    quantity = Quantity.of(phrases, found.explained_class)
+    quantity = Quantity.labelled(phrases, found.explained_class)
     findings = [
         *caution_findings(notices_of([*found.warnings, *explained.warnings], members)),
         *signal_findings(scores, quantity),
@@ -103,7 +103,7 @@ def findings_of_set(
 def findings_of_explanation(explained: Explained, models: Sequence[ModelSummary]) -> list[Finding]:
     """With the models' whole bodies, their warnings and estimates are included."""
     scores, phrases, across = scores_of(models), Phrases.of(models[0]), explained.across_models
-    quantity = Quantity.of(phrases, explained.method.class_)
+    quantity = Quantity.labelled(phrases, explained.method.class_)
     kind, names = explained.models[0].kind, [one.name for one in scores]
     notices, signal = notices_of(explained.warnings, models, inherit=True), any_signal(scores)
     findings = [
@@ -142,7 +142,7 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
     """With the models' whole bodies, their warnings and whether they were chosen are allowed for."""
     first, across, phrases = evaluation.models[0], evaluation.across_models, Phrases.of(models[0])
     scores = scores_of(models, evaluation.models, evaluation.out_of_fold)
-    quantity = Quantity.of(phrases, first.class_)
+    quantity = Quantity.labelled(phrases, first.class_)
     spoken_of = list(zip(scores, evaluation.models, strict=True))[: None if len(scores) <= FEW else 1]
     findings = [
         *caution_findings(notices := notices_of(evaluation.warnings, models, inherit=True)),

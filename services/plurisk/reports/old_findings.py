@@ -90,7 +90,7 @@ def set_findings(
     if explained.across_models and all(item.code != "no_signal" for item in items):
         items.append(
             variety.decisions_finding(
-                decisions, found.rows_used, patients, Quantity.of(Phrases.of(found)), why
+                decisions, found.rows_used, patients, Quantity.labelled(Phrases.of(found)), why
             )
         )
     return by_topic(items)

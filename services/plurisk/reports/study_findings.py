@@ -64,7 +64,7 @@ class StudyParts:
 
     @property
     def quantity(self) -> Quantity:
-        return Quantity.of(self.phrases, self.found.explained_class)
+        return Quantity.labelled(self.phrases, self.found.explained_class)
 
     @property
     def sample_size(self) -> SampleSize:

@@ -26,7 +26,7 @@ def test_labels_and_units_are_found_despite_case_and_spaces():
 
 
 def test_a_predicted_number_has_the_outcomes_unit():
-    given, bare = (Quantity.of(phrases("continuous", units=units)) for units in ({"stay": "days"}, {}))
+    given, bare = (Quantity.labelled(phrases("continuous", units=units)) for units in ({"stay": "days"}, {}))
     assert (given.show(12.5), given.gap_unit) == ("12.5 days", "days")
     assert (bare.show(12.5), bare.gap_unit) == ("12.5", "units of stay")
 

@@ -70,7 +70,7 @@ def shape_findings(
 def _finding(
     shape: Shape, views: Sequence[FeatureCurve], explained: Explained, phrases: Phrases, sound: Sequence[bool]
 ) -> Finding | None:
-    quantity = Quantity.of(phrases, explained.method.class_)
+    quantity = Quantity.labelled(phrases, explained.method.class_)
     curves, feature = np.array([view.values for view in views]), phrases.feature(shape.name)
     sign = -1 if shape.kind in ("falls", "peaked") else 1
     low, high = shape.points or usual_ends(views[0].support)

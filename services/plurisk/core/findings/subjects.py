@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from plurisk.core.cohort.labels import Phrases
+from plurisk.core.cohort.outcomes import Outcome
 from plurisk.core.evaluate.results import CalibrationPoint
 from plurisk.core.rashomon.optimism import Selection
 from plurisk.core.values import Estimate
@@ -50,7 +51,11 @@ class Quantity:
     unit: str = ""
 
     @classmethod
-    def of(cls, phrases: Phrases, class_: object = None) -> "Quantity":
+    def of(cls, outcome: Outcome, class_: object = None) -> "Quantity":
+        return cls.labelled(Phrases(outcome), class_)
+
+    @classmethod
+    def labelled(cls, phrases: Phrases, class_: object = None) -> "Quantity":
         outcome = phrases.outcome
         if outcome.type == "continuous":
             name = outcome.column

@@ -91,7 +91,7 @@ def explanation_report(
     With an `evaluation` of the same models, the page also says which predicts better, and how well.
     """
     roster, across, method, base = Roster(models), explanation.across_models, explanation.method, fitted[0]
-    quantity, kind = Quantity.of(Phrases.of(base), method.class_), explanation.models[0].kind
+    quantity, kind = Quantity.labelled(Phrases.of(base), method.class_), explanation.models[0].kind
     name, description = _METHODS.get(method.type, (plain_name(method.type), ""))
     is_local, is_curves = kind in LOCAL, kind == "curves"
     own = list(zip(roster.names, fitted, strict=False)) if roster.few else []

@@ -45,10 +45,10 @@ def set_report(
 ) -> Report:
     """`predictions` are the members' own out of fold: (members, rows, C)."""
     roster, across, dataset = Roster(members), explained.across_models, datasets[found.dataset_id]
-    quantity = Quantity.of(Phrases.of(base), found.explained_class)
+    quantity = Quantity.labelled(Phrases.of(base), found.explained_class)
     findings = findings_of_set(found, explained, members, base.patients, predictions, threshold)
     each = _multiplicities(found, predictions, threshold)
-    decisions = decisions_table(each, Quantity.of(Phrases.of(found))) if across else None
+    decisions = decisions_table(each, Quantity.labelled(Phrases.of(found))) if across else None
     cohort = cohort_facts(
         dataset,
         found.outcome,

@@ -113,7 +113,7 @@ def _decisions(study: Study, parts: StudyParts) -> Table | None:
     usual = DEFAULT_THRESHOLDS if study.outcome.type in ("binary", "time_to_event") else ()
     thresholds = sorted({study.stability.threshold, *usual}, key=lambda one: one or 0)
     each = [multiplicity(study.outcome.type, parts.predictions, one) for one in thresholds]
-    return decisions_table(each, Quantity.of(Phrases.of(study))) if len(parts.members) > 1 else None
+    return decisions_table(each, Quantity.labelled(Phrases.of(study))) if len(parts.members) > 1 else None
 
 
 def _members_table(parts: StudyParts, roster: Roster) -> Table:

@@ -27,7 +27,7 @@ def is_folded(evaluation: Evaluation, roster: Roster) -> bool:
 def judged_sections(evaluation: Evaluation, roster: Roster) -> list[Section | None]:
     first, across, entries = evaluation.models[0], evaluation.across_models, evaluation.models
     metrics, key = [entry.metrics for entry in entries], leading_metric(first.metrics)
-    quantity = Quantity.of(roster.phrases)
+    quantity = Quantity.labelled(roster.phrases)
     text = (
         performance.how_judged(roster)
         if evaluation.out_of_fold

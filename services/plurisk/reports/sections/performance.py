@@ -98,7 +98,7 @@ def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Fi
             else []
         )
     first = appraisals[0]
-    quantity = Quantity.of(roster.phrases, first.class_)
+    quantity = Quantity.labelled(roster.phrases, first.class_)
     drawn = list(zip(roster.lines, appraisals, strict=False))
     part = part_shown(len(drawn), len(roster), "models")
     each = list(zip(roster.names[:MOST_CURVES], appraisals, strict=False))

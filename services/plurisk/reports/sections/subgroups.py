@@ -61,7 +61,7 @@ def subgroups_section(evaluation: Evaluation, roster: Roster, key: str) -> Secti
         caption,
         [View(draw(defined, roster.legend, Ruler(metric_name(key))))],
     )
-    quantity = Quantity.of(roster.phrases, evaluation.models[0].class_)
+    quantity = Quantity.labelled(roster.phrases, evaluation.models[0].class_)
     tables = [_observed_table(listed, quantity), _metrics_table(listed, keys)]
     return Section("Subgroups", [figure, *tables, gaps_table(roster.names[0], evaluation.models[0])], text)
 
