@@ -26,7 +26,7 @@ def lower_loss(peer: str, ours: float, theirs: float, note: str = "") -> Row:
     return Row("Log loss on set b", peer, *figures, "at most 1", ours <= theirs, note)
 
 
-def main(peers: list[str], folds: int) -> None:
+def main(peers: list[str]) -> None:
     frame, set_b, rows = icu_cohort(), icu_cohort(set_b=True), []
     with running() as service:
         warm_up(service)
@@ -35,9 +35,9 @@ def main(peers: list[str], folds: int) -> None:
         loss = consensus_loss(service, bare, set_b)
     print(f"{bare.consensus:.1f} s to the consensus, {bare.whole:.1f} s in all, loss {loss:.4f}", flush=True)
     if full:
-        peer, (seconds, losses) = "the paper's pipeline", paper_pipeline(frame, set_b, folds)
+        peer, (seconds, losses) = "the paper's pipeline", paper_pipeline(frame, set_b)
         rows += [
-            faster("The study without intervals", peer, bare.whole, seconds, 20, f"{folds} folds of 5 timed"),
+            faster("The study without intervals", peer, bare.whole, seconds, 20),
             faster("The study with intervals", peer, full.whole, seconds, 7),
             lower_loss(peer, loss, losses[0], f"its winner; its best with hindsight, {min(losses):.4f}"),
         ]
@@ -57,7 +57,4 @@ def main(peers: list[str], folds: int) -> None:
 if __name__ == "__main__":
     parser, every = argparse.ArgumentParser(description=__doc__), ["paper", "FLAML", "EBM"]
     parser.add_argument("--peers", nargs="+", choices=every, default=every)
-    parser.add_argument(
-        "--folds", type=int, default=5, help="Time this many of the paper's, and scale to five."
-    )
     main(**vars(parser.parse_args()))
