@@ -25,7 +25,7 @@ from plurisk.schemas.rashomon_sets import RashomonSetRequest
 from plurisk_worker.context import Step
 from plurisk_worker.dispatch import by_stored_name
 from plurisk_worker.handlers.search import conclude
-from plurisk_worker.handlers.trial_results import fits_blob, out_of_fold, result_blobs, stored_results
+from plurisk_worker.handlers.trial_results import fits_blobs, out_of_fold, result_blobs, stored_results
 
 
 def plan(step: Step) -> StepResult:
@@ -62,7 +62,7 @@ def run_path(step: Step, first: int, path: list[Family]) -> StepResult:
         results = {fold: score_fold(prepared, fit, fold, request.ranking) for fold, fit in enumerate(fits)}
         blobs |= result_blobs(trial, results)
         losses.append(sum(result.score for result in results.values()))
-    return StepResult(blobs=blobs | fits_blob(first, KeptFits.of(first, path[0], by_fold, losses)))
+    return StepResult(blobs=blobs | fits_blobs(first, KeptFits.of(first, path[0], by_fold, losses)))
 
 
 def widen(step: Step) -> StepResult:

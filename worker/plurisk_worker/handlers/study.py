@@ -1,5 +1,7 @@
 """A study's own steps, which start its children and then put their results into words."""
 
+import math
+
 from plurisk.core.cohort.labels import Labelled
 from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
 from plurisk.core.explain.methods.permutation import Permutation
@@ -37,7 +39,7 @@ from plurisk_worker.context import Step, id_for
 from plurisk_worker.dispatch import by_stored_name
 
 # Many rows average out the luck of a shuffle, as repeats do. An importance's interval covers both.
-_MANY_ROWS, _FEW_SHUFFLES = 20_000, 3
+_SHUFFLED_ROWS, _FEWEST_SHUFFLES, _MOST_SHUFFLES = 20_000, 3, 10
 _OF_THE_COHORT = (
     "dataset_id",
     "outcome",
@@ -77,8 +79,8 @@ def judge(step: Step) -> StepResult:
     if request.validation_dataset_id is not None:
         second = evaluation.model_copy(update={"dataset_id": request.validation_dataset_id})
         children.append(Child(VALIDATION, plan_evaluation(step, second), "validate"))
-    fewer = {"repeats": _FEW_SHUFFLES} if found.rows_used >= _MANY_ROWS else {}
-    method = Permutation.model_validate({"class": found.explained_class, **fewer})
+    repeats = min(max(math.ceil(_SHUFFLED_ROWS / found.rows_used), _FEWEST_SHUFFLES), _MOST_SHUFFLES)
+    method = Permutation.model_validate({"class": found.explained_class, "repeats": repeats})
     importance = ExplanationRequest(rashomon_set_id=found.id, method=method, seed=request.seed)
     return StepResult(then=[[*children, Child(IMPORTANCE, plan_explanation(step, importance), "importance")]])
 

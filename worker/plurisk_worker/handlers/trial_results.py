@@ -36,14 +36,15 @@ def stored_results(step: Step, trial: int, set_id: str | None = None) -> list[Fo
     return [archive.load(stored[str(fold)], FoldResult) for fold in range(len(stored))]
 
 
-def fits_blob(first: int, fits: KeptFits) -> dict[str, bytes]:
-    return {f"{TRIALS}{_FITS}{first}/": archive.dump(fits)}
+def fits_blobs(first: int, kept: Sequence[KeptFits]) -> dict[str, bytes]:
+    return {f"{TRIALS}{_FITS}{first}/{fits.trial}": archive.dump(fits) for fits in kept}
 
 
 def kept_pipelines(step: Step, trial: Trial, set_id: str | None = None) -> dict[int, Pipeline]:
     """By fold, if a portfolio kept them."""
     stored = _stored(step, f"{_FITS}{trial.first_of_path}/", set_id and _searched(step, set_id))
-    return archive.load(stored[""], KeptFits).by_fold(trial) if stored else {}
+    nearest = stored.get(str(trial.trial)) or next(iter(stored.values()), None)
+    return archive.load(nearest, KeptFits).by_fold(trial) if nearest else {}
 
 
 def _stored(step: Step, prefix: str, set_id: str | None) -> dict[str, bytes]:

@@ -10,7 +10,7 @@ from plurisk.core.models.archive import stored
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.rashomon.trials import Trial
 
-_NEAR_THE_BEST = 1.01
+_NEAR_THE_BEST, _MOST_KEPT = 1.01, 3
 
 
 @stored("kept_fits")
@@ -24,11 +24,11 @@ class KeptFits:
     @classmethod
     def of(
         cls, first: int, family: Family, by_fold: Sequence[Sequence[Fit]], losses: Sequence[float]
-    ) -> Self:
-        """The path's best trial. Of boosted trees, the longest good one, since it holds the shorter ones."""
-        bar = min(losses) * (_NEAR_THE_BEST if isinstance(family, XGBoost) else 1)
-        place = max(place for place, loss in enumerate(losses) if loss <= bar)
-        return cls(first + place, tuple(fits[place].export() for fits in by_fold))
+    ) -> list[Self]:
+        """The path's best few trials. Of boosted trees, the longest good one, which holds the rest."""
+        good = [place for place, loss in enumerate(losses) if loss <= _NEAR_THE_BEST * min(losses)]
+        kept = good[-1:] if isinstance(family, XGBoost) else sorted(good, key=losses.__getitem__)[:_MOST_KEPT]
+        return [cls(first + place, tuple(fits[place].export() for fits in by_fold)) for place in kept]
 
     def by_fold(self, trial: Trial) -> dict[int, Pipeline]:
         """For a trial of the same path. Empty if they can't be had from these."""
