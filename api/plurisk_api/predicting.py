@@ -10,8 +10,8 @@ from plurisk.core.limits import Limit
 from plurisk.core.models.model import Model
 from plurisk.core.models.prediction import check_threshold
 from plurisk.core.values import Row, Spec
+from plurisk.planning.forecasters import forecaster_of
 from plurisk.schemas.predictions import PredictionRequest, SetPredictionRequest, SetPredictions
-from plurisk.store.forecasters import forecaster_of
 from plurisk_api.access import Access
 from plurisk_api.collection import json_response
 from plurisk_api.fhir import MEDIA_TYPE, Assessor, FhirOptions, wants_fhir

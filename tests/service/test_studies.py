@@ -152,9 +152,18 @@ def test_noise_gets_no_factor_and_a_warning_on_every_prediction(api):
     study = run(api, "/v1/studies", question(noise, members=2, bootstraps=0))
     assert study["verdict"] == study["findings"][0]["code"] == "no_signal"
     assert {one["code"] for one in study["findings"]} <= {"no_signal", "benchmark", "missing_values"}
-    assert {row["warnings"][0]["code"] for row in predicted(api, f"/v1/studies/{study['id']}")} == {
-        "no_signal"
-    }
+    alone = run(api, "/v1/models", question(noise, model={"family": "logistic"}))
+    searched = run(api, "/v1/rashomon-sets", question(noise, families=["ridge"], trials=4))
+    for path in (
+        f"studies/{study['id']}",
+        f"models/{study['consensus_model_id']}",
+        f"rashomon-sets/{study['rashomon_set_id']}",
+        f"models/{alone['id']}",
+        f"rashomon-sets/{searched['id']}",
+    ):
+        first = [row["warnings"][0] for row in predicted(api, f"/v1/{path}")]
+        assert {one["code"] for one in first} == {"no_signal"}
+        assert ("The study" in first[0]["message"]) == (path.split("/")[1] in study.values())
     assert api.get(f"/v1/studies/{study['id']}/report").status_code == 200
     assert api.delete(f"/v1/models/{study['consensus_model_id']}").status_code == 409
     assert api.delete(f"/v1/datasets/{noise['id']}", params={"cascade": True}).status_code == 204

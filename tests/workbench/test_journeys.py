@@ -172,7 +172,7 @@ def test_a_study_leads_to_a_review_and_a_score_card(ward):
     user.follow("Predict for a patient")
     user.press("Try a patient from the cohort")
     user.press("Predict")
-    user.sees(f"Its study found: {ward.study['findings'][0]['message']}")
+    user.sees("The study's cohort doesn't support predictions for single patients")
     user.settles()
 
 

@@ -9,6 +9,7 @@ from plurisk.core.models.equations.sql import as_sql
 from plurisk.core.models.equations.text import as_text
 from plurisk.core.models.survival import survival_curves
 from plurisk.planning.batch import plan_model_batch
+from plurisk.planning.forecasters import forecaster_of
 from plurisk.planning.own_models import plan_any_model
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.model_card import model_card
@@ -18,7 +19,6 @@ from plurisk.schemas.kinds import MODEL
 from plurisk.schemas.models import ModelEquation
 from plurisk.schemas.own_models import AnyModelRequest
 from plurisk.schemas.predictions import BatchRequest, Predictions
-from plurisk.store.forecasters import forecaster_of
 from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id, does
 from plurisk_api.collection import collection_router, json_response

@@ -1,7 +1,8 @@
 """What a form for one patient needs: the features to ask for, and the reasons for the answer."""
 
 from plurisk.core.cohort.labels import Phrases
-from plurisk.core.findings.signal import has_signal
+from plurisk.core.findings.signal import NO_SIGNAL, has_signal
+from plurisk.planning.forecasters import forecaster_of
 from plurisk.reports.findings import scores_of
 from plurisk.schemas.kinds import MODEL, STUDY
 from plurisk.schemas.patients import ModelFeature, ModelFeatures, PatientExplanation, PatientRequest
@@ -37,7 +38,8 @@ def get_model_features(access: Granted, model_id: Id) -> ModelFeatures:
 def explain_with_model(access: Granted, model_id: Id, request: PatientRequest) -> PatientExplanation:
     """What drives one patient's prediction. Answers at once, and stores nothing of the row."""
     (body,) = model_bodies(access.loader, [access.require(MODEL, model_id)])
-    return explain_patient(access, body, request, has_signal(scores_of([body])[0]))
+    voided = any(one.code == NO_SIGNAL.code for one in forecaster_of(access.loader, model_id).caveats)
+    return explain_patient(access, body, request, has_signal(scores_of([body])[0]) and not voided)
 
 
 @router.post("/studies/{id}/explanations")

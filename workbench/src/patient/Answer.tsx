@@ -12,7 +12,8 @@ interface Props {
 }
 
 export function Answer({ predictor, prediction, threshold }: Props) {
-  const { scale, members, noSignal, explainedClass } = predictor;
+  const { scale, members, explainedClass } = predictor;
+  const noSignal = predictor.noSignal || prediction.warnings.some(({ code }) => code === "no_signal");
   const { value, probabilities, interval, low, high } = prediction;
   const show = scale === "risk" ? percent : (amount: number) => number(amount, 3);
   const figure =

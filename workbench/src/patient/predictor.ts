@@ -1,24 +1,11 @@
 /** A study, a set or a model, as something to ask about one patient. */
 import { answer, api, at, type Schemas } from "../api/client";
 import { prefixOf } from "../api/kinds";
-import { dependentsOf, titleOf } from "../api/results";
+import { titleOf } from "../api/results";
 
 export type Row = Record<string, number | string | null>;
 export type Prediction = Schemas["Prediction"] & Partial<Schemas["SetPrediction"]>;
 export type Predictor = Awaited<ReturnType<typeof fetchPredictor>>;
-
-/** The study that made a model or a set, or for which it was made as a simpler alternative. */
-async function studyBehind(id: string, jobId: string) {
-  for (const made of (await dependentsOf(id)).results) {
-    if (made.kind === "study") {
-      const study = await answer(api.GET("/v1/studies/{id}", at(made.id)));
-      if (study.job_id === jobId) return study;
-    } else if (made.kind === "alternative") {
-      const { job_id, study_id } = await answer(api.GET("/v1/alternatives/{id}", at(made.id)));
-      if (job_id === jobId) return answer(api.GET("/v1/studies/{id}", at(study_id)));
-    }
-  }
-}
 
 export async function fetchPredictor(id: string) {
   const study = prefixOf(id) === "stu" ? await answer(api.GET("/v1/studies/{id}", at(id))) : undefined;
@@ -33,10 +20,6 @@ export async function fetchPredictor(id: string) {
         (all) => all.items,
       ),
   ]);
-  // A study's own predictions carry its verdict, and those of its parts don't.
-  const behind = study ? undefined : await studyBehind(id, (set ?? model).job_id);
-  const inherited =
-    behind && behind.verdict !== "supported" ? [`Its study found: ${behind.findings[0]!.message}`] : [];
   return {
     id,
     modelId,
@@ -50,13 +33,10 @@ export async function fetchPredictor(id: string) {
     takesThreshold: !model.gives_points && (model.outcome.type !== "multiclass" || Boolean(set)),
     members: set?.members.length ?? 1,
     threshold: study?.threshold ?? null,
-    noSignal: behind?.verdict === "no_signal" || findings.some(({ code }) => code === "no_signal"),
-    caveats: [
-      ...inherited.map((message) => ({ message })),
-      ...findings.filter(
-        ({ code, values }) => values?.warning || (!study && ["no_signal", "miscalibrated"].includes(code)),
-      ),
-    ],
+    noSignal: findings.some(({ code }) => code === "no_signal"),
+    caveats: findings.filter(
+      ({ code, values }) => values?.warning || (!study && ["no_signal", "miscalibrated"].includes(code)),
+    ),
   } as const;
 }
 

@@ -12,11 +12,11 @@ from plurisk.core.models.prediction import RowError
 from plurisk.core.values import Result
 from plurisk.jobs.plans import StepResult
 from plurisk.planning.batch import ForStudy, PredictDataset, PredictPart, PublishBatch, predictor_of
+from plurisk.planning.forecasters import forecaster_of
 from plurisk.schemas.datasets import DatasetSummary
 from plurisk.schemas.kinds import BATCH_PREDICTION
 from plurisk.schemas.predictions import Batch, SetBatchRequest
 from plurisk.store.batches import PART_ROWS, part_blob
-from plurisk.store.forecasters import forecaster_of
 from plurisk.store.resources import NewResource
 from plurisk_worker.context import Step, id_for
 from plurisk_worker.dispatch import by_stored_name

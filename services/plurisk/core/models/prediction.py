@@ -82,8 +82,11 @@ class Forecaster:
         self.panel = Panel([base.pipeline, *members, *spread_over])
 
     @classmethod
-    def of_set(cls, members: Sequence[Model], explained_class: str | None) -> Self:
-        return cls(members[0], [one.pipeline for one in members], explained_class, with_interval=False)
+    def of_set(
+        cls, members: Sequence[Model], explained_class: str | None, caveats: Sequence[Notice] = ()
+    ) -> Self:
+        pipelines = [one.pipeline for one in members]
+        return cls(members[0], pipelines, explained_class, caveats, with_interval=False)
 
     @classmethod
     def of_study(cls, consensus: Model, explained_class: str | None, caveats: Sequence[Notice]) -> Self:

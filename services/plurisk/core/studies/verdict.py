@@ -104,7 +104,8 @@ def verdict_finding(
 def row_caveats(verdict: Verdict) -> list[Notice]:
     """What every prediction of a study carries, since its reader may never see the study."""
     messages = {
-        "no_signal": "The study found no signal: this is no better than the average. Don't act on it.",
+        "no_signal": "The study found no signal: this was not shown to be better than the average. "
+        "Don't act on it.",
         "too_few_patients": "The study's cohort doesn't support predictions for single patients. Take this "
         "one as rough.",
     }
