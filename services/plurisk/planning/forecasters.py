@@ -43,11 +43,14 @@ def forecaster_of(loader: Loader, resource_id: str) -> Forecaster:
 def caveats_of(loader: Loader, result: Resource, models: Sequence[FittedModel]) -> list[Notice]:
     """What goes with every prediction of a model, or of a set of these `models`.
 
-    An imported model has its evidence elsewhere, which a small cohort here can't undo.
+    An imported model has its evidence elsewhere, which a small cohort here can't undo. A model of
+    release 0.1.0, which has no `cohort`, answers as it did then, and its findings say what it lacks.
     """
     if (study := _study_behind(loader, result)) and study.verdict != "supported":
         return row_caveats(study.verdict)
-    return [] if models[0].origin == "imported" or any_signal(scores_of(models)) else [NO_SIGNAL]
+    if models[0].origin == "imported" or models[0].cohort is None:
+        return []
+    return [] if any_signal(scores_of(models)) else [NO_SIGNAL]
 
 
 def _study_behind(loader: Loader, result: Resource) -> Study | None:
