@@ -187,6 +187,19 @@ def test_stata_labels_and_missing_codes():
     assert cells_of(read(old.getvalue()), "x") == [1.1]
 
 
+@pytest.mark.parametrize("spellings", [20, 6_000], ids=["repeating", "distinct"])
+def test_a_long_column_in_many_blocks_is_read_as_python_reads_it(spellings, monkeypatch):
+    monkeypatch.setattr("plurisk.core.tables.formats.regular._BLOCK_BYTES", 5_000)
+    cells = [f"{n % spellings / 4}" if n % 11 else "" for n in range(6_000)]
+    cells += ["-0.0", "0", "1.50", "1.5e0", "-99", ""]
+    expected = [None if cell in ("", "-99") else float(cell) for cell in cells]
+    reading = one_column(cells, missing=["-99"])
+    column = reading.table.find("x")
+    assert cells_of(reading, "x") == expected
+    assert (column.missing, column.distinct) == (expected.count(None), len(set(expected) - {None}))
+    assert reading.table.codes("x")[1].count("0") == 1
+
+
 @pytest.mark.parametrize(
     "name",
     [

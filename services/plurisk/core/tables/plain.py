@@ -21,11 +21,12 @@ def plain_numbers(column: RawColumn, kept: Bools, context: Context) -> tuple[Typ
     cells = column.text if column.numbers is None else column.numbers
     assert cells is not None
     cells, point = cells if kept.all() else cells.filter(kept), False
-    if column.numbers is None:
-        if context.options.decimal == "," or (found := _cast(cells)) is None:
-            return None
-        cells, point = found
-    distinct = _distinct(cells)
+    if column.numbers is not None:
+        distinct = _distinct(cells)
+    elif context.options.decimal != "," and (found := _parsed(cells)):
+        cells, distinct, point = found
+    else:
+        return None
     if not (np.abs(distinct) < 1e15).all():
         return None
     if np.signbit(distinct[distinct == 0]).any():
@@ -45,24 +46,44 @@ def plain_numbers(column: RawColumn, kept: Bools, context: Context) -> tuple[Typ
     return (about, cells), point
 
 
+def _repeats(cells: pa.ChunkedArray) -> bool:
+    return len(cells[:_SAMPLE].unique()) < 0.75 * _SAMPLE
+
+
 def _distinct(cells: pa.ChunkedArray) -> Floats:
     """Hashing is the quicker way for few values, and sorting for many."""
-    if len(cells[:_SAMPLE].unique()) < 0.75 * _SAMPLE:
+    if _repeats(cells):
         return np.asarray(cells.unique().drop_null())
     bits = np.sort(np.asarray(cells.drop_null()).view(np.int64))
     return bits[np.append(True, bits[1:] != bits[:-1])].view(np.float64)
 
 
-def _cast(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, bool] | None:
+def _parsed(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Floats, bool] | None:
+    """The numbers, the distinct ones, and whether a point shows. Cells that repeat are parsed once."""
     try:
         # A cast that fails is slow to do so, hence the trial on a few cells.
         (probe := text[:_PROBE]).cast(pa.float64())
-        point = shows_point(probe)
+        point, codes = shows_point(probe), None
+        if text.null_count < len(text) and _repeats(text):
+            encoded = text.dictionary_encode().combine_chunks()
+            text, codes = pa.chunked_array([encoded.dictionary]), encoded.indices
         if any(_is_suspect(chunk, point) for chunk in text.chunks):
             return None
-        return text.cast(pa.float64()), point
+        numbers = text.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
+    if codes is None:
+        return numbers, _distinct(numbers), point
+    values = np.asarray(numbers) + 0.0
+    return _looked_up(values, codes), np.unique(values), point
+
+
+def _looked_up(values: Floats, codes: pa.Array) -> pa.ChunkedArray:
+    """As Arrow's `take`, which needs four times as long where some codes are null."""
+    valid, positions = codes.buffers()
+    found = values.take(np.frombuffer(positions, np.int32), mode="clip")
+    cells = pa.Array.from_buffers(pa.float64(), len(codes), [valid, pa.py_buffer(found)], offset=codes.offset)
+    return pa.chunked_array([cells])
 
 
 def _is_suspect(chunk: pa.Array, point: bool) -> bool:

@@ -12,7 +12,7 @@ from plurisk.core.tables.raw import Context, RawColumn, RawTable
 
 _BLOCK_BYTES = 2**23
 # Arrow passes over a slice once for each column, which takes half as long if the slice fits in the cache.
-_SLICE_BYTES, _SLICE_BYTES_FOR_A_COLUMN = 2**19, 2**11
+_SLICE_BYTES, _SLICE_BYTES_FOR_A_COLUMN = 2**20, 2**11
 _LINE_END = re.compile(rb"\r\n?|\n")
 # What statistics programs and databases write. Arrow drops these as it splits, which leaves bare numbers.
 _NULLS = {"NA", "N/A", "NaN", "nan", "NULL", "null", "\\N", ".", "?"}
