@@ -105,5 +105,6 @@ def test_the_interval_holds_the_true_risk(api, truth, rows):
         in_range = ((limits.low <= risk) & (risk <= limits.high)).mean()
         measured.append([((low <= risk) & (risk <= high)).mean(), (high - low).mean(), in_range])
     coverage, width, in_range = np.mean(measured, axis=0)
-    print(f"\n{truth}, {rows}: coverage {coverage:.3f}, width {width:.3f}; the members' range {in_range:.3f}")
+    print(f"\n{truth}, {rows}: coverage {coverage:.3f}, at worst {min(measured)[0]:.3f}")
+    print(f"Width {width:.3f}; the members' range {in_range:.3f}")
     assert coverage >= (0.5 if truth == "interacting" else 0.9)
