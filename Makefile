@@ -24,7 +24,7 @@ demo: install
 	@$(BIN)/python -m plurisk.cli.demo
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 # Long runs at full size. Most need PLURISK_OPEN_DATA.
 acceptance: install

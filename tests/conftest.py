@@ -22,6 +22,17 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Their files share servers and studies that are slow to set up, so one process runs each of these folders.
+SHARING = ("production", "reports")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(folder if folder in SHARING else file))
+
 
 @pytest.fixture(scope="session")
 def postgres():
