@@ -44,11 +44,11 @@ class Cells:
         if text is None:
             values, codes = pa.array([""]), np.zeros(len(rows), dtype=np.int32)
         else:
-            values, codes = _encoded(text)
+            values, codes = values_and_codes(text)
             values = _tidied(values.fill_null(""))
         stored = np.empty(0)
         if numbers is not None and numbers.null_count < len(rows):
-            distinct, positions = _encoded(numbers)
+            distinct, positions = values_and_codes(numbers)
             codes = np.where(numbers.is_valid().to_numpy(), positions + len(values), codes)
             stored = distinct.to_numpy(zero_copy_only=False)
             values = pa.concat_arrays([values, pa.array(map(as_text, distinct.to_pylist()), pa.string())])
@@ -89,7 +89,8 @@ class Cells:
         return self.where(mask) if count == 1 else f"{count:,} cells, first {self.where(mask)}"
 
 
-def _encoded(cells: pa.ChunkedArray) -> tuple[pa.Array, NDArray[np.int32]]:
+def values_and_codes(cells: pa.ChunkedArray) -> tuple[pa.Array, NDArray[np.int32]]:
+    """The distinct cells, with null as one of them, and each row's position among them."""
     encoded = pc.dictionary_encode(cells, null_encoding="encode")
     return encoded.chunks[-1].dictionary, np.concatenate([part.indices.to_numpy() for part in encoded.chunks])
 

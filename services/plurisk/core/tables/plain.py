@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plurisk.core.tables import spelling
+from plurisk.core.tables.cells import values_and_codes
 from plurisk.core.tables.numerals import shows_point
 from plurisk.core.tables.raw import Context, RawColumn
 from plurisk.core.tables.table import Column, Typed
@@ -65,25 +66,14 @@ def _parsed(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Floats, bool] | Non
         (probe := text[:_PROBE]).cast(pa.float64())
         point, codes = shows_point(probe), None
         if text.null_count < len(text) and _repeats(text):
-            encoded = text.dictionary_encode().combine_chunks()
-            text, codes = pa.chunked_array([encoded.dictionary]), encoded.indices
+            values, codes = values_and_codes(text)
+            text = pa.chunked_array([values])
         if any(_is_suspect(chunk, point) for chunk in text.chunks):
             return None
         numbers = text.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-    if codes is None:
-        return numbers, _distinct(numbers), point
-    values = np.asarray(numbers) + 0.0
-    return _looked_up(values, codes), np.unique(values), point
-
-
-def _looked_up(values: Floats, codes: pa.Array) -> pa.ChunkedArray:
-    """As Arrow's `take`, which needs four times as long where some codes are null."""
-    valid, positions = codes.buffers()
-    found = values.take(np.frombuffer(positions, np.int32), mode="clip")
-    cells = pa.Array.from_buffers(pa.float64(), len(codes), [valid, pa.py_buffer(found)], offset=codes.offset)
-    return pa.chunked_array([cells])
+    return numbers if codes is None else numbers.take(codes), _distinct(numbers), point
 
 
 def _is_suspect(chunk: pa.Array, point: bool) -> bool:
