@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import Row, faster, report, run_peer, study_of, timed
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.families.regression.cox import Cox
+from plurisk.core.families.regression.hazards.cox import Cox
+from plurisk.core.matrix import Cohort
 from plurisk.core.values import Floats
 
 ROWS, COLUMNS = 100_000, 50

@@ -12,13 +12,17 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from benchmarks.harness import Row, report, study_of, synthetic_cohort
-from plurisk.core.explain import ExplanationContext, Method, MethodSpec
+from plurisk.core.explain.base import Method
+from plurisk.core.explain.catalogue import MethodSpec
+from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.families.networks.neural_network import NeuralNetwork
 from plurisk.core.families.training import named_model
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.limits import Limits
 from plurisk.core.models.model import Model
-from plurisk.core.tables.reading import ReadOptions, read_table
+from plurisk.core.screening.columns import screen_table
+from plurisk.core.tables.options import ReadOptions
+from plurisk.core.tables.reading import read_table
 from plurisk.core.tables.table import Table
 
 FEATURES, IN_LINE = 50, 12
@@ -36,7 +40,9 @@ OF_NETWORKS = ("garson", "olden")
 
 def stored(frame: pd.DataFrame) -> bytes:
     file = io.BytesIO()
-    read_table(io.BytesIO(frame.to_parquet()), "cohort.parquet", ReadOptions(), Limits()).table.write(file)
+    screen_table(
+        read_table(io.BytesIO(frame.to_parquet()), "cohort.parquet", ReadOptions(), Limits()).table
+    ).write(file)
     return file.getvalue()
 
 

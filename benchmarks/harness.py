@@ -14,10 +14,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from plurisk.core.cohort.preparation import PreparedCohort, prepare_cohort
+from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.settling import settle_cohort
 from plurisk.core.limits import Limits
-from plurisk.core.tables.reading import ReadOptions, read_table
+from plurisk.core.screening.columns import screen_table
+from plurisk.core.tables.options import ReadOptions
+from plurisk.core.tables.reading import read_table
 from plurisk.core.tables.table import Table
 
 T = TypeVar("T")
@@ -122,9 +125,9 @@ def table_of(frame: pd.DataFrame) -> Table:
     with tempfile.TemporaryFile() as file:
         frame.to_parquet(file, index=False)
         file.seek(0)
-        return read_table(file, "cohort.parquet", ReadOptions(), Limits()).table
+        return screen_table(read_table(file, "cohort.parquet", ReadOptions(), Limits()).table)
 
 
 def study_of(frame: pd.DataFrame, **question: Any) -> PreparedCohort:
     """With the ICU cohort's question, unless another is given."""
-    return prepare_cohort(table_of(frame), Question(**ICU_QUESTION | question))
+    return settle_cohort(table_of(frame), Question(**ICU_QUESTION | question))

@@ -6,7 +6,7 @@ from sklearn.inspection import permutation_importance
 from xgboost import XGBClassifier
 
 from benchmarks.harness import Row, faster, icu_cohort, report, run_peer, study_of, timed
-from plurisk.core.explain import ExplanationContext
+from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.methods.permutation import Permutation
 from plurisk.core.explain.methods.shap import Shap
 from plurisk.core.families.training import model_of

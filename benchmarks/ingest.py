@@ -17,7 +17,8 @@ import psutil
 
 from benchmarks.harness import Row, report, synthetic_cohort, timed
 from plurisk.core.limits import Limits
-from plurisk.core.tables.reading import ReadOptions, read_table
+from plurisk.core.tables.options import ReadOptions
+from plurisk.core.tables.reading import read_table
 from tests.support.api import expect
 from tests.support.service import Service
 

@@ -12,12 +12,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from plurisk.core.cohort.bases import PiecewiseLinear
+from plurisk.core.encoding.bases import PiecewiseLinear
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.activations import Leaky, Logistic
-from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.models.predictors.network import Network
 from plurisk.core.models.predictors.trees import Trees
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Floats
 
 Step = Callable[[Floats], Floats]

@@ -9,7 +9,7 @@ from sklearn.model_selection import PredefinedSplit, RandomizedSearchCV
 from xgboost import XGBClassifier
 
 from benchmarks.harness import run_peer, study_of, table_of, timed
-from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.new_patients.reading import read_dataset
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.rashomon.search import Search

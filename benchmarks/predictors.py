@@ -12,9 +12,9 @@ from sklearn.svm import SVC
 from torch import nn
 
 from benchmarks.harness import Row, faster, icu_cohort, report, study_of, timed
-from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.families.networks.neural_network import NeuralNetwork
 from plurisk.core.families.svm import SupportVectorMachine
+from plurisk.core.matrix import Cohort
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.network import Network
 from plurisk.core.parallel import map_blocks, thread_count

@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 from benchmarks.cohorts import CHECK, DEVELOPMENT, splits
 from benchmarks.harness import Row, report
 from benchmarks.peer_risks import peer_risks
-from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.new_patients.reading import read_dataset
 from plurisk.core.models.function import predict_each
 from tests.support.stepper import Stepper, open_stepper
 

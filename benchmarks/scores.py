@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from benchmarks.cohorts import CHECK, DEVELOPMENT, splits
 from benchmarks.harness import Row, faster, report, study_of
 from benchmarks.score_rivals import OUTCOME, consensus_risks, fasterrisk
-from plurisk.core.cohort.matrix import read_rows
+from plurisk.core.cohort.new_patients.reading import read_rows
 from plurisk.core.families.sparse.points import PointsScore
 
 FEATURES = 5

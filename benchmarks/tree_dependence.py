@@ -6,7 +6,7 @@ import numpy as np
 import xgboost
 
 from benchmarks.harness import faster, icu_cohort, report, run_peer, study_of, timed
-from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.families.trees.tree_export import TreeColumns
 from plurisk.core.families.trees.xgboost import export_booster
 from plurisk.core.models.links import Identity, Sigmoid

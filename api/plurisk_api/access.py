@@ -8,11 +8,11 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
-from plurisk.schemas.audit import AuditAction
+from plurisk.core.errors import NotFoundError
+from plurisk.schemas.access import AuditAction
 from plurisk.schemas.kinds import Kind, kind_of
 from plurisk.settings import Settings
 from plurisk.store import resources
-from plurisk.store.errors import NotFoundError
 from plurisk.store.ids import is_id, new_id
 from plurisk.store.keys import Caller
 from plurisk.store.loader import Loader
@@ -21,6 +21,9 @@ from plurisk_api.bodies import BoundedRequest
 from plurisk_api.conventions import etag_of, has_copy
 from plurisk_api.problems import Refusal
 from plurisk_api.turns import lane_of
+
+# A few seconds of work.
+MOST_SCREENED_CELLS = 5_000_000
 
 
 @dataclass
@@ -40,6 +43,10 @@ class Access:
     @property
     def settings(self) -> Settings:
         return self.backend.settings
+
+    @property
+    def most_screened_cells(self) -> float:
+        return MOST_SCREENED_CELLS
 
     @property
     def loader(self) -> Loader:

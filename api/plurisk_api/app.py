@@ -8,9 +8,9 @@ from functools import cache
 from fastapi import FastAPI
 
 from plurisk import __version__
-from plurisk.jobs.retention import forget_old
+from plurisk.jobs.removal import forget_old
 from plurisk.jobs.sweeper import Sweeper
-from plurisk.repeating import Repeating
+from plurisk.processes import Repeating
 from plurisk.settings import Settings
 from plurisk_api import openapi
 from plurisk_api.backend import Backend
@@ -23,50 +23,42 @@ from plurisk_api.routes import (
     audit_events,
     batch_predictions,
     datasets,
-    distributions,
     evaluations,
     explanations,
     findings,
+    getting_started,
     health,
     jobs,
     metrics,
     models,
-    newcomers,
-    own_models,
-    patients,
     rashomon_sets,
-    reviews,
-    sample_sizes,
     studies,
-    study_checks,
 )
 from plurisk_api.workbench import serve_workbench
 
 # A light request needs the interpreter's lock many times, and behind a heavy one waits this long for each.
 _SWITCH_SECONDS = 0.0001
 
-_ROUTES = (
-    newcomers,
-    datasets,
-    distributions,
-    studies,
-    study_checks,
-    alternatives,
-    models,
-    patients,
-    own_models,
-    aliases,
-    sample_sizes,
-    rashomon_sets,
-    explanations,
-    evaluations,
-    findings,
-    reviews,
-    batch_predictions,
-    jobs,
-    audit_events,
-    health,
-    metrics,
+_ROUTERS = (
+    getting_started.router,
+    datasets.router,
+    studies.router,
+    studies.checks,
+    alternatives.router,
+    models.router,
+    models.patients,
+    aliases.router,
+    models.sample_sizes,
+    rashomon_sets.router,
+    explanations.router,
+    evaluations.router,
+    findings.router,
+    rashomon_sets.reviews,
+    batch_predictions.router,
+    jobs.router,
+    audit_events.router,
+    health.router,
+    metrics.router,
 )
 
 
@@ -103,8 +95,8 @@ def create_app(settings: Settings) -> FastAPI:
         # FastAPI's own telemetry would export rejected values and exceptions' messages.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for module in _ROUTES:
-        app.include_router(module.router)
+    for router in _ROUTERS:
+        app.include_router(router)
     serve_docs(app)
     serve_workbench(app)
     answer_errors(app)

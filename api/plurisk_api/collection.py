@@ -8,9 +8,8 @@ from pydantic import BaseModel, Field
 
 from plurisk.core.values import Spec
 from plurisk.jobs.removal import delete_resource, preview_deletion
-from plurisk.schemas.dependents import Dependents
 from plurisk.schemas.kinds import Kind
-from plurisk.schemas.resources import Page, Renaming
+from plurisk.schemas.resources import Dependents, Page, Renaming
 from plurisk.store import resources
 from plurisk.store.paging import page_of
 from plurisk.store.resources import BODY, VISIBLE
@@ -41,7 +40,7 @@ def collection_router(kind: Kind, *, with_get: bool = True) -> APIRouter:
         with access.backend.database.read() as session:
             rows, cursor = page_of(session, ResourceRow, access.workspace, query.limit, query.cursor, *only)
         items = [
-            kind.summary.model_validate_json(row.summary).model_copy(update={"name": row.name}).as_listed()
+            kind.summary.model_validate_json(row.summary).model_copy(update={"name": row.name})
             for row in rows
         ]
         return json_response(page(items=items, next_cursor=cursor))

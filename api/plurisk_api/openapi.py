@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from plurisk.core.explain.explained import AskedMethod
 from plurisk.schemas.problems import Problem
 from plurisk_api.examples import BODIES, RENAMINGS, UPLOADS
 from plurisk_api.problems import MEDIA_TYPE
@@ -25,6 +26,10 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for unused in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(unused, None)
+    # An explanation holds its method as plain data, in the form in which it was asked for.
+    schemas = components["schemas"]
+    schemas["Explanation"]["properties"]["method"] = schemas["ExplanationRequest"]["properties"]["method"]
+    del schemas[AskedMethod.__name__]
     content = {MEDIA_TYPE: {"schema": {"$ref": f"#/components/schemas/{Problem.__name__}"}}}
     for path, operations in document["paths"].items():
         if not path.startswith("/v1/"):

@@ -12,8 +12,7 @@ from sqlalchemy import ColumnElement
 from plurisk.core.errors import InputError
 from plurisk.core.values import Spec
 from plurisk.schemas.resources import ONE_LINE, Name
-from plurisk.store.labels import has_label
-from plurisk.store.paging import PAGE_BYTES
+from plurisk.store.paging import PAGE_BYTES, has_label
 from plurisk.store.tables import JobRow, ResourceRow
 
 

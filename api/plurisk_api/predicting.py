@@ -1,20 +1,35 @@
-"""What the prediction routes of models and of sets share."""
+"""What the prediction routes share."""
 
-from collections.abc import Sequence
+import re
+from typing import Any, cast
 
-from fastapi import Response
+import orjson
+from fastapi import Request, Response
 from pydantic import Field
 
-from plurisk.core.cohort.matrix import Patients, read_rows
-from plurisk.core.limits import Limit
-from plurisk.core.models.model import Model
-from plurisk.core.models.prediction import check_threshold
-from plurisk.core.values import Row, Spec
-from plurisk.planning.forecasters import forecaster_of
-from plurisk.schemas.predictions import PredictionRequest, SetPredictionRequest, SetPredictions
+from plurisk.core.explain.results import ModelContributions
+from plurisk.core.values import Spec
+from plurisk.reports.charts.theme import CONFIG
+from plurisk.reports.document import figure_document
+from plurisk.reports.sections.patients import patient_figures
+from plurisk.schemas.models import FittedModel
+from plurisk.schemas.predictions import (
+    PatientExplanation,
+    PatientRequest,
+    PredictionRequest,
+    Predictions,
+    SetPredictionRequest,
+    SetPredictions,
+)
+from plurisk.serving.explanation import explain_patient
+from plurisk.serving.fhir import MEDIA_TYPE, Assessor, FhirOptions, check_size
+from plurisk.serving.predictions import predict_rows
+from plurisk.serving.targets import served
 from plurisk_api.access import Access
 from plurisk_api.collection import json_response
-from plurisk_api.fhir import MEDIA_TYPE, Assessor, FhirOptions, wants_fhir
+
+# What a route that also answers in FHIR passes as `responses`.
+ALSO_FHIR: dict[int | str, dict[str, Any]] = {200: {"content": {MEDIA_TYPE: {"schema": {"type": "object"}}}}}
 
 
 class _WithFhir(Spec):
@@ -29,21 +44,35 @@ class SetPredictionBody(_WithFhir, SetPredictionRequest):
     pass
 
 
-def patients_of(access: Access, model: Model, rows: Sequence[Row]) -> Patients:
-    what = "rows in an immediate prediction (batch-predictions takes a whole dataset)"
-    access.settings.enforce(Limit.PREDICTION_ROWS, len(rows), what, "/rows")
-    return read_rows(rows, model.features, model.conventions)
+def wants_fhir(request: Request) -> bool:
+    """Whether the Accept header names FHIR, and doesn't rank plain JSON above it."""
+    weights = {}
+    for offer in ",".join(request.headers.getlist("accept")).lower().split(","):
+        weight = re.search(r";\s*q=([01](\.\d*)?)", offer)
+        weights[offer.partition(";")[0].strip()] = float(weight[1]) if weight else 1.0
+    return 0 < weights.get(MEDIA_TYPE, 0) >= weights.get("application/json", 0)
 
 
-def answer_with_range(
-    access: Access, source_id: str, request: SetPredictionBody, threshold: float | None
-) -> Response:
-    """For a set or a study that the caller is known to have."""
-    forecaster = forecaster_of(access.loader, source_id)
-    base, members = forecaster.base, len(forecaster.members)
-    check_threshold(base, threshold)
-    predictions = forecaster.predict(patients_of(access, base, request.rows), threshold)
-    if wants_fhir(access.request):
-        assessor = Assessor(source_id, base, request.fhir, members, forecaster.explained_class, threshold)
-        return assessor.respond(request.rows, predictions)
-    return json_response(SetPredictions(predictions=predictions))
+def answer(access: Access, target_id: str, request: ModelPredictionBody | SetPredictionBody) -> Response:
+    """For a model, a set or a study that the caller is known to have."""
+    target, as_fhir = served(access.loader, target_id), wants_fhir(access.request)
+    threshold = target.settle_threshold(getattr(request, "threshold", None))
+    curves, times = getattr(request, "curves", False), getattr(request, "times", None)
+    if as_fhir:
+        check_size(len(request.rows), len(times or ()))  # before the curves take their time
+    predictions = predict_rows(target, request.rows, access.settings, threshold, curves, times)
+    if as_fhir:
+        bundle = Assessor(target, request.fhir, threshold).bundle(request.rows, predictions)
+        return Response(orjson.dumps(bundle), media_type=MEDIA_TYPE)
+    return json_response((SetPredictions if target.set_id else Predictions)(predictions=predictions))
+
+
+def explanation_of(access: Access, target_id: str, request: PatientRequest) -> PatientExplanation:
+    target = served(access.loader, target_id)
+    if (explained := explain_patient(access.loader, target, request, access.settings)) is None:
+        return PatientExplanation(contributions=None, figures=[], theme=CONFIG)
+    figures = patient_figures(*explained, access.loader.body(target.model_id, FittedModel))
+    contributions = cast(ModelContributions, explained[0].models[0]).rows[0]
+    return PatientExplanation(
+        contributions=contributions, figures=list(map(figure_document, figures)), theme=CONFIG
+    )

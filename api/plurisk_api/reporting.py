@@ -1,7 +1,7 @@
 """What every report's route shares. A report is a page that can be saved, mailed and printed."""
 
 import gzip
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
@@ -12,15 +12,12 @@ from plurisk.reports.document import report_document
 from plurisk.reports.layout import Report
 from plurisk.reports.rendering import Rendered, render
 from plurisk.reports.sections.record import Datasets
+from plurisk.schemas.analyses import Evaluation, Explanation
 from plurisk.schemas.datasets import DatasetSummary
-from plurisk.schemas.evaluations import Evaluation
-from plurisk.schemas.explanations import Explanation
 from plurisk.schemas.kinds import EVALUATION
-from plurisk.schemas.models import ModelSummary
 from plurisk.schemas.reports import ReportDocument
 from plurisk.schemas.resources import Name, Resource
 from plurisk.store.loader import Loader
-from plurisk.store.selections import model_bodies
 from plurisk_api.access import Access
 from plurisk_api.conventions import GZIP_LEVEL
 
@@ -74,10 +71,6 @@ def evaluation_beside(
             "/evaluation_id",
         )
     return evaluation
-
-
-def model_summaries(loader: Loader, model_ids: Sequence[str]) -> list[ModelSummary]:
-    return list(model_bodies(loader, model_ids))
 
 
 def datasets_of(loader: Loader, *results: Resource) -> Datasets:

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from fastapi import Request
 from fastapi.routing import APIRoute
 
-from plurisk.schemas.audit import AuditAction
+from plurisk.schemas.access import AuditAction
 
 Lane = Literal["drawing", "reading", "planning", "storing", "predicting"]
 

@@ -13,7 +13,7 @@ import psutil
 from cachetools.func import ttl_cache
 
 from benchmarks.harness import ICU_QUESTION, synthetic_cohort
-from plurisk.repeating import Repeating
+from plurisk.processes import Repeating
 from tests.support.api import Api
 from tests.support.processes import Process, wait_for
 from tests.support.service import Service

@@ -2,12 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from plurisk import old_names
-
 __version__ = "0.2.0"
 __all__ = ["Client"]
 
-old_names.install()
 
 if TYPE_CHECKING:
     from plurisk.client import Client

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 from plurisk.core.families.sparse.points import PointsScore
-from plurisk.core.simulation import simulate
+from plurisk.core.sample_cohorts import simulate
 from tests.support.cohorts import study_of
 from tests.support.stepper import open_stepper
 

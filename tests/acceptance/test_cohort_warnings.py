@@ -8,15 +8,15 @@ import pandas as pd
 import pytest
 from scipy.special import expit, ndtr
 
-from plurisk.core.cohort.matrix import read_rows
-from plurisk.core.cohort.screening import screen
+from plurisk.core.cohort.feature_checks import few_events
+from plurisk.core.cohort.new_patients.reading import read_rows
 from plurisk.core.errors import InputError
+from plurisk.core.evaluate.groups.sites import evaluate_sites
 from plurisk.core.evaluate.rows import evaluated_rows, read_features
 from plurisk.core.evaluate.second_cohort import against_training
-from plurisk.core.evaluate.sites import evaluate_sites
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.training import named_model, train
-from plurisk.core.models.prediction import predict
+from plurisk.serving.forecaster import Forecaster
 from tests.support.cohorts import study_of, table_of
 
 pytestmark = pytest.mark.acceptance
@@ -48,7 +48,7 @@ def followed(rng):
 
 def warned(frame, code, outcome=BINARY):
     prepared = study_of(frame, outcome)
-    return code in {notice.code for notice in [*prepared.design.warnings, *screen(prepared)]}
+    return code in {notice.code for notice in [*prepared.warnings, *few_events(prepared)]}
 
 
 def fitted(frame, **question):
@@ -137,7 +137,7 @@ def leading_feature_missing(rng, true):
     frame = patients(rng)
     model = fitted(frame.mask((rng.random(frame.shape) < 0.1) & frame.columns.isin(["age", "marker"])))
     row = {"age": 65, "male": 1, "grade": 2, "marker": 0} | {"age" if true else "marker": None}
-    return bool(predict(model, read_rows([row], model.features, model.conventions))[0].warnings)
+    return bool(Forecaster(model).predict(read_rows([row], model.features, model.conventions))[0].warnings)
 
 
 @pytest.mark.parametrize(

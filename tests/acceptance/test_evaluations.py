@@ -6,9 +6,9 @@ import pytest
 from scipy.special import expit
 from scipy.stats import norm
 
-from plurisk.core.evaluate.estimates import estimate_metrics
 from plurisk.core.metrics.target import FollowUp, Target
 from tests.support.cohorts import data_file
+from tests.support.families import estimate_metrics
 
 pytestmark = pytest.mark.acceptance
 

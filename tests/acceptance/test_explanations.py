@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plurisk.core.simulation import simulate
+from plurisk.core.sample_cohorts import simulate
 from tests.support.cohorts import data_file
 
 pytestmark = pytest.mark.acceptance

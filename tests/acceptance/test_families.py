@@ -7,7 +7,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 from statsmodels.duration.survfunc import CumIncidenceRight
 
-from plurisk.core.simulation import simulate
+from plurisk.core.sample_cohorts import simulate
 from tests.support.cohorts import data_file
 
 pytestmark = pytest.mark.acceptance

@@ -14,12 +14,12 @@ import xgboost
 from pydantic import ValidationError
 from scipy.special import expit
 
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.new_patients.reading import read_dataset
 from plurisk.core.errors import InputError
-from plurisk.core.evaluate.drift import Inputs, Series, detect_drift
-from plurisk.core.evaluate.periods import reaches_horizon
+from plurisk.core.evaluate.groups.drift import Inputs, Series, detect_drift
+from plurisk.core.evaluate.groups.periods import reaches_horizon
 from plurisk.core.families.training import model_of
+from plurisk.core.matrix import Feature
 from plurisk.core.metrics.target import FollowUp, Target
 from plurisk.core.models.equations.export import equation_of
 from plurisk.core.models.sharing.reading import read_shared

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.features import Feature
-from plurisk.core.families import FAMILIES
-from plurisk.core.families.regression.proportional_hazards import drift_warnings
+from plurisk.core.families.catalogue import FAMILIES
+from plurisk.core.families.regression.hazards.proportional_hazards import drift_warnings
+from plurisk.core.matrix import Cohort, Feature
 from plurisk.core.metrics.target import FollowUp, Target
 
 pytestmark = pytest.mark.acceptance

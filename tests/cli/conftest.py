@@ -2,8 +2,7 @@ import signal
 
 import pytest
 
-from plurisk.cli.errors import run
-from plurisk.cli.main import app
+from plurisk.cli.main import main
 from tests.support.service import KEY
 
 
@@ -17,7 +16,7 @@ def plurisk(embedded, tmp_path, monkeypatch, capsys):
 
     def command(*arguments):
         with pytest.raises(SystemExit) as ended:
-            run(lambda: app(list(map(str, arguments))))
+            main(list(map(str, arguments)))
         return ended.value.code or capsys.readouterr().out
 
     return command

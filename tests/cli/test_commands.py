@@ -65,17 +65,17 @@ def test_a_study_prints_the_sentences_of_its_report(plurisk, cohort):
 
 
 def test_a_search_prints_its_findings_and_saves_its_report(plurisk, cohort):
-    output = plurisk("study", cohort, "--outcome=DIED", "--threshold=0.3", *SEARCH)
-    for words in ("best 3 of 4 models", "Shapes", "At a threshold of 30%", "cohort-study.html", "set_"):
+    output = plurisk("search", cohort, "--outcome=DIED", "--threshold=0.3", *SEARCH)
+    for words in ("best 3 of 4 models", "Shapes", "At a threshold of 30%", "cohort-search.html", "set_"):
         assert words in output
     assert "[bold] [2Jage[/]" in output
     assert "\x1b" not in output
-    assert "At a threshold of 30%" in cohort.with_name("cohort-study.html").read_text()
+    assert "At a threshold of 30%" in cohort.with_name("cohort-search.html").read_text()
 
 
 @pytest.mark.parametrize(("column", "words"), [("stage", "likeliest class"), ("stay", "RMSE")])
 def test_the_column_shows_the_kind_of_outcome(plurisk, cohort, column, words):
-    assert words in plurisk("study", cohort, f"--outcome={column}", *SEARCH)
+    assert words in plurisk("search", cohort, f"--outcome={column}", *SEARCH)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_regression_beats_a_network_that_has_not_been_trained(plurisk, cohort,
         (f"--outcome={AWKWARD} --type=binary", r"'[bold]\x1b[2Jage[/]'"),
         ("--outcome=status", "--type multiclass"),
         ("--outcome=status --time=years", "--horizon"),
-        ("--outcome=died --trials=5 --members=3", "in place of the study"),
+        ("--outcome=died --trials=5 --members=3", "Run `plurisk search`"),
         ("--outcome=died --threshold=20", "write 20% as 0.2"),
         ("--outcome=died --folds=1", "--folds: "),
         ("--outcome=died --date-order=random", "--date-order: "),
@@ -124,9 +124,9 @@ def test_the_flag_that_an_error_names_mends_it(plurisk, cohort):
     frame = clinic(100)[["noise", "died"]].astype(str)
     frame.loc[5, "noise"] = "<0.01"
     frame.to_csv(cohort, index=False)
-    study = ["study", cohort, "--outcome=died", "--family=logistic", "--folds=2"]
-    assert "--detection-limits=limit" in plurisk(*study)
-    assert "one of 1 model" in plurisk(*study, "--detection-limits=limit")
+    search = ["search", cohort, "--outcome=died", "--family=logistic", "--folds=2"]
+    assert "--detection-limits=limit" in plurisk(*search)
+    assert "one of 1 model" in plurisk(*search, "--detection-limits=limit")
 
 
 def test_ctrl_c_cancels_the_job(embedded, cohort, alone):
@@ -134,7 +134,7 @@ def test_ctrl_c_cancels_the_job(embedded, cohort, alone):
     key = workspace.headers["authorization"].removeprefix("Bearer ")
     alone["env"] |= {"PLURISK_URL": embedded.url, "PLURISK_API_KEY": key}
     alone["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    command = Process([*PLURISK, "study", cohort, *ENDLESS], cohort.with_name("log"), **alone)
+    command = Process([*PLURISK, "search", cohort, *ENDLESS], cohort.with_name("log"), **alone)
     wait_for(lambda: command.alive() and "Rashomon set:" in command.output(), "the search")
     assert command.stop(signal.SIGINT) == 130
     assert workspace.fetch("/v1/jobs")["items"][0]["status"] == "cancelled"
@@ -144,17 +144,17 @@ def test_ctrl_c_cancels_the_job(embedded, cohort, alone):
 def test_without_a_url_it_runs_a_quiet_service_and_erases_it(cohort, alone, tmp_path):
     (tmp_path / "scratch" / "plurisk-embedded-before-a-power-cut" / "data").mkdir(parents=True)
     alone["env"]["PLURISK_DATABASE_URL"] = f"sqlite:///{tmp_path}/production.db"
-    command = [*PLURISK, "study", cohort, "--outcome=died", *SEARCH]
+    command = [*PLURISK, "search", cohort, "--outcome=died", *SEARCH]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **alone)
     assert done.returncode == 0, done.stderr
     assert "best 3 of 4 models" in done.stdout
     assert '"level"' not in done.stdout + done.stderr
-    assert {path.name for path in tmp_path.rglob("*")} == {"cohort.csv", "cohort-study.html", "scratch"}
+    assert {path.name for path in tmp_path.rglob("*")} == {"cohort.csv", "cohort-search.html", "scratch"}
 
 
 @pytest.mark.parametrize("victim", ["command", pytest.param("supervisor", marks=pytest.mark.acceptance)])
 def test_a_killed_command_leaves_no_process_and_no_data(cohort, alone, tmp_path, victim):
-    command = Process([*PLURISK, "study", cohort, *ENDLESS], tmp_path / "log", **alone)
+    command = Process([*PLURISK, "search", cohort, *ENDLESS], tmp_path / "log", **alone)
     try:
         wait_for(lambda: command.alive() and "Rashomon set: search" in command.output(), "the search")
         service = command.descendants()

@@ -5,11 +5,10 @@ import sys
 from dataclasses import fields
 
 import pytest
-import typer
 
-from plurisk.cli.main import app
+from plurisk.cli.main import app, command_named
 from plurisk.cli.options import QuestionOptions, ReadingOptions
-from plurisk.core.tables.reading import ReadOptions
+from plurisk.core.tables.options import ReadOptions
 
 
 def test_importing_the_package_loads_no_library():
@@ -22,9 +21,9 @@ def test_the_reading_flags_are_the_apis_fields():
 
 
 @pytest.mark.parametrize("group", [QuestionOptions, ReadingOptions])
-@pytest.mark.parametrize("command", ["study", "fit", "compare"])
+@pytest.mark.parametrize("command", ["study", "search", "fit", "compare"])
 def test_every_analysis_takes_each_shared_flag_once(command, group):
-    taken = typer.main.get_command(app).commands[command].params
+    taken = command_named(command).params
     assert {field.name for field in fields(group)} <= {param.name for param in taken}
     spellings = [spelling for param in taken for spelling in param.opts]
     assert len(set(spellings)) == len(spellings)

@@ -5,7 +5,7 @@ import pytest
 
 from plurisk import Client
 from plurisk.client import ClientError
-from plurisk.core.tables.name_lists import separate_names, separate_settings
+from plurisk.core.tables.options import separate_names, separate_settings
 from tests.support.cohorts import clinic
 
 COMMA = "weight, kg"

@@ -9,8 +9,7 @@ import pytest
 from plurisk.client import ClientError, JobFailedError, ProblemError, options
 from plurisk.core.evaluate.sample_size import SampleSizePlan
 from plurisk.schemas.datasets import UploadQuery
-from plurisk.schemas.rashomon_sets import RashomonSetRequest
-from plurisk.schemas.studies import StudyRequest
+from plurisk.schemas.requests import RashomonSetRequest, StudyRequest
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic
 
 COHORT = clinic(200).set_axis(pd.Index([f"{i:04}" for i in range(200)], name="mrn"))

@@ -1,4 +1,4 @@
-"""The client loads neither numba nor scipy, which would cost every script seconds."""
+"""The client loads no numerics, which would cost every script seconds."""
 
 import subprocess
 import sys
@@ -10,8 +10,11 @@ from tests.support.service import KEY
 WATCH = """
 import sys, traceback
 
+HEAVY = {"numba", "scipy.special", "scipy.stats", "scipy.linalg", "scipy.sparse"}
+HEAVY |= {"plurisk.core.families.base", "plurisk.core.models.pipeline", "plurisk.core.explain.base"}
+
 def watch(event, arguments):
-    if event == "import" and arguments[0].partition(".")[0] in ("numba", "scipy"):
+    if event == "import" and arguments[0] in HEAVY:
         ours = [frame for frame in traceback.extract_stack() if "plurisk" in frame.filename]
         sys.exit(f"{arguments[0]} is loaded by:\\n{''.join(traceback.format_list(ours))}")
 
@@ -37,7 +40,7 @@ with Client(url, key, progress=False) as client:
     for kind in client.datasets, client.models, client.rashomon_sets, client.explanations, client.evaluations:
         next(kind.list())
 """
-CHECK = "\nprint({'numba', 'scipy'} & set(sys.modules))"
+CHECK = "\nprint(HEAVY & set(sys.modules))"
 
 
 def assert_light(program, *arguments):

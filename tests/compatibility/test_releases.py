@@ -10,9 +10,16 @@ from tests.support.service import Service
 
 
 def assert_holds(now, then, where, within=1e-10):
-    """Fields may be added. Numbers may differ in their last digits, as they do between processors."""
+    """Fields and warnings may be added. Numbers may differ in their last digits, as between processors."""
     if isinstance(then, dict):
         for key, value in then.items():
+            if key == "kept_by" or (key == "keep" and "kept_by" in then):
+                # A list gave another rule than the set's, whose own was named beside it.
+                assert now["keep"]["rule"] == (then["kept_by"] or then["keep"]["rule"])
+                continue
+            if key == "warnings" and "/predictions/" in where:
+                assert {one["code"] for one in value} <= {one["code"] for one in now[key]}, where
+                continue
             assert key in now, f"{where}/{key} is gone"
             assert_holds(now[key], value, f"{where}/{key}", within)
     elif isinstance(then, list):

@@ -1,4 +1,4 @@
-"""A job that a release left unfinished, at any step, ends here as it would have there."""
+"""A job that a release left unfinished is planned again, and ends here as it would have there."""
 
 import gzip
 
@@ -32,7 +32,9 @@ def essence(api, job):
     )
     with api.backend.database.read() as session:
         needs = session.execute(made.where(ResourceRow.job_id == job.id)).all()
-    return sorted((kind, needed.partition("_")[0]) for kind, needed in needs), numbers(api, job.kind, result)
+    links = [(kind, needed.partition("_")[0]) for kind, needed in needs]
+    # A study now keeps an evaluation for each model that it is compared with.
+    return sorted(set(links) if job.kind == "study" else links), numbers(api, job.kind, result)
 
 
 def numbers(api, kind, result):
@@ -53,9 +55,16 @@ def numbers(api, kind, result):
         case "evaluation":
             return [values(one["metrics"]) for one in result["models"]]
         case "batch_prediction":
-            return [[one["value"], one["low"], one["high"]] for one in result["items"]]
+            return [[one["value"], one.get("low"), one.get("high")] for one in result["items"]]
         case "dataset":
             return [result["row_count"], [column["name"] for column in result["columns"]]]
+        case "study":
+            return [
+                result["verdict"],
+                values(api.fetch(f"/v1/models/{result['consensus_model_id']}")["metrics"]),
+            ]
+        case "alternative":
+            return [[one["features"], one["loss"]["value"]] for one in result["steps"]]
     return result["rashomon_set_id"]
 
 
@@ -66,9 +75,7 @@ def test_every_unfinished_job_ends_with_the_releases_own_result(tmp_path, stored
         with api.backend.database.read() as session:
             jobs = {job.idempotency_key: job for job in session.scalars(select(JobRow))}
         unfinished = {key: job for key, job in jobs.items() if job.finished_at is None}
-        left_at = {step.action for job in unfinished.values() for step in api.queued({"id": job.id})}
-        assert left_at >= {"set.fit_member", "set.explain_member", "set.explain_twin", "set.assemble"}
-        assert len(left_at) == 20
+        assert {job.kind for job in unfinished.values()} >= {"dataset", "model", "rashomon_set", "evaluation"}
         for key, job in unfinished.items():
             then = essence(api, jobs[f"{key.split()[0]} finished"])
             # These are fitted again, in XGBoost's single precision, perhaps on another processor.

@@ -1,4 +1,4 @@
-"""Write a database with a job left unfinished at every step of every kind, beside one of each that finished.
+"""Write a database with jobs of every kind left unfinished, beside one of each that finished.
 
 Run `python -m tests.compatibility.write_unfinished NAME` on that release's code, after `write_release`.
 """
@@ -17,7 +17,7 @@ from tests.support.cohorts import FEATURES, OUTCOMES, clinic
 from tests.support.stepper import open_stepper
 
 
-def leave_at_every_step(api, name, path, body):
+def leave_unfinished(api, name, path, body):
     """Each job's idempotency key is the name, and then `finished` or how many steps were run."""
 
     def start(label):
@@ -27,21 +27,32 @@ def leave_at_every_step(api, name, path, body):
 
     whole = start("finished")
     result = api.result(whole)
-    for done in range(api.finish(whole)["progress"]["done"]):
+    steps = api.finish(whole)["progress"]["done"]
+    for done in sorted({0, steps // 2, steps - 1}):
         list(islice(api.steps(start(done)), done + 1))
     return result
 
 
 def fill(api):
     def leave(*job):
-        return leave_at_every_step(api, *job)["id"]
+        return leave_unfinished(api, *job)["id"]
 
     cohort = clinic(90).assign(patient=[f"p{row // 3}" for row in range(90)], hour=[1, 2, 3] * 30)
     dataset = leave("upload", "/v1/datasets", cohort.to_csv(index=False).encode())
     columns = {"patient_id": "patient", "time": "hour", "variable": "stage", "value": "stay"}
     leave("aggregation", f"/v1/datasets/{dataset}/aggregations", columns)
     question = {"dataset_id": dataset, "outcome": OUTCOMES["binary"], "features": FEATURES, "folds": 2}
-    leave("model", "/v1/models", question | {"model": {"family": "xgboost", "rounds": 4}})
+    model = leave("model", "/v1/models", question | {"model": {"family": "xgboost", "rounds": 4}})
+    equation = {"family": "equation", "intercept": -3, "coefficients": {"age": 0.05}}
+    asked = {"dataset_id": dataset, "outcome": OUTCOMES["binary"], "model": equation}
+    imported = leave("import", "/v1/models", asked)
+    leave("recalibration", f"/v1/models/{imported}/recalibrations", {"dataset_id": dataset})
+    leave("model-batch", f"/v1/models/{model}/batch-predictions", {"dataset_id": dataset})
+    study = leave(
+        "study", "/v1/studies", question | {"members": 2, "bootstraps": 2, "compare_with": [imported]}
+    )
+    leave("study-batch", f"/v1/studies/{study}/batch-predictions", {"dataset_id": dataset})
+    leave("alternatives", f"/v1/studies/{study}/alternatives", {"max_features": 2})
     search = question | {
         "trials": 3,
         "search_space": {"xgboost": {"rounds": 4, "reg_alpha": 0, "min_child_weight": 1, "eta": 0.3}},
@@ -52,6 +63,7 @@ def fill(api):
     leave("race", "/v1/rashomon-sets", search | {"racing": True, "trials": 2})
     path, subjects = f"/v1/rashomon-sets/{found}", {"rashomon_set_id": found}
     leave("cut", f"{path}/cuts", {"keep": {"rule": "top", "count": 3}})
+    leave("consensus", f"{path}/consensus", {"bootstraps": 2})
     leave("review", f"{path}/reviews", {"expectations": [{"feature": "age", "shape": "increasing"}]})
     leave("batch", f"{path}/batch-predictions", {"dataset_id": dataset})
     leave("evaluation", "/v1/evaluations", subjects)

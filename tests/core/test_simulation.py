@@ -4,7 +4,7 @@ import pytest
 
 from plurisk.core.errors import InputError
 from plurisk.core.families.regression.logistic import Logistic
-from plurisk.core.simulation import simulate
+from plurisk.core.sample_cohorts import simulate
 from tests.support.cohorts import study_of
 from tests.support.families import estimates
 

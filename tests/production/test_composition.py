@@ -6,21 +6,20 @@ from sqlalchemy import select
 from plurisk.core.errors import FitError
 from plurisk.jobs.plans import Child, JobPlan, StepPlan, StepResult
 from plurisk.jobs.submission import submit
-from plurisk.planning.evaluation import plan_evaluation
-from plurisk.planning.model import plan_model
-from plurisk.planning.rashomon_set import plan_search
-from plurisk.schemas.evaluations import EvaluationRequest
 from plurisk.schemas.kinds import MODEL
-from plurisk.schemas.models import FittedModel, ModelRequest
-from plurisk.schemas.rashomon_sets import RashomonSet, RashomonSetRequest
+from plurisk.schemas.models import FittedModel
+from plurisk.schemas.rashomon_sets import RashomonSet
+from plurisk.schemas.requests import EvaluationRequest, ModelRequest, RashomonSetRequest
 from plurisk.store.keys import DEFAULT_WORKSPACE
 from plurisk.store.resources import NewResource
 from plurisk.store.tables import ChildRow, ChunkRow, ResourceRow
-from plurisk_worker.context import id_for
-from plurisk_worker.handlers import HANDLERS
+from plurisk.work.evaluations import plan_evaluation
+from plurisk.work.models import plan_model
+from plurisk.work.search.plan import plan_search
+from plurisk.work.step import id_for
 from tests.production.studies import COHORT, cancel, ids_in, model_request, question
 from tests.support.api import expect
-from tests.support.stepper import open_stepper
+from tests.support.stepper import declare, open_stepper
 
 LISTS = ("models", "rashomon-sets", "explanations", "evaluations")
 
@@ -67,7 +66,7 @@ def end(step):
 @pytest.fixture
 def api(tmp_path, database_url, database, monkeypatch):
     for handler in (begin, copy, judge, end, fail):
-        monkeypatch.setitem(HANDLERS, f"test.{handler.__name__}", handler)
+        declare(monkeypatch, f"test.{handler.__name__}", handler)
     with open_stepper(tmp_path, database_url=database_url, max_unfinished_jobs=2) as api:
         api.dataset = api.upload(COHORT)
         yield api
@@ -127,7 +126,7 @@ def test_a_failure_at_the_end_leaves_nothing(api):
 
 
 def test_a_grandchilds_failure_is_the_jobs(api, monkeypatch):
-    monkeypatch.setitem(HANDLERS, "explanation.summarise", lambda step, **_: fail(step))
+    declare(monkeypatch, "explanation.summarise", lambda step, **_: fail(step))
     assert api.finish(start(api))["error"]["detail"] == "It broke."
     assert_nothing_left(api)
 
@@ -161,5 +160,5 @@ def test_deleting_its_dataset_cancels_it(api):
 
 def test_a_job_whose_steps_leave_no_result_fails_and_does_not_hang(api, monkeypatch):
     for name in ("test.begin", "test.end"):
-        monkeypatch.setitem(HANDLERS, name, lambda step: StepResult())
+        declare(monkeypatch, name, lambda step: StepResult())
     assert "left no result" in api.finish(start(api))["error"]["detail"]

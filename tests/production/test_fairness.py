@@ -13,12 +13,12 @@ from plurisk.jobs.submission import TooManyJobsError, submit
 from plurisk.schemas.kinds import MODEL
 from plurisk.store.keys import Caller
 from plurisk.store.tables import StepRow
-from plurisk_worker.handlers import HANDLERS
 from plurisk_worker.runner import Runner
 from tests.production.stack import records
 from tests.production.studies import COHORT, endless_request, model_request
 from tests.production.studies import cancel as cancel_job
 from tests.production.test_recovery import SETTINGS, Board, plan
+from tests.support.stepper import declare
 
 PATIENCE = 100
 
@@ -146,7 +146,7 @@ def test_a_handler_that_trips_over_its_cancelled_job_logs_no_error(database, mon
         hospital.do(cancel, step.job_id)
         raise TypeError
 
-    monkeypatch.setitem(HANDLERS, "work", work)
+    declare(monkeypatch, "work", work)
     job_id = hospital.start("ward", 3)
     hospital.runner.take_turn(hospital.sent[0].step_id)
     assert (hospital.job(job_id).status, hospital.statuses(job_id)) == ("cancelled", [])

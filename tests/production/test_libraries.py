@@ -12,8 +12,8 @@ import pytest
 import xgboost
 from sqlalchemy import func, make_url, select
 
-from plurisk.core.cohort.preparation import prepare_cohort
 from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.settling import settle_cohort
 from plurisk.core.errors import FitError, InputError
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.jobs.broker import celery_app
@@ -29,7 +29,7 @@ from tests.support.stepper import open_stepper
 
 @pytest.fixture
 def prepared():
-    return prepare_cohort(table_of(clinic()), Question(outcome=OUTCOMES["binary"], features=FEATURES))
+    return settle_cohort(table_of(clinic()), Question(outcome=OUTCOMES["binary"], features=FEATURES))
 
 
 def test_an_old_sqlite_is_refused_with_what_to_do(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import select, text, update
 from sqlalchemy.exc import OperationalError
 
+from plurisk.core.tables.table import Table
 from plurisk.core.values import Spec
 from plurisk.jobs import leases, workers
 from plurisk.jobs.plans import Child, JobPlan, StepPlan, StepResult
@@ -22,11 +23,11 @@ from plurisk.store import blobs
 from plurisk.store.database import OUTAGE, Database
 from plurisk.store.loader import TABLE, Loader
 from plurisk.store.tables import ChunkRow, JobRow, StepRow, WorkerRow
-from plurisk_worker.handlers import HANDLERS
 from plurisk_worker.runner import Runner
 from tests.production.stack import steps_of
 from tests.support.cohorts import clinic, table_of
 from tests.support.processes import wait_for
+from tests.support.stepper import declare
 
 LEASE = 1000
 SETTINGS = Settings(lease_seconds=LEASE, max_attempts=3)
@@ -178,7 +179,7 @@ def test_cancelling_while_steps_end_leaves_no_working_data(board):
 
 
 def test_a_result_that_cannot_be_stored_fails_its_job_at_once(board, monkeypatch):
-    monkeypatch.setitem(HANDLERS, "work", lambda step: StepResult(output=object()))
+    declare(monkeypatch, "work", lambda step: StepResult(output=object()))
     job_id, (message,) = board.submit([plan()])
     Runner(SETTINGS, board.database, board, "worker").run(message.step_id)
     assert "failed with TypeError" in board.job(job_id).error
@@ -192,11 +193,11 @@ def test_an_outage_inside_a_tables_reader_is_not_the_jobs_failure(board, monkeyp
         parquet = io.BytesIO()
         table_of(clinic()).write(parquet)
         board.do(blobs.put, step.job_id, TABLE, parquet)
-        table = step.loader.table(step.job_id)
+        table = Table.open(blobs.open_file(board.database, step.job_id, TABLE))
         monkeypatch.setattr(blobs._BlobFile, "readinto", cut_off)
         table.rows(0, 400)
 
-    monkeypatch.setitem(HANDLERS, "work", work)
+    declare(monkeypatch, "work", work)
     job_id, (message,) = board.submit([plan()])
     Runner(SETTINGS, board.database, board, "worker").run(message.step_id)
     assert board.job(job_id).error is None

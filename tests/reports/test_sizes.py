@@ -9,8 +9,8 @@ from plurisk.core.families.inference import Coefficient
 from plurisk.core.values import Estimate
 from plurisk.reports.pages.explanation import explanation_report
 from plurisk.reports.rendering import render
+from plurisk.schemas.analyses import Explanation
 from plurisk.schemas.datasets import DatasetSummary
-from plurisk.schemas.explanations import Explanation
 from plurisk.schemas.models import FittedModel
 
 LONG = "Highest concentration of C-reactive protein in the first two days, in mg/L, at visit {}"

@@ -33,14 +33,14 @@ def test_parts_give_the_rows_and_the_warnings_of_one_pass(tmp_path, monkeypatch)
             return steps, pages[0]["warnings"], [item for page in pages for item in page["items"]], table
 
         whole = batch()
-        for module in ("plurisk.store.batches", "plurisk_worker.handlers.batch"):
+        for module in ("plurisk.serving.batches", "plurisk.work.batches"):
             monkeypatch.setattr(f"{module}.PART_ROWS", 100)
-        monkeypatch.setattr("plurisk.store.batches._GROUP_ROWS", 25)
+        monkeypatch.setattr("plurisk.serving.batches._GROUP_ROWS", 25)
         steps, warnings, items, table = batch()
         rows = patients.astype(object).where(patients.notna(), None).to_dict("records")
         asked = api.post(f"{path}/predictions", json={"rows": rows}).json()["predictions"]
 
-    assert (whole[0], steps) == (1, 5)
+    assert (whole[0], steps) == (2, 4)
     assert warnings == whole[1]
     assert {one["code"] for one in warnings} == {"out_of_range", "missing_value"}
     assert [(item["row"], item["patient_id"]) for item in items] == list(enumerate(patients["mrn"]))

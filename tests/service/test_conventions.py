@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sqlalchemy import func, select, update
 
-from plurisk.jobs.retention import forget_old
+from plurisk.jobs.removal import forget_old
 from plurisk.store import keys, paging
 from plurisk.store.tables import AuditRow, StepRow, StepTimeRow
 from plurisk_api import pages, reporting

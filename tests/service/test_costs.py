@@ -2,14 +2,14 @@
 
 import pytest
 
-from plurisk.planning import costs
-from plurisk.planning.effort import Shape
+from plurisk.work import costs
+from plurisk.work.effort import CohortSize
 from tests.production.studies import COHORT, ROWS, model_request, question
 from tests.support.api import expect
 from tests.support.stepper import open_stepper
 
 NETWORK = {"family": "neural_network", "hidden_layers": 8, "width": 2048, "epochs": 100_000}
-SMALL, PAPER, LARGE = Shape(300, 5), Shape(400_000, 76), Shape(1_000_000, 50)
+SMALL, PAPER, LARGE = CohortSize(300, 5), CohortSize(400_000, 76), CohortSize(1_000_000, 50)
 
 
 @pytest.fixture(scope="module")
@@ -42,11 +42,15 @@ def ask(api, monkeypatch):
         ("studies", LARGE, {}),
         ("rashomon-sets", PAPER, {"trials": 160}),
         ("rashomon-sets", LARGE, {"strategy": "portfolio"}),
-        ("models", Shape(5_000_000, 40), {"model": {"family": "random_forest"}}),
+        ("models", CohortSize(5_000_000, 40), {"model": {"family": "random_forest"}}),
         ("models", LARGE, {"model": {"family": "neural_network", "hidden_layers": 3, "width": 256}}),
         ("models", LARGE, {"model": {"family": "xgboost", "rounds": 5000, "max_depth": 10}}),
         ("explanations", LARGE, {"method": {"type": "permutation", "repeats": 50}}),
-        ("explanations", Shape(4000, 150), {"method": {"type": "shap", "rows": ROWS[:1], "orders": 4096}}),
+        (
+            "explanations",
+            CohortSize(4000, 150),
+            {"method": {"type": "shap", "rows": ROWS[:1], "orders": 4096}},
+        ),
     ],
 )
 def test_real_work_is_accepted(ask, path, shape, body):
@@ -75,7 +79,7 @@ def test_real_work_is_accepted(ask, path, shape, body):
         ("explanations", PAPER, {"method": {"type": "permutation", "repeats": 200}}, "/method/repeats"),
         (
             "explanations",
-            Shape(4000, 150),
+            CohortSize(4000, 150),
             {"method": {"type": "shap", "rows": ROWS[:1] * 100, "orders": 4096, "background": 1000}},
             "/method/orders",
         ),

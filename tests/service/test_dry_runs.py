@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plurisk.planning import study_check
 from tests.support.api import expect
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic
 from tests.support.stepper import open_stepper
@@ -70,7 +69,7 @@ def test_a_check_names_leaks_and_identifiers_and_starts_nothing(api, dataset, mo
     mended = check(api, dataset, **warnings["possible_leak"]["remedies"][0]["options"])["cohort"]
     assert "possible_leak" not in {notice["code"] for notice in mended["warnings"]}
     assert api.fetch("/v1/jobs") == jobs
-    monkeypatch.setattr(study_check, "MAX_SCREENED_CELLS", 1000)
+    monkeypatch.setattr("plurisk_api.access.MOST_SCREENED_CELLS", 1000)
     assert (cohort["screened"], check(api, dataset)["cohort"]["screened"]) == (True, False)
 
 

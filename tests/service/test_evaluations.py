@@ -132,7 +132,8 @@ def test_concordances_match_the_published_ones(api, name):
     outcome = {"type": "time_to_event", "time": "time", "event": "status", "positive": 2, "censored": [1]}
     question = {"features": list(published["coef"]), "missing": "drop_rows"}
     model = fit(api, data_file("lung.csv"), outcome | {"horizon": 365}, "cox", **question)
-    result = api.run("/v1/evaluations", {"model_ids": [model["id"]], "dataset_id": model["dataset_id"]})
+    apparent = {"dataset_id": model["dataset_id"], "keep_training_rows": True}
+    result = api.run("/v1/evaluations", {"model_ids": [model["id"]], **apparent})
     (entry,) = result["models"]
     concordance = entry["metrics"]["concordance"]
     print(name, concordance)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plurisk.core.families import FAMILIES
+from plurisk.core.families.catalogue import FAMILIES
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, data_file
 from tests.support.families import QUICK, usual_outcome
 

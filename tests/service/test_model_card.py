@@ -3,9 +3,8 @@
 import pytest
 
 from plurisk.core.evaluate import appraisal
-from plurisk.core.evaluate.estimates import estimate_metrics
-from plurisk.schemas.models import ModelRequest
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic
+from tests.support.families import estimate_metrics
 from tests.support.stepper import open_stepper
 
 
@@ -20,7 +19,7 @@ def test_one_bootstrap_gives_the_metrics_and_the_card(tmp_path, monkeypatch, kin
         model = api.result(api.start("/v1/models", request))
 
         loader = api.backend.loader
-        cohort = loader.prepared(model["dataset_id"], ModelRequest(**request)).cohort
+        cohort = loader.prepared(model["dataset_id"], loader.model(model["id"]).question).cohort
         alone = estimate_metrics(
             cohort.target, loader.validation(model["id"]).predictions, cohort.patients, 0
         )

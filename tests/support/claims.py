@@ -12,30 +12,31 @@ import pandas as pd
 from pydantic import TypeAdapter
 from scipy.special import expit
 
-from plurisk.core.cohort.labels import Phrases
-from plurisk.core.cohort.outcomes import Binary
+from plurisk.core.cohort.outcome.kinds import Binary
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.appraisal import appraise
-from plurisk.core.evaluate.estimates import estimate_metrics
-from plurisk.core.evaluate.evaluation import EvaluationSpec, evaluate_model, summarise
-from plurisk.core.evaluate.likeness import alike_groups
-from plurisk.core.evaluate.repeats import REPEATS, repeated_predictions
-from plurisk.core.evaluate.subgroups import evaluate_subgroup
-from plurisk.core.families import FamilySpec
+from plurisk.core.evaluate.comparison import REPEATS, repeated_predictions
+from plurisk.core.evaluate.evaluation import evaluate_model, summarise
+from plurisk.core.evaluate.groups.subgroups import evaluate_subgroup
+from plurisk.core.evaluate.multiplicity import alike_groups
+from plurisk.core.evaluate.spec import EvaluationSpec
+from plurisk.core.families.catalogue import FamilySpec
 from plurisk.core.families.recipe import cross_validate
-from plurisk.core.findings.calibration import calibration_verdict
-from plurisk.core.findings.comparison import comparison_findings
-from plurisk.core.findings.ratios import Estimates, estimates_finding
-from plurisk.core.findings.reliance import importance_findings
-from plurisk.core.findings.shapes import shape_findings
-from plurisk.core.findings.signal import has_signal
-from plurisk.core.findings.subgroups import subgroup_findings
-from plurisk.core.findings.subjects import ModelScores
-from plurisk.core.findings.usefulness import usefulness_finding
-from plurisk.core.findings.variety import variety_finding
 from plurisk.core.metrics.scoring import score
 from plurisk.core.metrics.target import Target
 from plurisk.core.rashomon.optimism import measure_selection
+from plurisk.findings.calibration import calibration_verdict
+from plurisk.findings.comparison import comparison_findings
+from plurisk.findings.ratios import Estimates, estimates_finding
+from plurisk.findings.reliance import importance_findings
+from plurisk.findings.shapes import shape_findings
+from plurisk.findings.signal import has_signal
+from plurisk.findings.subgroups import subgroup_findings
+from plurisk.findings.subjects import ModelScores
+from plurisk.findings.usefulness import usefulness_finding
+from plurisk.findings.variety import variety_finding
 from tests.support.cohorts import study_of, table_of
+from tests.support.families import estimate_metrics
 from tests.support.scenes import explain, fit, scene_of
 
 BINARY = {"type": "binary", "column": "y"}
@@ -268,9 +269,7 @@ def levels_differ(seed, true):
 
 def ratios(seed, true):
     trained = two_models(seed, true)[1]["straight"]
-    named = set(
-        estimates_finding(Estimates(trained.inference, "logistic", {}, PHRASES), "it").values["features"]
-    )
+    named = set(estimates_finding(Estimates(trained.inference, PHRASES), "it").values["features"])
     return {"x0", "x1"} <= named if true else bool(named & NOISE)
 
 

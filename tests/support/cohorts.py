@@ -9,8 +9,9 @@ import pyarrow as pa
 import pytest
 from scipy.special import expit
 
-from plurisk.core.cohort.preparation import prepare_cohort
 from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.settling import settle_cohort
+from plurisk.core.screening.columns import screen_table
 from plurisk.core.tables.table import Table
 
 OUTCOMES = {
@@ -68,11 +69,12 @@ def table_of(frame):
         name: pa.array(frame[name].astype(float) if number else frame[name], from_pandas=True)
         for name, number in numeric.items()
     }
-    return Table.of(pa.table(data), ["numeric" if number else "categorical" for number in numeric.values()])
+    types = ["numeric" if number else "categorical" for number in numeric.values()]
+    return screen_table(Table.of(pa.table(data), types))
 
 
 def study_of(frame, outcome, **question):
-    return prepare_cohort(table_of(frame), Question(outcome=outcome, **question))
+    return settle_cohort(table_of(frame), Question(outcome=outcome, **question))
 
 
 def clinic_study(kind="binary", rows=400, seed=0, **question):

@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from plurisk.core.families import FAMILIES
+from plurisk.core.cohort.settling import settle_cohort
+from plurisk.core.evaluate.appraisal import metric_estimates, metric_statistics
+from plurisk.core.families.catalogue import FAMILIES
+from plurisk.core.families.imported.base import import_model, imported_model
+from plurisk.core.metrics.resampling import (
+    bootstrap,
+)
+from plurisk.core.metrics.target import Target
+from plurisk.core.values import Estimate, Floats, Ints
 
 QUICK = {
     "ridge": {"penalty": 4},
@@ -15,7 +23,6 @@ QUICK = {
     "random_forest": {"trees": 15},
     "xgboost": {"rounds": 20, "eta": 0.2},
 }
-
 TERMS = {
     "splines": {"age": 4, "Na [mmol/L]": [135, 140, 145]},
     "transforms": {"age": "log"},
@@ -57,3 +64,15 @@ def estimates(inference):
     """The values and the standard errors, with any intercept first."""
     rows = [*inference.intercepts, *inference.coefficients]
     return np.array([[row.estimate.value, row.std_error] for row in rows], dtype=float).T
+
+
+def estimate_metrics(target: Target, predictions: Floats, patients: Ints, seed: int) -> dict[str, Estimate]:
+    """`predictions` are (rows, C), and rows that share a number in `patients` are resampled together."""
+    draws = bootstrap(metric_statistics(target, predictions), target, patients, seed)
+    return metric_estimates(draws, target, patients)
+
+
+def bring_in(spec, table, question):
+    """The model that an import makes, and what it brought."""
+    brought, asked = import_model(spec, table, question)
+    return imported_model(spec, brought, settle_cohort(table, asked, brought)), brought

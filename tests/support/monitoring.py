@@ -6,12 +6,12 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 from scipy.special import expit
 
-from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.new_patients.reading import read_dataset
 from plurisk.core.cohort.question import Question
 from plurisk.core.families.imported import AnyImport
-from plurisk.core.families.imported.base import import_model
 from plurisk.core.tables.table import Table
 from tests.support.cohorts import OUTCOMES, table_of
+from tests.support.families import bring_in
 
 DIED = {"type": "binary", "column": "died"}
 SURVIVAL = {"type": "time_to_event", "time": "days", "event": "event", "horizon": 365}
@@ -50,7 +50,7 @@ def dated_table(frame):
 def brought(frame, spec, outcome="binary", **question):
     table = dated_table(frame) if "admitted" in frame else table_of(frame)
     asked = Question(outcome=OUTCOMES[outcome] if isinstance(outcome, str) else outcome, **question)
-    return import_model(TypeAdapter(AnyImport).validate_python(spec), table, asked)[0]
+    return bring_in(TypeAdapter(AnyImport).validate_python(spec), table, asked)[0]
 
 
 def predicted(model, frame):

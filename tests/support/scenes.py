@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.explain import ExplanationContext, MethodSpec, ModelExplanation, summarise
-from plurisk.core.families import FamilySpec
+from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.explain.catalogue import MethodSpec, summarise
+from plurisk.core.explain.context import ExplanationContext
+from plurisk.core.explain.results import ModelExplanation
+from plurisk.core.families.catalogue import FamilySpec
 from plurisk.core.families.training import train
 from plurisk.core.limits import Limits
 from plurisk.core.models.links import Identity

@@ -1,6 +1,7 @@
 """The real API and a real runner in this process, with steps run one at a time, when a test says so."""
 
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 from fastapi.testclient import TestClient
 from sqlalchemy import select
@@ -9,6 +10,7 @@ from plurisk.jobs.broker import Broker
 from plurisk.settings import Settings
 from plurisk.store.database import Database
 from plurisk.store.tables import StepRow
+from plurisk.work.step import ACTIONS
 from plurisk_api.app import create_app
 from plurisk_migrations import migrate
 from plurisk_worker.runner import Runner
@@ -64,3 +66,12 @@ def open_stepper(folder, **changes):
     with Stepper(settings) as stepper:
         stepper.backend.broker.publish = stepper.publish
         yield stepper
+
+
+def declare(monkeypatch, name, work):
+    """An action that runs `work(step, **arguments)`, for the length of a test."""
+
+    def parsed(arguments):
+        return SimpleNamespace(run=lambda step: work(step, **arguments))
+
+    monkeypatch.setitem(ACTIONS, name, SimpleNamespace(model_validate=parsed))

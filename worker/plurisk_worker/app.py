@@ -6,10 +6,9 @@ from typing import Any
 
 from celery import signals
 
-from plurisk.imports import for_good
 from plurisk.jobs.broker import TASK, Broker, celery_app
 from plurisk.logs import configure_logs
-from plurisk.repeating import Repeating
+from plurisk.processes import Repeating, for_good
 from plurisk.settings import Settings
 from plurisk.store.database import Database
 

@@ -15,7 +15,7 @@ from celery.exceptions import WorkerShutdown
 from plurisk.core.errors import InputError
 from plurisk.jobs import leases, workers
 from plurisk.jobs.broker import Broker
-from plurisk.repeating import Repeating
+from plurisk.processes import Repeating
 from plurisk.store.database import OUTAGE, Database
 from plurisk.store.ids import new_id
 from plurisk_worker.app import WORKER_ID, app, settings

@@ -22,8 +22,8 @@ from plurisk.settings import Settings
 from plurisk.store.database import OUTAGE, Database
 from plurisk.store.loader import Loader
 from plurisk.store.tables import StepRow
-from plurisk_worker.context import Step
-from plurisk_worker.handlers import HANDLERS
+from plurisk.work.catalogue import run_action
+from plurisk.work.step import Step
 from plurisk_worker.watchdog import watched
 
 log = logging.getLogger(__name__)
@@ -116,7 +116,7 @@ class Runner:
 
     def _attempt(self, claim: Claim) -> StepResult | Exception:
         try:
-            return HANDLERS[claim.action](Step(claim, self._settings, self.loader), **claim.arguments)
+            return run_action(Step(claim, self._settings, self.loader))
         except OUTAGE:
             raise
         except Exception as error:

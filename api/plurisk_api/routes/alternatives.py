@@ -1,16 +1,16 @@
 from fastapi import APIRouter, Response
 
-from plurisk.planning.alternatives import plan_alternatives
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.alternatives import alternatives_report
-from plurisk.schemas.alternatives import Alternatives, AlternativesRequest
-from plurisk.schemas.findings import Findings
 from plurisk.schemas.kinds import ALTERNATIVE, STUDY
-from plurisk.store.selections import model_bodies
+from plurisk.schemas.reports import Findings
+from plurisk.schemas.requests import AlternativesRequest
+from plurisk.schemas.studies import Alternatives
+from plurisk.work.alternatives import plan_alternatives
 from plurisk_api.access import Granted, Id, guarded_router
 from plurisk_api.collection import collection_router
+from plurisk_api.job_requests import ACCEPTED, Start
 from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
-from plurisk_api.starting import ACCEPTED, Start
 
 collection = collection_router(ALTERNATIVE)
 of_studies = guarded_router(STUDY.path, "Alternatives")
@@ -36,7 +36,7 @@ def get_alternatives_report(access: Granted, alternatives_id: Id, format: Format
     made = loader.body(access.require(ALTERNATIVE, alternatives_id), Alternatives)
 
     def draw() -> Report:
-        models = model_bodies(loader, [one.model_id for one in (made.consensus, *made.steps)])
+        models = loader.model_bodies([one.model_id for one in (made.consensus, *made.steps)])
         return alternatives_report(made, models, datasets_of(loader, made))
 
     return report_response(access, made, draw, format)

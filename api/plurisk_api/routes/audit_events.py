@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query
 from sqlalchemy import false
 
-from plurisk.schemas.audit import AuditAction, AuditEvent
+from plurisk.schemas.access import AuditAction, AuditEvent
 from plurisk.schemas.resources import Page
 from plurisk.store.ids import is_id
 from plurisk.store.paging import page_of

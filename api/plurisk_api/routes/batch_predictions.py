@@ -9,7 +9,7 @@ from pydantic import Field
 from plurisk.core.spreadsheet import BYTE_ORDER_MARK, csv_text
 from plurisk.schemas.kinds import BATCH_PREDICTION
 from plurisk.schemas.predictions import Batch, BatchPage
-from plurisk.store.batches import read_pages
+from plurisk.serving.batches import read_pages
 from plurisk_api.access import Granted, Id
 from plurisk_api.collection import PageQuery, collection_router, json_response
 

@@ -12,23 +12,22 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from plurisk.core.cohort.table_one import describe_table
+from plurisk.core.cohort.description.distributions import ColumnDistribution, distribution_of
+from plurisk.core.cohort.description.table_one import MAX_SUMMARY_CELLS, describe_table
 from plurisk.core.errors import InputError
-from plurisk.core.tables.reading import ReadOptions
+from plurisk.core.tables.options import ReadOptions
 from plurisk.core.values import Row
-from plurisk.planning.dataset import plan_aggregation, plan_upload
-from plurisk.schemas.datasets import AggregationRequest, Upload, UploadQuery
+from plurisk.schemas.datasets import DatasetTableOne, SummaryQuery, Upload, UploadQuery
 from plurisk.schemas.kinds import DATASET
+from plurisk.schemas.requests import AggregationRequest
 from plurisk.schemas.resources import Label, Page
-from plurisk.schemas.summaries import DatasetTableOne, SummaryQuery
 from plurisk.store.paging import PAGE_BYTES
+from plurisk.work.datasets import plan_aggregation, plan_upload
 from plurisk_api.access import Granted, Id, does
 from plurisk_api.bodies import BoundedRequest
 from plurisk_api.collection import collection_router, json_response
-from plurisk_api.pages import Paging, page_response
-from plurisk_api.starting import ACCEPTED, Start
-
-router = collection_router(DATASET)
+from plurisk_api.job_requests import ACCEPTED, Start
+from plurisk_api.pages import PageQuery, Paging, page_response
 
 _PART_BYTES = 2**21
 _BYTES = {"type": "string", "format": "binary"}
@@ -41,6 +40,8 @@ _FILE_BODY: dict[str, Any] = {
         },
     },
 }
+
+router = collection_router(DATASET)
 
 
 class _LabelledQuery(UploadQuery):
@@ -139,3 +140,19 @@ def summarise_dataset(access: Granted, dataset_id: Id, query: Annotated[SummaryQ
 def aggregate_dataset(starter: Start, dataset_id: Id, request: AggregationRequest) -> Response:
     """Make a dataset with one row for each patient from one with a row for each measurement."""
     return starter.start(request, lambda: plan_aggregation(starter.access, dataset_id, request))
+
+
+class DistributionQuery(PageQuery):
+    columns: list[str] = Field(default_factory=list, description="Repeat it for each. By default, all.")
+
+
+@router.get("/{id}/distributions")
+def list_distributions(
+    access: Granted, dataset_id: Id, query: Annotated[DistributionQuery, Query()]
+) -> Page[ColumnDistribution]:
+    """Each column's histogram or counts. A page ends early at 50 million cells."""
+    table = access.loader.table(access.require(DATASET, dataset_id))
+    columns = [table.find(name, "/columns") for name in query.columns] or table.columns
+    limit = min(query.limit, max(1, MAX_SUMMARY_CELLS // table.row_count))
+    positions, cursor = query.model_copy(update={"limit": limit}).positions(len(columns))
+    return Page(items=[distribution_of(table, columns[k]) for k in positions], next_cursor=cursor)

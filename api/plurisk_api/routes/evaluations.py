@@ -1,15 +1,15 @@
 from fastapi import Response
 
-from plurisk.planning.evaluation import plan_evaluation
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.evaluation import evaluation_report
-from plurisk.schemas.evaluations import Evaluation, EvaluationRequest
+from plurisk.schemas.analyses import Evaluation
 from plurisk.schemas.kinds import EVALUATION
-from plurisk.store.selections import model_bodies
+from plurisk.schemas.requests import EvaluationRequest
+from plurisk.work.evaluations import plan_evaluation
 from plurisk_api.access import Granted, Id
 from plurisk_api.collection import collection_router
+from plurisk_api.job_requests import ACCEPTED, Start
 from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
-from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(EVALUATION)
 
@@ -27,6 +27,6 @@ def get_evaluation_report(access: Granted, evaluation_id: Id, format: Format = "
     body = loader.body(access.require(EVALUATION, evaluation_id), Evaluation)
 
     def draw() -> Report:
-        return evaluation_report(body, model_bodies(loader, body.model_ids), datasets_of(loader, body))
+        return evaluation_report(body, loader.model_bodies(body.model_ids), datasets_of(loader, body))
 
     return report_response(access, body, draw, format)

@@ -1,15 +1,15 @@
 from fastapi import Response
 
-from plurisk.planning.explanation import plan_explanation
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.explanation import explanation_report
-from plurisk.schemas.explanations import Explanation, ExplanationRequest
+from plurisk.schemas.analyses import Explanation
 from plurisk.schemas.kinds import EXPLANATION
-from plurisk.store.selections import model_bodies
+from plurisk.schemas.requests import ExplanationRequest
+from plurisk.work.explanations import plan_explanation
 from plurisk_api.access import Granted, Id
 from plurisk_api.collection import collection_router
+from plurisk_api.job_requests import ACCEPTED, Start
 from plurisk_api.reporting import PAGE, Beside, Format, datasets_of, evaluation_beside, report_response
-from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(EXPLANATION)
 
@@ -30,7 +30,7 @@ def get_explanation_report(
     evaluation = evaluation_beside(access, body, evaluation_id)
 
     def draw() -> Report:
-        models = model_bodies(loader, body.model_ids)
+        models = loader.model_bodies(body.model_ids)
         return explanation_report(body, models, models, datasets_of(loader, body, models[0]), evaluation)
 
     return report_response(access, body, draw, format)

@@ -5,22 +5,21 @@ from typing import Annotated
 import numpy as np
 from fastapi import Query
 
-from plurisk.core.explain import Explained
-from plurisk.core.models.prediction import check_threshold
-from plurisk.reports.findings import (
+from plurisk.core.explain.explained import Explained
+from plurisk.core.metrics.decisions import check_threshold
+from plurisk.findings.assembly import (
     findings_of_comparison,
     findings_of_evaluation,
     findings_of_explanation,
     findings_of_model,
     findings_of_set,
 )
-from plurisk.schemas.evaluations import Evaluation
-from plurisk.schemas.explanations import Explanation
-from plurisk.schemas.findings import Findings
+from plurisk.schemas.analyses import Evaluation, Explanation
 from plurisk.schemas.kinds import EVALUATION, EXPLANATION, MODEL, RASHOMON_SET
+from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import RashomonSet
+from plurisk.schemas.reports import Findings
 from plurisk.store.loader import MEMBER_PREDICTIONS
-from plurisk.store.selections import model_bodies
 from plurisk_api.access import Granted, Id, guarded_router
 from plurisk_api.reporting import Beside, evaluation_beside
 from plurisk_api.routes.rashomon_sets import ThresholdQuery
@@ -31,7 +30,7 @@ router = guarded_router("/v1", "Findings")
 @router.get("/models/{id}/findings")
 def get_model_findings(access: Granted, model_id: Id) -> Findings:
     """Whether it beats the average risk, is calibrated and is useful, and what its estimates show."""
-    (body,) = model_bodies(access.loader, [access.require(MODEL, model_id)])
+    body = access.loader.body(access.require(MODEL, model_id), FittedModel)
     return Findings(items=findings_of_model(body, access.loader.appraisal(model_id)))
 
 
@@ -42,8 +41,8 @@ def get_rashomon_set_findings(
     """What the members show, and how far they differ. Without a `threshold`, it takes the mean risk."""
     loader = access.loader
     found = loader.body(access.require(RASHOMON_SET, set_id), RashomonSet)
-    check_threshold(loader.model(found.base_model_id), query.threshold)
-    members = model_bodies(loader, [member.model_id for member in found.members])
+    check_threshold(found.outcome.type, query.threshold)
+    members = loader.model_bodies([member.model_id for member in found.members])
     explained = loader.body(found.explanation_id, Explained)
     predictions = loader.archived(set_id, MEMBER_PREDICTIONS, np.ndarray)
     items = findings_of_set(found, explained, members, members[0].patients, predictions, query.threshold)
@@ -54,7 +53,7 @@ def get_rashomon_set_findings(
 def get_explanation_findings(access: Granted, explanation_id: Id, evaluation_id: Beside = None) -> Findings:
     """Which features are shown to matter, or which shapes the outcomes bear out."""
     body = access.loader.body(access.require(EXPLANATION, explanation_id), Explanation)
-    models = model_bodies(access.loader, body.model_ids)
+    models = access.loader.model_bodies(body.model_ids)
     if evaluation := evaluation_beside(access, body, evaluation_id):
         return Findings(items=findings_of_comparison(evaluation, body, models))
     return Findings(items=findings_of_explanation(body, models))
@@ -64,4 +63,4 @@ def get_explanation_findings(access: Granted, explanation_id: Id, evaluation_id:
 def get_evaluation_findings(access: Granted, evaluation_id: Id) -> Findings:
     """Signal, which model is better, calibration, usefulness and subgroups."""
     body = access.loader.body(access.require(EVALUATION, evaluation_id), Evaluation)
-    return Findings(items=findings_of_evaluation(body, model_bodies(access.loader, body.model_ids)))
+    return Findings(items=findings_of_evaluation(body, access.loader.model_bodies(body.model_ids)))

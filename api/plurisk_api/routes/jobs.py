@@ -6,17 +6,17 @@ from fastapi import Query, Response
 from pydantic import Field
 from sqlalchemy import bindparam, delete, select
 
+from plurisk.core.errors import ConflictError, NotFoundError
 from plurisk.jobs.removal import cancel
 from plurisk.schemas.jobs import Job, JobStatus
 from plurisk.schemas.resources import Name, Page
-from plurisk.store.errors import ConflictError, NotFoundError
 from plurisk.store.ids import is_id
 from plurisk.store.paging import page_of
 from plurisk.store.tables import JobRow
 from plurisk_api.access import Access, Granted, Id, authenticate, does, guarded_router
+from plurisk_api.job_requests import job_response, shown
 from plurisk_api.pages import ListQuery
 from plurisk_api.problems import Refusal
-from plurisk_api.showing import job_response, shown
 
 router = guarded_router("/v1/jobs", "Jobs")
 

@@ -15,8 +15,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from plurisk.jobs.timings import RECENT_SECONDS
-from plurisk.jobs.workers import QUEUES, live_slots
+from plurisk.jobs.workers import QUEUES, RECENT_SECONDS, live_slots
 from plurisk.store.database import Now
 from plurisk.store.tables import UNFINISHED, JobRow, StepRow, StepTimeRow, WorkerRow
 from plurisk_api.problems import Refusal

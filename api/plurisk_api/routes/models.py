@@ -3,29 +3,36 @@ from typing import Annotated, Literal
 from fastapi import Query, Response
 from fastapi.responses import PlainTextResponse
 
-from plurisk.core.cohort.labels import Phrases
+from plurisk.core.cohort.titles import Phrases
+from plurisk.core.evaluate.sample_size import SampleSize, SampleSizePlan, plan_sample_size
 from plurisk.core.models.equations.export import equation_of, has_equation
 from plurisk.core.models.equations.sql import as_sql
 from plurisk.core.models.equations.text import as_text
-from plurisk.core.models.survival import survival_curves
-from plurisk.planning.batch import plan_model_batch
-from plurisk.planning.forecasters import forecaster_of
-from plurisk.planning.own_models import plan_any_model
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.model_card import model_card
 from plurisk.reports.pages.score_card import score_card
 from plurisk.reports.rendering import Rendered
-from plurisk.schemas.kinds import MODEL
-from plurisk.schemas.models import ModelEquation
-from plurisk.schemas.own_models import AnyModelRequest
-from plurisk.schemas.predictions import BatchRequest, Predictions
-from plurisk.store.selections import model_bodies
-from plurisk_api.access import Granted, Id, does
+from plurisk.schemas.kinds import MODEL, STUDY
+from plurisk.schemas.models import FittedModel, ModelEquation
+from plurisk.schemas.predictions import (
+    BatchRequest,
+    ModelFeature,
+    ModelFeatures,
+    PatientExplanation,
+    PatientRequest,
+    Predictions,
+)
+from plurisk.schemas.requests import AnyModelRequest, RecalibrationRequest
+from plurisk.store.lineage import shared_archive
+from plurisk.work.batches import plan_batch
+from plurisk.work.own_models import plan_any_model, plan_recalibration
+from plurisk_api.access import Granted, Id, does, guarded_router
 from plurisk_api.collection import collection_router, json_response
-from plurisk_api.fhir import ALSO_FHIR, Assessor, check_size, wants_fhir
-from plurisk_api.predicting import ModelPredictionBody, patients_of
+from plurisk_api.job_requests import ACCEPTED, Start
+from plurisk_api.predicting import ALSO_FHIR, ModelPredictionBody, answer, explanation_of
 from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
-from plurisk_api.starting import ACCEPTED, Start
+
+_ZIP = "application/zip"
 
 router = collection_router(MODEL)
 
@@ -40,27 +47,16 @@ def create_model(starter: Start, request: AnyModelRequest) -> Response:
 @does("predict")
 def predict_with_model(access: Granted, model_id: Id, request: ModelPredictionBody) -> Response:
     """Answers at once, and stores nothing of the rows."""
-    forecaster = forecaster_of(access.loader, access.require(MODEL, model_id))
-    model = forecaster.base
-    if request.times and wants_fhir(access.request):
-        check_size(len(request.rows), len(request.times))  # before the curves take their time
-    patients = patients_of(access, model, request.rows)
-    predictions = forecaster.predict(patients)
-    if request.curves or request.times:
-        curves = survival_curves(model.pipeline, patients.matrix, request.times)
-        predictions = [
-            one.model_copy(update={"curve": curve}) for one, curve in zip(predictions, curves, strict=True)
-        ]
-    if wants_fhir(access.request):
-        return Assessor(model_id, model, request.fhir).respond(request.rows, predictions)
-    return json_response(Predictions(predictions=predictions))
+    return answer(access, access.require(MODEL, model_id), request)
 
 
 @router.post("/{id}/batch-predictions", **ACCEPTED)
 @does("predict")
 def batch_predict_with_model(starter: Start, model_id: Id, request: BatchRequest) -> Response:
     """Predict for every row of a dataset."""
-    return starter.start(request, lambda: plan_model_batch(starter.access, model_id, request))
+    return starter.start(
+        request, lambda: plan_batch(starter.access, starter.access.require(MODEL, model_id), request)
+    )
 
 
 @router.get(
@@ -101,7 +97,7 @@ def get_model_report(
 ) -> Response:
     """A model card: the cohort, performance, calibration, net benefit, ratios, warnings and provenance."""
     loader = access.loader
-    (body,) = model_bodies(loader, [access.require(MODEL, model_id)])
+    body = loader.body(access.require(MODEL, model_id), FittedModel)
 
     def draw() -> Report | Rendered:
         if body.points and not full and format == "html":
@@ -111,3 +107,67 @@ def get_model_report(
         return model_card(body, loader.appraisal(model_id), datasets_of(loader, body), equation)
 
     return report_response(access, body, draw, format)
+
+
+@router.post("/{id}/recalibrations", **ACCEPTED)
+def recalibrate_model(starter: Start, model_id: Id, request: RecalibrationRequest) -> Response:
+    """A new model that moves, or also stretches, this one's predictions to fit a cohort."""
+    return starter.start(request, lambda: plan_recalibration(starter.access, model_id, request))
+
+
+@router.get(
+    "/{id}/archive",
+    response_class=Response,
+    responses={200: {"content": {_ZIP: {"schema": {"type": "string", "format": "binary"}}}}},
+)
+def get_model_archive(access: Granted, model_id: Id) -> Response:
+    """The model without its patients, which another service imports as the family `archive`."""
+    data = shared_archive(access.loader, access.require(MODEL, model_id))
+    saved_as = {"Content-Disposition": f'attachment; filename="{model_id}.zip"'}
+    return Response(data, media_type=_ZIP, headers=saved_as)
+
+
+sample_sizes = guarded_router("/v1/sample-sizes", "Models")
+
+
+@sample_sizes.post("")
+@does(None)
+def calculate_sample_size(request: SampleSizePlan) -> SampleSize:
+    """The patients that a model will need, by Riley's criteria. Answers at once, and stores nothing."""
+    return plan_sample_size(request)
+
+
+patients = guarded_router("/v1", "One patient")
+
+
+@patients.get("/models/{id}/features")
+def get_model_features(access: Granted, model_id: Id) -> ModelFeatures:
+    """What a row to predict must hold, with titles, units, levels and the ranges seen in training."""
+    model = access.loader.model(access.require(MODEL, model_id))
+    features = [
+        ModelFeature(
+            name=feature.name,
+            title=model.question.titles.get(feature.name),
+            unit=model.question.units.get(feature.name),
+            levels=None if feature.levels is None else list(feature.levels),
+            low=feature.low,
+            high=feature.high,
+            leading=feature.name in model.leading,
+        )
+        for feature in model.features
+    ]
+    return ModelFeatures(predicts=Phrases.of(model.question).title, features=features)
+
+
+@patients.post("/models/{id}/explanations")
+@does("predict")
+def explain_with_model(access: Granted, model_id: Id, request: PatientRequest) -> PatientExplanation:
+    """What drives one patient's prediction. Answers at once, and stores nothing of the row."""
+    return explanation_of(access, access.require(MODEL, model_id), request)
+
+
+@patients.post("/studies/{id}/explanations")
+@does("predict")
+def explain_with_study(access: Granted, study_id: Id, request: PatientRequest) -> PatientExplanation:
+    """The same for a study's consensus, unless its verdict is `no_signal`."""
+    return explanation_of(access, access.require(STUDY, study_id), request)

@@ -4,29 +4,26 @@ import numpy as np
 from fastapi import Query, Response
 
 from plurisk.core.evaluate.multiplicity import Multiplicity, multiplicity
-from plurisk.core.explain import Explained
-from plurisk.core.models.prediction import check_threshold
+from plurisk.core.explain.explained import Explained
+from plurisk.core.metrics.decisions import check_threshold
 from plurisk.core.values import Spec
-from plurisk.planning.batch import plan_set_batch
-from plurisk.planning.consensus import plan_consensus
-from plurisk.planning.planner import require_set
-from plurisk.planning.rashomon_set import plan_cut, plan_search
-from plurisk.planning.review import plan_review
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.rashomon_set import set_report
-from plurisk.schemas.kinds import RASHOMON_SET
+from plurisk.schemas.kinds import RASHOMON_SET, REVIEW
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.predictions import SetBatchRequest, SetPredictions
-from plurisk.schemas.rashomon_sets import ConsensusRequest, CutRequest, RashomonSetRequest
-from plurisk.schemas.reviews import ReviewRequest
+from plurisk.schemas.requests import ConsensusRequest, CutRequest, RashomonSetRequest, ReviewRequest
 from plurisk.store.loader import MEMBER_PREDICTIONS
-from plurisk.store.selections import model_bodies
+from plurisk.work.batches import plan_batch
+from plurisk.work.consensus import plan_consensus
+from plurisk.work.planner import require_set
+from plurisk.work.reviews import plan_review
+from plurisk.work.search.plan import plan_cut, plan_search
 from plurisk_api.access import Granted, Id, does
 from plurisk_api.collection import collection_router
-from plurisk_api.fhir import ALSO_FHIR
-from plurisk_api.predicting import SetPredictionBody, answer_with_range
+from plurisk_api.job_requests import ACCEPTED, Start
+from plurisk_api.predicting import ALSO_FHIR, SetPredictionBody, answer
 from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
-from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(RASHOMON_SET)
 
@@ -57,21 +54,23 @@ def average_rashomon_set(starter: Start, set_id: Id, request: ConsensusRequest) 
 @does("predict")
 def predict_with_rashomon_set(access: Granted, set_id: Id, request: SetPredictionBody) -> Response:
     """Each patient's range of risk over the members. Answers at once, and stores nothing of the rows."""
-    return answer_with_range(access, access.require(RASHOMON_SET, set_id), request, request.threshold)
+    return answer(access, access.require(RASHOMON_SET, set_id), request)
 
 
 @router.post("/{id}/batch-predictions", **ACCEPTED)
 @does("predict")
 def batch_predict_with_rashomon_set(starter: Start, set_id: Id, request: SetBatchRequest) -> Response:
     """The range of risk for every row of a dataset."""
-    return starter.start(request, lambda: plan_set_batch(starter.access, set_id, request))
+    return starter.start(
+        request, lambda: plan_batch(starter.access, starter.access.require(RASHOMON_SET, set_id), request)
+    )
 
 
 @router.get("/{id}/multiplicity")
 def get_multiplicity(access: Granted, set_id: Id, query: Annotated[ThresholdQuery, Query()]) -> Multiplicity:
     """For how many patients the choice of member changes the answer, from out-of-fold predictions."""
     found = require_set(access, set_id)
-    check_threshold(access.loader.model(found.base_model_id), query.threshold)
+    check_threshold(found.outcome.type, query.threshold)
     predictions = access.loader.archived(set_id, MEMBER_PREDICTIONS, np.ndarray)
     return multiplicity(found.outcome.type, predictions, query.threshold)
 
@@ -92,13 +91,13 @@ def get_rashomon_set_report(
 ) -> Response:
     """Where the members agree and where they don't. Without a `threshold`, it takes the mean risk."""
     loader, found = access.loader, require_set(access, set_id)
-    check_threshold(loader.model(found.base_model_id), query.threshold)
+    check_threshold(found.outcome.type, query.threshold)
 
     def draw() -> Report:
         return set_report(
             found,
             loader.body(found.explanation_id, Explained),
-            model_bodies(loader, [member.model_id for member in found.members]),
+            loader.model_bodies([member.model_id for member in found.members]),
             loader.body(found.base_model_id, FittedModel),
             loader.archived(set_id, MEMBER_PREDICTIONS, np.ndarray),
             query.threshold,
@@ -106,3 +105,6 @@ def get_rashomon_set_report(
         )
 
     return report_response(access, found, draw, query.format)
+
+
+reviews = collection_router(REVIEW)

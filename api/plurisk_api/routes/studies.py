@@ -1,19 +1,20 @@
 from fastapi import Response
 
-from plurisk.planning.study import plan_study, plan_study_batch
-from plurisk.planning.study_parts import load_parts
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.study import study_report
-from plurisk.schemas.findings import Findings
 from plurisk.schemas.kinds import STUDY
 from plurisk.schemas.predictions import SetBatchRequest, SetPredictions
-from plurisk.schemas.studies import Study, StudyRequest
-from plurisk_api.access import Granted, Id, does
+from plurisk.schemas.reports import Findings
+from plurisk.schemas.requests import StudyRequest
+from plurisk.schemas.studies import Study, StudyCheck
+from plurisk.work.batches import plan_batch
+from plurisk.work.studies.plan import check_study, plan_study
+from plurisk.work.studies.steps import load_parts
+from plurisk_api.access import Granted, Id, does, guarded_router
 from plurisk_api.collection import collection_router
-from plurisk_api.fhir import ALSO_FHIR
-from plurisk_api.predicting import SetPredictionBody, answer_with_range
+from plurisk_api.job_requests import ACCEPTED, Start
+from plurisk_api.predicting import ALSO_FHIR, SetPredictionBody, answer
 from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
-from plurisk_api.starting import ACCEPTED, Start
 
 router = collection_router(STUDY)
 
@@ -28,16 +29,16 @@ def create_study(starter: Start, request: StudyRequest) -> Response:
 @does("predict")
 def predict_with_study(access: Granted, study_id: Id, request: SetPredictionBody) -> Response:
     """The consensus's prediction with its interval, and the members' range. Stores nothing of the rows."""
-    study = access.loader.body(access.require(STUDY, study_id), Study)
-    threshold = study.threshold if request.threshold is None else request.threshold
-    return answer_with_range(access, study_id, request, threshold)
+    return answer(access, access.require(STUDY, study_id), request)
 
 
 @router.post("/{id}/batch-predictions", **ACCEPTED)
 @does("predict")
 def batch_predict_with_study(starter: Start, study_id: Id, request: SetBatchRequest) -> Response:
     """The same for every row of a dataset."""
-    return starter.start(request, lambda: plan_study_batch(starter.access, study_id, request))
+    return starter.start(
+        request, lambda: plan_batch(starter.access, starter.access.require(STUDY, study_id), request)
+    )
 
 
 @router.get("/{id}/findings")
@@ -59,3 +60,15 @@ def get_study_report(access: Granted, study_id: Id, format: Format = "html") -> 
         return study_report(study, parts, datasets_of(loader, study))
 
     return report_response(access, study, draw, format)
+
+
+checks = guarded_router("/v1/study-checks", "Studies")
+
+
+@checks.post("")
+@does("read")
+def check_study_request(access: Granted, request: StudyRequest) -> StudyCheck:
+    """A dry run: what a study would use and be warned of, or why it would be refused."""
+    checked = check_study(access, request)
+    access.touched += [request.dataset_id] if checked.cohort else []
+    return checked

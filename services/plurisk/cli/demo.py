@@ -5,16 +5,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from plurisk.cli.errors import run
-from plurisk.cli.main import app
+from plurisk.cli.main import main
 from plurisk.cli.terminal import say
-from plurisk.core.demo import demo_csv
+from plurisk.core.sample_cohorts import demo_csv
 
 
 def demo() -> None:
     data, outcome = os.environ.get("DATA"), os.environ.get("OUTCOME")
     if data and outcome:
-        return app(["study", f"--outcome={outcome}", "--", os.fspath(Path(data).expanduser())], "plurisk")
+        return main(["study", f"--outcome={outcome}", "--", os.fspath(Path(data).expanduser())])
     if data or outcome:
         sys.exit("Error: Give both the file and its column, as in: make demo DATA=cohort.csv OUTCOME=died")
 
@@ -23,8 +22,8 @@ def demo() -> None:
         file = Path(folder, "breast-cancer.csv")
         file.write_text(demo_csv())
         question = ["--outcome=diagnosis", "--positive=malignant", "--threshold=0.2"]
-        return app(["study", str(file), *question], "plurisk")
+        return main(["study", str(file), *question])
 
 
 if __name__ == "__main__":
-    run(demo)
+    demo()

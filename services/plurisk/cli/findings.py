@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from plurisk.cli.terminal import show, show_table, show_warnings
-from plurisk.core.findings.cautions import is_warning
 from plurisk.core.values import Finding, Notice, Remedy
-from plurisk.reports.layout import Column, Table, by_topic
-from plurisk.reports.wording import no_signal_note, part_shown
+from plurisk.findings.assembly import estimates_of
+from plurisk.findings.topics import is_warning
+from plurisk.reports.layout import Column, Table, by_topic, no_signal_note, part_shown
+from plurisk.reports.sections.ratios import coefficients_table
+from plurisk.reports.sections.regression import regression_tables
+from plurisk.reports.sections.table_one import patients_section
+from plurisk.schemas.models import FittedModel
 
 Advice = Callable[[Iterable[Remedy]], list[str]]
 
@@ -33,3 +37,13 @@ def show_other_warnings(findings: Sequence[Finding], notices: Sequence[Notice], 
     said = {finding.message for finding in findings}
     others = {one.message: advice(one.remedies) for one in notices if one.message not in said}
     show_warnings("Read before relying on this", others)
+
+
+def model_tables(model: FittedModel) -> list[Table]:
+    return list(filter(None, [coefficients_table(model), *regression_tables(model)]))
+
+
+def table_one_of(model: FittedModel) -> list[Table]:
+    phrases = estimates_of(model).phrases
+    section = patients_section(model.cohort, model.exclusions, phrases, len(model.features))
+    return [block for block in section.blocks if isinstance(block, Table)] if section else []

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from plurisk.cli.terminal import say
-from plurisk.core.outcome_kind import OutcomeKind
+from plurisk.core.values import OutcomeKind
 
 _ASKING, _READING = "The question", "Reading the file (by default, worked out from it)"
 
@@ -127,9 +127,7 @@ Split = Annotated[list[str] | None, _reading("A column of pairs like 141/83, or 
 Levels = Annotated[list[str] | None, _reading("Levels in order: pain:none,mild,severe. Repeatable.")]
 Unit = Annotated[list[str] | None, _reading("A column's unit: sbp:mmHg, stay:days. Repeatable.")]
 
-Host = Annotated[str, typer.Option(help="The address to listen on.")]
-Port = Annotated[int, typer.Option(min=1, max=65535)]
-Concurrency = Annotated[
-    int | None, typer.Option(min=1, help="Steps run at once. By default, one for each core.")
+
+Threshold = Annotated[
+    float | None, typer.Option(help="The risk at which you would act, such as 0.2. By default, the mean.")
 ]
-Supervised = Annotated[bool, typer.Option(hidden=True, help="End when standard input closes.")]

@@ -3,11 +3,10 @@
 import json
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from plurisk.core.values import Remedy
-    from plurisk.schemas.problems import Problem
+from plurisk.core.values import Remedy
+from plurisk.schemas.problems import Problem
 
 Place = tuple[str, ...]
 Places = Mapping[Place, str]
@@ -31,7 +30,7 @@ _TAKE_JSON = ("--settings", "--network", "--search-space")
 _MOST_FAULTS = 3
 
 
-def worded(problem: "Problem", own: Places | None = None) -> str:
+def worded(problem: Problem, own: Places | None = None) -> str:
     """A refusal on one line. Faults that its own sentence doesn't tell are listed, each after its flag.
 
     `own` holds the flags of this command alone.
@@ -44,7 +43,7 @@ def worded(problem: "Problem", own: Places | None = None) -> str:
     )
 
 
-def advice(remedies: Iterable["Remedy"], sent: Sent, own: Places | None = None) -> list[str]:
+def advice(remedies: Iterable[Remedy], sent: Sent, own: Places | None = None) -> list[str]:
     """A line for each remedy: what it does, and the flags to use or to drop."""
     lines = []
     for remedy in remedies:

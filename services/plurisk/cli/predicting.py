@@ -16,18 +16,19 @@ from plurisk.cli.options import ReadingOptions
 from plurisk.cli.report_file import check_output, named_after
 from plurisk.cli.terminal import say, show, show_warnings
 from plurisk.client import Client, ProblemError
-from plurisk.core.cohort.labels import Phrases
-from plurisk.core.cohort.rows import patient_ids
+from plurisk.core.cohort.selection import patient_ids
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import InputError, PluriskError
-from plurisk.core.findings.cautions import is_warning
-from plurisk.core.findings.subjects import Quantity
-from plurisk.core.findings.variety import threshold_format
 from plurisk.core.limits import Limits
 from plurisk.core.spreadsheet import BYTE_ORDER_MARK, csv_text
-from plurisk.core.tables.reading import ReadOptions, read_table
+from plurisk.core.tables.options import ReadOptions
+from plurisk.core.tables.reading import read_table
 from plurisk.core.tables.table import Table, folded
 from plurisk.core.values import Estimate, Row
 from plurisk.core.wording import counted, joined, named, percent, plain, span, stated
+from plurisk.findings.subjects import Quantity
+from plurisk.findings.topics import is_warning
+from plurisk.findings.variety import threshold_format
 from plurisk.schemas.kinds import MODEL, RASHOMON_SET, STUDY
 
 _ROWS_AT_ONCE = 1000

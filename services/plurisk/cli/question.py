@@ -6,9 +6,9 @@ from typing import Any
 from plurisk.cli.options import QuestionOptions
 from plurisk.cli.terminal import say
 from plurisk.core.errors import InputError
-from plurisk.core.outcome_kind import OutcomeKind
-from plurisk.core.tables.name_lists import separate_names, separate_settings
+from plurisk.core.tables.options import separate_names, separate_settings
 from plurisk.core.tables.table import Column, folded, match
+from plurisk.core.values import OutcomeKind
 
 # A numeric outcome with up to this many values may as well be classes as amounts.
 _FEW_VALUES = 10

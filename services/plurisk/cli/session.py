@@ -18,7 +18,7 @@ from plurisk.cli.terminal import say, show, show_warnings
 from plurisk.client import Client, ClientError, Dataset, Pending, ProblemError
 from plurisk.client.transport import Body
 from plurisk.core.errors import InputError
-from plurisk.core.tables.name_lists import separate_names
+from plurisk.core.tables.options import separate_names
 from plurisk.core.tables.table import Column
 from plurisk.core.values import Finding, Notice, Remedy
 from plurisk.core.wording import counted

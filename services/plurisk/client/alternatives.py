@@ -8,7 +8,7 @@ from plurisk.client.jobs import Pending
 from plurisk.client.options import Fields, Starting
 from plurisk.client.results import Tabular
 from plurisk.client.transport import Ref, path_of
-from plurisk.schemas import alternatives
+from plurisk.schemas import studies
 from plurisk.schemas.kinds import ALTERNATIVE, STUDY
 
 
@@ -22,14 +22,14 @@ class Simplifying(Starting, total=False):
     margin: float
 
 
-class Alternatives(alternatives.Alternatives, Tabular):
+class Alternatives(studies.Alternatives, Tabular):
     """Its tables include `steps` and `findings`."""
 
     def _names(self) -> Mapping[str, str]:
         return {step.model_id: f"Step {k}" for k, step in enumerate(self.steps, 1)}
 
 
-class AlternativesCollection(ReportedCollection[Alternatives, alternatives.AlternativesSummary]):
+class AlternativesCollection(ReportedCollection[Alternatives, studies.AlternativesSummary]):
     _kind, _body = ALTERNATIVE, Alternatives
 
     def create(self, study: Ref, **options: Unpack[Simplifying]) -> Pending[Alternatives]:

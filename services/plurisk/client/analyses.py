@@ -9,8 +9,7 @@ from plurisk.client.jobs import Pending
 from plurisk.client.options import Evaluating, Fields, Seeding
 from plurisk.client.results import Evaluation, Explanation
 from plurisk.client.transport import Ref, id_of
-from plurisk.schemas.evaluations import EvaluationSummary
-from plurisk.schemas.explanations import ExplanationSummary
+from plurisk.schemas.analyses import EvaluationSummary, ExplanationSummary
 from plurisk.schemas.kinds import EVALUATION, EXPLANATION, RASHOMON_SET
 from plurisk.schemas.resources import Listed
 

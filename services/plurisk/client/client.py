@@ -15,9 +15,9 @@ from plurisk.client.predictors import BatchPredictions, Models, RashomonSets, St
 from plurisk.client.results import Review
 from plurisk.client.transport import Ref, Transport, id_of, parsed
 from plurisk.core.evaluate.sample_size import SampleSize
-from plurisk.schemas.audit import AuditAction, AuditEvent
+from plurisk.schemas.access import AuditAction, AuditEvent
+from plurisk.schemas.analyses import ReviewSummary
 from plurisk.schemas.kinds import REVIEW
-from plurisk.schemas.reviews import ReviewSummary
 
 
 class Reviews(Collection[Review, ReviewSummary]):

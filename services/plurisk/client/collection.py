@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Generic, TypeVar, Unpack, cast
 
-from plurisk.client.filters import filter_query, label_query
-from plurisk.client.jobs import Jobs, Pending
+from plurisk.client.jobs import Jobs, Pending, filter_query, label_query
 from plurisk.client.options import Filtering
 from plurisk.client.transport import Body, Ref, Transport, parsed, path_of
 from plurisk.core.values import Finding
-from plurisk.schemas.findings import Findings
 from plurisk.schemas.jobs import Job
 from plurisk.schemas.kinds import Kind
+from plurisk.schemas.reports import Findings
 from plurisk.schemas.resources import Listed, Resource
 
 Full = TypeVar("Full", bound=Resource)

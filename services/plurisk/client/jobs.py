@@ -2,17 +2,54 @@
 
 import math
 import time
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Generic, Unpack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Generic, Unpack
+
+from rich import progress
+from rich.console import Console
 
 from plurisk.client.errors import ClientError, JobCancelledError, JobFailedError, JobTimeoutError
-from plurisk.client.filters import filter_query
-from plurisk.client.options import Filtering
-from plurisk.client.progress import progress_bar
-from plurisk.client.transport import Body, Transport, parsed, path_of
+from plurisk.client.options import Filtering, Labels
+from plurisk.client.transport import Body, Transport, id_of, parsed, path_of
 from plurisk.schemas.jobs import Job, JobStatus
 
+_LINES_WITHOUT_A_TERMINAL = 5
 _PATH = "/v1/jobs"
+
+
+@contextmanager
+def progress_bar(shown: bool) -> Iterator[Callable[[Job], None]]:
+    """Gives a function to call with each new state. A log file gets a few lines in place of a bar."""
+    console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
+    live = shown and (console.is_interactive or console.is_jupyter)
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    bar = progress.Progress(*columns, console=console, disable=not live, transient=True)
+    task, printed = bar.add_task(""), set()
+
+    def show(job: Job) -> None:
+        done, total = job.progress.done, job.progress.total
+        stage = job.progress.stage if job.status == "running" else job.status
+        title = f"{job.kind.replace('_', ' ').capitalize()}: {stage}"
+        bar.update(task, description=title, completed=done, total=total)
+        milestone = (stage, _LINES_WITHOUT_A_TERMINAL * done // max(total, 1))
+        if not live and milestone not in printed:
+            printed.add(milestone)
+            console.print(f"{title}, {done} of {total} steps")
+
+    if live:
+        bar.start()
+    try:
+        yield show
+    finally:
+        if live:
+            bar.stop()
 
 
 class Jobs:
@@ -90,3 +127,21 @@ class Pending(Generic[Body]):
 
 def _path(job: Job | str, *rest: str) -> str:
     return path_of(_PATH, job if isinstance(job, str) else job.id, *rest)
+
+
+def filter_query(filters: Filtering) -> dict[str, Any]:
+    """A time without a zone is local, as it is elsewhere in Python. The service checks any other keyword."""
+    query: dict[str, Any] = dict(filters)
+    if (dataset := query.pop("dataset", None)) is not None:
+        query["dataset_id"] = id_of(dataset)
+    if "labels" in query:
+        query["label"] = label_query(query.pop("labels"))
+    if isinstance(after := query.get("created_after"), datetime):
+        query["created_after"] = (after if after.tzinfo else after.astimezone()).isoformat()
+    return query
+
+
+def label_query(labels: Labels | None) -> list[str] | None:
+    if isinstance(labels, Mapping):
+        return [f"{key}:{value}" if value != "" else key for key, value in labels.items()]
+    return [labels] if isinstance(labels, str) else None if labels is None else list(labels)

@@ -5,10 +5,9 @@ from datetime import datetime
 from typing import Any, Literal, TypedDict
 
 from plurisk.client.transport import Ref
-from plurisk.core.metrics.scoring import Metric
-from plurisk.core.tables.aggregation import Statistic
+from plurisk.core.records.aggregation import Statistic
 from plurisk.core.tables.options import DateOrder, Mark
-from plurisk.core.values import Spec
+from plurisk.core.values import Metric, Spec
 
 Fields = Mapping[str, Any] | Spec
 """A nested part of a request, such as an outcome: as a dictionary, or as a result echoes it."""
@@ -119,6 +118,7 @@ class Evaluating(Seeding, total=False):
     subgroups: Sequence[str | Fields]
     class_: str
     repeats: int
+    keep_training_rows: bool
 
 
 class Planning(TypedDict, total=False):

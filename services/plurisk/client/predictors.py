@@ -1,5 +1,7 @@
 """Models, Rashomon sets and studies: fitting them, and predicting with them."""
 
+import base64
+import json
 import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -9,11 +11,10 @@ from typing import Any, Literal, Unpack
 import pandas as pd
 
 from plurisk.client.collection import Collection, Full, ReportedCollection, Summary
-from plurisk.client.errors import ProblemError
+from plurisk.client.errors import ClientError, ProblemError
 from plurisk.client.frames import Patients, rows_of
 from plurisk.client.jobs import Pending
 from plurisk.client.options import Asking, Batching, Fields, Recalibrating, Searching, Starting, Studying
-from plurisk.client.own_models import FileFamily, model_in_file
 from plurisk.client.results import BatchPrediction, Equation, Model, RashomonSet, Review, Study
 from plurisk.client.tables import Record, frame_of
 from plurisk.client.transport import Ref, Transport, id_of
@@ -26,6 +27,30 @@ from plurisk.schemas.studies import StudySummary
 
 # Within the service's default limits on rows, and on bytes for cohorts of any likely width.
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 1000, 100_000
+
+FileFamily = Literal["equation", "xgboost_file", "archive"]
+
+
+def model_in_file(file: str | os.PathLike[str], family: FileFamily) -> dict[str, Any]:
+    path = Path(file).expanduser()
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ClientError(f"'{path}' can't be read: {error.strerror}.") from None
+    if family == "archive":
+        return {"family": family, "content": base64.b64encode(data).decode()}
+    try:
+        content = json.loads(data)
+    except (ValueError, RecursionError):
+        content = None
+    if not isinstance(content, dict):
+        raise ClientError(
+            f"'{path}' holds no JSON object. Pickles and XGBoost's binary formats are never read."
+        )
+    # As text, since XGBoost may write NaN, which a request's JSON can't hold.
+    return (content if family == "equation" else {"content": json.dumps(content, separators=(",", ":"))}) | {
+        "family": family
+    }
 
 
 class _Predictors(ReportedCollection[Full, Summary]):

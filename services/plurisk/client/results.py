@@ -6,19 +6,9 @@ import pandas as pd
 
 from plurisk.client.errors import ClientError
 from plurisk.client.tables import table_at
-from plurisk.core.findings.names import names_by_id
 from plurisk.core.values import Result
-from plurisk.schemas import (
-    datasets,
-    evaluations,
-    explanations,
-    models,
-    predictions,
-    rashomon_sets,
-    reviews,
-    studies,
-    summaries,
-)
+from plurisk.findings.names import names_by_id
+from plurisk.schemas import analyses, datasets, models, predictions, rashomon_sets, studies
 
 _CURVES = {
     "curves": "models.features",
@@ -55,7 +45,7 @@ class Equation(models.ModelEquation, Tabular):
     """Its tables include `variables`, `scores.terms` and `baselines`."""
 
 
-class TableOne(summaries.DatasetTableOne, Tabular):
+class TableOne(datasets.DatasetTableOne, Tabular):
     def by_group(self) -> pd.DataFrame:
         """For each column, a row for all patients, where `overall` is true, and one for each `group`."""
         groups = [(True, None), *((False, group.level) for group in self.groups)]
@@ -79,7 +69,7 @@ class Study(studies.Study, Tabular):
     """Its tables include `missing` and `sample_size.criteria`."""
 
 
-class Review(reviews.Review, Tabular):
+class Review(analyses.Review, Tabular):
     """Its tables include `members` and `members.violations`."""
 
 
@@ -87,7 +77,7 @@ class BatchPrediction(predictions.Batch, Tabular):
     """`client.batch_predictions.rows` fetches the predictions themselves."""
 
 
-class Explanation(explanations.Explanation, Tabular):
+class Explanation(analyses.Explanation, Tabular):
     def importances(self) -> pd.DataFrame:
         """A row for each model and feature, under any method."""
         table = self.table("models.features").rename(columns={"name": "feature"})
@@ -111,7 +101,7 @@ class Explanation(explanations.Explanation, Tabular):
         return self.table("across_models.distances")
 
 
-class Evaluation(evaluations.Evaluation, Tabular):
+class Evaluation(analyses.Evaluation, Tabular):
     def metrics(self) -> pd.DataFrame:
         """A row for each model and metric."""
         return self.table("models.metrics")

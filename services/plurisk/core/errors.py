@@ -45,3 +45,15 @@ def quoted(names: Iterable[object], most: int = 10) -> str:
 def pointer_to(parent: str, key: str) -> str:
     """The JSON pointer to a key of the object at `parent` (RFC 6901)."""
     return f"{parent}/{key.replace('~', '~0').replace('/', '~1')}"
+
+
+class NotFoundError(PluriskError):
+    """There is no such thing in this workspace. Another workspace's things look the same."""
+
+    kind = "not-found"
+
+
+class ConflictError(PluriskError):
+    """The request is sound, but not in the present state of things."""
+
+    kind = "conflict"

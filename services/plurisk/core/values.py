@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+OutcomeKind = Literal["binary", "multiclass", "continuous", "time_to_event"]
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
@@ -111,3 +113,26 @@ class Finding(Result):
 def derive_seed(seed: int, *path: int) -> int:
     """An independent seed for one part of the work, such as a trial, whoever runs it and whenever."""
     return int(np.random.SeedSequence(seed, spawn_key=path).generate_state(1)[0] >> 1)
+
+
+Origin = Literal["fitted", "combined", "imported", "recalibrated"]
+
+
+class SurvivalCurve(Result):
+    """With competing events, `risk` and `survival` add up to less than 1: the rest is their risk."""
+
+    times: list[float]
+    risk: list[float] = Field(description="The cumulative incidence of the event of interest.")
+    survival: list[float] = Field(description="The chance of no event of any kind.")
+
+
+Monotone = dict[str, Literal["increasing", "decreasing"]]
+
+
+def is_none(value: object) -> bool:
+    return value is None
+
+
+Code = bool | int | float | str
+
+Metric = Literal["roc_auc", "brier", "log_loss", "concordance", "rmse", "accuracy"]

@@ -8,11 +8,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
-from plurisk.jobs.children import end_child, find_child
-from plurisk.jobs.growth import add_steps
+from plurisk.jobs.children import add_steps, end_child, find_child
 from plurisk.jobs.plans import Child, StepResult
 from plurisk.jobs.schedule import Message, end_job, fail_step, lock_job, release_steps
-from plurisk.jobs.timings import record_time
+from plurisk.jobs.workers import record_time
 from plurisk.schemas.problems import Problem
 from plurisk.store import blobs, resources
 from plurisk.store.database import Database, Now
@@ -129,6 +128,8 @@ def finish(session: Session, claim: Claim, result: StepResult) -> list[Message] 
     job.done += 1
     record_time(session, job, claim.step_id, "succeeded")
     child = find_child(session, claim.child_id)
+    if result.request:
+        job.request = result.request.model_dump_json()
     for name, blob in result.blobs.items():
         blobs.put(session, job.id, blobs.folder(claim.child_id) + name, blob)
     made = [*result.adds, *result.resources]

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, JsonValue
 
 from plurisk.schemas.kinds import Kind
 from plurisk.store.blobs import Blob
@@ -29,20 +29,6 @@ class StepPlan:
     optional: bool = False
 
 
-class Action(BaseModel):
-    """Something that a step does. The fields are its handler's arguments.
-
-    Unfinished jobs hold `stored_as` and the fields, so neither is renamed, and a new field has a default.
-    """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", serialize_by_alias=True)
-
-    stored_as: ClassVar[str]
-
-    def step(self, stage: str, device: DeviceChoice = "cpu", *, optional: bool = False) -> StepPlan:
-        return StepPlan(self.stored_as, stage, self.model_dump(mode="json"), device, optional)
-
-
 @dataclass(frozen=True)
 class Child:
     """A job that runs inside another, in one of its phases. No two children of a job share a `name`.
@@ -63,7 +49,10 @@ Phases = Sequence[Sequence[StepPlan | Child]]
 
 @dataclass(frozen=True)
 class JobPlan:
-    """`inputs` are the resources that the job reads, and `later` estimates the steps that it will add."""
+    """`inputs` are the resources that the job reads, and `later` estimates the steps that it will add.
+
+    A `provisional` plan has passed the quick checks alone, so the job starts by being planned again.
+    """
 
     kind: Kind
     request: BaseModel
@@ -71,6 +60,7 @@ class JobPlan:
     inputs: Sequence[str] = ()
     later: int = 0
     blobs: Mapping[str, Blob] = field(default_factory=dict)
+    provisional: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,6 +73,8 @@ class StepResult:
 
     Any `resources` end the job, and the last is its result. Those in `adds` don't end it. Later steps and
     children can load either, and users see them only once the outermost job has succeeded.
+
+    A step that plans the outermost job gives the `request` that the later steps get.
     """
 
     output: JsonValue = None
@@ -91,3 +83,4 @@ class StepResult:
     later: int = 0
     resources: Sequence[NewResource] = ()
     adds: Sequence[NewResource] = ()
+    request: BaseModel | None = None

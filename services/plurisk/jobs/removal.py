@@ -1,18 +1,22 @@
-"""Cancelling jobs, and deleting resources with all that was made from them."""
+"""Cancelling jobs, deleting resources with all that was made from them, and forgetting what is old."""
 
-from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import Session
 
-from plurisk.core.errors import quoted
+from plurisk.core.errors import ConflictError, quoted
 from plurisk.jobs.schedule import end_job, lock_job
-from plurisk.schemas.dependents import Dependent, Dependents
+from plurisk.jobs.workers import RECENT_SECONDS
 from plurisk.schemas.kinds import Kind
 from plurisk.schemas.problems import problem
+from plurisk.schemas.resources import Dependent, Dependents
+from plurisk.settings import Settings
 from plurisk.store import aliases, resources
-from plurisk.store.errors import ConflictError
-from plurisk.store.tables import JobInputRow, JobRow, ResourceRow
+from plurisk.store.database import Database, Now
+from plurisk.store.tables import AuditRow, JobInputRow, JobRow, ResourceRow, StepTimeRow
 
 _ERASED = problem("step-failed", "The reason was erased with the data that the job used.").model_dump_json()
+# Few enough that the transaction holds nobody up.
+_EVENTS_AT_ONCE = 5000
 
 
 def cancel(session: Session, job_id: str) -> None:
@@ -76,3 +80,23 @@ def _unfinished(session: Session, doomed: list[str]) -> list[str]:
     makers = JobRow.id.in_(select(ResourceRow.job_id).where(ResourceRow.id.in_(doomed), ~resources.VISIBLE))
     query = select(JobRow.id).where(_readers(doomed) | makers, JobRow.finished_at.is_(None))
     return list(session.scalars(query))
+
+
+def forget_old(settings: Settings, database: Database) -> None:
+    with database.read() as session:
+        now = session.execute(select(Now())).scalar_one()
+        oldest_step = session.scalar(select(func.min(StepTimeRow.finished_at))) or now
+        oldest_event = session.scalar(select(AuditRow.created_at).order_by(AuditRow.id).limit(1)) or now
+    if oldest_step < now - RECENT_SECONDS:
+        with database.write() as session:
+            session.connection().execute(
+                delete(StepTimeRow).where(StepTimeRow.finished_at < now - RECENT_SECONDS)
+            )
+    if settings.audit_retention_days and oldest_event < (
+        cutoff := now - settings.audit_retention_days * 86400
+    ):
+        first = select(AuditRow.id).order_by(AuditRow.id).limit(_EVENTS_AT_ONCE)
+        with database.write() as session:
+            session.connection().execute(
+                delete(AuditRow).where(AuditRow.id.in_(first), AuditRow.created_at < cutoff)
+            )

@@ -11,8 +11,7 @@ from sqlalchemy import Row, delete, select, update
 from sqlalchemy.orm import Session
 
 from plurisk.jobs.children import end_child, nearest_optional
-from plurisk.jobs.timings import record_time
-from plurisk.jobs.workers import live_slots
+from plurisk.jobs.workers import live_slots, record_time
 from plurisk.schemas.problems import Problem, problem
 from plurisk.store import blobs, resources
 from plurisk.store.database import Now

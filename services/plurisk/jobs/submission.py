@@ -8,16 +8,15 @@ from pydantic import BaseModel
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from plurisk.core.errors import InputError, PluriskError
-from plurisk.jobs.growth import add_plan, first_stage
+from plurisk.core.errors import ConflictError, InputError, PluriskError
+from plurisk.jobs.children import add_plan, first_stage
 from plurisk.jobs.plans import JobPlan
 from plurisk.jobs.schedule import Message, release_steps
 from plurisk.store import resources
 from plurisk.store.database import Now
-from plurisk.store.errors import ConflictError
 from plurisk.store.ids import new_id
 from plurisk.store.keys import Caller
-from plurisk.store.labels import label_terms
+from plurisk.store.paging import label_terms
 from plurisk.store.tables import JobRow, ResourceRow
 
 

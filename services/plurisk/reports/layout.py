@@ -4,15 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from plurisk.core import values
-from plurisk.core.findings.cautions import is_warning
-from plurisk.core.findings.topics import topic_of
 from plurisk.core.spreadsheet import BYTE_ORDER_MARK, csv_text
-from plurisk.core.values import Estimate
+from plurisk.core.values import Estimate, Finding
 from plurisk.core.wording import UNDEFINED, Format, interval
-
-Chart = dict[str, Any]
-Entry = str | float | Estimate | None
+from plurisk.findings.topics import is_warning, topic_of
 
 MOST_ROWS = 25
 EVERY_ROW = 200
@@ -21,6 +16,9 @@ LIMITS = (
     "A range across models is an inner bound, not a confidence interval: other good models may lie outside "
     "it. plurisk is analysis software, not a certified medical device."
 )
+
+Chart = dict[str, Any]
+Entry = str | float | Estimate | None
 
 
 class Worded(Estimate):
@@ -121,20 +119,20 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Topic:
     """The findings on one topic, a line each."""
 
     topic: str
     text: str
 
 
-def by_topic(findings: Sequence[values.Finding]) -> list[Finding]:
+def by_topic(findings: Sequence[Finding]) -> list[Topic]:
     """Those that are warnings are left for the page's own list of them."""
     topics: dict[str, list[str]] = {}
     for finding in findings:
         if not is_warning(finding):
             topics.setdefault(topic_of(finding), []).append(finding.message)
-    return [Finding(topic, "\n".join(messages)) for topic, messages in topics.items()]
+    return [Topic(topic, "\n".join(messages)) for topic, messages in topics.items()]
 
 
 @dataclass(frozen=True)
@@ -144,7 +142,7 @@ class Report:
     kind: str
     title: str
     subtitle: Sequence[str]
-    findings: Sequence[Finding]
+    findings: Sequence[Topic]
     warnings: Sequence[str]
     sections: Sequence[Section | None]
     undermined: bool = False
@@ -154,3 +152,15 @@ class Report:
         """The sections that have anything to show, with their blocks."""
         each = [(one, [block for block in one.blocks if block]) for one in self.sections if one]
         return [(one, blocks) for one, blocks in each if blocks or one.facts or one.text]
+
+
+def part_shown(shown: int, total: int, nouns: str, which: str = "first") -> str:
+    """What a page says when it holds only a part, and nothing when it holds all."""
+    return f" Only the {which} {shown:,} of {total:,} {nouns} are shown." if shown < total else ""
+
+
+def no_signal_note(findings: Sequence[Finding]) -> str:
+    """To stand above any chart of what a model has learned."""
+    if any(finding.code == "no_signal" for finding in findings):
+        return "No signal was shown, so what follows may all be chance. Read no risk factor from it."
+    return ""

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
-from typing import TYPE_CHECKING
+
+from jinja2 import Environment, StrictUndefined, Template
 
 from plurisk.reports.charts.theme import CONFIG
 from plurisk.reports.layout import LIMITS, Figure, Report, Table, View
-
-if TYPE_CHECKING:
-    from jinja2 import Template
 
 _LONGEST_WORD = 24
 
@@ -87,9 +85,7 @@ def _scripts() -> tuple[list[str], str]:
 
 
 @cache
-def _template() -> "Template":
-    from jinja2 import Environment, StrictUndefined
-
+def _template() -> Template:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from plurisk.core.cohort.labels import Phrases
-from plurisk.core.cohort.outcomes import Outcome
-from plurisk.core.findings.names import family_name, model_names
-from plurisk.core.findings.subjects import FEW
+from plurisk.core.cohort.outcome.kinds import Outcome
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.wording import counted, joined
+from plurisk.findings.names import family_name, model_names
+from plurisk.findings.subjects import FEW
 from plurisk.reports.charts.theme import COLOURS, Legend
 from plurisk.schemas.models import ModelSummary
 

@@ -2,8 +2,8 @@ from datetime import datetime
 
 from pydantic import Field
 
-from plurisk.core.models.prediction import Prediction, SetPrediction
 from plurisk.core.values import Notice, Result, Spec
+from plurisk.schemas.predictions import Prediction, SetPrediction
 
 ALIAS_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 

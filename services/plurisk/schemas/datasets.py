@@ -1,10 +1,10 @@
 from pydantic import Field
 
-from plurisk.core.tables.aggregation import Aggregation
-from plurisk.core.tables.reading import ReadAs, ReadOptions
+from plurisk.core.cohort.results import TableOne
+from plurisk.core.tables.options import ReadAs, ReadOptions
 from plurisk.core.tables.table import Column
 from plurisk.core.values import Notice, Spec
-from plurisk.schemas.resources import Listed, Named, Resource
+from plurisk.schemas.resources import Listed, Resource
 
 
 class UploadQuery(ReadOptions):
@@ -19,10 +19,6 @@ class Upload(Spec):
     options: ReadOptions
 
 
-class AggregationRequest(Named, Aggregation):
-    join_dataset_id: str | None = Field(None, description="A dataset with one row for each patient.")
-
-
 class DatasetSummary(Listed):
     name: str
     sha256: str = Field(
@@ -35,3 +31,12 @@ class Dataset(DatasetSummary, Resource):
     read_as: ReadAs
     columns: list[Column]
     warnings: list[Notice]
+
+
+class SummaryQuery(Spec):
+    by: str | None = Field(None, description="A column whose values make the groups, such as the outcome.")
+    columns: list[str] = Field(default_factory=list, description="Repeat it for each. By default, all.")
+
+
+class DatasetTableOne(TableOne):
+    dataset_id: str

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 
-from plurisk.schemas.alternatives import Alternatives, AlternativesSummary
+from plurisk.schemas.analyses import (
+    Evaluation,
+    EvaluationSummary,
+    Explanation,
+    ExplanationSummary,
+    Review,
+    ReviewSummary,
+)
 from plurisk.schemas.datasets import Dataset, DatasetSummary
-from plurisk.schemas.evaluations import Evaluation, EvaluationSummary
-from plurisk.schemas.explanations import Explanation, ExplanationSummary
 from plurisk.schemas.models import FittedModel, ModelSummary
 from plurisk.schemas.predictions import Batch, BatchSummary
 from plurisk.schemas.rashomon_sets import RashomonSet, RashomonSetSummary
 from plurisk.schemas.resources import Listed, Resource
-from plurisk.schemas.reviews import Review, ReviewSummary
-from plurisk.schemas.studies import Study, StudySummary
+from plurisk.schemas.studies import Alternatives, AlternativesSummary, Study, StudySummary
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,14 @@
 from pydantic import Field, JsonValue
 
-from plurisk.core.cohort.labels import Labelled
-from plurisk.core.cohort.outcomes import Outcome
-from plurisk.core.cohort.preparation import Exclusions
-from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.summary import CohortSummary
+from plurisk.core.cohort.outcome.kinds import Outcome
+from plurisk.core.cohort.results import CohortSummary, Exclusions
+from plurisk.core.cohort.titles import Labelled
 from plurisk.core.evaluate.sample_size import SampleSize
-from plurisk.core.families import FamilySpec
-from plurisk.core.families.inference import Inference
-from plurisk.core.families.recalibration import Recalibration
+from plurisk.core.families.inference import Inference, Recalibration
 from plurisk.core.models.equations.form import WrittenEquation
-from plurisk.core.models.model import Origin
-from plurisk.core.rashomon.optimism import Selection
-from plurisk.core.values import Device, Estimate, Notice
-from plurisk.schemas.resources import Listed, Named, Resource
-
-
-class DatasetQuestion(Named, Question):
-    dataset_id: str
-
-
-class ModelRequest(DatasetQuestion):
-    model: FamilySpec
+from plurisk.core.rashomon.results import Selection
+from plurisk.core.values import Device, Estimate, Notice, Origin
+from plurisk.schemas.resources import Listed, Resource
 
 
 class ModelSummary(Listed, Labelled):

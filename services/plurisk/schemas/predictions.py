@@ -1,8 +1,32 @@
+from typing import Any
+
 from pydantic import Field
 
-from plurisk.core.models.prediction import Prediction, SetPrediction
-from plurisk.core.values import Notice, Result, Row, Spec
+from plurisk.core.cohort.outcome.event_codes import ClassChoice
+from plurisk.core.explain.results import PatientContributions
+from plurisk.core.values import Interval, Notice, Result, Row, Spec, SurvivalCurve, is_none
+from plurisk.schemas.reports import FigureDocument
 from plurisk.schemas.resources import Listed, Named, Page, Resource
+
+
+class Prediction(Result):
+    value: float | str = Field(description="A risk from 0 to 1, a number, or the likeliest class.")
+    probabilities: dict[str, float] | None = Field(None, exclude_if=is_none)
+    interval: Interval | None = Field(
+        None,
+        exclude_if=is_none,
+        description="Of a regression or a consensus. Among classes, it is of the set's explained one.",
+    )
+    curve: SurvivalCurve | None = Field(None, exclude_if=is_none)
+    warnings: list[Notice]
+
+
+class SetPrediction(Prediction):
+    """`value` is the base model's, or a study's consensus's. A class's range is of the explained one."""
+
+    low: float
+    high: float
+    crosses_threshold: bool | None = Field(description="Some members reach the threshold, and some don't.")
 
 
 class Rows(Spec):
@@ -66,3 +90,33 @@ class Batch(BatchSummary, Resource):
 
 class BatchPage(Page[SetBatchRow | BatchRow], Batch):
     pass
+
+
+class ModelFeature(Result):
+    name: str
+    title: str | None
+    unit: str | None
+    levels: list[str] | None = Field(description="Null for a number.")
+    low: float | None = Field(description="A number's lowest value in training.")
+    high: float | None
+    leading: bool = Field(description="It is among the few that move the predictions most.")
+
+
+class ModelFeatures(Result):
+    predicts: str = Field(description='After "the": `risk of death within 365 days`.')
+    features: list[ModelFeature]
+
+
+class PatientRequest(Spec):
+    rows: list[Row] = Field(min_length=1, max_length=1, description="One patient, as for a prediction.")
+    class_: ClassChoice = None
+
+
+class PatientExplanation(Result):
+    """Where no signal was shown, `contributions` is null and there is no figure."""
+
+    contributions: PatientContributions | None = Field(description="By SHAP.")
+    figures: list[FigureDocument] = Field(
+        description="The contributions, and what another value of each of the largest would give."
+    )
+    theme: dict[str, Any] = Field(description="The Vega-Lite configuration of their charts.")

@@ -1,42 +1,17 @@
-from typing import Annotated, Self
+from typing import Literal
 
 from pydantic import Field
 
-from plurisk.core.cohort.labels import Labelled
-from plurisk.core.cohort.outcomes import Outcome
-from plurisk.core.cohort.preparation import Exclusions
-from plurisk.core.cohort.summary import CohortSummary
-from plurisk.core.explain import Profile
-from plurisk.core.families.trees.xgboost import Monotone
-from plurisk.core.metrics.scoring import Metric
-from plurisk.core.rashomon.indistinguishable import Indistinguishable
-from plurisk.core.rashomon.membership import Keep, RatioPoint, Within
-from plurisk.core.rashomon.optimism import Selection
-from plurisk.core.rashomon.search import Search, Strategy
-from plurisk.core.rashomon.shortfalls import Shortfall
-from plurisk.core.rashomon.trials import Trial
-from plurisk.core.values import Estimate, Notice, Result
-from plurisk.schemas.models import DatasetQuestion
-from plurisk.schemas.resources import Listed, Named, Resource
+from plurisk.core.cohort.outcome.kinds import Outcome
+from plurisk.core.cohort.results import CohortSummary, Exclusions
+from plurisk.core.cohort.titles import Labelled
+from plurisk.core.explain.explained import Profile
+from plurisk.core.rashomon.membership import Keep, RatioPoint
+from plurisk.core.rashomon.results import Selection, Strategy, Trial
+from plurisk.core.values import Estimate, Metric, Monotone, Notice, Result
+from plurisk.schemas.resources import Listed, Resource
 
-Bootstraps = Annotated[
-    int, Field(ge=0, le=1_000, description="Refits to resampled cohorts, for intervals. 0 turns them off.")
-]
-
-
-class RashomonSetRequest(Search, DatasetQuestion):
-    merge_sites: bool = Field(True, description="Sites that lack one of the outcomes share a fold.")
-    compare_to: str | None = Field(
-        None, description="A set to give `score_cost` against, such as one without `monotone`."
-    )
-
-
-class CutRequest(Named):
-    keep: Keep
-
-
-class ConsensusRequest(Named):
-    bootstraps: Bootstraps = 100
+Shortfall = Literal["miscalibrated", "no_signal"]
 
 
 class Member(Result):
@@ -64,17 +39,7 @@ class RashomonSetSummary(Listed, Labelled):
     keep: Keep
     base_model_id: str
     explanation_id: str
-    kept_by: str | None = Field(None, description="The keep rule's name.")
     worst_score: float | None = Field(None, description="The last member's.")
-
-    def as_listed(self) -> Self:
-        """Clients of 0.1.0 refuse a whole list if it names a rule that they don't know. So a list gives the
-        rule `indistinguishable` as the band that its members lie within, and its name in `kept_by`.
-        """
-        if not isinstance(self.keep, Indistinguishable):
-            return self
-        band = Within(rule="within", epsilon=abs(self.best_score - (self.worst_score or self.best_score)))
-        return self.model_copy(update={"keep": band})
 
 
 class SearchRecord(Result):

@@ -1,10 +1,10 @@
-"""A report as data, for a program that draws it itself. Every string is plain text."""
+"""What may be said of a result: its findings, and its report as data. Every string is plain text."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from plurisk.core.values import Result
+from plurisk.core.values import Finding, Result
 
 
 class ColumnDocument(Result):
@@ -62,3 +62,7 @@ class ReportDocument(Result):
     limits: str = Field(description="What no report can claim.")
     theme: dict[str, Any] = Field(description="The Vega-Lite configuration of every chart.")
     sections: list[SectionDocument]
+
+
+class Findings(Result):
+    items: list[Finding] = Field(description="Warnings that undermine the result come first.")

@@ -1,14 +1,13 @@
 """What all stored results have in common."""
 
 from datetime import datetime
-from typing import Annotated, Generic, Self, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field, JsonValue, StringConstraints
 
 from plurisk.core.values import Result, Spec
 
 T = TypeVar("T")
-
 ONE_LINE = r"^[^\x00-\x1f]*$"
 Name = Annotated[str, StringConstraints(max_length=255, pattern=ONE_LINE)]
 Label = Annotated[Name, StringConstraints(min_length=1)]
@@ -49,10 +48,6 @@ class Listed(Result):
     name: str | None = None
     labels: dict[str, str] | list[str] = Field(default_factory=dict)
 
-    def as_listed(self) -> Self:
-        """What a list answers for this summary. Every release's client must be able to parse it."""
-        return self
-
 
 class Resource(Listed):
     provenance: Provenance
@@ -67,3 +62,17 @@ class NamesModels(Result):
 class Page(Result, Generic[T]):
     items: list[T]
     next_cursor: str | None = Field(description="Pass it as `cursor` for the next page. Null on the last.")
+
+
+class Dependent(Result):
+    id: str
+    kind: str
+    name: str | None
+
+
+class Dependents(Result):
+    """What deleting something with `cascade` would take along, as things stand."""
+
+    results: list[Dependent] = Field(description="All that was made from it, directly or not.")
+    job_ids: list[str] = Field(description="The unfinished jobs that would be cancelled.")
+    aliases: list[str] = Field(description="These serve it, or one of `results`, and so forbid the deletion.")

@@ -1,32 +1,18 @@
+from typing import Literal
+
 from pydantic import Field
 
-from plurisk.core.cohort.labels import Labelled
-from plurisk.core.cohort.outcomes import Outcome
-from plurisk.core.cohort.preparation import Exclusions
-from plurisk.core.cohort.summary import CohortSummary
+from plurisk.core.cohort.outcome.kinds import Outcome
+from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.results import CohortSummary, Exclusions
+from plurisk.core.cohort.titles import Labelled
 from plurisk.core.evaluate.sample_size import SampleSize
-from plurisk.core.evaluate.subgroups import Grouping
-from plurisk.core.studies.missingness import MissingFeature
-from plurisk.core.studies.stability import Stability
-from plurisk.core.studies.verdict import Verdict
-from plurisk.core.values import Finding, Notice
-from plurisk.schemas.models import DatasetQuestion
-from plurisk.schemas.rashomon_sets import Bootstraps
+from plurisk.core.studies.results import Margin, MissingFeature, Performance, Stability, Step
+from plurisk.core.values import Finding, Notice, Result
+from plurisk.schemas.problems import Problem
 from plurisk.schemas.resources import Listed, Resource
 
-
-class StudyRequest(DatasetQuestion):
-    merge_sites: bool = Field(True, description="Sites that lack one of the outcomes share a fold.")
-    threshold: float | None = Field(None, description="The risk at which you would act, such as 0.2 for 20%.")
-    validation_dataset_id: str | None = Field(None, description="A second cohort, to judge the models on.")
-    subgroups: list[str | Grouping] = Field(
-        default_factory=list, max_length=50, description="Columns to group by, which need not be features."
-    )
-    compare_with: list[str] = Field(
-        default_factory=list, max_length=10, description="Models to set the consensus against."
-    )
-    members: int = Field(10, ge=1, le=50, description="The most models to keep.")
-    bootstraps: Bootstraps = 100
+Verdict = Literal["no_signal", "too_few_patients", "supported"]
 
 
 class StudySummary(Listed, Labelled):
@@ -53,3 +39,38 @@ class Study(StudySummary, Resource):
     patients: int
     exclusions: Exclusions
     cohort: CohortSummary | None
+
+
+class CheckedCohort(Result):
+    question: Question = Field(description="With its defaults filled in, such as the features and the codes.")
+    predicts: str = Field(description='After "the": `risk of death within 365 days`.')
+    rows_used: int
+    patients: int
+    events: int | None = Field(description="Rows with the event, by the horizon if there is one.")
+    exclusions: Exclusions
+    screened: bool = Field(description="False if it is too large to look for leaks before the study runs.")
+    warnings: list[Notice]
+
+
+class StudyCheck(Result):
+    """One of the two is null."""
+
+    refusal: Problem | None = Field(description="What `POST /v1/studies` would answer, if not a job.")
+    cohort: CheckedCohort | None
+
+
+class AlternativesSummary(Listed, Labelled):
+    study_id: str
+    dataset_id: str
+    outcome: Outcome
+    recommended: Step | None = Field(description="The first step that is as good as the consensus.")
+    reason: str = Field(description="Why that step is recommended, or why none is.")
+
+
+class Alternatives(AlternativesSummary, Resource):
+    steps: list[Step] = Field(description="By size, or by cost. Empty if the study found no signal.")
+    consensus: Performance
+    margin: Margin
+    threshold: float | None = Field(description="The study's or, if it has none, the mean risk.")
+    findings: list[Finding]
+    warnings: list[Notice]

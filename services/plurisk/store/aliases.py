@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from plurisk.core.errors import InputError, quoted
+from plurisk.core.errors import ConflictError, InputError, NotFoundError, quoted
 from plurisk.schemas.aliases import Alias, AliasMove, AliasSummary
 from plurisk.schemas.kinds import MODEL, RASHOMON_SET, STUDY, Kind
 from plurisk.store import resources
 from plurisk.store.database import Now
-from plurisk.store.errors import ConflictError, NotFoundError
 from plurisk.store.tables import AliasMoveRow, AliasRow
 
 _MOST_SHOWN = 1000

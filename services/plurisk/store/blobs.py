@@ -1,4 +1,4 @@
-"""Large values, kept in chunks so that none has to be in memory whole."""
+"""Large values, kept in chunks so that none has to be in memory whole, and the quota on them."""
 
 import io
 from functools import lru_cache
@@ -7,11 +7,11 @@ from typing import Any, BinaryIO
 from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
+from plurisk.core.errors import LimitError, NotFoundError
 from plurisk.core.parallel import map_blocks
 from plurisk.store.database import Database
-from plurisk.store.errors import NotFoundError
 from plurisk.store.ids import new_id
-from plurisk.store.tables import OWN, ChunkRow
+from plurisk.store.tables import OWN, ChunkRow, JobRow, ResourceRow
 
 # Part of the stored format: a file finds a byte's chunk by dividing by it.
 CHUNK_BYTES = 2**19
@@ -134,3 +134,20 @@ class _BlobFile(io.RawIOBase):
 def open_file(database: Database, owner_id: str, name: str) -> BinaryIO:
     """A blob as a seekable file, which fetches chunks as they are read."""
     return io.BufferedReader(_BlobFile(database, owner_id, name))
+
+
+def stored_bytes(session: Session, workspace: str) -> int:
+    """Its results, and its unfinished jobs' uploads and working data."""
+    size = select(func.coalesce(func.sum(func.length(ChunkRow.data)), 0))
+    results = size.join(ResourceRow).where(ResourceRow.workspace == workspace)
+    jobs = size.join(JobRow).where(JobRow.workspace == workspace, JobRow.status.in_(["queued", "running"]))
+    return session.execute(results).scalar_one() + session.execute(jobs).scalar_one()
+
+
+def check_quota(session: Session, workspace: str, quota: int | None, adding: int) -> None:
+    if quota is not None and (stored := stored_bytes(session, workspace)) + adding >= quota:
+        more = f", and this adds {adding:,}" if adding else ""
+        raise LimitError(
+            f"The storage quota is {quota:,} bytes for a workspace. This one holds {stored:,}{more}. Delete "
+            "datasets or results. An operator can raise it with PLURISK_MAX_WORKSPACE_BYTES."
+        )

@@ -10,9 +10,8 @@ from typing import Literal
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
-from plurisk.core.errors import InputError
+from plurisk.core.errors import InputError, NotFoundError
 from plurisk.store.database import Now
-from plurisk.store.errors import NotFoundError
 from plurisk.store.ids import new_id
 from plurisk.store.tables import KeyRow
 

@@ -2,14 +2,16 @@
 
 from itertools import dropwhile
 
-from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.cohort.preparation import PreparedCohort, prepare_cohort
 from plurisk.core.evaluate.second_cohort import same_cohort
-from plurisk.core.families.imported.base import prepare_for
-from plurisk.core.findings.own_models import seen_before
 from plurisk.core.models.sharing.writing import write_shared
 from plurisk.core.values import Notice
+from plurisk.findings.own_models import seen_before
 from plurisk.schemas.datasets import DatasetSummary
-from plurisk.schemas.models import FittedModel, ModelSummary
+from plurisk.schemas.models import (
+    FittedModel,
+    ModelSummary,
+)
 from plurisk.store.loader import Loader
 
 
@@ -34,7 +36,7 @@ def cohort_of(loader: Loader, model_id: str) -> PreparedCohort:
 
     def build() -> tuple[PreparedCohort, int]:
         table = loader.table(summary.dataset_id)
-        prepared = prepare_for(table, model.question, model.features, model.conventions)
+        prepared = prepare_cohort(table, model.question, model)
         return prepared, prepared.whole.cohort.matrix.nbytes
 
     return loader.cached(model_id, "cohort", build)
@@ -66,3 +68,8 @@ def shared_archive(loader: Loader, model_id: str) -> bytes:
         cohort = cohort_of(loader, first.id).whole.cohort
         training = cohort.matrix, cohort.patients
     return write_shared(loader.model(model_id), training, made_from(loader, model_id))
+
+
+def learned_from(loader: Loader, parent_id: str, dataset_id: str) -> bool:
+    parent = loader.body(parent_id, ModelSummary)
+    return parent.origin != "imported" and parent.dataset_id == dataset_id

@@ -5,30 +5,27 @@ Nothing here checks the workspace: ids from a request pass `resources.require` f
 
 import threading
 from collections.abc import Callable, Hashable, Iterable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from cachetools import LRUCache
 from pydantic import BaseModel, TypeAdapter
 from sqlalchemy import select
 
-from plurisk.core.cohort.preparation import PreparedCohort, prepare_cohort
+from plurisk.core.cohort.preparation import PreparedCohort, Settled, prepare_cohort
 from plurisk.core.cohort.question import Question
-from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.evaluate.results import Appraisal
-from plurisk.core.evaluate.rows import evaluated_rows
-from plurisk.core.families import FamilySpec
 from plurisk.core.families.base import Family
+from plurisk.core.families.catalogue import FamilySpec
 from plurisk.core.families.recalibration import RecalibrationRecipe
 from plurisk.core.families.recipe import AverageRecipe, FixedRecipe, Recipe
 from plurisk.core.models import archive
-from plurisk.core.models.missing_values import with_known_gaps
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.tables.table import Table
+from plurisk.schemas.datasets import Dataset
 from plurisk.schemas.models import FittedModel, ModelSummary
+from plurisk.schemas.rashomon_sets import RashomonSetSummary
 from plurisk.store import blobs
 from plurisk.store.database import Database
-from plurisk.store.errors import NotFoundError
 from plurisk.store.resources import BODY
 from plurisk.store.tables import JobRow, ResourceRow
 
@@ -38,7 +35,7 @@ B = TypeVar("B", bound=BaseModel)
 # The names of blobs: of a dataset; of a model; of a set.
 TABLE = "table"
 MODEL, VALIDATION, FAMILY, APPRAISAL = "model", "validation", "family", "appraisal"
-MEMBER_PREDICTIONS, DRAFT = "member_predictions", "draft"
+MEMBER_PREDICTIONS, DRAFT, SETTLED = "member_predictions", "draft", "settled"
 
 _FAMILY: TypeAdapter[Family] = TypeAdapter(FamilySpec)
 
@@ -106,6 +103,9 @@ class Loader:
     def body(self, resource_id: str, cls: type[B]) -> B:
         return self.parsed(resource_id, BODY, cls)
 
+    def model_bodies(self, model_ids: Iterable[str]) -> list[FittedModel]:
+        return [self.body(one, FittedModel) for one in model_ids]
+
     def model(self, model_id: str) -> Model:
         return self._sized_model(model_id)[0]
 
@@ -117,10 +117,6 @@ class Loader:
         def build() -> tuple[tuple[Model, int], int]:
             data = self.blob(model_id, MODEL)
             model = archive.load(data, Model)
-            if any(feature.missing is None for feature in model.features):  # as 0.1.0 stored them
-                summary = self.body(model_id, ModelSummary)
-                if summary.origin == "fitted":  # of an imported model, the training data is unknown
-                    model = with_known_gaps(model, self.table(summary.dataset_id))
             return (model, 2 * len(data)), 2 * len(data)
 
         return self.cached(model_id, MODEL, build)
@@ -129,25 +125,18 @@ class Loader:
         return self.archived(model_id, VALIDATION, CrossValidation)
 
     def appraisal(self, model_id: str) -> Appraisal:
-        """Of its out-of-fold predictions. A model stored without one, as 0.1.0's are, is appraised here."""
+        """Of its out-of-fold predictions."""
+        return self.parsed(model_id, APPRAISAL, Appraisal)
 
-        def build() -> tuple[Appraisal, int]:
-            with suppress(NotFoundError):
-                data = self.blob(model_id, APPRAISAL)
-                return Appraisal.model_validate_json(data), 4 * len(data)
-            model, validation = self.model(model_id), self.validation(model_id)
-            table = self.table(self.body(model_id, ModelSummary).dataset_id)
-            rows = evaluated_rows(model, table, validation.rows)
-            made = appraise(rows.target, validation.predictions, rows.patients, None, model.question.seed)
-            return made, 4 * len(made.model_dump_json())
-
-        return self.cached(model_id, APPRAISAL, build)
+    def family(self, model_id: str) -> Family:
+        """Of a fitted model."""
+        return _FAMILY.validate_json(self.blob(model_id, FAMILY))
 
     def recipe(self, model_id: str) -> Recipe:
         """How to make the model again from other rows."""
         summary = self.body(model_id, ModelSummary)
         if summary.origin == "fitted":
-            return _FAMILY.validate_json(self.blob(model_id, FAMILY))
+            return self.family(model_id)
         if summary.origin == "combined":
             return AverageRecipe(tuple(map(self.recipe, summary.parent_ids)))
         if made := self.body(model_id, FittedModel).recalibration:
@@ -159,10 +148,12 @@ class Loader:
 
     def table(self, dataset_id: str) -> Table:
         """A table that fetches columns as they are asked for. It is one thread's to use."""
-        return Table.open(blobs.open_file(self.database, dataset_id, TABLE))
+        return Table.open(
+            blobs.open_file(self.database, dataset_id, TABLE), self.body(dataset_id, Dataset).columns
+        )
 
     def prepared(self, dataset_id: str, question: Question) -> PreparedCohort:
-        question = question.bare
+        """The cohort of a settled question."""
 
         def build() -> tuple[PreparedCohort, int]:
             prepared = prepare_cohort(self.table(dataset_id), question)
@@ -172,3 +163,11 @@ class Loader:
             return prepared, prepared.whole.cohort.matrix.nbytes + 5 * cells * prepared.question.folds
 
         return self.cached(dataset_id, ("prepared", question.model_dump_json()), build)
+
+    def cohort(self, dataset_id: str, settled: Settled) -> PreparedCohort:
+        """The same, with all that settling had to say of it."""
+        return self.prepared(dataset_id, settled.question).warning_of(settled.warnings)
+
+    def cohort_of_set(self, set_id: str) -> PreparedCohort:
+        dataset_id = self.body(set_id, RashomonSetSummary).dataset_id
+        return self.cohort(dataset_id, self.parsed(set_id, SETTLED, Settled))

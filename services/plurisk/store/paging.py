@@ -1,10 +1,10 @@
-"""Lists, newest first. A cursor is the last id of the page before, so additions never shift a page."""
+"""Lists, newest first, and the labels that filter them. A cursor is the last id of the page before."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, func, literal, select
+from sqlalchemy import ColumnElement, SQLColumnExpression, func, literal, select
 from sqlalchemy.orm import Session, defer
 
 from plurisk.core.errors import InputError
@@ -12,10 +12,8 @@ from plurisk.store.ids import is_id
 from plurisk.store.tables import AuditRow, JobRow, ResourceRow
 
 R = TypeVar("R", ResourceRow, JobRow, AuditRow)
-
 # A page ends before the item that would take it past about this size.
 PAGE_BYTES = 16_000_000
-
 # The column of each table whose size a user decides.
 _BULK = {
     ResourceRow: func.length(ResourceRow.summary),
@@ -43,3 +41,18 @@ def page_of(
         query = query.options(defer(JobRow.request))
     rows = session.scalars(query.limit(limit)).all()
     return rows, rows[-1].id if rows and len(sizes) > limit else None
+
+
+def label_terms(labels: Mapping[str, str] | Sequence[str]) -> str:
+    """Every way of asking for these labels, each on a line of its own. No label holds a line break."""
+    terms = list(labels)
+    if isinstance(labels, Mapping):
+        terms += [f"{key}{sign}{value}" for key, value in labels.items() for sign in ":="]
+    else:
+        terms += [label.partition(sign)[0] for label in labels for sign in ":=" if sign in label]
+    return "".join(f"\n{term}\n" for term in terms)
+
+
+def has_label(terms: SQLColumnExpression[str], term: str) -> ColumnElement[bool]:
+    # Not LIKE, which on SQLite ignores case.
+    return func.replace(terms, f"\n{term}\n", "") != terms

@@ -8,14 +8,14 @@ import orjson
 from sqlalchemy import Connection, Select, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
+from plurisk.core.errors import NotFoundError
 from plurisk.schemas.kinds import DATASET, Kind, kind_of
 from plurisk.schemas.resources import Resource
 from plurisk.store import blobs
 from plurisk.store.blobs import Blob
 from plurisk.store.database import insert_into
-from plurisk.store.errors import NotFoundError
 from plurisk.store.ids import is_id
-from plurisk.store.labels import label_terms
+from plurisk.store.paging import label_terms
 from plurisk.store.tables import OWN, DependencyRow, ResourceRow, WorkspaceRow
 
 BODY = "body"

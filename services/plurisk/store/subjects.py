@@ -1,13 +1,15 @@
 """The models and rows that an explanation or an evaluation is about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from plurisk.core.errors import InputError
-from plurisk.core.explain import ExplanationContext
+from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.models.model import Model
-from plurisk.schemas.explanations import Subjects
+from plurisk.findings.names import model_names
 from plurisk.schemas.models import ModelSummary
 from plurisk.schemas.rashomon_sets import RashomonSet
+from plurisk.schemas.requests import Subjects
 from plurisk.store.loader import Loader
 
 
@@ -54,3 +56,8 @@ def resolve_subjects(loader: Loader, subjects: Subjects) -> ResolvedSubjects:
     return ResolvedSubjects(
         model_ids, trained_on, subjects.dataset_id or trained_on[model_ids[0]], subjects.rashomon_set_id
     )
+
+
+def names_of_models(loader: Loader, model_ids: Sequence[str]) -> dict[str, str]:
+    names = model_names([loader.body(one, ModelSummary).family for one in model_ids])
+    return dict(zip(model_ids, names, strict=True))

@@ -3,11 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from plurisk.core.cohort.bases import Dummies, Number, PiecewiseLinear, Spline, plain_basis
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.cohort.features import Feature
+from plurisk.core.encoding.bases import Dummies, Number, PiecewiseLinear, Spline, plain_basis
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import InputError
+from plurisk.core.matrix import Cohort, Feature
 from plurisk.core.models import archive
 
 FEATURES = (Feature("age"), Feature("ward", ("a", "b", "c", "d")), Feature("ldl"), Feature("sbp"))

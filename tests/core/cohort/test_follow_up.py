@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plurisk.core.cohort.follow_up import summarise_follow_up
-from plurisk.core.cohort.outcomes import same_outcome
-from plurisk.core.cohort.preparation import design_cohort
+from plurisk.core.cohort.description.summary import summarise_follow_up
+from plurisk.core.cohort.outcome.kinds import same_outcome
 from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.settling import outline_cohort
 from plurisk.core.errors import InputError
 from plurisk.core.metrics.target import FollowUp
 from tests.core.tables.files import read
@@ -19,7 +19,7 @@ TIMED = {"type": "time_to_event", "time": "years", "event": "status", "horizon":
 
 def design(frame, patient_id=None, **outcome):
     table = read(frame.to_csv(index=False)).table
-    return design_cohort(table, Question(outcome=TIMED | outcome, patient_id=patient_id))
+    return outline_cohort(table, Question(outcome=TIMED | outcome, patient_id=patient_id))
 
 
 def codes(frame, **outcome):
@@ -106,7 +106,7 @@ def test_a_time_whose_unit_is_known_is_converted():
 def test_the_order_of_competing_codes_means_nothing():
     frame = clinic(200).assign(status=lambda one: one.status.mask((one.status == 2) & (one.smoker == 1), 3))
     a, b, c = (
-        design_cohort(table_of(frame), Question(outcome=TIMED | fields, features=FEATURES)).question.outcome
+        outline_cohort(table_of(frame), Question(outcome=TIMED | fields, features=FEATURES)).question.outcome
         for fields in ({"competing": [2, 3]}, {"competing": [3, 2]}, {"competing": [2], "censored": [0, 3]})
     )
     assert same_outcome(a, b)
@@ -114,7 +114,7 @@ def test_the_order_of_competing_codes_means_nothing():
 
 
 def test_the_observed_risks_error_is_that_of_the_infinitesimal_jackknife():
-    found = design_cohort(
+    found = outline_cohort(
         table_of(clinic(80)), Question(outcome=OUTCOMES["time_to_event"], features=FEATURES)
     )
     own, y = found.target.follow_up, found.target.y
@@ -132,7 +132,7 @@ def test_the_observed_risks_error_is_that_of_the_infinitesimal_jackknife():
 
 def test_the_summary_of_mgus2_is_that_of_survfit():
     outcome = TIMED | {"time": "etime", "event": "event", "competing": [2], "horizon": 120}
-    found = design_cohort(table_of(pd.read_csv(data_file("mgus2.csv"))), Question(outcome=outcome))
+    found = outline_cohort(table_of(pd.read_csv(data_file("mgus2.csv"))), Question(outcome=outcome))
     summary = summarise_follow_up(found.target.follow_up, found.question.outcome, found.patients)
     assert (summary.events, summary.competing[0].events, summary.censored) == (115, 860, 409)
     assert summary.median == 184

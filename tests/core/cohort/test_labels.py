@@ -1,8 +1,8 @@
 import pytest
 
-from plurisk.core.cohort.labels import Phrases
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import InputError
-from plurisk.core.findings.subjects import Quantity
+from plurisk.findings.subjects import Quantity
 from tests.support.cohorts import clinic_study
 
 

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from plurisk.core.cohort.matrix import read_dataset, read_rows
+from plurisk.core.cohort.new_patients.reading import read_dataset, read_rows
 from plurisk.core.errors import InputError
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.methods.ceteris_paribus import CeterisParibus
@@ -14,8 +14,8 @@ from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.training import named_model, train
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.models.average import Average
-from plurisk.core.models.missing_values import cohort_summary, with_known_gaps
-from plurisk.core.models.prediction import RowError, predict, predict_across, warnings_in_all
+from plurisk.core.models.missing_values import cohort_summary, warnings_in_all
+from plurisk.serving.forecaster import Forecaster, RowError
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, study_of, table_of
 
 RNG = np.random.default_rng(3)
@@ -38,7 +38,7 @@ def model(family):
 
 
 def answer(one, **cells):
-    return predict(one, read_rows([USUAL | cells], one.features, one.conventions))[0]
+    return Forecaster(one).predict(read_rows([USUAL | cells], one.features, one.conventions))[0]
 
 
 def said(prediction):
@@ -76,7 +76,7 @@ def test_a_consensus_says_what_each_kind_of_member_does():
     members = [model(family) for family in FAMILIES]
     consensus = named_model(prepared(), "average", Average(tuple(one.pipeline for one in members)))
     patients = read_rows([USUAL | {"Na [mmol/L]": None}], consensus.features, consensus.conventions)
-    (prediction,) = predict_across([consensus, *members], patients, None, None)
+    (prediction,) = Forecaster.of_set([consensus, *members], None).predict(patients)
     message = said(prediction)["missing_value"].message
     assert f"{FRAME['Na [mmol/L]'].median():g} for 'Na [mmol/L]'" in message
     assert "In some of the models, nothing stood in" in message
@@ -85,9 +85,7 @@ def test_a_consensus_says_what_each_kind_of_member_does():
 def test_trees_stored_without_their_gaps_say_that_nothing_stood_in():
     new = model("xgboost")
     encoder = replace(new.pipeline.encoder, fill=np.full(len(FEATURES), np.nan))
-    features = tuple(replace(feature, missing=None) for feature in new.features)
-    old = replace(new, features=features, leading=(), pipeline=replace(new.pipeline, encoder=encoder))
-    old = with_known_gaps(old, table_of(FRAME))
+    old = replace(new, leading=(), pipeline=replace(new.pipeline, encoder=encoder))
     assert answer(old, ward=None).warnings == []
     assert "though they never saw one" in said(answer(old, age=None))["missing_value"].message
 
@@ -105,7 +103,7 @@ def test_an_explanation_has_each_patients_own_warnings():
     one, rows = model("logistic"), [USUAL, USUAL | {"age": 140}, USUAL | {"smoker": None, "ward": "renal"}]
     context = ExplanationContext({"m": one}, table_of(FRAME), lambda _: None, 0)
     method = CeterisParibus(rows=rows, features=["age"])
-    expected = [p.warnings for p in predict(one, read_rows(rows, one.features, one.conventions))]
+    expected = [p.warnings for p in Forecaster(one).predict(read_rows(rows, one.features, one.conventions))]
     assert method.row_warnings(context) == expected
     codes = [notice.code for notice in method.explain(context, "m").warnings]
     assert codes == ["out_of_range", "new_level", "missing_value"]
@@ -124,7 +122,7 @@ def test_a_row_without_a_finite_answer_carries_its_position():
     patients = read_rows([USUAL] * 3, one.features, one.conventions)
     broken = replace(one.pipeline, link=lambda scores: np.where([[0], [0], [1]], np.nan, scores))
     with pytest.raises(RowError) as caught:
-        predict(replace(one, pipeline=broken), patients)
+        Forecaster(replace(one, pipeline=broken)).predict(patients)
     assert (caught.value.row, caught.value.pointer) == (2, "/rows/2")
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.matrix import read_dataset, read_rows
+from plurisk.core.cohort.new_patients.reading import read_dataset, read_rows
 from plurisk.core.errors import InputError
+from plurisk.core.matrix import Feature
 from plurisk.core.tables.table import Conventions
 from tests.core.tables.files import one_column, read
 

@@ -29,21 +29,21 @@ def test_the_weighted_share_of_events_is_the_aalen_johansen_estimate(seed, horiz
     rng = np.random.default_rng(seed)
     time, cause = np.append(rng.integers(0, 6, 60), 9.0), rng.integers(0, 3, 61)
     target = Target.of_follow_up(FollowUp(time, cause, horizon))
-    assert target.weights.mean() == pytest.approx(1)
-    assert (target.weights * target.y).mean() == pytest.approx(aalen_johansen(time, cause, horizon))
+    assert target.censoring_weights.mean() == pytest.approx(1)
+    assert (target.censoring_weights * target.y).mean() == pytest.approx(aalen_johansen(time, cause, horizon))
 
 
 def test_dementia_in_paquid_has_its_published_incidence():
     frame = pd.read_csv(data_file("paquid_2561.csv"))
     outcome = {"type": "time_to_event", "time": "time", "event": "status", "competing": [2], "horizon": 10}
     target = study_of(frame, outcome).cohort.target
-    assert np.average(target.y, weights=target.weights) == pytest.approx(0.1483, abs=5e-5)
+    assert np.average(target.y, weights=target.censoring_weights) == pytest.approx(0.1483, abs=5e-5)
 
 
 def test_the_horizon_itself_counts():
     target = Target.of_follow_up(FollowUp(np.array([5.0, 5, 4, 6]), np.array([1, 0, 0, 1]), 5))
     assert target.y.tolist() == [1, 0, 0, 0]
-    assert target.weights == pytest.approx([4 / 3, 4 / 3, 0, 4 / 3])
+    assert target.censoring_weights == pytest.approx([4 / 3, 4 / 3, 0, 4 / 3])
 
 
 @given(seed=st.integers(0, 1000), folds=st.integers(2, 7))

@@ -5,11 +5,11 @@ from sklearn.datasets import make_swiss_roll
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.manifold import ClassicalMDS, Isomap
 
-from plurisk.core.cohort import projection
-from plurisk.core.cohort.reduction import Reduce
+from plurisk.core.encoding import projection
+from plurisk.core.encoding.reduction import Reduce
 from plurisk.core.errors import InputError
 from plurisk.core.explain.methods.connection_weights import first_layer
-from plurisk.core.families import FAMILIES, check_family
+from plurisk.core.families.catalogue import FAMILIES, check_family
 from plurisk.core.limits import Limits
 from plurisk.core.models import archive
 from plurisk.core.models.pipeline import Pipeline

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plurisk.core.cohort.preparation import prepare_cohort
+from plurisk.core.cohort.feature_checks import few_events
 from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.screening import screen
+from plurisk.core.cohort.settling import settle_cohort
 from plurisk.core.errors import InputError
 from tests.core.tables.files import read
 from tests.support.cohorts import OUTCOMES, clinic
@@ -38,10 +38,10 @@ KEPT = ["age", "mrn", "died"]
 def advice(body):
     """By a warning's code, or a refusal's pointer."""
     try:
-        prepared = prepare_cohort(TABLE, Question(**body))
+        prepared = settle_cohort(TABLE, Question(**body))
     except InputError as error:
         return {error.pointer: error.remedies}
-    return {notice.code: notice.remedies for notice in [*prepared.design.warnings, *screen(prepared)]}
+    return {notice.code: notice.remedies for notice in [*prepared.warnings, *few_events(prepared)]}
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_the_first_remedy_takes_the_usual_code_for_the_event(outcome, events):
     body = {"outcome": outcome, "features": ["age"]}
     ((first, *_),) = advice(body).values()
     assert (
-        prepare_cohort(TABLE, Question(**first.applied_to(body))).cohort.target.y.tolist() == events.tolist()
+        settle_cohort(TABLE, Question(**first.applied_to(body))).cohort.target.y.tolist() == events.tolist()
     )
 
 
@@ -109,7 +109,7 @@ def test_times_of_day_become_durations_by_an_upload_option():
     text = BASE.assign(years=[f"{m // 60:02}:{m % 60:02}" for m in minutes]).to_csv(index=False)
     question = Question(outcome=TIMED, features=["age"])
     with pytest.raises(InputError, match="If its times are durations") as caught:
-        prepare_cohort(read(text).table, question)
-    prepared = prepare_cohort(read(text, **caught.value.remedies[0].options).table, question)
+        settle_cohort(read(text).table, question)
+    prepared = settle_cohort(read(text, **caught.value.remedies[0].options).table, question)
     assert prepared.cohort.target.follow_up.time == pytest.approx(minutes / 60)
     assert prepared.question.outcome.unit == "hours"

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plurisk.core.cohort import table_one
-from plurisk.core.cohort.table_one import describe_cohort, describe_table
+from plurisk.core.cohort.description import table_one
+from plurisk.core.cohort.description.table_one import describe_cohort, describe_table
 from plurisk.core.errors import InputError, LimitError
 from tests.support.cohorts import clinic, clinic_study, table_of
 

@@ -8,7 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 from plurisk.core.errors import InputError
 from plurisk.core.evaluate.comparison import ScoredModel
-from plurisk.core.evaluate.evaluation import EvaluationSpec, evaluate_model, summarise
+from plurisk.core.evaluate.evaluation import evaluate_model, summarise
+from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.families.training import train
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.models import archive
@@ -148,7 +149,7 @@ def test_a_class_is_calibrated_against_the_rest():
 @pytest.mark.parametrize(
     ("second", "fields", "pointer", "says"),
     [
-        (None, {"thresholds": [0.2, 20]}, "/thresholds/1", "0.2 for 20%"),
+        (None, {"thresholds": [0.2, 20]}, "/thresholds/1", "20% as 0.2"),
         (None, {"subgroups": ["smoker", "sex"]}, "/subgroups/1", "no column 'sex'"),
         (None, {"subgroups": [{"column": "ward", "cuts": [1]}]}, "/subgroups/0", "no numbers"),
         (None, {"class": "I"}, "/class", "multiclass"),

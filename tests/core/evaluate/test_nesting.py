@@ -1,8 +1,9 @@
 import pytest
 import statsmodels.formula.api as smf
 
-from plurisk.core.evaluate.nesting import FittedRegression, nested_finding, nested_tests
+from plurisk.core.evaluate.nesting import FittedRegression, nested_tests
 from plurisk.core.families.training import model_of
+from plurisk.findings.comparison import nested_finding
 from tests.support.cohorts import clinic, clinic_study
 from tests.support.families import quick
 

@@ -3,8 +3,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from plurisk.core.errors import InputError
-from plurisk.core.evaluate.evaluation import EvaluationSpec, evaluate_model
-from plurisk.core.evaluate.periods import OverTime
+from plurisk.core.evaluate.evaluation import evaluate_model
+from plurisk.core.evaluate.groups.periods import OverTime
+from plurisk.core.evaluate.spec import EvaluationSpec
 from tests.support.monitoring import DIED, SURVIVAL, admissions, brought, dated_table
 
 VENDOR = {"family": "score", "column": "vendor", "scale": "percent"}

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.features import Feature
 from plurisk.core.errors import InputError
 from plurisk.core.evaluate.adequacy import cohort_sample_size
 from plurisk.core.evaluate.sample_size import SampleSizePlan, plan_sample_size
+from plurisk.core.matrix import Cohort, Feature
 from plurisk.core.metrics.target import FollowUp, Target
 
 FEATURES = (Feature("age"), Feature("stage", ("I", "II", "III")))

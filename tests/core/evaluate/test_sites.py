@@ -6,15 +6,15 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from plurisk.core.cohort.labels import Phrases
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import InputError
+from plurisk.core.evaluate.groups.sites import evaluate_sites
 from plurisk.core.evaluate.rows import evaluated_rows
-from plurisk.core.evaluate.sites import evaluate_sites
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.regression.ridge import Ridge
 from plurisk.core.families.training import train
-from plurisk.core.findings.sites import site_findings
 from plurisk.core.metrics.pooling import pool
+from plurisk.findings.subgroups import site_findings
 from tests.support.cohorts import OUTCOMES, clinic, study_of, table_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

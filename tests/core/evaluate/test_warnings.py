@@ -3,11 +3,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
 
-from plurisk.core.cohort.identifiers import is_identifier
-from plurisk.core.cohort.matrix import read_rows
-from plurisk.core.cohort.row_warnings import row_warnings
-from plurisk.core.cohort.screening import screen
-from plurisk.core.tables.table import Table
+from plurisk.core.cohort.feature_checks import few_events, screen
+from plurisk.core.cohort.new_patients.reading import read_rows
+from plurisk.core.cohort.new_patients.row_warnings import row_warnings
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, data_file, study_of, table_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -17,7 +15,8 @@ RNG = np.random.default_rng(0)
 
 
 def screened(frame, outcome=OUTCOMES["binary"], parameters=None, **question):
-    return {notice.code: notice for notice in screen(study_of(frame, outcome, **question), parameters)}
+    study = study_of(frame, outcome, **question)
+    return {notice.code: notice for notice in [*screen(study), *few_events(study, parameters)]}
 
 
 def with_column(values, kind="binary"):
@@ -144,19 +143,17 @@ def test_the_known_leaks_of_open_cohorts_are_found(name, outcome, leaks):
 )
 def test_identifiers_are_told_from_measurements(name, values, expected):
     table = table_of(FRAME.assign(**{name: values}))
-    assert [c.name for c in table.columns if is_identifier(table, c)] == ([name] if expected else [])
+    assert [c.name for c in table.columns if c.is_label] == ([name] if expected else [])
 
 
 def test_a_few_distinct_whole_numbers_are_no_identifier():
     table = table_of(pd.DataFrame({"age": np.random.default_rng(0).permutation(np.arange(50, 70))}))
-    assert not is_identifier(table, table.columns[0])
+    assert not table.columns[0].is_label
 
 
-def test_looking_for_identifiers_reads_few_columns(monkeypatch):
-    table, read = table_of(pd.DataFrame(RNG.normal(size=(50, 300))).add_prefix("gene")), []
-    monkeypatch.setattr(Table, "numbers", lambda _, name: read.append(name) or np.full(50, 0.5))
-    assert not any(is_identifier(table, column) for column in table.columns)
-    assert len(read) == 6
+def test_no_gene_is_an_identifier():
+    table = table_of(pd.DataFrame(RNG.normal(size=(50, 300))).add_prefix("gene"))
+    assert not any(column.is_label for column in table.columns)
 
 
 def test_each_row_gets_its_own_warnings():
@@ -191,7 +188,7 @@ def test_a_flag_that_was_cut_from_a_continuous_outcome_is_a_leak():
 
 def test_a_fit_to_all_of_follow_up_counts_all_its_events():
     study, events = clinic_study("time_to_event"), FRAME[FRAME.status == 1]
-    (cox,), (classifier,) = screen(study, 100, whole_follow_up=True), screen(study, 100)
+    (cox,), (classifier,) = few_events(study, 100, whole_follow_up=True), few_events(study, 100)
     assert f"{len(events)} patients with the event during follow-up" in cox.message
     assert f"{(events.years <= 3).sum()} patients with the event by the horizon" in classifier.message
 

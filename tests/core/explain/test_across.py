@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from plurisk.core.explain import summarise
+from plurisk.core.explain.catalogue import summarise
 from plurisk.core.explain.distances import measure_distances
 from tests.support.cohorts import OUTCOMES, clinic
 from tests.support.scenes import by_name, clinic_model, explain, fit, formula_scene, scene_of, settled

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from plurisk.core.errors import InputError
-from plurisk.core.explain import Explained, ExplanationContext
-from plurisk.core.explain.explained import AnyMethod
-from plurisk.core.families import FAMILIES
+from plurisk.core.explain.catalogue import AnyMethod
+from plurisk.core.explain.context import ExplanationContext
+from plurisk.core.explain.explained import Explained
+from plurisk.core.families.catalogue import FAMILIES
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, table_of
 from tests.support.scenes import by_name, clinic_model, explain, fit, scene_of, settled
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
-from plurisk.core.cohort.matrix import read_rows
+from plurisk.core.cohort.new_patients.reading import read_rows
 from plurisk.core.errors import InputError
-from plurisk.core.families import FAMILIES, FamilySpec, check_family
+from plurisk.core.families.catalogue import FAMILIES, FamilySpec, check_family
 from plurisk.core.families.training import train, unread_features
 from plurisk.core.limits import Limits
 from plurisk.core.models import archive
@@ -48,8 +48,8 @@ def test_the_defaults_predict_unseen_patients_well_and_without_bias(name, kind):
     target = unseen(kind).target
     y = np.eye(3)[target.y.astype(int)] if kind == "multiclass" else target.y[:, None]
     predicted = default_fit(name, kind).export().predict(unseen(kind).matrix)
-    mean = np.average(y, axis=0, weights=target.weights)
-    error, null = (target.weights @ np.square(y - guess).sum(axis=1) for guess in (predicted, mean))
+    mean = np.average(y, axis=0, weights=target.censoring_weights)
+    error, null = (target.censoring_weights @ np.square(y - guess).sum(axis=1) for guess in (predicted, mean))
     assert error < (0.25 if kind == "continuous" else 0.92) * null
     np.testing.assert_allclose(predicted.mean(axis=0), mean, atol=0.3 if kind == "continuous" else 0.06)
 

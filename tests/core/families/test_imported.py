@@ -6,7 +6,7 @@ import pytest
 import xgboost
 from scipy.special import expit
 
-from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.new_patients.reading import read_dataset
 from plurisk.core.errors import InputError
 from plurisk.core.families.training import model_of
 from plurisk.core.models.equations.export import equation_of

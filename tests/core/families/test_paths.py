@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from plurisk.core.families import FAMILIES
-from plurisk.core.families.paths import fit_along
+from plurisk.core.families.base import fit_along
+from plurisk.core.families.catalogue import FAMILIES
 from tests.support.cohorts import clinic_study
 
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from plurisk.core.errors import LimitError
-from plurisk.core.families import check_family, svm
+from plurisk.core.families import svm
+from plurisk.core.families.catalogue import check_family
 from plurisk.core.families.svm import SupportVectorMachine
 from plurisk.core.families.trees import random_forest
 from plurisk.core.families.trees.random_forest import RandomForest

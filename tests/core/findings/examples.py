@@ -1,10 +1,10 @@
 """Results written down by hand."""
 
-from plurisk.core.explain import ModelExplanation, summarise
+from plurisk.core.explain.catalogue import summarise
 from plurisk.core.explain.methods.permutation import Permutation
-from plurisk.core.explain.results import Importance, ModelImportances
-from plurisk.core.findings.subjects import ModelScores
+from plurisk.core.explain.results import Importance, ModelExplanation, ModelImportances
 from plurisk.core.values import Estimate
+from plurisk.findings.subjects import ModelScores
 
 
 def around(value, error):

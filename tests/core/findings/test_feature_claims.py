@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plurisk.core.cohort.labels import Phrases
-from plurisk.core.evaluate.likeness import alike_groups
+from plurisk.core.cohort.titles import Phrases
+from plurisk.core.evaluate.multiplicity import alike_groups
 from plurisk.core.families.inference import Coefficient, Inference
-from plurisk.core.findings.cautions import caution_findings
-from plurisk.core.findings.ratios import Estimates, estimates_finding
-from plurisk.core.findings.reliance import importance_findings
-from plurisk.core.findings.shapes import shape_findings
-from plurisk.core.findings.variety import variety_finding
 from plurisk.core.values import Estimate, Notice
+from plurisk.findings.ratios import Estimates, estimates_finding
+from plurisk.findings.reliance import importance_findings
+from plurisk.findings.shapes import shape_findings
+from plurisk.findings.topics import caution_findings
+from plurisk.findings.variety import variety_finding
 from tests.core.findings.examples import around, permutation
 from tests.support import claims
 from tests.support.claims import BINARY, PHRASES, TREES
@@ -100,7 +100,7 @@ def test_intervals_are_counted_though_they_have_no_p_value_and_codes_are_not_nam
 
     terms = [term("bwt", -1), term("race", 0.8), term("age", 0.21), term("lwt", 0)]
     found = estimates_finding(
-        Estimates(Inference(coefficients=terms), "logistic", {}, PHRASES), "it", {"race"}
+        Estimates(Inference(coefficients=terms, ratio_name="odds ratio"), PHRASES), "it", {"race"}
     )
     assert "excludes 1 for 3 of 4 odds ratios" in found.message
     assert found.values["features"] == ["bwt"]

@@ -8,14 +8,14 @@ from sklearn.metrics import brier_score_loss
 
 from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.evaluate.results import CalibrationPoint, Comparison, Difference
-from plurisk.core.findings.calibration import calibration_finding, calibration_findings
-from plurisk.core.findings.comparison import comparison_findings
-from plurisk.core.findings.signal import has_signal, signal_findings
-from plurisk.core.findings.subjects import Quantity
-from plurisk.core.findings.usefulness import usefulness_finding
 from plurisk.core.metrics.significance import beyond_chance
 from plurisk.core.metrics.target import Target
-from plurisk.core.rashomon.optimism import Selection
+from plurisk.core.rashomon.results import Selection
+from plurisk.findings.calibration import calibration_finding, calibration_findings
+from plurisk.findings.comparison import comparison_findings
+from plurisk.findings.signal import has_signal, signal_findings
+from plurisk.findings.subjects import Quantity
+from plurisk.findings.usefulness import usefulness_finding
 from tests.core.findings.examples import around, model
 from tests.support import claims
 

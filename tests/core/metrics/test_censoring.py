@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from plurisk.core.evaluate.appraisal import appraise
-from plurisk.core.evaluate.estimates import estimate_metrics, metric_statistics
+from plurisk.core.evaluate.appraisal import appraise, metric_statistics
 from plurisk.core.metrics.resampling import Samples
 from plurisk.core.metrics.target import FollowUp, Target
 from tests.support.cohorts import data_file
+from tests.support.families import estimate_metrics
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -7,10 +7,10 @@ from statsmodels.stats.proportion import proportion_confint
 
 from plurisk.core.errors import InputError
 from plurisk.core.evaluate.appraisal import appraise
-from plurisk.core.evaluate.estimates import estimate_metrics
 from plurisk.core.metrics import resampling
 from plurisk.core.metrics.scoring import METRICS, check_metric, default_metric, higher_is_better, score
 from plurisk.core.metrics.target import Target
+from tests.support.families import estimate_metrics
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

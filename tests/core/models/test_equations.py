@@ -7,7 +7,7 @@ import pandas as pd
 import psycopg
 import pytest
 
-from plurisk.core.cohort.matrix import read_rows
+from plurisk.core.cohort.new_patients.reading import read_rows
 from plurisk.core.errors import InputError
 from plurisk.core.families.training import model_of
 from plurisk.core.models.equations.export import equation_of

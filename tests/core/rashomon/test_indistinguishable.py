@@ -10,7 +10,7 @@ from plurisk.core.metrics.target import Target
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.rashomon.optimism import corrected_score, measure_selection
 from plurisk.core.rashomon.out_of_fold import OutOfFold
-from plurisk.core.rashomon.trials import Trial
+from plurisk.core.rashomon.results import Trial
 
 ROWS = 3000
 RNG = np.random.default_rng(0)

@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plurisk.core.errors import InputError
-from plurisk.core.explain import Explained, PartialDependence
+from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.results import FeatureCurve, ModelCurves
-from plurisk.core.rashomon.review import Expectation, check_expectations, review
+from plurisk.core.rashomon.results import Expectation
+from plurisk.core.rashomon.review import check_expectations, review
 from plurisk.core.values import Estimate
 
 
@@ -25,7 +26,7 @@ def explained(**members):
         for name, v in members.items()
     ]
     return Explained(
-        method=PartialDependence(), scale="risk", models=entries, across_models=None, warnings=[]
+        method={"type": "partial_dependence"}, scale="risk", models=entries, across_models=None, warnings=[]
     )
 
 

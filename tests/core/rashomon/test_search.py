@@ -8,8 +8,8 @@ from scipy import stats
 from plurisk.core.families.training import fit_fold, train
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.limits import Limits
+from plurisk.core.metrics.paired import score_cost
 from plurisk.core.metrics.scoring import score
-from plurisk.core.rashomon.cost import score_cost
 from plurisk.core.rashomon.membership import (
     OneStandardError,
     Top,
@@ -19,8 +19,9 @@ from plurisk.core.rashomon.membership import (
     select_members,
 )
 from plurisk.core.rashomon.racing import contenders
+from plurisk.core.rashomon.results import Trial
 from plurisk.core.rashomon.search import Search
-from plurisk.core.rashomon.trials import FoldResult, Trial, score_fold
+from plurisk.core.rashomon.trials import FoldResult, score_fold
 from tests.support.cohorts import clinic_study
 
 

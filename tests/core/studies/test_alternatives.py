@@ -4,18 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plurisk.core.cohort.labels import Phrases
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import InputError
-from plurisk.core.evaluate.estimates import estimate_metrics
 from plurisk.core.families.recipe import cross_validate
 from plurisk.core.families.regression.ridge import Ridge
-from plurisk.core.simulation import simulate
-from plurisk.core.studies.alternatives.findings import ladder_findings, recommended_step
+from plurisk.core.sample_cohorts import simulate
 from plurisk.core.studies.alternatives.folds import climb_without_fold
 from plurisk.core.studies.alternatives.ladder import Ladder
 from plurisk.core.studies.alternatives.spec import AlternativesSpec
-from plurisk.core.studies.alternatives.steps import Performance, Yardstick
+from plurisk.core.studies.alternatives.steps import Yardstick
+from plurisk.core.studies.results import Performance
+from plurisk.findings.ladder import ladder_findings, recommended_step
 from tests.support.cohorts import OUTCOMES, clinic_study, study_of
+from tests.support.families import estimate_metrics
 
 DISEASE = {"type": "binary", "column": "disease"}
 

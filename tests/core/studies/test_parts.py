@@ -5,13 +5,13 @@ import pytest
 from plurisk.core.evaluate.sample_size import SampleSizePlan, plan_sample_size
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.training import named_model
-from plurisk.core.findings.subjects import ModelScores, Quantity
-from plurisk.core.rashomon.optimism import Selection
+from plurisk.core.rashomon.results import Selection
 from plurisk.core.studies.benchmark import benchmark_family
 from plurisk.core.studies.missingness import missing_features
-from plurisk.core.studies.stability import Movement
-from plurisk.core.studies.verdict import verdict_finding
+from plurisk.core.studies.results import Movement
 from plurisk.core.values import Estimate, Notice
+from plurisk.findings.subjects import ModelScores, Quantity
+from plurisk.findings.verdict import verdict_finding
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, study_of, table_of
 from tests.support.truths import DIED
 

@@ -16,7 +16,9 @@ import pytest
 
 from plurisk.core.errors import InputError
 from plurisk.core.limits import Limits
-from plurisk.core.tables.reading import ReadOptions, read_table
+from plurisk.core.screening.columns import screened
+from plurisk.core.tables.options import ReadOptions
+from plurisk.core.tables.reading import read_table
 
 NAMES = ["id", "age", "sex", "creatinine", "platelets", "admitted", "smoker", "pain", "died"]
 TYPES = [
@@ -46,7 +48,8 @@ RECORDS = [
 
 def read(content, limits=None, name="", **options):
     data = content.encode() if isinstance(content, str) else content
-    return read_table(io.BytesIO(data), name, ReadOptions(**options), limits or Limits())
+    asked = ReadOptions(**options)
+    return screened(read_table(io.BytesIO(data), name, asked, limits or Limits()), asked)
 
 
 def refusal(content, **options):

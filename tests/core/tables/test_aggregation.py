@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.limits import Limits
-from plurisk.core.tables.aggregation import Aggregation, aggregate
+from plurisk.core.records.aggregation import Aggregation, aggregate
 from tests.core.tables.files import as_csv, cells_of, codes_of, read
 
 NAMES = {"patient_id": "id", "time": "time", "variable": "name", "value": "value"}

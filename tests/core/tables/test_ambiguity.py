@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from plurisk.core.tables.reading import ReadOptions
+from plurisk.core.tables.options import ReadOptions
 from tests.core.tables.files import (
     as_csv,
     as_xlsx,

@@ -106,9 +106,6 @@ def test_json_under_a_comment_or_a_fence_is_refused_as_json(wrapped):
 
 
 def test_the_api_imports_no_reader():
-    code = (
-        "import json, sys, plurisk.core.tables.aggregation, plurisk.core.cohort.matrix;"
-        "print(json.dumps(list(sys.modules)))"
-    )
+    code = "import json, sys, plurisk_api.app;print(json.dumps(list(sys.modules)))"
     modules = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
     assert not {"pandas", "pyreadstat", "python_calamine", "charset_normalizer"} & set(modules)

@@ -163,26 +163,36 @@ CASES = {
     "day numbers": (table(date=[day + 21916 for day in SAS_DAYS]), {}, ["Excel"], [{"date": DAYS}]),
     "dates as digits": (table(x=[day.replace("-", "") for day in DAYS]), {}, ["dates"], [{"x": DAYS}]),
     **{
-        f"a stray byte in {name}": (with_stray_byte(content), {}, [row, "encoding"], [{"x": WORDS}])
+        f"a stray byte in {name}": (
+            with_stray_byte(content),
+            {},
+            [row, "lÃ©gÃ¨re", "encoding"],
+            [{"x": WORDS}],
+        )
         for name, row, content in [
-            ("CSV", "row 7", table(x=WORDS, note=NOTES)),
-            ("SAS", "row 6", as_statistical("xport", pd.DataFrame({"x": WORDS, "note": NOTES}))),
-            ("Stata", "row 6", as_statistical("dta", pd.DataFrame({"x": WORDS, "note": NOTES}))),
+            ("CSV", "row 2", table(x=WORDS, note=NOTES)),
+            ("SAS", "row 1", as_statistical("xport", pd.DataFrame({"x": WORDS, "note": NOTES}))),
+            ("Stata", "row 1", as_statistical("dta", pd.DataFrame({"x": WORDS, "note": NOTES}))),
         ]
     },
     "a stray byte in SPSS": (
         with_stray_byte(as_statistical("sav", pd.DataFrame({"x": WORDS, "note": NOTES}))),
         {},
-        ["row 6 of 'note'"],
+        ["character set"],
         [{"x": WORDS}],
     ),
     "a stray byte in stated UTF-8": (
         with_stray_byte(table(x=WORDS, note=NOTES)),
         {"encoding": "utf-8"},
         ["row 7"],
-        [{"x": WORDS}],
+        [{}, {"x": WORDS}],
     ),
-    "a wrong encoding": (table(x=WORDS).encode("cp1252"), {"encoding": "utf-8"}, ["row 2"], [{"x": WORDS}]),
+    "a wrong encoding": (
+        table(x=WORDS).encode("cp1252"),
+        {"encoding": "utf-8"},
+        ["row 2"],
+        [{"x": WORDS}, {}],
+    ),
     **{
         f"{code} for missing beside {cells[0]}": (
             table(x=but(cells, r7=code, r8=code)),

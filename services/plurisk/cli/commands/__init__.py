@@ -1,1 +1,1 @@
-"""One file for each command. Each imports what it needs when it runs, so that `--help` is quick."""
+"""One file for each command, whose `app` holds it."""

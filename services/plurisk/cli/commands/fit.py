@@ -1,18 +1,22 @@
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from plurisk.cli import flags
+from plurisk.cli.findings import model_tables, table_one_of
 from plurisk.cli.messages import Places
-from plurisk.cli.options import QuestionOptions, ReadingOptions
+from plurisk.cli.model_terms import REGRESSIONS, Terms, without
+from plurisk.cli.options import Analysis, QuestionOptions, ReadingOptions
+from plurisk.cli.report_file import check_equation_path, check_output, report_path
+from plurisk.cli.session import Session, open_session
+from plurisk.client import Model
+from plurisk.findings.assembly import with_new_topics
+from plurisk.findings.comparison import markers_finding
 
-if TYPE_CHECKING:
-    from plurisk.cli.model_terms import Terms
-    from plurisk.cli.session import Session
-    from plurisk.client import Model
-    from plurisk.core.values import Finding
+app = typer.Typer(add_completion=False)
+
 
 PLACES: Places = {
     ("model",): "--settings",
@@ -40,6 +44,7 @@ class Extras:
     table_one: bool
 
 
+@app.command(cls=Analysis)
 def fit(
     context: typer.Context,
     file: flags.File,
@@ -72,9 +77,6 @@ def fit(
     ] = None,
     table_one: Annotated[bool, typer.Option("--table-one", help="Print the cohort's Table 1.")] = False,
 ) -> None:
-    """Fit one model, by default a regression, and report what a paper would need of it."""
-    from plurisk.cli.model_terms import Terms
-
     question, reading = context.obj
     terms = Terms(spline, transform, reference, interaction, strata, contrast, settings or {})
     extras = Extras(marker or [], equation or [], class_, table_one)
@@ -87,15 +89,9 @@ def run_fit(
     reading: ReadingOptions,
     report: Path | None,
     family: str | None,
-    terms: "Terms",
+    terms: Terms,
     extras: Extras,
 ) -> None:
-    from plurisk.cli.estimates import model_tables, table_one_of
-    from plurisk.cli.model_terms import REGRESSIONS, without
-    from plurisk.cli.report_file import check_equation_path, check_output, report_path
-    from plurisk.cli.session import open_session
-    from plurisk.reports.findings import with_new_topics
-
     path = report_path(file, report, "fit")
     second = path.with_stem(f"{path.stem}-evaluation") if extras.markers or question.fold_by else None
     for wanted in extras.equations:
@@ -114,7 +110,7 @@ def run_fit(
             if markers := session.columns(extras.markers):
                 smaller = client.models.create(dataset, **without(markers, request, model.features))
                 judged.insert(0, session.started(smaller).wait())
-                findings = [*findings, _which_is_which(model, markers)]
+                findings = [*findings, markers_finding(model.family, markers)]
             evaluation = session.started(client.evaluations.create(judged, seed=question.seed)).wait()
             ids += [*(one.id for one in judged[:-1]), evaluation.id]
             findings = with_new_topics(findings, client.evaluations.findings(evaluation))
@@ -124,16 +120,7 @@ def run_fit(
         session.present(path, ids, [("Also saved", list(map(str, saved)))], model.warnings, findings, tables)
 
 
-def _which_is_which(model: "Model", markers: list[str]) -> "Finding":
-    from plurisk.core.findings.names import model_names
-    from plurisk.core.values import Finding
-    from plurisk.core.wording import named
-
-    smaller, larger = model_names([model.family] * 2)
-    return Finding(code="markers", message=f"{larger} is this model, and {smaller} lacks {named(*markers)}.")
-
-
-def _save_equation(session: "Session", model: "Model", path: Path, class_: str | None) -> Path:
+def _save_equation(session: Session, model: Model, path: Path, class_: str | None) -> Path:
     equation = session.client.models.equation(model, class_=class_)
     forms = {".txt": equation.text, ".sql": equation.sql, ".json": equation.model_dump_json(indent=2)}
     path.write_text(forms[path.suffix.lower()].rstrip("\n") + "\n", encoding="utf-8")

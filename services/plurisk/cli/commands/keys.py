@@ -1,19 +1,18 @@
 import time
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-if TYPE_CHECKING:
-    from plurisk.store.database import Database
+from plurisk.cli.processes.startup import open_database
+from plurisk.settings import Settings
+from plurisk.store import keys
+from plurisk.store.database import Database
 
 app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
 
-def _database() -> "Database":
-    from plurisk.cli.schema import open_database
-    from plurisk.settings import Settings
-
+def _database() -> Database:
     return open_database(Settings())
 
 
@@ -26,8 +25,6 @@ def create(
     label: Annotated[str | None, typer.Option(help="Whose key it is.")] = None,
 ) -> None:
     """Print a new key. Only its hash is kept, so it can't be shown again."""
-    from plurisk.store import keys
-
     with _database().write() as session:
         key_id, key = keys.create(session, workspace, role, label)
     print(key)
@@ -37,8 +34,6 @@ def create(
 @app.command("list")
 def list_keys(workspace: Annotated[str | None, typer.Option(help="By default, all.")] = None) -> None:
     """Print each key's id, workspace, role, date, state and label."""
-    from plurisk.store import keys
-
     with _database().read() as session:
         for key in keys.listed(session, workspace):
             made = datetime.fromtimestamp(key.created_at, UTC).date()
@@ -56,8 +51,6 @@ def list_keys(workspace: Annotated[str | None, typer.Option(help="By default, al
 @app.command()
 def revoke(key: Annotated[str, typer.Argument(help="The key's id, or the key itself.")]) -> None:
     """Revoke a key. No API process accepts it once this returns."""
-    from plurisk.store import keys
-
     with _database().write() as session:
         key_id = keys.revoke(session, key)
     time.sleep(keys.TRUST_SECONDS)

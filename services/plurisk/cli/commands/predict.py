@@ -3,9 +3,14 @@ from typing import Annotated
 
 import typer
 
-from plurisk.cli.options import ReadingOptions
+from plurisk.cli.options import ReadingOptions, ReadsFile
+from plurisk.cli.predicting import predict_file, predict_one
+from plurisk.core.errors import InputError
+
+app = typer.Typer(add_completion=False)
 
 
+@app.command(cls=ReadsFile)
 def predict(
     context: typer.Context,
     target: Annotated[str, typer.Argument(help="The id of a study, a model or a set, or an alias.")],
@@ -21,10 +26,6 @@ def predict(
         Path | None, typer.Option(help="Where to save a file's predictions. By default here, named after it.")
     ] = None,
 ) -> None:
-    """Predict for one patient or a file of them, on the service at PLURISK_URL. It stores nothing."""
-    from plurisk.cli.predicting import predict_file, predict_one
-    from plurisk.core.errors import InputError
-
     (reading,) = context.obj
     if len(patients) == 1 and ("=" not in patients[0] or Path(patients[0]).is_file()):
         return predict_file(target, Path(patients[0]), reading, threshold, patient_id, out)

@@ -1,6 +1,14 @@
 from typing import Annotated, Any
 
 import typer
+from pydantic import ValidationError
+
+from plurisk.cli.messages import flag_at
+from plurisk.cli.terminal import show
+from plurisk.core.errors import InputError
+from plurisk.core.evaluate.sample_size import SampleSizePlan, plan_sample_size
+
+app = typer.Typer(add_completion=False)
 
 
 def _about(outcome: str, text: str) -> Any:
@@ -10,6 +18,7 @@ def _about(outcome: str, text: str) -> Any:
 _SHARES, _TIME, _NUMBER = "An event, or several classes", "A time to an event", "A number"
 
 
+@app.command()
 def sample_size(
     context: typer.Context,
     *,
@@ -27,14 +36,6 @@ def sample_size(
     mean: Annotated[float | None, _about(_NUMBER, "The outcome's mean.")] = None,
     standard_deviation: Annotated[float | None, _about(_NUMBER, "The outcome's standard deviation.")] = None,
 ) -> None:
-    """Say how many patients a model will need, by Riley's criteria, before any data exist."""
-    from pydantic import ValidationError
-
-    from plurisk.cli.messages import flag_at
-    from plurisk.cli.terminal import show
-    from plurisk.core.errors import InputError
-    from plurisk.core.evaluate.sample_size import SampleSizePlan, plan_sample_size
-
     try:
         plan = SampleSizePlan.model_validate(context.params | {"prevalences": prevalences or None})
     except ValidationError as error:

@@ -6,7 +6,12 @@ from typing import Annotated
 
 import typer
 
+from plurisk.core import sample_cohorts
 
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
 def simulate(
     file: Annotated[
         Path | None, typer.Argument(help="The CSV file to write. By default, standard output.")
@@ -17,10 +22,7 @@ def simulate(
     ] = 3,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
-    """Write a simulated cohort, in which x1, x2 and x3 drive the outcome `disease` and z1, z2, ... don't."""
-    from plurisk.core import simulation
-
-    columns = simulation.simulate(rows, irrelevant, seed)
+    columns = sample_cohorts.simulate(rows, irrelevant, seed)
     with file.open("w", newline="") if file else nullcontext(sys.stdout) as output:
         writer = csv.writer(output, lineterminator="\n")
         writer.writerow(columns)

@@ -5,6 +5,13 @@ import typer
 
 from plurisk.cli import flags
 from plurisk.cli.messages import Places
+from plurisk.cli.options import Analysis
+from plurisk.cli.report_file import report_path
+from plurisk.cli.session import open_session
+from plurisk.client.predictors import FileFamily, model_in_file
+from plurisk.core.errors import InputError
+
+app = typer.Typer(add_completion=False)
 
 PLACES: Places = {
     ("model", "column"): "--score",
@@ -23,6 +30,7 @@ def _model(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel="The model (give one)")
 
 
+@app.command(cls=Analysis)
 def validate(
     context: typer.Context,
     file: flags.File,
@@ -52,11 +60,6 @@ def validate(
         typer.Option(help="Also mend the model on this cohort, and compare the two."),
     ] = None,
 ) -> None:
-    """Check a score or a model that you already use on your own patients, and over time."""
-    from plurisk.cli.report_file import report_path
-    from plurisk.cli.session import open_session
-    from plurisk.core.errors import InputError
-
     question, reading = context.obj
     path, spec = report_path(file, report, "validate"), _spec(score, scale, equation, xgboost, archive)
     if delay_days and over_time is None:
@@ -91,9 +94,6 @@ def _spec(
     score: str | None, scale: str | None, equation: Path | None, xgboost: Path | None, archive: Path | None
 ) -> dict[str, Any]:
     """Read before a service is started."""
-    from plurisk.client.own_models import FileFamily, model_in_file
-    from plurisk.core.errors import InputError
-
     files: dict[FileFamily, Path | None] = {"equation": equation, "xgboost_file": xgboost, "archive": archive}
     if sum(one is not None for one in (score, *files.values())) != 1:
         raise InputError("Give the model with one of --score, --equation, --xgboost and --archive.")

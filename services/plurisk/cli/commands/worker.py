@@ -3,19 +3,19 @@ from typing import Annotated
 
 import typer
 
-from plurisk.cli.flags import Concurrency, Supervised
-from plurisk.cli.processes.startup import start_up
-from plurisk.imports import for_good
+from plurisk.cli.processes.startup import Concurrency, Supervised, start_up
+from plurisk.core.parallel import core_count
+from plurisk.processes import for_good
+
+app = typer.Typer(add_completion=False)
 
 
+@app.command()
 def worker(
     queues: Annotated[str, typer.Option(help="cpu, gpu, or cpu,gpu.")] = "cpu",
     concurrency: Concurrency = None,
     supervised: Supervised = False,
 ) -> None:
-    """Run a worker."""
-    from plurisk.core.parallel import core_count
-
     names = list(dict.fromkeys(name.strip() for name in queues.split(",")))
     if not set(names) <= {"cpu", "gpu"}:
         raise typer.BadParameter("The queues are cpu and gpu.", param_hint="--queues")
@@ -29,6 +29,7 @@ def worker(
     os.environ["PYTHONSAFEPATH"] = "1"
 
     with for_good():
+        # Only now, since it reads the settings as it loads.
         from plurisk_worker.main import run_worker
 
     raise typer.Exit(run_worker(names, slots))

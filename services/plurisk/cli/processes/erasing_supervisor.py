@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from plurisk.imports import for_good
+from plurisk.cli.main import main
 
 _GRACE_SECONDS, _PATIENCE_SECONDS = 1, 10
 
@@ -51,12 +51,7 @@ def _supervise_then_erase(folder: Path, port: int) -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         threading.Thread(target=_stop_with_the_command, daemon=True).start()
 
-        with for_good():
-            from plurisk.cli.errors import run
-            from plurisk.cli.processes.supervisor import supervise
-            from plurisk.settings import Settings
-
-        run(lambda: supervise(Settings(), "127.0.0.1", port, None))
+        main(["serve", f"--port={port}"])
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         erase(os.getpid(), folder)

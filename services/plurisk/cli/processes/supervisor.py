@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import typer
 
-from plurisk.cli.schema import migrated
+from plurisk.cli.processes.startup import migrated
 from plurisk.core.errors import InputError
 from plurisk.jobs.broker import Broker
 from plurisk.settings import Settings

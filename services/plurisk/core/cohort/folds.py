@@ -104,5 +104,5 @@ def _needed(target: Target) -> dict[str, Bools]:
     when = " by the horizon" if target.follow_up else ""
     return {
         f"with the event{when}": target.y == 1,
-        f"without the event{when}": (target.y == 0) & (target.weights > 0),
+        f"without the event{when}": (target.y == 0) & (target.censoring_weights > 0),
     }

@@ -2,40 +2,56 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.features import Feature, candidate_parameters
 from plurisk.core.cohort.folds import assign_folds, check_folds, folds_by_site, merged_folds
-from plurisk.core.cohort.labels import settle_titles, settle_units
-from plurisk.core.cohort.layouts import check_layout
-from plurisk.core.cohort.outcomes import Outcome, occurring
+from plurisk.core.cohort.new_patients.reading import read_dataset
+from plurisk.core.cohort.outcome.kinds import Observed, Outcome, occurring
 from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.rows import patient_numbers, required_columns, rows_in_use
+from plurisk.core.cohort.results import Exclusions
 from plurisk.core.cohort.sampling import fitted_rows, sample_notice, sampled_rows
-from plurisk.core.cohort.selection import Selection, left_out, select_features
+from plurisk.core.cohort.selection import (
+    patient_numbers,
+    required_columns,
+    rows_in_use,
+)
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.matrix import Cohort, Feature, candidate_parameters
 from plurisk.core.metrics.target import Target
 from plurisk.core.tables.table import Conventions, Table
 from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy, Result, derive_seed
 from plurisk.core.wording import by_count, counted
 
 
-class Exclusions(Result):
-    """How many of the dataset's rows were left out, and why."""
+class Settled(Result):
+    """A question with every default filled in and every doubt decided, and what there was to say of it.
 
-    missing_outcome: int = 0
-    missing_features: int = 0
+    A job's steps and children get this, and build the same cohort from it without deciding anything again.
+    """
+
+    question: Question
+    warnings: list[Notice]
+
+
+class FixedFeatures(Protocol):
+    """A model that exists already, and so has said how each of its columns is read."""
+
+    @property
+    def features(self) -> tuple[Feature, ...]: ...
+
+    @property
+    def conventions(self) -> Conventions: ...
 
 
 @dataclass(frozen=True)
 class CohortDesign:
-    """All that can be settled without holding the features in memory, so the API checks it up front.
+    """All that is known of a cohort without its features' values.
 
     `question` has its defaults filled in, and `rows` are the positions in the table of the rows used.
-    `dropped_for` counts the empty cells of each feature that rows were left out for.
+    `dropped_for` counts the empty cells of each feature that rows were left out for. Until it is `screened`,
+    the features' values haven't been looked at.
     """
 
     question: Question
@@ -46,6 +62,11 @@ class CohortDesign:
     exclusions: Exclusions
     warnings: list[Notice]
     dropped_for: dict[str, int] = field(default_factory=dict)
+    screened: bool = False
+
+    @property
+    def settled(self) -> Settled:
+        return Settled(question=self.question, warnings=self.warnings)
 
 
 @dataclass(frozen=True)
@@ -61,6 +82,13 @@ class PreparedCohort:
     @property
     def question(self) -> Question:
         return self.design.question
+
+    @property
+    def warnings(self) -> list[Notice]:
+        if self.sampled_from is None:
+            return self.design.warnings
+        patients = len(np.unique(self.cohort.patients))
+        return [*self.design.warnings, sample_notice(len(self.cohort), patients, len(self.whole.cohort))]
 
     @property
     def whole(self) -> "PreparedCohort":
@@ -85,15 +113,15 @@ class PreparedCohort:
         rows = self.cohort.take(self.design.fold != fold)
         return replace(rows, derived=self._derived.setdefault(fold, {}))
 
+    def warning_of(self, warnings: list[Notice]) -> Self:
+        return replace(self, design=replace(self.design, warnings=warnings))
+
     def held_out(self, fold: int) -> Bools:
         return self.design.fold == fold
 
 
-def design_cohort(table: Table, question: Question) -> CohortDesign:
-    observed = question.outcome.read(table)
-    selection = select_features(table, question, observed.outcome.columns)
-    warnings = [*check_layout(table, observed, selection.patient_id), *selection.warnings]
-    settled = _settled(table, question, observed.outcome, selection)
+def lay_out(table: Table, settled: Question, observed: Observed) -> CohortDesign:
+    """The rows and the folds that follow from a settled question. Nothing is decided here."""
     used, gaps = rows_in_use(table, observed.known, settled), required_columns(table, [settled])
     if not used.any():
         raise InputError(
@@ -106,17 +134,17 @@ def design_cohort(table: Table, question: Question) -> CohortDesign:
         missing_outcome=table.row_count - len(observed.target),
         missing_features=len(observed.target) - len(target),
     )
-    warnings += exclusion_warnings(exclusions, observed.outcome, gaps)
-    if selection.patient_id and (unnamed := int((used & ~table.complete([selection.patient_id])).sum())):
+    warnings = exclusion_warnings(exclusions, observed.outcome, gaps)
+    if settled.patient_id and (unnamed := int((used & ~table.complete([settled.patient_id])).sum())):
         message = f"{_rows_have(unnamed)} no patient id. Such a row counts as a patient of its own."
-        warnings.append(Notice(code="missing_patient_id", message=message, columns=[selection.patient_id]))
+        warnings.append(Notice(code="missing_patient_id", message=message, columns=[settled.patient_id]))
 
-    patients = patient_numbers(table, selection.patient_id)[used]
-    if (column := selection.fold_by) is None:
-        fold = assign_folds(target, patients, question.folds, question.seed)
-        check_folds(target, patients, fold, question.folds)
+    patients = patient_numbers(table, settled.patient_id)[used]
+    if (column := settled.fold_by) is None:
+        fold = assign_folds(target, patients, settled.folds, settled.seed)
+        check_folds(target, patients, fold, settled.folds)
     else:
-        fold, about_sites = _site_folds(table, column, question.merge_sites, used, target, patients)
+        fold, about_sites = _site_folds(table, column, settled.merge_sites, used, target, patients)
         settled = settled.model_copy(update={"folds": int(fold.max()) + 1})
         warnings += about_sites
     empty = {name: int((observed.known & ~table.complete([name])).sum()) for name in gaps}
@@ -161,47 +189,25 @@ def _rows_have(count: int) -> str:
     return f"{counted(count, 'row')} {by_count(count, 'has', 'have')}"
 
 
-def _settled(table: Table, question: Question, outcome: Outcome, selection: Selection) -> Question:
-    return Question(
-        **{
-            name: getattr(question, name)
-            for name in ("missing", "folds", "merge_sites", "sample", "seed", "device")
-        },
-        outcome=outcome,
-        features=selection.features,
-        exclude=selection.excluded,
-        categorical=selection.categorical,
-        patient_id=selection.patient_id,
-        fold_by=selection.fold_by,
-        titles=settle_titles(table, outcome, question.titles),
-        units=settle_units(table, outcome, selection.features, question.units),
-    )
+def prepare_cohort(table: Table, settled: Question, model: FixedFeatures | None = None) -> PreparedCohort:
+    """The cohort of a settled question, in the matrix of any `model`."""
+    return sampled(read_cohort(table, lay_out(table, settled, settled.outcome.read(table)), model))
 
 
-def prepare_cohort(table: Table, question: Question) -> PreparedCohort:
-    design = design_cohort(table, question)
-    names, categorical = design.question.features or [], set(design.question.categorical)
-    matrix = np.empty((len(design.rows), len(names)))
-    features: list[Feature] = []
-    constant: list[str] = []
-    for name in names:
-        feature, values = _read_feature(table, name, name in categorical, design.rows)
-        if np.isnan(values).all() or (values == values[0]).all():
-            constant.append(name)
-        else:
-            matrix[:, len(features)] = values
+def read_cohort(table: Table, design: CohortDesign, model: FixedFeatures | None = None) -> PreparedCohort:
+    question, categorical = design.question, set(design.question.categorical)
+    if model:
+        matrix = read_dataset(table, model.features, model.conventions, design.rows).matrix
+        gaps = np.isnan(matrix).sum(axis=0).tolist()
+        features = [replace(one, missing=count) for one, count in zip(model.features, gaps, strict=True)]
+    else:
+        matrix, features = np.empty((len(design.rows), len(question.features or ()))), []
+        for j, name in enumerate(question.features or ()):
+            feature, matrix[:, j] = _read_feature(table, name, name in categorical, design.rows)
             features.append(feature)
-    if not features:
-        raise InputError(f"{quoted(constant)} has the same value in every row that is used.", "/features")
-    if constant:
-        kept = design.question.model_copy(update={"features": [feature.name for feature in features]})
-        design = replace(
-            design, question=kept, warnings=[*design.warnings, left_out("constant_column", constant)]
-        )
-        matrix = np.ascontiguousarray(matrix[:, : len(features)])
     multiple = question.missing == "multiple"
     cohort = Cohort(tuple(features), matrix, design.target, design.patients, multiple_imputation=multiple)
-    return sampled(PreparedCohort(design, cohort, table.conventions))
+    return PreparedCohort(design, cohort, model.conventions if model else table.conventions)
 
 
 def sampled(whole: PreparedCohort) -> PreparedCohort:
@@ -213,14 +219,12 @@ def sampled(whole: PreparedCohort) -> PreparedCohort:
         design.target, design.patients, design.fold, size, derive_seed(whole.question.seed, 4)
     )
     cohort = whole.cohort.take(kept)
-    notice = sample_notice(len(cohort), len(np.unique(cohort.patients)), len(kept))
     own = replace(
         design,
         rows=design.rows[kept],
         target=cohort.target,
         patients=cohort.patients,
         fold=design.fold[kept],
-        warnings=[*design.warnings, notice],
     )
     return PreparedCohort(own, cohort, whole.conventions, whole)
 

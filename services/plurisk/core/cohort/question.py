@@ -1,14 +1,15 @@
 """The question that a model or a search answers."""
 
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
-from plurisk.core.cohort.labels import Titles, Units
-from plurisk.core.cohort.outcomes import Outcome
+from plurisk.core.cohort.outcome.kinds import Outcome
+from plurisk.core.cohort.titles import Titles, Units
 from plurisk.core.values import Seed, Spec
 
 MAX_FOLDS = 50
+Q = TypeVar("Q", bound="Question")
 
 
 class Question(Spec):
@@ -36,7 +37,8 @@ class Question(Spec):
     titles: Titles
     units: Units
 
-    @property
-    def bare(self) -> "Question":
-        """Without the other fields of the request that holds it."""
-        return Question(**{name: getattr(self, name) for name in Question.model_fields})
+    def asked_as(self, cls: type[Q], **more: Any) -> Q:
+        """As a request of another class, with the fields that both have and that were given here."""
+        return cls(
+            **{name: getattr(self, name) for name in self.model_fields_set & set(cls.model_fields)} | more
+        )

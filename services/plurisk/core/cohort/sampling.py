@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plurisk.core.cohort.classes import limiting_count
 from plurisk.core.cohort.folds import patient_strata
+from plurisk.core.cohort.outcome.event_codes import limiting_count
 from plurisk.core.metrics.target import Target
 from plurisk.core.values import Bools, Ints, Notice
 from plurisk.core.wording import counted

@@ -1,17 +1,18 @@
-"""Which columns of a table a question uses as features."""
+"""Which rows and columns of a table a question uses, and whose the rows are."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from plurisk.core.cohort.identifiers import is_identifier, may_name_patients
+import numpy as np
+
 from plurisk.core.cohort.question import Question
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.tables.table import Column, Table
-from plurisk.core.values import Notice, Remedy
+from plurisk.core.tables.table import Column, Table, match
+from plurisk.core.values import Bools, Ints, Notice, Remedy
 from plurisk.core.wording import by_count, counted
 
 MAX_LEVELS = 1_000
-
 _LEFT_OUT = {
     "identifier": "looking like an identifier or a code",
     "unusable_column": "holding dates, times of day or text",
@@ -20,7 +21,7 @@ _LEFT_OUT = {
 
 
 @dataclass(frozen=True)
-class Selection:
+class ChosenColumns:
     """Column names as the table spells them."""
 
     features: list[str]
@@ -49,7 +50,7 @@ def as_categories(question: Question, names: list[str]) -> Remedy:
     )
 
 
-def select_features(table: Table, question: Question, outcome_columns: list[str]) -> Selection:
+def select_features(table: Table, question: Question, outcome_columns: list[str]) -> ChosenColumns:
     def named(option: str) -> dict[str, Column]:
         names = getattr(question, option) or []
         found = [table.find(name, f"/{option}/{i}") for i, name in enumerate(names)]
@@ -80,10 +81,11 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
         if column.name in reserved or column.name in excluded:
             continue
         wanted = column.name in asked or column.name in as_codes
-        usable = column.type in ("numeric", "categorical") or column.name in as_codes
+        usable = column.role in ("measurement", "category") or column.name in as_codes
+        usable |= wanted and column.type in ("numeric", "categorical")
         if column.distinct + (column.missing > 0) <= 1:
             skipped["constant_column"].append(column.name)
-        elif not wanted and is_identifier(table, column):
+        elif not wanted and column.is_label:
             skipped["identifier"].append(column.name)
         elif usable:
             chosen.append(column)
@@ -101,7 +103,7 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
 
     warnings = [left_out(code, names) for code, names in skipped.items()]
     if patient_id is None:
-        people = [name for name in skipped.get("identifier", []) if may_name_patients(table.find(name))]
+        people = [name for name in skipped.get("identifier", []) if table.find(name).role == "identifier"]
         warnings = [_offering_patient_id(notice, people) for notice in warnings]
         used = reserved | {column.name for column in chosen}
         warnings += _repeated_patients(table, [one for one in table.columns if one.name not in used])
@@ -115,7 +117,7 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
             "/categorical",
             [excluding(question, many)] * (len(many) < len(chosen)),
         )
-    return Selection(
+    return ChosenColumns(
         [c.name for c in chosen], [c.name for c in categorical], patient_id, warnings, list(excluded), fold_by
     )
 
@@ -132,11 +134,7 @@ def _offering_patient_id(notice: Notice, names: list[str]) -> Notice:
 
 def _repeated_patients(table: Table, unused: list[Column]) -> list[Notice]:
     repeating = [
-        one
-        for one in unused
-        if one.distinct < table.row_count - one.missing
-        and may_name_patients(one)
-        and is_identifier(table, one)
+        one for one in unused if one.distinct < table.row_count - one.missing and one.role == "identifier"
     ]
     if not repeating:
         return []
@@ -158,3 +156,40 @@ def _repeated_patients(table: Table, unused: list[Column]) -> list[Notice]:
 
 def _together(name: str) -> Remedy:
     return Remedy.question(f"Keep the rows of each '{name}' together", patient_id=name)
+
+
+def required_columns(table: Table, questions: Iterable[Question]) -> list[str]:
+    """The features that have gaps in this table, and that some settled question leaves rows out for."""
+    names = dict.fromkeys(
+        name for question in questions if question.missing == "drop_rows" for name in question.features or ()
+    )
+    columns = (table.find(name, "/dataset_id") for name in names)
+    return [column.name for column in columns if column.missing]
+
+
+def optional_column(table: Table, name: str | None) -> str | None:
+    """As the table spells it. A second cohort need not have the columns that named patients and sites."""
+    found = [] if name is None else match(name, (column.name for column in table.columns))
+    return found[0] if len(found) == 1 else None
+
+
+def patient_numbers(table: Table, patient_id: str | None) -> Ints:
+    """A number for each row's patient. A row without an id is a patient of its own."""
+    own = np.arange(table.row_count)
+    if (column := optional_column(table, patient_id)) is None:
+        return own
+    codes, levels = table.unlabelled_codes(column)
+    return np.where(codes >= 0, codes, len(levels) + own)
+
+
+def patient_ids(table: Table, patient_id: str | None) -> list[str | None]:
+    """Each row's id as text."""
+    if (column := optional_column(table, patient_id)) is None:
+        return [None] * table.row_count
+    codes, levels = table.codes(column)
+    return [levels[code] if code >= 0 else None for code in codes.tolist()]
+
+
+def rows_in_use(table: Table, known: Bools, *questions: Question) -> Bools:
+    """Of the rows whose outcome is `known`, those that every question's rule for missing values keeps."""
+    return known & table.complete(required_columns(table, questions))

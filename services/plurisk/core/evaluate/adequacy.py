@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.features import candidate_parameters
 from plurisk.core.evaluate.sample_size import (
     SampleSize,
     SampleSizePlan,
@@ -13,6 +11,7 @@ from plurisk.core.evaluate.sample_size import (
     plan_sample_size,
     r_squared_name,
 )
+from plurisk.core.matrix import Cohort, candidate_parameters
 from plurisk.core.metrics import scoring
 from plurisk.core.metrics.target import FollowUp, Target
 from plurisk.core.models.function import PredictionFunction

@@ -1,11 +1,11 @@
 """One model's metrics, calibration and net benefit, from its predictions and the outcomes alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from plurisk.core.evaluate.estimates import average_prediction, metric_estimates, metric_statistics
-from plurisk.core.evaluate.results import Appraisal, Baseline, Calibration, CalibrationPoint, Counted
+from plurisk.core.cohort.outcome.event_codes import limiting_count
+from plurisk.core.evaluate.results import Appraisal, AverageModel, Calibration, CalibrationPoint, Counted
 from plurisk.core.evaluate.smooth_calibration import Smoother, spread
 from plurisk.core.metrics.calibration import calibration_statistics
 from plurisk.core.metrics.decisions import (
@@ -15,22 +15,85 @@ from plurisk.core.metrics.decisions import (
     flagged_shares,
     roc_curve,
 )
+from plurisk.core.metrics.discrimination import concordance
 from plurisk.core.metrics.resampling import (
     Samples,
     Statistic,
     bootstrap,
+    positive_estimate,
     ratio,
     share_estimate,
     symmetric_estimate,
 )
+from plurisk.core.metrics.scoring import METRICS, scorer
 from plurisk.core.metrics.target import Target
 from plurisk.core.values import Bools, Estimate, Floats, Ints
 
+_RANKINGS = ("roc_auc", "concordance", "concordance_at_horizon")
+_POSITIVE = ("brier", "log_loss", "rmse", "mae", "observed_expected")
 DEFAULT_THRESHOLDS = (0.05, 0.1, 0.2, 0.5)
-
 _OF_CALIBRATION = ("calibration_slope", "calibration_intercept", "observed_expected")
 _MOST_BINS = 10
 _ROWS_PER_BIN = 20
+
+
+def metric_statistics(target: Target, predictions: Floats) -> dict[str, Statistic]:
+    predictions = np.asarray(predictions, dtype=np.float64)
+    statistics: dict[str, Statistic] = {m: scorer(m, target, predictions) for m in METRICS[target.kind]}
+    if target.kind != "continuous":
+        statistics["scaled_brier"] = _scaled_brier(target, statistics["brier"])
+    if target.kind == "multiclass":
+        return statistics
+    predicted = np.ascontiguousarray(predictions[:, 0])
+    if target.follow_up is not None:
+        statistics["concordance_at_horizon"] = concordance(target.follow_up, predicted, to_horizon=True)
+    if target.kind == "continuous":
+        error, centred = np.abs(target.y - predicted), target.y - target.y[0]
+
+        def r_squared(samples: Samples) -> Floats:
+            return 1 - ratio(samples.mean(error**2), samples.mean(centred**2) - samples.mean(centred) ** 2)
+
+        statistics |= {"mae": lambda samples: samples.mean(error), "r_squared": r_squared}
+    return statistics | calibration_statistics(target, predicted)
+
+
+def _scaled_brier(target: Target, brier: Statistic) -> Statistic:
+    """The share of the average risk's Brier score that the model removes."""
+    observed = _indicators(target)
+
+    def scaled(samples: Samples) -> Floats:
+        average = samples.mean(observed)
+        return 1 - ratio(brier(samples), (average * (1 - average)).sum(axis=0))
+
+    return scaled
+
+
+def average_prediction(target: Target) -> Floats:
+    """The same for every patient, (C,): the observed risk, the mean, or the classes' shares."""
+    return Samples.whole(target).mean(_indicators(target))[:, 0]
+
+
+def _indicators(target: Target) -> Floats:
+    """(C, rows)."""
+    return (
+        1.0 * (target.y == np.arange(target.outputs)[:, None])
+        if target.kind == "multiclass"
+        else target.y[None]
+    )
+
+
+def metric_estimates(draws: Mapping[str, Floats], target: Target, patients: Ints) -> dict[str, Estimate]:
+    everyone, fewest = len(np.unique(patients)), limiting_count(target, patients)
+
+    def estimate(name: str) -> Estimate:
+        size = fewest if name in _RANKINGS else everyone
+        if size == 1:  # resampling can't show how one patient differs from others
+            return Estimate.of(draws[name][0])
+        if name in (*_RANKINGS, "accuracy"):
+            return share_estimate(draws[name], size)
+        return (positive_estimate if name in _POSITIVE else symmetric_estimate)(draws[name])
+
+    return {name: estimate(name) for name in draws}
 
 
 def rarest_class(target: Target) -> int:
@@ -95,7 +158,10 @@ def appraise(
         for k, in_bin in enumerate(observed)
     ]
     chosen = [0, *(1 + curve.index(threshold) for threshold in asked)]
-    effective = min(counted.patients, target.weights.sum() ** 2 / max(target.weights @ target.weights, 1))
+    effective = min(
+        counted.patients,
+        target.censoring_weights.sum() ** 2 / max(target.censoring_weights @ target.censoring_weights, 1),
+    )
     return Appraisal(
         **dict(counted),
         class_=target.classes[output] if target.kind == "multiclass" else None,
@@ -115,7 +181,7 @@ def appraise(
     )
 
 
-def _baseline(target: Target, output: int) -> Baseline | None:
+def _baseline(target: Target, output: int) -> AverageModel | None:
     average, whole = average_prediction(target), Samples.whole(target)
     if not np.isfinite(average).all():
         return None
@@ -124,7 +190,7 @@ def _baseline(target: Target, output: int) -> Baseline | None:
     defined = {
         name: score if abs(score) > 1e-12 else 0 for name, score in scores.items() if np.isfinite(score)
     }
-    return Baseline(prediction=average[output], metrics=defined)
+    return AverageModel(prediction=average[output], metrics=defined)
 
 
 def _bins(predicted: Floats) -> Ints:
@@ -138,7 +204,7 @@ def observed_estimate(draws: Floats, single: Target, patients: Ints, rows: Bools
     """The risk or the mean in these `rows`, from its draws."""
     if single.kind == "continuous":
         return symmetric_estimate(draws)
-    return share_estimate(draws, len(np.unique(patients[rows & (single.weights > 0)])))
+    return share_estimate(draws, len(np.unique(patients[rows & (single.censoring_weights > 0)])))
 
 
 def observed_by_bin(single: Target, bins: Ints) -> Statistic:

@@ -1,15 +1,15 @@
 """Paired differences between models, and how often they decide differently."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plurisk.core.cohort.follow_up import FollowUpSummary
-from plurisk.core.evaluate.appraisal import risk_thresholds, single_outcome
-from plurisk.core.evaluate.estimates import metric_statistics
-from plurisk.core.evaluate.likeness import alike_groups
-from plurisk.core.evaluate.multiplicity import multiplicity
+from plurisk.core.cohort.folds import assign_folds
+from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.cohort.results import FollowUpSummary
+from plurisk.core.evaluate.appraisal import metric_statistics, risk_thresholds, single_outcome
+from plurisk.core.evaluate.multiplicity import alike_groups, multiplicity
 from plurisk.core.evaluate.results import (
     Comparison,
     Difference,
@@ -17,15 +17,28 @@ from plurisk.core.evaluate.results import (
     NetBenefitDifference,
     Shift,
 )
+from plurisk.core.families.recipe import Recipe, cross_validate
 from plurisk.core.metrics.decisions import flagged_shares, net_benefit_draws
 from plurisk.core.metrics.resampling import Z_95, bootstrap, symmetric_estimate
-from plurisk.core.metrics.scoring import Metric
-from plurisk.core.metrics.target import FollowUp, OutcomeKind, Target
+from plurisk.core.metrics.target import FollowUp, Target
 from plurisk.core.models.archive import stored
-from plurisk.core.values import Estimate, Floats, Ints, Notice, Result
+from plurisk.core.values import (
+    Device,
+    Estimate,
+    Floats,
+    Ints,
+    Metric,
+    Notice,
+    OutcomeKind,
+    Result,
+    derive_seed,
+)
 
 # The metrics by which one model may be called better than another.
 JUDGED: tuple[Metric, ...] = ("roc_auc", "concordance", "brier", "rmse")
+SMALL_COHORT = 2000
+REPEATS = 4
+_MOST_MODELS = 4
 
 
 @stored("evaluation_findings")
@@ -126,3 +139,17 @@ def _over_splits(draws: Floats) -> Estimate:
         return mean
     reach = np.hypot(mean.high - mean.value, Z_95 * draws[:, 0].std(ddof=1))
     return Estimate.of(mean.value, mean.value - reach, mean.value + reach)
+
+
+def default_repeats(rows: int, models: int) -> int:
+    return REPEATS if rows <= SMALL_COHORT and 2 <= models <= _MOST_MODELS else 0
+
+
+def repeated_predictions(
+    prepared: PreparedCohort, recipe: Recipe, seed: int, repeat: int, device: Device
+) -> Floats:
+    """Out of fold, (rows, C). Models of the same rows get the same folds for a `seed` and a `repeat`."""
+    design, own_seed = prepared.design, derive_seed(seed, repeat, 2)
+    fold = assign_folds(design.target, design.patients, design.question.folds, own_seed)
+    split = replace(prepared, design=replace(design, fold=fold), _derived={})
+    return cross_validate(split, recipe, own_seed, device).predictions

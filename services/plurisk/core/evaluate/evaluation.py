@@ -5,14 +5,15 @@ from functools import reduce
 
 import numpy as np
 
-from plurisk.core.cohort.classes import limiting_count
-from plurisk.core.cohort.follow_up import summarise_follow_up
-from plurisk.core.cohort.outcomes import TimeToEvent
+from plurisk.core.cohort.description.summary import summarise_follow_up
+from plurisk.core.cohort.outcome.event_codes import limiting_count
+from plurisk.core.cohort.outcome.kinds import TimeToEvent
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.evaluate.appraisal import appraise, risk_thresholds
 from plurisk.core.evaluate.comparison import ModelRecord, ScoredModel, compare
-from plurisk.core.evaluate.gaps import with_gaps
-from plurisk.core.evaluate.over_time import evaluate_over_time
+from plurisk.core.evaluate.groups.over_time import evaluate_over_time
+from plurisk.core.evaluate.groups.sites import evaluate_sites
+from plurisk.core.evaluate.groups.subgroups import SMALL_SUBGROUP, evaluate_subgroup, with_gaps
 from plurisk.core.evaluate.points import as_ranks, ranking_comparison, ranking_entry
 from plurisk.core.evaluate.results import (
     Evaluated,
@@ -25,19 +26,14 @@ from plurisk.core.evaluate.rows import (
     read_features,
     unfamiliar_rows,
 )
-from plurisk.core.evaluate.second_cohort import against_training
-from plurisk.core.evaluate.shifts import shift_size
-from plurisk.core.evaluate.sites import evaluate_sites
+from plurisk.core.evaluate.second_cohort import against_training, shift_size
 from plurisk.core.evaluate.spec import EvaluationSpec
-from plurisk.core.evaluate.subgroups import SMALL_SUBGROUP, evaluate_subgroup
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.imported_parts import gives_points
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Floats, Ints, Notice
 from plurisk.core.wording import by_count, counted
-
-__all__ = ["Evaluated", "EvaluationSpec", "ScoredModel", "appraise", "evaluate_model", "summarise"]
 
 FEW_TO_VALIDATE = 100
 
@@ -125,7 +121,7 @@ def few_to_validate(model: Model, target: Target, patients: Ints) -> list[Notice
 def _who_are_few(target: Target) -> str:
     if target.kind in ("continuous", "multiclass"):
         return "took part" if target.kind == "continuous" else "fell in the rarest class"
-    cases, others = (((target.y == y) & (target.weights > 0)).sum() for y in (1, 0))
+    cases, others = (((target.y == y) & (target.censoring_weights > 0)).sum() for y in (1, 0))
     return ("had the event" if cases <= others else "had no event") + " by the horizon" * bool(
         target.follow_up
     )

@@ -9,11 +9,12 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.metrics.target import OutcomeKind
-from plurisk.core.values import Floats, Result
+from plurisk.core.values import Floats, OutcomeKind, Result
 
 _MOST_CAPACITY_ROWS = 20_000
 _TINY = 1e-300
+_NEARLY_THE_SAME = 0.1
+_MOST_ROWS = 5000
 
 
 class PatientSpread(Result):
@@ -83,3 +84,19 @@ def capacity(kind: OutcomeKind, predictions: Floats) -> Floats:
 def _entropy(risk: Floats) -> Floats:
     both = np.array([risk, 1 - risk])
     return -(both * np.log(np.maximum(both, _TINY))).sum(axis=0)
+
+
+def alike_groups(predictions: Floats) -> list[int]:
+    """For each of (models, rows, C), the position of the first model that it nearly copies, or its own.
+
+    A copy's predictions differ from it, in root mean square, by at most a tenth of their standard deviation.
+    """
+    predictions = predictions[:, :: -(-predictions.shape[1] // _MOST_ROWS)]
+    spreads = predictions.var(axis=1).sum(axis=1)
+    groups: list[int] = []
+    for m, own in enumerate(predictions):
+        firsts = sorted(set(groups))
+        gaps = ((predictions[firsts] - own) ** 2).mean(axis=1).sum(axis=1)
+        close = np.flatnonzero(gaps <= _NEARLY_THE_SAME**2 * np.maximum(spreads[firsts], spreads[m]))
+        groups.append(firsts[close[0]] if len(close) else m)
+    return groups

@@ -6,35 +6,15 @@ from functools import cached_property
 from itertools import permutations
 
 import numpy as np
-from pydantic import Field, JsonValue
+from pydantic import JsonValue
 
-from plurisk.core.cohort.bases import Basis, Dummies, Number, Spline
+from plurisk.core.encoding.bases import Basis, Dummies, Number, Spline
+from plurisk.core.evaluate.results import NestedTest
 from plurisk.core.families.inference import ChiSquared, FitStatistics
 from plurisk.core.families.regression.estimates import chi_squared
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
-from plurisk.core.values import Finding, Ints, Result
-from plurisk.core.wording import counted, named, number, p_value, percent
-
-_LEVEL = 0.05
-
-
-class NestedTest(ChiSquared):
-    """Whether the larger regression fits its training rows better than chance would make it."""
-
-    smaller_model_id: str
-    larger_model_id: str
-    added: list[str] = Field(description="Features that are new or more flexible, and new interactions.")
-    new_information: float | None = Field(
-        None, description="The share of the larger model's likelihood ratio that comes from what is added."
-    )
-    reason: str | None = Field(None, description="Why there is no test.")
-
-
-class NestedTests(Result):
-    likelihood_ratio_tests: list[NestedTest] = Field(
-        default_factory=list, description="For each pair of regressions of which one holds the other."
-    )
+from plurisk.core.values import Ints
 
 
 @dataclass(frozen=True)
@@ -117,23 +97,3 @@ def _test(small: FittedRegression, large: FittedRegression) -> NestedTest:
         share = (test.statistic or 0) / whole
     ids = {"smaller_model_id": small.model_id, "larger_model_id": large.model_id}
     return NestedTest(**dict(test), **ids, added=added, new_information=share, reason=reason)
-
-
-def nested_finding(test: NestedTest, smaller: str) -> Finding:
-    """`smaller` is what the reader knows the smaller model as."""
-    change = f"Adding terms for {named(*test.added)} to {smaller}"
-    if test.statistic is None or test.p_value is None:
-        reason = test.reason or "the larger model explains nothing"
-        return Finding(code="added_value_untested", message=f"{change} can't be tested, since {reason}.")
-    p = f"p = {p_value(test.p_value)}".replace("= <", "< ")
-    freedom = counted(test.degrees_of_freedom, "degree of freedom", "degrees of freedom")
-    figures = f"likelihood ratio χ² = {number(test.statistic)} on {freedom}, {p}"
-    values = test.model_dump(mode="json")
-    if test.p_value >= _LEVEL:
-        message = f"{change} was not shown to improve its fit ({figures})."
-        return Finding(code="added_value_not_shown", message=message, values=values)
-    message = (
-        f"{change} improves its fit to the training rows by more than chance ({figures}), and gives "
-        f"{percent(test.new_information or 0, 0)} of the larger model's information."
-    )
-    return Finding(code="added_value", message=message, values=values)

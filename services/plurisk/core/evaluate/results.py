@@ -1,17 +1,134 @@
 """What an evaluation answers."""
 
+from datetime import date
+from typing import Literal
+
 from pydantic import Field
 
-from plurisk.core.cohort.follow_up import FollowUpSummary
-from plurisk.core.cohort.preparation import Exclusions
+from plurisk.core.cohort.results import Exclusions, FollowUpSummary
 from plurisk.core.evaluate.multiplicity import Multiplicity
-from plurisk.core.evaluate.nesting import NestedTests
-from plurisk.core.evaluate.site_results import Sites
-from plurisk.core.evaluate.smooth_calibration import SmoothPoint, SpreadBar
-from plurisk.core.evaluate.time_results import Drift, Gap, Period
+from plurisk.core.families.inference import ChiSquared
 from plurisk.core.metrics.decisions import AtThreshold, NetBenefit, RocPoint
-from plurisk.core.metrics.target import OutcomeKind
-from plurisk.core.values import Estimate, Notice, Result
+from plurisk.core.values import Estimate, Interval, Notice, OutcomeKind, Result
+
+
+class SmoothPoint(Result):
+    predicted: float
+    observed: Estimate = Field(description="Its interval holds for this point, not for the whole curve.")
+
+
+class SpreadBar(Result):
+    """The rows whose prediction is from `low` to `high`."""
+
+    low: float
+    high: float
+    rows: int
+
+
+class NestedTest(ChiSquared):
+    """Whether the larger regression fits its training rows better than chance would make it."""
+
+    smaller_model_id: str
+    larger_model_id: str
+    added: list[str] = Field(description="Features that are new or more flexible, and new interactions.")
+    new_information: float | None = Field(
+        None, description="The share of the larger model's likelihood ratio that comes from what is added."
+    )
+    reason: str | None = Field(None, description="Why there is no test.")
+
+
+class NestedTests(Result):
+    likelihood_ratio_tests: list[NestedTest] = Field(
+        default_factory=list, description="For each pair of regressions of which one holds the other."
+    )
+
+
+class Site(Result):
+    site: str
+    rows: int
+    patients: int
+    events: int | None = Field(description="Rows with the event by the horizon, or in the class.")
+    metrics: dict[str, Estimate]
+    std_errors: dict[str, float] = Field(description="Of the metrics that are pooled, on the scale of that.")
+
+
+class PooledMetric(Result):
+    """By random effects: an AUC as its log odds, a ratio or an error as its log, and the rest as they are."""
+
+    estimate: Estimate = Field(description="At the average site.")
+    prediction_interval: Interval | None = Field(description="For a new site. It takes three sites.")
+    tau_squared: float = Field(description="The variance between sites, on the scale of pooling.")
+    i_squared: float = Field(description="The share of the sites' scatter that isn't chance.")
+    sites: int = Field(description="Those in which the metric and its standard error are defined.")
+
+
+class Sites(Result):
+    column: str
+    sites: list[Site]
+    pooled: dict[str, PooledMetric] = Field(description="Of each metric that two sites define.")
+
+
+DriftKind = Literal["outcome_rate", "calibration", "discrimination", "inputs"]
+
+
+class PeriodAlerts(Result):
+    threshold: float
+    alert_rate: Estimate
+    sensitivity: Estimate
+    positive_predictive_value: Estimate
+
+
+class Period(Result):
+    period: str = Field(description="Such as `2024-03`, `2024-Q1` or `2024`.")
+    start: date
+    rows: int
+    patients: int
+    events: int | None
+    complete: bool = Field(
+        description="False while its outcomes aren't all in. Whatever needs them is then undefined."
+    )
+    observed: Estimate = Field(description="The risk, or the mean, that was observed.")
+    predicted: Estimate = Field(description="The mean prediction.")
+    metrics: dict[str, Estimate]
+    thresholds: list[PeriodAlerts]
+
+
+class Change(Result):
+    """The periods from `since` on differ from the earlier ones."""
+
+    kind: DriftKind
+    measure: str = Field(description="A metric, `observed`, or for an input `mean`, `missing` or `share`.")
+    feature: str | None = None
+    level: str | None = None
+    since: str
+    before: float | None
+    after: float | None
+    p_value: float = Field(description="Allowing for every period and every measure that was tested.")
+
+
+class Drift(Result):
+    column: str
+    period: str
+    detected: bool
+    since: str | None = Field(description="The likeliest first period of the clearest change.")
+    kinds: list[DriftKind] = Field(description="The clearest first.")
+    changes: list[Change]
+    tested: list[DriftKind] = Field(description="The kinds for which there were patients enough.")
+
+
+class AlertGap(Result):
+    threshold: float
+    alert_rate: Estimate
+    sensitivity: Estimate
+    specificity: Estimate
+
+
+class SubgroupGap(Result):
+    """This group less its column's largest, in the same bootstrap samples of patients."""
+
+    reference: str | None = Field(description="The largest group's level.")
+    metrics: dict[str, Estimate]
+    thresholds: list[AlertGap]
 
 
 class CalibrationPoint(Result):
@@ -37,7 +154,7 @@ class Counted(Result):
     events: int | None = Field(description="Rows with the event by the horizon, or in the class.")
 
 
-class Baseline(Result):
+class AverageModel(Result):
     """What giving everyone the same prediction would score. A model must beat this to show any signal."""
 
     prediction: float = Field(description="The observed risk, the class's share, or the mean.")
@@ -49,7 +166,7 @@ class Appraisal(Counted):
 
     class_: str | None = Field(None, alias="class")
     metrics: dict[str, Estimate]
-    baseline: Baseline | None = None
+    baseline: AverageModel | None = None
     calibration: Calibration
     net_benefit: list[NetBenefit]
     thresholds: list[AtThreshold]
@@ -64,7 +181,7 @@ class Subgroup(Counted):
     thresholds: list[AtThreshold]
     observed: Estimate | None = Field(None, description="The risk, the class's share, or the mean.")
     predicted: float | None = Field(None, description="The mean prediction. Null for points.")
-    gap: Gap | None = Field(None, description="Null for its column's largest group.")
+    gap: SubgroupGap | None = Field(None, description="Null for its column's largest group.")
 
 
 class ModelEvaluation(Appraisal):

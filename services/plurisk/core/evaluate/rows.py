@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plurisk.core.cohort.layouts import check_layout
-from plurisk.core.cohort.matrix import Patients, read_dataset
-from plurisk.core.cohort.outcomes import Observed
-from plurisk.core.cohort.preparation import Exclusions, exclusion_warnings
-from plurisk.core.cohort.rows import optional_column, patient_numbers, required_columns, rows_in_use
+from plurisk.core.cohort.follow_up_checks import check_layout
+from plurisk.core.cohort.new_patients.reading import Patients, read_dataset
+from plurisk.core.cohort.outcome.kinds import Observed
+from plurisk.core.cohort.preparation import exclusion_warnings
+from plurisk.core.cohort.results import Exclusions
 from plurisk.core.cohort.sampling import sample_notice
+from plurisk.core.cohort.selection import optional_column, patient_numbers, required_columns, rows_in_use
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
+from plurisk.core.models.missing_values import warnings_of_cohort
 from plurisk.core.models.model import Model
-from plurisk.core.models.prediction import warnings_of_cohort
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Floats, Ints, Notice
 from plurisk.core.wording import by_count, counted

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from statistics import NormalDist
 from typing import Annotated, Literal
 
+import scipy
 from pydantic import Field
 
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.outcome_kind import OutcomeKind
-from plurisk.core.values import Result, Spec
+from plurisk.core.values import OutcomeKind, Result, Spec
 from plurisk.core.wording import counted, score
 
 SHRINKAGE = 0.9
@@ -168,8 +168,6 @@ def _for_overall_risk(plan: SampleSizePlan) -> float:
 
 
 def _continuous(plan: SampleSizePlan, r_squared: float) -> dict[CriterionName, float]:
-    from scipy.special import stdtrit
-
     assert plan.mean is not None
     assert plan.standard_deviation
     p = plan.parameters
@@ -187,5 +185,7 @@ def _continuous(plan: SampleSizePlan, r_squared: float) -> dict[CriterionName, f
         "shrinkage": least(little_shrinkage),
         "optimism": round(1 + p * (1 - r_squared) / OPTIMISM, 6),
         "residual_spread": 234 + p,
-        "mean": least(lambda n: stdtrit(n - p - 1, 0.975) * math.sqrt((1 - r_squared) / n) <= margin),
+        "mean": least(
+            lambda n: scipy.special.stdtrit(n - p - 1, 0.975) * math.sqrt((1 - r_squared) / n) <= margin
+        ),
     }

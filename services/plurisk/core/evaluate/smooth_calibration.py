@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from pydantic import Field
 
-from plurisk.core.cohort.bases import Spline
-from plurisk.core.cohort.classes import limiting_count
+from plurisk.core.cohort.outcome.event_codes import limiting_count
+from plurisk.core.encoding.bases import Spline
+from plurisk.core.evaluate.results import SmoothPoint, SpreadBar
 from plurisk.core.metrics.resampling import Z_95, Samples
 from plurisk.core.metrics.target import Target
-from plurisk.core.values import Estimate, Floats, Ints, Result
+from plurisk.core.values import Estimate, Floats, Ints
 
 _POINTS = 40
 _BARS = 40
@@ -24,19 +24,6 @@ _SMALLEST_RISK = 1e-6
 # The knots' quantiles, by the least number of patients with the rarer outcome that can carry them.
 _KNOTS = {400: (0.05, 0.275, 0.5, 0.725, 0.95), 100: (0.05, 0.35, 0.65, 0.95), 20: (0.1, 0.5, 0.9)}
 _DISTINCT_FOR_A_KNOT = 3
-
-
-class SmoothPoint(Result):
-    predicted: float
-    observed: Estimate = Field(description="Its interval holds for this point, not for the whole curve.")
-
-
-class SpreadBar(Result):
-    """The rows whose prediction is from `low` to `high`."""
-
-    low: float
-    high: float
-    rows: int
 
 
 @dataclass(frozen=True)
@@ -57,7 +44,7 @@ class Smoother:
         low, high = np.quantile(predicted, _SHOWN)
         grid = np.linspace(low, high, _POINTS)
         x, at = (_logit(values) if is_risk else values for values in (predicted, grid))
-        distinct = len(np.unique(x[single.weights > 0]))
+        distinct = len(np.unique(x[single.censoring_weights > 0]))
         for least, quantiles in _KNOTS.items():
             if count < least or distinct < _DISTINCT_FOR_A_KNOT * len(quantiles):
                 continue
@@ -114,7 +101,7 @@ def _terms(values: Floats, knots: Floats) -> Floats:
 
 def _regress(single: Target, design: Floats) -> tuple[Floats, Floats, Floats] | None:
     """The coefficients, each row's influence on them, and the covariance that the model itself implies."""
-    y, weights = single.y, single.weights / single.weights.sum()
+    y, weights = single.y, single.censoring_weights / single.censoring_weights.sum()
     if single.kind == "continuous":
         inverse = np.linalg.pinv(design.T @ design / len(y), hermitian=True)
         coefficients = inverse @ (design.T @ y) / len(y)

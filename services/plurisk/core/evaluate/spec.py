@@ -5,21 +5,22 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.classes import ClassChoice, settle_class
-from plurisk.core.cohort.matrix import check_dataset
-from plurisk.core.cohort.outcomes import same_outcome
+from plurisk.core.cohort.new_patients.reading import check_dataset
+from plurisk.core.cohort.outcome.event_codes import ClassChoice, settle_class
+from plurisk.core.cohort.outcome.kinds import same_outcome
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.evaluate.appraisal import rarest_class
-from plurisk.core.evaluate.periods import OverTime
-from plurisk.core.evaluate.repeats import default_repeats
+from plurisk.core.evaluate.comparison import default_repeats
+from plurisk.core.evaluate.groups.periods import OverTime
+from plurisk.core.evaluate.groups.subgroups import Grouping
 from plurisk.core.evaluate.rows import (
     observe,
     usable_rows,
 )
-from plurisk.core.evaluate.subgroups import Grouping
-from plurisk.core.models.model import Model, Origin
+from plurisk.core.metrics.decisions import check_threshold
+from plurisk.core.models.model import Model
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Remedy, Seed, Spec
+from plurisk.core.values import Origin, Remedy, Seed, Spec
 
 _MOST_REFITS = 200
 
@@ -34,6 +35,10 @@ class EvaluationSpec(Spec):
         default_factory=list, max_length=50, description="Columns to group by, which need not be features."
     )
     over_time: OverTime | None = Field(None, description="Also judge each period, and test for drift.")
+    keep_training_rows: bool = Field(
+        False,
+        description="Also judge a model on rows that it was fitted to, which gives its apparent figures.",
+    )
     class_: ClassChoice = None
     repeats: int | None = Field(
         None,
@@ -69,10 +74,7 @@ class EvaluationSpec(Spec):
                     f"/model_ids/{i}",
                 )
         for i, threshold in enumerate(self.thresholds or []):
-            if first.question.outcome.type != "continuous" and not 0 < threshold < 1:
-                raise InputError(
-                    "A threshold is a risk above 0 and below 1, such as 0.2 for 20%.", f"/thresholds/{i}"
-                )
+            check_threshold(first.question.outcome.type, threshold, f"/thresholds/{i}")
         settle_class(self.class_, first.classes, lambda: np.ones(len(first.classes)), "/class")
         for i, grouping in enumerate(self.groupings):
             grouping.check(table, f"/subgroups/{i}")

@@ -5,6 +5,7 @@ from itertools import product
 from typing import Literal, cast
 
 import numpy as np
+import scipy
 from pydantic import Field
 
 from plurisk.core.explain.distances import Distances, measure_distances
@@ -140,8 +141,6 @@ def shown_reliance(features: Sequence[FeatureEffect]) -> list[bool]:
 
 
 def _reliance(models: Sequence[Sequence[FeatureEffect]]) -> tuple[list[Reliance], RankAgreement]:
-    from scipy.stats import rankdata
-
     cloud = np.array([[feature.importance.value or 0.0 for feature in model] for model in models])
     if is_tested(models[0]):
         sizes, relied = cloud, np.array(list(map(shown_reliance, models)))
@@ -151,7 +150,7 @@ def _reliance(models: Sequence[Sequence[FeatureEffect]]) -> tuple[list[Reliance]
         sizes = np.where(sampled, cloud, np.abs(cloud))
         least = np.array([[feature.importance.low or 0.0 for feature in model] for model in models])
         relied = (np.where(sampled, least, sizes) > 0) & (sizes >= _RELIANCE * sizes.max(axis=1)[:, None])
-    ranks = rankdata(-sizes, axis=1)
+    ranks = scipy.stats.rankdata(-sizes, axis=1)
     features = []
     for j, views in enumerate(zip(*models, strict=True)):
         directions = [view.direction for view in views]

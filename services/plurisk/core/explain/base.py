@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from plurisk.core.cohort.classes import ClassChoice, settle_class
+from plurisk.core.cohort.outcome.event_codes import ClassChoice, settle_class
 from plurisk.core.errors import FitError, InputError
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.results import ModelEntry, ModelExplanation, Scale

@@ -4,23 +4,26 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
+from pydantic import Field
 
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.matrix import Patients, check_dataset, read_dataset
-from plurisk.core.cohort.outcomes import Observed, same_outcome
-from plurisk.core.cohort.rows import patient_numbers, rows_in_use
+from plurisk.core.cohort.new_patients.reading import Patients, check_dataset, read_dataset
+from plurisk.core.cohort.outcome.kinds import Observed, same_outcome
 from plurisk.core.cohort.sampling import sample_notice
+from plurisk.core.cohort.selection import patient_numbers, rows_in_use
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.matrix import Feature
 from plurisk.core.models.function import PredictionFunction
+from plurisk.core.models.missing_values import warnings_of_cohort
 from plurisk.core.models.model import CrossValidation, Model, widen
-from plurisk.core.models.prediction import warnings_of_cohort
 from plurisk.core.tables.table import Table, match
 from plurisk.core.values import Bools, Floats, Ints, Notice
 
 T = TypeVar("T")
+_PREDICTIONS = 1_000_000
+_FEWEST_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -183,3 +186,37 @@ def _about_the_dataset() -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"This method needs the outcome. {error.detail}", "/dataset_id") from None
+
+
+FeatureChoice = Annotated[list[str] | None, Field(min_length=1, description="By default, all.")]
+
+
+def settle_features(
+    context: ExplanationContext, names: list[str] | None, pointer: str = "/method/features"
+) -> list[str] | None:
+    """The names as the models spell them, each once."""
+    if names is None:
+        return None
+    return [
+        *dict.fromkeys(
+            context.names[context.position(name, f"{pointer}/{i}")] for i, name in enumerate(names)
+        )
+    ]
+
+
+def positions(context: ExplanationContext, names: list[str] | None) -> list[int]:
+    return list(range(len(context.names))) if names is None else [context.position(name) for name in names]
+
+
+def affordable_rows(
+    context: ExplanationContext, variants: int, allowance: int = 1
+) -> tuple[Ints, list[Notice]]:
+    """Rows of the matrix, each to be predicted in `variants` ways: all, unless a reduction forbids it."""
+    count, size = len(context.rows), max(_FEWEST_ROWS, allowance * _PREDICTIONS // variants)
+    if size >= count or all(model.pipeline.varies_quickly for model in context.models.values()):
+        return np.arange(count), []
+    message = (
+        "A model's reduction needs a whole prediction for each changed value, so all models are explained "
+        f"on the same random {size:,} of the {count:,} rows."
+    )
+    return context.sample(size), [Notice(code="rows_sampled", message=message)]

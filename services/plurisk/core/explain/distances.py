@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
+import scipy
 from pydantic import Field
 
 from plurisk.core.values import Floats, Result
@@ -78,12 +79,12 @@ def measure_distances(
     model_ids: Sequence[str], curves: Mapping[str, Floats], reseeded: Mapping[str, Floats] | None = None
 ) -> Distances:
     """Each feature's `curves` are (models, points), the base first. The `reseeded` has one curve for each."""
-    from scipy.spatial.distance import pdist, squareform
-
     gaps = {name: _gaps(name, values[0], values[1:]) for name, values in curves.items()}
     means = np.array([[gap["mean"] for gap in own] for own in gaps.values()])
     names, ranges = list(curves), np.ptp(means, axis=1)
-    pairs = sum(pdist(values, "cityblock") / values.shape[1] for values in curves.values()) / len(curves)
+    pairs = sum(
+        scipy.spatial.distance.pdist(values, "cityblock") / values.shape[1] for values in curves.values()
+    ) / len(curves)
     floor = None
     if reseeded is not None:
         own = [_gaps(name, values[0], reseeded[name][None])[0] for name, values in curves.items()]
@@ -98,7 +99,7 @@ def measure_distances(
         distances_by_feature=[FeatureSpread.of(means[j], feature=name) for j, name in enumerate(names)],
         widest=[names[j] for j in np.argsort(-ranges, kind="stable")[:_LISTED]],
         narrowest=[names[j] for j in np.argsort(ranges, kind="stable")[:_LISTED]],
-        distance_matrix=squareform(pairs).tolist(),
+        distance_matrix=scipy.spatial.distance.squareform(pairs).tolist(),
         noise_floor=floor,
     )
 

@@ -1,49 +1,33 @@
-"""The methods, and the result of any of them. To add a method, add its class to `AnyMethod`."""
+"""The result of any method."""
 
-from collections.abc import Sequence
-from typing import Annotated, cast
+from typing import Annotated, Literal
 
-import numpy as np
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
-from plurisk.core.evaluate.likeness import alike_groups
-from plurisk.core.explain.across import AcrossModels, compare
-from plurisk.core.explain.base import Method
-from plurisk.core.explain.context import ExplanationContext
-from plurisk.core.explain.methods.accumulated_local_effects import AccumulatedLocalEffects
-from plurisk.core.explain.methods.ceteris_paribus import CeterisParibus
-from plurisk.core.explain.methods.connection_weights import Garson, Olden
-from plurisk.core.explain.methods.lek import LekProfile
-from plurisk.core.explain.methods.lime import Lime
-from plurisk.core.explain.methods.partial_dependence import PartialDependence
-from plurisk.core.explain.methods.permutation import Permutation
-from plurisk.core.explain.methods.shap import Shap
-from plurisk.core.explain.methods.shapley_effects import ShapleyEffects
-from plurisk.core.explain.methods.subset_permutation import SubsetPermutation
-from plurisk.core.explain.results import ModelCurves, ModelEntry, ModelExplanation, Scale
-from plurisk.core.explain.shapes import Shape, held_out, supported_shapes
-from plurisk.core.values import Notice, Result
-
-_MOST_COMPARED = 200
-
-AnyMethod = (
-    PartialDependence
-    | AccumulatedLocalEffects
-    | LekProfile
-    | CeterisParibus
-    | Permutation
-    | SubsetPermutation
-    | Garson
-    | Olden
-    | ShapleyEffects
-    | Shap
-    | Lime
+from plurisk.core.cohort.outcome.event_codes import ClassChoice
+from plurisk.core.explain.across import AcrossModels
+from plurisk.core.explain.results import (
+    ModelEntry,
+    Scale,
+    Shape,
 )
-MethodSpec = Annotated[AnyMethod, Field(discriminator="type")]
+from plurisk.core.values import Notice, Result, Spec
+
+Spacing = Annotated[Literal["quantile", "uniform"], Field(description="How the points are spaced.")]
+PointCount = Annotated[int, Field(ge=2, le=1001, description="The most points for a numeric feature.")]
+
+
+class AskedMethod(Result):
+    """The method with its settings, as data, so that reading a result loads no method."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    class_: str | None = Field(None, alias="class")
 
 
 class Explained(Result):
-    method: MethodSpec
+    method: AskedMethod
     scale: Scale = Field(description="What the values are measured in.")
     models: list[ModelEntry]
     across_models: AcrossModels | None = Field(description="Null for one model.")
@@ -53,29 +37,9 @@ class Explained(Result):
     warnings: list[Notice]
 
 
-def summarise(
-    method: Method,
-    parts: Sequence[ModelExplanation],
-    reseeded: ModelExplanation | None = None,
-    context: ExplanationContext | None = None,
-) -> Explained:
-    """Join the parts, the base model's first. `reseeded` is the base refitted with another seed.
+class Profile(Spec):
+    """The partial dependence that a search draws for its members."""
 
-    With their `context`, curves are tested against the outcomes, and near copies of a model are found.
-    """
-    entries = [part.entry for part in parts]
-    warnings = {(notice.code, notice.message): notice for part in parts for notice in part.warnings}
-    across = compare(entries, reseeded.entry if reseeded else None) if len(parts) > 1 else None
-    curves = [entry for entry in entries if isinstance(entry, ModelCurves)]
-    if context and across and len(entries) <= _MOST_COMPARED:
-        rows = context.sample(5000)
-        predictions = np.array([held_out(context, entry.model_id, rows) for entry in entries])
-        across = across.model_copy(update={"alike": alike_groups(predictions)})
-    return Explained(
-        method=cast(AnyMethod, method),
-        scale=parts[0].scale,
-        models=entries,
-        across_models=across,
-        shapes=supported_shapes(context, curves, method.output(context)) if context and curves else None,
-        warnings=list(warnings.values()),
-    )
+    grid: Spacing = "quantile"
+    points: PointCount = 101
+    class_: ClassChoice = None

@@ -2,23 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
 
-from plurisk.core.cohort.features import Feature
 from plurisk.core.errors import InputError, LimitError, quoted
 from plurisk.core.explain.base import Method
-from plurisk.core.explain.context import ExplanationContext
+from plurisk.core.explain.context import ExplanationContext, FeatureChoice, positions, settle_features
 from plurisk.core.explain.distances import slope_signs
-from plurisk.core.explain.features import FeatureChoice, positions, settle_features
+from plurisk.core.explain.explained import PointCount, Spacing
 from plurisk.core.explain.results import FeatureCurve, Points, direction_of
 from plurisk.core.limits import Limits
+from plurisk.core.matrix import Feature
 from plurisk.core.values import Estimate, Floats, Ints, Notice
-
-Spacing = Annotated[Literal["quantile", "uniform"], Field(description="How the points are spaced.")]
-PointCount = Annotated[int, Field(ge=2, le=1001, description="The most points for a numeric feature.")]
 
 MAX_CURVE_POINTS = 10_000_000
 

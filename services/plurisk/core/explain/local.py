@@ -6,15 +6,15 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.matrix import Patients, read_rows
+from plurisk.core.cohort.new_patients.reading import Patients, read_rows
 from plurisk.core.errors import LimitError
 from plurisk.core.explain.base import Method
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.grids import is_ordered
 from plurisk.core.explain.results import FeatureEffect, direction_of
 from plurisk.core.limits import Limit, Limits
-from plurisk.core.models.prediction import warnings_for, warnings_in_all
+from plurisk.core.matrix import Feature
+from plurisk.core.models.missing_values import warnings_for, warnings_in_all
 from plurisk.core.values import Estimate, Floats, Notice, Row
 
 MAX_CONTRIBUTIONS = 500_000

@@ -134,3 +134,14 @@ class ModelExplanation(Result):
     entry: ModelEntry
     scale: Scale
     warnings: list[Notice] = Field(default_factory=list)
+
+
+class Shape(Result):
+    """What the outcomes show along one feature, allowing for the number of features."""
+
+    name: str
+    kind: Literal["rises", "falls", "u_shaped", "peaked", "levels_differ"]
+    steady: bool = Field(True, description="False if there are signs of a turn, too weak to claim.")
+    turn: float | None = Field(None, description="About where a turn lies, going by the outcomes.")
+    points: tuple[int, int] | None = Field(None, description="The lowest and the highest level, in the grid.")
+    competing: bool = Field(False, description="Competing events come sooner where the risk is low.")

@@ -7,17 +7,16 @@ other within a model, so the outcomes as they stand must lean the same way.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
-from pydantic import Field
+import scipy
 
 from plurisk.core.errors import InputError
 from plurisk.core.explain.context import ExplanationContext
-from plurisk.core.explain.results import FeatureCurve, ModelCurves
+from plurisk.core.explain.results import FeatureCurve, ModelCurves, Shape
 from plurisk.core.metrics.significance import critical_z
 from plurisk.core.metrics.target import FollowUp
-from plurisk.core.values import Bools, Floats, Ints, Result
+from plurisk.core.values import Bools, Floats, Ints
 
 _MOST_MODELS, _MOST_FEATURES, _MOST_ROWS = 10, 200, 20_000
 _FEWEST_PATIENTS = 10
@@ -26,17 +25,6 @@ _TURNS = (0.15, 0.25, 0.35, 0.5, 0.65, 0.75, 0.85)
 # Each arm of a turn is tested at the best of those quantiles, and must make up some of the whole swing.
 _ARM_Z, LEAST_ARM = 2.6, 0.15
 _LEANING_Z, _COMPETING_Z = 1.645, 3.3
-
-
-class Shape(Result):
-    """What the outcomes show along one feature, allowing for the number of features."""
-
-    name: str
-    kind: Literal["rises", "falls", "u_shaped", "peaked", "levels_differ"]
-    steady: bool = Field(True, description="False if there are signs of a turn, too weak to claim.")
-    turn: float | None = Field(None, description="About where a turn lies, going by the outcomes.")
-    points: tuple[int, int] | None = Field(None, description="The lowest and the highest level, in the grid.")
-    competing: bool = Field(False, description="Competing events come sooner where the risk is low.")
 
 
 @dataclass(frozen=True)
@@ -111,7 +99,7 @@ def supported_shapes(
     views = list(zip(*(entry.features for entry in entries), strict=True))
     views.sort(key=lambda curves: -sum(curve.importance.value or 0 for curve in curves))
     # In an overfitted model features cancel freely, so there the outcomes as they stand must carry the claim.
-    leaning = critical_z(len(views)) if _overfitted(each, y, target.weights) else _LEANING_Z
+    leaning = critical_z(len(views)) if _overfitted(each, y, target.censoring_weights) else _LEANING_Z
     bars, shapes = _Bars(len(views), leaning), []
     for curves in views[:_MOST_FEATURES]:
         j, mean = context.position(curves[0].name), np.mean([curve.values for curve in curves], axis=0)
@@ -120,7 +108,7 @@ def supported_shapes(
         known = ~np.isnan(column)
         # With no other feature, that difference would be only the folds' noise, which follows this one.
         others = predicted - np.interp(column, grid, mean) if len(context.features) > 1 else np.zeros(len(y))
-        tested = _Rows(np.array([y, competing]), others, target.weights, patients).take(known)
+        tested = _Rows(np.array([y, competing]), others, target.censoring_weights, patients).take(known)
         if context.features[j].levels or len(np.unique(column[known])) <= 2:
             shapes.append(_of_levels(curves[0], tested, column[known] == grid[:, None], mean, bars))
         else:
@@ -169,10 +157,7 @@ def _of_levels(curve: FeatureCurve, rows: _Rows, members: Bools, mean: Floats, b
 
 def _of_number(curve: FeatureCurve, rows: _Rows, values: Floats, bars: _Bars) -> Shape | None:
     """Slopes are on normal scores, which give the ends their due and leave one mistyped value harmless."""
-    from scipy.special import ndtri
-    from scipy.stats import rankdata
-
-    score = ndtri(rankdata(values) / (len(values) + 1))
+    score = scipy.special.ndtri(scipy.stats.rankdata(values) / (len(values) + 1))
     turns = np.unique(np.quantile(values, _TURNS, method="nearest"))
     arms = [[rows.take(side).trend(score[side]) for side in (values <= at, values >= at)] for at in turns]
     # By turn, arm and outcome, with the sign that makes both arms of a U positive.

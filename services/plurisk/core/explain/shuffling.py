@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+import scipy
 from pydantic import Field
 
 from plurisk.core.errors import InputError
 from plurisk.core.explain.base import Method
-from plurisk.core.explain.context import ExplanationContext
+from plurisk.core.explain.context import ExplanationContext, affordable_rows
 from plurisk.core.explain.grids import is_ordered
 from plurisk.core.explain.results import Importance, direction_of
-from plurisk.core.explain.sampling import affordable_rows
 from plurisk.core.limits import Limits
 from plurisk.core.metrics.scoring import log_losses
 from plurisk.core.models.function import PredictionFunction
@@ -160,7 +160,7 @@ class Shuffling:
                 context,
                 matrix=context.matrix[self.rows[own]],
                 y=y[own],
-                weights=target.weights[own],
+                weights=target.censoring_weights[own],
                 starts=np.flatnonzero(np.diff(patient[own], prepend=-1)),
                 donors=donors,
                 judges=[(pipelines[f], np.flatnonzero(folds == f)) for f in np.unique(folds)],
@@ -172,8 +172,6 @@ class Shuffling:
         The mean increase is a U-statistic over pairs of a receiver and a donor. Its variance comes from each
         patient's part in both roles, so the interval covers the sampling of patients as well as the shuffles.
         """
-        from scipy.special import stdtrit
-
         features, count = self.context.features, len(singles) + len(groups)
         totals, squares, products, trends = np.zeros((4, count))
         weight = weight_squares = loss = 0.0
@@ -195,7 +193,11 @@ class Shuffling:
 
         means = totals / weight
         spread = np.maximum(squares - 2 * means * products + means**2 * weight_squares, 0)
-        margins = stdtrit(patients - 1, 0.975) * np.sqrt(spread * patients / max(patients - 1, 1)) / weight
+        margins = (
+            scipy.special.stdtrit(patients - 1, 0.975)
+            * np.sqrt(spread * patients / max(patients - 1, 1))
+            / weight
+        )
         labels = [(features[j].name, is_ordered(features[j]), None) for j in singles]
         grouped = [(name, False, [features[j].name for j in columns]) for name, columns in groups.items()]
         return [

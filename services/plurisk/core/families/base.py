@@ -1,27 +1,76 @@
-"""What every family provides."""
+"""What every family provides, and the ranges that a search draws its settings from."""
 
+import math
+import warnings
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Self
 
-from pydantic import Field, JsonValue
+import numpy as np
+from pydantic import Field, JsonValue, model_validator
+from threadpoolctl import threadpool_limits
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.encoding import Encoder
 from plurisk.core.cohort.preparation import CohortDesign
-from plurisk.core.cohort.reduction import Reduce
+from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.encoding.reduction import Reduce
 from plurisk.core.families.inference import Inference
-from plurisk.core.families.ranges import SearchSpace
 from plurisk.core.limits import Limits
-from plurisk.core.metrics.target import OutcomeKind
+from plurisk.core.matrix import Cohort
 from plurisk.core.models.model import Uncertainty
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Device, Floats, Notice, Spec
+from plurisk.core.values import Device, Floats, Notice, OutcomeKind, Spec
 
 EVERY_OUTCOME: frozenset[OutcomeKind] = frozenset({"binary", "multiclass", "continuous", "time_to_event"})
 TIME_TO_EVENT: frozenset[OutcomeKind] = frozenset({"time_to_event"})
+
+
+class Range(Spec):
+    """Uniform from `low` to `high`, on a log scale if `log`. A whole-number setting draws whole numbers."""
+
+    low: float
+    high: float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if self.low > self.high:
+            raise ValueError("low must not be above high")
+        if self.log and self.low <= 0:
+            raise ValueError("a log scale needs low above 0")
+        return self
+
+    def draw(self, rng: np.random.Generator, whole: bool) -> JsonValue:
+        share, high = rng.random(), self.high + whole
+        value = self.low * (high / self.low) ** share if self.log else self.low * (1 - share) + high * share
+        return math.floor(value) if whole else min(max(float(f"{value:.6g}"), self.low), self.high)
+
+
+class Choice(Spec):
+    """One of `values`, each as likely. A single value fixes the setting."""
+
+    values: list[JsonValue] = Field(min_length=1)
+
+    def draw(self, rng: np.random.Generator, whole: bool) -> JsonValue:
+        return self.values[int(rng.random() * len(self.values))]
+
+
+SearchSpace = dict[str, Range | Choice]
+
+
+def powers_of_two(low: int, high: int) -> Range:
+    return Range(low=2.0**low, high=2.0**high, log=True)
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Silence libraries, whose warnings may quote data, and keep BLAS from rounding by thread count."""
+    import scipy.linalg  # noqa: F401  # It brings a BLAS of its own, which must be loaded to be limited.
+
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        yield
 
 
 @dataclass(frozen=True)
@@ -76,3 +125,20 @@ class Family(Spec):
             return cohort.once(("encoder", reduce), lambda: reduce.encoder(cohort, seed=0))
         build = Encoder.passing if for_trees else Encoder.standardising
         return cohort.once(("encoder", for_trees), lambda: build(cohort))
+
+
+class Pathwise(Family):
+    """A family whose fit passes other settings on its way: fewer rounds, or higher penalties."""
+
+    @abstractmethod
+    def fit_path(self, path: Sequence[Self], cohort: Cohort, seed: int, device: Device) -> list[Fit]:
+        """One fit for each of `path`, which ends with this one and differs from it in that setting alone."""
+
+    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
+        return self.fit_path([self], cohort, seed, device)[0]
+
+
+def fit_along(path: Sequence[Family], cohort: Cohort, seed: int, device: Device) -> list[Fit]:
+    if isinstance(last := path[-1], Pathwise):
+        return last.fit_path([one for one in path if isinstance(one, Pathwise)], cohort, seed, device)
+    return [family.fit(cohort, seed, device) for family in path]

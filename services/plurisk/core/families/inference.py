@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from plurisk.core.models.card import FeaturePoints, TotalRisk
+from plurisk.core.models.equations.form import FeaturePoints, TotalRisk
 from plurisk.core.values import Estimate, Result
 
 MissingInformation = Annotated[
@@ -135,4 +135,21 @@ class Inference(Result):
     risks: list[TotalRisk] | None = Field(None, description="For every total that its points can make.")
     chosen_among: int | None = Field(
         None, description="How many features its own were chosen among. Each fold chose again."
+    )
+
+
+Method = Literal["intercept", "slope", "auto"]
+Update = Literal["none", "intercept", "slope"]
+
+
+class Recalibration(Result):
+    """The new log odds are `intercept` + `slope` × the parent's. For points or a number, × its value."""
+
+    method: Method
+    chosen: Update = Field(description="What was changed. Only `auto` may change nothing.")
+    intercept: float
+    slope: float
+    deviances: dict[Update, float] = Field(description="Of each update that the cohort defines.")
+    p_values: dict[Update, float] = Field(
+        description="The closed test: each simpler update against `slope`, by the likelihood ratio."
     )

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol, Self
 
-from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.folds import assign_folds
+from plurisk.core.matrix import Cohort
 from plurisk.core.values import Bools
 
 _ENOUGH_ROWS = 8_000

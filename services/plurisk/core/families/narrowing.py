@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from plurisk.core.cohort.bases import Number
-from plurisk.core.cohort.encoding import Encoder
 from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.encoding.bases import Number
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.families.sparse.base import Sparse, positions_of
 from plurisk.core.families.training import Trained
 from plurisk.core.models.pipeline import Pipeline
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 
 
 def with_features(prepared: PreparedCohort, positions: Sequence[int]) -> PreparedCohort:

@@ -1,55 +1,40 @@
 """Moving and stretching a model's predictions to fit a cohort (Steyerberg 2019, chapter 20)."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
-from pydantic import Field
+import scipy
 
-from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.folds import assign_folds
 from plurisk.core.errors import FitError, InputError
+from plurisk.core.families.inference import Method, Recalibration, Update
 from plurisk.core.families.recipe import Recipe, finite_predictions, fold_seed
+from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.imported_parts import Points, gives_points
 from plurisk.core.models.links import Identity, Sigmoid
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.models.recalibrated import Recalibrated
-from plurisk.core.values import Device, Floats, Ints, Result
-
-Method = Literal["intercept", "slope", "auto"]
-Update = Literal["none", "intercept", "slope"]
+from plurisk.core.values import Device, Floats, Ints
 
 INNER_FOLDS = 5
 
 _SMALLEST_RISK = 1e-15
 
 
-class Recalibration(Result):
-    """The new log odds are `intercept` + `slope` × the parent's. For points or a number, × its value."""
-
-    method: Method
-    chosen: Update = Field(description="What was changed. Only `auto` may change nothing.")
-    intercept: float
-    slope: float
-    deviances: dict[Update, float] = Field(description="Of each update that the cohort defines.")
-    p_values: dict[Update, float] = Field(
-        description="The closed test: each simpler update against `slope`, by the likelihood ratio."
-    )
-
-    def applied_to(self, parent: PredictionFunction, of_risk: bool) -> PredictionFunction:
-        """A regression stays a regression, so that it still has an equation."""
-        if (
-            isinstance(parent, Pipeline)
-            and isinstance(own := parent.predictor, Linear)
-            and type(parent.link) in (Sigmoid, Identity, Points)
-        ):
-            predictor = Linear(self.slope * own.weights, self.slope * own.bias + self.intercept)
-            return replace(parent, predictor=predictor, link=Sigmoid() if of_risk else Identity())
-        return Recalibrated(parent, self.intercept, self.slope, of_risk)
+def recalibrated(made: Recalibration, parent: PredictionFunction, of_risk: bool) -> PredictionFunction:
+    """A regression stays a regression, so that it still has an equation."""
+    if (
+        isinstance(parent, Pipeline)
+        and isinstance(own := parent.predictor, Linear)
+        and type(parent.link) in (Sigmoid, Identity, Points)
+    ):
+        predictor = Linear(made.slope * own.weights, made.slope * own.bias + made.intercept)
+        return replace(parent, predictor=predictor, link=Sigmoid() if of_risk else Identity())
+    return Recalibrated(parent, made.intercept, made.slope, of_risk)
 
 
 def check_recalibration(parent: Model, method: Method) -> None:
@@ -63,8 +48,6 @@ def recalibrate(
     method: Method, outputs: Floats, target: Target, patients: Ints, points: bool
 ) -> Recalibration:
     """`outputs` (rows,) are the parent's. `auto` is the closed test of Vergouwe et al. (2017), at 5%."""
-    from scipy.special import chdtrc
-
     of_risk, x = target.kind != "continuous", outputs
     if of_risk and not points:
         risks = outputs.clip(_SMALLEST_RISK, 1 - _SMALLEST_RISK)
@@ -87,7 +70,9 @@ def recalibrate(
     fullest: Update = "slope" if "slope" in fits else "intercept"
     excess = _design_effect(target, fits[fullest][0] + fits[fullest][1] * x, patients)
     p_values = {
-        name: float(chdtrc(len(fits) - 1 - k, max(deviances[name] - deviances[fullest], 0) / excess))
+        name: float(
+            scipy.special.chdtrc(len(fits) - 1 - k, max(deviances[name] - deviances[fullest], 0) / excess)
+        )
         for k, name in enumerate(list(fits)[:-1])
     }
     chosen = (
@@ -102,14 +87,14 @@ def recalibrate(
 def _defines_a_slope(target: Target, x: Floats) -> bool:
     if target.kind == "continuous":
         return bool(np.ptp(x) > 0)
-    cases, others = (x[(target.y == y) & (target.weights > 0)] for y in (1, 0))
+    cases, others = (x[(target.y == y) & (target.censoring_weights > 0)] for y in (1, 0))
     return bool(len(cases) and len(others) and cases.min() < others.max() and others.min() < cases.max())
 
 
 def _deviance(target: Target, scores: Floats) -> float:
     if target.kind == "continuous":
         return float(len(target) * np.log(max(float(np.mean((target.y - scores) ** 2)), 1e-300)))
-    return float(2 * target.weights @ np.logaddexp(0, (1 - 2 * target.y) * scores))
+    return float(2 * target.censoring_weights @ np.logaddexp(0, (1 - 2 * target.y) * scores))
 
 
 def _fit(target: Target, design: Floats, offset: Floats) -> Floats:
@@ -120,8 +105,12 @@ def _fit(target: Target, design: Floats, offset: Floats) -> Floats:
     for _ in range(200):
         scores = coefficients @ design + offset
         risks, current = Sigmoid()(scores), _deviance(target, scores)
-        information = (design * (target.weights * risks * (1 - risks))) @ design.T
-        step = np.linalg.pinv(information, hermitian=True) @ design @ (target.weights * (target.y - risks))
+        information = (design * (target.censoring_weights * risks * (1 - risks))) @ design.T
+        step = (
+            np.linalg.pinv(information, hermitian=True)
+            @ design
+            @ (target.censoring_weights * (target.y - risks))
+        )
         if np.abs(step).max() < 1e-10 * (1 + np.abs(coefficients).max()):
             return coefficients + step
         step *= min(1, 5 / np.abs(step).max())
@@ -134,8 +123,12 @@ def _fit(target: Target, design: Floats, offset: Floats) -> Floats:
 def _design_effect(target: Target, scores: Floats, patients: Ints) -> float:
     """How much weights and repeated patients inflate a likelihood ratio (Rao and Scott 1984). Else 1."""
     residuals = target.y - (scores if target.kind == "continuous" else Sigmoid()(scores))
-    by_patient = np.bincount(np.unique(patients, return_inverse=True)[1], target.weights * residuals)
-    return max(float(by_patient @ by_patient / max(float(target.weights @ residuals**2), 1e-300)), 1.0)
+    by_patient = np.bincount(
+        np.unique(patients, return_inverse=True)[1], target.censoring_weights * residuals
+    )
+    return max(
+        float(by_patient @ by_patient / max(float(target.censoring_weights @ residuals**2), 1e-300)), 1.0
+    )
 
 
 @dataclass(frozen=True)
@@ -160,4 +153,4 @@ class RecalibrationRecipe:
                 outputs[fold == k] = inner.predict(cohort.matrix[fold == k])
         outputs = finite_predictions(outputs)[:, 0]
         found = recalibrate(self.method, outputs, cohort.target, cohort.patients, gives_points(function))
-        return found.applied_to(function, cohort.target.kind != "continuous")
+        return recalibrated(found, function, cohort.target.kind != "continuous")

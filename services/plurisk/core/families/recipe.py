@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import FitError
+from plurisk.core.matrix import Cohort
 from plurisk.core.models.average import Average
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import CrossValidation

@@ -1,13 +1,18 @@
-"""An outcome as a loss function reads it."""
+"""An outcome as a loss function reads it, and from fitted weights back to a pipeline."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.encoding.projection import Projection
 from plurisk.core.errors import FitError
+from plurisk.core.families.base import Fit
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.predictors.weighted_sum import Linear, WeightedSum
 from plurisk.core.values import Bools, Floats
 
 
@@ -29,11 +34,13 @@ class Response:
         y = target.y[:, None]
         if target.kind == "continuous":
             shift, unit = float(y.mean()), float(y.std()) or 1.0
-            return cls((y - shift) / unit, target.weights, Identity(), shift, unit)
+            return cls((y - shift) / unit, target.censoring_weights, Identity(), shift, unit)
         if target.kind == "multiclass":
-            response = cls((y == np.arange(target.outputs)).astype(np.float64), target.weights, Softmax())
+            response = cls(
+                (y == np.arange(target.outputs)).astype(np.float64), target.censoring_weights, Softmax()
+            )
         else:
-            response = cls(y, target.weights, Sigmoid())
+            response = cls(y, target.censoring_weights, Sigmoid())
         if not response.has_every_class:
             raise FitError("A class of the outcome has no training rows. Use fewer folds or more data.")
         return response
@@ -79,3 +86,18 @@ class Response:
             return float(self.weights @ np.square(self.y - scores)[:, 0]) / 2
         total = np.logaddexp(0, scores[:, 0]) if scores.shape[1] == 1 else np.logaddexp.reduce(scores, axis=1)
         return float(self.weights @ (total - (self.y * scores).sum(axis=1)))
+
+
+def weighted_sum_pipeline(encoder: Encoder, predictor: WeightedSum, link: Link) -> Pipeline:
+    """A linear reduction becomes part of the first weights, so explanations keep their fast path."""
+    if isinstance(reduction := encoder.reduction, Projection):
+        weights, bias = predictor.first
+        predictor = predictor.with_first(reduction.axes @ weights, reduction.offset @ weights + bias)
+        encoder = replace(encoder, reduction=None)
+    return Pipeline(encoder, predictor, link)
+
+
+def linear_fit(encoder: Encoder, predictor: Linear, link: Link, **more: Any) -> Fit:
+    """`more` are the other fields of `Fit`."""
+    unfolded = Pipeline(encoder, predictor, link)
+    return Fit(unfolded.predict, lambda: weighted_sum_pipeline(encoder, predictor, link), **more)

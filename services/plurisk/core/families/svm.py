@@ -7,16 +7,14 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import FitError
-from plurisk.core.families.base import Family, Fit
-from plurisk.core.families.containment import contained
+from plurisk.core.families.base import Family, Fit, SearchSpace, contained, powers_of_two
 from plurisk.core.families.inner_folds import inner_folds
-from plurisk.core.families.ranges import SearchSpace, powers_of_two
 from plurisk.core.families.regression.ridge import logistic_path
 from plurisk.core.families.response import Response
 from plurisk.core.limits import Limit, Limits
+from plurisk.core.matrix import Cohort
 from plurisk.core.models.links import Calibrated, Identity, Link
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.kernel import Kernel, gaussian

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import JsonValue
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.encoding import Encoder
 from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import quoted
 from plurisk.core.families.base import Family, Fit
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.recipe import cross_validate, fold_seed
-from plurisk.core.families.regression.proportional_hazards import drift_warnings
+from plurisk.core.families.regression.hazards.proportional_hazards import drift_warnings
 from plurisk.core.families.regression.unpenalised import Regression
 from plurisk.core.families.sparse.base import Sparse
+from plurisk.core.matrix import Cohort
 from plurisk.core.models.function import PredictionFunction
-from plurisk.core.models.leading import leading_features
+from plurisk.core.models.missing_values import leading_features
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.values import Device, Notice, derive_seed

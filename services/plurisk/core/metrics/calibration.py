@@ -5,11 +5,24 @@ that fit (Hu and Kalbfleisch's estimating function bootstrap), which can't run o
 to be separable, and costs one matrix product.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from plurisk.core.metrics.resampling import Samples, Statistic, ratio
 from plurisk.core.metrics.target import Target
 from plurisk.core.values import Floats
+
+
+class Tolerance(NamedTuple):
+    """An estimate is good enough if it lies in `close`, and is known to be if its interval lies in `safe`."""
+
+    close: tuple[float, float]
+    safe: tuple[float, float]
+
+
+SLOPE_TOLERANCE = Tolerance((0.8, 1.25), (0.7, 1.4))
+OBSERVED_OVER_EXPECTED_TOLERANCE = Tolerance((0.85, 1 / 0.85), (0.75, 1 / 0.75))
 
 _SMALLEST_RISK = 1e-9
 
@@ -23,7 +36,7 @@ def calibration_statistics(target: Target, predicted: Floats) -> dict[str, Stati
         }
     risk = np.clip(predicted, _SMALLEST_RISK, 1 - _SMALLEST_RISK)
     logit, ones = np.log(risk / (1 - risk)), np.ones(len(risk))
-    cases, others = (logit[(target.y == y) & (target.weights > 0)] for y in (1, 0))
+    cases, others = (logit[(target.y == y) & (target.censoring_weights > 0)] for y in (1, 0))
     both = len(cases) > 0 and len(others) > 0
     overlap = both and cases.min() < others.max() and others.min() < cases.max()
 
@@ -60,7 +73,7 @@ def _linear_slope(y: Floats, predicted: Floats) -> Statistic:
 
 def _last_coefficient(target: Target, design: Floats, offset: Floats) -> Statistic:
     """Of a weighted logistic regression of the event on `design`, (terms, rows)."""
-    y, weights = target.y, target.weights / target.weights.sum()
+    y, weights = target.y, target.censoring_weights / target.censoring_weights.sum()
 
     def loss(coefficients: Floats) -> float:
         return weights @ np.logaddexp(0, (1 - 2 * y) * (coefficients @ design + offset))

@@ -7,6 +7,7 @@ share most of their patients, which Worsley's (1982) bound on the largest of cor
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from plurisk.core.values import Floats, Ints
 
@@ -26,8 +27,6 @@ class ChangePoint:
 
 def change_point(values: Floats, period: Ints, weights: Floats, patients: Ints | None) -> ChangePoint | None:
     """None if no split has rows enough on both sides. `patients` is None if each row is one."""
-    from scipy.special import ndtr, owens_t
-
     total = np.bincount(period, weights)
     held = np.flatnonzero(total > 0)
     if len(held) < 2:
@@ -63,6 +62,6 @@ def change_point(values: Floats, period: Ints, weights: Floats, patients: Ints |
     best = splits[scores[splits].argmax()]
     odds = share[splits] / (1 - share[splits])
     correlations = np.sqrt(odds[:-1] / odds[1:])
-    crossings = owens_t(scores[best], np.sqrt((1 - correlations) / (1 + correlations))).sum()
-    p_value = min(float(2 * ndtr(-scores[best]) + 4 * crossings), 1.0)
+    crossings = scipy.special.owens_t(scores[best], np.sqrt((1 - correlations) / (1 + correlations))).sum()
+    p_value = min(float(2 * scipy.special.ndtr(-scores[best]) + 4 * crossings), 1.0)
     return ChangePoint(int(held[best + 1]), float(-z[best] / spread[best]), p_value)

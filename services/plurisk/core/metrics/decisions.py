@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
+from plurisk.core.errors import InputError
 from plurisk.core.metrics.resampling import (
     Z_95,
     Samples,
@@ -148,3 +149,9 @@ def roc_curve(target: Target, risk: Floats) -> list[RocPoint]:
         RocPoint(sensitivity=found / true[0], specificity=1 - wrong / false[0])
         for found, wrong in zip(true, false, strict=True)
     ]
+
+
+def check_threshold(kind: str, threshold: float | None, pointer: str = "/threshold") -> None:
+    """`kind` is the outcome's. A number's threshold is on its own scale."""
+    if threshold is not None and kind != "continuous" and not 0 < threshold < 1:
+        raise InputError("A threshold is a risk above 0 and below 1: write 20% as 0.2.", pointer)

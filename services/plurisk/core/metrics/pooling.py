@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from plurisk.core.values import Floats
 
@@ -23,14 +24,12 @@ class Pooling:
 
 def pool(estimates: Floats, errors: Floats) -> Pooling:
     """Of two or more estimates with positive standard errors. The interval is Knapp and Hartung's."""
-    from scipy.special import stdtrit
-
     variances, freedom = errors**2, len(estimates) - 1
     tau_squared = _between_variance(estimates, variances)
     weights = 1 / (variances + tau_squared)
     mean = float(np.average(estimates, weights=weights))
     variance = np.average((estimates - mean) ** 2, weights=weights) / freedom
-    near, far = (stdtrit(freedom, 0.975) * np.sqrt([variance, variance + tau_squared])).tolist()
+    near, far = (scipy.special.stdtrit(freedom, 0.975) * np.sqrt([variance, variance + tau_squared])).tolist()
     precision = 1 / variances
     typical = freedom * precision.sum() / (precision.sum() ** 2 - precision @ precision)
     share = float(tau_squared / (tau_squared + typical))

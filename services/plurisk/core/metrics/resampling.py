@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 
 from plurisk.core.metrics.target import Target
 from plurisk.core.values import Estimate, Floats, Ints
@@ -29,7 +30,7 @@ class Samples:
 
     @classmethod
     def whole(cls, target: Target) -> Self:
-        return cls(np.ones((len(target), 1)), np.ascontiguousarray(target.weights[:, None]))
+        return cls(np.ones((len(target), 1)), np.ascontiguousarray(target.censoring_weights[:, None]))
 
     @classmethod
     def of(cls, target: Target, counts: Floats) -> Self:
@@ -89,12 +90,10 @@ def bootstrap(
 
 def _half_width(draws: Floats) -> float:
     """Student's t times the bootstrap standard error, or NaN if most samples leave the value undefined."""
-    from scipy.special import stdtrit
-
     defined = draws[1:][np.isfinite(draws[1:])]
     if 2 * len(defined) < len(draws):
         return np.nan
-    return float(stdtrit(len(defined) - 1, 0.975) * defined.std(ddof=1))
+    return float(scipy.special.stdtrit(len(defined) - 1, 0.975) * defined.std(ddof=1))
 
 
 def symmetric_estimate(draws: Floats) -> Estimate:

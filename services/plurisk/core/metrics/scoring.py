@@ -1,16 +1,12 @@
 """The metrics that a search may rank by."""
 
-from typing import Literal
-
 import numpy as np
 
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.discrimination import concordance, roc_auc
 from plurisk.core.metrics.resampling import Samples, Statistic, ratio
-from plurisk.core.metrics.target import OutcomeKind, Target
-from plurisk.core.values import Floats
-
-Metric = Literal["roc_auc", "brier", "log_loss", "concordance", "rmse", "accuracy"]
+from plurisk.core.metrics.target import Target
+from plurisk.core.values import Floats, Metric, OutcomeKind
 
 METRICS: dict[OutcomeKind, tuple[Metric, ...]] = {
     "binary": ("roc_auc", "brier", "log_loss", "accuracy"),
@@ -82,3 +78,7 @@ def row_terms(metric: Metric, target: Target, predictions: Floats) -> Floats:
 def log_losses(given_to_outcome: Floats) -> Floats:
     """From the probability that each row's own outcome was given. One certain miss costs 36, not infinity."""
     return -np.log(np.maximum(given_to_outcome, np.finfo(np.float64).eps))
+
+
+def merit_sign(metric: Metric) -> int:
+    return 1 if higher_is_better(metric) else -1

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from plurisk.core.outcome_kind import OutcomeKind as OutcomeKind
 from plurisk.core.values import Bools, Floats, Ints
+from plurisk.core.values import OutcomeKind as OutcomeKind
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Target:
         return len(self.classes) if self.kind == "multiclass" else 1
 
     @cached_property
-    def weights(self) -> Floats:
+    def censoring_weights(self) -> Floats:
         """What each row weighs when `y` is fitted or scored: 1, unless there is censoring."""
         return np.ones(len(self)) if self.follow_up is None else self.follow_up.censoring_weights()
 
@@ -82,5 +82,5 @@ class Target:
         if self.kind == "continuous":
             return np.searchsorted(np.quantile(self.y, [0.2, 0.4, 0.6, 0.8]), self.y)
         if self.kind == "time_to_event":
-            return np.where(self.weights > 0, self.y, 2).astype(np.int64)
+            return np.where(self.censoring_weights > 0, self.y, 2).astype(np.int64)
         return self.y.astype(np.int64)

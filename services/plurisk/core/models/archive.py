@@ -15,14 +15,13 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
-from plurisk.core.cohort.bands import Bands, LevelBands
-from plurisk.core.cohort.bases import Dummies, PiecewiseLinear, Positions, Spline
-from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.isomap import Isomap
-from plurisk.core.cohort.projection import Projection
 from plurisk.core.cohort.question import Question
+from plurisk.core.encoding.bases import Bands, Dummies, LevelBands, PiecewiseLinear, Positions, Spline
+from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.encoding.isomap import Isomap
+from plurisk.core.encoding.projection import Projection
 from plurisk.core.errors import InputError
+from plurisk.core.matrix import Feature
 from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
@@ -33,9 +32,9 @@ from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.activations import Exponential, Leaky, Logistic, Splines
 from plurisk.core.models.predictors.kernel import Kernel
-from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.models.predictors.network import Network
 from plurisk.core.models.predictors.trees import Trees
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.models.recalibrated import Recalibrated
 from plurisk.core.models.score_uncertainty import ScoreUncertainty
 from plurisk.core.tables.table import Conventions

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import scipy
 
-from plurisk.core.cohort.features import Feature
+from plurisk.core.matrix import Feature
 from plurisk.core.models.average import Average
 from plurisk.core.models.function import PredictionFunction, predict_each
 from plurisk.core.models.links import Sigmoid
@@ -53,12 +54,10 @@ class BootstrapSpread:
 
     def bounds(self, outputs: Floats, refitted: Floats) -> Floats:
         """From the members' outputs (members, rows) and the refits' (refits, rows)."""
-        from scipy.special import stdtrit
-
         own = self._scaled(outputs)
         chance = np.square(self._scaled(refitted) - own[self.members]).mean(axis=0)
         variance = chance * (_CORRELATION + (1 - _CORRELATION) / len(own)) + _BIAS * own.var(axis=0)
-        reach = stdtrit(len(refitted), 0.975) * np.sqrt(variance)
+        reach = scipy.special.stdtrit(len(refitted), 0.975) * np.sqrt(variance)
         bounds = self._scaled(outputs.mean(axis=0))[:, None] + reach[:, None] * [-1, 1]
         return (Sigmoid()(bounds) * (1 + 2 * _PADDING) - _PADDING).clip(0, 1) if self.of_risk else bounds
 

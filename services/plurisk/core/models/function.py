@@ -5,7 +5,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from plurisk.core.cohort.features import Feature
+from plurisk.core.matrix import Feature
 from plurisk.core.models.incidence import CurveSpan
 from plurisk.core.models.pipeline import Pipeline, predict_together
 from plurisk.core.values import Floats

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plurisk.core.cohort.bases import Formula
+from plurisk.core.encoding.bases import Formula
 from plurisk.core.errors import InputError
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.incidence import hazard_ratios

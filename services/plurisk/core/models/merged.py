@@ -12,15 +12,15 @@ from typing import Self
 import numpy as np
 from numba import njit
 
-from plurisk.core.cohort.bases import Formula
-from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.encoding.bases import Formula
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.models.links import Link
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.activations import Splines
-from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.models.predictors.network import Network
 from plurisk.core.models.predictors.tree_levels import TreeLevels
 from plurisk.core.models.predictors.trees import Trees
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Floats, Ints
 
 # From the joined encoder's columns to some pipelines' scores, (pipelines, rows, K).

@@ -1,18 +1,30 @@
-"""What models put in the place of a missing value, and how to say so."""
+"""What models put in the place of a missing value, which values they hang on, and how to say so."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from plurisk.core.cohort.description.summary import summarise_cohort
+from plurisk.core.cohort.new_patients.reading import Patients
+from plurisk.core.cohort.new_patients.row_warnings import GapRules, counted_warnings, row_warnings
 from plurisk.core.cohort.preparation import PreparedCohort
-from plurisk.core.cohort.row_warnings import GapRules
-from plurisk.core.cohort.summary import CohortSummary, Treatment, summarise_cohort
+from plurisk.core.cohort.results import CohortSummary, Treatment
 from plurisk.core.errors import quoted
+from plurisk.core.matrix import Cohort
+from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import Model
-from plurisk.core.tables.table import Table
+from plurisk.core.parallel import blocks
+from plurisk.core.values import Notice
 from plurisk.core.wording import by_count, joined, listed, plain
 
 _MOST_NAMED = 10
+MOST_LEADING = 5
+LEAST_SHARE_OF_FIRST = 1 / 3
+_ROWS = 200
+_FEATURES_AT_ONCE = 500
+_MOST_SLOW_FEATURES = 200
 
 StandIn = tuple[Treatment, float | str | None]
 
@@ -34,17 +46,6 @@ def cohort_summary(prepared: PreparedCohort, models: Sequence[Model]) -> CohortS
 def treatments_of(models: Sequence[Model], position: int) -> list[Treatment]:
     """What the models do with a gap in one feature. Empty if none of them reads it."""
     return sorted({how for how, _ in _stand_ins(models, position)})
-
-
-def with_known_gaps(model: Model, training: Table) -> Model:
-    """For a model stored without its counts of missing values: which features had none, from its dataset."""
-    complete = {
-        column.name
-        for column in training.columns
-        if not column.missing or model.question.missing == "drop_rows"
-    }
-    features = tuple(replace(one, missing=0) if one.name in complete else one for one in model.features)
-    return replace(model, features=features)
 
 
 def _stand_ins(models: Sequence[Model], position: int) -> set[StandIn]:
@@ -100,3 +101,39 @@ class _Wording:
             return joined(levels, "or")
         ends = dict.fromkeys(plain(end(map(float, values)), 4) for end in (min, max))
         return f"{' to '.join(ends)} {self._units.get(name, '')}".strip()
+
+
+def leading_features(function: PredictionFunction, cohort: Cohort) -> tuple[str, ...]:
+    """By how far predictions move when a patient gets another's value, the largest first.
+
+    Behind a reduction of very many columns that would take too long, and none leads.
+    """
+    width = len(cohort.features)
+    if not function.varies_quickly and width > _MOST_SLOW_FEATURES:
+        return ()
+    matrix = cohort.matrix[np.random.default_rng(0).permutation(len(cohort))[:_ROWS]]
+    own, donors, moves = function.predict(matrix), np.roll(matrix, 1, axis=0), np.zeros(width)
+    for part in blocks(width, _FEATURES_AT_ONCE):
+        swapped = {j: np.ascontiguousarray(donors[None, :, j]) for j in range(width)[part]}
+        for j, outputs in function.vary(matrix, swapped).items():
+            moves[j] = np.abs(outputs[0] - own).mean()
+    # A feature that the model ignores still moves it by rounding.
+    least = max(LEAST_SHARE_OF_FIRST * moves.max(), 1e-6 * np.abs(own).mean())
+    order = np.argsort(-moves, kind="stable")[:MOST_LEADING]
+    return tuple(cohort.features[j].name for j in order if moves[j] > least)
+
+
+def warnings_for(models: Sequence[Model], patients: Patients) -> list[list[Notice]]:
+    """Each patient's, from models that read the same matrix."""
+    return row_warnings(patients, models[0].features, gap_rules(models))
+
+
+def warnings_in_all(models: Sequence[Model], patients: Patients) -> list[Notice]:
+    """Each warning once, with the number of patients that have it."""
+    return counted_warnings(patients, models[0].features, gap_rules(models))
+
+
+def warnings_of_cohort(models: Sequence[Model], patients: Patients) -> list[Notice]:
+    """For a cohort that is judged as a whole. A gap is news there only if training had none."""
+    rules = replace(gap_rules(models), leading=(), mostly_missing=False)
+    return counted_warnings(patients, models[0].features, rules)

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol, Self
+from typing import Protocol, Self
 
-from plurisk.core.cohort.features import Feature
 from plurisk.core.cohort.question import Question
+from plurisk.core.matrix import Feature
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.tables.table import Conventions
 from plurisk.core.values import Floats, Ints
-
-Origin = Literal["fitted", "combined", "imported", "recalibrated"]
 
 
 class Uncertainty(Protocol):

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from plurisk.core.cohort.encoding import Change, Encoder
-from plurisk.core.cohort.features import Feature
+from plurisk.core.encoding.encoder import Change, Encoder
+from plurisk.core.matrix import Feature
 from plurisk.core.models.incidence import CurveSpan, SurvivalLink
 from plurisk.core.models.links import Link
 from plurisk.core.models.predictors.base import Predictor

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from plurisk.core.cohort.features import Feature
 from plurisk.core.errors import InputError
+from plurisk.core.matrix import Feature
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.links import Sigmoid
 from plurisk.core.models.pipeline import Pipeline

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from plurisk.core.cohort.features import Feature
+from plurisk.core.matrix import Feature
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.incidence import SurvivalLink
 from plurisk.core.models.pipeline import Pipeline

@@ -1,24 +1,15 @@
-"""A patient's risk over time."""
+"""Survival curves, for the models that have them."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from pydantic import Field
 
 from plurisk.core.errors import InputError
 from plurisk.core.models.function import PredictionFunction
-from plurisk.core.values import Floats, Result
+from plurisk.core.values import Floats, SurvivalCurve
 
 MAX_TIMES = 1_000
 _DEFAULT_TIMES = 101
-
-
-class SurvivalCurve(Result):
-    """With competing events, `risk` and `survival` add up to less than 1: the rest is their risk."""
-
-    times: list[float]
-    risk: list[float] = Field(description="The cumulative incidence of the event of interest.")
-    survival: list[float] = Field(description="The chance of no event of any kind.")
 
 
 def survival_curves(

@@ -6,15 +6,14 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.evaluate.likeness import alike_groups
+from plurisk.core.evaluate.multiplicity import alike_groups
+from plurisk.core.metrics.calibration import OBSERVED_OVER_EXPECTED_TOLERANCE, SLOPE_TOLERANCE
+from plurisk.core.metrics.paired import Measured
 from plurisk.core.metrics.resampling import Z_95
-from plurisk.core.rashomon.out_of_fold import Measured, OutOfFold
-from plurisk.core.rashomon.trials import Trial
+from plurisk.core.rashomon.out_of_fold import OutOfFold
+from plurisk.core.rashomon.results import Trial
 from plurisk.core.values import Spec
 
-# A member's calibration must lie in the wide band, and in the narrow one or within chance of the ideal.
-SLOPE_BANDS = (0.7, 1.4), (0.8, 1.25)
-OBSERVED_OVER_EXPECTED_BANDS = (0.75, 1 / 0.75), (0.85, 1 / 0.85)
 LEAST_SHARE_OF_GAIN = 0.5
 
 
@@ -79,12 +78,13 @@ class Indistinguishable(Spec):
 
 
 def _is_calibrated(slope: Measured, ratio: Measured) -> bool:
-    """Perfect separation leaves the slope undefined, which is no evidence against a trial."""
+    """Each lies in its safe range, and in the close one or within chance of the ideal.
+
+    Perfect separation leaves the slope undefined, which is no evidence against a trial.
+    """
+    figures = (slope, SLOPE_TOLERANCE), (ratio, OBSERVED_OVER_EXPECTED_TOLERANCE)
     return all(
         np.isnan(value)
-        or (
-            wide[0] <= value <= wide[1]
-            and (narrow[0] <= value <= narrow[1] or abs(value - 1) <= Z_95 * error)
-        )
-        for (value, error), (wide, narrow) in ((slope, SLOPE_BANDS), (ratio, OBSERVED_OVER_EXPECTED_BANDS))
+        or (safe[0] <= value <= safe[1] and (close[0] <= value <= close[1] or abs(value - 1) <= Z_95 * error))
+        for (value, error), (close, safe) in figures
     )

@@ -11,11 +11,11 @@ import numpy as np
 from pydantic import Field
 
 from plurisk.core.errors import FitError
-from plurisk.core.metrics.scoring import Metric, higher_is_better
+from plurisk.core.metrics.scoring import merit_sign
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.rashomon.out_of_fold import OutOfFold
-from plurisk.core.rashomon.trials import Trial
-from plurisk.core.values import Floats, Notice, Result, Spec
+from plurisk.core.rashomon.results import Trial
+from plurisk.core.values import Floats, Metric, Notice, Result, Spec
 from plurisk.core.wording import counted
 
 _FEW_LEARNED = 0.25
@@ -70,10 +70,6 @@ class RatioPoint(Result):
 
     threshold: float
     ratio: float
-
-
-def merit_sign(metric: Metric) -> int:
-    return 1 if higher_is_better(metric) else -1
 
 
 def ranked(trials: Sequence[Trial], metric: Metric) -> list[Trial]:

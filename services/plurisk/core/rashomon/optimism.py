@@ -5,28 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from pydantic import Field
 
 from plurisk.core.metrics.resampling import Z_95, Samples, draw_counts, sample_count
-from plurisk.core.metrics.scoring import Metric, higher_is_better, mean_where_defined, scorer
+from plurisk.core.metrics.scoring import higher_is_better, mean_where_defined, merit_sign, scorer
 from plurisk.core.metrics.target import Target
-from plurisk.core.rashomon.membership import merit_sign
 from plurisk.core.rashomon.out_of_fold import Predicted, average_out_of_fold
-from plurisk.core.values import Estimate, Floats, Ints, Result, derive_seed
-
-
-class Selection(Result):
-    """What to expect of the best of several models that were compared on the same folds."""
-
-    candidates: int = Field(description="How many it was chosen among.")
-    metric: Metric
-    corrected_score: Estimate = Field(description="The best score, less the optimism of having chosen it.")
-    baseline: float = Field(description="The score of giving every patient the average of the other folds.")
-    gain: Estimate = Field(description="How much better the corrected score is than the baseline.")
-
-    @property
-    def has_signal(self) -> bool:
-        return self.gain.low is not None and self.gain.low > 0
+from plurisk.core.rashomon.results import Selection
+from plurisk.core.values import Estimate, Floats, Ints, Metric, derive_seed
 
 
 @dataclass(frozen=True)

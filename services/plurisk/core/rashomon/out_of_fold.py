@@ -3,28 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plurisk.core.evaluate.appraisal import single_outcome
 from plurisk.core.metrics.calibration import calibration_statistics
+from plurisk.core.metrics.paired import Measured, paired_loss
 from plurisk.core.metrics.resampling import Samples, draw_counts
-from plurisk.core.metrics.scoring import Metric, row_terms
-from plurisk.core.metrics.target import OutcomeKind, Target
-from plurisk.core.values import Floats, Ints
+from plurisk.core.metrics.scoring import row_terms
+from plurisk.core.metrics.target import Target
+from plurisk.core.values import Floats, Ints, Metric, OutcomeKind
 
 Predicted = NDArray[np.floating]
 
 _SAMPLE_CELLS = 2**23
-
-
-class Measured(NamedTuple):
-    """A figure, with a standard error that counts each patient once."""
-
-    value: float
-    error: float
 
 
 def proper_loss(kind: OutcomeKind, metric: Metric | None = None) -> Metric:
@@ -37,7 +31,9 @@ def average_out_of_fold(target: Target, fold: Ints) -> Floats:
     y = target.y[:, None] == np.arange(target.outputs) if target.kind == "multiclass" else target.y[:, None]
     folds, position = np.unique(fold, return_inverse=True)
     others = [fold != k if len(folds) > 1 else fold == k for k in folds]
-    return np.array([np.average(y[rows], axis=0, weights=target.weights[rows]) for rows in others])[position]
+    return np.array([np.average(y[rows], axis=0, weights=target.censoring_weights[rows]) for rows in others])[
+        position
+    ]
 
 
 @dataclass(frozen=True)
@@ -67,9 +63,7 @@ class OutOfFold:
         return self.mean_loss(average_out_of_fold(self.target, self.fold))
 
     def difference(self, losses: Floats, others: Floats) -> Measured:
-        mean = float(self._shares @ (losses - others))
-        by_patient = np.bincount(self._patient, self._shares * (losses - others - mean))
-        return Measured(mean, float(np.sqrt(by_patient @ by_patient)))
+        return paired_loss(losses - others, self.target, self.patients)
 
     def calibration(self, predicted: Predicted) -> tuple[Measured, Measured]:
         """The slope, and observed over expected. For classes, the means over them by their sizes."""
@@ -91,8 +85,4 @@ class OutOfFold:
 
     @cached_property
     def _shares(self) -> Floats:
-        return self.target.weights / self.target.weights.sum()
-
-    @cached_property
-    def _patient(self) -> Ints:
-        return np.unique(self.patients, return_inverse=True)[1]
+        return self.target.censoring_weights / self.target.censoring_weights.sum()

@@ -10,8 +10,6 @@ from typing import Self
 
 import numpy as np
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.features import candidate_parameters
 from plurisk.core.families.base import Family
 from plurisk.core.families.networks.gradient import Layered
 from plurisk.core.families.networks.neural_cox import NeuralCox
@@ -22,10 +20,12 @@ from plurisk.core.families.regression.penalised import Likelihood, Penalised
 from plurisk.core.families.regression.ridge import Ridge
 from plurisk.core.families.trees.random_forest import RandomForest
 from plurisk.core.families.trees.xgboost import XGBoost
+from plurisk.core.matrix import Cohort, candidate_parameters
 from plurisk.core.metrics.target import Target
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.rashomon.out_of_fold import OutOfFold
-from plurisk.core.rashomon.trials import Trial
+from plurisk.core.rashomon.results import Trial
+from plurisk.core.rashomon.trials import family_of
 
 Path = list[Family]
 
@@ -193,7 +193,7 @@ def second_round(
         return []
     leaders: dict[int, Family] = {}
     for trial in Indistinguishable(rule="indistinguishable").contenders(trials, evidence):
-        leaders.setdefault(trial.first_of_path, trial.candidate)
+        leaders.setdefault(trial.first_of_path, family_of(trial))
     count = int(np.clip(wanted - len(leaders), *_SECOND_ROUND))
     paths = _in_turn([portfolio.variations(family) for family in leaders.values()])
     return [path for place, path in enumerate(paths) if path not in paths[:place]][:count]

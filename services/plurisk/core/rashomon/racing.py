@@ -9,10 +9,10 @@ import numpy as np
 
 from plurisk.core.cohort.folds import assign_folds
 from plurisk.core.cohort.preparation import PreparedCohort
-from plurisk.core.metrics.scoring import Metric, score
-from plurisk.core.rashomon.membership import ByScore, merit_sign
+from plurisk.core.metrics.scoring import merit_sign, score
+from plurisk.core.rashomon.membership import ByScore
 from plurisk.core.rashomon.trials import FoldResult, is_constant
-from plurisk.core.values import Floats
+from plurisk.core.values import Floats, Metric
 
 STANDARD_ERRORS = 2
 _BLOCKS = 20

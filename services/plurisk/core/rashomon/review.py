@@ -1,56 +1,18 @@
 """Reviews: how far each member's partial dependence departs from what an expert expects."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.explain import Explained
-from plurisk.core.explain.results import FeatureCurve, ModelCurves, Scale
+from plurisk.core.explain.explained import Explained
+from plurisk.core.explain.results import FeatureCurve, ModelCurves
+from plurisk.core.rashomon.results import Expectation, Reviewed, ReviewedMember, Trend, Violation
 from plurisk.core.tables.table import match
-from plurisk.core.values import Floats, Ints, Notice, Result, Spec
-
-Shape = Literal["increasing", "decreasing", "flat", "unused"]
-Trend = Literal["increasing", "decreasing"]
+from plurisk.core.values import Floats, Ints, Notice
 
 # Trees are summed in float32, which leaves ripples of about this relative size in a level curve.
 _ROUNDING = 1e-6
-
-
-class Expectation(Spec):
-    feature: str
-    shape: Shape = Field(description="`increasing` means never falling, and `unused` not relied on at all.")
-    start: float | None = Field(None, description="Where the expectation starts to hold, if not everywhere.")
-    end: float | None = None
-    tolerance: float = Field(0, ge=0, description="Departures up to this size are let pass.")
-
-
-class Violation(Result):
-    """A stretch of a curve that goes against an expectation, and by how much."""
-
-    feature: str
-    shape: Shape
-    start: float | str = Field(description="A value of the feature. For a category, its lowest level.")
-    end: float | str = Field(description="For a category, the level with the highest prediction.")
-    size: float
-    support: int = Field(description="The rows that lie in this stretch.")
-
-
-class ReviewedMember(Result):
-    model_id: str
-    conforms: bool
-    departure: float = Field(description="The largest violation of each expectation, summed.")
-    violations: list[Violation] = Field(description="Largest first.")
-
-
-class Reviewed(Result):
-    scale: Scale
-    members: list[ReviewedMember] = Field(description="Closest first, and in the set's order where equal.")
-    monotone: dict[str, Trend] | None = Field(description="If none conforms, what to search again under.")
-    exclude: list[str] | None = Field(description="If none conforms, what to search again without.")
-    warnings: list[Notice]
 
 
 def check_expectations(expectations: Sequence[Expectation], explained: Explained) -> None:

@@ -3,28 +3,28 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Self, get_args
 
 import numpy as np
 from pydantic import Discriminator, Field, JsonValue, Tag, ValidationError
 
+from plurisk.core.cohort.outcome.event_codes import settle_class
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.explain import Profile
-from plurisk.core.families import FAMILIES, check_family
-from plurisk.core.families.base import Family
+from plurisk.core.explain.explained import Profile
+from plurisk.core.families.base import Choice, Family, Range, SearchSpace
+from plurisk.core.families.catalogue import FAMILIES, check_family
 from plurisk.core.families.networks.neural_network import NeuralNetwork
-from plurisk.core.families.ranges import Choice, Range, SearchSpace
-from plurisk.core.families.trees.xgboost import Monotone, XGBoost
+from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.limits import Limit, Limits
-from plurisk.core.metrics.scoring import Metric, check_metric, default_metric
+from plurisk.core.metrics.scoring import check_metric, default_metric
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.rashomon.membership import Keep, Top
 from plurisk.core.rashomon.out_of_fold import proper_loss
 from plurisk.core.rashomon.portfolio import PORTFOLIO_FAMILIES, Path
-from plurisk.core.values import Cell, Spec, derive_seed
+from plurisk.core.rashomon.results import Strategy
+from plurisk.core.values import Cell, Metric, Monotone, Spec, derive_seed
 
-Strategy = Literal["random", "portfolio"]
 FamilyName = Annotated[str, Field(json_schema_extra={"enum": list(FAMILIES)})]
 
 
@@ -83,7 +83,11 @@ class Search(Spec):
         metric = settled.metric or default_metric(design.target.kind)
         check_metric(metric, design.target.kind)
         settled._check(design, limits)
-        return settled.model_copy(update={"metric": metric, "profile": self.profile.settle(design)})
+        target = design.target
+        sizes = np.bincount(target.strata, minlength=target.outputs).astype(np.float64)
+        chosen = settle_class(self.profile.class_, target.classes, lambda: sizes, "/profile/class")
+        profile = self.profile.model_copy(update={"class_": chosen})
+        return settled.model_copy(update={"metric": metric, "profile": profile})
 
     def _with_portfolio_defaults(self, design: CohortDesign) -> Self:
         kind = design.target.kind

@@ -3,20 +3,24 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, JsonValue
 
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import FitError
-from plurisk.core.families import FAMILIES
 from plurisk.core.families.base import Family, Fit
+from plurisk.core.families.catalogue import FAMILIES
 from plurisk.core.families.recipe import finite_predictions
-from plurisk.core.metrics.scoring import Metric, score
+from plurisk.core.families.trees.xgboost import XGBoost
+from plurisk.core.metrics.scoring import score
 from plurisk.core.models.archive import stored
-from plurisk.core.values import Result
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.rashomon.results import Trial
+from plurisk.core.values import Metric
+
+_NEAR_THE_BEST, _MOST_KEPT = 1.01, 3
 
 
 @stored("fold_result")
@@ -39,51 +43,31 @@ def score_fold(prepared: PreparedCohort, fit: Fit, fold: int, metric: Metric) ->
     return FoldResult(float(value), bool(constant), predictions.astype(np.float32))
 
 
-class Trial(Result):
-    """`score` is the mean of `fold_scores`, and null unless every fold was run."""
+def recorded_trial(
+    trial: int,
+    family: Family,
+    results: Sequence[FoldResult],
+    folds: int,
+    error: str | None,
+    path: int | None = None,
+) -> Trial:
+    scores = [result.score for result in results]
+    complete = len(results) == folds
+    return Trial(
+        trial=trial,
+        family=family.family,
+        settings=family.model_dump(mode="json", exclude={"family"}),
+        status="failed" if error else "succeeded" if complete else "dropped",
+        score=math.fsum(scores) / folds if complete else None,
+        fold_scores=scores,
+        constant=is_constant(results),
+        error=error,
+        path=path,
+    )
 
-    trial: int
-    family: str
-    settings: dict[str, JsonValue]
-    status: Literal["succeeded", "dropped", "failed"] = Field(description="Racing marks trials as dropped.")
-    score: float | None = None
-    fold_scores: list[float]
-    constant: bool = Field(False, description="It gives all patients the same answer, and joins no set.")
-    error: str | None = None
-    path: int | None = Field(None, description="In a portfolio: the first trial whose fits it shares.")
 
-    @property
-    def candidate(self) -> Family:
-        return FAMILIES[self.family].model_validate(self.settings)
-
-    @property
-    def first_of_path(self) -> int:
-        """The trial whose seed it has."""
-        return self.trial if self.path is None else self.path
-
-    @classmethod
-    def of(
-        cls,
-        trial: int,
-        family: Family,
-        results: Sequence[FoldResult],
-        folds: int,
-        error: str | None,
-        path: int | None = None,
-    ) -> Self:
-        scores = [result.score for result in results]
-        complete = len(results) == folds
-        return cls(
-            trial=trial,
-            family=family.family,
-            settings=family.model_dump(mode="json", exclude={"family"}),
-            status="failed" if error else "succeeded" if complete else "dropped",
-            score=math.fsum(scores) / folds if complete else None,
-            fold_scores=scores,
-            constant=is_constant(results),
-            error=error,
-            path=path,
-        )
+def family_of(trial: Trial) -> Family:
+    return FAMILIES[trial.family].model_validate(trial.settings)
 
 
 def is_constant(results: Sequence[FoldResult]) -> bool:
@@ -95,3 +79,28 @@ def without_fold(trial: Trial, fold: int) -> Trial:
     """As it would stand had that fold not been run."""
     scores = [score for k, score in enumerate(trial.fold_scores) if k != fold]
     return trial.model_copy(update={"fold_scores": scores, "score": math.fsum(scores) / len(scores)})
+
+
+@stored("kept_fits")
+@dataclass(frozen=True)
+class KeptFits:
+    """One trial's pipeline for each fold."""
+
+    trial: int
+    pipelines: tuple[Pipeline, ...]
+
+    @classmethod
+    def of(
+        cls, first: int, family: Family, by_fold: Sequence[Sequence[Fit]], losses: Sequence[float]
+    ) -> list[Self]:
+        """The path's best few trials. Of boosted trees, the longest good one, which holds the rest."""
+        good = [place for place, loss in enumerate(losses) if loss <= _NEAR_THE_BEST * min(losses)]
+        kept = good[-1:] if isinstance(family, XGBoost) else sorted(good, key=losses.__getitem__)[:_MOST_KEPT]
+        return [cls(first + place, tuple(fits[place].export() for fits in by_fold)) for place in kept]
+
+    def by_fold(self, trial: Trial) -> dict[int, Pipeline]:
+        """For a trial of the same path. Empty if they can't be had from these."""
+        family = family_of(trial)
+        if isinstance(family, XGBoost) and trial.trial < self.trial:
+            return dict(enumerate(map(family.shortened, self.pipelines)))
+        return dict(enumerate(self.pipelines)) if trial.trial == self.trial else {}

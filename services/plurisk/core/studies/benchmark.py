@@ -2,19 +2,15 @@
 
 from collections.abc import Collection, Sequence
 
-from plurisk.core.cohort.classes import limiting_count
+from plurisk.core.cohort.outcome.event_codes import limiting_count
 from plurisk.core.cohort.preparation import CohortDesign
-from plurisk.core.evaluate.results import Comparison
-from plurisk.core.families import AnyFamily
-from plurisk.core.families.regression.cox import Cox
+from plurisk.core.families.catalogue import AnyFamily
+from plurisk.core.families.regression.hazards.cox import Cox
 from plurisk.core.families.regression.linear import LeastSquares
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.regression.ridge import Ridge
-from plurisk.core.findings.comparison import pair_finding
-from plurisk.core.findings.subjects import ModelScores
-from plurisk.core.outcome_kind import OutcomeKind
 from plurisk.core.tables.table import Column, Table
-from plurisk.core.values import Finding
+from plurisk.core.values import OutcomeKind
 
 EVENTS_FOR_A_LINE, EVENTS_FOR_A_SPLINE = 10, 15
 
@@ -53,17 +49,3 @@ def fair_regression(
     if affords(lines, EVENTS_FOR_A_LINE):
         return plain()
     return Ridge(likelihood="cox" if plain is Cox else "horizon")
-
-
-def benchmark_finding(
-    consensus: ModelScores, benchmark: ModelScores, across: Comparison, family: AnyFamily
-) -> Finding:
-    """`across` sets the benchmark, first of all, against the consensus."""
-    if isinstance(family, Ridge):
-        kind = "Cox regression" if family.likelihood == "cox" else "regression"
-        what = f"a {kind} with a ridge penalty, as the cohort is too small for so many terms without one"
-    else:
-        kind = "Cox" if isinstance(family, Cox) else family.family
-        what = f"a plain {kind} regression" + (", with splines" if getattr(family, "splines", None) else "")
-    pair = pair_finding(consensus, benchmark, across.differences[0], across)
-    return Finding(code="benchmark", message=f"The benchmark is {what}. {pair.message}", values=pair.values)

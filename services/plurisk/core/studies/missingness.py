@@ -3,35 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from pydantic import Field
+import scipy
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.labels import Phrases
 from plurisk.core.cohort.preparation import PreparedCohort
-from plurisk.core.cohort.summary import Treatment
-from plurisk.core.findings.subjects import Quantity
+from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.significance import beyond_chance
 from plurisk.core.models.missing_values import treatments_of
 from plurisk.core.models.model import Model
-from plurisk.core.values import Bools, Finding, Floats, Ints, Result
-from plurisk.core.wording import listed
+from plurisk.core.studies.results import MissingFeature
+from plurisk.core.values import Bools, Floats, Ints
 
 FEWEST_TO_TEST = 10
-
-
-class MissingFeature(Result):
-    """The outcomes are means: a risk, a number, or the share in the explained class."""
-
-    feature: str
-    rows: int
-    share: float
-    handling: list[Treatment] = Field(description="What the members do with a gap. They may differ.")
-    outcome_when_missing: float | None = None
-    outcome_when_present: float | None = None
-    predicts_outcome: bool | None = Field(
-        None,
-        description="Beyond chance, allowing for all the features tested. Null if too few rows can tell.",
-    )
 
 
 def missing_features(prepared: PreparedCohort, members: Sequence[Model], output: int) -> list[MissingFeature]:
@@ -54,7 +36,9 @@ def missing_features(prepared: PreparedCohort, members: Sequence[Model], output:
 
     def mean(rows: Bools) -> float | None:
         return (
-            float(np.average(y[rows], weights=target.weights[rows])) if target.weights[rows].any() else None
+            float(np.average(y[rows], weights=target.censoring_weights[rows]))
+            if target.censoring_weights[rows].any()
+            else None
         )
 
     found = [
@@ -78,9 +62,7 @@ def _score(cohort: Cohort, y: Floats, gap: Bools, patient: Ints) -> float | None
     They are the permutation test; one that allows for repeated patients and unequal variances; and for a
     yes-or-no outcome Fisher's, since a few gaps and a rare outcome are far from normal.
     """
-    from scipy.stats import hypergeom, norm
-
-    weights = cohort.target.weights
+    weights = cohort.target.censoring_weights
     known = weights > 0
     if min((gap & known).sum(), (~gap & known).sum()) < FEWEST_TO_TEST:
         return None
@@ -90,26 +72,10 @@ def _score(cohort: Cohort, y: Floats, gap: Bools, patient: Ints) -> float | None
     z = abs(by_patient.sum()) / np.sqrt(variance) if variance else 0.0
     if cohort.target.kind != "continuous":
         seen, urn = y[gap].sum(), (known.sum(), y.sum(), (gap & known).sum())
-        z = min(z, norm.isf(min(hypergeom.cdf(seen, *urn), hypergeom.sf(seen - 1, *urn), 0.5)))
+        z = min(
+            z,
+            scipy.stats.norm.isf(
+                min(scipy.stats.hypergeom.cdf(seen, *urn), scipy.stats.hypergeom.sf(seen - 1, *urn), 0.5)
+            ),
+        )
     return float(z)
-
-
-def informative_gaps_finding(
-    missing: Sequence[MissingFeature], quantity: Quantity, phrases: Phrases
-) -> Finding | None:
-    telling = [one for one in missing if one.predicts_outcome]
-    if not telling:
-        return None
-    top = max(telling, key=lambda one: one.share * (1 - one.share) * _contrast(one) ** 2)
-    names = [top.feature, *(one.feature for one in telling if one is not top)]
-    message = (
-        f"Being missing is itself linked to the outcome for {listed(map(phrases.feature, names), 3)}. "
-        f"The observed {quantity.noun} is {quantity.show(top.outcome_when_missing or 0)} where "
-        f"{phrases.feature(top.feature)} is missing, and {quantity.show(top.outcome_when_present or 0)} "
-        "where it isn’t. Such a link reflects who gets measured, so it may not hold where practice differs."
-    )
-    return Finding(code="informative_missing", message=message, values={"features": [*names]})
-
-
-def _contrast(feature: MissingFeature) -> float:
-    return (feature.outcome_when_missing or 0) - (feature.outcome_when_present or 0)

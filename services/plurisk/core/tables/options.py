@@ -1,19 +1,16 @@
 """What a user may say about a file, and what we say about how it was read."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from plurisk.core.errors import quoted
-from plurisk.core.tables.name_lists import separate_names, separate_settings
 from plurisk.core.tables.table import Table, folded
 from plurisk.core.values import Notice, Remedy, Result, Spec
-
-Format = Literal["csv", "tsv", "xlsx", "xls", "parquet", "json", "jsonl", "spss", "stata", "sas"]
-DateOrder = Literal["day_first", "month_first"]
-Mark = Literal[".", ","]
 
 EXTENSIONS = {
     "xlsm": "xlsx",
@@ -29,6 +26,39 @@ EXTENSIONS = {
 TYPE_OPTIONS = ("numeric", "categorical", "text", "date", "split")
 COLUMN_OPTIONS = ("levels", "unit", "missing_in")
 _CHARACTERS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "point": "."}
+
+
+def separate_names(entries: Iterable[str], names: Sequence[str]) -> list[str]:
+    """`age,sex` becomes two. The longest run that is one of the `names` stays whole."""
+    known, found = set(map(folded, names)), []
+    longest = 1 + max((name.count(",") for name in names), default=0)
+    for entry in entries:
+        parts, start = entry.split(","), 0
+        while start < len(parts):
+            runs = enumerate(accumulate(parts[start : start + longest], "{},{}".format), 1)
+            size, run = max((one for one in runs if folded(one[1]) in known), default=(1, parts[start]))
+            found += [run] if size == len(parts) else [run.strip()] * bool(run.strip())
+            start += size
+    return found
+
+
+def separate_settings(entries: Iterable[str], names: Sequence[str], *, alone: bool = False) -> list[str]:
+    """`sbp:mmHg,pain:none,mild` becomes two: a comma ends an entry only before a name and its colon.
+
+    The key may also be `name=code`. With `alone`, a name needs no value.
+    """
+    either = "|".join(re.escape(name) for name in sorted(names, key=len, reverse=True))
+    ending = r"(?::|=[^,:]*:" + "|(?=,)|$" * alone + ")"
+    key, found = re.compile(rf"(?:^|,)\s*(?:{either})\s*{ending}", re.IGNORECASE), []
+    for entry in entries:
+        commas = [one.start() for one in key.finditer(entry) if one.start()] if "," in entry else []
+        found += [entry[a + 1 : b].lstrip() for a, b in zip([-1, *commas], [*commas, None], strict=True)]
+    return found
+
+
+Format = Literal["csv", "tsv", "xlsx", "xls", "parquet", "json", "jsonl", "spss", "stata", "sas"]
+DateOrder = Literal["day_first", "month_first"]
+Mark = Literal[".", ","]
 
 
 class ReadOptions(Spec):

@@ -210,3 +210,13 @@ def gather(names: list[str], rows: Iterable[Sequence[Any]], first_row: int, cont
         RawColumn(n, joined(j, 0, pa.string()), joined(j, 1, pa.float64())) for j, n in enumerate(names)
     ]
     return RawTable(columns, np.arange(first_row, first_row + count))
+
+
+def free_name(name: str, taken: set[str]) -> str:
+    """The name, with a number added if it is taken. It is then taken too."""
+    free, copy = name, 1
+    while free in taken:
+        copy += 1
+        free = f"{name}_{copy}"
+    taken.add(free)
+    return free

@@ -8,12 +8,11 @@ import unicodedata
 from collections.abc import Iterable
 
 from plurisk.core.tables.options import Mark
-from plurisk.core.tables.table import Conventions
+from plurisk.core.tables.table import Conventions, label
 
 PADDING = "\0 \t\r\n\v\f\u00a0\u2007\u2009\u202f\u3000\u200b\ufeff"
 # Trees compare in float32, which ends at 3.4e38.
 LARGEST = 1e38
-
 # These mean missing in any column, in any case. Those that start with # are Excel's errors.
 MISSING = frozenset(
     {"", ".", "-", "--", "---", "–", "—", "?", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "null", "(null)"}
@@ -26,23 +25,11 @@ MISSING_NUMBER = MISSING | (
     | {"not done", "not recorded", "not measured", "..", "...", "._"}
     | {f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"}
 )
-
 TRUE = frozenset({"true", "wahr", "vrai", "verdadero", "vero", "waar"})
 FALSE = frozenset({"false", "falsch", "faux", "falso", "onwaar"})
 YES = TRUE | {"yes", "y", "t", "1"}
 NO = FALSE | {"no", "n", "f", "0"}
-
 _SPACES = " \u00a0\u2009\u202f'’"
-
-
-def _pattern(mark: str, other: str) -> str:
-    thousands = f"[1-9][0-9]{{0,2}}(?:(?:[{other}][0-9]{{3}})+|(?:[{_SPACES}][0-9]{{3}})+)"
-    lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if other == "," else ""
-    digits = f"(?:[0-9]+|{thousands}{lakhs})(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
-    return f"^[-+−–]?(?:{digits})(?:[eE][-+]?[0-9]+)?$"
-
-
-NUMBER: dict[Mark, str] = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 GROUPING: dict[Mark, str] = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
 BOUND = "^[<≤>≥]=? *"
@@ -53,6 +40,17 @@ CLOCK = (
     r"(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))?$"
 )
 SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
+NINES = re.compile(r"9*[789]|9+0|7+|8+|9{2,}\.9+")
+
+
+def _pattern(mark: str, other: str) -> str:
+    thousands = f"[1-9][0-9]{{0,2}}(?:(?:[{other}][0-9]{{3}})+|(?:[{_SPACES}][0-9]{{3}})+)"
+    lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if other == "," else ""
+    digits = f"(?:[0-9]+|{thousands}{lakhs})(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
+    return f"^[-+−–]?(?:{digits})(?:[eE][-+]?[0-9]+)?$"
+
+
+NUMBER: dict[Mark, str] = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def tidy(text: str) -> str:
@@ -124,3 +122,8 @@ def clock(seconds: float) -> str:
     minutes, micros = divmod(round(abs(seconds) * 1e6), 60_000_000)
     rest = f":{micros / 1e6:09.6f}".rstrip("0").rstrip(".") if micros else ""
     return f"{'-' * (seconds < 0)}{minutes // 60:02}:{minutes % 60:02}{rest}"
+
+
+def is_code(value: float) -> bool:
+    """Whether it is spelled as codes for missing are: -1, -9, 98, 999."""
+    return value == -1 or (not 0 <= value < 9 and bool(NINES.fullmatch(label(abs(value)))))

@@ -19,9 +19,20 @@ from plurisk.core.values import Bools, Cell, Floats, Ints, Result, Row
 
 ColumnType = Literal["numeric", "categorical", "date", "text"]
 
+Role = Literal["measurement", "category", "identifier", "code", "date", "text"]
 _METADATA_KEY = b"plurisk"
 _ROW_GROUP = 65_536
 _CELLS_AT_ONCE = 2**20
+
+
+class Doubt(Result):
+    """Something about a column's values that may not be as it seems."""
+
+    code: str
+    message: str
+    values: list[tuple[float, float]] = Field(
+        default_factory=list, description="The ranges of numbers that it is about."
+    )
 
 
 class Column(Result):
@@ -38,6 +49,17 @@ class Column(Result):
     written_as: Literal["clock", "pairs", "codes"] | None = Field(
         None, description="What text or levels look like: `26:30`, `141/83`, or `00101` and phone numbers."
     )
+
+    role: Role | None = Field(
+        None,
+        description="An `identifier` names a row or a patient, and a `code` something else, as a postcode.",
+    )
+    doubts: list[Doubt] = Field(default_factory=list)
+
+    @property
+    def is_label(self) -> bool:
+        """Its values only name something, so are neither described nor learned from."""
+        return self.role in ("identifier", "code")
 
     @property
     def ordered(self) -> bool:
@@ -115,11 +137,11 @@ class Table:
         return cls(columns, data.num_rows, conventions or Conventions(), data)
 
     @classmethod
-    def open(cls, file: BinaryIO) -> Self:
-        """Open what `write` wrote."""
+    def open(cls, file: BinaryIO, columns: Sequence[Column] | None = None) -> Self:
+        """Open what `write` wrote, with its `columns` as they are known now."""
         source = pq.ParquetFile(file, pre_buffer=False)
         description = _Description.model_validate_json(source.schema_arrow.metadata[_METADATA_KEY])
-        return cls(description.columns, source.metadata.num_rows, description.conventions, source)
+        return cls(columns or description.columns, source.metadata.num_rows, description.conventions, source)
 
     def write(self, file: BinaryIO) -> None:
         description = _Description(columns=list(self.columns), conventions=self.conventions)

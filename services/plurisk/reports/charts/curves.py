@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from plurisk.core.explain.results import Points
-from plurisk.core.findings.patients import observed
 from plurisk.core.wording import Format, number, shortened
 from plurisk.core.wording import percent as share
+from plurisk.findings.patients import observed
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from plurisk.core.evaluate.time_results import Period
+from plurisk.core.evaluate.results import Period
 from plurisk.core.values import Estimate
 from plurisk.core.wording import Format, interval, percent
 from plurisk.reports.charts.theme import (

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from plurisk.core.evaluate.results import Appraisal
-from plurisk.core.findings.subjects import Quantity
 from plurisk.core.rashomon.membership import RatioPoint
 from plurisk.core.wording import counted, interval, percent, score
+from plurisk.findings.subjects import Quantity
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,

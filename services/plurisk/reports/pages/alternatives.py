@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.findings.cautions import is_warning
-from plurisk.core.studies.alternatives.findings import FORM_NAMES, LOSS_NAMES, share_given_up
 from plurisk.core.wording import counted, exact_percent, interval, percent, plain
+from plurisk.findings.ladder import FORM_NAMES, LOSS_NAMES, share_given_up
+from plurisk.findings.topics import is_warning
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
 from plurisk.reports.charts.theme import Legend
 from plurisk.reports.layout import Figure, Report, Section, View, by_topic
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections.ladder import features_table, ladder_table, score_tables
 from plurisk.reports.sections.record import Datasets, provenance_section, warnings_of
-from plurisk.schemas.alternatives import Alternatives
 from plurisk.schemas.models import FittedModel
+from plurisk.schemas.studies import Alternatives
 
 _SERIES = ("As good", "Not shown to be")
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from plurisk.core.evaluate.results import Shift
-from plurisk.core.findings.cautions import UNDERMINING, is_warning
-from plurisk.core.findings.cohorts import gaps_text
 from plurisk.core.values import Notice
 from plurisk.core.wording import counted, number, percent
-from plurisk.reports.findings import findings_of_evaluation, notices_of
+from plurisk.findings.assembly import findings_of_evaluation, notices_of
+from plurisk.findings.cohorts import gaps_text
+from plurisk.findings.topics import UNDERMINING, is_warning
 from plurisk.reports.layout import Column, Report, Section, Table, by_topic
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections.judged import is_folded, judged_sections
@@ -19,7 +19,7 @@ from plurisk.reports.sections.record import (
     warnings_of,
 )
 from plurisk.reports.sections.table_one import patients_section
-from plurisk.schemas.evaluations import Evaluation
+from plurisk.schemas.analyses import Evaluation
 from plurisk.schemas.models import FittedModel, ModelSummary
 
 

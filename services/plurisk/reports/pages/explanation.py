@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.cohort.labels import Phrases
-from plurisk.core.findings.cautions import is_warning
-from plurisk.core.findings.names import plain_name
-from plurisk.core.findings.subjects import Quantity
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.wording import counted
-from plurisk.reports.findings import LOCAL, findings_of_comparison, findings_of_explanation, notices_of
-from plurisk.reports.layout import Figure, Report, Section, Table, by_topic
+from plurisk.findings.assembly import LOCAL, findings_of_comparison, findings_of_explanation, notices_of
+from plurisk.findings.names import plain_name
+from plurisk.findings.subjects import Quantity
+from plurisk.findings.topics import is_warning
+from plurisk.reports.layout import Figure, Report, Section, Table, by_topic, no_signal_note
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.curves import curve_figures, lek_figure
@@ -30,9 +30,7 @@ from plurisk.reports.sections.record import (
     settings_text,
     warnings_of,
 )
-from plurisk.reports.wording import no_signal_note
-from plurisk.schemas.evaluations import Evaluation
-from plurisk.schemas.explanations import Explanation
+from plurisk.schemas.analyses import Evaluation, Explanation
 from plurisk.schemas.models import FittedModel, ModelSummary
 
 # Each method's name, and what it does.

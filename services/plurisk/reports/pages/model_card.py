@@ -1,11 +1,11 @@
 """A model card."""
 
 from plurisk.core.evaluate.results import Appraisal
-from plurisk.core.findings.cautions import is_warning
 from plurisk.core.models.equations.form import WrittenEquation
 from plurisk.core.wording import counted, named, number, p_value, whole
-from plurisk.reports.findings import findings_of_model
-from plurisk.reports.layout import Column, Report, Section, Table, by_topic
+from plurisk.findings.assembly import findings_of_model
+from plurisk.findings.topics import is_warning
+from plurisk.reports.layout import Column, Report, Section, Table, by_topic, no_signal_note
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.equation import equation_section
@@ -23,7 +23,6 @@ from plurisk.reports.sections.record import (
 from plurisk.reports.sections.regression import regression_tables
 from plurisk.reports.sections.table_one import patients_section
 from plurisk.reports.sections.tripod import tripod_section
-from plurisk.reports.wording import no_signal_note
 from plurisk.schemas.models import FittedModel
 
 

@@ -2,23 +2,32 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.cohort.labels import Phrases
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
 from plurisk.core.evaluate.multiplicity import Multiplicity, multiplicity
-from plurisk.core.explain import Explained
-from plurisk.core.findings.cautions import is_warning
-from plurisk.core.findings.names import metric_name
-from plurisk.core.findings.subjects import Quantity
+from plurisk.core.explain.explained import Explained
 from plurisk.core.values import Floats
 from plurisk.core.wording import counted, number, score, whole
+from plurisk.findings.assembly import findings_of_set, set_threshold
+from plurisk.findings.names import metric_name
+from plurisk.findings.subjects import Quantity
+from plurisk.findings.topics import is_warning
 from plurisk.reports.charts.performance import ratio_chart
-from plurisk.reports.findings import findings_of_set, set_threshold
-from plurisk.reports.layout import Column, Entry, Figure, Report, Section, Table, View, by_topic
+from plurisk.reports.layout import (
+    Column,
+    Entry,
+    Figure,
+    Report,
+    Section,
+    Table,
+    View,
+    by_topic,
+    no_signal_note,
+)
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections.curves import curve_figures
 from plurisk.reports.sections.distances import distances_section
 from plurisk.reports.sections.importance import importance_figure
-from plurisk.reports.sections.multiplicity import decisions_table
 from plurisk.reports.sections.performance import INTERVALS, OUT_OF_FOLD, guide_to
 from plurisk.reports.sections.record import (
     Datasets,
@@ -28,8 +37,8 @@ from plurisk.reports.sections.record import (
     settings_text,
     warnings_of,
 )
+from plurisk.reports.sections.stability import decisions_table
 from plurisk.reports.sections.table_one import patients_section
-from plurisk.reports.wording import no_signal_note
 from plurisk.schemas.models import FittedModel, ModelSummary
 from plurisk.schemas.rashomon_sets import RashomonSet
 

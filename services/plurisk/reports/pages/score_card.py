@@ -5,21 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from plurisk.core.cohort.labels import Phrases
+from jinja2 import StrictUndefined, Template
+
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.results import Appraisal
-from plurisk.core.findings.calibration import calibration_finding
-from plurisk.core.findings.cautions import is_warning
-from plurisk.core.models.card import FeaturePoints, TotalRisk
+from plurisk.core.models.equations.form import FeaturePoints, TotalRisk
 from plurisk.core.wording import counted, joined, percent, plain, sentence, shortened, span, stated
-from plurisk.reports.findings import findings_of_model, scores_of
+from plurisk.findings.assembly import findings_of_model, scores_of
+from plurisk.findings.calibration import calibration_finding
+from plurisk.findings.topics import is_warning
 from plurisk.reports.rendering import Rendered
 from plurisk.reports.sections.record import Datasets
 from plurisk.schemas.models import FittedModel
-
-if TYPE_CHECKING:
-    from jinja2 import Template
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 _FEW_PATIENTS = 5
@@ -153,8 +152,6 @@ def _performance(model: FittedModel, appraisal: Appraisal) -> str:
 
 
 @cache
-def _template() -> "Template":
-    from jinja2 import StrictUndefined, Template
-
+def _template() -> Template:
     source = (files("plurisk.reports") / "templates/card.html").read_text(encoding="utf-8")
     return Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)

@@ -1,28 +1,27 @@
 """The report of a study."""
 
-from plurisk.core.cohort.labels import Phrases
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
 from plurisk.core.evaluate.multiplicity import multiplicity
-from plurisk.core.findings.cautions import is_warning
-from plurisk.core.findings.names import metric_name
-from plurisk.core.findings.signal import leading_metric
-from plurisk.core.findings.subjects import Quantity
 from plurisk.core.wording import counted, joined, percent, score, whole
+from plurisk.findings.names import metric_name
+from plurisk.findings.signal import leading_metric
+from plurisk.findings.study_assembly import StudyParts
+from plurisk.findings.subjects import Quantity
+from plurisk.findings.topics import is_warning
 from plurisk.reports.layout import Column, Figure, Report, Section, Table, by_topic
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.curves import curve_figures
 from plurisk.reports.sections.importance import importance_figure
 from plurisk.reports.sections.methods import Methods
-from plurisk.reports.sections.multiplicity import decisions_table
 from plurisk.reports.sections.record import Datasets, provenance_section, settings_text, warnings_of
 from plurisk.reports.sections.sites import sites_section
-from plurisk.reports.sections.stability import movement_table, stability_figure
+from plurisk.reports.sections.stability import decisions_table, movement_table, stability_figure
 from plurisk.reports.sections.subgroups import subgroups_section
 from plurisk.reports.sections.table_one import patients_section
 from plurisk.reports.sections.tripod import tripod_section
-from plurisk.reports.study_findings import StudyParts
-from plurisk.schemas.evaluations import Evaluation
+from plurisk.schemas.analyses import Evaluation
 from plurisk.schemas.studies import Study
 
 _HANDLING = {

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import cast
 
-from plurisk.core.explain import Explained
+from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.results import ModelCurves, ModelLekCurves
-from plurisk.core.findings.reliance import ranking
-from plurisk.core.findings.subjects import Quantity
 from plurisk.core.wording import number, percent, shortened, whole
+from plurisk.findings.reliance import ranking
+from plurisk.findings.subjects import Quantity
 from plurisk.reports.charts.curves import Panel, curves_chart
 from plurisk.reports.charts.theme import Legend, headed
-from plurisk.reports.layout import Column, Entry, Figure, Table, View
+from plurisk.reports.layout import Column, Entry, Figure, Table, View, part_shown
 from plurisk.reports.roster import MOST_CURVES, Roster
-from plurisk.reports.wording import part_shown
 
 # What a page may spend on one figure's views, counted in numbers. Each panel also costs its description.
 BUDGET = 300_000

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from plurisk.core.explain.across import AcrossModels
 from plurisk.core.explain.distances import DistanceSpread
-from plurisk.core.findings.names import plain_name
-from plurisk.core.findings.subjects import Quantity
 from plurisk.core.wording import number
+from plurisk.findings.names import plain_name
+from plurisk.findings.subjects import Quantity
 from plurisk.reports.charts.rows import Ruler, box_chart
-from plurisk.reports.layout import MOST_ROWS, Column, Figure, Section, Table, View
+from plurisk.reports.layout import MOST_ROWS, Column, Figure, Section, Table, View, part_shown
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections.importance import pairs_figure
-from plurisk.reports.wording import part_shown
 
 _BOXES = "Boxes hold the middle half, with a line at the median, and whiskers reach the extremes."
 _NOISE = "Noise floor"

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.explain import Explained
 from plurisk.core.explain.across import AcrossModels, is_tested
-from plurisk.core.findings.reliance import ranking, reliance_table
-from plurisk.core.findings.subjects import Quantity
+from plurisk.core.explain.explained import Explained
 from plurisk.core.wording import Format, interval, number, percent, whole
+from plurisk.findings.reliance import ranking, reliance_table
+from plurisk.findings.subjects import Quantity
 from plurisk.reports.charts.matrix import matrix_chart
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
-from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Table, View
+from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Table, View, part_shown
 from plurisk.reports.roster import Roster
-from plurisk.reports.wording import part_shown
 
 _MOST_FEATURES = 20
 _RULERS = {

@@ -3,21 +3,20 @@
 from dataclasses import replace
 
 from plurisk.core.evaluate.results import Comparison
-from plurisk.core.findings.names import metric_name
-from plurisk.core.findings.signal import leading_metric
-from plurisk.core.findings.subjects import Quantity
 from plurisk.core.wording import exact_percent, interval, named, score
+from plurisk.findings.names import metric_name
+from plurisk.findings.signal import leading_metric
+from plurisk.findings.subjects import Quantity
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
-from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Section, Table, View
+from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Section, Table, View, part_shown
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
-from plurisk.reports.sections.multiplicity import decisions_table
 from plurisk.reports.sections.over_time import over_time_section
 from plurisk.reports.sections.regression import nested_table
 from plurisk.reports.sections.sites import sites_section
+from plurisk.reports.sections.stability import decisions_table
 from plurisk.reports.sections.subgroups import subgroups_section
-from plurisk.reports.wording import part_shown
-from plurisk.schemas.evaluations import Evaluation
+from plurisk.schemas.analyses import Evaluation
 
 
 def is_folded(evaluation: Evaluation, roster: Roster) -> bool:

@@ -1,14 +1,14 @@
 """A ladder of simpler models, and a points score, as tables. The terminal prints the same ones."""
 
-from plurisk.core.cohort.labels import Phrases
-from plurisk.core.findings.names import metric_name
-from plurisk.core.findings.signal import leading_metric
-from plurisk.core.studies.alternatives.findings import FORM_NAMES, LOSS_NAMES
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.values import Estimate
 from plurisk.core.wording import percent, plain, score, sentence, whole
+from plurisk.findings.ladder import FORM_NAMES, LOSS_NAMES
+from plurisk.findings.names import metric_name
+from plurisk.findings.signal import leading_metric
 from plurisk.reports.layout import EVERY_ROW, Column, Entry, Table
-from plurisk.schemas.alternatives import Alternatives
 from plurisk.schemas.models import FittedModel
+from plurisk.schemas.studies import Alternatives
 
 
 def ladder_table(made: Alternatives) -> Table:

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from plurisk.core.cohort.labels import Phrases
 from plurisk.core.cohort.sampling import fitted_rows
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.results import Appraisal
-from plurisk.core.findings.names import metric_name
 from plurisk.core.metrics.resampling import sample_count
 from plurisk.core.wording import counted, joined, named, share_of
+from plurisk.findings.names import metric_name
 from plurisk.reports.sections.model_building import building, fitting, terms
+from plurisk.schemas.analyses import Evaluation
 from plurisk.schemas.datasets import DatasetSummary
-from plurisk.schemas.evaluations import Evaluation
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import RashomonSet
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from plurisk.core.cohort.labels import Phrases
-from plurisk.core.findings.names import family_name, metric_name
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.wording import counted, joined, listed, named, plain
+from plurisk.findings.names import family_name, metric_name
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import RashomonSet
 

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from plurisk.core.evaluate.results import ModelEvaluation
-from plurisk.core.evaluate.time_results import Change, Period
-from plurisk.core.findings.names import metric_name
-from plurisk.core.findings.subjects import FEW, Quantity
+from plurisk.core.evaluate.results import Change, ModelEvaluation, Period
 from plurisk.core.values import Estimate
 from plurisk.core.wording import Format, counted, exact_percent, named, number, percent, score, whole
+from plurisk.findings.names import metric_name
+from plurisk.findings.subjects import FEW, Quantity
 from plurisk.reports.charts.over_time import periods_chart
 from plurisk.reports.layout import Column, Figure, Section, Table, View
 

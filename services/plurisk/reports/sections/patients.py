@@ -4,22 +4,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
-from plurisk.core.explain import Explained
+from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.results import (
     ModelContributions,
     ModelPatientCurves,
 )
-from plurisk.core.findings.patients import MOST_PATIENTS, Local, contribution_label, observed, predicted_text
-from plurisk.core.findings.subjects import Quantity
 from plurisk.core.values import Estimate, Finding
 from plurisk.core.wording import counted, number, shortened, whole
+from plurisk.findings.patients import (
+    MOST_PATIENTS,
+    Local,
+    contribution_label,
+    observed,
+    patient_findings,
+    predicted_text,
+)
+from plurisk.findings.subjects import Quantity
+from plurisk.findings.topics import likely_codes
 from plurisk.reports.charts.curves import Panel, curves_chart
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
 from plurisk.reports.charts.theme import BLUE, VERMILION, Legend, headed
-from plurisk.reports.layout import Column, Entry, Figure, Table, View
+from plurisk.reports.layout import Column, Entry, Figure, Table, View, part_shown
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections.curves import affordable, crowd_note, panels_table
-from plurisk.reports.wording import part_shown
+from plurisk.schemas.models import FittedModel
 
 _MOST_TERMS = 12
 _MOST_LISTED = 200
@@ -161,3 +169,16 @@ def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> 
         + part_shown(len(views), total, "patients")
     )
     return Figure("If one value were different", caption, views, "Patient")
+
+
+def patient_figures(shap: Explained, what_if: Explained, model: FittedModel) -> list[Figure]:
+    """Of one patient, each with its sentences."""
+    roster, codes = Roster([model]), likely_codes(model.warnings)
+    quantity = Quantity.labelled(roster.phrases, shap.method.class_)
+    return [
+        with_sentences(
+            draw(one, roster, quantity),
+            patient_findings(one, roster.names, quantity, roster.phrases, True, codes),
+        )
+        for one, draw in ((shap, contributions_figure), (what_if, what_if_figure))
+    ]

@@ -3,18 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from plurisk.core.evaluate.results import Appraisal, Baseline
-from plurisk.core.findings.names import metric_guide, metric_name
-from plurisk.core.findings.signal import leading_metric
-from plurisk.core.findings.subjects import Quantity
+from plurisk.core.evaluate.results import Appraisal, AverageModel
 from plurisk.core.values import Estimate
 from plurisk.core.wording import exact_percent, interval, listed, number, percent, score, whole
+from plurisk.findings.names import metric_guide, metric_name
+from plurisk.findings.signal import leading_metric
+from plurisk.findings.subjects import Quantity
 from plurisk.reports.charts.performance import calibration_chart, net_benefit_chart
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
-from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Table, View
+from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Table, View, part_shown
 from plurisk.reports.roster import MOST_CURVES, Roster
 from plurisk.reports.sections.smooth_calibration import smooth_calibration_figure
-from plurisk.reports.wording import part_shown
 
 Metrics = Mapping[str, Estimate]
 OUT_OF_FOLD = "Out of fold: each patient is scored by a fit that never saw them."
@@ -46,7 +45,7 @@ def main_metrics(metrics: Metrics) -> list[str]:
     return [name for name in wanted if name in metrics][:3]
 
 
-def metrics_table(roster: Roster, metrics: Sequence[Metrics], baseline: Baseline | None = None) -> Table:
+def metrics_table(roster: Roster, metrics: Sequence[Metrics], baseline: AverageModel | None = None) -> Table:
     """A few models stand side by side, and many take a row each. The `baseline` comes last."""
     names = [*roster.names, *["The average for all"] * bool(baseline)]
     each: list[Mapping[str, Entry]] = [*metrics, *([baseline.metrics] if baseline else [])]

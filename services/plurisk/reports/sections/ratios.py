@@ -3,14 +3,23 @@
 from collections.abc import Sequence
 
 from plurisk.core.families.inference import Coefficient, Contrast
-from plurisk.core.findings.cautions import likely_codes
-from plurisk.core.findings.ratios import Term
 from plurisk.core.wording import named, number, p_value, sentence
+from plurisk.findings.assembly import estimates_of
+from plurisk.findings.ratios import Term
+from plurisk.findings.topics import likely_codes
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
 from plurisk.reports.charts.theme import Legend
-from plurisk.reports.findings import estimates_of
-from plurisk.reports.layout import EVERY_ROW, MOST_ROWS, Column, Entry, Figure, Table, View, Worded
-from plurisk.reports.wording import part_shown
+from plurisk.reports.layout import (
+    EVERY_ROW,
+    MOST_ROWS,
+    Column,
+    Entry,
+    Figure,
+    Table,
+    View,
+    Worded,
+    part_shown,
+)
 from plurisk.schemas.models import FittedModel
 
 _REACH = 100
@@ -98,7 +107,7 @@ def coefficients_table(model: FittedModel, name: str = "") -> Table | None:
     every: list[tuple[Column, list[Entry]]] = [
         (Column("Term"), list(map(label, terms))),
         (Column("Level"), [term.level for term in terms]),
-        (Column("Reference"), list(map(estimates.reference, terms))),
+        (Column("Reference"), [term.reference for term in terms]),
         (Column("Class"), [term.class_ for term in terms]),
         (Column(sentence(estimates.measure), number), list(map(worded, terms))),
         (Column("Coefficient", number), [t.estimate.value if estimates.is_ratio else None for t in terms]),

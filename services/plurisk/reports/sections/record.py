@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from pydantic import JsonValue
 
-from plurisk.core.cohort.labels import Phrases
-from plurisk.core.cohort.outcomes import Outcome
-from plurisk.core.cohort.preparation import Exclusions
-from plurisk.core.findings.cautions import caution_findings
+from plurisk.core.cohort.outcome.kinds import Outcome
+from plurisk.core.cohort.results import Exclusions
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.values import Notice
 from plurisk.core.wording import counted, joined, named, percent, plain, shortened
-from plurisk.reports.findings import cohort_findings, notices_of
+from plurisk.findings.assembly import cohort_findings, notices_of
+from plurisk.findings.topics import caution_findings
 from plurisk.reports.layout import Column, Section, Table
 from plurisk.reports.roster import Roster
 from plurisk.schemas.datasets import DatasetSummary

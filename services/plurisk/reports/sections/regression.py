@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.evaluate.nesting import NestedTest
+from plurisk.core.evaluate.results import NestedTest
 from plurisk.core.families.inference import ChiSquared
 from plurisk.core.wording import counted, listed, number, p_value, percent, sentence, whole
-from plurisk.reports.findings import estimates_of
+from plurisk.findings.assembly import estimates_of
 from plurisk.reports.layout import Column, Entry, Table
 from plurisk.reports.roster import Roster
 from plurisk.schemas.models import FittedModel

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.evaluate.site_results import Sites
-from plurisk.core.findings.names import metric_name
+from plurisk.core.evaluate.results import Sites
 from plurisk.core.values import Estimate
 from plurisk.core.wording import UNDEFINED, counted, interval, named, score, whole
+from plurisk.findings.names import metric_name
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
 from plurisk.reports.charts.theme import Legend
 from plurisk.reports.layout import Column, Entry, Figure, Section, Table, View

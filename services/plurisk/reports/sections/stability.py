@@ -1,9 +1,12 @@
 """How far single patients' predictions move, with the sample and with the model."""
 
-from plurisk.core.findings.subjects import Quantity
-from plurisk.core.findings.variety import threshold_format
-from plurisk.core.studies.stability import Stability
+from collections.abc import Sequence
+
+from plurisk.core.evaluate.multiplicity import Multiplicity
+from plurisk.core.studies.results import Stability
 from plurisk.core.wording import percent, span, whole
+from plurisk.findings.subjects import Quantity
+from plurisk.findings.variety import threshold_format
 from plurisk.reports.charts.theme import BLUE, INK, VERMILION, axis, layer, layered, rounded, sized
 from plurisk.reports.layout import Chart, Column, Entry, Figure, Table, View
 
@@ -83,3 +86,27 @@ def movement_table(stability: Stability, quantity: Quantity) -> Table | None:
     ]
     caption = f"The average gap between two models’ predictions for one patient, in {quantity.gap_unit}."
     return Table("What moves a prediction", columns, rows, caption) if rows else None
+
+
+def decisions_table(found: Sequence[Multiplicity], quantity: Quantity) -> Table | None:
+    shares = {
+        "flagged_by_base": "Flagged by the base model",
+        "flagged_by_all": "Flagged by every model",
+        "flagged_by_any": "Flagged by at least one",
+        "ambiguity": "Decision depends on the model",
+        "discrepancy": "Most that one model changes",
+    }
+    rows = [
+        [one.threshold, *(getattr(one, name) for name in shares)]
+        for one in found
+        if one.threshold is not None
+    ]
+    columns = [
+        Column("Threshold", threshold_format(quantity)),
+        *(Column(title, percent) for title in shares.values()),
+    ]
+    caption = (
+        "Shares of all patients, who are flagged at or above the threshold. The last two columns "
+        "are known as ambiguity and discrepancy."
+    )
+    return Table("Decisions at each threshold", columns, rows, caption) if rows else None

@@ -3,18 +3,27 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from plurisk.core.evaluate.groups.subgroups import SMALL_SUBGROUP
 from plurisk.core.evaluate.results import Subgroup
-from plurisk.core.evaluate.subgroups import SMALL_SUBGROUP
-from plurisk.core.findings.names import metric_guide, metric_name
-from plurisk.core.findings.subjects import Quantity
 from plurisk.core.wording import counted, score, whole
+from plurisk.findings.names import metric_guide, metric_name
+from plurisk.findings.subjects import Quantity
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
-from plurisk.reports.layout import EVERY_ROW, MOST_ROWS, Column, Entry, Figure, Section, Table, View
+from plurisk.reports.layout import (
+    EVERY_ROW,
+    MOST_ROWS,
+    Column,
+    Entry,
+    Figure,
+    Section,
+    Table,
+    View,
+    part_shown,
+)
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.over_time import FEWEST_PATIENTS, gaps_table
-from plurisk.reports.wording import part_shown
-from plurisk.schemas.evaluations import Evaluation
+from plurisk.schemas.analyses import Evaluation
 
 Listed = Sequence[tuple[str, Mapping[str, Subgroup]]]
 _GROUP = (Column("Subgroup"), Column("Size", remark=True))

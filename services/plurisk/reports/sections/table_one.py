@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 
-from plurisk.core.cohort.labels import Phrases
-from plurisk.core.cohort.preparation import Exclusions
-from plurisk.core.cohort.summary import CohortSummary
-from plurisk.core.cohort.table_one import ColumnSummary, Distribution, TableOne
+from plurisk.core.cohort.results import CohortSummary, ColumnSummary, Distribution, Exclusions, TableOne
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.wording import UNDEFINED, number, percent, plain, sentence, whole
-from plurisk.reports.layout import Column, Entry, Section, Table
-from plurisk.reports.wording import part_shown
+from plurisk.reports.layout import Column, Entry, Section, Table, part_shown
 
 _MOST_LINES = 40
 _MOST_GROUPS = 4

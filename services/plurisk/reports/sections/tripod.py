@@ -1,9 +1,9 @@
 """An appendix by the items of TRIPOD+AI (Collins and others, BMJ 2024;385:e078378), in our own words."""
 
 from plurisk.core.evaluate.results import Appraisal
-from plurisk.core.findings.cohorts import follow_up_finding
-from plurisk.core.findings.names import metric_name
 from plurisk.core.wording import counted, interval, joined, listed, named
+from plurisk.findings.cohorts import follow_up_finding
+from plurisk.findings.names import metric_name
 from plurisk.reports.layout import Column, Section, Table
 from plurisk.reports.sections.methods import Methods
 from plurisk.reports.sections.model_building import building, terms

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from plurisk.core.explain import ExplanationContext
+from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.models.predictors.activations import Logistic
 from plurisk.core.models.predictors.network import Network
 from tests.support.cohorts import OUTCOMES, clinic, table_of

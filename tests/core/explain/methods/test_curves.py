@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from plurisk.core.errors import InputError
-from plurisk.core.explain import ExplanationContext, Profile
+from plurisk.core.explain.context import ExplanationContext
+from plurisk.core.limits import Limits
+from plurisk.core.rashomon.search import Search
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, table_of
 from tests.support.scenes import by_name, clinic_model, explain, fit, formula_scene, scene_of
 
@@ -131,7 +133,7 @@ def test_a_feature_that_a_second_cohort_never_measured_is_named():
 
 
 def test_behind_a_reduction_all_models_share_a_stated_sample(monkeypatch):
-    monkeypatch.setattr("plurisk.core.explain.sampling._PREDICTIONS", 100)
+    monkeypatch.setattr("plurisk.core.explain.context._PREDICTIONS", 100)
     reduced = {"family": "xgboost", "rounds": 10, "reduce": {"method": "pca", "components": 3}}
     trees = fit(clinic(), OUTCOMES["binary"], reduced, features=FEATURES, folds=2)
     scene = scene_of(clinic(), plain=clinic_model("logistic"), reduced=trees)
@@ -144,8 +146,8 @@ def test_behind_a_reduction_all_models_share_a_stated_sample(monkeypatch):
 
 def test_a_searchs_profile_defaults_to_the_rarest_class():
     design = clinic_study("multiclass").design
-    method = Profile(points=7).settle(design).method()
+    method = Search(profile={"points": 7}).settle(design, Limits()).profile
     assert (method.class_, method.points) == (clinic().stage.value_counts().idxmin(), 7)
     with pytest.raises(InputError, match="no class 'IV'") as refusal:
-        Profile(**{"class": "IV"}).settle(design)
+        Search(profile={"class": "IV"}).settle(design, Limits())
     assert refusal.value.pointer == "/profile/class"

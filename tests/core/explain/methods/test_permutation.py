@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plurisk.core.explain import ExplanationContext
+from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.shuffling import Shuffling
-from plurisk.core.simulation import simulate
+from plurisk.core.sample_cohorts import simulate
 from tests.support.cohorts import OUTCOMES, clinic, clinic_study, table_of
 from tests.support.scenes import (
     by_name,
@@ -42,7 +42,7 @@ def test_the_importance_is_the_loss_increase_of_each_folds_own_predictor(kind, l
     def mean_loss(matrix):
         p = np.choose(validation.fold, [pipeline.predict(matrix)[:, k] for pipeline in validation.pipelines])
         losses = -np.log(np.where(y, p, 1 - p)) if loss == "log_loss" else (p - y) ** 2
-        return np.average(losses, weights=target.weights)
+        return np.average(losses, weights=target.censoring_weights)
 
     entry = method.explain(scene, "m").entry
     assert entry.loss == pytest.approx(mean_loss(scene.matrix))

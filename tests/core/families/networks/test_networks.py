@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from plurisk.core.errors import FitError, InputError
-from plurisk.core.families import FAMILIES, check_family
+from plurisk.core.families.catalogue import FAMILIES, check_family
 from plurisk.core.families.networks.neural_cox import NeuralCox
 from plurisk.core.families.networks.neural_network import NeuralNetwork
 from plurisk.core.families.networks.projection_pursuit import ProjectionPursuit
-from plurisk.core.families.regression.cox import Cox
+from plurisk.core.families.regression.hazards.cox import Cox
 from plurisk.core.families.training import train
 from plurisk.core.limits import Limits
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, study_of

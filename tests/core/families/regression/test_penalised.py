@@ -6,9 +6,9 @@ import pytest
 from scipy.special import expit
 
 from plurisk.core.errors import FitError, InputError
-from plurisk.core.families import FAMILIES
+from plurisk.core.families.catalogue import FAMILIES
 from plurisk.core.families.inner_folds import inner_folds
-from plurisk.core.families.regression.cox import Cox
+from plurisk.core.families.regression.hazards.cox import Cox
 from plurisk.core.families.regression.lasso import Lasso
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.regression.ridge import Ridge
@@ -33,7 +33,7 @@ def test_the_gradient_of_the_loss_balances_the_penalty(name, kind, penalty):
     pipeline, target = FAMILIES[name](penalty=penalty).fit(cohort, 0, "cpu").export(), cohort.target
     unit = target.y.std() if kind == "continuous" else 1
     y = np.eye(3)[target.y.astype(int)] if kind == "multiclass" else target.y[:, None]
-    residuals = target.weights[:, None] * (y - pipeline.predict(cohort.matrix)) / unit
+    residuals = target.censoring_weights[:, None] * (y - pipeline.predict(cohort.matrix)) / unit
     pull, weights = pipeline.encoder.encode(cohort.matrix).T @ residuals, pipeline.predictor.weights / unit
 
     np.testing.assert_allclose(residuals.sum(axis=0), 0, atol=2e-3)

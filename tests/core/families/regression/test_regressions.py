@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 
 from plurisk.core.errors import FitError, InputError
-from plurisk.core.families import FAMILIES, check_family
+from plurisk.core.families.catalogue import FAMILIES, check_family
 from plurisk.core.families.regression.linear import LeastSquares
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.limits import Limits

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 from plurisk.core.families.sparse.band_kernels import best_bands
-from plurisk.core.families.sparse.cuts import round_cuts
+from plurisk.core.families.sparse.binning import round_cuts
 from plurisk.core.families.sparse.points import PointsScore
 from plurisk.core.families.sparse.regression import SparseRegression
 from tests.support.cohorts import OUTCOMES, study_of

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from numba import njit
 from numpy.typing import NDArray
 
-from plurisk.core.cohort.features import Feature
+from plurisk.core.matrix import Feature
 from plurisk.core.models.predictors.tree_kernels import Array
 from plurisk.core.values import Floats
 
@@ -18,11 +19,8 @@ _APART = 10.0
 
 def coordinates(features: Sequence[Feature], matrix: Floats) -> NDArray[np.float32]:
     """(features, rows). Numbers become normal scores, so that neither units nor outliers count."""
-    from scipy.special import ndtri
-    from scipy.stats import rankdata
-
-    ranks = rankdata(matrix, axis=0, nan_policy="omit")
-    scores = ndtri(ranks / (np.isfinite(ranks).sum(axis=0) + 1))
+    ranks = scipy.stats.rankdata(matrix, axis=0, nan_policy="omit")
+    scores = scipy.special.ndtri(ranks / (np.isfinite(ranks).sum(axis=0) + 1))
     places = np.where([feature.levels is None for feature in features], scores, _APART * matrix)
     return np.ascontiguousarray(np.nan_to_num(places, nan=-_APART).T, dtype=np.float32)
 

@@ -8,11 +8,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.explain.kernels import WALKS
-from plurisk.core.explain.kernels.interaction_walks import walked_sums
 from plurisk.core.explain.kernels.walk_kernels import (
     rows_going_right,
     side_spans,
+    summed_walks,
     tree_walks,
 )
 from plurisk.core.models.function import PredictionFunction
@@ -23,10 +24,35 @@ from plurisk.core.models.predictors.weighted_sum import WeightedSum
 from plurisk.core.parallel import blocks
 from plurisk.core.values import Floats
 
+_BLOCK_CELLS = 2**18
+
+
+def walked_sums(
+    encoder: Encoder, weights: Floats, projected: Floats, start: Floats, end: Floats, ranks: NDArray[np.int16]
+) -> Floats:
+    """The sums (rows, WALKS, features + 1, H) on the way from the inputs `start` (rows, C) to `end` (1, C).
+
+    A product ab moves by b Δa when a's feature switches, by a Δb when b's does, and by Δa Δb more when the
+    later of them does. That later one joins the walk as a feature of its own, which adds no step.
+    """
+    gaps, main, features = end - start, encoder.main_width, ranks.shape[2]
+    if not len(encoder.factors):
+        return summed_walks(projected, gaps, ranks, encoder.source, weights)
+    (a, b), both = encoder.factors.T, encoder.source[encoder.factors]
+    pairs, pair = np.unique(both, axis=0, return_inverse=True)
+    moves = [gaps[:, a] * start[:, b], start[:, a] * gaps[:, b], gaps[:, a] * gaps[:, b]]
+    sums = summed_walks(
+        projected,
+        np.ascontiguousarray(np.hstack([gaps[:, :main], *(move / encoder.scale[main:] for move in moves)])),
+        np.ascontiguousarray(np.concatenate([ranks, ranks[..., pairs].max(axis=3)], axis=2)),
+        np.concatenate([encoder.source[:main], *both.T, features + pair]),
+        np.vstack([weights[:main], *[weights[main:]] * len(moves)]),
+    )
+    return sums[:, :, : features + 1]
+
+
 Ranks = NDArray[np.int16]
 Walker = Callable[[Floats, Ranks], Floats]
-
-_BLOCK_CELLS = 2**18
 
 
 def draw_ranks(random: np.random.Generator, rows: int, features: int) -> Ranks:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
+import scipy
 
 from plurisk.core.explain.base import part_of
-from plurisk.core.explain.context import ExplanationContext
-from plurisk.core.explain.grids import CurveMethod, Grid, PointCount
+from plurisk.core.explain.context import ExplanationContext, affordable_rows
+from plurisk.core.explain.explained import PointCount
+from plurisk.core.explain.grids import CurveMethod, Grid
 from plurisk.core.explain.results import ModelCurves, ModelExplanation
-from plurisk.core.explain.sampling import affordable_rows
 from plurisk.core.parallel import blocks
 from plurisk.core.values import Floats, Ints
 
@@ -82,10 +83,8 @@ def _order(context: ExplanationContext, j: int, grid: Grid) -> Ints:
         return np.arange(len(grid.points))
 
     def by_similarity() -> Ints:
-        from scipy.stats import rankdata
-
         matrix = context.matrix[context.sample(_BLOCK_CELLS // len(context.features) + 100)]
-        ranks = rankdata(np.delete(matrix, j, axis=1), axis=0, nan_policy="omit")
+        ranks = scipy.stats.rankdata(np.delete(matrix, j, axis=1), axis=0, nan_policy="omit")
         ranks = np.nan_to_num(ranks / (np.isfinite(ranks).sum(axis=0) + 1) - 0.5)
         members = matrix[:, j] == grid.points[:, None]
         profiles = members @ ranks / np.maximum(members.sum(axis=1), 1)[:, None]

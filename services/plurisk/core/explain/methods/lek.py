@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from plurisk.core.cohort.features import Feature
 from plurisk.core.explain.base import part_of
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.grids import CurveMethod, Grid, observed_quantiles
 from plurisk.core.explain.results import LekCurve, LekCurves, ModelExplanation, ModelLekCurves
+from plurisk.core.matrix import Feature
 from plurisk.core.values import Floats
 
 QUANTILES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)

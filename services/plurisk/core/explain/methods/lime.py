@@ -11,7 +11,6 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.features import Feature
 from plurisk.core.errors import LimitError, quoted
 from plurisk.core.explain.base import part_of
 from plurisk.core.explain.context import ExplanationContext
@@ -24,6 +23,7 @@ from plurisk.core.explain.results import (
     PatientContributions,
 )
 from plurisk.core.limits import Limits
+from plurisk.core.matrix import Feature
 from plurisk.core.metrics.resampling import Z_95
 from plurisk.core.parallel import blocks
 from plurisk.core.tables.table import label

@@ -6,8 +6,7 @@ from pydantic import Field
 
 from plurisk.core.errors import InputError, pointer_to
 from plurisk.core.explain.base import part_of
-from plurisk.core.explain.context import ExplanationContext
-from plurisk.core.explain.features import positions, settle_features
+from plurisk.core.explain.context import ExplanationContext, positions, settle_features
 from plurisk.core.explain.results import ModelExplanation, ModelImportances
 from plurisk.core.explain.shuffling import Shuffling, ShufflingMethod
 from plurisk.core.limits import Limits

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from plurisk.core.cohort.outcomes import Observed
+from plurisk.core.cohort.outcome.kinds import Observed
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.imported.base import Brought, Import, check_outcome
 from plurisk.core.models.sharing.reading import read_shared

@@ -1,19 +1,17 @@
 """What every import provides, and how it becomes a model of a question."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from pydantic import JsonValue
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.matrix import check_dataset, read_dataset
-from plurisk.core.cohort.outcomes import Observed, Outcome, TimeToEvent
-from plurisk.core.cohort.preparation import CohortDesign, PreparedCohort, design_cohort, sampled
-from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.times import converted, duration
+from plurisk.core.cohort.outcome.kinds import Observed, Outcome, TimeToEvent
+from plurisk.core.cohort.outcome.times import converted, duration
+from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.cohort.question import Q
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.matrix import Feature
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import Model, Uncertainty
 from plurisk.core.tables.table import Conventions, Table, label, match
@@ -49,7 +47,8 @@ class Import(Spec):
         return self.model_dump(mode="json", exclude={"family"}, exclude_defaults=True)
 
 
-def import_model(spec: Import, table: Table, question: Question) -> tuple[Model, Brought]:
+def import_model(spec: Import, table: Table, question: Q) -> tuple[Brought, Q]:
+    """The model, and the question as it asks it."""
     observed = question.outcome.read(table)
     try:
         brought = spec.bring(table, observed)
@@ -68,9 +67,8 @@ def import_model(spec: Import, table: Table, question: Question) -> tuple[Model,
             "/features",
             [Remedy.question("Use the model's own features", features=None, exclude=None)],
         )
-    own = {name: getattr(question, name) for name in Question.model_fields} | {"features": names}
-    own["missing"] = "drop_rows" if brought.needs_every_value else question.missing
-    if own["missing"] == "multiple":
+    missing = "drop_rows" if brought.needs_every_value else question.missing
+    if missing == "multiple":
         raise InputError(
             "Nothing is fitted, so there is nothing to pool. Use impute or drop_rows.",
             "/missing",
@@ -79,52 +77,7 @@ def import_model(spec: Import, table: Table, question: Question) -> tuple[Model,
                 Remedy.question("Leave out incomplete rows", missing="drop_rows"),
             ],
         )
-    design = design_for(table, Question(**own), brought.features, brought.conventions)
-    model = Model(
-        spec.family,
-        design.question,
-        brought.features,
-        observed.target.classes,
-        brought.conventions,
-        brought.function,
-        brought.uncertainty,
-    )
-    return model, brought
-
-
-def design_for(
-    table: Table, question: Question, features: tuple[Feature, ...], conventions: Conventions
-) -> CohortDesign:
-    """The cohort as an existing model reads it: with that model's levels, and even with constant columns."""
-    check_dataset(table, features, conventions)
-    names = [feature.name for feature in features]
-    coded = [feature.name for feature in features if feature.levels is not None]
-    read = {"features": names, "exclude": [], "categorical": coded}
-    # The model has said how each column is read, so only those with a single value may be passed over.
-    design = design_cohort(table, question.model_copy(update=read))
-    kept = np.ones(len(design.rows), dtype=bool)
-    if question.missing == "drop_rows":
-        kept = table.complete(table.find(name).name for name in names)[design.rows]
-    if not kept.all():
-        empty = [name for name in names if not table.find(name).distinct]
-        raise InputError(
-            f"{quoted(empty)} is empty, and the model leaves out rows with a gap.", "/dataset_id"
-        )
-    return replace(
-        design,
-        question=design.question.model_copy(update=read),
-        warnings=[notice for notice in design.warnings if notice.code != "constant_column"],
-    )
-
-
-def prepare_for(
-    table: Table, question: Question, features: tuple[Feature, ...], conventions: Conventions
-) -> PreparedCohort:
-    design = design_for(table, question, features, conventions)
-    matrix = read_dataset(table, features, conventions, design.rows).matrix
-    gaps = np.isnan(matrix).sum(axis=0).tolist()
-    here = tuple(replace(feature, missing=count) for feature, count in zip(features, gaps, strict=True))
-    return sampled(PreparedCohort(design, Cohort(here, matrix, design.target, design.patients), conventions))
+    return brought, question.model_copy(update={"missing": missing})
 
 
 def check_outcome(theirs: Outcome, ours: Outcome, *, any_horizon: bool = False) -> None:
@@ -153,3 +106,9 @@ def time_factor(theirs: Outcome | None, ours: Outcome) -> float:
     if isinstance(theirs, TimeToEvent) and isinstance(ours, TimeToEvent) and theirs.unit and ours.unit:
         return float(converted(np.array(1e9), theirs.unit, ours.unit)) / 1e9
     return 1.0
+
+
+def imported_model(spec: Import, brought: Brought, prepared: PreparedCohort) -> Model:
+    classes = prepared.cohort.target.classes
+    own = brought.conventions, brought.function, brought.uncertainty
+    return Model(spec.family, prepared.question, brought.features, classes, *own)

@@ -5,15 +5,15 @@ from collections import defaultdict
 
 from pydantic import Field
 
-from plurisk.core.cohort.bases import Transform
-from plurisk.core.cohort.entries import NEW_LEVEL, entry
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.matrix import check_dataset
-from plurisk.core.cohort.outcomes import Code, occurring
+from plurisk.core.cohort.new_patients.entries import NEW_LEVEL, entry
+from plurisk.core.cohort.new_patients.reading import check_dataset
+from plurisk.core.cohort.outcome.kinds import occurring
+from plurisk.core.encoding.bases import Transform
 from plurisk.core.errors import InputError, pointer_to, quoted
+from plurisk.core.matrix import Feature
 from plurisk.core.models.equations.form import Factor, Score, Variable, WeightedTerm
 from plurisk.core.tables.table import Table, label, match
-from plurisk.core.values import Notice, Spec
+from plurisk.core.values import Code, Notice, Spec
 from plurisk.core.wording import by_count, counted
 
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, JsonValue
 
-from plurisk.core.cohort.outcomes import Observed, Outcome, TimeToEvent
-from plurisk.core.cohort.times import duration
+from plurisk.core.cohort.outcome.kinds import Observed, Outcome, TimeToEvent
+from plurisk.core.cohort.outcome.times import duration
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.imported.base import Brought, Import, check_outcome, time_factor
 from plurisk.core.families.imported.coefficients import Coefficients
@@ -17,7 +17,7 @@ from plurisk.core.models.imported_parts import AtHorizon
 from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.models.links import Calibrated, Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.pipeline import Pipeline
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Notice
 

@@ -5,16 +5,16 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, JsonValue
 
-from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.outcomes import Observed
-from plurisk.core.cohort.times import numeric_column
+from plurisk.core.cohort.outcome.kinds import Observed
+from plurisk.core.cohort.outcome.times import numeric_column
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import InputError
 from plurisk.core.families.imported.base import Brought, Import
+from plurisk.core.matrix import Feature
 from plurisk.core.models.imported_parts import GivenScore, Points
 from plurisk.core.models.links import Identity, Link, Probability, Sigmoid
 from plurisk.core.models.pipeline import Pipeline
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Notice, Remedy
 

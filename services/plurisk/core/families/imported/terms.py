@@ -5,21 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plurisk.core.cohort.bases import (
-    Basis,
-    Dummies,
-    Number,
-    PiecewiseLinear,
-    Spline,
-    transformed,
-)
-from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.matrix import read_dataset
+from plurisk.core.cohort.new_patients.reading import read_dataset
+from plurisk.core.encoding.bases import Basis, Dummies, Number, PiecewiseLinear, Spline, transformed
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.families.imported.bands import points_bases
+from plurisk.core.matrix import Feature
+from plurisk.core.models.equations.card import points_bases
 from plurisk.core.models.equations.form import Factor, Score, Variable
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.tables.table import Conventions, Table, label
 from plurisk.core.values import Bools, Floats, Notice
 

@@ -8,17 +8,18 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, JsonValue, ValidationError
 
-from plurisk.core.cohort.bases import Basis, Number, Positions
-from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.outcomes import Code, Observed
+from plurisk.core.cohort.outcome.kinds import Observed
+from plurisk.core.encoding.bases import Basis, Number, Positions
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.imported.base import Brought, Import
 from plurisk.core.families.imported.booster import Learner, SavedBooster, trees_of
+from plurisk.core.matrix import Feature
 from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.sharing.checks import check_function
 from plurisk.core.tables.table import Table, label
+from plurisk.core.values import Code
 from plurisk.core.wording import counted
 
 _RISKS = ("binary", "time_to_event")

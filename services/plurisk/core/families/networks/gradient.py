@@ -7,13 +7,10 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 import numpy as np
 from pydantic import Field, JsonValue
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.families.base import Family, Fit
-from plurisk.core.families.containment import contained
-from plurisk.core.families.export import weighted_sum_pipeline
+from plurisk.core.families.base import Choice, Family, Fit, Range, SearchSpace, contained
 from plurisk.core.families.inner_folds import held_out_fifths
-from plurisk.core.families.ranges import Choice, Range, SearchSpace
-from plurisk.core.families.response import Response
+from plurisk.core.families.response import Response, weighted_sum_pipeline
+from plurisk.core.matrix import Cohort
 from plurisk.core.models.links import Link
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.values import Bools, Device, Floats, Notice

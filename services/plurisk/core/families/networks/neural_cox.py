@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.families.base import TIME_TO_EVENT, Fit
 from plurisk.core.families.networks.gradient import Layered
-from plurisk.core.families.regression.risk_sets import RiskSets, Ties, causes_of, incidence_link
+from plurisk.core.families.regression.hazards.risk_sets import RiskSets, Ties, causes_of, incidence_link
 from plurisk.core.families.response import Response
-from plurisk.core.metrics.target import FollowUp, OutcomeKind
+from plurisk.core.matrix import Cohort
+from plurisk.core.metrics.target import FollowUp
 from plurisk.core.models.links import Link, Sigmoid
-from plurisk.core.values import Bools, Device, Floats
+from plurisk.core.values import Bools, Device, Floats, OutcomeKind
 
 if TYPE_CHECKING:
     from plurisk.core.families.networks.torch_training import Loss, Place

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError
 from plurisk.core.families.networks.gradient import Layered
 from plurisk.core.families.response import Response
 from plurisk.core.limits import Limits
+from plurisk.core.matrix import Cohort
 from plurisk.core.values import Bools
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
+from plurisk.core.families.base import Range, SearchSpace
 from plurisk.core.families.networks.gradient import GradientTrained
-from plurisk.core.families.ranges import Range, SearchSpace
 from plurisk.core.values import Floats
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from torch.optim.adam import adam
 
 from plurisk.core.errors import FitError
 from plurisk.core.families.networks.torch_networks import Layers
-from plurisk.core.families.regression.risk_sets import RiskSets
+from plurisk.core.families.regression.hazards.risk_sets import RiskSets
 from plurisk.core.families.response import Response
 from plurisk.core.values import Device, Floats
 

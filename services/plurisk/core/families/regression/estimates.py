@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy
 
 from plurisk.core.families.inference import ChiSquared
 from plurisk.core.values import Bools, Estimate, Floats, Ints, finite
@@ -50,7 +51,7 @@ class Pooling:
 
 
 @dataclass(frozen=True)
-class Equation:
+class FittedParameters:
     """A score's parameters on the standardised inputs, led by the `intercept` if there is one.
 
     Those not `free` were left out. With `degrees_of_freedom`, intervals are Student's and not normal.
@@ -82,10 +83,10 @@ class Equation:
         share = self.pooling.between.diagonal()[total > 0] / total[total > 0]
         return float(self.pooling.degrees_of_freedom(share.mean()))
 
-    def split(self, count: int) -> list["Equation"]:
+    def split(self, count: int) -> list["FittedParameters"]:
         """Into the equations of `count` classes, whose parameters follow one another."""
 
-        def part(own: Ints) -> Equation:
+        def part(own: Ints) -> FittedParameters:
             block = np.ix_(own, own)
             return replace(
                 self,
@@ -100,7 +101,6 @@ class Equation:
 
     def estimates(self, linear: Callable[[Floats], Floats]) -> Estimates:
         """Of the quantities that `linear` makes from each column of parameters."""
-        from scipy.special import stdtr, stdtrit
 
         def variances(covariance: Floats) -> Floats:
             return linear(linear(covariance).T).diagonal().clip(0)
@@ -115,8 +115,8 @@ class Equation:
                 share = variances(self.pooling.between) / np.square(errors)
                 freedom = self.pooling.degrees_of_freedom(share)
                 information = share + (1 - share) * 2 / (freedom + 3)
-            margin = stdtrit(freedom, 0.975) * errors
-            p_values = 2 * stdtr(freedom, -np.abs(values / errors))
+            margin = scipy.special.stdtrit(freedom, 0.975) * errors
+            p_values = 2 * scipy.special.stdtr(freedom, -np.abs(values / errors))
         return Estimates(np.array([values, values - margin, values + margin]), errors, p_values, information)
 
     def test(self, among: Ints) -> ChiSquared:
@@ -140,11 +140,9 @@ class Equation:
 
 def chi_squared(statistic: float, degrees_of_freedom: int, residual: float = np.inf) -> ChiSquared:
     """With finite `residual` degrees of freedom, the p-value is that of F."""
-    from scipy.special import chdtrc, fdtrc
-
     statistic, p_value = max(statistic, 0), None
     if degrees_of_freedom and np.isfinite(residual):
-        p_value = finite(fdtrc(degrees_of_freedom, residual, statistic / degrees_of_freedom))
+        p_value = finite(scipy.special.fdtrc(degrees_of_freedom, residual, statistic / degrees_of_freedom))
     elif degrees_of_freedom:
-        p_value = finite(chdtrc(degrees_of_freedom, statistic))
+        p_value = finite(scipy.special.chdtrc(degrees_of_freedom, statistic))
     return ChiSquared(statistic=finite(statistic), degrees_of_freedom=degrees_of_freedom, p_value=p_value)

@@ -13,7 +13,7 @@ import numpy as np
 from plurisk.core.families.regression.penalised import Loss, Penalised
 from plurisk.core.families.regression.term_settings import TermSettings
 from plurisk.core.families.response import Response
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Floats
 
 _ITERATIONS = 200

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import scipy
 
 from plurisk.core.errors import FitError, quoted
 from plurisk.core.families.inference import FitStatistics
@@ -111,14 +112,12 @@ def _climb(
 
     On the way to infinity the gain vanishes while each step still moves some patient's score by about 1.
     """
-    from scipy.linalg import cho_factor, cho_solve
-
     step, flat = np.zeros(len(parameters)), 0
     for _ in range(_ITERATIONS):
         gradient = at[1] - precision * parameters
         try:
-            step[free] = cho_solve(
-                cho_factor((at[2] + np.diag(precision))[np.ix_(free, free)]), gradient[free]
+            step[free] = scipy.linalg.cho_solve(
+                scipy.linalg.cho_factor((at[2] + np.diag(precision))[np.ix_(free, free)]), gradient[free]
             )
         except (np.linalg.LinAlgError, ValueError):
             break

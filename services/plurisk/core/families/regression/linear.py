@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from plurisk.core.families.inference import FitStatistics
-from plurisk.core.families.regression.estimates import Equation
+from plurisk.core.families.regression.estimates import FittedParameters
 from plurisk.core.families.regression.likelihood import (
     aliased_warnings,
     fit_statistics,
@@ -15,10 +15,10 @@ from plurisk.core.families.regression.likelihood import (
 from plurisk.core.families.regression.solution import ScoreSpread, Solution, Summary
 from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
-from plurisk.core.metrics.target import OutcomeKind, Target
+from plurisk.core.metrics.target import Target
 from plurisk.core.models.links import Identity
-from plurisk.core.models.predictors.linear import Linear
-from plurisk.core.values import Floats, finite
+from plurisk.core.models.predictors.weighted_sum import Linear
+from plurisk.core.values import Floats, OutcomeKind, finite
 
 
 class LeastSquares(Regression):
@@ -53,7 +53,7 @@ class LeastSquares(Regression):
             else:
                 covariance *= residuals @ residuals / left
             return Summary(
-                Equation(parameters, covariance, free, degrees_of_freedom=left),
+                FittedParameters(parameters, covariance, free, degrees_of_freedom=left),
                 lambda: [ScoreSpread(parameters, covariance)],
                 self.robust or repeated,
                 _statistics(y, residuals, count, repeated),

@@ -8,7 +8,7 @@ import numpy as np
 
 from plurisk.core.families.base import EVERY_OUTCOME
 from plurisk.core.families.inference import RatioName
-from plurisk.core.families.regression.estimates import Equation
+from plurisk.core.families.regression.estimates import FittedParameters
 from plurisk.core.families.regression.likelihood import (
     Derivatives,
     Maximum,
@@ -21,10 +21,10 @@ from plurisk.core.families.regression.solution import ScoreSpread, Solution, Sum
 from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
 from plurisk.core.families.response import Response
-from plurisk.core.metrics.target import FollowUp, OutcomeKind, Target
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.parallel import blocks
-from plurisk.core.values import Floats, Ints
+from plurisk.core.values import Floats, Ints, OutcomeKind
 
 
 class Logistic(Regression):
@@ -44,7 +44,7 @@ class Logistic(Regression):
 
         def summarise() -> Summary:
             covariance, classes = best.polished(model).covariance, target.kind == "multiclass"
-            dependent = repeats_patients(cohort) or bool((target.weights != 1).any())
+            dependent = repeats_patients(cohort) or bool((target.censoring_weights != 1).any())
             if self.robust or dependent:
                 scores = model.row_gradients(best.parameters)
                 scores += _censoring_influence(scores, target.follow_up) if target.follow_up else 0
@@ -57,7 +57,7 @@ class Logistic(Regression):
                 null_deviance=-2 * best.null_log_likelihood,
             )
             return Summary(
-                Equation(best.parameters, covariance, best.free, best.penalised),
+                FittedParameters(best.parameters, covariance, best.free, best.penalised),
                 lambda: [] if classes else [ScoreSpread(best.parameters, covariance)],
                 self.robust or dependent,
                 statistics,

@@ -7,26 +7,22 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.encoding import Encoder
 from plurisk.core.cohort.preparation import CohortDesign
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import FitError, InputError
-from plurisk.core.families.base import Fit
-from plurisk.core.families.containment import contained
-from plurisk.core.families.export import linear_fit
+from plurisk.core.families.base import Fit, Pathwise, SearchSpace, contained, powers_of_two
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.inner_folds import inner_folds
-from plurisk.core.families.paths import Pathwise
-from plurisk.core.families.ranges import SearchSpace, powers_of_two
-from plurisk.core.families.regression.cox_response import CoxResponse
-from plurisk.core.families.regression.estimates import Equation
+from plurisk.core.families.regression.estimates import FittedParameters
+from plurisk.core.families.regression.hazards.cox_response import CoxResponse
 from plurisk.core.families.regression.term_settings import TermSettings
 from plurisk.core.families.regression.terms import Terms
-from plurisk.core.families.response import Response
+from plurisk.core.families.response import Response, linear_fit
 from plurisk.core.limits import Limits
+from plurisk.core.matrix import Cohort
 from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.models.links import Link
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Device, Floats, Notice
 
 _PATIENCE = 3
@@ -91,10 +87,12 @@ class Penalised(Pathwise):
             terms, table = Terms(cohort, encoder), np.vstack([predictor.bias, predictor.weights]).T
             if isinstance(link, CumulativeIncidence):
                 name = "cause-specific hazard ratio" if len(table) > 1 else "hazard ratio"
-                return terms.inference([Equation(table[0, 1:], intercept=False)], ratio_name=name)
+                return terms.inference([FittedParameters(table[0, 1:], intercept=False)], ratio_name=name)
             contrasts = table if len(table) == 1 else table[1:] - table[0]
             odds = None if cohort.target.kind == "continuous" else "odds ratio"
-            return terms.inference([Equation(parameters) for parameters in contrasts], ratio_name=odds)
+            return terms.inference(
+                [FittedParameters(parameters) for parameters in contrasts], ratio_name=odds
+            )
 
         warnings: list[Notice] = self.term_warnings(cohort, encoder) if isinstance(self, TermSettings) else []
         return linear_fit(

@@ -11,7 +11,7 @@ from plurisk.core.families.regression.solution import ScoreSpread, Solution, Sum
 from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
 from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.models.links import Link
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Floats
 
 

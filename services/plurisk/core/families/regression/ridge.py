@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
+import scipy
 
 from plurisk.core.families.regression.penalised import Loss, Penalised
 from plurisk.core.families.regression.term_settings import TermSettings
 from plurisk.core.families.response import Response
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Floats
 
 MANY_CELLS = 2**18
@@ -22,8 +23,6 @@ class Quadratic(Penalised):
         return np.exp2(np.arange(np.ceil(np.log2(largest)), -8, -1))
 
     def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
-        from scipy.linalg import eigh
-
         centre, wide = inputs.mean(axis=0), len(inputs) < inputs.shape[1]
         numeric = isinstance(response, Response) and response.is_numeric
         # Single precision halves the work. It will do where the axes only speed an iteration along.
@@ -33,7 +32,7 @@ class Quadratic(Penalised):
         )
         # The penalty is the same in any rotation. On the principal axes there are no more columns than
         # rows, and least squares is a division.
-        squares, vectors = eigh(
+        squares, vectors = scipy.linalg.eigh(
             centred @ centred.T if wide else centred.T @ centred, driver="evd", check_finite=False
         )
         kept = squares >= 1e-13 * squares[-1]
@@ -77,8 +76,6 @@ def _likelihood_path(
     inputs: Floats, response: Loss, penalties: Floats, exact: bool
 ) -> Iterator[tuple[Floats, Floats]]:
     """By L-BFGS. The inputs are uncorrelated, so scaling each by its curvature leaves it little to learn."""
-    from scipy.optimize import minimize
-
     # The first row holds the intercepts, which have no penalty.
     table = np.vstack([response.null_scores, np.zeros((inputs.shape[1], len(response.null_scores)))])
     penalised = (np.arange(len(table)) > 0)[:, None]
@@ -101,6 +98,8 @@ def _likelihood_path(
         # The scaled gradient is about the distance to the optimum, in standard errors.
         options = {"ftol": 0, "gtol": 1e-8 if exact else 1e-2, "maxiter": 2_000}
         start = (table * scale).ravel()
-        table = minimize(objective, start, (scale, penalty), "L-BFGS-B", jac=True, options=options).x
+        table = scipy.optimize.minimize(
+            objective, start, (scale, penalty), "L-BFGS-B", jac=True, options=options
+        ).x
         table = table.reshape(scale.shape) / scale
         yield table[1:], table[0]

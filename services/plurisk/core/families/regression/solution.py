@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
-from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.cohort.projection import Projection
+from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.encoding.projection import Projection
 from plurisk.core.families.inference import FitStatistics, ProportionalHazards
-from plurisk.core.families.regression.estimates import Equation
+from plurisk.core.families.regression.estimates import FittedParameters
 from plurisk.core.models.links import Link
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.models.score_uncertainty import ScoreUncertainty
 from plurisk.core.values import Floats, Notice
 
@@ -27,7 +28,7 @@ class ScoreSpread(NamedTuple):
 class Summary:
     """`equation` holds the parameters of all classes, and `spreads` gives each predicting score."""
 
-    equation: Equation
+    equation: FittedParameters
     spreads: Callable[[], list[ScoreSpread]]
     robust: bool
     statistics: FitStatistics
@@ -35,8 +36,6 @@ class Summary:
 
     def uncertainty(self, encoder: Encoder) -> ScoreUncertainty | None:
         """For the exported pipeline, in which a linear reduction is part of the weights."""
-        from scipy.special import stdtrit
-
         covariances = np.array([spread.covariance for spread in self.spreads()])
         if not len(covariances) or not np.isfinite(covariances).all():
             return None
@@ -45,7 +44,9 @@ class Summary:
         if isinstance(reduction := encoder.reduction, Projection):
             first = roots[:, :1] + reduction.offset[None] @ roots[:, 1:]
             roots = np.concatenate([first, reduction.axes @ roots[:, 1:]], axis=1)
-        return ScoreUncertainty(roots, float(stdtrit(self.equation.usual_degrees_of_freedom, 0.975)))
+        return ScoreUncertainty(
+            roots, float(scipy.special.stdtrit(self.equation.usual_degrees_of_freedom, 0.975))
+        )
 
 
 @dataclass(frozen=True)

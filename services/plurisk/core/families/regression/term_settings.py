@@ -7,25 +7,53 @@ from typing import Annotated, TypeVar
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from plurisk.core.cohort.bases import SCALES, Basis, Dummies, Spline, Transform, plain_basis, transformed
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.outcomes import Code
 from plurisk.core.cohort.preparation import CohortDesign
+from plurisk.core.encoding.bases import SCALES, Basis, Dummies, Spline, Transform, plain_basis, transformed
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import FitError, InputError, pointer_to, quoted
 from plurisk.core.families.base import Family
-from plurisk.core.families.regression.knots import FEWEST_KNOTS, place_knots
 from plurisk.core.limits import Limits
+from plurisk.core.matrix import Cohort, Feature
 from plurisk.core.tables.table import Table, label, match
-from plurisk.core.values import Floats, Notice
+from plurisk.core.values import Code, Floats, Notice
 from plurisk.core.wording import counted, listed, plain
 
+FEWEST_KNOTS = 3
+_FEWEST_VALUES = 10
+_HEAP = 0.05
 T = TypeVar("T")
-
 MOST_KNOTS = 10
 MOST_INTERACTIONS = 200
 MOST_PRODUCTS = 2_000
+
+
+def place_knots(values: Floats, count: int) -> Floats:
+    """At Harrell's quantiles, as R's rms has them. Tied values may leave fewer, and too few leave none."""
+    distinct, tally = np.unique(values, return_counts=True)
+    knots = distinct[1:-1]
+    if len(knots) > count:
+        # A heap at one end, such as all who never smoked, would draw several knots onto one value.
+        heaps = tally / len(values) >= _HEAP
+        low, high = heaps[[0, -1]] & ~heaps[1:-1].any()
+        rest = values[(values > (knots[0] if low else -np.inf)) & (values < (knots[-1] if high else np.inf))]
+        inner = _at_quantiles(np.sort(rest), count, bool(low), bool(high))
+        knots = np.unique([*knots[:1][: int(low)], *inner, *knots[-1:][: int(high)]])
+    return knots if len(knots) >= FEWEST_KNOTS and len(values) >= _FEWEST_VALUES else knots[:0]
+
+
+def _at_quantiles(rising: Floats, count: int, low: bool, high: bool) -> Floats:
+    """All knots but those placed next to a `low` or a `high` heap."""
+    tail, left = 0.1 if count == 3 else 0.05 if count <= 6 else 0.025, count - low - high
+    if left == 1:
+        return np.quantile(rising, [0.5])
+    knots = np.quantile(rising, np.linspace(0.5 if left == 2 else tail, 1 - tail, left))
+    if len(np.unique(knots)) < min(left, FEWEST_KNOTS):
+        knots = np.quantile(rising, np.linspace(tail, 1 - tail, 2 * left))
+    # In a small sample, the outer knots are the fifth smallest and the fifth largest value.
+    if 5 <= len(rising) < 100:
+        knots[0] = knots[0] if low else rising[4]
+        knots[left - 1] = knots[left - 1] if high else rising[-5]
+    return knots
 
 
 def _usable_knots(knots: int | list[float]) -> int | list[float]:

@@ -8,29 +8,68 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.bases import transformed
-from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.preparation import CohortDesign
-from plurisk.core.cohort.reduction import smallest_training
+from plurisk.core.encoding.bases import transformed
+from plurisk.core.encoding.reduction import smallest_training
 from plurisk.core.errors import FitError, InputError, pointer_to
-from plurisk.core.families.base import Fit
-from plurisk.core.families.containment import contained
-from plurisk.core.families.export import linear_fit
-from plurisk.core.families.inference import Imputation, Inference, RatioName
+from plurisk.core.families.base import Fit, contained
+from plurisk.core.families.inference import (
+    ChiSquared,
+    FeatureTest,
+    Imputation,
+    Inference,
+    RatioName,
+    WaldTest,
+    WaldTests,
+)
+from plurisk.core.families.regression.estimates import FittedParameters
 from plurisk.core.families.regression.imputation import Gap, Imputations, gaps_of
 from plurisk.core.families.regression.pooling import pool
 from plurisk.core.families.regression.solution import Solution, Summary
 from plurisk.core.families.regression.term_settings import TermSettings, by_position
 from plurisk.core.families.regression.terms import Terms
-from plurisk.core.families.regression.wald import wald_tests
+from plurisk.core.families.response import linear_fit
 from plurisk.core.limits import Limits
+from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.target import Target
 from plurisk.core.tables.table import Table, match
-from plurisk.core.values import Device, Floats
+from plurisk.core.values import Bools, Device, Floats
 
 MAX_PARAMETERS = 3_000
 MAX_IMPUTED_TERMS = 300
 IMPUTATIONS = 40
+
+
+def wald_tests(terms: Terms, equation: FittedParameters) -> WaldTests:
+    """As R's anova.rms. With several classes, each test is of all their equations at once."""
+    encoder = terms.encoder
+    width, main = len(encoder.source), encoder.main_width
+    weights = np.arange(len(equation.parameters)).reshape(-1, width + equation.intercept)[:, -width:]
+    factors = np.vstack([np.arange(main)[:, None].repeat(2, 1), encoder.factors])
+    bent = np.array([term.nonlinear for term in terms.named])[factors]
+    product, fitted = np.arange(width) >= main, equation.free_weights[:width]
+
+    def test(columns: Bools) -> ChiSquared:
+        return equation.test(weights[:, columns].ravel())
+
+    def part(columns: Bools) -> ChiSquared | None:
+        return test(columns) if (columns & fitted).any() else None
+
+    features = []
+    for j in np.unique(encoder.source[fitted & ~product]):
+        own = terms.sources == j
+        features.append(
+            WaldTest(
+                feature=terms.cohort.features[j].name,
+                nonlinear=part((own & bent).any(axis=1)),
+                interactions=part(own.any(axis=1) & product),
+                **dict(test(own.any(axis=1))),
+            )
+        )
+    groups = terms.groups(width)
+    pairs = [groups == group for group in dict.fromkeys(groups[fitted & product].tolist())]
+    interactions = [FeatureTest(feature=terms.name(int(own.argmax())), **dict(test(own))) for own in pairs]
+    return WaldTests(overall=test(fitted), features=features, interactions=interactions)
 
 
 class Regression(TermSettings):

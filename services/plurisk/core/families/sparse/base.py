@@ -6,16 +6,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import FitError, InputError, pointer_to, quoted
-from plurisk.core.families.base import Family, Fit
-from plurisk.core.families.containment import contained
+from plurisk.core.families.base import Family, Fit, contained
 from plurisk.core.families.sparse.columns import Columns, columns_of
-from plurisk.core.families.sparse.prices import Tariff
-from plurisk.core.families.sparse.subsets import Products, best_within
+from plurisk.core.families.sparse.subsets import Products, Tariff, best_within
 from plurisk.core.families.sparse.teacher import lesson_of
 from plurisk.core.limits import Limits
+from plurisk.core.matrix import Cohort
 from plurisk.core.tables.table import match
 from plurisk.core.values import Device, Spec
 from plurisk.core.wording import counted

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy
 
-from plurisk.core.cohort.bases import Basis, Dummies, Number, PiecewiseLinear, plain_basis
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.cohort.features import Feature
+from plurisk.core.encoding.bases import Basis, Dummies, Number, PiecewiseLinear, plain_basis
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.families.regression.gam import FEWEST_TO_FLAG
 from plurisk.core.families.response import Response
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.matrix import Cohort, Feature
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Floats
 
 _KNOTS = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
@@ -75,11 +75,9 @@ def signed_minimum(curvature: Floats, pull: Floats, signs: Floats) -> Floats:
     free = np.linalg.solve(curvature, pull).astype(np.float64)
     if (free * signs >= 0).all():
         return free
-    from scipy.optimize import lsq_linear
-
     root = np.linalg.cholesky(curvature)
     bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
-    return np.clip(lsq_linear(root.T, np.linalg.solve(root, pull), bounds, "bvls").x, *bounds)
+    return np.clip(scipy.optimize.lsq_linear(root.T, np.linalg.solve(root, pull), bounds, "bvls").x, *bounds)
 
 
 def fit_columns(parts: Sequence[Columns], response: Response) -> Linear:

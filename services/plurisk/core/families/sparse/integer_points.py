@@ -34,7 +34,7 @@ _CLEAR_TURN = 5.0
 _LEAST_SLOPE = 1e-6
 
 
-class Shape(NamedTuple):
+class Banding(NamedTuple):
     rising: bool
     turns: int = 0
 
@@ -78,20 +78,20 @@ def whole_points(items: Sequence[Item], scores: Floats, lesson: Lesson) -> Score
     return next(one for one in tried if one.loss <= enough)
 
 
-def _shape(item: Item, means: Floats, scores: Floats, lesson: Lesson) -> Shape:
+def _shape(item: Item, means: Floats, scores: Floats, lesson: Lesson) -> Banding:
     if item.sign:
-        return Shape(item.sign > 0)
+        return Banding(item.sign > 0)
     offsets, observed = scores - item.effects, lesson.observed
     grid = np.linspace(means.min() - 1, means.max() + 1, 21)
 
-    def least(response: Response, shapes: Sequence[Shape]) -> tuple[float, Shape]:
+    def least(response: Response, shapes: Sequence[Banding]) -> tuple[float, Banding]:
         own = (offsets + value for value in grid)
         rows = (response.weights * (np.logaddexp(0, one) - response.y[:, 0] * one) for one in own)
         losses = np.column_stack([item.bins.sums(one)[:-1] for one in rows])
         limits = item.bins.sums(), item.bins.smallest_band(), np.array([1, MOST_BANDS]), 0.5
         return min((best_bands(losses, *limits, *shape)[0], shape) for shape in shapes)
 
-    straight, turning = [Shape(True), Shape(False)], [Shape(True, 1), Shape(False, 1)]
+    straight, turning = [Banding(True), Banding(False)], [Banding(True, 1), Banding(False, 1)]
     if item.bins.count > 2:
         # Censoring weights make the likelihood look surer than it is, by about this much.
         inflation = observed.weights @ observed.weights / observed.weights.sum()
@@ -99,11 +99,11 @@ def _shape(item: Item, means: Floats, scores: Floats, lesson: Lesson) -> Shape:
         if least(observed, straight)[0] - bent > _CLEAR_TURN * inflation:
             return shape
     sizes, places = item.bins.sums()[:-1], np.arange(item.bins.count)
-    return Shape(bool((sizes * (places - sizes @ places / sizes.sum())) @ means[:-1] >= 0))
+    return Banding(bool((sizes * (places - sizes @ places / sizes.sum())) @ means[:-1] >= 0))
 
 
 def _descend(
-    items: Sequence[Item], shapes: Sequence[Shape], points: list[Ints], response: Response, toll: float
+    items: Sequence[Item], shapes: Sequence[Banding], points: list[Ints], response: Response, toll: float
 ) -> Scored:
     weights, events = response.weights, response.weights * response.y[:, 0]
     totals = np.sum([own[item.bins.codes] for item, own in zip(items, points, strict=True)], axis=0)

@@ -5,22 +5,22 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.families.base import Fit
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.sparse.base import Sparse
 from plurisk.core.families.sparse.binning import Bins
 from plurisk.core.families.sparse.columns import fit_columns
 from plurisk.core.families.sparse.teacher import lesson_of
+from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.resampling import Z_95
-from plurisk.core.models.card import TotalRisk, feature_points
+from plurisk.core.models.equations.card import feature_points
+from plurisk.core.models.equations.form import TotalRisk
 from plurisk.core.models.links import Calibrated
 from plurisk.core.models.pipeline import Pipeline
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.models.score_uncertainty import ScoreUncertainty
-from plurisk.core.outcome_kind import OutcomeKind
-from plurisk.core.values import Floats, Interval
+from plurisk.core.values import Floats, Interval, OutcomeKind
 
 
 class PointsScore(Sparse):
@@ -81,10 +81,10 @@ def _root(cohort: Cohort, pipeline: Pipeline) -> Floats:
     assert isinstance(pipeline.link, Calibrated)
     totals, target = _totals(cohort, pipeline), cohort.target
     inputs, risks = np.column_stack([np.ones(len(totals)), totals]), pipeline.link(totals[:, None])[:, 0]
-    information = inputs.T * (target.weights * risks * (1 - risks)) @ inputs + 1e-6 * np.eye(2)
+    information = inputs.T * (target.censoring_weights * risks * (1 - risks)) @ inputs + 1e-6 * np.eye(2)
     root = np.linalg.inv(np.linalg.cholesky(information)).T
     patient = np.unique(cohort.patients, return_inverse=True)[1]
-    pulls = (inputs @ root) * (target.weights * (target.y - risks))[:, None]
+    pulls = (inputs @ root) * (target.censoring_weights * (target.y - risks))[:, None]
     by_patient = np.array([np.bincount(patient, pull) for pull in pulls.T])
     inflation, axes = np.linalg.eigh(by_patient @ by_patient.T)
     return root @ (axes * np.sqrt(np.maximum(inflation, 1))) / pipeline.link.weights.item()

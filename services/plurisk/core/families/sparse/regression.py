@@ -6,17 +6,17 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.cohort.encoding import Encoder
+from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.families.base import Fit
-from plurisk.core.families.export import linear_fit
 from plurisk.core.families.inference import Inference
-from plurisk.core.families.regression.estimates import Equation
+from plurisk.core.families.regression.estimates import FittedParameters
 from plurisk.core.families.regression.terms import Terms
+from plurisk.core.families.response import linear_fit
 from plurisk.core.families.sparse.base import Sparse
 from plurisk.core.families.sparse.columns import fit_columns
 from plurisk.core.families.sparse.teacher import lesson_of
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.matrix import Cohort
+from plurisk.core.models.predictors.weighted_sum import Linear
 
 
 class SparseRegression(Sparse):
@@ -39,6 +39,6 @@ class SparseRegression(Sparse):
             table = np.vstack([predictor.bias, predictor.weights]).T
             contrasts = table if len(table) == 1 else table[1:] - table[0]
             odds = None if response.is_numeric else "odds ratio"
-            return Terms(cohort, encoder).inference(list(map(Equation, contrasts)), ratio_name=odds)
+            return Terms(cohort, encoder).inference(list(map(FittedParameters, contrasts)), ratio_name=odds)
 
         return linear_fit(encoder, predictor, response.link, infer=Inference if self.curved else infer)

@@ -8,12 +8,13 @@ is chosen well and isn't overconfident (projection: Piironen, Paasiniemi and Veh
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.families.regression.cox_response import CoxResponse
 from plurisk.core.families.regression.gam import GeneralisedAdditive
+from plurisk.core.families.regression.hazards.cox_response import CoxResponse
 from plurisk.core.families.regression.penalised import Loss
 from plurisk.core.families.response import Response
+from plurisk.core.matrix import Cohort
 from plurisk.core.values import Floats, Ints
 
 # How much of what is learned is the outcomes themselves, which keep what the teacher smooths over.
@@ -83,8 +84,6 @@ def _shrunk_scores(inputs: Floats, groups: Ints, loss: Loss, evidence: float) ->
 
     A patient's repeated rows say little more than one does, so each row counts for `evidence`.
     """
-    from scipy.linalg import cho_factor, cho_solve, lapack
-
     inputs = np.column_stack([np.ones(len(inputs)), inputs])
     weights = np.vstack([loss.null_scores, np.zeros((len(groups), len(loss.null_scores)))])
     common = np.full(weights.shape[1], 0.2 / (groups.max() + 1))
@@ -97,11 +96,13 @@ def _shrunk_scores(inputs: Floats, groups: Ints, loss: Loss, evidence: float) ->
             slopes, curvatures = (trust * part[:, k] for part in loss.derivatives(scores))
             penalties = np.append(1e-6, 1 / sizes[groups, k])
             rooted = inputs * np.sqrt(curvatures)[:, None]
-            factor = cho_factor(rooted.T @ rooted + np.diag(penalties), check_finite=False)
-            step = cho_solve(factor, inputs.T @ slopes - penalties * weights[:, k], check_finite=False)
+            factor = scipy.linalg.cho_factor(rooted.T @ rooted + np.diag(penalties), check_finite=False)
+            step = scipy.linalg.cho_solve(
+                factor, inputs.T @ slopes - penalties * weights[:, k], check_finite=False
+            )
             weights[:, k] += step / max(1, np.quantile(np.abs(inputs @ step), 0.9) / 3)
             scores[:, k] = inputs @ weights[:, k]
-            spreads = np.square(np.triu(lapack.dtrtri(factor[0])[0])).sum(axis=1)
+            spreads = np.square(np.triu(scipy.linalg.lapack.dtrtri(factor[0])[0])).sum(axis=1)
             learned = np.bincount(groups, (1 - penalties * spreads)[1:])
             squares = np.bincount(groups, weights[1:, k] ** 2)
             common[k] = np.clip(common[k] * (squares / sizes[:, k]).sum() / learned.sum(), *_SIZES)

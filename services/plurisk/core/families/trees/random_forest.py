@@ -5,12 +5,10 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.cohort import Cohort
-from plurisk.core.families.base import Family, Fit
-from plurisk.core.families.containment import contained
-from plurisk.core.families.ranges import Range, SearchSpace
+from plurisk.core.families.base import Family, Fit, Range, SearchSpace, contained
 from plurisk.core.families.response import Response
 from plurisk.core.families.trees.tree_export import Nodes, TreeColumns
+from plurisk.core.matrix import Cohort
 from plurisk.core.models.links import Identity, Probability
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.parallel import thread_count
@@ -48,7 +46,7 @@ class RandomForest(Family):
         target, response = cohort.target, Response.of(cohort.target)
         encoder = self.encoder(cohort, seed, for_trees=True)
         columns = TreeColumns.of(encoder, encoder.encode(cohort.matrix[:1]).shape[1])
-        known, width = target.weights > 0, len(columns.source)
+        known, width = target.censoring_weights > 0, len(columns.source)
         fraction = self.feature_fraction or (1 / 3 if response.is_numeric else width**-0.5)
         drawn = max(1, round(self.sample_fraction * known.sum()))
         most_leaves = max(2, MAX_LEAVES * 5 // (4 + target.outputs) // self.trees)
@@ -63,7 +61,9 @@ class RandomForest(Family):
         )
         y = response.y[known, 0] if response.is_numeric else target.y[known]
         forest.fit(
-            columns.matrix(cohort.matrix[known]), y, target.weights[known] if target.follow_up else None
+            columns.matrix(cohort.matrix[known]),
+            y,
+            target.censoring_weights[known] if target.follow_up else None,
         )
         # On several threads, the trees' predictions would be added in the order they finish.
         forest.set_params(n_jobs=1)

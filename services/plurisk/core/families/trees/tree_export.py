@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from plurisk.core.cohort.encoding import LARGEST_INPUT, Encoder
+from plurisk.core.encoding.encoder import LARGEST_INPUT, Encoder
 from plurisk.core.models.predictors.trees import Trees
 from plurisk.core.values import Bools, Floats, Ints
 

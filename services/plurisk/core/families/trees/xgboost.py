@@ -7,28 +7,25 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
+import scipy
 from pydantic import Field
 from pydantic_core import from_json
 
-from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import FitError, InputError
-from plurisk.core.families.base import Fit
-from plurisk.core.families.paths import Pathwise
-from plurisk.core.families.ranges import Range, SearchSpace, powers_of_two
+from plurisk.core.families.base import Fit, Pathwise, Range, SearchSpace, powers_of_two
 from plurisk.core.families.trees.tree_export import Nodes, TreeColumns
 from plurisk.core.limits import Limits
+from plurisk.core.matrix import Cohort
 from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.trees import Trees
 from plurisk.core.parallel import thread_count
 from plurisk.core.tables.table import match
-from plurisk.core.values import Device, Floats, Notice
+from plurisk.core.values import Device, Floats, Monotone, Notice
 
 if TYPE_CHECKING:
     from xgboost import Booster, QuantileDMatrix
-
-Monotone = dict[str, Literal["increasing", "decreasing"]]
 
 _OBJECTIVES: dict[str, tuple[str, Link]] = {
     "binary": ("binary:logistic", Sigmoid()),
@@ -98,11 +95,11 @@ class XGBoost(Pathwise):
 
         def quantise() -> "QuantileDMatrix":
             # Rows censored before the horizon weigh nothing.
-            rows = target.weights > 0
+            rows = target.censoring_weights > 0
             return xgboost.QuantileDMatrix(
                 columns.matrix(cohort.matrix[rows]),
                 label=(target.y[rows] - shift) / unit,
-                weight=target.weights[rows] if target.follow_up else None,
+                weight=target.censoring_weights[rows] if target.follow_up else None,
                 max_bin=self.max_bin,
                 nthread=thread_count(),
             )
@@ -173,8 +170,6 @@ def export_booster(
     booster: "Booster", columns: TreeColumns, link: Link, shift: float = 0, unit: float = 1
 ) -> Trees:
     """Trees that score `shift + unit * margin`. In XGBoost's JSON, a leaf's "condition" is its value."""
-    from scipy.special import logit
-
     # From release 3.3 it may hold -Infinity.
     learner = from_json(booster.save_raw("json"), allow_inf_nan=True)["learner"]
     model = learner["gradient_booster"]["model"]
@@ -197,5 +192,7 @@ def export_booster(
         value=value,
     )
     base = np.array(json.loads(learner["learner_model_param"]["base_score"]), dtype=np.float32)
-    margin = logit(base.astype(np.float64)) if isinstance(link, Sigmoid) else base.astype(np.float64)
+    margin = (
+        scipy.special.logit(base.astype(np.float64)) if isinstance(link, Sigmoid) else base.astype(np.float64)
+    )
     return columns.export(nodes, margin * unit + shift)

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from plurisk.core.cohort.bands import LevelBands
-from plurisk.core.cohort.bases import Basis, Dummies, PiecewiseLinear, Spline
-from plurisk.core.cohort.entries import entry
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.outcomes import TimeToEvent
+from plurisk.core.cohort.new_patients.entries import entry
+from plurisk.core.cohort.outcome.kinds import TimeToEvent
+from plurisk.core.encoding.bases import Basis, Dummies, LevelBands, PiecewiseLinear, Spline
 from plurisk.core.errors import InputError
-from plurisk.core.models.card import feature_points, is_points_score
+from plurisk.core.matrix import Feature
 from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
+from plurisk.core.models.equations.card import feature_points, is_points_score
 from plurisk.core.models.equations.form import (
     Baseline,
     Curve,
@@ -27,7 +26,7 @@ from plurisk.core.models.incidence import CumulativeIncidence, SurvivalLink
 from plurisk.core.models.links import Calibrated, Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
-from plurisk.core.models.predictors.linear import Linear
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.models.recalibrated import Recalibrated
 from plurisk.core.tables.spelling import NO, YES, declared_numbers, level_key
 from plurisk.core.tables.table import Conventions, label

@@ -9,10 +9,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from plurisk.core.cohort.bases import transformed
+from plurisk.core.encoding.bases import transformed
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.models.card import Band, FeaturePoints
-from plurisk.core.models.equations.form import Baseline, Curve, Factor, Score, Variable, WrittenEquation
+from plurisk.core.models.equations.form import (
+    Band,
+    Baseline,
+    Curve,
+    Factor,
+    FeaturePoints,
+    Score,
+    Variable,
+    WrittenEquation,
+)
 from plurisk.core.tables.table import match
 
 _TRANSFORMS = {None: "{}", "log": "LN({})", "log1p": "LN(1 + {})", "sqrt": "SQRT({})"}

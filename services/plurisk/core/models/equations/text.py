@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from plurisk.core.cohort.bases import Spline
-from plurisk.core.models.card import FeaturePoints
-from plurisk.core.models.equations.form import Curve, Score, Variable, WrittenEquation
+from plurisk.core.encoding.bases import Spline
+from plurisk.core.models.equations.form import Curve, FeaturePoints, Score, Variable, WrittenEquation
 from plurisk.core.wording import shortened
 
 _DIGITS = 10

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
-from plurisk.core.cohort.encoding import Change
+from plurisk.core.encoding.encoder import Change
 from plurisk.core.models.links import Link
 from plurisk.core.values import Floats
 

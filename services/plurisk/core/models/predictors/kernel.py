@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plurisk.core.cohort.encoding import Change
+from plurisk.core.encoding.encoder import Change
 from plurisk.core.models.predictors.base import Predictor
 from plurisk.core.parallel import blocks
 from plurisk.core.values import Floats

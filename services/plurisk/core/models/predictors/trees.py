@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from plurisk.core.cohort.encoding import Change
+from plurisk.core.encoding.encoder import Change
 from plurisk.core.models.links import Link
 from plurisk.core.models.predictors.base import Predictor
 from plurisk.core.values import Bools, Floats, Ints

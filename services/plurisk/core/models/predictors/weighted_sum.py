@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from plurisk.core.cohort.encoding import Change
+from plurisk.core.encoding.encoder import Change
 from plurisk.core.models.predictors.base import Predictor
 from plurisk.core.values import Floats
 
@@ -52,3 +53,25 @@ class WeightedSum(Predictor):
     def _finish_shifted(self, rest: Floats, values: Floats, weights: Floats) -> Floats:
         """The scores of `rest` (rows, H) plus each variant of `values` times `weights`."""
         return self.finish(rest + np.tensordot(values, weights, 1))
+
+
+@dataclass(frozen=True)
+class Linear(WeightedSum):
+    """`weights` is (inputs, K) and `bias` is (K,)."""
+
+    weights: Floats
+    bias: Floats
+
+    @property
+    def block_rows(self) -> int:
+        return 1024
+
+    @property
+    def first(self) -> tuple[Floats, Floats]:
+        return self.weights, self.bias
+
+    def with_first(self, weights: Floats, bias: Floats) -> Self:
+        return replace(self, weights=weights, bias=bias)
+
+    def finish(self, projected: Floats) -> Floats:
+        return projected

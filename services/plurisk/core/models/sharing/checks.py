@@ -4,13 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plurisk.core.cohort.bands import Bands, LevelBands
-from plurisk.core.cohort.bases import SCALES, Basis, Dummies, Levels, PiecewiseLinear, Positions, Spline
-from plurisk.core.cohort.encoding import Encoder
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.projection import Projection
 from plurisk.core.cohort.question import Question
+from plurisk.core.encoding.bases import (
+    SCALES,
+    Bands,
+    Basis,
+    Dummies,
+    LevelBands,
+    Levels,
+    PiecewiseLinear,
+    Positions,
+    Spline,
+)
+from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.encoding.projection import Projection
 from plurisk.core.errors import InputError
+from plurisk.core.matrix import Feature
 from plurisk.core.models.average import Average
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.imported_parts import AtHorizon, GivenScore, Points
@@ -19,9 +28,9 @@ from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.activations import Exponential, Leaky, Logistic, Splines
 from plurisk.core.models.predictors.base import Predictor
-from plurisk.core.models.predictors.linear import Linear
 from plurisk.core.models.predictors.network import Network
 from plurisk.core.models.predictors.trees import Trees
+from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.models.recalibrated import Recalibrated
 from plurisk.core.models.score_uncertainty import ScoreUncertainty
 from plurisk.core.tables.table import Conventions

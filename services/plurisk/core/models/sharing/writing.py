@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from plurisk.core.cohort.features import Feature
-from plurisk.core.cohort.isomap import Isomap
 from plurisk.core.cohort.question import Question
+from plurisk.core.encoding.isomap import Isomap
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.matrix import Feature
 from plurisk.core.models import archive
 from plurisk.core.models.average import Average
 from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution

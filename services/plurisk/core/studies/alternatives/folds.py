@@ -8,14 +8,15 @@ import numpy as np
 
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import FitError
-from plurisk.core.families.containment import contained
-from plurisk.core.families.sparse.prices import Price
+from plurisk.core.families.base import contained
+from plurisk.core.families.sparse.subsets import Price
 from plurisk.core.metrics.scoring import row_terms
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.archive import stored
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.studies.alternatives.ladder import Ladder, Rung
-from plurisk.core.studies.alternatives.spec import AlternativesSpec, Form
+from plurisk.core.studies.alternatives.spec import AlternativesSpec
+from plurisk.core.studies.results import Form
 from plurisk.core.values import Floats
 
 

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from plurisk.core.cohort.cohort import Cohort
 from plurisk.core.errors import FitError
 from plurisk.core.families.base import Fit
 from plurisk.core.families.sparse.base import NOTHING_VARIES, positions_of
-from plurisk.core.families.sparse.prices import Price, Tariff
-from plurisk.core.families.sparse.subsets import Products, Subset, best_within
+from plurisk.core.families.sparse.subsets import Price, Products, Subset, Tariff, best_within
 from plurisk.core.families.sparse.teacher import lesson_of
-from plurisk.core.studies.alternatives.spec import AlternativesSpec, Form
+from plurisk.core.matrix import Cohort
+from plurisk.core.studies.alternatives.spec import AlternativesSpec
+from plurisk.core.studies.results import Form
 from plurisk.core.values import Result
 
 # As shares of what the features gain: what a simpler form may lose, and what a dearer step must add.

@@ -9,10 +9,9 @@ from plurisk.core.cohort.question import Question
 from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.families.sparse.base import Demands, Sparse, feature_named
 from plurisk.core.families.sparse.points import PointsScore
-from plurisk.core.families.sparse.prices import Amount, Price
 from plurisk.core.families.sparse.regression import SparseRegression
-
-Form = Literal["points", "regression", "additive"]
+from plurisk.core.families.sparse.subsets import Amount, Price
+from plurisk.core.studies.results import Form
 
 
 class AlternativesSpec(Demands):

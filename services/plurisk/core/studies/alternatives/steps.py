@@ -4,55 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
 from plurisk.core.cohort.preparation import PreparedCohort
-from plurisk.core.evaluate.appraisal import single_outcome
-from plurisk.core.evaluate.estimates import average_prediction
+from plurisk.core.evaluate.appraisal import average_prediction, single_outcome
 from plurisk.core.metrics.decisions import flagged_shares, net_benefit_draws
+from plurisk.core.metrics.paired import paired_loss
 from plurisk.core.metrics.resampling import Samples, bootstrap, symmetric_estimate
 from plurisk.core.studies.alternatives.folds import FoldRung, row_losses
 from plurisk.core.studies.alternatives.ladder import Rung
-from plurisk.core.studies.alternatives.spec import Form
-from plurisk.core.values import Estimate, Floats, Result
+from plurisk.core.studies.results import Margin, Performance, Step
+from plurisk.core.values import Estimate, Floats
 
 # As shares of the consensus's gain: the most that a swap may be found to lose, and its interval to reach.
 STAND_IN_LOSS, STAND_IN_REACH = 0.02, 0.1
-
-
-class Margin(Result):
-    """A step is as good if the interval of its `loss` ends at or below `value`."""
-
-    metric: Literal["log_loss", "mean_squared_error"]
-    gain: float = Field(description="By how much the consensus beats giving everyone the average.")
-    share: float
-    value: float = Field(description="`share` times `gain`.")
-
-
-class Performance(Result):
-    model_id: str
-    metrics: dict[str, Estimate] = Field(description="Out of fold.")
-    net_benefit: Estimate | None = Field(description="At the threshold. Null for a continuous outcome.")
-
-
-class Step(Performance):
-    """Its figures are those of folds that each chose their own features, bands and form."""
-
-    form: Form
-    features: list[str]
-    cost: float | None = Field(description="Of its features, if the request gave prices.")
-    loss: Estimate = Field(description="Its loss less the consensus's, paired by patient.")
-    as_good: bool
-    decisions_differ: float | None = Field(
-        description="The share of patients whom it and the consensus put on different sides of the threshold."
-    )
-    chosen: dict[str, float] = Field(
-        description="For its features, and any other that a fold chose: the share of the folds that did."
-    )
-    stand_ins: dict[str, list[str]] = Field(description="Others that could replace one of its features.")
 
 
 @dataclass(frozen=True)
@@ -95,9 +61,7 @@ class Yardstick:
         added[0] = row_losses(cohort.target, predictions) - self._losses
         for fold, part in enumerate(folds):
             added[1:, self.prepared.held_out(fold)] = part.swap_losses
-        means = {"added": lambda samples: samples.mean(added)}
-        draws = bootstrap(means, cohort.target, cohort.patients, self.prepared.question.seed)["added"]
-        loss, *swapped = map(symmetric_estimate, draws)
+        loss, *swapped = (paired_loss(one, cohort.target, cohort.patients).estimate for one in added)
         stand_ins: dict[str, list[str]] = {}
         for (out, into), lost in zip(rung.swaps, swapped, strict=True):
             if _at_most(lost.value, STAND_IN_LOSS * margin.gain) and _at_most(

@@ -12,9 +12,9 @@ import numpy as np
 
 from plurisk.core.errors import InputError
 from plurisk.core.tables import spelling
+from plurisk.core.tables.formats.header import HEAD_ROWS, find_header
+from plurisk.core.tables.formats.layout import drop_other_rows
 from plurisk.core.tables.formats.regular import split_regular
-from plurisk.core.tables.header import HEAD_ROWS, find_header
-from plurisk.core.tables.layout import drop_other_rows
 from plurisk.core.tables.raw import Context, RawTable, gather
 from plurisk.core.values import Remedy
 from plurisk.core.wording import by_count, counted

@@ -3,13 +3,13 @@
 from typing import BinaryIO
 
 from plurisk.core.errors import InputError, PluriskError
-from plurisk.core.tables import source as sources
 from plurisk.core.tables.formats.delimited import read_delimited
+from plurisk.core.tables.formats.json_records import read_json
+from plurisk.core.tables.formats.layout import drop_asked_rows
 from plurisk.core.tables.formats.parquet import read_parquet
-from plurisk.core.tables.formats.records import read_json
+from plurisk.core.tables.formats.source import AS_UTF8, as_utf8, binary_format, text_format, unpacked
 from plurisk.core.tables.formats.statistical import read_statistical
 from plurisk.core.tables.formats.workbook import read_workbook
-from plurisk.core.tables.layout import drop_asked_rows
 from plurisk.core.tables.raw import Context, RawTable
 
 _BINARY = {
@@ -23,10 +23,10 @@ _BINARY = {
 
 
 def read_raw(source: BinaryIO, name: str, context: Context) -> RawTable:
-    source = sources.unpacked(source, context)
-    kind = sources.binary_format(source, context)
-    data = b"" if kind else sources.as_utf8(source, name, context)
-    kind = context.facts["format"] = kind or sources.text_format(data, context)
+    source = unpacked(source, context)
+    kind = binary_format(source, context)
+    data = b"" if kind else as_utf8(source, name, context)
+    kind = context.facts["format"] = kind or text_format(data, context)
     try:
         if kind in _BINARY:
             table = _BINARY[kind](source, context)
@@ -39,14 +39,10 @@ def read_raw(source: BinaryIO, name: str, context: Context) -> RawTable:
         # Their text may quote a cell, so it goes no further.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
-        undecodable = isinstance(error, UnicodeError) or "byte sequence" in str(error)
-        if undecodable and kind in ("spss", "sas") and context.options.encoding is None:
-            # ReadStat doesn't say where. Decoding the text ourselves raises an error that does.
-            options = context.options.model_copy(update={"encoding": "utf-8", "bad_bytes": None})
-            read_raw(source, name, Context(options, context.limits))
-        raise InputError(
-            f"The file can't be read as {kind}. It may be cut short, damaged or locked by a password. "
-            "Export and upload it again."
-        ) from None
+        detail = f"The file can't be read as {kind}. It may be cut short, damaged or locked by a password."
+        if kind in ("spss", "sas") and context.options.encoding is None:
+            detail += " Or its text is not in the character set that it states: then give its encoding."
+            raise InputError(detail, "/encoding", [AS_UTF8]) from None
+        raise InputError(f"{detail} Export and upload it again.") from None
     drop_asked_rows(table, context)
     return table

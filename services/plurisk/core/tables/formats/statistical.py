@@ -13,17 +13,19 @@ import pyreadstat
 
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.tables import spelling
-from plurisk.core.tables.asked import missing_ranges
-from plurisk.core.tables.dates import MONTH_NAMES
 from plurisk.core.tables.formats.displays import apply_display
 from plurisk.core.tables.formats.parquet import widened
+from plurisk.core.tables.formats.source import PORTABLE, chosen_table, recoded
 from plurisk.core.tables.raw import Context, RawColumn, RawTable, as_text, respelled, split_cells
-from plurisk.core.tables.source import PORTABLE, chosen_table, recoded
 from plurisk.core.tables.table import match
+from plurisk.core.tables.typing.column_options import missing_ranges
+from plurisk.core.tables.typing.dates import MONTH_NAMES
 from plurisk.core.values import Remedy
 
 _TRANSPORT_RECORD = 80
 _MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(ER|V8)  HEADER RECORD!{7}")
+# By the code in a SAS file's header. ReadStat calls them by names that iconv doesn't know.
+_MAC_CHARACTER_SETS = {69: "mac_roman", 70: "mac_arabic", 72: "mac_greek", 75: "mac_turkish"}
 # SPSS shows the numbers from 1 by these names.
 _NAMED = {
     "WKDAY": "Sunday Monday Tuesday Wednesday Thursday Friday Saturday".split(),  # noqa: SIM905
@@ -44,6 +46,10 @@ def read_statistical(source: BinaryIO, context: Context) -> RawTable:
         reader, source = pyreadstat.read_xport, _member(source, context)
     elif portable := re.match(PORTABLE, start):
         reader = pyreadstat.read_por
+    elif kind == "sas" and options.encoding is None:
+        options = context.options = options.model_copy(
+            update={"encoding": _MAC_CHARACTER_SETS.get(start[70])}
+        )
     # Where a file states no encoding, Latin-1 hands over its bytes, to be decoded as those of a CSV are.
     as_bytes = transport or kind == "stata" or (options.encoding and not portable)
 

@@ -14,11 +14,11 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from plurisk.core.errors import InputError
 from plurisk.core.limits import Limit
 from plurisk.core.tables import spelling
+from plurisk.core.tables.formats.header import HEAD_ROWS, find_header
+from plurisk.core.tables.formats.layout import drop_other_rows
 from plurisk.core.tables.formats.sheet_xml import Corrections, column_number, corrections
-from plurisk.core.tables.header import HEAD_ROWS, find_header
-from plurisk.core.tables.layout import drop_other_rows
+from plurisk.core.tables.formats.source import chosen_table
 from plurisk.core.tables.raw import Context, RawTable, as_text, gather
-from plurisk.core.tables.source import chosen_table
 from plurisk.core.wording import counted
 
 # The record in which an xls file defines a number format of three zeros or more, in either width of text.

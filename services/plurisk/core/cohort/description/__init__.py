@@ -1,0 +1,1 @@
+"""What a cohort holds: its distributions, its gaps and its follow-up."""

@@ -1,0 +1,143 @@
+"""A Table 1: each column's distribution and gaps, in all rows and in each group."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from plurisk.core.cohort.outcome.kinds import occurring
+from plurisk.core.cohort.results import ColumnSummary, Distribution, Group, LevelCount, TableOne
+from plurisk.core.errors import InputError, LimitError
+from plurisk.core.matrix import Cohort
+from plurisk.core.tables.table import Column, ColumnType, Table, label
+from plurisk.core.values import Floats, Ints, finite
+
+MAX_GROUPS = 50
+MAX_LISTED_LEVELS = 50
+MAX_SUMMARY_COLUMNS = 2_000
+MAX_SUMMARY_CELLS = 50_000_000
+FEATURES_DESCRIBED = 50
+
+
+class _Groups:
+    """`codes` gives each row's position in `levels`, or -1."""
+
+    def __init__(self, codes: Ints, levels: Sequence[str]) -> None:
+        codes, named = occurring(codes, levels)
+        self.compared = len(named)
+        self.levels = [*named, None] if named and (codes < 0).any() else [*named]
+        self.rows = [np.flatnonzero(codes == k) for k in (*range(len(named)), -1)][: len(self.levels)]
+
+    def table(self, rows: int, by: str | None, columns: list[ColumnSummary]) -> TableOne:
+        groups = [
+            Group(level=level, rows=len(own)) for level, own in zip(self.levels, self.rows, strict=True)
+        ]
+        return TableOne(rows=rows, by=by, groups=groups, columns=columns)
+
+    def describe(
+        self,
+        name: str,
+        kind: ColumnType,
+        values: Floats,
+        levels: Sequence[str] | None,
+        only_counts: bool = False,
+    ) -> ColumnSummary:
+        """`values` are numbers, or positions in `levels`, with NaN for missing."""
+        is_number = levels is None and not only_counts
+        points = None
+        if is_number and len(pair := _two_values(values)):
+            points = {label(value): value for value in pair.tolist()}
+        elif levels is not None and len(levels) <= MAX_LISTED_LEVELS and not only_counts:
+            points = {level: k for k, level in enumerate(levels)}
+        overall = _distribution(values, is_number, points)
+        groups = [_distribution(values[rows], is_number, points) for rows in self.rows]
+        pairs = [_difference(a, b) for a, b in combinations(groups[: self.compared], 2)]
+        known = [size for size in pairs if not np.isnan(size)]
+        difference = finite(np.mean(known)) if known else None
+        return ColumnSummary(
+            name=name, type=kind, overall=overall, groups=groups, standardized_difference=difference
+        )
+
+
+def describe_table(table: Table, by: str | None = None, names: Sequence[str] = ()) -> TableOne:
+    """Of the named columns, or else of all."""
+    by, groups = None if by is None else table.find(by, "/by").name, _Groups(np.full(1, -1), ())
+    if by is not None:
+        if not 1 <= (distinct := table.find(by).distinct) <= MAX_GROUPS:
+            detail = f"Column '{by}' has {distinct:,} values, and a summary takes 1 to {MAX_GROUPS} groups."
+            raise InputError(detail, "/by")
+        groups = _Groups(*table.codes(by))
+    asked = {column.name: column for column in (table.find(name, "/columns") for name in names)}
+    columns = [*asked.values()] or [column for column in table.columns if column.name != by]
+    if len(columns) > (most := min(MAX_SUMMARY_COLUMNS, max(1, MAX_SUMMARY_CELLS // table.row_count))):
+        raise LimitError(
+            f"A summary of {table.row_count:,} rows takes up to {most:,} columns at a time, and this has "
+            f"{len(columns):,}. Name some in `columns`.",
+            "/columns",
+        )
+    return groups.table(table.row_count, by, [_described(table, column, groups) for column in columns])
+
+
+def describe_cohort(cohort: Cohort) -> TableOne:
+    """The first features in the rows that are used, before any imputation, by outcome."""
+    target = cohort.target
+    if target.follow_up is not None:
+        groups = _Groups(target.follow_up.cause.clip(max=2), ("censored", "event", "competing event"))
+    elif target.kind == "continuous":
+        groups = _Groups(np.full(1, -1), ())
+    else:
+        groups = _Groups(target.strata, target.classes or ("no event", "event"))
+    columns = [
+        groups.describe(one.name, "categorical" if one.levels else "numeric", cohort.matrix[:, j], one.levels)
+        for j, one in enumerate(cohort.features[:FEATURES_DESCRIBED])
+    ]
+    return groups.table(len(cohort), None, columns)
+
+
+def _described(table: Table, column: Column, groups: _Groups) -> ColumnSummary:
+    many = column.type == "categorical" and column.distinct > MAX_LISTED_LEVELS
+    if many or column.type in ("date", "text") or column.is_label:
+        present = np.where(table.complete([column.name]), 0, np.nan)
+        return groups.describe(column.name, column.type, present, None, only_counts=True)
+    if column.type == "numeric":
+        return groups.describe(column.name, column.type, table.numbers(column.name), None)
+    codes, levels = table.codes(column.name)
+    return groups.describe(column.name, column.type, np.where(codes >= 0, codes, np.nan), levels)
+
+
+def _two_values(values: Floats) -> Floats:
+    """Empty unless there are just two."""
+    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    return ends if ends[0] < ends[1] and not ((values > ends[0]) & (values < ends[1])).any() else ends[:0]
+
+
+def _distribution(values: Floats, is_number: bool, points: dict[str, float] | None) -> Distribution:
+    seen = values[~np.isnan(values)]
+    count, levels, statistics = len(seen), None, {}
+    if points is not None:
+        counts = {level: int((seen == point).sum()) for level, point in points.items()}
+        levels = [
+            LevelCount(level=level, count=n, share=n / count if count else None)
+            for level, n in counts.items()
+        ]
+    if is_number and count:
+        names = ("lower_quartile", "median", "upper_quartile")
+        statistics = dict(zip(names, np.quantile(seen, [0.25, 0.5, 0.75]).tolist(), strict=True))
+        statistics |= {"mean": seen.mean()} | ({"sd": seen.std(ddof=1)} if count > 1 else {})
+    return Distribution(count=count, missing=len(values) - count, levels=levels, **statistics)
+
+
+def _difference(a: Distribution, b: Distribution) -> float:
+    """Of means over the pooled standard deviation, or for levels Yang and Dalton's. NaN if undefined."""
+    if a.mean is not None and b.mean is not None:
+        if a.sd is None or b.sd is None:
+            return np.nan
+        gap, spread = abs(a.mean - b.mean), np.hypot(a.sd, b.sd) / np.sqrt(2)
+        return gap / spread if spread else np.inf if gap else 0
+    if not (a.levels and b.levels and a.count and b.count):
+        return np.nan
+    shares = np.array([[level.share for level in one] for one in (a.levels, b.levels)])
+    if not shares.prod(axis=0).any():
+        return np.inf
+    covariance, gap = (np.diag(shares.sum(axis=0)) - shares.T @ shares) / 2, shares[0] - shares[1]
+    return float(np.sqrt(gap @ np.linalg.pinv(covariance, rcond=1e-12, hermitian=True) @ gap))

@@ -1,0 +1,1 @@
+"""Reading patients into the matrix of a model that is already fitted."""

@@ -1,0 +1,183 @@
+"""Reading new patients into a model's feature matrix."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from plurisk.core.cohort.new_patients.entries import NEW_LEVEL, Unreadable, entry
+from plurisk.core.cohort.outcome.times import converted, time_unit
+from plurisk.core.errors import InputError, pointer_to, quoted
+from plurisk.core.matrix import Feature
+from plurisk.core.tables.spelling import LARGEST, declared_numbers, unit_key
+from plurisk.core.tables.table import Conventions, Table, folded, label, match
+from plurisk.core.values import Bools, Cell, Floats, Ints, Row
+from plurisk.core.wording import by_count, joined
+
+_MOST_NEAR_MATCHES = 10
+_LONGEST_COMPARED = 100
+
+
+@dataclass(frozen=True)
+class Patients:
+    """A feature matrix. `new_level` marks cells whose level the model never saw, which count as missing."""
+
+    matrix: Floats
+    new_level: Bools
+
+
+def read_dataset(
+    table: Table, features: Sequence[Feature], conventions: Conventions, rows: Ints | None = None
+) -> Patients:
+    """`conventions` are the training data's, whose codes for missing and value labels hold here too.
+
+    Every row is checked, but only these `rows` are kept, which are in order.
+    """
+    names = {folded(column.name) for column in table.columns}
+    if absent := [feature.name for feature in features if folded(feature.name) not in names]:
+        near = _near_matches(absent, [column.name for column in table.columns], features)
+        raise InputError(
+            f"The dataset has no column {quoted(absent)}, which the model needs. {_asking(near)}".strip(),
+            "/dataset_id",
+        )
+    kept = slice(None) if rows is None or len(rows) == table.row_count else rows
+    matrix = np.empty((table.row_count if rows is None else len(rows), len(features)))
+    new_level = np.zeros(matrix.shape, dtype=bool)
+    for j, feature in enumerate(features):
+        column = table.find(feature.name, "/dataset_id")
+        unit, expected = table.conventions.units.get(column.name), conventions.units.get(feature.name)
+        if (given := time_unit(unit)) and (wanted := time_unit(expected)) and feature.levels is None:
+            matrix[:, j] = _without_codes(
+                converted(table.numbers(column.name)[kept], given, wanted), feature, conventions
+            )
+            continue
+        if unit and expected and unit_key(unit) != unit_key(expected):
+            raise InputError(
+                f"Column '{column.name}' is in {unit}, but was in {expected} in training.", "/dataset_id"
+            )
+        if feature.levels is None and column.type == "numeric":
+            matrix[:, j] = _without_codes(table.numbers(column.name)[kept], feature, conventions)
+            continue
+        codes, levels = table.codes(column.name)
+        # The table spells its own numbers with a point, whatever the file did.
+        mark = "." if column.type == "numeric" else table.conventions.of_column(column.name).decimal
+        own = conventions.model_copy(update={"decimal": mark, "decimals": {}})
+        entries = np.full(len(levels) + 1, np.nan)
+        for code, level in enumerate(levels):
+            try:
+                entries[code] = entry(level, feature, own)
+            except Unreadable as problem:
+                raise InputError(
+                    f"Column '{column.name}' held numbers in training, but row "
+                    f"{np.argmax(codes == code) + 1} holds '{level[:80]}', which {problem}.",
+                    "/dataset_id",
+                ) from None
+        unknown = (entries == NEW_LEVEL) & (feature.levels is not None)
+        matrix[:, j], new_level[:, j] = np.where(unknown, np.nan, entries)[codes[kept]], unknown[codes[kept]]
+    return Patients(matrix, new_level)
+
+
+def check_dataset(table: Table, features: Sequence[Feature], conventions: Conventions) -> None:
+    """Raise what `read_dataset` would, reading only the columns that could give trouble."""
+    numbers = {column.name for column in table.columns if column.type == "numeric"}
+    names = {column.name for column in table.columns}
+    doubtful = [
+        feature
+        for feature in features
+        if feature.name not in (numbers if feature.levels is None else names)
+        or feature.name in conventions.units
+    ]
+    read_dataset(table, doubtful, conventions)
+
+
+def _without_codes(values: Floats, feature: Feature, conventions: Conventions) -> Floats:
+    declared = [(code, code) for code in declared_numbers(conventions.missing, conventions.decimal)]
+    for low, high in declared + conventions.missing_codes.get(feature.name, []):
+        values = np.where((low <= values) & (values <= high), np.nan, values)
+    return values
+
+
+def read_rows(
+    rows: Sequence[Row], features: Sequence[Feature], conventions: Conventions, pointer: str = "/rows"
+) -> Patients:
+    matrix = np.empty((len(rows), len(features)))
+    new_level = np.zeros(matrix.shape, dtype=bool)
+    codes, coded = set(declared_numbers(conventions.missing, conventions.decimal)), conventions.missing_codes
+    for i, row in enumerate(rows):
+        try:
+            cells = [row[feature.name] for feature in features]
+        except KeyError:
+            cells = _by_close_names(row, features, f"{pointer}/{i}")
+        # One patient's prediction waits on this loop, so a plain number passes without a call.
+        for j, (cell, feature) in enumerate(zip(cells, features, strict=True)):
+            if cell is None:
+                cells[j] = math.nan
+            elif not (
+                (type(cell) is float or type(cell) is int)
+                and feature.levels is None
+                and -LARGEST <= cell <= LARGEST
+                and not (codes and cell in codes)
+                and not (coded and feature.name in coded)
+            ):
+                cells[j] = _entry(row, cell, feature, conventions, f"{pointer}/{i}")
+                if feature.levels is not None and cells[j] == NEW_LEVEL:
+                    cells[j], new_level[i, j] = math.nan, True
+        matrix[i] = cells
+    return Patients(matrix, new_level)
+
+
+def _entry(row: Row, cell: Cell, feature: Feature, conventions: Conventions, pointer: str) -> float:
+    try:
+        return entry(cell, feature, conventions)
+    except Unreadable as problem:
+        raise InputError(
+            f"'{feature.name}' takes a number, and got '{label(cell)[:80]}', which {problem}. "
+            "Send null for a missing value.",
+            pointer_to(pointer, match(feature.name, row)[0]),
+        ) from None
+
+
+def _by_close_names(row: Row, features: Sequence[Feature], pointer: str) -> list[Cell]:
+    """A key may differ in case and outer spaces, unless it is another feature's own name."""
+    own = {feature.name for feature in features}
+    close: defaultdict[str, list[str]] = defaultdict(list)
+    for key in row:
+        if key not in own:
+            close[folded(key)].append(key)
+    keys = [[f.name] if f.name in row else match(f.name, close[folded(f.name)]) for f in features]
+    if absent := [feature.name for feature, found in zip(features, keys, strict=True) if not found]:
+        near = _near_matches(absent, row, features)
+        advice = _asking(near) or "Send every feature, with null only for a value that isn't known."
+        raise InputError(f"The row lacks {quoted(absent)}. {advice}", pointer)
+    meant: dict[str, str] = {}
+    for feature, found in zip(features, keys, strict=True):
+        if len(found) > 1:
+            raise InputError(f"{quoted(found)} could each be '{feature.name}'. Give the exact name.", pointer)
+        if (other := meant.setdefault(found[0], feature.name)) != feature.name:
+            raise InputError(
+                f"'{found[0]}' could mean '{other}' or '{feature.name}'. Give exact names.", pointer
+            )
+    return [row[key] for key in meant]
+
+
+def _near_matches(absent: Sequence[str], given: Iterable[str], features: Sequence[Feature]) -> dict[str, str]:
+    """For features that are absent, the most similar of the `given` names that is no feature."""
+    own = {folded(feature.name) for feature in features}
+    spare = {folded(name)[:_LONGEST_COMPARED]: name for name in given if folded(name) not in own}
+    near = {}
+    for name in absent[:_MOST_NEAR_MATCHES]:
+        wanted = folded(name)[:_LONGEST_COMPARED]
+        longer = [
+            other for other in spare if other.startswith(wanted) and not other[len(wanted) :][:1].isalpha()
+        ]
+        if found := get_close_matches(wanted, spare, 1, 0.65) or longer:
+            near[name] = spare.pop(found[0])
+    return near
+
+
+def _asking(near: dict[str, str]) -> str:
+    pairs = joined([f"'{given[:_LONGEST_COMPARED]}' meant for '{name}'" for name, given in near.items()])
+    return f"Is {pairs}? Then correct the {by_count(len(near), 'name', 'names')}." if near else ""

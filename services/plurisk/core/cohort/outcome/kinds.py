@@ -1,0 +1,198 @@
+"""The four kinds of outcome, as a request states them, and how each is read from a table."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from plurisk.core.cohort.outcome.event_codes import level_of, positive_level, settle_meanings
+from plurisk.core.cohort.outcome.times import (
+    TimeUnit,
+    between_dates,
+    check_horizon,
+    elapsed,
+    filled_column,
+    numeric_column,
+    time_unit,
+)
+from plurisk.core.errors import InputError, quoted
+from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.tables.table import Table, label
+from plurisk.core.values import Bools, Code, Floats, Ints, Remedy, Spec, is_none
+
+MAX_CLASSES = 50
+_LIKELY_CLASSES = 10
+
+
+@dataclass(frozen=True)
+class Observed:
+    """`known` marks the table's rows that have an outcome, and `target` holds those rows alone.
+
+    `outcome` has its names and codes as the table spells them, and every default filled in.
+    """
+
+    outcome: "Outcome"
+    target: Target
+    known: Bools
+
+
+class _Outcome(Spec):
+    @property
+    @abstractmethod
+    def columns(self) -> list[str]: ...
+
+    @abstractmethod
+    def read(self, table: Table) -> Observed: ...
+
+
+class _OneColumn(_Outcome):
+    column: str
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+
+class Binary(_OneColumn):
+    type: Literal["binary"]
+    positive: Code | None = Field(None, description="The event's code. Optional for 0/1, true/false, yes/no.")
+
+    def read(self, table: Table) -> Observed:
+        name, codes, levels = _coded(table, self.column, "/outcome/column")
+        if len(levels) == 1:
+            raise InputError(
+                f"Column '{name}' has only one class, {quoted(levels)}. A binary outcome needs rows with "
+                "and without the event.",
+                "/outcome/column",
+            )
+        if len(levels) > 2:
+            raise InputError(
+                f"Column '{name}' has {len(levels):,} values ({quoted(levels, 5)}), and a binary outcome "
+                "has two. Use another outcome.type, or declare the codes for missing when uploading.",
+                "/outcome/column",
+                [
+                    Remedy.question(
+                        "Predict each value as a class", outcome={"type": "multiclass", "positive": None}
+                    )
+                ]
+                * (len(levels) <= _LIKELY_CLASSES),
+            )
+        positive = positive_level(self.positive, name, levels)
+        known = codes >= 0
+        y = (codes[known] == levels.index(positive)).astype(np.float64)
+        return Observed(Binary(type=self.type, column=name, positive=positive), Target(self.type, y), known)
+
+
+class Multiclass(_OneColumn):
+    type: Literal["multiclass"]
+    classes: list[Code] | None = Field(
+        None, description="The classes in order. By default, as declared or else sorted."
+    )
+
+    def read(self, table: Table) -> Observed:
+        name, codes, levels = _coded(table, self.column, "/outcome/column")
+        classes = levels if self.classes is None else tuple(dict.fromkeys(map(label, self.classes)))
+        if not 2 <= len(classes) <= MAX_CLASSES:
+            raise InputError(
+                f"Column '{name}' has {len(classes):,} {'class' if len(classes) == 1 else 'classes'}, "
+                f"and a multiclass outcome needs 2 to {MAX_CLASSES}.",
+                "/outcome/column",
+            )
+        found = [level_of(level, classes) for level in levels]
+        if unknown := [level for level, meant in zip(levels, found, strict=True) if meant is None]:
+            raise InputError(
+                f"Column '{name}' holds {quoted(unknown)}, but the classes are {quoted(classes)}.",
+                "/outcome/classes",
+                [Remedy.question("Use the classes that the column holds", outcome={"classes": None})]
+                * (len(levels) <= MAX_CLASSES),
+            )
+        known = codes >= 0
+        y = np.array([classes.index(meant) for meant in found], dtype=np.float64)[codes[known]]
+        outcome = Multiclass(type=self.type, column=name, classes=list(classes))
+        return Observed(outcome, Target(self.type, y, classes), known)
+
+
+class Continuous(_OneColumn):
+    type: Literal["continuous"]
+
+    def read(self, table: Table) -> Observed:
+        name = numeric_column(table, self.column, "/outcome/column").name
+        y = table.numbers(name)
+        known = ~np.isnan(y)
+        if np.ptp(y[known]) == 0:
+            raise InputError(f"Column '{name}' has the same value in every row.", "/outcome/column")
+        return Observed(Continuous(type=self.type, column=name), Target(self.type, y[known]), known)
+
+
+class TimeToEvent(_Outcome):
+    type: Literal["time_to_event"]
+    time: str = Field(description="The length of follow-up or, with `start`, the date on which it ended.")
+    event: str
+    positive: Code | None = Field(None, description="The code of the event of interest.")
+    censored: list[Code] | None = Field(None, description="By default 0, false or no.")
+    competing: list[Code] = Field(
+        default_factory=list, description="Events that rule out the one of interest."
+    )
+    horizon: float = Field(gt=0, description="Risks are of the event by this time, in `unit`.")
+    start: str | None = Field(None, exclude_if=is_none, description="The date on which follow-up began.")
+    unit: TimeUnit | None = Field(
+        None,
+        exclude_if=is_none,
+        description="Of the horizon. By default the column's own, or days between dates.",
+    )
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.time, self.event, *filter(None, [self.start])]
+
+    def times(self, table: Table) -> Floats:
+        """Each row's length of follow-up, with NaN where it isn't known."""
+        if self.start is None:
+            return elapsed(table, self.time, self.unit)
+        return between_dates(table, self.start, self.time, self.unit or "days")
+
+    def read(self, table: Table) -> Observed:
+        time, time_name = self.times(table), table.find(self.time).name
+        name, codes, levels = _coded(table, self.event, "/outcome/event")
+        meanings = settle_meanings(name, levels, self.positive, self.censored, self.competing)
+        causes = dict.fromkeys(meanings.censored, 0)
+        causes |= {code: k for k, code in enumerate([meanings.positive, *meanings.competing], 1)}
+        known = (codes >= 0) & ~np.isnan(time)
+        cause = np.array([causes[level] for level in levels], dtype=np.int64)[codes[known]]
+        follow_up = FollowUp(time[known], cause, self.horizon)
+        start = None if self.start is None else table.find(self.start).name
+        unit = self.unit or ("days" if start else time_unit(table.conventions.units.get(time_name)))
+        check_horizon(follow_up, unit)
+        settled = {"time": time_name, "event": name, "start": start, "unit": unit}
+        return Observed(
+            self.model_copy(update=settled | vars(meanings)), Target.of_follow_up(follow_up), known
+        )
+
+
+Outcome = Annotated[Binary | Multiclass | Continuous | TimeToEvent, Field(discriminator="type")]
+
+
+def same_outcome(first: Outcome, second: Outcome) -> bool:
+    """Of two settled outcomes. The order of censored or competing codes means nothing."""
+
+    def meaning(outcome: Outcome) -> dict[str, object]:
+        fields = outcome.model_dump(exclude={"unit"})
+        return fields | {codes: set(fields.get(codes) or ()) for codes in ("censored", "competing")}
+
+    units = {getattr(outcome, "unit", None) for outcome in (first, second)}
+    return meaning(first) == meaning(second) and len(units - {None}) <= 1
+
+
+def _coded(table: Table, name: str, pointer: str) -> tuple[str, Ints, tuple[str, ...]]:
+    """With only the levels that occur, since a file may declare more."""
+    name = filled_column(table, name, pointer).name
+    return name, *occurring(*table.codes(name))
+
+
+def occurring(codes: Ints, levels: Sequence[str]) -> tuple[Ints, tuple[str, ...]]:
+    """The same cells, as positions among only the levels that they hold. -1 stays missing."""
+    seen = np.unique(codes[codes >= 0])
+    return np.where(codes >= 0, np.searchsorted(seen, codes), -1), tuple(levels[code] for code in seen)

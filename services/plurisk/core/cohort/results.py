@@ -1,0 +1,100 @@
+"""What a result says of its cohort."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from plurisk.core.tables.table import ColumnType
+from plurisk.core.values import Estimate, Result
+
+
+class Exclusions(Result):
+    """How many of the dataset's rows were left out, and why."""
+
+    missing_outcome: int = 0
+    missing_features: int = 0
+
+
+class LevelCount(Result):
+    level: str
+    count: int
+    share: float | None = Field(description="Of the cells that aren't missing.")
+
+
+class Distribution(Result):
+    """A number has the statistics, and a category the `levels`. A number with two values has both."""
+
+    count: int = Field(description="The cells that aren't missing.")
+    missing: int
+    mean: float | None = None
+    sd: float | None = None
+    median: float | None = None
+    lower_quartile: float | None = None
+    upper_quartile: float | None = None
+    levels: list[LevelCount] | None = None
+
+
+class ColumnSummary(Result):
+    """Identifiers, dates, text and categories of over 50 levels have only their counts."""
+
+    name: str
+    type: ColumnType
+    overall: Distribution
+    groups: list[Distribution] = Field(description="In the order of the table's `groups`.")
+    standardized_difference: float | None = Field(
+        description="Its size, without a sign. With more than two groups, the mean over their pairs."
+    )
+
+
+class Group(Result):
+    level: str | None = Field(description="Null for the rows that lack `by`. No difference counts them.")
+    rows: int
+
+
+class TableOne(Result):
+    rows: int
+    by: str | None
+    groups: list[Group]
+    columns: list[ColumnSummary]
+
+
+class CompetingEvent(Result):
+    code: str
+    events: int
+    events_by_horizon: int
+
+
+class FollowUpSummary(Result):
+    """Counts are of rows, and times are in the outcome's unit."""
+
+    events: int = Field(description="Of interest, in all of follow-up.")
+    events_by_horizon: int
+    competing: list[CompetingEvent] = Field(description="In the order of `outcome.competing`.")
+    censored: int
+    censored_before_horizon: int = Field(description="Their status at the horizon is unknown.")
+    median: float | None = Field(description="By the reverse Kaplan-Meier method. Null if never reached.")
+    longest: float
+    observed_risk: Estimate = Field(
+        description="By the horizon, by Aalen and Johansen. It has no interval if patients have several rows."
+    )
+
+
+Treatment = Literal["rows_dropped", "imputed", "multiple", "own_value"]
+
+
+class MissingValues(Result):
+    """Among the rows that have an outcome."""
+
+    rows: int = Field(description="Those that lack at least one feature.")
+    columns: dict[str, int] = Field(description="The empty cells of each feature that has any, most first.")
+    treatments: list[Treatment] = Field(
+        description="`rows_dropped`; `imputed` with the median or the commonest level; `multiple` "
+        "imputation; or `own_value`, where the model learned what a gap means. Several models may differ."
+    )
+
+
+class CohortSummary(Result):
+    rows_uploaded: int
+    missing: MissingValues
+    follow_up: FollowUpSummary | None = Field(description="For a time to an event.")
+    table_one: TableOne | None = Field(None, description="The first 50 features, by outcome.")

@@ -1,0 +1,1 @@
+"""A model within subgroups, at each site and in each period."""

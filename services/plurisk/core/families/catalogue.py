@@ -1,0 +1,67 @@
+"""Every family. To add one, add its class to `AnyFamily`."""
+
+from typing import Annotated, get_args
+
+from pydantic import Field
+
+from plurisk.core.cohort.preparation import CohortDesign
+from plurisk.core.errors import InputError, quoted
+from plurisk.core.families.base import Family
+from plurisk.core.families.networks.neural_cox import NeuralCox
+from plurisk.core.families.networks.neural_network import NeuralNetwork
+from plurisk.core.families.networks.projection_pursuit import ProjectionPursuit
+from plurisk.core.families.regression.gam import GeneralisedAdditive
+from plurisk.core.families.regression.hazards.cox import Cox
+from plurisk.core.families.regression.hazards.fine_gray import FineGray
+from plurisk.core.families.regression.lasso import Lasso
+from plurisk.core.families.regression.linear import LeastSquares
+from plurisk.core.families.regression.logistic import Logistic
+from plurisk.core.families.regression.ridge import Ridge
+from plurisk.core.families.sparse.points import PointsScore
+from plurisk.core.families.sparse.regression import SparseRegression
+from plurisk.core.families.svm import SupportVectorMachine
+from plurisk.core.families.trees.random_forest import RandomForest
+from plurisk.core.families.trees.xgboost import XGBoost
+from plurisk.core.limits import Limits
+from plurisk.core.tables.table import Table
+
+AnyFamily = (
+    Logistic
+    | LeastSquares
+    | Ridge
+    | Lasso
+    | GeneralisedAdditive
+    | SparseRegression
+    | PointsScore
+    | Cox
+    | FineGray
+    | NeuralNetwork
+    | NeuralCox
+    | ProjectionPursuit
+    | SupportVectorMachine
+    | RandomForest
+    | XGBoost
+)
+FamilySpec = Annotated[AnyFamily, Field(discriminator="family")]
+
+FAMILIES: dict[str, type[Family]] = {cls.model_fields["family"].default: cls for cls in get_args(AnyFamily)}
+
+
+def check_family(
+    family: Family, design: CohortDesign, limits: Limits, pointer: str, table: Table | None = None
+) -> None:
+    """Refuse a family that can't answer the question. `pointer` is where the request names it."""
+    kind = design.target.kind
+    if kind not in family.outcomes:
+        able = [name for name, cls in FAMILIES.items() if kind in cls.outcomes]
+        raise InputError(
+            f"The family '{family.family}' doesn't fit a {kind} outcome. These do: {quoted(able, 20)}.",
+            pointer,
+        )
+    try:
+        family.check(design, limits)
+        if table is not None:
+            family.check_values(table, design)
+    except InputError as error:
+        error.pointer = pointer + error.pointer
+        raise

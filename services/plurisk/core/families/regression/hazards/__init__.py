@@ -1,0 +1,1 @@
+"""Regressions of a time to an event, and their likelihoods."""

@@ -1,0 +1,83 @@
+"""What a search and a review answer."""
+
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from plurisk.core.explain.results import Scale
+from plurisk.core.values import Estimate, Metric, Notice, Result, Spec
+
+ExpectedShape = Literal["increasing", "decreasing", "flat", "unused"]
+Trend = Literal["increasing", "decreasing"]
+
+
+class Trial(Result):
+    """`score` is the mean of `fold_scores`, and null unless every fold was run."""
+
+    trial: int
+    family: str
+    settings: dict[str, JsonValue]
+    status: Literal["succeeded", "dropped", "failed"] = Field(description="Racing marks trials as dropped.")
+    score: float | None = None
+    fold_scores: list[float]
+    constant: bool = Field(False, description="It gives all patients the same answer, and joins no set.")
+    error: str | None = None
+    path: int | None = Field(None, description="In a portfolio: the first trial whose fits it shares.")
+
+    @property
+    def first_of_path(self) -> int:
+        """The trial whose seed it has."""
+        return self.trial if self.path is None else self.path
+
+
+class Selection(Result):
+    """What to expect of the best of several models that were compared on the same folds."""
+
+    candidates: int = Field(description="How many it was chosen among.")
+    metric: Metric
+    corrected_score: Estimate = Field(description="The best score, less the optimism of having chosen it.")
+    baseline: float = Field(description="The score of giving every patient the average of the other folds.")
+    gain: Estimate = Field(description="How much better the corrected score is than the baseline.")
+
+    @property
+    def has_signal(self) -> bool:
+        return self.gain.low is not None and self.gain.low > 0
+
+
+Strategy = Literal["random", "portfolio"]
+
+
+class Expectation(Spec):
+    feature: str
+    shape: ExpectedShape = Field(
+        description="`increasing` means never falling, and `unused` not relied on at all."
+    )
+    start: float | None = Field(None, description="Where the expectation starts to hold, if not everywhere.")
+    end: float | None = None
+    tolerance: float = Field(0, ge=0, description="Departures up to this size are let pass.")
+
+
+class Violation(Result):
+    """A stretch of a curve that goes against an expectation, and by how much."""
+
+    feature: str
+    shape: ExpectedShape
+    start: float | str = Field(description="A value of the feature. For a category, its lowest level.")
+    end: float | str = Field(description="For a category, the level with the highest prediction.")
+    size: float
+    support: int = Field(description="The rows that lie in this stretch.")
+
+
+class ReviewedMember(Result):
+    model_id: str
+    conforms: bool
+    departure: float = Field(description="The largest violation of each expectation, summed.")
+    violations: list[Violation] = Field(description="Largest first.")
+
+
+class Reviewed(Result):
+    scale: Scale
+    members: list[ReviewedMember] = Field(description="Closest first, and in the set's order where equal.")
+    monotone: dict[str, Trend] | None = Field(description="If none conforms, what to search again under.")
+    exclude: list[str] | None = Field(description="If none conforms, what to search again without.")
+    warnings: list[Notice]

@@ -1,0 +1,1 @@
+"""From tables of events to one row for each patient."""

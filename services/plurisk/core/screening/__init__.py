@@ -1,0 +1,1 @@
+"""What each column is, and every doubt about it. Nothing here decides what is done about a doubt."""

@@ -1,0 +1,50 @@
+"""What a column's name hints at. Each pattern is matched against the whole of its `name_words`."""
+
+import re
+
+_PERSON = "patient|pat|pt|subject|subj|usubj|participant|person|member|study"
+_EPISODE = "record|case|stay|icustay|admission|hadm|encounter|episode|visit|sample|specimen|row|unique"
+_NUMBER = "number|num|no|nr|nbr"
+# Names are matched as lower-case words with single spaces between them.
+NAMES_A_PATIENT = re.compile(
+    rf"id|pid|mrn|ssn|subject|participant|patient|id ?({_PERSON})|(.* )?mrn"
+    rf"|(.* )?({_PERSON}) ?(id|identifier|key|code|{_NUMBER})|(.* )?(record|nhs) ?(id|{_NUMBER})"
+)
+NAMES_A_ROW = re.compile(
+    rf"(.* )?(id|identifier|uid|uuid|guid|seqn|accession)( \d+)?|id .*|(.* )?({_EPISODE}) ?(id|key|{_NUMBER})"
+    r"|row ?names?|unnamed \d+"
+)
+MAY_NAME_A_ROW = re.compile(rf"(.* )?({_NUMBER}|{_EPISODE}|code|key|index|serial|seq|ref)( .*)?")
+_CODED = (
+    "race|ethnicity|ethnic|ethnic group|marital|marital status|religion|occupation|language|nationality"
+    "|inst|institution|site|cent(er|re)|hospital|hosp|clinic|ward|department|dept|practice|provider|surgeon"
+    "|region|country|county|district|province|zip|zipcode|postcode|phone|telephone|insurance|payer"
+    "|code|id|type|subtype|histology|genotype|diagnosis|icd ?(9|10)?|drg|blood ?group|icutype|celltype"
+)
+NAMES_A_CODE = re.compile(rf"(.* )?({_CODED})( ?(no|nr|num|number|cat|category))?")
+NAMES_AN_AMOUNT = re.compile(
+    r".*(\b(n|count|number of|no of|age|years?|months?|weeks?|days?|hours?|time|los|stay|distance|size"
+    r"|at|to|in|on|per|since|from)\b|^(num|no|nr|lv|lvid) |\blv id).*"
+)
+_UNIT = "(day|week|month|year|yr)s?"
+_ENDPOINT = "event|death|died|relapse|recurrence|progression|failure|censor(ing)?|last .*|outcome"
+NAMES_FOLLOW_UP = re.compile(
+    rf"(.* )?(follow ?up|fu|fup|surv|survival|os|pfs|dfs|rfs|efs|tte|obs|observation) ?(time|length|{_UNIT})"
+    rf"|follow ?up|survival|tte|(.* )?(time|length|duration|{_UNIT}) (of )?(follow ?up|followed|survived)"
+    rf"|(.* )?(time|{_UNIT}) ?(to|2|until) ?({_ENDPOINT})|(event|death|censor) ?time|person (time|{_UNIT})"
+)
+MAY_NAME_FOLLOW_UP = re.compile(rf"([a-z]{{1,3}} ?)?time|(time )?(in )?{_UNIT}|t|duration|aval|stop")
+# ADaM's CNSR is 1 for censored. In R's and textbooks' tables, `cens` and `censor` are often 1 for the event.
+SAYS_CENSORED = re.compile(r"(.* )?(cnsr|censored)( .*)?")
+MAY_SAY_CENSORED = re.compile(r"(.* )?[a-z]{0,3}(cnsr|cens|censor|censored|censoring|censorship)( .*)?")
+NAMES_A_START = re.compile(r".*(start|begin|entry|enter|from).*|(t|time) ?[01]")
+
+NAMES_A_DATE = re.compile(r".*(date|datum)( .*)?|(.* )?(dob|dt|admitted|discharged|born|fecha)( .*)?")
+NAMES_AN_AGE = re.compile(r"(.* )?(age|âge|alter|edad)( .*)?")
+NAMES_A_CODE_LIST = re.compile(r"(.* )?(icd|cpt|snomed|drg|loinc|fips)\d*( .*)?")
+
+
+def name_words(name: str) -> str:
+    """`PatientID` and `patient_id` are both `patient id`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).replace("#", " no ")
+    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))

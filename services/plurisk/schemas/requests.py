@@ -1,0 +1,119 @@
+"""Requests that start a job. They hold the families and the methods, so the client never imports them."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from plurisk.core.cohort.outcome.kinds import Outcome
+from plurisk.core.cohort.question import MAX_FOLDS, Question
+from plurisk.core.evaluate.groups.subgroups import Grouping
+from plurisk.core.evaluate.spec import EvaluationSpec
+from plurisk.core.explain.catalogue import MethodSpec
+from plurisk.core.families.catalogue import AnyFamily, FamilySpec
+from plurisk.core.families.imported import AnyImport
+from plurisk.core.families.inference import Method
+from plurisk.core.rashomon.membership import Keep
+from plurisk.core.rashomon.results import Expectation
+from plurisk.core.rashomon.search import Search
+from plurisk.core.records.aggregation import Aggregation
+from plurisk.core.studies.alternatives.spec import AlternativesSpec
+from plurisk.core.values import Seed
+from plurisk.schemas.resources import Named
+
+
+class AggregationRequest(Named, Aggregation):
+    join_dataset_id: str | None = Field(None, description="A dataset with one row for each patient.")
+
+
+class DatasetQuestion(Named, Question):
+    dataset_id: str
+
+
+class ModelRequest(DatasetQuestion):
+    model: FamilySpec
+
+
+class AnyModelRequest(DatasetQuestion):
+    model: Annotated[AnyFamily | AnyImport, Field(discriminator="family")]
+
+
+class ImportRequest(DatasetQuestion):
+    model: Annotated[AnyImport, Field(discriminator="family")]
+
+
+class RecalibrationRequest(Named):
+    dataset_id: str
+    method: Method = Field(
+        "auto", description="`slope` fits both. `auto` changes no more than a closed test asks for."
+    )
+    outcome: Outcome | None = Field(None, description="If this dataset names or codes it otherwise.")
+    patient_id: str | None = Field(None, description="By default the parent's, if the dataset has it.")
+    folds: int = Field(5, ge=2, le=MAX_FOLDS, description="A parent fitted to this dataset keeps its own.")
+    seed: Seed = 0
+
+
+Bootstraps = Annotated[
+    int, Field(ge=0, le=1_000, description="Refits to resampled cohorts, for intervals. 0 turns them off.")
+]
+
+
+class RashomonSetRequest(Search, DatasetQuestion):
+    merge_sites: bool = Field(True, description="Sites that lack one of the outcomes share a fold.")
+    compare_to: str | None = Field(
+        None, description="A set to give `score_cost` against, such as one without `monotone`."
+    )
+
+
+class CutRequest(Named):
+    keep: Keep
+
+
+class ConsensusRequest(Named):
+    bootstraps: Bootstraps = 100
+
+
+class ReviewRequest(Named):
+    expectations: list[Expectation] = Field(min_length=1, max_length=1000)
+
+
+class Subjects(Named):
+    """The models that a request is about, and the rows to use."""
+
+    model_ids: list[str] | None = Field(
+        None, min_length=1, max_length=1000, description="The first is the base."
+    )
+    rashomon_set_id: str | None = None
+    dataset_id: str | None = Field(None, description="A second cohort. By default, the models' own rows.")
+
+    @model_validator(mode="after")
+    def _names_models_once(self) -> Self:
+        if (self.model_ids is None) == (self.rashomon_set_id is None):
+            raise ValueError("Give either model_ids or rashomon_set_id")
+        return self
+
+
+class ExplanationRequest(Subjects):
+    method: MethodSpec
+    seed: Seed = 0
+
+
+class EvaluationRequest(EvaluationSpec, Subjects):
+    pass
+
+
+class StudyRequest(DatasetQuestion):
+    merge_sites: bool = Field(True, description="Sites that lack one of the outcomes share a fold.")
+    threshold: float | None = Field(None, description="The risk at which you would act, such as 0.2 for 20%.")
+    validation_dataset_id: str | None = Field(None, description="A second cohort, to judge the models on.")
+    subgroups: list[str | Grouping] = Field(
+        default_factory=list, max_length=50, description="Columns to group by, which need not be features."
+    )
+    compare_with: list[str] = Field(
+        default_factory=list, max_length=10, description="Models to set the consensus against."
+    )
+    members: int = Field(10, ge=1, le=50, description="The most models to keep.")
+    bootstraps: Bootstraps = 100
+
+
+class AlternativesRequest(Named, AlternativesSpec):
+    pass

@@ -1,0 +1,106 @@
+"""What answers for a model, a set or a study, kept in the loader's cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from plurisk.core.cohort.outcome.kinds import same_outcome
+from plurisk.core.errors import quoted
+from plurisk.core.metrics.decisions import check_threshold
+from plurisk.core.models.imported_parts import gives_points
+from plurisk.core.models.model import Model
+from plurisk.core.tables.table import folded
+from plurisk.core.values import Notice
+from plurisk.findings.assembly import scores_of
+from plurisk.findings.signal import NO_SIGNAL, any_signal
+from plurisk.findings.verdict import row_caveats
+from plurisk.schemas.kinds import ALTERNATIVE, MODEL, STUDY, kind_of
+from plurisk.schemas.models import FittedModel
+from plurisk.schemas.rashomon_sets import RashomonSet
+from plurisk.schemas.resources import Resource
+from plurisk.schemas.studies import Alternatives, Study
+from plurisk.serving.forecaster import Forecaster
+from plurisk.store.loader import Loader
+from plurisk.store.resources import dependents
+
+
+@dataclass(frozen=True)
+class Served:
+    """`model_id` gives the value. A study has the `set_id` of its members, and may have a `threshold`."""
+
+    id: str
+    model_id: str
+    forecaster: Forecaster
+    set_id: str | None = None
+    threshold: float | None = None
+
+    @property
+    def model(self) -> Model:
+        return self.forecaster.base
+
+    def settle_threshold(self, asked: float | None) -> float | None:
+        """A single model has no range to cross one."""
+        check_threshold(self.model.question.outcome.type, asked)
+        return None if self.set_id is None else self.threshold if asked is None else asked
+
+
+def served(loader: Loader, resource_id: str) -> Served:
+    def build() -> tuple[Served, int]:
+        if (kind := kind_of(resource_id)) is MODEL:
+            body = loader.body(resource_id, FittedModel)
+            made = Forecaster(loader.model(resource_id), caveats=_caveats(loader, body, [body]))
+            return Served(resource_id, resource_id, made), loader.model_bytes([resource_id])
+        if kind is STUDY:
+            study = loader.body(resource_id, Study)
+            explained = loader.body(study.rashomon_set_id, RashomonSet).explained_class
+            consensus_id = study.consensus_model_id
+            made = Forecaster.of_study(loader.model(consensus_id), explained, row_caveats(study.verdict))
+            found = Served(resource_id, consensus_id, made, study.rashomon_set_id, study.threshold)
+            return found, loader.model_bytes([consensus_id])
+        members = loader.body(resource_id, RashomonSet)
+        ids = [member.model_id for member in members.members]
+        caveats = _caveats(loader, members, loader.model_bodies(ids))
+        made = Forecaster.of_set(list(map(loader.model, ids)), members.explained_class, caveats)
+        return Served(resource_id, ids[0], made, resource_id), loader.model_bytes(ids)
+
+    return loader.cached(resource_id, "served", build)
+
+
+def _caveats(loader: Loader, result: Resource, models: Sequence[FittedModel]) -> list[Notice]:
+    """What goes with every prediction of a model, or of a set of these `models`.
+
+    An imported model has its evidence elsewhere, which a small cohort here can't undo.
+    """
+    if (study := _study_behind(loader, result)) and study.verdict != "supported":
+        return row_caveats(study.verdict)
+    return [] if models[0].origin == "imported" or any_signal(scores_of(models)) else [NO_SIGNAL]
+
+
+def _study_behind(loader: Loader, result: Resource) -> Study | None:
+    """The study that made it, or for which it was made as a simpler alternative."""
+    with loader.database.read() as session:
+        later = dependents(session, result.id)
+    for one in later:
+        if kind_of(one) is STUDY and (study := loader.body(one, Study)).job_id == result.job_id:
+            return study
+        if kind_of(one) is ALTERNATIVE and (ladder := loader.body(one, Alternatives)).job_id == result.job_id:
+            return loader.body(ladder.study_id, Study)
+    return None
+
+
+def changes_for_callers(before: Model, after: Model) -> list[Notice]:
+    """What a system that calls an alias would notice once it has moved."""
+    notices, known = [], {folded(feature.name) for feature in before.features}
+    if new := [feature.name for feature in after.features if folded(feature.name) not in known]:
+        message = f"The new target also needs {quoted(new)}. A row that lacks such a key is refused."
+        notices.append(Notice(code="new_features", message=message, columns=new))
+    if not same_outcome(before.question.outcome, after.question.outcome):
+        message = (
+            "The new target's outcome differs from the old one's, in its type, columns, codes or horizon."
+        )
+        notices.append(Notice(code="other_outcome", message=message))
+    if gives_points(before.pipeline) != gives_points(after.pipeline):
+        message = "One of the two targets gives points and the other doesn't, so values change their scale."
+        notices.append(Notice(code="other_scale", message=message))
+    if before.pipeline.curve_span and not after.pipeline.curve_span:
+        notices.append(Notice(code="no_curves", message="The new target gives no survival curves."))
+    return notices

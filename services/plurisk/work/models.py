@@ -1,0 +1,79 @@
+"""Fitting one model: a step for each fold, and then the fit to all rows."""
+
+from dataclasses import replace
+
+from plurisk.core.cohort.preparation import CohortDesign
+from plurisk.core.families.catalogue import check_family
+from plurisk.core.families.narrowing import narrowed
+from plurisk.core.families.remedies import with_remedies
+from plurisk.core.families.training import fit_fold, train
+from plurisk.core.models import archive
+from plurisk.core.tables.table import Table, match
+from plurisk.jobs.plans import JobPlan, StepResult, device_for
+from plurisk.schemas.kinds import (
+    DATASET,
+    MODEL,
+)
+from plurisk.schemas.requests import ModelRequest
+from plurisk.work.model_resources import model_resource, saved_pipelines
+from plurisk.work.planner import Planner, check_device, settle, with_design
+from plurisk.work.step import Action, Step, id_for
+
+
+def plan_model(planner: Planner, request: ModelRequest, design: CohortDesign | None = None) -> JobPlan:
+    """A study gives the `design` that it has settled."""
+    table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
+    request = _with_coded_columns(request, table)
+    design = design or settle(planner, request)
+    check_family(request.model, design, planner.settings, "/model", table)
+    check_device(planner, request.device, request.model.accelerated)
+    device = device_for(request.model.accelerated, request.device)
+    folds = [FitFold(fold=fold).step("folds", device) for fold in range(design.question.folds)]
+    phases = [folds, [FinishModel().step("fit", device)]]
+    return with_design(JobPlan(MODEL, request, phases, [request.dataset_id]), design)
+
+
+def _with_coded_columns(request: ModelRequest, table: Table) -> ModelRequest:
+    """A column with a reference level is a category. One of strata is too, and the model must read it."""
+    coded = {
+        pointer: table.find(name, f"/model{pointer}").name
+        for pointer, name in request.model.coded_columns().items()
+    }
+    update = {"categorical": [*request.categorical, *coded.values()]}
+    if strata := coded.get("/strata"):
+        update["exclude"] = [name for name in request.exclude if not match(name, [strata])]
+        if request.features:
+            update["features"] = [*request.features, strata]
+    return request.model_copy(update=update) if coded else request
+
+
+class FitFold(Action):
+    stored_as = "model.fit_fold"
+    fold: int
+
+    def run(self, step: Step) -> StepResult:
+        request = step.request(ModelRequest)
+        fit = fit_fold(
+            step.cohort(request.dataset_id),
+            request.model,
+            self.fold,
+            request.seed,
+            step.device,
+        )
+        return StepResult(blobs={f"pipeline/{self.fold}": archive.dump(fit.export())})
+
+
+class FinishModel(Action):
+    stored_as = "model.finish"
+
+    def run(self, step: Step) -> StepResult:
+        request = step.request(ModelRequest)
+        prepared = step.cohort(request.dataset_id)
+        trained = train(
+            prepared, request.model, request.seed, step.device, saved_pipelines(step, "pipeline/")
+        )
+        trained = replace(trained, warnings=with_remedies(trained.warnings, prepared, request.model))
+        made = model_resource(
+            step, id_for(MODEL), request.dataset_id, *narrowed(prepared, trained), request.seed
+        )
+        return StepResult(resources=[made])

@@ -1,0 +1,226 @@
+"""Models that no family fits here: those that are imported, and recalibrations."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from plurisk.core.cohort.outcome.kinds import same_outcome
+from plurisk.core.cohort.preparation import FixedFeatures, PreparedCohort, Settled, prepare_cohort
+from plurisk.core.cohort.selection import optional_column
+from plurisk.core.errors import InputError, NotFoundError
+from plurisk.core.evaluate.evaluation import few_to_validate
+from plurisk.core.evaluate.points import as_ranks, ranking_appraisal
+from plurisk.core.evaluate.rows import observe, read_features, unfamiliar_rows
+from plurisk.core.families.imported.base import Import, import_model, imported_model
+from plurisk.core.families.imported.equation import Equation
+from plurisk.core.families.inference import Inference, Recalibration
+from plurisk.core.families.recalibration import check_recalibration, recalibrate, recalibrated
+from plurisk.core.families.recipe import finite_predictions
+from plurisk.core.families.training import Trained
+from plurisk.core.models import archive
+from plurisk.core.models.imported_parts import gives_points
+from plurisk.core.models.missing_values import leading_features
+from plurisk.core.models.model import CrossValidation, Model
+from plurisk.core.tables.table import Table
+from plurisk.core.values import Bools
+from plurisk.core.wording import counted
+from plurisk.findings.own_models import reversed_score, seen_before
+from plurisk.jobs.plans import JobPlan, StepResult
+from plurisk.schemas.kinds import DATASET, MODEL
+from plurisk.schemas.models import FittedModel
+from plurisk.schemas.requests import (
+    AnyModelRequest,
+    DatasetQuestion,
+    ImportRequest,
+    ModelRequest,
+    RecalibrationRequest,
+)
+from plurisk.store import loader as blobs
+from plurisk.store.lineage import cohort_of, learned_from, lineage, made_from, seen_by_ancestors
+from plurisk.store.loader import SETTLED
+from plurisk.store.resources import NewResource
+from plurisk.work.model_resources import appraise_out_of_fold, describe
+from plurisk.work.models import plan_model
+from plurisk.work.planner import Planner, check_device, settle, with_design
+from plurisk.work.step import Action, Step, id_for
+
+_BY_COLUMN = ("titles", "units")
+RECALIBRATED = "recalibrated"
+
+
+def plan_any_model(planner: Planner, request: AnyModelRequest) -> JobPlan:
+    if not isinstance(request.model, Import):
+        return plan_model(planner, request.asked_as(ModelRequest))
+    table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
+    check_device(planner, request.device, accelerated=False)
+    brought, asked = import_model(request.model, table, request)
+    plan = JobPlan(
+        MODEL, request.asked_as(ImportRequest), [[ImportModel().step("validate")]], [request.dataset_id]
+    )
+    return with_design(plan, settle(planner, asked, brought))
+
+
+def plan_recalibration(planner: Planner, parent_id: str, request: RecalibrationRequest) -> JobPlan:
+    loader = planner.loader
+    parent = loader.model(planner.require(MODEL, parent_id))
+    check_recalibration(parent, request.method)
+    table = loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
+    asked = _recalibration_question(parent, table, request)
+    phases = [[Recalibrate(parent_id=parent_id).step("recalibrate")]]
+    plan = JobPlan(MODEL, request, phases, [parent_id, request.dataset_id])
+    if not learned_from(loader, parent_id, request.dataset_id):
+        return with_design(plan, settle(planner, asked, parent))
+    own = parent.question
+    if not same_outcome(asked.outcome, own.outcome) or request.patient_id not in (None, own.patient_id):
+        raise InputError(
+            "The parent learned from this dataset, so its outcome and its patients stay as they are.",
+            "/outcome",
+        )
+    return plan
+
+
+def _recalibration_question(parent: Model, table: Table, request: RecalibrationRequest) -> DatasetQuestion:
+    question = parent.question
+    outcome = request.outcome.read(table).outcome if request.outcome else observe(parent, table).outcome
+    if (outcome.type == "continuous") != (
+        question.outcome.type == "continuous"
+    ) or outcome.type == "multiclass":
+        raise InputError(f"A model of a {question.outcome.type} outcome can't predict this one.", "/outcome")
+    own: dict[str, object] = {"outcome": outcome, "folds": request.folds, "seed": request.seed}
+    own |= {"fold_by": None, "sample": None, "device": "cpu"}
+    own["patient_id"] = request.patient_id or optional_column(table, question.patient_id)
+    own["missing"] = "drop_rows" if question.missing == "drop_rows" else "impute"
+    if not same_outcome(outcome, question.outcome):
+        names = {feature.name for feature in parent.features}
+        own |= {
+            field: {k: v for k, v in getattr(question, field).items() if k in names} for field in _BY_COLUMN
+        }
+    return question.asked_as(DatasetQuestion, dataset_id=request.dataset_id, **own)
+
+
+def _settled_cohort(step: Step, table: Table, model: FixedFeatures) -> PreparedCohort:
+    settled = step.parsed(SETTLED, Settled)
+    return prepare_cohort(table, settled.question, model).warning_of(settled.warnings)
+
+
+class ImportModel(Action):
+    stored_as = "model.import"
+
+    def run(self, step: Step) -> StepResult:
+        request = step.request(ImportRequest)
+        table = step.loader.table(request.dataset_id)
+        brought, _ = import_model(request.model, table, request)
+        prepared = _settled_cohort(step, table, brought)
+        model = imported_model(request.model, brought, prepared)
+        design, function = prepared.design, model.pipeline
+        with np.errstate(all="ignore"):
+            predictions = function.predict(prepared.cohort.matrix)
+        if broken := int((~np.isfinite(predictions).all(axis=1)).sum()):
+            raise InputError(
+                f"The model's predictions for {counted(broken, 'row')} are not finite.", "/model"
+            )
+        validation = CrossValidation(
+            design.rows, design.fold, (function,) * design.question.folds, predictions
+        )
+        seen = list(brought.made_from)
+        if isinstance(request.model, Equation) and request.model.model_id:
+            with suppress(NotFoundError):
+                seen += made_from(step.loader, step.require(MODEL, request.model.model_id))
+        again = [seen_before()] if step.sources([request.dataset_id])[0].sha256 in seen else []
+        settings = request.model.settings()
+        trained = Trained(None, model, validation, settings, Inference(), [*again, *brought.warnings])
+        made = _resource(
+            step, request.dataset_id, prepared, trained, {"origin": "imported", "made_from": seen}
+        )
+        provenance = made.body.provenance
+        if "content" in settings:
+            asked = provenance.request | {"model": {"family": request.model.family, **settings}}
+            provenance = provenance.model_copy(update={"request": asked})
+        return StepResult(
+            resources=[replace(made, body=made.body.model_copy(update={"provenance": provenance}))]
+        )
+
+
+class Recalibrate(Action):
+    stored_as = "model.recalibrate"
+    parent_id: str
+
+    def run(self, step: Step) -> StepResult:
+        request, loader = step.request(RecalibrationRequest), step.loader
+        parent = loader.model(self.parent_id)
+        # A parent predicts its own patients too well, so there its out-of-fold predictions are mended.
+        if learned_from(loader, self.parent_id, request.dataset_id):
+            inherited = loader.body(self.parent_id, FittedModel).warnings
+            prepared = cohort_of(loader, self.parent_id).warning_of(inherited)
+            folds, outputs = (
+                loader.validation(self.parent_id).pipelines,
+                loader.validation(self.parent_id).predictions,
+            )
+            update: dict[str, Any] = {"selection": loader.body(self.parent_id, FittedModel).selection}
+            update = update if lineage(loader, self.parent_id)[-1].origin != "combined" else {}
+        else:
+            prepared = _settled_cohort(step, loader.table(request.dataset_id), parent)
+            folds, update = (parent.pipeline,) * prepared.question.folds, {}
+            outputs = finite_predictions(parent.pipeline.predict(prepared.cohort.matrix))
+        cohort, design = prepared.cohort, prepared.design
+        of_risk, points = cohort.target.kind != "continuous", gives_points(parent.pipeline)
+
+        def fitted_to(rows: Bools | slice) -> Recalibration:
+            target = cohort.target.take(rows)
+            return recalibrate(request.method, outputs[rows, 0], target, cohort.patients[rows], points)
+
+        found, predictions = fitted_to(slice(None)), np.empty_like(outputs)
+        functions = tuple(
+            recalibrated(fitted_to(design.fold != k), one, of_risk) for k, one in enumerate(folds)
+        )
+        for k, function in enumerate(functions):
+            if (rows := design.fold == k).any():
+                predictions[rows] = function.predict(cohort.matrix[rows])
+        function = recalibrated(found, parent.pipeline, of_risk)
+        model = Model(RECALIBRATED, prepared.question, parent.features, (), parent.conventions, function)
+        validation = CrossValidation(design.rows, design.fold, functions, predictions)
+        warnings = seen_by_ancestors(loader, self.parent_id, request.dataset_id, itself=True)
+        trained = Trained(None, model, validation, {"method": request.method}, Inference(), warnings)
+        update |= {"origin": RECALIBRATED, "parent_ids": [self.parent_id], "recalibration": found}
+        made = _resource(step, request.dataset_id, prepared, trained, update)
+        return StepResult(resources=[replace(made, needs=[*made.needs, self.parent_id])])
+
+
+def _resource(
+    step: Step, dataset_id: str, prepared: PreparedCohort, trained: Trained, update: dict[str, Any]
+) -> NewResource:
+    """As a fitted model's, less all that speaks of a fit to this cohort."""
+    cohort, validation = prepared.cohort, trained.validation
+    model = replace(trained.model, leading=leading_features(trained.model.pipeline, cohort))
+    points = gives_points(model.pipeline)
+    judged = replace(validation, predictions=as_ranks(validation.predictions)) if points else validation
+    appraisal = appraise_out_of_fold(prepared, judged)
+    appraisal = ranking_appraisal(appraisal) if points else appraisal
+    shown, seed = replace(trained, model=model, validation=judged), prepared.question.seed
+    body = describe(step, id_for(MODEL), dataset_id, prepared, shown, seed, appraisal)
+    patients = read_features(model, step.loader.table(dataset_id), validation.rows)
+    warnings = [
+        *trained.warnings,
+        *reversed_score(appraisal.metrics),
+        *prepared.warnings,
+        *unfamiliar_rows(model, patients),
+        *few_to_validate(model, cohort.target, cohort.patients),
+    ]
+    warnings = list({notice.code + notice.message: notice for notice in warnings}.values())
+    if summary := body.cohort:
+        # What stands in for a gap is the model's own value, and not this cohort's median.
+        treatments = [one for one in summary.missing.treatments if one != "imputed"]
+        missing = summary.missing.model_copy(update={"treatments": treatments})
+        update = update | {"cohort": summary.model_copy(update={"missing": missing})}
+    stored = {
+        blobs.MODEL: archive.dump(model),
+        blobs.VALIDATION: archive.dump(validation),
+        blobs.APPRAISAL: appraisal.model_dump_json().encode(),
+    }
+    return NewResource(
+        body.model_copy(update=update | {"sample_size": None, "warnings": warnings, "gives_points": points}),
+        [dataset_id],
+        stored,
+    )

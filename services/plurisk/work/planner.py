@@ -1,0 +1,77 @@
+"""What planning needs, and the checks that several kinds of job share."""
+
+from dataclasses import replace
+from typing import Protocol
+
+from plurisk.core.cohort.preparation import CohortDesign, FixedFeatures
+from plurisk.core.cohort.settling import outline_cohort, settle_cohort
+from plurisk.core.errors import InputError
+from plurisk.jobs.plans import JobPlan
+from plurisk.jobs.workers import NO_GPU, live_slots
+from plurisk.schemas.kinds import DATASET, MODEL, RASHOMON_SET, Kind
+from plurisk.schemas.rashomon_sets import RashomonSet
+from plurisk.schemas.requests import DatasetQuestion, Subjects
+from plurisk.settings import Settings
+from plurisk.store.loader import SETTLED, Loader
+from plurisk.store.subjects import ResolvedSubjects, resolve_subjects
+
+# Screening a column takes about as long as screening this many more of its rows.
+_COLUMN_OVERHEAD = 1_000
+
+
+class Planner(Protocol):
+    """A route's `Access`, or the `Step` of an action that plans a child."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def loader(self) -> Loader: ...
+
+    @property
+    def most_screened_cells(self) -> float:
+        """Screening holds the feature matrix, so a route leaves that of a large cohort to a worker."""
+
+    def require(self, kind: Kind, resource_id: str, pointer: str = "") -> str:
+        """The id, if the planner may use it. `pointer` says where in the request it stood."""
+
+
+def check_device(planner: Planner, device: str, accelerated: bool) -> None:
+    if device != "gpu":
+        return
+    with planner.loader.database.read() as session:
+        if "gpu" not in live_slots(session):
+            raise InputError(NO_GPU, "/device")
+    if not accelerated:
+        raise InputError(
+            "Only XGBoost and the families fitted with torch run on a GPU. Use the device 'auto'.", "/device"
+        )
+
+
+def require_set(planner: Planner, set_id: str, pointer: str = "") -> RashomonSet:
+    return planner.loader.body(planner.require(RASHOMON_SET, set_id, pointer), RashomonSet)
+
+
+def require_subjects(planner: Planner, subjects: Subjects) -> ResolvedSubjects:
+    for position, model_id in enumerate(subjects.model_ids or []):
+        planner.require(MODEL, model_id, f"/model_ids/{position}")
+    if subjects.rashomon_set_id is not None:
+        planner.require(RASHOMON_SET, subjects.rashomon_set_id, "/rashomon_set_id")
+    if subjects.dataset_id is not None:
+        planner.require(DATASET, subjects.dataset_id, "/dataset_id")
+    return resolve_subjects(planner.loader, subjects)
+
+
+def settle(planner: Planner, request: DatasetQuestion, model: FixedFeatures | None = None) -> CohortDesign:
+    table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
+    if (table.row_count + _COLUMN_OVERHEAD) * len(
+        request.features or table.columns
+    ) > planner.most_screened_cells:
+        return outline_cohort(table, request, model)
+    return settle_cohort(table, request, model).whole.design
+
+
+def with_design(plan: JobPlan, design: CohortDesign) -> JobPlan:
+    """The plan of a job whose steps work on this cohort."""
+    blobs = {SETTLED: design.settled.model_dump_json().encode()}
+    return replace(plan, blobs=blobs, provisional=not design.screened)

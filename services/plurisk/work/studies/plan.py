@@ -1,0 +1,136 @@
+"""Checking a study, and planning it or saying what it would do."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from plurisk.core.cohort.new_patients.reading import check_dataset
+from plurisk.core.cohort.outcome.kinds import Outcome, same_outcome
+from plurisk.core.cohort.preparation import CohortDesign
+from plurisk.core.cohort.sampling import enough_rows
+from plurisk.core.cohort.titles import Phrases
+from plurisk.core.errors import InputError
+from plurisk.core.evaluate.spec import EvaluationSpec
+from plurisk.core.matrix import Feature
+from plurisk.core.metrics.decisions import check_threshold
+from plurisk.core.rashomon.indistinguishable import Indistinguishable
+from plurisk.core.studies.benchmark import benchmark_family
+from plurisk.core.tables.table import Table
+from plurisk.jobs.plans import Child, JobPlan, Phases
+from plurisk.schemas.kinds import DATASET, MODEL, STUDY
+from plurisk.schemas.problems import problem_of
+from plurisk.schemas.requests import DatasetQuestion, ModelRequest, RashomonSetRequest, StudyRequest
+from plurisk.schemas.studies import CheckedCohort, StudyCheck
+from plurisk.work.consensus import consensus_steps
+from plurisk.work.costs import check_cost
+from plurisk.work.models import plan_model
+from plurisk.work.planner import Planner, settle, with_design
+from plurisk.work.search.plan import plan_search
+from plurisk.work.studies.steps import (
+    BENCHMARK,
+    SEARCH,
+    CombineMembers,
+    JudgeModels,
+    PublishStudy,
+    judging_steps,
+)
+
+_SAMPLED_BOOTSTRAPS = 20
+
+
+def plan_study(planner: Planner, request: StudyRequest, design: CohortDesign | None = None) -> JobPlan:
+    """All that a later child could refuse is refused here, before the search has taken its time."""
+    table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
+    design, inputs = design or settle(planner, request), [request.dataset_id]
+    check_threshold(design.target.kind, request.threshold)
+    _check_subgroups(request, table)
+    if request.validation_dataset_id is not None:
+        inputs.append(planner.require(DATASET, request.validation_dataset_id, "/validation_dataset_id"))
+        _check_second_cohort(request, design, table, planner.loader.table(inputs[-1]))
+    inputs += require_rivals(planner, request, design.question.outcome)
+    request = _for_its_size(request, design)
+    design = replace(design, question=design.question.model_copy(update={"sample": request.sample}))
+
+    keep = Indistinguishable(rule="indistinguishable", count=request.members)
+    question = request.asked_as(DatasetQuestion, name=None, labels={}, merge_sites=request.merge_sites)
+    search = question.asked_as(RashomonSetRequest, strategy="portfolio", keep=keep)
+    # A regression would refuse a GPU.
+    plain = question.asked_as(ModelRequest, model=benchmark_family(design, table), device="cpu")
+    phases: Phases = [
+        [
+            Child(SEARCH, plan_search(planner, search, design)),
+            Child(BENCHMARK, plan_model(planner, plain, design), "search"),
+        ],
+        [CombineMembers().step("consensus")],
+        [JudgeModels().step("evaluate")],
+        [PublishStudy().step("findings")],
+    ]
+    later = consensus_steps(design.question.folds, request.bootstraps) + judging_steps(
+        request, request.members
+    )
+    return with_design(JobPlan(STUDY, request, phases, inputs, later), design)
+
+
+def _for_its_size(request: StudyRequest, design: CohortDesign) -> StudyRequest:
+    """Where the request is silent, a large cohort is sampled and gets fewer bootstrap refits."""
+    sample = request.sample or enough_rows(
+        design.target, design.patients, len(design.question.features or ())
+    )
+    if sample is None or sample >= len(design.rows):
+        return request
+    bootstraps = request.bootstraps if "bootstraps" in request.model_fields_set else _SAMPLED_BOOTSTRAPS
+    return request.model_copy(update={"sample": sample, "bootstraps": bootstraps})
+
+
+def _check_subgroups(request: StudyRequest, table: Table) -> None:
+    for position, grouping in enumerate(EvaluationSpec(subgroups=request.subgroups).groupings):
+        grouping.check(table, f"/subgroups/{position}")
+
+
+def _check_second_cohort(request: StudyRequest, design: CohortDesign, training: Table, second: Table) -> None:
+    question = design.question
+    features = [
+        Feature(name, training.codes(name)[1] if name in question.categorical else None)
+        for name in question.features or []
+    ]
+    try:
+        question.outcome.read(second)
+        check_dataset(second, features, training.conventions)
+        _check_subgroups(request, second)
+    except InputError as error:
+        raise InputError(f"In the second cohort: {error.detail}", "/validation_dataset_id") from None
+
+
+def check_study(planner: Planner, request: StudyRequest) -> StudyCheck:
+    try:
+        design = settle(planner, request)
+        check_cost(planner, plan_study(planner, request, design))
+    except InputError as error:
+        return StudyCheck(refusal=problem_of(error), cohort=None)
+    has_events = design.target.kind in ("binary", "time_to_event")
+    cohort = CheckedCohort(
+        question=design.question,
+        predicts=Phrases.of(design.question).title,
+        rows_used=len(design.rows),
+        patients=len(np.unique(design.patients)),
+        events=int(design.target.y.sum()) if has_events else None,
+        exclusions=design.exclusions,
+        screened=design.screened,
+        warnings=design.warnings,
+    )
+    return StudyCheck(refusal=None, cohort=cohort)
+
+
+def require_rivals(planner: Planner, request: StudyRequest, outcome: Outcome) -> list[str]:
+    """`outcome` is the study's, settled."""
+    for position, model_id in enumerate(request.compare_with):
+        pointer = f"/compare_with/{position}"
+        model = planner.loader.model(planner.require(MODEL, model_id, pointer))
+        if not same_outcome(model.question.outcome, outcome):
+            raise InputError(f"Model '{model_id}' predicts another outcome than this study.", pointer)
+        for dataset_id in filter(None, [request.dataset_id, request.validation_dataset_id]):
+            try:
+                EvaluationSpec().check({model_id: model}, planner.loader.table(dataset_id), external=True)
+            except InputError as error:
+                raise InputError(f"For model '{model_id}': {error.detail}", pointer) from None
+    return list(dict.fromkeys(request.compare_with))

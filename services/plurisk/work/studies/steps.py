@@ -1,0 +1,209 @@
+"""A study's own steps, which start its children and then put their results into words."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from plurisk.core.cohort.titles import Labelled
+from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
+from plurisk.core.explain.explained import Explained
+from plurisk.core.explain.methods.permutation import Permutation
+from plurisk.core.models.bootstrap_spread import BootstrapSpread
+from plurisk.core.studies.missingness import missing_features
+from plurisk.core.studies.stability import measure_stability
+from plurisk.core.values import Finding
+from plurisk.findings.assembly import scores_of, set_threshold
+from plurisk.findings.comparison import rival_finding
+from plurisk.findings.study_assembly import StudyParts, findings_of_study
+from plurisk.jobs.plans import Child, StepResult
+from plurisk.schemas.analyses import Evaluation
+from plurisk.schemas.kinds import STUDY
+from plurisk.schemas.models import FittedModel
+from plurisk.schemas.rashomon_sets import RashomonSet
+from plurisk.schemas.requests import ConsensusRequest, EvaluationRequest, ExplanationRequest, StudyRequest
+from plurisk.schemas.studies import Study
+from plurisk.store.lineage import seen_by_ancestors
+from plurisk.store.loader import MEMBER_PREDICTIONS, Loader
+from plurisk.store.resources import NewResource
+from plurisk.store.subjects import names_of_models
+from plurisk.work.consensus import plan_consensus
+from plurisk.work.evaluations import plan_evaluation
+from plurisk.work.explanations import plan_explanation
+from plurisk.work.step import Action, Step, id_for
+
+# Many rows average out the luck of a shuffle, as repeats do. An importance's interval covers both.
+_SHUFFLED_ROWS, _FEWEST_SHUFFLES, _MOST_SHUFFLES = 20_000, 3, 10
+_OF_THE_COHORT = (
+    "dataset_id",
+    "outcome",
+    *Labelled.model_fields,
+    "features",
+    "rows_used",
+    "patients",
+    "exclusions",
+    "cohort",
+    "sample_size",
+)
+# The names of a study's children.
+SEARCH, BENCHMARK, CONSENSUS = "search", "benchmark", "consensus"
+EVALUATION, VALIDATION, IMPORTANCE = "evaluation", "validation", "importance"
+
+
+class CombineMembers(Action):
+    stored_as = "study.combine"
+
+    def run(self, step: Step) -> StepResult:
+        request, found = step.request(StudyRequest), step.loader.body(step.result_of(SEARCH), RashomonSet)
+        consensus = plan_consensus(step, found.id, ConsensusRequest(bootstraps=request.bootstraps))
+        return StepResult(
+            then=[[Child(CONSENSUS, consensus)]], later=judging_steps(request, len(found.members))
+        )
+
+
+class JudgeModels(Action):
+    stored_as = "study.judge"
+
+    def run(self, step: Step) -> StepResult:
+        request, found = step.request(StudyRequest), step.loader.body(step.result_of(SEARCH), RashomonSet)
+        usual = () if found.outcome.type == "continuous" else DEFAULT_THRESHOLDS
+        evaluation = EvaluationRequest.model_validate(
+            {
+                "model_ids": [
+                    step.result_of(CONSENSUS),
+                    step.result_of(BENCHMARK),
+                    *(m.model_id for m in found.members),
+                ],
+                "thresholds": None if request.threshold is None else sorted({request.threshold, *usual}),
+                "subgroups": request.subgroups,
+                "class": found.explained_class,
+                "seed": request.seed,
+            }
+        )
+        children = [Child(EVALUATION, plan_evaluation(step, evaluation), "evaluate")]
+        if request.validation_dataset_id is not None:
+            second = evaluation.model_copy(update={"dataset_id": request.validation_dataset_id})
+            children.append(Child(VALIDATION, plan_evaluation(step, second), "validate"))
+        for name, (rival_id, dataset_id) in _rivalries(request).items():
+            pair = EvaluationRequest(
+                model_ids=[step.result_of(CONSENSUS), rival_id], dataset_id=dataset_id, seed=request.seed
+            )
+            children.append(Child(name, plan_evaluation(step, pair), "evaluate"))
+        repeats = min(max(math.ceil(_SHUFFLED_ROWS / found.rows_used), _FEWEST_SHUFFLES), _MOST_SHUFFLES)
+        method = Permutation.model_validate({"class": found.explained_class, "repeats": repeats})
+        importance = ExplanationRequest(rashomon_set_id=found.id, method=method, seed=request.seed)
+        return StepResult(
+            then=[[*children, Child(IMPORTANCE, plan_explanation(step, importance), "importance")]]
+        )
+
+
+class PublishStudy(Action):
+    stored_as = "study.publish"
+
+    def run(self, step: Step) -> StepResult:
+        request, loader = step.request(StudyRequest), step.loader
+        importance_id, evaluation_id = step.result_of(IMPORTANCE), step.result_of(EVALUATION)
+        validation_id = None if request.validation_dataset_id is None else step.result_of(VALIDATION)
+        parts = load_parts(loader, step.result_of(SEARCH), importance_id, evaluation_id, validation_id)
+        found, prepared = parts.found, step.cohort(request.dataset_id)
+        consensus, members = loader.model(parts.consensus.id), [loader.model(one.id) for one in parts.members]
+        output = consensus.classes.index(found.explained_class) if found.explained_class else 0
+        stability = measure_stability(
+            prepared.cohort,
+            consensus.pipeline,
+            [member.pipeline for member in members],
+            consensus.uncertainty if isinstance(consensus.uncertainty, BootstrapSpread) else None,
+            output,
+            None if consensus.classes else set_threshold(found, parts.predictions, request.threshold),
+        )
+        missing = missing_features(prepared, members, output)
+        plain = loader.family(parts.benchmark.id)
+        data = step.sources(
+            [*dict.fromkeys(filter(None, [request.dataset_id, request.validation_dataset_id]))]
+        )
+        rivals = {name: loader.body(step.result_of(name), Evaluation) for name in _rivalries(request)}
+        body = Study(
+            **step.heading(id_for(STUDY), data, request.seed),
+            **{name: getattr(parts.consensus, name) for name in _OF_THE_COHORT},
+            verdict=parts.verdict,
+            findings=findings_of_study(
+                parts,
+                plain,
+                stability,
+                missing,
+                request.threshold,
+                prepared.fitted_rows,
+                _rival_findings(step, request, rivals),
+            ),
+            warnings=parts.warnings,
+            rashomon_set_id=found.id,
+            consensus_model_id=parts.consensus.id,
+            benchmark_model_id=parts.benchmark.id,
+            evaluation_id=evaluation_id,
+            validation_id=validation_id,
+            importance_id=importance_id,
+            stability=stability,
+            missing=missing,
+            threshold=request.threshold,
+        )
+        needs = [
+            found.id,
+            parts.consensus.id,
+            parts.benchmark.id,
+            evaluation_id,
+            importance_id,
+            validation_id,
+        ]
+        return StepResult(
+            resources=[NewResource(body, [*filter(None, needs), *(one.id for one in rivals.values())])]
+        )
+
+
+def load_parts(
+    loader: Loader, set_id: str, importance_id: str, evaluation_id: str, validation_id: str | None
+) -> StudyParts:
+    found, evaluation = loader.body(set_id, RashomonSet), loader.body(evaluation_id, Evaluation)
+    consensus, benchmark, *members = (loader.body(one, FittedModel) for one in evaluation.model_ids)
+    return StudyParts(
+        found=found,
+        consensus=consensus,
+        benchmark=benchmark,
+        members=members,
+        curves=loader.body(found.explanation_id, Explained),
+        importance=loader.body(importance_id, Explained),
+        evaluation=evaluation,
+        validation=loader.body(validation_id, Evaluation) if validation_id else None,
+        predictions=loader.archived(set_id, MEMBER_PREDICTIONS, np.ndarray),
+    )
+
+
+def judging_steps(request: StudyRequest, members: int) -> int:
+    """Those of the evaluations and of the importance: one for each model, and a summary."""
+    return (
+        (members + 3) * (1 if request.validation_dataset_id is None else 2)
+        + members
+        + 1
+        + 3 * len(_rivalries(request))
+    )
+
+
+def _rivalries(request: StudyRequest) -> dict[str, tuple[str, str]]:
+    """By the name of its child: a model to set the consensus against, and the cohort to do so on."""
+    cohorts = filter(None, [request.dataset_id, request.validation_dataset_id])
+    pairs = [(rival, cohort) for cohort in cohorts for rival in dict.fromkeys(request.compare_with)]
+    return {f"rival {k}": pair for k, pair in enumerate(pairs)}
+
+
+def _rival_findings(
+    step: Step, request: StudyRequest, evaluations: Mapping[str, Evaluation]
+) -> list[Finding]:
+    ids, findings = [step.result_of(CONSENSUS), *dict.fromkeys(request.compare_with)], []
+    names = names_of_models(step.loader, ids)
+    for child, (rival_id, dataset_id) in _rivalries(request).items():
+        judged = evaluations[child]
+        consensus, rival = scores_of(step.loader.model_bodies(judged.model_ids), judged.models, judged)
+        seen = bool(seen_by_ancestors(step.loader, rival_id, dataset_id, itself=True))
+        rival, second = replace(rival, name=names[rival_id]), dataset_id != request.dataset_id
+        findings.append(rival_finding(consensus, rival, judged.across_models, len(ids) - 1, second, seen))
+    return findings
