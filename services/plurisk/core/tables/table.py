@@ -15,7 +15,7 @@ from pydantic import Field
 
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.parallel import blocks
-from plurisk.core.values import Bools, Cell, Floats, Ints, Result, Row
+from plurisk.core.values import Bools, Cell, Code, Floats, Ints, Result, Row, Spec
 
 ColumnType = Literal["numeric", "categorical", "date", "text"]
 
@@ -69,12 +69,35 @@ class Column(Result):
 Typed = tuple[Column, pa.Array | pa.ChunkedArray]
 
 
+class Conversion(Spec):
+    """The numbers from `low` to `high` are in another unit. Each becomes (number + `offset`) × `factor`."""
+
+    low: float
+    high: float
+    factor: float = Field(gt=0)
+    offset: float = 0
+
+    def applied_to(self, values: Floats) -> Floats:
+        return np.where(
+            (self.low <= values) & (values <= self.high), (values + self.offset) * self.factor, values
+        )
+
+
+class Inapplicable(Spec):
+    """A gap means `value` in the rows where `column` holds `level`, as a non-smoker has 0 pack-years."""
+
+    column: str
+    level: Code
+    value: float = 0
+
+
 class Conventions(Result):
     """How the file spelled its cells, so that rows sent for prediction are read the same way.
 
     `lenient` names the number columns in which any text is missing. By column, `units` holds the unit of the
     numbers, `labels` the level that stands for a code, `missing_codes` the declared ranges, and `decimals` a
-    mark that differs from the file's.
+    mark that differs from the file's. A model's also have the `conversions` and the `inapplicable` gaps that
+    its question settled.
     """
 
     decimal: Literal[".", ","] = "."
@@ -87,6 +110,8 @@ class Conventions(Result):
     labels: dict[str, dict[str, str]] = Field(default_factory=dict)
     missing_codes: dict[str, list[tuple[float, float]]] = Field(default_factory=dict)
     decimals: dict[str, Literal[".", ","]] = Field(default_factory=dict)
+    conversions: dict[str, Conversion] = Field(default_factory=dict)
+    inapplicable: dict[str, Inapplicable] = Field(default_factory=dict)
 
     def of_column(self, name: str) -> Self:
         """These conventions, with the column's own decimal mark."""

@@ -77,7 +77,7 @@ def read_dataset(
                 ) from None
         unknown = (entries == NEW_LEVEL) & (feature.levels is not None)
         matrix[:, j], new_level[:, j] = np.where(unknown, np.nan, entries)[codes[kept]], unknown[codes[kept]]
-    return Patients(matrix, new_level)
+    return Patients(_corrected(matrix, features, conventions), new_level)
 
 
 def check_dataset(table: Table, features: Sequence[Feature], conventions: Conventions) -> None:
@@ -126,7 +126,7 @@ def read_rows(
                 if feature.levels is not None and cells[j] == NEW_LEVEL:
                     cells[j], new_level[i, j] = math.nan, True
         matrix[i] = cells
-    return Patients(matrix, new_level)
+    return Patients(_corrected(matrix, features, conventions), new_level)
 
 
 def _entry(row: Row, cell: Cell, feature: Feature, conventions: Conventions, pointer: str) -> float:
@@ -181,3 +181,18 @@ def _near_matches(absent: Sequence[str], given: Iterable[str], features: Sequenc
 def _asking(near: dict[str, str]) -> str:
     pairs = joined([f"'{given[:_LONGEST_COMPARED]}' meant for '{name}'" for name, given in near.items()])
     return f"Is {pairs}? Then correct the {by_count(len(near), 'name', 'names')}." if near else ""
+
+
+def _corrected(matrix: Floats, features: Sequence[Feature], conventions: Conventions) -> Floats:
+    """In place, with the other units and the gaps that mean a value read as they were in training."""
+    if not (conventions.conversions or conventions.inapplicable):
+        return matrix
+    position = {feature.name: j for j, feature in enumerate(features)}
+    for name, conversion in conventions.conversions.items():
+        if (j := position.get(name)) is not None:
+            matrix[:, j] = conversion.applied_to(matrix[:, j])
+    for name, rule in conventions.inapplicable.items():
+        if (j := position.get(name)) is not None and (k := position.get(rule.column)) is not None:
+            rows = matrix[:, k] == entry(rule.level, features[k], conventions)
+            matrix[rows & np.isnan(matrix[:, j]), j] = rule.value
+    return matrix
