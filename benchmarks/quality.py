@@ -22,7 +22,7 @@ USELESS = 0.25
 def member_risks(api: Stepper, training: pd.DataFrame, held_out: pd.DataFrame) -> np.ndarray:
     """(members, rows), from the search that a study runs. The consensus is their mean."""
     question = {"dataset_id": api.upload(training)["id"], "outcome": {"type": "binary", "column": "event"}}
-    found = api.result(api.start("/v1/rashomon-sets", question | {"strategy": "portfolio"}))
+    found = api.result(api.start("/v1/rashomon-sets", question))
     loader = api.backend.loader
     models = [loader.model(member["model_id"]) for member in found["members"]]
     patients = read_dataset(

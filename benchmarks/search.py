@@ -22,7 +22,7 @@ def bare_pool(frame: pd.DataFrame, candidates: Sequence[Candidate]) -> tuple[flo
 def main() -> None:
     frame, candidates = icu_cohort(), Search().candidates(0)
     with running() as service:
-        full = timed_search(service, frame)
+        full = timed_search(service, frame, strategy="random")
         memory = peak_gigabytes(service)
     with running() as service:
         raced = timed_search(service, frame, racing=True)

@@ -44,7 +44,7 @@ def _small_set(rig: Rig) -> str:
 def backlog(rig: Rig) -> str:
     """Another workspace's small model behind 100 searches, and the steps left once they are cancelled"""
     for seed in range(100):
-        rig.api.start("/v1/rashomon-sets", rig.question | {"seed": seed})
+        rig.api.start("/v1/rashomon-sets", rig.question | {"strategy": "random", "seed": seed})
     rig.wait_for_full_slots()
     time.sleep(5)
     took = rig.small_model(30)

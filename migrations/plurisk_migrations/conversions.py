@@ -24,7 +24,7 @@ from plurisk.serving.batches import PART_ROWS, part_blob
 from plurisk.serving.forecaster import Answers
 from plurisk.store import blobs
 from plurisk.store.ids import new_id
-from plurisk.store.loader import APPRAISAL, MODEL, SETTLED, TABLE, VALIDATION
+from plurisk.store.loader import APPRAISAL, DRAFT, MODEL, SETTLED, TABLE, VALIDATION
 from plurisk.store.resources import BODY
 from plurisk.store.tables import ChunkRow, DependencyRow, JobInputRow, ResourceRow
 
@@ -163,6 +163,9 @@ def _selection(session: Session, member: Body) -> Selection:
 def _set(session: Session, body: Body) -> None:
     """It keeps its settled question, for its cuts, its consensus and its study's alternatives."""
     body.pop("kept_by", None)
+    draft = json.loads(blobs.get(session, body["id"], DRAFT))
+    draft["request"].setdefault("strategy", "random")
+    _replace(session, body["id"], DRAFT, json.dumps(draft).encode())
     question = archive.load(blobs.get(session, body["base_model_id"], MODEL), Model).question
     warnings = [one for one in body["warnings"] if one["code"] not in _OF_A_SEARCH]
     _replace(

@@ -11,7 +11,7 @@ from plurisk.processes import for_good
 
 COMMANDS = {
     "study": "Find the models that are as good as any, average them, and say what the data support.",
-    "search": "Run the Rashomon paper's random search, and show where the best models differ.",
+    "search": "Search for the models that predict about equally well, and show where they differ.",
     "fit": "Fit one model, by default a regression, and report what a paper would need of it.",
     "compare": "Fit a classical model and a network, and say which predicts better and what each relies on.",
     "validate": "Check a score or a model that you already use on your own patients, and over time.",

@@ -8,6 +8,7 @@ from plurisk.cli.report_file import report_path
 from plurisk.cli.session import open_session
 from plurisk.core.errors import InputError
 from plurisk.core.metrics.decisions import check_threshold
+from plurisk.core.rashomon.results import Strategy
 from plurisk.findings.assembly import notices_of
 
 app = typer.Typer(add_completion=False)
@@ -20,18 +21,24 @@ def search(
     *,
     report: flags.ReportFile = None,
     threshold: flags.Threshold = None,
-    trials: Annotated[int, typer.Option(help="How many models to try.", min=1)] = 160,
+    strategy: Annotated[
+        Strategy | None,
+        typer.Option(
+            help="By default portfolio. --trials, --metric, --racing or --search-space mean random."
+        ),
+    ] = None,
+    trials: Annotated[int | None, typer.Option(help="How many models to try, by default 160.", min=1)] = None,
     families: Annotated[
         list[str] | None,
         typer.Option(
             "--families",
             "--family",
-            help="A family to search, by default xgboost. Repeatable.",
+            help="A family to search. Repeatable.",
             **flags.several(str),
         ),
     ] = None,
     metric: Annotated[str | None, typer.Option(help="What ranks the models: roc_auc, brier, ...")] = None,
-    top: Annotated[int | None, typer.Option(help="Keep this many models, by default 10.", min=1)] = None,
+    top: Annotated[int | None, typer.Option(help="Keep this many of the best models.", min=1)] = None,
     within: Annotated[float | None, typer.Option(help="Or keep all this close to the best.", min=0)] = None,
     racing: Annotated[bool, typer.Option("--racing", help="Drop weak trials early.")] = False,
     search_space: Annotated[Any, flags.json_option("Ranges of settings, by family.")] = None,
@@ -42,9 +49,9 @@ def search(
     question, reading = context.obj
     if top is not None and within is not None:
         raise InputError("Give --top or --within, not both.")
-    keep = {"rule": "top", "count": top or 10} if within is None else {"rule": "within", "epsilon": within}
+    keep = top and {"rule": "top", "count": top} if within is None else {"rule": "within", "epsilon": within}
     own: dict[str, Any] = {"trials": trials, "families": families, "metric": metric, "racing": racing}
-    own |= {"keep": keep, "search_space": search_space, "profile": {"class": class_}}
+    own |= {"strategy": strategy, "keep": keep, "search_space": search_space, "profile": {"class": class_}}
     path = report_path(file, report, "search")
 
     with open_session(question) as session:

@@ -57,7 +57,7 @@ class _Study(Analysis):
     def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
         own = takewhile(lambda word: word != "--", arguments)
         if flag := next((name for word in own if (name := word.partition("=")[0]) in _OF_A_SEARCH), None):
-            raise InputError(f"{flag} is a flag of the random search. Run `plurisk search` with these flags.")
+            raise InputError(f"{flag} is a flag of a search. Run `plurisk search` with these flags.")
         return super().parse_args(context, arguments)
 
 

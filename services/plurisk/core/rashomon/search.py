@@ -21,7 +21,7 @@ from plurisk.core.metrics.scoring import check_metric, default_metric
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.rashomon.membership import Keep, Top
 from plurisk.core.rashomon.out_of_fold import proper_loss
-from plurisk.core.rashomon.portfolio import PORTFOLIO_FAMILIES, Path
+from plurisk.core.rashomon.portfolio import PORTFOLIO_FAMILIES, Path, Portfolio
 from plurisk.core.rashomon.results import Strategy
 from plurisk.core.values import Cell, Metric, Monotone, Spec, derive_seed
 
@@ -53,9 +53,10 @@ class Candidate:
 
 class Search(Spec):
     strategy: Strategy = Field(
-        "random",
+        "portfolio",
         description="A portfolio tries sensible settings of several families. It has its own defaults: all "
-        "those families, a proper loss, and the keep rule `indistinguishable`.",
+        "those families, a proper loss, and the keep rule `indistinguishable`. If none is named, `trials`, "
+        "`search_space`, `racing`, `metric` or a family that the portfolio lacks selects `random`.",
     )
     families: list[FamilyName] = Field(["xgboost"], min_length=1)
     trials: int = Field(160, ge=1)
@@ -79,7 +80,8 @@ class Search(Spec):
     def settle(self, design: CohortDesign, limits: Limits) -> Self:
         """Refuse what can't be searched, and fill in the defaults."""
         limits.enforce(Limit.TRIALS, self.trials, "trials in a search", "/trials")
-        settled = self._with_portfolio_defaults(design) if self.strategy == "portfolio" else self
+        settled = self.model_copy(update={"strategy": self._strategy_for(design)})
+        settled = settled._with_portfolio_defaults(design) if settled.strategy == "portfolio" else settled
         metric = settled.metric or default_metric(design.target.kind)
         check_metric(metric, design.target.kind)
         settled._check(design, limits)
@@ -88,6 +90,16 @@ class Search(Spec):
         chosen = settle_class(self.profile.class_, target.classes, lambda: sizes, "/profile/class")
         profile = self.profile.model_copy(update={"class_": chosen})
         return settled.model_copy(update={"metric": metric, "profile": profile})
+
+    def _strategy_for(self, design: CohortDesign) -> Strategy:
+        sent = self.model_fields_set
+        if "strategy" in sent:
+            return self.strategy
+        if "trials" in sent or self.search_space or self.racing or self.metric:
+            return "random"
+        paths = Portfolio(design.target, len(design.question.features or ())).first_round()
+        lacking = "families" in sent and set(self.families) - {path[0].family for path in paths}
+        return "random" if lacking else "portfolio"
 
     def _with_portfolio_defaults(self, design: CohortDesign) -> Self:
         kind = design.target.kind

@@ -4,6 +4,7 @@ from plurisk.core.cohort.outcome.kinds import same_outcome
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError
 from plurisk.core.families.catalogue import FAMILIES
+from plurisk.core.values import Remedy
 from plurisk.jobs.plans import JobPlan
 from plurisk.schemas.kinds import (
     RASHOMON_SET,
@@ -30,8 +31,11 @@ def plan_search(planner: Planner, request: RashomonSetRequest, design: CohortDes
         same = (request.dataset_id, settled.metric, len(design.rows))
         alike = same_outcome(other.outcome, design.question.outcome)
         if not alike or (other.dataset_id, other.metric, other.rows_used) != same:
+            as_it = Remedy.question("Search as that set did", strategy=other.strategy, metric=other.metric)
             raise InputError(
-                "Scores compare only on the same dataset, rows, outcome and metric.", "/compare_to"
+                "Scores compare only on the same dataset, rows, outcome and metric.",
+                "/compare_to",
+                [as_it] * (alike and other.metric != settled.metric),
             )
         inputs.append(other.id)
     first: Action = PlanPortfolio()

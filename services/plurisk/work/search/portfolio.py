@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
+from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.base import fit_along
 from plurisk.core.families.catalogue import FamilySpec
 from plurisk.core.families.recipe import fold_seed
@@ -11,6 +12,7 @@ from plurisk.core.rashomon.portfolio import Path, Portfolio, second_round
 from plurisk.core.rashomon.results import Trial
 from plurisk.core.rashomon.search import trial_seed
 from plurisk.core.rashomon.trials import KeptFits, family_of, recorded_trial, score_fold
+from plurisk.core.values import Remedy
 from plurisk.jobs.plans import StepResult, device_for
 from plurisk.schemas.requests import RashomonSetRequest
 from plurisk.work.effort import CohortSize, fit_seconds
@@ -25,9 +27,13 @@ class PlanPortfolio(Action):
     def run(self, step: Step) -> StepResult:
         request = step.request(RashomonSetRequest)
         cohort = step.cohort(request.dataset_id).cohort
-        return _round(
-            request, cohort, request.admitted(Portfolio.of(cohort).first_round()), 0, WidenPortfolio()
-        )
+        if not (paths := request.admitted(Portfolio.of(cohort).first_round())):
+            raise InputError(
+                f"For a cohort of this size, the portfolio leaves out {quoted(request.families)}.",
+                "/families",
+                [Remedy.question("Search their settings at random", strategy="random")],
+            )
+        return _round(request, cohort, paths, 0, WidenPortfolio())
 
 
 def _round(
