@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from plurisk.core.cohort.preparation import Settled
 from plurisk.core.evaluate.appraisal import appraise
+from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.evaluate.rows import evaluated_rows, read_features
 from plurisk.core.models import archive
 from plurisk.core.models.model import CrossValidation, Model
@@ -20,6 +21,9 @@ from plurisk.core.rashomon.results import Selection
 from plurisk.core.screening.columns import screen_table
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Estimate, Notice
+from plurisk.findings.assembly import with_appraisal
+from plurisk.findings.subjects import ModelScores
+from plurisk.findings.verdict import not_validated
 from plurisk.serving.batches import PART_ROWS, part_blob
 from plurisk.serving.forecaster import Answers
 from plurisk.store import blobs
@@ -88,6 +92,7 @@ def restart_unfinished_jobs(session: Session) -> None:
 
 def convert_results(session: Session) -> None:
     converters = {"dataset": _dataset, "model": _model, "rashomon_set": _set, "batch_prediction": _batch}
+    converters["study"] = _study
     for kind, convert in converters.items():
         for resource_id in session.scalars(select(ResourceRow.id).where(ResourceRow.kind == kind)).all():
             stored = _body(session, resource_id)
@@ -171,6 +176,19 @@ def _set(session: Session, body: Body) -> None:
     _replace(
         session, body["id"], SETTLED, Settled(question=question, warnings=warnings).model_dump_json().encode()
     )
+
+
+def _study(session: Session, body: Body) -> None:
+    """One that failed on its second cohort gets that verdict."""
+
+    def consensus(evaluation_id: str) -> ModelScores:
+        appraisal = Appraisal.model_validate(_body(session, evaluation_id)["models"][0])
+        return with_appraisal(ModelScores(body["consensus_model_id"], "the consensus", {}, False), appraisal)
+
+    if body["verdict"] == "no_signal" or not body["validation_id"]:
+        return
+    if failed := not_validated(consensus(body["evaluation_id"]), consensus(body["validation_id"])):
+        body["verdict"], body["findings"][0] = failed.code, failed.model_dump(mode="json")
 
 
 def _batch(session: Session, body: Body) -> None:

@@ -14,6 +14,7 @@ from scipy.special import expit
 
 from plurisk.core.cohort.outcome.kinds import Binary
 from plurisk.core.cohort.titles import Phrases
+from plurisk.core.evaluate.added_value import added_value
 from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.evaluate.comparison import REPEATS, repeated_predictions
 from plurisk.core.evaluate.evaluation import evaluate_model, summarise
@@ -26,7 +27,7 @@ from plurisk.core.metrics.scoring import score
 from plurisk.core.metrics.target import Target
 from plurisk.core.rashomon.optimism import measure_selection
 from plurisk.findings.calibration import calibration_verdict
-from plurisk.findings.comparison import comparison_findings
+from plurisk.findings.comparison import addition_finding, comparison_findings
 from plurisk.findings.ratios import Estimates, estimates_finding
 from plurisk.findings.reliance import importance_findings
 from plurisk.findings.shapes import shape_findings
@@ -35,6 +36,7 @@ from plurisk.findings.subgroups import subgroup_findings
 from plurisk.findings.subjects import ModelScores
 from plurisk.findings.usefulness import usefulness_finding
 from plurisk.findings.variety import variety_finding
+from plurisk.findings.verdict import not_validated
 from tests.support.cohorts import study_of, table_of
 from tests.support.families import estimate_metrics
 from tests.support.scenes import explain, fit, scene_of
@@ -321,6 +323,22 @@ def nearly_the_same_model(seed, true):
     return variety_finding(["logistic", other["family"]], alike).values["distinct"] == 1
 
 
+def adds_to_a_rival(seed, true):
+    """The rival bends the true log odds, or all of them but one feature's part. Ours are out of fold."""
+    frame = cohort(seed, lambda x: x[0] + 0.7 * x[1], 800)
+    prepared = study_of(frame, BINARY)
+    rival = expit(np.sinh((frame.x0 + 0.7 * (not true) * frame.x1).to_numpy() / 2) - 1)
+    added = added_value(prepared.cohort.target, out_of_fold(prepared)[:, 0], rival, prepared.cohort.patients)
+    ours, theirs = ModelScores("ours", "ours", {}), ModelScores("theirs", "theirs", {})
+    return addition_finding(ours, theirs, added, 1, second=False).code == "added_value"
+
+
+def not_validated_elsewhere(seed, true):
+    own = scores(*second_cohort([seed, 1], 1000))
+    second = scores(*second_cohort(seed, 1000, lambda logit: (1 + 0.7 * true) * logit), out_of_fold=False)
+    return not_validated(own, second) is not None
+
+
 # Those that share fitted models lie together, so that one seed's models serve them all.
 TRIALS = [
     signal,
@@ -347,6 +365,8 @@ TRIALS = [
     subgroup_miscalibrated,
     subgroup_ranked_worse,
     nearly_the_same_model,
+    adds_to_a_rival,
+    not_validated_elsewhere,
 ]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from plurisk.core.evaluate.comparison import JUDGED, SMALL_COHORT
-from plurisk.core.evaluate.results import Comparison, Difference, NestedTest
+from plurisk.core.evaluate.results import AddedValue, Comparison, Difference, NestedTest
 from plurisk.core.families.base import Family
 from plurisk.core.families.regression.hazards.cox import Cox
 from plurisk.core.families.regression.ridge import Ridge
@@ -22,6 +22,7 @@ from plurisk.core.wording import (
     number,
     p_value,
     percent,
+    score,
     sentence,
     stated,
 )
@@ -152,6 +153,30 @@ def rival_finding(
     wins = isinstance(better, dict) and set(better.values()) == {consensus.id}
     values = pair.values | about | {"consensus_is_better": wins}
     return Finding.model_validate({"code": "compared_with", "message": message, "values": values})
+
+
+def addition_finding(
+    consensus: ModelScores, rival: ModelScores, added: AddedValue | None, rivals: int, second: bool
+) -> Finding:
+    """Whether the consensus knows something that the rival doesn't, whichever of them is the better."""
+    where = "In the second cohort" if second else "In this cohort"
+    about = {"model_id": rival.id, "second_cohort": second}
+    if added is None:
+        message = f"{where}, the data don’t allow a test of whether the consensus adds to {rival.name}."
+        return Finding.model_validate({"code": "added_value_untested", "message": message, "values": about})
+    widening = _ONE_SPLIT if consensus.out_of_fold else 1
+    adds = z_score(added.weight) / widening > critical_z(rivals)
+    message = (
+        f"{where}, the consensus {'adds' if adds else 'was not shown to add'} to {rival.name}. "
+        f"Its weight beside that model is {stated(added.weight)}, where 0 is none. The "
+        f"{metric_name(added.metric, within=True)} is {score(added.together)} for the two together, and "
+        f"{score(added.alone)} for {rival.name} alone."
+    )
+    if not adds and z_score(added.weight) > critical_z():
+        message += " That is within chance, allowing for refitting and for the number of comparisons."
+    values = about | added.model_dump() | {"consensus_adds": adds}
+    code = "added_value" if adds else "added_value_not_shown"
+    return Finding.model_validate({"code": code, "message": message, "values": values})
 
 
 def benchmark_finding(

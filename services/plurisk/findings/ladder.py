@@ -48,10 +48,14 @@ def ladder_findings(
     best = recommended_step(steps)
     shown = best or min(steps, key=lambda step: float("inf") if step.loss.value is None else step.loss.value)
     findings = [_recommendation(shown, margin, phrases), _against_consensus(shown, consensus, threshold)]
-    if verdict == "too_few_patients":
+    faults = {
+        "too_few_patients": "The study’s cohort doesn’t support predictions for single patients",
+        "not_validated": "The study’s consensus failed on its second cohort",
+    }
+    if fault := faults.get(verdict):
         message = (
-            "The study’s cohort doesn’t support predictions for single patients, and a simpler model doesn’t "
-            "mend that. Check it on other patients before anyone acts on it."
+            f"{fault}, and a simpler model doesn’t mend that. Check it on other patients before anyone acts "
+            "on it."
         )
         findings.append(Finding(code=verdict, message=message))
     return [*findings, _steadiness(shown, phrases), *_stand_ins(shown, phrases)]

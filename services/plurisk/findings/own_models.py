@@ -25,6 +25,8 @@ def origin_findings(models: Sequence[ModelScores], notices: Sequence[Notice]) ->
             f"{sentence(names_of(points))} {by_count(len(points), 'gives', 'give')} points, which rank "
             "patients but are no risks. Calibration and net benefit need a recalibration first."
         )
+        if falling := [one for one in points if one.lower_is_riskier]:
+            message += f" For {names_of(falling)}, fewer points mean more risk, and its figures read it so."
         found.append(
             Finding(code="points", message=message, values={"model_ids": [one.id for one in points]})
         )
@@ -50,9 +52,28 @@ def recalibration_finding(made: Recalibration, quantity: Quantity, name: str = "
             "intercept": f" A closed test showed a need for a change, but not for a new slope ({p}).",
             "slope": f" A closed test showed that a new intercept alone would not do ({p}).",
         }[made.chosen] * (made.chosen in tests or made.chosen == "slope")
+    for given, read in (("0%", made.zero_as), ("100%", made.one_as)):
+        if read is not None:
+            message += f" Its parent’s {given} is taken for a rounded {100 * read:.6g}%."
     if made.slope <= 0 and "none" in made.deviances:
         message += (
             " With a slope below 0, its parent’s order of patients is reversed: don't use either model."
+        )
+    return Finding(code="recalibration", message=message, values=made.model_dump(mode="json"))
+
+
+def mending_finding(made: Recalibration, quantity: Quantity) -> Finding:
+    """Of a consensus that its study recalibrated."""
+    message = "The members’ plain average was clearly miscalibrated out of fold"
+    scale = (
+        {"risk": "log odds"}.get(quantity.noun, "log probabilities") if quantity.is_share else "predictions"
+    )
+    if made.chosen == "none":
+        message += ". A new intercept and slope didn’t help there, so it stays as it is."
+    else:
+        message += (
+            f", so the study recalibrated it. Each member’s {scale} became {number(made.intercept)} plus "
+            f"{number(made.slope)} times its own. The figures, the range and the intervals allow for that."
         )
     return Finding(code="recalibration", message=message, values=made.model_dump(mode="json"))
 
@@ -69,6 +90,6 @@ def reversed_score(metrics: Mapping[str, Estimate]) -> list[Notice]:
         return []
     message = (
         f"Patients with higher predictions have the event less often: the ROC AUC is {stated(area)}. Check "
-        "outcome.positive. If more points mean less risk, a recalibration turns them round."
+        "outcome.positive, and whether the model gives the chance of staying free of the event."
     )
     return [Notice(code="reversed_score", message=message)]

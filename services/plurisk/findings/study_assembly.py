@@ -22,6 +22,7 @@ from plurisk.findings.assembly import (
 from plurisk.findings.calibration import calibration_finding
 from plurisk.findings.cohorts import informative_gaps_finding, sample_finding
 from plurisk.findings.comparison import benchmark_finding, pair_finding
+from plurisk.findings.own_models import mending_finding
 from plurisk.findings.reliance import importance_findings
 from plurisk.findings.shapes import shape_findings
 from plurisk.findings.signal import has_signal, signal_findings
@@ -78,8 +79,14 @@ class StudyParts:
         return replace(first, name="the consensus", selection=None), replace(second, name="the benchmark")
 
     @property
+    def second(self) -> ModelScores | None:
+        """The consensus on the second cohort."""
+        return self.leading_scores(self.validation)[0] if self.validation else None
+
+    @property
     def verdict(self) -> Verdict:
-        return verdict_of(self.member_scores[0], self.leading_scores(self.evaluation)[0], self.sample_size)
+        consensus = self.leading_scores(self.evaluation)[0]
+        return verdict_of(self.member_scores[0], consensus, self.sample_size, self.second)
 
     @cached_property
     def warnings(self) -> list[Notice]:
@@ -105,16 +112,18 @@ def findings_of_study(
     """`plain` is the benchmark's family, and `fitted_rows` counts those of each model's last fit."""
     consensus, benchmark = parts.leading_scores(parts.evaluation)
     across, signal = parts.evaluation.across_models, parts.verdict != "no_signal"
+    best, failed = parts.member_scores[0], parts.verdict == "not_validated"
     found = [
-        verdict_finding(parts.member_scores[0], consensus, parts.sample_size, parts.quantity, parts.warnings),
+        verdict_finding(best, consensus, parts.sample_size, parts.quantity, parts.warnings, parts.second),
         *caution_findings(parts.warnings),
+        *(_second_cohort(parts, threshold) if failed else []),
         sample_finding(
             parts.evaluation.models[0], parts.found.metric, parts.consensus.rows_used, fitted_rows
         ),
         *(_performance(parts, parts.evaluation, threshold) if signal else []),
         benchmark_finding(consensus, benchmark, across, plain) if across else None,
         *rivals,
-        *_second_cohort(parts, threshold),
+        *([] if failed else _second_cohort(parts, threshold)),
         *(_across_members(parts, threshold) if signal else []),
         stability_finding(stability, parts.quantity) if signal else None,
         *cohort_findings(parts.consensus, parts.phrases),
@@ -135,6 +144,8 @@ def _performance(parts: StudyParts, evaluation: Evaluation, threshold: float | N
         opening = opening.model_copy(update={"message": f"{note} {opening.message}"})
     of_class = f" for the class {named(entry.class_)}" if entry.class_ else ""
     findings = [opening, calibration_finding(consensus, of=of_class)]
+    if evaluation.out_of_fold and (made := parts.consensus.recalibration):
+        findings.append(mending_finding(made, parts.quantity))
     if has_signal(tested):
         findings += [usefulness_finding(tested, entry.net_benefit, threshold)] if entry.net_benefit else []
         findings += subgroup_findings(consensus, entry.subgroups, parts.phrases)

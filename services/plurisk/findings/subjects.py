@@ -31,6 +31,7 @@ class ModelScores:
     chosen_anew: bool = False
     external: bool = False
     points: bool = False
+    lower_is_riskier: bool = False
 
 
 def names_of(models: Sequence[ModelScores]) -> str:

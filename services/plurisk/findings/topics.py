@@ -27,7 +27,7 @@ UNDERMINING = (
     "non_proportional_hazards",
 )
 _CODES = {
-    "Verdict": ("supported", "too_few_patients"),
+    "Verdict": ("supported", "too_few_patients", "not_validated"),
     "Against a plain regression": ("benchmark",),
     "Recommendation": ("recommended", "not_recommended"),
     "The model": ("external_validation", "points", "recalibration"),

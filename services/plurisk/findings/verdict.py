@@ -1,12 +1,14 @@
 """Whether a cohort supports risks for single patients, only a signal, or nothing."""
 
+import math
 from collections.abc import Sequence
 
 from plurisk.core.evaluate.sample_size import SampleSize
 from plurisk.core.metrics.calibration import SLOPE_TOLERANCE
+from plurisk.core.metrics.significance import critical_z, standard_error
 from plurisk.core.values import Estimate, Finding, Notice
 from plurisk.core.wording import counted, interval, plain, score, sentence, stated
-from plurisk.findings.calibration import calibration_verdict
+from plurisk.findings.calibration import calibration_finding, calibration_verdict
 from plurisk.findings.names import metric_name
 from plurisk.findings.signal import has_signal
 from plurisk.findings.subjects import ModelScores, Quantity
@@ -24,11 +26,40 @@ _PROVISOS = {
 }
 
 
-def verdict_of(best: ModelScores, consensus: ModelScores, size: SampleSize) -> Verdict:
-    """`best` is the best trial, with its `selection`. No bootstrap refit enters, so their number can't."""
+def verdict_of(
+    best: ModelScores, consensus: ModelScores, size: SampleSize, second: ModelScores | None = None
+) -> Verdict:
+    """`best` is the best trial, with its `selection`, and `second` the consensus on a second cohort.
+
+    No bootstrap refit enters, so their number can't.
+    """
     if not has_signal(best):
         return "no_signal"
+    if second and not_validated(consensus, second):
+        return "not_validated"
     return "too_few_patients" if _doubt(best, consensus, size) else "supported"
+
+
+def not_validated(consensus: ModelScores, second: ModelScores) -> Finding | None:
+    """The verdict, if the consensus clearly fails on the `second` cohort. A small one shows no failure."""
+    before, after = (one.metrics.get("roc_auc", _UNKNOWN) for one in (consensus, second))
+    fall = ((before.value or 0) - (after.value or 0)) / math.hypot(
+        *map(standard_error, (before, after)), 1e-9
+    )
+    calibration = calibration_finding(second)
+    if not has_signal(second) and fall > critical_z(2):
+        why = f"There its ROC AUC is {stated(after)}, against {interval(before)} out of fold."
+        way_on = "Check that the two files measure and code the same things, or study the second by itself."
+    elif calibration.code == "miscalibrated":
+        why, way_on = (
+            calibration.message,
+            "Recalibrate it on the patients whom it is to serve, or study those.",
+        )
+    else:
+        return None
+    message = f"The consensus fails on the second cohort, so don’t use it as it stands. {why} {way_on}"
+    values = {"calibration": calibration.values, "roc_auc": after.model_dump()}
+    return Finding.model_validate({"code": "not_validated", "message": message, "values": values})
 
 
 def _doubt(best: ModelScores, consensus: ModelScores, size: SampleSize) -> str | None:
@@ -53,9 +84,12 @@ def verdict_finding(
     size: SampleSize,
     quantity: Quantity,
     warnings: Sequence[Notice],
+    second: ModelScores | None = None,
 ) -> Finding:
     """The verdict, its figures and its rule."""
     verdict, selection = verdict_of(best, consensus, size), best.selection
+    if verdict != "no_signal" and second and (failed := not_validated(consensus, second)):
+        return failed
     things = {"risk": "risks"}.get(quantity.noun, "predictions")
     average = "the average risk" if quantity.noun == "risk" else "the average"
     figures = "The folds are too small to correct the best model’s score for its having been chosen."
@@ -105,6 +139,8 @@ def row_caveats(verdict: Verdict) -> list[Notice]:
     messages = {
         "no_signal": "The study found no signal: this was not shown to be better than the average. "
         "Don't act on it.",
+        "not_validated": "The study's consensus failed on its second cohort. Don't act on this until it is "
+        "recalibrated for patients like this one.",
         "too_few_patients": "The study's cohort doesn't support predictions for single patients. Take this "
         "one as rough.",
     }

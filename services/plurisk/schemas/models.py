@@ -20,6 +20,7 @@ class ModelSummary(Listed, Labelled):
     rows_used: int
     metrics: dict[str, Estimate] = Field(description="Out of fold or, if imported, an external validation.")
     gives_points: bool = Field(False, description="Its values rank patients, but are no risks.")
+    lower_is_riskier: bool = Field(False, description="Of points: fewer mean more risk.")
 
 
 class FittedModel(ModelSummary, Inference, Resource):

@@ -12,7 +12,7 @@ from plurisk.core.values import Finding, Notice, Result
 from plurisk.schemas.problems import Problem
 from plurisk.schemas.resources import Listed, Resource
 
-Verdict = Literal["no_signal", "too_few_patients", "supported"]
+Verdict = Literal["no_signal", "not_validated", "too_few_patients", "supported"]
 
 
 class StudySummary(Listed, Labelled):

@@ -16,7 +16,7 @@ from plurisk.core.cohort.question import Question
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.families.base import Family
 from plurisk.core.families.catalogue import FamilySpec
-from plurisk.core.families.recalibration import RecalibrationRecipe
+from plurisk.core.families.recalibration import MendedRecipe, RecalibrationRecipe
 from plurisk.core.families.recipe import AverageRecipe, FixedRecipe, Recipe
 from plurisk.core.models import archive
 from plurisk.core.models.model import CrossValidation, Model
@@ -137,9 +137,11 @@ class Loader:
         summary = self.body(model_id, ModelSummary)
         if summary.origin == "fitted":
             return self.family(model_id)
+        made = self.body(model_id, FittedModel).recalibration
         if summary.origin == "combined":
-            return AverageRecipe(tuple(map(self.recipe, summary.parent_ids)))
-        if made := self.body(model_id, FittedModel).recalibration:
+            average = AverageRecipe(tuple(map(self.recipe, summary.parent_ids)))
+            return MendedRecipe(average, made) if made else average
+        if made:
             parent = self.body(summary.parent_ids[0], ModelSummary)
             if parent.origin != "imported" and parent.dataset_id == summary.dataset_id:
                 return RecalibrationRecipe(self.recipe(parent.id), made.method, learns=True)

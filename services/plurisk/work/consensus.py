@@ -11,6 +11,7 @@ import numpy as np
 
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import FitError
+from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.families.catalogue import FAMILIES
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.recipe import AverageRecipe, cross_validate, fold_seed, refit_resampled
@@ -21,16 +22,24 @@ from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.parallel import blocks
+from plurisk.core.rashomon.indistinguishable import Indistinguishable, no_bolder
 from plurisk.core.rashomon.membership import select_members
+from plurisk.core.rashomon.out_of_fold import proper_loss
 from plurisk.core.rashomon.results import Trial
 from plurisk.core.rashomon.trials import family_of, without_fold
+from plurisk.core.studies.mending import UNCHANGED, mended
 from plurisk.core.values import Notice, derive_seed
+from plurisk.findings.assembly import scores_of
+from plurisk.findings.calibration import calibration_verdict
+from plurisk.findings.signal import has_signal
+from plurisk.findings.subjects import ModelScores
 from plurisk.jobs.plans import JobPlan, StepResult, device_for
 from plurisk.schemas.kinds import MODEL
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.schemas.requests import ConsensusRequest
-from plurisk.store.loader import DRAFT
+from plurisk.store.loader import APPRAISAL, DRAFT
+from plurisk.store.resources import NewResource
 from plurisk.work.model_resources import model_resource
 from plurisk.work.planner import Planner, require_set
 from plurisk.work.search.draft import Draft, kept_pipelines, out_of_fold
@@ -40,7 +49,8 @@ _REFITS_IN_A_STEP = 10
 CONSENSUS = "consensus"
 
 
-def plan_consensus(planner: Planner, set_id: str, request: ConsensusRequest) -> JobPlan:
+def plan_consensus(planner: Planner, set_id: str, request: ConsensusRequest, mend: bool = False) -> JobPlan:
+    """With `mend`, as in a study, one that is clearly miscalibrated is recalibrated."""
     found = require_set(planner, set_id)
     members = [planner.loader.body(member.model_id, FittedModel) for member in found.members]
     on_gpu = any(member.device == "gpu" and FAMILIES[member.family].accelerated for member in members)
@@ -52,7 +62,7 @@ def plan_consensus(planner: Planner, set_id: str, request: ConsensusRequest) -> 
         Resample(set_id=set_id, first=part.start, end=part.stop).step("intervals", device)
         for part in blocks(request.bootstraps, _REFITS_IN_A_STEP)
     ]
-    last = FinishConsensus(set_id=set_id).step("intervals" if resamples else "consensus")
+    last = FinishConsensus(set_id=set_id, mend=mend).step("intervals" if resamples else "consensus")
     return JobPlan(MODEL, request, [[*folds, *resamples], [last]], [set_id, found.dataset_id])
 
 
@@ -69,6 +79,8 @@ class ChooseWithoutFold(Action):
         draft, prepared = _load(step, self.set_id)
         request, members = draft.request, {member.trial: member.model_id for member in draft.members}
         able, evidence = out_of_fold(step, prepared, draft.record.trials, request.ranking, self.set_id)
+        if isinstance(request.keep, Indistinguishable):
+            able = no_bolder(able, list(members), evidence)
         unseen = [without_fold(trial, self.fold) for trial in able]
 
         def fitted(trial: Trial) -> PredictionFunction:
@@ -107,6 +119,7 @@ class Resample(Action):
 class FinishConsensus(Action):
     stored_as = "consensus.finish"
     set_id: str
+    mend: bool = False
 
     def run(self, step: Step) -> StepResult:
         (draft, prepared), found = _load(step, self.set_id), step.loader.body(self.set_id, RashomonSet)
@@ -125,9 +138,35 @@ class FinishConsensus(Action):
             warnings=warnings,
         )
         made = model_resource(step, id_for(MODEL), found.dataset_id, prepared, trained, seed)
+        made = _mended(step, found, prepared, trained, made) if self.mend else made
         origin = {"origin": "combined", "parent_ids": member_ids, "selection": found.selection}
         body = made.body.model_copy(update=origin)
         return StepResult(resources=[replace(made, body=body, needs=[*made.needs, *member_ids])])
+
+
+def _scores(made: NewResource) -> ModelScores:
+    assert isinstance(made.body, FittedModel)
+    stored = made.blobs[APPRAISAL]
+    assert isinstance(stored, bytes)
+    return scores_of([made.body], [Appraisal.model_validate_json(stored)])[0]
+
+
+def _mended(
+    step: Step, found: RashomonSet, prepared: PreparedCohort, trained: Trained, plain: NewResource
+) -> NewResource:
+    """The `plain` average stays unless it is clearly miscalibrated, and recalibrating helps out of fold."""
+    before, seed = _scores(plain), prepared.question.seed
+    (best,) = scores_of(step.loader.model_bodies([found.base_model_id]))
+    if not has_signal(best) or calibration_verdict(before) != "miscalibrated":
+        return plain
+    kept, recalibration, loss = plain, UNCHANGED, proper_loss(prepared.cohort.target.kind)
+    with suppress(FitError):
+        moved, tried = mended(trained, prepared, seed)
+        after = _scores(made := model_resource(step, plain.body.id, found.dataset_id, prepared, moved, seed))
+        better = (after.metrics[loss].value or 0) < (before.metrics[loss].value or 0)
+        if tried.slope > 0 and (better or calibration_verdict(after) != "miscalibrated"):
+            kept, recalibration = made, tried
+    return replace(kept, body=kept.body.model_copy(update={"recalibration": recalibration}))
 
 
 def _spread(

@@ -159,3 +159,18 @@ def test_racing_drops_only_what_the_keep_rule_could_not_admit(keep, going_on):
     }
     assert contenders(study, results, "roc_auc", keep) == going_on
     assert contenders(study, dict(reversed(results.items())), "roc_auc", keep) == going_on
+
+
+@pytest.mark.parametrize(
+    ("asked", "rows", "strategy"),
+    [
+        ({}, 400, "portfolio"),
+        ({"racing": False, "metric": None, "monotone": {"age": "increasing"}}, 400, "portfolio"),
+        ({"racing": True}, 400, "random"),
+        ({"metric": "brier"}, 400, "random"),
+        ({"families": ["random_forest"]}, 400, "portfolio"),
+        ({"families": ["random_forest"]}, 2_500, "random"),
+    ],
+)
+def test_a_strategy_that_is_not_named_follows_from_the_settings(asked, rows, strategy):
+    assert Search(**asked).settle(clinic_study(rows=rows).design, Limits()).strategy == strategy

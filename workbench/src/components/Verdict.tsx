@@ -9,6 +9,11 @@ export const VERDICTS = {
     short: "Signal only",
     long: "Verdict: a signal, but not to be trusted for single patients",
   },
+  not_validated: {
+    tone: "bad",
+    short: "Not validated",
+    long: "Verdict: not validated. It fails on the second cohort",
+  },
   no_signal: { tone: "bad", short: "No signal", long: "Verdict: no signal" },
 } satisfies Record<Verdict, object>;
 

@@ -22,6 +22,13 @@ function FromHere({ study }: { study: Schemas["Study"] }) {
     <>
       <NextSteps
         steps={[
+          mayWrite &&
+            study.verdict === "not_validated" &&
+            study.outcome.type !== "multiclass" && [
+              `#/models/${study.consensus_model_id}/recalibration`,
+              "A recalibration",
+              "Fit its predictions to the second cohort",
+            ],
           worthMore && [`${here}/alternatives`, "Simpler alternatives", "Would fewer features do as well?"],
           worthMore && isRisk && [`${here}/score-card`, "A score card", "Points to add up at the bedside"],
           worthMore && [`${here}/review`, "A review", "Do the models agree with what you know?"],

@@ -8,6 +8,7 @@ import numpy as np
 from plurisk.core.cohort.folds import assign_folds
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.results import FollowUpSummary
+from plurisk.core.evaluate.added_value import added_value
 from plurisk.core.evaluate.appraisal import metric_statistics, risk_thresholds, single_outcome
 from plurisk.core.evaluate.multiplicity import alike_groups, multiplicity
 from plurisk.core.evaluate.results import (
@@ -122,6 +123,7 @@ def compare(
     cuts: Sequence[float | None] = thresholds or sorted(set(asked or []))
     if base.kind == "multiclass" or not cuts:
         cuts = [None]
+    single, ours = single_outcome(target, predictions[0], base.output)
     return Comparison(
         base_model_id=base.findings.entry.model_id,
         rows=len(shared),
@@ -129,6 +131,9 @@ def compare(
         multiplicity=[multiplicity(base.kind, predictions, cut) for cut in cuts],
         repeats=len(repeats),
         alike=alike_groups(predictions),
+        added_value=added_value(single, ours, predictions[1, :, base.output], patients)
+        if len(parts) == 2
+        else None,
     )
 
 

@@ -9,7 +9,7 @@ from plurisk.core.cohort.results import Exclusions, FollowUpSummary
 from plurisk.core.evaluate.multiplicity import Multiplicity
 from plurisk.core.families.inference import ChiSquared
 from plurisk.core.metrics.decisions import AtThreshold, NetBenefit, RocPoint
-from plurisk.core.values import Estimate, Interval, Notice, OutcomeKind, Result
+from plurisk.core.values import Estimate, Interval, Metric, Notice, OutcomeKind, Result
 
 
 class SmoothPoint(Result):
@@ -209,6 +209,15 @@ class Difference(Result):
     )
 
 
+class AddedValue(Result):
+    """From a regression of the outcome on the first model's predictions, beside a curve of the second's."""
+
+    weight: Estimate = Field(description="Of the first model's log odds or value. At 0 it adds nothing.")
+    metric: Metric
+    alone: float = Field(description="The `metric` of that curve alone.")
+    together: float
+
+
 class Comparison(Result):
     """Of the `rows` that every model was evaluated on."""
 
@@ -220,6 +229,7 @@ class Comparison(Result):
     alike: list[int] | None = Field(
         None, description="For each model, the position of the first that it nearly copies, or its own."
     )
+    added_value: AddedValue | None = Field(None, description="Of two models: what the first adds.")
 
 
 class Shift(Result):

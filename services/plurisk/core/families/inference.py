@@ -153,3 +153,5 @@ class Recalibration(Result):
     p_values: dict[Update, float] = Field(
         description="The closed test: each simpler update against `slope`, by the likelihood ratio."
     )
+    zero_as: float | None = Field(None, description="What the parent's rounded risks of 0 were read as.")
+    one_as: float | None = Field(None, description="The same for its risks of 1.")

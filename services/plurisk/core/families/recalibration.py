@@ -8,21 +8,21 @@ import scipy
 from plurisk.core.cohort.folds import assign_folds
 from plurisk.core.errors import FitError, InputError
 from plurisk.core.families.inference import Method, Recalibration, Update
-from plurisk.core.families.recipe import Recipe, finite_predictions, fold_seed
+from plurisk.core.families.recipe import AverageRecipe, Recipe, finite_predictions, fold_seed
 from plurisk.core.matrix import Cohort
+from plurisk.core.metrics.calibration import certainties, log_odds, unrounded
 from plurisk.core.metrics.target import Target
+from plurisk.core.models.average import Average
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.imported_parts import Points, gives_points
 from plurisk.core.models.links import Identity, Sigmoid
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.weighted_sum import Linear
-from plurisk.core.models.recalibrated import Recalibrated
+from plurisk.core.models.recalibrated import SMALLEST_RISK, Recalibrated
 from plurisk.core.values import Device, Floats, Ints
 
 INNER_FOLDS = 5
-
-_SMALLEST_RISK = 1e-15
 
 
 def recalibrated(made: Recalibration, parent: PredictionFunction, of_risk: bool) -> PredictionFunction:
@@ -34,7 +34,7 @@ def recalibrated(made: Recalibration, parent: PredictionFunction, of_risk: bool)
     ):
         predictor = Linear(made.slope * own.weights, made.slope * own.bias + made.intercept)
         return replace(parent, predictor=predictor, link=Sigmoid() if of_risk else Identity())
-    return Recalibrated(parent, made.intercept, made.slope, of_risk)
+    return Recalibrated(parent, made.intercept, made.slope, of_risk, made.zero_as, made.one_as)
 
 
 def check_recalibration(parent: Model, method: Method) -> None:
@@ -48,10 +48,10 @@ def recalibrate(
     method: Method, outputs: Floats, target: Target, patients: Ints, points: bool
 ) -> Recalibration:
     """`outputs` (rows,) are the parent's. `auto` is the closed test of Vergouwe et al. (2017), at 5%."""
-    of_risk, x = target.kind != "continuous", outputs
-    if of_risk and not points:
-        risks = outputs.clip(_SMALLEST_RISK, 1 - _SMALLEST_RISK)
-        x = np.log(risks / (1 - risks))
+    x, zero_as, one_as = outputs, None, None
+    if target.kind != "continuous" and not points:
+        zero_as, one_as = certainties(outputs)
+        x = log_odds(unrounded(outputs, zero_as, one_as), SMALLEST_RISK)
     fits: dict[Update, tuple[float, float]] = {}
     if not points:
         fits = {"none": (0.0, 1.0), "intercept": (_fit(target, np.ones((1, len(x))), x)[0], 1.0)}
@@ -80,7 +80,14 @@ def recalibrate(
     )
     intercept, slope = fits[chosen]
     return Recalibration(
-        method=method, chosen=chosen, intercept=intercept, slope=slope, deviances=deviances, p_values=p_values
+        method=method,
+        chosen=chosen,
+        intercept=intercept,
+        slope=slope,
+        deviances=deviances,
+        p_values=p_values,
+        zero_as=zero_as,
+        one_as=one_as,
     )
 
 
@@ -129,6 +136,27 @@ def _design_effect(target: Target, scores: Floats, patients: Ints) -> float:
     return max(
         float(by_patient @ by_patient / max(float(target.censoring_weights @ residuals**2), 1e-300)), 1.0
     )
+
+
+def mended_average(made: Recalibration, average: Average, of_risk: bool) -> Average:
+    """Each member is moved, so that the average stays the mean of its members, and within their range."""
+    return Average(tuple(recalibrated(made, member, of_risk) for member in average.members))
+
+
+@dataclass(frozen=True)
+class MendedRecipe:
+    """For a consensus that its study recalibrated: the members are refitted, and moved as they were."""
+
+    parent: AverageRecipe
+    made: Recalibration
+
+    @property
+    def accelerated(self) -> bool:
+        return self.parent.accelerated
+
+    def refit(self, cohort: Cohort, seed: int, device: Device) -> Average:
+        average = self.parent.refit(cohort, seed, device)
+        return mended_average(self.made, average, cohort.target.kind != "continuous")
 
 
 @dataclass(frozen=True)

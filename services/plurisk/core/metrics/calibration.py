@@ -25,6 +25,34 @@ SLOPE_TOLERANCE = Tolerance((0.8, 1.25), (0.7, 1.4))
 OBSERVED_OVER_EXPECTED_TOLERANCE = Tolerance((0.85, 1 / 0.85), (0.75, 1 / 0.75))
 
 _SMALLEST_RISK = 1e-9
+# What 0 stands for among risks that are given in tenths.
+_COARSEST = 0.025
+
+
+def certainties(risks: Floats) -> tuple[float | None, float | None]:
+    """What a risk of exactly 0, and one of exactly 1, stand for. None if there is no such risk.
+
+    No one is that sure: it was rounded. In whole percents, 0 is anything below 0.5%, and so about a quarter
+    of the smallest risk that is given. Taken at its word, one such patient's event would settle any fit.
+    """
+    graded = ((risks > 0) & (risks < 1)).any()
+    zero, one = (
+        float(np.clip(own[own > 0].min() / 4, _SMALLEST_RISK, _COARSEST))
+        if graded and (own <= 0).any()
+        else None
+        for own in (risks, 1 - risks)
+    )
+    return zero, one and 1 - one
+
+
+def unrounded(risks: Floats, zero: float | None, one: float | None) -> Floats:
+    risks = risks if zero is None else np.where(risks <= 0, zero, risks)
+    return risks if one is None else np.where(risks >= 1, one, risks)
+
+
+def log_odds(risks: Floats, least: float = _SMALLEST_RISK) -> Floats:
+    risks = risks.clip(least, 1 - least)
+    return np.log(risks / (1 - risks))
 
 
 def calibration_statistics(target: Target, predicted: Floats) -> dict[str, Statistic]:
@@ -34,8 +62,7 @@ def calibration_statistics(target: Target, predicted: Floats) -> dict[str, Stati
             "calibration_slope": _linear_slope(target.y, predicted),
             "calibration_intercept": lambda samples: samples.mean(target.y - predicted),
         }
-    risk = np.clip(predicted, _SMALLEST_RISK, 1 - _SMALLEST_RISK)
-    logit, ones = np.log(risk / (1 - risk)), np.ones(len(risk))
+    logit, ones = log_odds(predicted), np.ones(len(predicted))
     cases, others = (logit[(target.y == y) & (target.censoring_weights > 0)] for y in (1, 0))
     both = len(cases) > 0 and len(others) > 0
     overlap = both and cases.min() < others.max() and others.min() < cases.max()

@@ -15,7 +15,7 @@ from plurisk.core.metrics.resampling import (
     symmetric_estimate,
 )
 from plurisk.core.metrics.target import Target
-from plurisk.core.values import Estimate, Floats, Result
+from plurisk.core.values import Estimate, Floats, Result, finite
 
 DECISION_CURVE = tuple(percent / 100 for percent in range(1, 100))
 
@@ -37,7 +37,7 @@ class NetBenefit(Result):
 
 
 class AtThreshold(Result):
-    """A patient is flagged when their risk is at or above the threshold."""
+    """A patient is flagged when their risk is at or above the threshold. For points, it is a cut-off."""
 
     threshold: float
     sensitivity: Estimate
@@ -51,6 +51,9 @@ class AtThreshold(Result):
 class RocPoint(Result):
     sensitivity: float
     specificity: float
+    threshold: float | None = Field(
+        None, description="The risk, or the points, from which patients are flagged."
+    )
 
 
 def flagged_shares(target: Target, risk: Floats, thresholds: Sequence[float]) -> Statistic:
@@ -141,13 +144,14 @@ def roc_curve(target: Target, risk: Floats) -> list[RocPoint]:
     """From flagging everyone to flagging no one, in even steps of the cases and of the cohort."""
     steps = np.linspace(0, 1, _ROC_POINTS // 2 + 1)
     groups = [risks for risks in (risk, risk[target.y == 1]) if len(risks)]
-    cuts = np.unique([np.quantile(risks, steps, method="lower") for risks in groups])
+    if len(cuts := np.unique(risk)) > _ROC_POINTS:
+        cuts = np.unique([np.quantile(risks, steps, method="lower") for risks in groups])
     true, false, _ = flagged_shares(target, risk, [*cuts, np.inf])(Samples.whole(target))[:, 1:, 0]
     if not (true[0] > 0 and false[0] > 0):
         return []
     return [
-        RocPoint(sensitivity=found / true[0], specificity=1 - wrong / false[0])
-        for found, wrong in zip(true, false, strict=True)
+        RocPoint(sensitivity=found / true[0], specificity=1 - wrong / false[0], threshold=finite(cut))
+        for found, wrong, cut in zip(true, false, [*cuts, np.inf], strict=True)
     ]
 
 

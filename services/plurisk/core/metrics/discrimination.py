@@ -1,9 +1,11 @@
 """How well risks rank patients: the area under the ROC curve, and concordance over follow-up."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from plurisk.core.metrics.resampling import Samples, Statistic, ratio
-from plurisk.core.metrics.target import FollowUp
+from plurisk.core.metrics.target import FollowUp, Target
 from plurisk.core.values import Bools, Floats, Ints
 
 
@@ -14,6 +16,24 @@ def roc_auc(event: Bools, risk: Floats) -> Statistic:
     order = np.argsort(risk)
     ordered_risk, ordered_event = risk[order], event[order]
     return lambda samples: ratio(*ranked_pairs(order, ordered_risk, ordered_event, samples.weights))
+
+
+class Association(NamedTuple):
+    roc_auc: float
+    z: float
+
+
+def rank_association(values: Floats, target: Target) -> Association:
+    """Whether cases have the higher values, by Mann and Whitney's test. It needs no compiled kernel."""
+    weights = target.censoring_weights
+    if not 0 < weights @ target.y < weights.sum():
+        return Association(0.5, 0)
+    position = np.unique(values, return_inverse=True)[1]
+    sizes, share = np.bincount(position, weights) / weights.sum(), weights @ target.y / weights.sum()
+    ranks = (sizes.cumsum() - sizes / 2)[position] - 0.5
+    total, spread = weights * ranks @ (target.y - share), np.linalg.norm(weights * ranks)
+    variance = share * (1 - share)
+    return Association(0.5 + total / weights.sum() / variance, total / (spread * np.sqrt(variance) or 1))
 
 
 def concordance(follow_up: FollowUp, risk: Floats, *, to_horizon: bool = False) -> Statistic:

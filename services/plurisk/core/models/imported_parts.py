@@ -45,6 +45,8 @@ class GivenScore(Formula):
 class Points(Identity):
     """The outputs rank patients, but are no risks."""
 
+    lower_is_riskier: bool = False
+
 
 @dataclass(frozen=True)
 class AtHorizon(Link):
@@ -60,8 +62,22 @@ class AtHorizon(Link):
         return -np.expm1(-self.hazards[strata] * hazard_ratios(scores[..., :1]))
 
 
+def given_scores(function: PredictionFunction) -> list[str]:
+    """The columns that hold its predictions ready made."""
+    bases = (basis for pipeline in function.pipelines for basis in pipeline.encoder.bases)
+    return [basis.name for basis in bases if isinstance(basis, GivenScore)]
+
+
 def gives_points(function: PredictionFunction) -> bool:
     return isinstance(function, Pipeline) and isinstance(function.link, Points)
+
+
+def lower_is_riskier(function: PredictionFunction) -> bool:
+    return (
+        isinstance(link := function.pipelines[0].link, Points)
+        and link.lower_is_riskier
+        and gives_points(function)
+    )
 
 
 def refuse_points(function: PredictionFunction, wanted: str, pointer: str = "") -> None:

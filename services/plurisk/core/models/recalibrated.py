@@ -8,24 +8,30 @@ import numpy as np
 
 from plurisk.core.errors import InputError
 from plurisk.core.matrix import Feature
+from plurisk.core.metrics.calibration import log_odds, unrounded
 from plurisk.core.models.function import PredictionFunction
-from plurisk.core.models.links import Sigmoid
+from plurisk.core.models.links import Sigmoid, Softmax
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.parallel import blocks
 from plurisk.core.values import Floats
 
 _BLOCK_CELLS = 2**23
-_SMALLEST_RISK = 1e-15
+SMALLEST_RISK = 1e-15
 
 
 @dataclass(frozen=True)
 class Recalibrated:
-    """A `PredictionFunction`: `intercept` + `slope` × the parent's output, or for a risk, its log odds."""
+    """A `PredictionFunction`: `intercept` + `slope` × the parent's output, or for a risk, its log odds.
+
+    `zero_as` and `one_as` are what a parent's risk of exactly 0 or 1 is read as. Classes have a slope alone.
+    """
 
     parent: PredictionFunction
     intercept: float
     slope: float
     of_risk: bool
+    zero_as: float | None = None
+    one_as: float | None = None
 
     @property
     def pipelines(self) -> Sequence[Pipeline]:
@@ -50,10 +56,10 @@ class Recalibrated:
     def partial_dependence(self, matrix: Floats, grids: Mapping[int, Floats]) -> dict[int, Floats]:
         """The adjustment is curved, so it comes before the mean over rows."""
         replacements = {j: grid[:, None] for j, grid in grids.items()}
-        totals = {j: np.zeros((len(grid), 1)) for j, grid in grids.items()}
+        totals: dict[int, Floats] = {}
         for rows in blocks(len(matrix), max(64, _BLOCK_CELLS // sum(map(len, grids.values())))):
             for j, outputs in self.vary(matrix[rows], replacements).items():
-                totals[j] += outputs.sum(axis=1)
+                totals[j] = totals.get(j, 0) + outputs.sum(axis=1)
         return {j: total / len(matrix) for j, total in totals.items()}
 
     @property
@@ -71,5 +77,7 @@ class Recalibrated:
     def _adjust(self, outputs: Floats) -> Floats:
         if not self.of_risk:
             return self.intercept + self.slope * outputs
-        risks = outputs.clip(_SMALLEST_RISK, 1 - _SMALLEST_RISK)
-        return Sigmoid()(self.intercept + self.slope * np.log(risks / (1 - risks)))
+        if outputs.shape[-1] > 1:
+            return Softmax()(self.slope * np.log(outputs.clip(SMALLEST_RISK)))
+        scores = log_odds(unrounded(outputs, self.zero_as, self.one_as), SMALLEST_RISK)
+        return Sigmoid()(self.intercept + self.slope * scores)

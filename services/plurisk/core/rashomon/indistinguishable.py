@@ -77,6 +77,18 @@ class Indistinguishable(Spec):
         return chosen
 
 
+def no_bolder(trials: Sequence[Trial], members: Sequence[int], evidence: OutOfFold) -> list[Trial]:
+    """The trials that may stand in for the `members` when one fold is left out of the choice.
+
+    The other folds' fits were trained on that fold. If it runs against them, it makes them timid, and a bold
+    setting wins for undoing that. But the fit without the fold is the boldest already, and would be judged
+    far too extreme for a choice that no cohort lacking the fold would make.
+    """
+    spreads = {trial: float(own.var(axis=0).sum()) for trial, own in evidence.predictions.items()}
+    most = max(spreads.get(member, np.inf) for member in members)
+    return [one for one in trials if spreads[one.trial] <= most]
+
+
 def _is_calibrated(slope: Measured, ratio: Measured) -> bool:
     """Each lies in its safe range, and in the close one or within chance of the ideal.
 

@@ -93,7 +93,7 @@ def score_card(model: FittedModel, appraisal: Appraisal, datasets: Datasets) -> 
     phrases, findings = Phrases.of(model), findings_of_model(model, appraisal)
     grave = [
         *(one.message for one in findings if one.code == "no_signal" or is_warning(one)),
-        *(one.message for one in model.warnings if one.code == "too_few_patients"),
+        *(one.message for one in model.warnings if one.code in ("too_few_patients", "not_validated")),
     ]
     more = ["The model’s full report has more warnings."] * (len(grave) > _MOST_WARNINGS)
     card = Card(

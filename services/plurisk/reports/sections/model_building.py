@@ -97,6 +97,8 @@ def _averaging(model: FittedModel, search: RashomonSet | None) -> str:
         )
         text += "." if count > 1 else "; failing that, the best candidate stood alone."
     text += " To allow for that choice, each fold was predicted by members chosen without its scores."
+    if model.recalibration and model.recalibration.chosen != "none":
+        text += " One intercept and slope, fitted to the out-of-fold average, then recalibrated every member."
     if search and search.selection:
         text += (
             " The best candidate's score was corrected for its selection by bootstrapping the out-of-fold "

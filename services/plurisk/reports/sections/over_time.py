@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from plurisk.core.evaluate.results import Change, ModelEvaluation, Period
 from plurisk.core.values import Estimate
-from plurisk.core.wording import Format, counted, exact_percent, named, number, percent, score, whole
+from plurisk.core.wording import Format, counted, exact_percent, named, number, percent, plain, score, whole
 from plurisk.findings.names import metric_name
 from plurisk.findings.subjects import FEW, Quantity
 from plurisk.reports.charts.over_time import periods_chart
@@ -59,20 +59,30 @@ def _figures(entry: ModelEvaluation, quantity: Quantity) -> list[tuple[str, str,
         return _Measure(key, metric_name(key), lambda one: one.metrics.get(key, _UNDEFINED), score, ideal)
 
     def alerts(k: int) -> _Measure:
-        title = f"Alert rate at {exact_percent(thresholds[k])}"
+        title = f"Alert rate at {_threshold(entry, thresholds[k])}"
         return _Measure("", title, lambda one: one.thresholds[k].alert_rate, percent)
 
     thresholds = [one.threshold for one in entry.periods[0].thresholds]
-    average = entry.baseline.prediction if entry.baseline else 0
-    nearest = min(range(len(thresholds)), key=lambda k: abs(thresholds[k] - average), default=0)
     noun, show = ("risk", percent) if quantity.is_share else ("mean", number)
     level = metric("observed_expected", 1) if quantity.is_share else metric("calibration_intercept", 0)
     return [
         ("The outcome", "", [_Measure("observed", f"Observed {noun}", lambda one: one.observed, show)], 0),
         ("Calibration", "Metric", [level, metric("calibration_slope", 1)], 0),
         ("Discrimination", "Metric", [metric("roc_auc" if quantity.is_share else "r_squared")], 0),
-        ("Alerts", "Threshold", [alerts(k) for k in range(len(thresholds))], nearest),
+        ("Alerts", "Threshold", [alerts(k) for k in range(len(thresholds))], _most_telling(entry)),
     ]
+
+
+def _threshold(entry: ModelEvaluation, threshold: float) -> str:
+    """Only risks have a net benefit."""
+    return exact_percent(threshold) if entry.net_benefit else f"{plain(threshold)} points"
+
+
+def _most_telling(entry: ModelEvaluation) -> int:
+    """The threshold nearest the average risk, or the cut-off that flags about as many as have the event."""
+    average = entry.baseline.prediction if entry.baseline else 0
+    places = [one.threshold if entry.net_benefit else one.alert_rate.value or 0 for one in entry.thresholds]
+    return min(range(len(places)), key=lambda k: abs(places[k] - average), default=0)
 
 
 def _view(periods: Sequence[Period], measure: _Measure, changes: Sequence[Change]) -> View | None:
@@ -106,8 +116,8 @@ def gaps_table(name: str, entry: ModelEvaluation) -> Table | None:
     keys = [
         key for key in wanted if any(gap.metrics.get(key, _UNDEFINED).value is not None for _, gap in groups)
     ][:2]
-    average, thresholds = entry.baseline.prediction if entry.baseline else 0, groups[0][1].thresholds
-    nearest = sorted(range(len(thresholds)), key=lambda k: abs(thresholds[k].threshold - average))[:1]
+    thresholds = groups[0][1].thresholds
+    nearest = [_most_telling(entry)] if thresholds else []
     columns = [
         Column("Group"),
         Column("Size", remark=True),
@@ -115,7 +125,7 @@ def gaps_table(name: str, entry: ModelEvaluation) -> Table | None:
         *(Column(metric_name(key), score) for key in keys),
     ]
     for k in nearest:
-        at = exact_percent(thresholds[k].threshold)
+        at = _threshold(entry, thresholds[k].threshold)
         columns += [Column(f"Sensitivity at {at}", score), Column(f"Alert rate at {at}", score)]
     rows = [
         [

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from plurisk.core.evaluate.results import Appraisal, AverageModel
 from plurisk.core.values import Estimate
-from plurisk.core.wording import exact_percent, interval, listed, number, percent, score, whole
+from plurisk.core.wording import exact_percent, interval, listed, number, percent, plain, score, whole
 from plurisk.findings.names import metric_guide, metric_name
 from plurisk.findings.signal import leading_metric
 from plurisk.findings.subjects import Quantity
@@ -17,6 +17,13 @@ from plurisk.reports.sections.smooth_calibration import smooth_calibration_figur
 
 Metrics = Mapping[str, Estimate]
 OUT_OF_FOLD = "Out of fold: each patient is scored by a fit that never saw them."
+_SHARES = {
+    "alert_rate": "Flagged",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "positive_predictive_value": "Positive predictive value",
+    "negative_predictive_value": "Negative predictive value",
+}
 _MOST_COLUMNS = 6
 INTERVALS = "Brackets and whiskers are 95% confidence intervals."
 
@@ -91,11 +98,13 @@ def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Fi
         (model, own) for model, own in zip(roster.models, appraisals, strict=False) if not model.gives_points
     ]
     if len(risks) < len(appraisals):
-        return (
-            appraisal_blocks(Roster([model for model, _ in risks]), [own for _, own in risks])
-            if risks
-            else []
-        )
+        cut_offs = [
+            _cut_offs_table(name, own, model.lower_is_riskier)
+            for name, model, own in zip(roster.names[:MOST_CURVES], roster.models, appraisals, strict=False)
+            if model.gives_points and own.thresholds
+        ]
+        blocks = risks and appraisal_blocks(Roster([model for model, _ in risks]), [own for _, own in risks])
+        return [*(blocks or []), *cut_offs]
     first = appraisals[0]
     quantity = Quantity.labelled(roster.phrases, first.class_)
     drawn = list(zip(roster.lines, appraisals, strict=False))
@@ -158,23 +167,23 @@ def _benefits_table(each: Sequence[tuple[str, Appraisal]], few: bool, part: str)
     return Table("Net benefit at each threshold", columns, rows, caption)
 
 
+def _cut_offs_table(name: str, appraisal: Appraisal, lower_is_riskier: bool) -> Table:
+    columns = [Column("Points", plain), *(Column(title, percent) for title in _SHARES.values())]
+    rows = [[at.threshold, *(getattr(at, share) for share in _SHARES)] for at in appraisal.thresholds]
+    caption = f"{name} flags a patient with these points or {'fewer' if lower_is_riskier else 'more'}."
+    return Table("At each cut-off", columns, rows, caption, most=len(rows))
+
+
 def _thresholds_table(each: Sequence[tuple[str, Appraisal]], few: bool, part: str) -> Table:
     """A few models are set side by side at each threshold. Of a crowd, the page prints the base model."""
     several = len(each) > 1
-    shares = {
-        "alert_rate": "Flagged",
-        "sensitivity": "Sensitivity",
-        "specificity": "Specificity",
-        "positive_predictive_value": "Positive predictive value",
-        "negative_predictive_value": "Negative predictive value",
-    }
     pairs = [(name, at) for name, own in each for at in own.thresholds]
     rows: list[list[Entry]] = [
-        [at.threshold, *[name] * several, *(getattr(at, share) for share in shares)]
+        [at.threshold, *[name] * several, *(getattr(at, share) for share in _SHARES)]
         for name, at in (sorted(pairs, key=lambda pair: pair[1].threshold) if few else pairs)
     ]
     columns = [Column("Threshold", exact_percent), *[Column("Model")] * several]
-    columns += [Column(title, percent) for title in shares.values()]
+    columns += [Column(title, percent) for title in _SHARES.values()]
     caption = f"A patient is flagged when their risk is at or above the threshold.{part}"
     most = MOST_ROWS if few else min(len(each[0][1].thresholds), MOST_ROWS)
     return Table("At each threshold", columns, rows, caption, most)

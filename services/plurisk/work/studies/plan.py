@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from plurisk.core.cohort.new_patients.reading import check_dataset
-from plurisk.core.cohort.outcome.kinds import Outcome, same_outcome
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.cohort.sampling import enough_rows
 from plurisk.core.cohort.titles import Phrases
@@ -17,7 +16,7 @@ from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.studies.benchmark import benchmark_family
 from plurisk.core.tables.table import Table
 from plurisk.jobs.plans import Child, JobPlan, Phases
-from plurisk.schemas.kinds import DATASET, MODEL, STUDY
+from plurisk.schemas.kinds import DATASET, STUDY
 from plurisk.schemas.problems import problem_of
 from plurisk.schemas.requests import DatasetQuestion, ModelRequest, RashomonSetRequest, StudyRequest
 from plurisk.schemas.studies import CheckedCohort, StudyCheck
@@ -26,6 +25,7 @@ from plurisk.work.costs import check_cost
 from plurisk.work.models import plan_model
 from plurisk.work.planner import Planner, settle, with_design
 from plurisk.work.search.plan import plan_search
+from plurisk.work.studies.rivals import require_rivals, without_rivals
 from plurisk.work.studies.steps import (
     BENCHMARK,
     SEARCH,
@@ -41,7 +41,7 @@ _SAMPLED_BOOTSTRAPS = 20
 def plan_study(planner: Planner, request: StudyRequest, design: CohortDesign | None = None) -> JobPlan:
     """All that a later child could refuse is refused here, before the search has taken its time."""
     table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
-    design, inputs = design or settle(planner, request), [request.dataset_id]
+    design, inputs = design or _settle(planner, request), [request.dataset_id]
     check_threshold(design.target.kind, request.threshold)
     _check_subgroups(request, table)
     if request.validation_dataset_id is not None:
@@ -53,6 +53,9 @@ def plan_study(planner: Planner, request: StudyRequest, design: CohortDesign | N
 
     keep = Indistinguishable(rule="indistinguishable", count=request.members)
     question = request.asked_as(DatasetQuestion, name=None, labels={}, merge_sites=request.merge_sites)
+    question = question.model_copy(
+        update={"exclude": design.question.exclude} if request.compare_with else {}
+    )
     search = question.asked_as(RashomonSetRequest, strategy="portfolio", keep=keep)
     # A regression would refuse a GPU.
     plain = question.asked_as(ModelRequest, model=benchmark_family(design, table), device="cpu")
@@ -69,6 +72,13 @@ def plan_study(planner: Planner, request: StudyRequest, design: CohortDesign | N
         request, request.members
     )
     return with_design(JobPlan(STUDY, request, phases, inputs, later), design)
+
+
+def _settle(planner: Planner, request: StudyRequest) -> CohortDesign:
+    table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
+    asked, notices = without_rivals(planner, request, table)
+    design = settle(planner, asked)
+    return replace(design, warnings=[*notices, *design.warnings])
 
 
 def _for_its_size(request: StudyRequest, design: CohortDesign) -> StudyRequest:
@@ -103,7 +113,7 @@ def _check_second_cohort(request: StudyRequest, design: CohortDesign, training: 
 
 def check_study(planner: Planner, request: StudyRequest) -> StudyCheck:
     try:
-        design = settle(planner, request)
+        design = _settle(planner, request)
         check_cost(planner, plan_study(planner, request, design))
     except InputError as error:
         return StudyCheck(refusal=problem_of(error), cohort=None)
@@ -119,18 +129,3 @@ def check_study(planner: Planner, request: StudyRequest) -> StudyCheck:
         warnings=design.warnings,
     )
     return StudyCheck(refusal=None, cohort=cohort)
-
-
-def require_rivals(planner: Planner, request: StudyRequest, outcome: Outcome) -> list[str]:
-    """`outcome` is the study's, settled."""
-    for position, model_id in enumerate(request.compare_with):
-        pointer = f"/compare_with/{position}"
-        model = planner.loader.model(planner.require(MODEL, model_id, pointer))
-        if not same_outcome(model.question.outcome, outcome):
-            raise InputError(f"Model '{model_id}' predicts another outcome than this study.", pointer)
-        for dataset_id in filter(None, [request.dataset_id, request.validation_dataset_id]):
-            try:
-                EvaluationSpec().check({model_id: model}, planner.loader.table(dataset_id), external=True)
-            except InputError as error:
-                raise InputError(f"For model '{model_id}': {error.detail}", pointer) from None
-    return list(dict.fromkeys(request.compare_with))

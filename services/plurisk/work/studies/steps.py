@@ -10,12 +10,13 @@ from plurisk.core.cohort.titles import Labelled
 from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
 from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.methods.permutation import Permutation
+from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.studies.missingness import missing_features
 from plurisk.core.studies.stability import measure_stability
 from plurisk.core.values import Finding
 from plurisk.findings.assembly import scores_of, set_threshold
-from plurisk.findings.comparison import rival_finding
+from plurisk.findings.comparison import addition_finding, rival_finding
 from plurisk.findings.study_assembly import StudyParts, findings_of_study
 from plurisk.jobs.plans import Child, StepResult
 from plurisk.schemas.analyses import Evaluation
@@ -56,7 +57,7 @@ class CombineMembers(Action):
 
     def run(self, step: Step) -> StepResult:
         request, found = step.request(StudyRequest), step.loader.body(step.result_of(SEARCH), RashomonSet)
-        consensus = plan_consensus(step, found.id, ConsensusRequest(bootstraps=request.bootstraps))
+        consensus = plan_consensus(step, found.id, ConsensusRequest(bootstraps=request.bootstraps), mend=True)
         return StepResult(
             then=[[Child(CONSENSUS, consensus)]], later=judging_steps(request, len(found.members))
         )
@@ -109,10 +110,11 @@ class PublishStudy(Action):
         found, prepared = parts.found, step.cohort(request.dataset_id)
         consensus, members = loader.model(parts.consensus.id), [loader.model(one.id) for one in parts.members]
         output = consensus.classes.index(found.explained_class) if found.explained_class else 0
+        assert isinstance(consensus.pipeline, Average)
         stability = measure_stability(
             prepared.cohort,
             consensus.pipeline,
-            [member.pipeline for member in members],
+            consensus.pipeline.members,
             consensus.uncertainty if isinstance(consensus.uncertainty, BootstrapSpread) else None,
             output,
             None if consensus.classes else set_threshold(found, parts.predictions, request.threshold),
@@ -206,4 +208,6 @@ def _rival_findings(
         seen = bool(seen_by_ancestors(step.loader, rival_id, dataset_id, itself=True))
         rival, second = replace(rival, name=names[rival_id]), dataset_id != request.dataset_id
         findings.append(rival_finding(consensus, rival, judged.across_models, len(ids) - 1, second, seen))
+        if across := judged.across_models:
+            findings.append(addition_finding(consensus, rival, across.added_value, len(ids) - 1, second))
     return findings

@@ -14,6 +14,7 @@ from plurisk.core.evaluate.results import Change, DriftKind
 from plurisk.core.evaluate.second_cohort import LEAST_SHIFT
 from plurisk.core.families.recalibration import recalibrate
 from plurisk.core.matrix import Feature
+from plurisk.core.metrics.calibration import log_odds
 from plurisk.core.metrics.change_points import change_point
 from plurisk.core.metrics.resampling import Samples
 from plurisk.core.metrics.target import Target
@@ -24,7 +25,6 @@ FALSE_ALARMS = 0.05
 
 # Each test's part of the false alarms. The level of risk drifts most often, and matters most.
 _PARTS = {"level": 0.6, "slope": 0.08, "observed": 0.08, "ranking": 0.12, "inputs": 0.12}
-_SMALLEST_RISK = 1e-9
 _MOST_LEVELS, _MOST_INPUTS = 20, 5
 
 
@@ -100,12 +100,11 @@ def _of_outcomes(series: Series) -> Iterator[tuple[DriftKind, str, str, Floats]]
         return
     # Against one recalibration for the whole series, so that a fault which was always there is no drift.
     known = np.isin(series.period, series.period[weights > 0])
-    x = predicted.clip(_SMALLEST_RISK, 1 - _SMALLEST_RISK) if is_risk else predicted
+    x = log_odds(predicted) if is_risk else predicted
     try:
-        fit = recalibrate("slope", x[known], series.target.take(known), series.patients[known], points=False)
+        fit = recalibrate("slope", x[known], series.target.take(known), series.patients[known], points=True)
     except FitError:
         return
-    x = np.log(x / (1 - x)) if is_risk else x
     fitted = Sigmoid()(fit.intercept + fit.slope * x) if is_risk else fit.intercept + fit.slope * x
     information = weights * fitted * (1 - fitted) if is_risk else weights
     yield "calibration", "observed_expected" if is_risk else "calibration_intercept", "level", y - fitted
