@@ -8,7 +8,7 @@ from plurisk.core.explain.methods.lime import Lime
 from plurisk.core.explain.methods.permutation import Permutation
 from plurisk.core.explain.methods.shap import Shap
 from plurisk.core.explain.methods.shapley_effects import ShapleyEffects
-from plurisk.core.explain.methods.subset_permutation import SubsetPermutation
+from plurisk.core.explain.methods.subset_permutation import SURVIVORS, SubsetPermutation
 from plurisk.core.families.networks.gradient import GradientTrained, Layered
 from plurisk.core.families.networks.projection_pursuit import ProjectionPursuit
 from plurisk.core.families.recalibration import INNER_FOLDS, RecalibrationRecipe
@@ -83,9 +83,10 @@ def explanation_seconds(method: Method, shape: CohortSize) -> float:
             shuffled = len(method.features or ()) or features
             work = 60.0 * rows * method.repeats * (shuffled + len(method.groups))
         case SubsetPermutation():
-            subsets = (method.subsets or 100) if features > method.survivors else 0
+            survivors = method.survivors or SURVIVORS
+            subsets = (method.subsets or 100) if features > survivors else 0
             work = 5_000 * min(rows, 6_000) * subsets
-            work += 200 * rows * method.repeats * min(features, method.survivors)
+            work += 200 * rows * method.repeats * min(features, survivors)
         case Shap():
             work = 15 * len(method.rows) * min(method.background, rows) * method.orders * features
         case Lime():

@@ -87,6 +87,8 @@ def _test(small: FittedRegression, large: FittedRegression) -> NestedTest:
     share, reason = None, None
     if not np.array_equal(small.rows, large.rows):
         reason = "they were fitted to different rows. Impute, or upload only the rows that both can use"
+    elif len({fit.settings.get("follow_up") == "horizon" for fit in (small, large)}) > 1:
+        reason = "only one learned from all of follow-up. Give both the same follow_up"
     elif not (less.likelihood_ratio_test and more.likelihood_ratio_test):
         reason = (
             "a likelihood with weights, repeated patients, a penalty or multiple imputation gives no such "

@@ -28,7 +28,12 @@ def fitting(model: FittedModel) -> str:
     settings, phrases, how = model.settings, Phrases.of(model), []
     if model.outcome.type == "time_to_event":
         by_hazard = model.family in _BY_HAZARD or settings.get("likelihood") == "cox"
-        how.append("to all of follow-up" if by_hazard else "to the censoring-weighted status at the horizon")
+        span = (
+            "to follow-up until the horizon"
+            if settings.get("follow_up") == "horizon"
+            else "to all of follow-up"
+        )
+        how.append(span if by_hazard else "to the censoring-weighted status at the horizon")
         if by_hazard and phrases.competing and model.family != "fine_gray":
             how.append("with a cause-specific hazard for each event")
     if ties := settings.get("ties"):

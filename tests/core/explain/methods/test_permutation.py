@@ -145,3 +145,15 @@ def test_a_constant_column_changes_nothing():
         trained = fit(frame, OUTCOMES["binary"], "logistic", features=names, folds=2)
         results.append(explain(scene_of(frame, m=trained), "permutation"))
     assert results[0] == results[1]
+
+
+def test_more_survive_for_as_long_as_all_are_relevant():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1500, 60)).round(3)
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=x[:, :30].sum(axis=1) + rng.normal(size=1500))
+    scene = scene_of(
+        frame, m=fit(frame, {"type": "continuous", "column": "y"}, {"family": "linear"}, folds=2)
+    )
+    explained = explain(scene, "subset_permutation", subsets=200)
+    assert {f.name for f in explained.models[0].features if f.relevant} >= {f"x{j}" for j in range(30)}
+    assert explained.warnings == []

@@ -18,6 +18,7 @@ from plurisk.core.limits import Limits
 from plurisk.core.values import Bools, Estimate, Floats, Notice, Remedy
 
 _SCREENING_ROWS = 6000
+SURVIVORS, _MOST_SURVIVORS = 20, 1000
 
 
 class SubsetPermutation(ShufflingMethod):
@@ -31,30 +32,38 @@ class SubsetPermutation(ShufflingMethod):
     subset_share: float = Field(
         0.1, ge=0.001, le=0.5, description="The share of the features in each subset."
     )
-    survivors: int = Field(20, ge=1, le=1000, description="The most features that are then shuffled alone.")
+    survivors: int | None = Field(
+        None,
+        ge=1,
+        le=_MOST_SURVIVORS,
+        description=f"The most features that are then shuffled alone. By default {SURVIVORS} at a time, for "
+        "as long as all of them are relevant.",
+    )
 
     def settle(self, context: ExplanationContext, limits: Limits) -> Self:
         settled = super().settle(context, limits)
         return settled.model_copy(update={"subsets": self._subset_count(len(context.features))})
 
     def explain(self, context: ExplanationContext, model_id: str) -> ModelExplanation:
-        count = len(context.features)
-        subsets = self._subset_count(count) if count > self.survivors else 0
-        shuffling = Shuffling.of(self, context, model_id, subsets + self.repeats * min(count, self.survivors))
+        count, batch = len(context.features), self.survivors or SURVIVORS
+        subsets = self._subset_count(count) if count > batch else 0
+        shuffling = Shuffling.of(self, context, model_id, subsets + self.repeats * min(count, batch))
         screened = _screen(shuffling, self._membership(context, subsets)) if subsets else np.ones(count)
-        chosen = [
-            j for j in np.argsort(-screened, kind="stable")[: self.survivors].tolist() if screened[j] > 0
-        ]
+        ranked = [j for j in np.argsort(-screened, kind="stable").tolist() if screened[j] > 0]
+        chosen, most = ranked[:batch], min(self.survivors or _MOST_SURVIVORS, len(ranked))
         measured, loss = shuffling.measure(chosen, {})
+        while len(chosen) < most and all(feature.relevant for feature in measured):
+            chosen = ranked[: len(chosen) + batch]
+            measured = [*measured, *shuffling.measure(chosen[len(measured) :], {})[0]]
         tested = dict(zip(chosen, measured, strict=True))
         features = [
             tested.get(j) or Importance(name=name, importance=Estimate.of(screened[j]), relevant=False)
             for j, name in enumerate(context.names)
         ]
         notices = list(shuffling.warnings)
-        if (screened > 0).sum() > len(chosen) and all(feature.relevant for feature in measured):
+        if len(ranked) > len(chosen) and all(feature.relevant for feature in measured):
             message = f"Every survivor is relevant in {model_id}, so others may be too. Raise `survivors`."
-            more = min(2 * self.survivors, count, 1000)
+            more = min(2 * len(chosen), count, _MOST_SURVIVORS)
             remedies = [Remedy.question(f"Let {more:,} survive", method={"survivors": more})]
             notices.append(Notice(code="too_few_survivors", message=message, remedies=remedies))
         entry = ModelImportances(

@@ -20,6 +20,7 @@ Likelihood = Callable[[Floats], Derivatives]
 PRIOR_SD = 2.5
 _ITERATIONS = 60
 _ROUNDS = 5
+_FEW_PATIENTS, _COLLAPSED = 8, 0.5
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Maximum:
     null_log_likelihood: float
     precision: Floats | float = 0
 
+    @property
+    def separated(self) -> bool:
+        return bool(self.penalised.any())
+
     def polished(self, likelihood: Likelihood) -> Self:
         """With the information at the very maximum. A climb knows only that from before its last step."""
         information = likelihood(self.parameters)[2]
@@ -43,7 +48,7 @@ class Maximum:
 
     def statistics(self, intercepts: int, dependent: bool, **more: Any) -> FitStatistics:
         """A `dependent` likelihood, with weights or repeated patients, or a penalised one, tests nothing."""
-        count, valid = int(self.free.sum()), not dependent and not self.penalised.any()
+        count, valid = int(self.free.sum()), not dependent and not self.separated
         return fit_statistics(self.log_likelihood, self.null_log_likelihood, count, intercepts, valid, **more)
 
 
@@ -146,6 +151,38 @@ def sandwich(covariance: Floats, scores: Floats, patients: Ints) -> Floats:
     np.add.at(summed, patient, scores)
     influence = summed @ covariance
     return influence.T @ influence
+
+
+def sandwich_shortfall(
+    robust: Floats, model: Floats, design: Floats, patients: Ints, separated: bool
+) -> Floats:
+    """What to add to the `robust` covariance where it has collapsed. On ordinary data, nothing.
+
+    A sandwich reads each error from the residuals. Those vanish under separation, and where a fit passes
+    through the few patients who inform it. In such a direction the `model`'s variance stands, raised by as
+    much as repeated rows raise any other. `design` (rows, terms) holds the terms of each class's equation.
+    """
+    spreads, axes = np.linalg.eigh(np.nan_to_num(model))
+    kept = spreads > 1e-14 * spreads[-1]
+    if not kept.any() or not np.isfinite(robust).all():
+        return np.zeros_like(model)
+    root, whitening = axes[:, kept] * np.sqrt(spreads[kept]), axes[:, kept] / np.sqrt(spreads[kept])
+    ratios, turns = np.linalg.eigh(whitening.T @ robust @ whitening)
+    patient = np.unique(patients, return_inverse=True)[1]
+    count, directions = patient.max() + 1, root @ turns
+
+    def rests_on_few(direction: Floats) -> bool:
+        moves = np.square(design @ direction.reshape(-1, design.shape[1]).T).sum(axis=1)
+        shares = np.bincount(patient, moves)
+        return bool(shares.sum() ** 2 < min(_FEW_PATIENTS, count / 6) * (shares @ shares))
+
+    collapsed = [
+        k
+        for k in np.flatnonzero(ratios < (1 if separated else _COLLAPSED))
+        if separated or rests_on_few(directions[:, k])
+    ]
+    floor = np.clip(ratios[-1], 1, len(patient) / count)
+    return directions[:, collapsed] * (floor - ratios[collapsed]) @ directions[:, collapsed].T
 
 
 def aliased_warnings(terms: Terms, inputs: Ints) -> list[Notice]:

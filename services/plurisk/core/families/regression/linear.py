@@ -11,6 +11,7 @@ from plurisk.core.families.regression.likelihood import (
     fit_statistics,
     independent,
     sandwich,
+    sandwich_shortfall,
 )
 from plurisk.core.families.regression.solution import ScoreSpread, Solution, Summary
 from plurisk.core.families.regression.terms import Terms
@@ -43,15 +44,18 @@ class LeastSquares(Regression):
         def summarise() -> Summary:
             residuals, count = y - design @ parameters, int(free.sum())
             repeated, left = repeats_patients(cohort), len(y) - count
-            covariance = inverse @ inverse.T
+            covariance, variance = inverse @ inverse.T, residuals @ residuals / left
             if self.robust or repeated:
                 # With the small-sample factors of HC1, and of Stata's clustered errors.
                 patients = len(np.unique(cohort.patients))
-                covariance = sandwich(covariance, design * residuals[:, None], cohort.patients)
-                covariance *= patients / max(patients - 1, 1) * (len(y) - 1) / left
+                robust = sandwich(covariance, design * residuals[:, None], cohort.patients)
+                robust *= patients / max(patients - 1, 1) * (len(y) - 1) / left
+                covariance = robust + sandwich_shortfall(
+                    robust, variance * covariance, design, cohort.patients, False
+                )
                 left = min(left, patients - 1)
             else:
-                covariance *= residuals @ residuals / left
+                covariance *= variance
             return Summary(
                 FittedParameters(parameters, covariance, free, degrees_of_freedom=left),
                 lambda: [ScoreSpread(parameters, covariance)],

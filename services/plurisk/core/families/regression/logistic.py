@@ -15,6 +15,7 @@ from plurisk.core.families.regression.likelihood import (
     aliased_warnings,
     maximise,
     sandwich,
+    sandwich_shortfall,
     separation_warnings,
 )
 from plurisk.core.families.regression.solution import ScoreSpread, Solution, Summary
@@ -48,7 +49,10 @@ class Logistic(Regression):
             if self.robust or dependent:
                 scores = model.row_gradients(best.parameters)
                 scores += _censoring_influence(scores, target.follow_up) if target.follow_up else 0
-                covariance = sandwich(covariance, scores, cohort.patients)
+                robust = sandwich(covariance, scores, cohort.patients)
+                covariance = robust + sandwich_shortfall(
+                    robust, covariance, model.design, cohort.patients, best.separated
+                )
             statistics = best.statistics(
                 len(model.equations),
                 dependent,
@@ -76,7 +80,7 @@ class _Likelihood:
     response: Response
 
     @cached_property
-    def _design(self) -> Floats:
+    def design(self) -> Floats:
         return np.column_stack([np.ones(len(self.inputs)), self.inputs])
 
     @property
@@ -85,7 +89,7 @@ class _Likelihood:
 
     @property
     def equations(self) -> list[slice]:
-        return blocks(len(self.column), self._design.shape[1])
+        return blocks(len(self.column), self.design.shape[1])
 
     @property
     def column(self) -> Ints:
@@ -97,13 +101,13 @@ class _Likelihood:
         return maximise(self, null, self.inputs, self.column, groups)
 
     def predictor(self, parameters: Floats) -> Linear:
-        table = np.zeros((self._design.shape[1], self.response.y.shape[1]))
+        table = np.zeros((self.design.shape[1], self.response.y.shape[1]))
         table[:, -self._count :] = parameters.reshape(self._count, -1).T
         return Linear(table[1:], table[0])
 
     def __call__(self, parameters: Floats) -> Derivatives:
         scores, risks, residuals = self._at(parameters)
-        design, weights = self._design, self.response.weights
+        design, weights = self.design, self.response.weights
         information = np.empty((len(parameters), len(parameters)))
         for a, own in enumerate(self.equations):
             scaled = design * np.sqrt(weights * risks[:, a] * (1 - risks[:, a]))[:, None]
@@ -115,7 +119,7 @@ class _Likelihood:
 
     def row_gradients(self, parameters: Floats) -> Floats:
         residuals = self._at(parameters)[2]
-        return (residuals[:, :, None] * self._design[:, None]).reshape(len(residuals), -1)
+        return (residuals[:, :, None] * self.design[:, None]).reshape(len(residuals), -1)
 
     def _at(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
         scores = self.predictor(parameters).scores(self.inputs)

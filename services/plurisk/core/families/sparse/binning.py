@@ -1,5 +1,6 @@
 """A feature's values in fine bins, which a points score joins into a few bands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Self
@@ -9,7 +10,7 @@ import numpy as np
 from plurisk.core.encoding.bases import Bands, LevelBands
 from plurisk.core.families.regression.gam import FEWEST_TO_FLAG
 from plurisk.core.matrix import Feature
-from plurisk.core.values import Floats, Ints
+from plurisk.core.values import Bools, Floats, Ints
 
 _PLACES = np.array([0.02, 0.04, *np.arange(0.07, 0.94, 0.043), 0.96, 0.98])
 # A cut may move past this share of the patients to be rounder, and past fewer in the tails.
@@ -38,6 +39,12 @@ def round_cuts(known: Floats) -> Floats:
     return np.array(sorted(by_split.values()))
 
 
+def _with_tail(cuts: Floats, tail: Floats, rest: Floats) -> Floats:
+    if tail.min() > rest.max():
+        return np.append(cuts[cuts <= rest.max()], _roundest(float(rest.max()), float(tail.min()))[1])
+    return np.append(_roundest(float(tail.max()), float(rest.min()))[1], cuts[cuts > rest.min()])
+
+
 def _roundest(low: float, high: float) -> tuple[Decimal, float]:
     """The largest step of 5, 2 or 1 times a power of ten with a multiple above `low` and up to `high`."""
     start, end = Decimal(repr(low)), Decimal(repr(high))
@@ -55,7 +62,8 @@ def _roundest(low: float, high: float) -> tuple[Decimal, float]:
 class Bins:
     """Row i is in bin `codes[i]`. The bins lie between `cuts`, or are `levels`, and one more is for gaps.
 
-    Gaps too few to learn from are put in the bin `usual` of the value `fill`.
+    Gaps too few to learn from are put in the bin `usual` of the value `fill`. The bins `apart` may
+    each be a band, however small.
     """
 
     codes: Ints
@@ -63,15 +71,21 @@ class Bins:
     levels: tuple[str, ...] | None
     usual: int
     fill: float | str | None
+    apart: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, feature: Feature, values: Floats, effects: Floats) -> Self:
-        """Levels that have no order of their own are put in that of the rows' `effects`."""
+    def of(cls, feature: Feature, values: Floats, effects: Floats, groups: Sequence[Bools] = ()) -> Self:
+        """Levels that have no order of their own are put in that of the rows' `effects`.
+
+        Each of the `groups` of rows is a level or a tail, and is set apart.
+        """
         gaps = np.isnan(values)
         fill: float | str = float(np.median(values[~gaps]))
         cuts, levels = np.empty(0), None
         if feature.levels is None:
             cuts = round_cuts(values[~gaps])
+            for rows in groups:
+                cuts = _with_tail(cuts, values[rows], values[~rows & ~gaps])
             codes = np.searchsorted(cuts, values, side="right")
             usual, count = int(np.searchsorted(cuts, fill, side="right")), len(cuts) + 1
         else:
@@ -83,7 +97,11 @@ class Bins:
             usual = int(np.bincount(codes[~gaps]).argmax())
             fill = levels[usual]
         own = gaps.sum() >= FEWEST_TO_FLAG
-        return cls(np.where(gaps, count if own else usual, codes), cuts, levels, usual, None if own else fill)
+        codes, apart = (
+            np.where(gaps, count if own else usual, codes),
+            tuple(int(codes[one][0]) for one in groups),
+        )
+        return cls(codes, cuts, levels, usual, None if own else fill, apart)
 
     @property
     def count(self) -> int:
@@ -99,6 +117,12 @@ class Bins:
         return min(
             max(_SMALLEST_BAND, _SMALLEST_SHARE * below[-1]), np.minimum(below, below[-1] - below).max()
         )
+
+    def sizes(self) -> Floats:
+        """As they count toward the smallest band."""
+        sizes = self.sums()
+        sizes[list(self.apart)] = self.smallest_band()
+        return sizes
 
     def basis(self, points: Ints) -> Bands | LevelBands:
         """From each bin's points. The lowest band gets none."""

@@ -69,7 +69,9 @@ def whole_points(items: Sequence[Item], scores: Floats, lesson: Lesson) -> Score
     means = [item.bins.sums(item.effects) / np.maximum(item.bins.sums(), 1) for item in items]
     means = [np.append(own[:-1], own[item.bins.usual]) for item, own in zip(items, means, strict=True)]
     shapes = [_shape(item, own, scores, lesson) for item, own in zip(items, means, strict=True)]
-    widest = max(0.01, *(np.ptp(np.quantile(item.effects, [0.03, 0.97])) for item in items))
+    widest = max(
+        0.01, *(np.ptp(np.quantile(one.effects, [0, 1] if one.bins.apart else [0.03, 0.97])) for one in items)
+    )
     tried = []
     for top in _TOP_POINTS:
         start = [np.rint((own - own.min()) * top / widest).astype(np.int64) for own in means]
@@ -88,7 +90,7 @@ def _shape(item: Item, means: Floats, scores: Floats, lesson: Lesson) -> Banding
         own = (offsets + value for value in grid)
         rows = (response.weights * (np.logaddexp(0, one) - response.y[:, 0] * one) for one in own)
         losses = np.column_stack([item.bins.sums(one)[:-1] for one in rows])
-        limits = item.bins.sums(), item.bins.smallest_band(), np.array([1, MOST_BANDS]), 0.5
+        limits = item.bins.sizes(), item.bins.smallest_band(), np.array([1, MOST_BANDS]), 0.5
         return min((best_bands(losses, *limits, *shape)[0], shape) for shape in shapes)
 
     straight, turning = [Banding(True), Banding(False)], [Banding(True, 1), Banding(False, 1)]
@@ -109,7 +111,7 @@ def _descend(
     totals = np.sum([own[item.bins.codes] for item, own in zip(items, points, strict=True)], axis=0)
     intercept, slope, loss = fit_totals(totals, weights, events)
     values = np.arange(MOST_POINTS + 1)
-    limits = [(item.bins.sums(), item.bins.smallest_band()) for item in items]
+    limits = [(item.bins.sizes(), item.bins.smallest_band()) for item in items]
     for _ in range(_SWEEPS):
         settled = True
         for k, (item, shape) in enumerate(zip(items, shapes, strict=True)):

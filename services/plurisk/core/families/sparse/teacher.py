@@ -6,6 +6,7 @@ is chosen well and isn't overconfident (projection: Piironen, Paasiniemi and Veh
 """
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import scipy
@@ -15,7 +16,7 @@ from plurisk.core.families.regression.hazards.cox_response import CoxResponse
 from plurisk.core.families.regression.penalised import Loss
 from plurisk.core.families.response import Response
 from plurisk.core.matrix import Cohort
-from plurisk.core.values import Floats, Ints
+from plurisk.core.values import Bools, Floats, Ints
 
 # How much of what is learned is the outcomes themselves, which keep what the teacher smooths over.
 OUTCOMES_SHARE = 0.25
@@ -35,6 +36,12 @@ class Lesson:
     observed: Response
     predictions: Floats
     blended: Response
+
+    def unlearned(self, rows: Bools, risks: Floats) -> Self:
+        """With these `risks` in place of what the teacher says of some rows."""
+        y = self.blended.y.copy()
+        y[rows, 0] = risks[rows]
+        return replace(self, blended=replace(self.blended, y=y))
 
     def linearised(self) -> tuple[Floats, Floats]:
         """Weights (rows,) and scores (rows, C) whose squared error approximates twice the blend's loss."""

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from plurisk.core.families.regression.hazards.risk_sets import RiskSets
-from plurisk.core.families.regression.likelihood import sandwich
+from plurisk.core.families.regression.likelihood import Maximum, sandwich, sandwich_shortfall
 from plurisk.core.families.regression.solution import ScoreSpread
 from plurisk.core.models.incidence import SurvivalLink, hazard_ratios
 from plurisk.core.values import Floats, Ints
@@ -41,6 +41,22 @@ class BaselineError:
         return cls(np.log(total), shares @ shares, means, sets.order, observed - expected)
 
 
+@dataclass(frozen=True)
+class Robust:
+    """The rows' score `residuals`, and the coefficients' sandwich `covariance`, with its `shortfall`."""
+
+    residuals: Floats
+    patients: Ints
+    covariance: Floats
+    shortfall: Floats
+
+    @classmethod
+    def of(cls, best: Maximum, residuals: Floats, inputs: Floats, patients: Ints) -> Self:
+        plain = sandwich(best.covariance, residuals, patients)
+        shortfall = sandwich_shortfall(plain, best.covariance, inputs, patients, best.separated)
+        return cls(residuals, patients, plain + shortfall, shortfall)
+
+
 def jump_weights(link: SurvivalLink, scores: Floats, times: Floats, own: bool) -> Floats:
     """How far a jump in a cause's hazard at each time moves the risk of a patient with these scores.
 
@@ -56,15 +72,16 @@ def score_spread(
     covariance: Floats,
     baselines: list[BaselineError],
     indicators: Floats,
-    robust: tuple[Floats, Ints] | None,
+    robust: Robust | None,
 ) -> ScoreSpread:
-    """By the delta method, as R's survfit. `robust` holds the rows' score residuals and their patients."""
+    """By the delta method, as R's survfit."""
     moves = np.eye(len(parameters) + 1)[:, 1:] - indicators.T @ np.array([one.means for one in baselines])
     centre = np.append(0, parameters) + np.array([one.level for one in baselines]) @ indicators
     if robust is None:
         own = (indicators.T * [one.variance for one in baselines]) @ indicators
         return ScoreSpread(centre, moves @ covariance @ moves.T + own)
-    influence = robust[0] @ (covariance @ moves.T)
+    influence = robust.residuals @ (covariance @ moves.T)
     for one, indicator in zip(baselines, indicators, strict=True):
         influence[one.rows] += one.influence[:, None] * indicator
-    return ScoreSpread(centre, sandwich(np.eye(len(centre)), influence, robust[1]))
+    own = sandwich(np.eye(len(centre)), influence, robust.patients)
+    return ScoreSpread(centre, own + moves @ robust.shortfall @ moves.T)

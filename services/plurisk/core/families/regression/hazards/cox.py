@@ -9,26 +9,31 @@ from pydantic import Field
 from plurisk.core.families.base import TIME_TO_EVENT
 from plurisk.core.families.inference import RatioName
 from plurisk.core.families.regression.estimates import FittedParameters
-from plurisk.core.families.regression.hazards.baselines import BaselineError, jump_weights, score_spread
+from plurisk.core.families.regression.hazards.baselines import (
+    BaselineError,
+    Robust,
+    jump_weights,
+    score_spread,
+)
+from plurisk.core.families.regression.hazards.horizon import HazardRegression
 from plurisk.core.families.regression.hazards.proportional_hazards import drift_tests
 from plurisk.core.families.regression.hazards.risk_sets import Ties, causes_of
 from plurisk.core.families.regression.hazards.strata import Strata
 from plurisk.core.families.regression.likelihood import (
     aliased_warnings,
     maximise,
-    sandwich,
     separation_warnings,
 )
 from plurisk.core.families.regression.solution import ScoreSpread, Solution, Summary
 from plurisk.core.families.regression.term_settings import by_position
 from plurisk.core.families.regression.terms import Terms
-from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
+from plurisk.core.families.regression.unpenalised import repeats_patients
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.predictors.weighted_sum import Linear
-from plurisk.core.values import Floats, Ints, OutcomeKind
+from plurisk.core.values import Floats, OutcomeKind
 
 
-class Cox(Regression):
+class Cox(HazardRegression):
     """Unpenalised partial likelihood. The hazard ratios are those of the event of interest."""
 
     outcomes: ClassVar[frozenset[OutcomeKind]] = TIME_TO_EVENT
@@ -66,9 +71,11 @@ class Cox(Regression):
             robust = self.robust or repeated
 
             @cache
-            def residuals(k: int) -> tuple[Floats, Ints] | None:
-                own = maxima[k].parameters
-                return (models[k].score_residuals(own, len(cohort)), cohort.patients) if robust else None
+            def residuals(k: int) -> Robust | None:
+                if not robust:
+                    return None
+                own = models[k].score_residuals(maxima[k].parameters, len(cohort))
+                return Robust.of(exact[k], own, inputs, cohort.patients)
 
             def spread(k: int) -> ScoreSpread:
                 baselines = []
@@ -80,9 +87,7 @@ class Cox(Regression):
                     own.parameters, own.covariance, baselines, strata.indicators, residuals(k)
                 )
 
-            covariance = (
-                sandwich(exact[0].covariance, *rows) if (rows := residuals(0)) else exact[0].covariance
-            )
+            covariance = (residuals(0) or exact[0]).covariance
             return Summary(
                 FittedParameters(best.parameters, covariance, best.free, best.penalised, intercept=False),
                 lambda: [spread(k) for k in range(len(maxima))],

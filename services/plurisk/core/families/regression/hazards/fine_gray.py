@@ -14,18 +14,17 @@ import scipy
 from plurisk.core.families.base import TIME_TO_EVENT
 from plurisk.core.families.inference import RatioName
 from plurisk.core.families.regression.estimates import FittedParameters
-from plurisk.core.families.regression.hazards.baselines import BaselineError, score_spread
+from plurisk.core.families.regression.hazards.baselines import BaselineError, Robust, score_spread
+from plurisk.core.families.regression.hazards.horizon import HazardRegression
 from plurisk.core.families.regression.hazards.risk_sets import causes_of
 from plurisk.core.families.regression.likelihood import (
     Derivatives,
     aliased_warnings,
     maximise,
-    sandwich,
     separation_warnings,
 )
 from plurisk.core.families.regression.solution import Solution, Summary
 from plurisk.core.families.regression.terms import Terms
-from plurisk.core.families.regression.unpenalised import Regression
 from plurisk.core.metrics.target import FollowUp, Target
 from plurisk.core.models.compound_incidence import Subdistribution
 from plurisk.core.models.incidence import CumulativeIncidence, hazard_ratios
@@ -33,7 +32,7 @@ from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Bools, Floats, Ints, OutcomeKind
 
 
-class FineGray(Regression):
+class FineGray(HazardRegression):
     """Its ratios say how a feature moves the risk of the event itself, given that other events compete."""
 
     outcomes: ClassVar[frozenset[OutcomeKind]] = TIME_TO_EVENT
@@ -56,12 +55,13 @@ class FineGray(Regression):
 
         def summarise() -> Summary:
             residuals, baseline = models[0].influence(best.parameters)
-            rows, whole = (residuals, cohort.patients), np.eye(1, len(column) + 1)
-            inverse = best.polished(models[0]).covariance
-            covariance = sandwich(inverse, *rows)
+            exact, whole = best.polished(models[0]), np.eye(1, len(column) + 1)
+            rows = Robust.of(exact, residuals, inputs, cohort.patients)
             return Summary(
-                FittedParameters(best.parameters, covariance, best.free, best.penalised, intercept=False),
-                lambda: [score_spread(best.parameters, inverse, [baseline], whole, rows)],
+                FittedParameters(
+                    best.parameters, rows.covariance, best.free, best.penalised, intercept=False
+                ),
+                lambda: [score_spread(best.parameters, exact.covariance, [baseline], whole, rows)],
                 True,
                 best.statistics(0, True, events=int(events[0].sum())),
             )
