@@ -1,4 +1,4 @@
-"""Each warning that is a claim, on 100 cohorts where it is false and 100 where it is clearly true.
+"""Each check of a cohort, on 100 cohorts where it is false and 100 where it is clearly true.
 
 The false ones hold what could be mistaken for it: strong predictors, U shapes, coarse rows that coincide.
 """
@@ -8,15 +8,20 @@ import pandas as pd
 import pytest
 from scipy.special import expit, ndtr
 
-from plurisk.core.cohort.feature_checks import few_events
 from plurisk.core.cohort.new_patients.reading import read_rows
+from plurisk.core.cohort.question import Question, RowOptions
+from plurisk.core.cohort.settling import settle_cohort
+from plurisk.core.cohort.training_rows import overlap_with, training_matrix
 from plurisk.core.errors import InputError
 from plurisk.core.evaluate.groups.sites import evaluate_sites
-from plurisk.core.evaluate.rows import evaluated_rows, read_features
-from plurisk.core.evaluate.second_cohort import against_training
+from plurisk.core.evaluate.rows import evaluated_rows
+from plurisk.core.evaluate.shifts import feature_shifts
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.training import named_model, train
+from plurisk.core.values import Notice
 from plurisk.serving.forecaster import Forecaster
+from tests.core.tables.files import read
+from tests.support.clinical_tables import CHECK, DEVELOPMENT
 from tests.support.cohorts import study_of, table_of
 
 pytestmark = pytest.mark.acceptance
@@ -46,9 +51,16 @@ def followed(rng):
     return frame.assign(stop=np.ceil(np.minimum(event, end)), died=1 * (event < end))
 
 
-def warned(frame, code, outcome=BINARY):
-    prepared = study_of(frame, outcome)
-    return code in {notice.code for notice in [*prepared.warnings, *few_events(prepared)]}
+def noticed(table, outcome, **question):
+    """What is refused or changed."""
+    try:
+        return settle_cohort(table, Question(outcome=outcome, **question)).warnings
+    except InputError as error:
+        return error.doubts or [Notice(code="refused", message=error.detail)]
+
+
+def warned(frame, codes, outcome=BINARY):
+    return any(notice.code in codes.split() for notice in noticed(table_of(frame), outcome))
 
 
 def fitted(frame, **question):
@@ -65,7 +77,7 @@ def possible_leak(rng, true):
 def likely_code_by_name(rng, true):
     frame = patients(rng)
     names = ["race", "site", "hospital_id", "Centre", "ward"] if true else ["ward_days", "parity", "nyha"]
-    return warned(frame.assign(**{rng.choice(names): rng.integers(1, 6, len(frame))}), "likely_code")
+    return warned(frame.assign(**{rng.choice(names): rng.integers(1, 6, len(frame))}), "codes_as_levels")
 
 
 def likely_code_by_outcome(rng, true):
@@ -73,7 +85,7 @@ def likely_code_by_outcome(rng, true):
     x, line = rng.integers(0, 12, 1500), np.linspace(-1.6, 1.6, 12)
     shapes = [line, np.sign(line), np.abs(2 * line) - 1.6, line**3 / 2, 0 * line]
     effects = rng.permutation(line) if true else shapes[rng.integers(len(shapes))]
-    return warned(patients(rng, 1500, effects[x]).assign(x=x), "likely_code")
+    return warned(patients(rng, 1500, effects[x]).assign(x=x), "codes_as_levels")
 
 
 def follow_up_as_feature(rng, true):
@@ -85,7 +97,71 @@ def follow_up_as_feature(rng, true):
 
 def duplicate_rows(rng, true):
     frame = patients(rng)
-    return warned(pd.concat([frame, frame.head(true * len(frame) // 10)]), "duplicate_rows")
+    return warned(pd.concat([frame, frame.head(true * len(frame) // 10)]), "copies_grouped")
+
+
+def near_copies(rng, true):
+    """Three rows for each patient a tenth of a standard deviation apart, or related measurements."""
+    values = rng.normal(size=(600, 6)) + (not true) * rng.normal(size=(600, 1))
+    own = np.arange(600) // 3 if true else np.arange(600)
+    frame = pd.DataFrame((values[own] + rng.normal(0, 0.1, (600, 6))).round(2)).add_prefix("x")
+    return warned(frame.assign(died=rng.integers(0, 2, 600)[own]), "copies_grouped")
+
+
+def unnamed_identifier(rng, true):
+    """Three visits for each patient, with a number that names them or with a cost that doesn't."""
+    frame = patients(rng).loc[lambda one: one.index.repeat(3)]
+    frame = frame.assign(marker=rng.normal(size=len(frame)).round(2))
+    number = (
+        rng.integers(10**5, 10**6, len(frame))[frame.index]
+        if true
+        else rng.lognormal(7, 1, len(frame)).round()
+    )
+    return warned(frame.assign(x=number), "patients_grouped")
+
+
+def one_sided_leak(rng, true):
+    """A flag that 30% of the dead have and nobody else, or 2% of patients with a risk of 90%."""
+    frame = patients(rng)
+    flag = rng.random(len(frame)) < (0.3 * frame.died if true else 0.02)
+    died = frame.died if true else frame.died.mask(flag, 1 * (rng.random(len(frame)) < 0.9))
+    return warned(frame.assign(flag=1 * flag, died=died), "possible_leak")
+
+
+def code_for_missing(rng, true):
+    """A tenth of a skewed measurement is -9, 999 or 0, or none is."""
+    frame = patients(rng)
+    values = rng.lognormal(4, 0.2 if true else rng.uniform(0.2, 1.5), len(frame)).round()
+    values[rng.random(len(frame)) < 0.1 * true] = rng.choice([-9, 999, 0])
+    return warned(
+        frame.assign(x=values), "missing_code possible_missing_code impossible_values far_off_values"
+    )
+
+
+def mixed_units(rng, true):
+    """A fifth in a unit 10 to 88 times smaller, or a tenth with four times the usual value."""
+    frame = patients(rng)
+    values, other = rng.lognormal(0, 0.4, len(frame)), rng.random(len(frame)) < (0.2 if true else 0.1)
+    values[other] *= rng.choice([10, 18, 88.4]) if true else 4
+    return warned(frame.assign(x=values.round(2)), "mixed_units")
+
+
+def nested_gaps(rng, true):
+    """An amount is missing for all who say no, or for half of the patients at random."""
+    frame = patients(rng)
+    smoker = rng.choice(["yes", "no"], len(frame))
+    gaps = smoker == "no" if true else rng.random(len(frame)) < 0.5
+    amount = np.where(gaps, np.nan, rng.gamma(2, 12, len(frame)).round(1))
+    return warned(frame.assign(smoker=smoker, amount=amount), "inapplicable")
+
+
+def blank_outcomes(rng, true):
+    """40% of survivors' outcomes are empty, or 10% of all."""
+    frame = patients(rng)
+    frame = frame.assign(
+        died=frame.died.mask(rng.random(len(frame)) < (0.4 * (1 - frame.died) if true else 0.1))
+    )
+    return any(one.remedies for one in noticed(table_of(frame), BINARY) if one.code == "missing_outcome")
 
 
 def missing_times(rng, true):
@@ -110,12 +186,6 @@ def intervals(rng, true):
     return False
 
 
-def second_cohort(training, second, features):
-    model, table = fitted(training[[*features, "died"]]), table_of(second[[*features, "died"]])
-    rows = evaluated_rows(model, table).rows
-    return against_training(model, table, rows, read_features(model, table, rows), table_of(training))
-
-
 def same_cohort(rng, true):
     """Half of a second cohort of the same size is copied. Rows have three coarse features, or four."""
     training = patients(rng)
@@ -123,13 +193,18 @@ def same_cohort(rng, true):
     if true:
         second = pd.concat([second.head(len(second) // 2), training.sample(frac=0.5, random_state=0)])
     features = ["age", "male", "grade", "marker"][: rng.integers(3, 5)]
-    return any(notice.code == "same_cohort" for notice in second_cohort(training, second, features)[1])
+    training, second = (one[[*features, "died"]] for one in (training, second))
+    return overlap_with(
+        table_of(second), [(fitted(training), table_of(training))], RowOptions()
+    ).suspected.any()
 
 
 def feature_shift(rng, true):
     """A second cohort that is a standard deviation older."""
     second = patients(rng).assign(age=lambda one: one.age + 10 * true)
-    return any(shift.shifted for shift in second_cohort(patients(rng), second, ["age", "grade", "marker"])[0])
+    model = fitted(training := patients(rng), features=["age", "grade", "marker"])
+    matrices = (training_matrix(model, table_of(one))[1] for one in (training, second))
+    return any(shift.shifted for shift in feature_shifts(model.features, *matrices))
 
 
 def leading_feature_missing(rng, true):
@@ -148,6 +223,13 @@ def leading_feature_missing(rng, true):
         likely_code_by_outcome,
         follow_up_as_feature,
         duplicate_rows,
+        near_copies,
+        unnamed_identifier,
+        one_sided_leak,
+        code_for_missing,
+        mixed_units,
+        nested_gaps,
+        blank_outcomes,
         missing_times,
         intervals,
         same_cohort,
@@ -163,6 +245,29 @@ def test_a_warning_is_rare_where_false_and_usual_where_true(claim):
     print(f"\n{claim.__name__}: {false} of {COHORTS} where false, {true} where true")
     assert false <= 0.1 * COHORTS
     assert true >= 0.8 * COHORTS
+
+
+def test_ordinary_clinical_tables_are_left_alone():
+    harmless, nagged = (
+        ("identifier", "unusable_column", "constant_column", "extreme_values", "missing_patient_id"),
+        {},
+    )
+    for asked in (*DEVELOPMENT, *CHECK):
+        notices = noticed(
+            read(asked.frame().to_csv(index=False)).table, asked.outcome, exclude=asked.later.split()
+        )
+        changes = [
+            one for one in notices if one.code not in harmless and (one.remedies or one.code == "refused")
+        ]
+        if wrong := [
+            one.message for one in changes if not one.columns or not {*one.columns} <= {*asked.true.split()}
+        ]:
+            nagged[asked.item] = wrong
+    print(
+        f"\n{len(nagged)} of {len(DEVELOPMENT) + len(CHECK)} tables are refused or changed without cause: "
+        f"{nagged}"
+    )
+    assert len(nagged) <= 2
 
 
 def test_the_prediction_interval_holds_a_new_sites_auc():

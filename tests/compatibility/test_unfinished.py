@@ -1,6 +1,7 @@
 """A job that a release left unfinished is planned again, and ends here as it would have there."""
 
 import gzip
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select
@@ -9,6 +10,8 @@ from plurisk.store.tables import ChunkRow, DependencyRow, JobRow, ResourceRow
 from tests.compatibility.test_releases import assert_holds
 from tests.compatibility.write_release import RELEASES
 from tests.support.stepper import open_stepper
+
+FITS = {"model": "/v1/models", "rashomon_set": "/v1/rashomon-sets", "study": "/v1/studies"}
 
 
 def values(metrics):
@@ -35,6 +38,20 @@ def essence(api, job):
     links = [(kind, needed.partition("_")[0]) for kind, needed in needs]
     # A study now keeps an evaluation for each model that it is compared with.
     return sorted(set(links) if job.kind == "study" else links), numbers(api, job.kind, result)
+
+
+def asked_again(api, job):
+    """The releases took each row for a patient of its own, and today a patient's rows stay together."""
+    result = api.result({"id": job.id})
+    request, path = result["provenance"]["request"], FITS[job.kind]
+    if result.get("origin") == "recalibrated":
+        path += f"/{result['parent_ids'][0]}/recalibrations"
+    elif "outcome" not in request:
+        return job
+    if job.kind == "model":
+        as_then = api.result(api.start(path, request | {"as_sent": ["patient"]}))
+        assert_holds(values(as_then["metrics"]), values(result["metrics"]), "as sent", within=1e-4)
+    return SimpleNamespace(**api.start(path, request))
 
 
 def numbers(api, kind, result):
@@ -76,8 +93,10 @@ def test_every_unfinished_job_ends_with_the_releases_own_result(tmp_path, stored
             jobs = {job.idempotency_key: job for job in session.scalars(select(JobRow))}
         unfinished = {key: job for key, job in jobs.items() if job.finished_at is None}
         assert {job.kind for job in unfinished.values()} >= {"dataset", "model", "rashomon_set", "evaluation"}
+        finished = {key.split()[0]: job for key, job in jobs.items() if key and key.endswith(" finished")}
+        finished |= {name: asked_again(api, job) for name, job in finished.items() if job.kind in FITS}
         for key, job in unfinished.items():
-            then = essence(api, jobs[f"{key.split()[0]} finished"])
+            then = essence(api, finished[key.split()[0]])
             # These are fitted again, in XGBoost's single precision, perhaps on another processor.
             assert_holds(list(essence(api, job)), list(then), key, within=1e-4)
         with api.backend.database.read() as session:

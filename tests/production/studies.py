@@ -58,7 +58,7 @@ class Furnished:
             "/v1/explanations": found["explanation_id"],
             "/v1/jobs": found["job_id"],
         }
-        on = {"dataset_id": self.dataset["id"]}
+        on, second = {"dataset_id": self.dataset["id"]}, api.upload(clinic(100, seed=7))
         subjects = [
             {"model_ids": [member["model_id"] for member in found["members"]]},
             {"rashomon_set_id": found["id"], **on},
@@ -83,7 +83,7 @@ class Furnished:
             "/v1/sample-sizes": [{"parameters": 24, "r_squared": 0.288, "prevalence": 0.174}],
             "/v1/studies": [
                 question(self.dataset)
-                | {"members": 2, "bootstraps": 0, "validation_dataset_id": on["dataset_id"]}
+                | {"members": 2, "bootstraps": 0, "validation_dataset_id": second["id"]}
             ],
             "/v1/studies/{id}/predictions": [{"rows": ROWS}],
             "/v1/studies/{id}/batch-predictions": [on],

@@ -184,7 +184,11 @@ def test_a_comparison_shows_each_models_performance_and_ratios(api, study, read)
 
 def test_an_evaluation_shows_shifts_and_leaves_out_tiny_groups(api, study, read):
     older = study.cohort.assign(**{IMAGE: study.cohort[IMAGE] + 20}, site=["island"] * 2 + ["city"] * 298)
-    request = {"model_ids": [study.regression["id"], study.network["id"]], "subgroups": ["site", FIELD]}
+    request = {
+        "model_ids": [study.regression["id"], study.network["id"]],
+        "subgroups": ["site", FIELD],
+        "keep_training_rows": True,
+    }
     reader = read(
         "evaluations", api.run("/v1/evaluations", request | {"dataset_id": api.upload(older)["id"]})
     )

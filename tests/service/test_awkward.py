@@ -55,12 +55,10 @@ CASES = {
     ),
     "checkbox_list.csv": Case(150, ("lists", "categorical", "decimal"), {"comorbidities_4": [1, 0]}),
     "one_other_unit.csv": Case(150, ("row 42", "mg/dL", "µmol/L"), {"creatinine": [0.75, 1.79]}),
-    "censored_without_time.csv": Case(
-        150, ("last contact",), question=survival("days_to_death"), refused=True
-    ),
+    "censored_without_time.csv": Case(150, ("last contact",), question=survival("days_to_death")),
     "minus_nine.csv": Case(
         150,
-        ("-9, in 12 rows", "missing=-9"),
+        ("-9 in 12 rows",),
         question=binary(missing="drop_rows"),
         ratios={"creatinine": 7.4612},
     ),
@@ -167,11 +165,11 @@ def test_the_odd_cells_and_only_they_are_mended(api):
     assert list(boxes.filter(like="comorbidities").sum()) == [63, 54, 60, 49]
 
 
-def test_copies_of_training_rows_are_counted(api):
+def test_copies_of_training_rows_are_left_out(api):
     training, second = (api.upload(awkward(f"copies_{part}.csv")) for part in ("train", "test"))
     model = api.run("/v1/models", binary(dataset_id=training["id"]))
     judged = api.run("/v1/evaluations", {"model_ids": [model["id"]], "dataset_id": second["id"]})
-    assert any("80 of 100 rows" in warning["message"] for warning in judged["warnings"])
+    assert (judged["exclusions"]["training_rows"], judged["models"][0]["rows"]) == (80, 20)
 
 
 def test_a_string_is_read_by_its_own_columns_mark(api):

@@ -101,5 +101,6 @@ def test_a_patients_warning_travels_with_the_risk(api, model):
 
 def test_the_training_rows_in_another_order_are_no_second_cohort(api, model):
     request = {"model_ids": [model["id"]], "dataset_id": api.upload(COHORT.iloc[::-1])["id"]}
-    for path, more in ("/v1/evaluations", {}), ("/v1/explanations", {"method": {"type": "permutation"}}):
+    kept = api.refusal("/v1/evaluations", request)["remedies"][-1]["options"]
+    for path, more in ("/v1/evaluations", kept), ("/v1/explanations", {"method": {"type": "permutation"}}):
         assert "same_cohort" in [notice["code"] for notice in api.run(path, request | more)["warnings"]]

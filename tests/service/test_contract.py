@@ -93,7 +93,8 @@ def test_a_wrong_question_is_refused_before_any_job(api, dataset, changes, point
 )
 def test_a_wrong_search_is_refused_before_any_job(api, dataset, changes, pointer, cause):
     problem = api.refusal(
-        "/v1/rashomon-sets", {"dataset_id": dataset["id"], "outcome": OUTCOMES["binary"]} | changes
+        "/v1/rashomon-sets",
+        {"dataset_id": dataset["id"], "outcome": OUTCOMES["binary"], "features": FEATURES} | changes,
     )
     assert problem["errors"][0]["pointer"] == pointer
     assert cause in problem["detail"]
@@ -267,6 +268,8 @@ def test_a_second_cohort_is_read_with_the_training_files_codes_for_missing(api):
     answers = []
     for second in (api.upload(coded.head(100)), api.upload(COHORT.head(100))):
         body = {"dataset_id": second["id"]}
-        judged = api.run("/v1/evaluations", body | {"model_ids": [model["id"]]})["models"][0]["metrics"]
+        judged = api.run("/v1/evaluations", body | {"model_ids": [model["id"]], "keep_training_rows": True})[
+            "models"
+        ][0]["metrics"]
         answers.append((judged, api.run(f"/v1/models/{model['id']}/batch-predictions", body)["items"]))
     assert answers[0] == answers[1]

@@ -58,16 +58,15 @@ def test_distributions_count_what_pandas_counts(api, dataset):
 
 
 def test_a_check_names_leaks_and_identifiers_and_starts_nothing(api, dataset, monkeypatch):
-    jobs, cohort = api.fetch("/v1/jobs"), check(api, dataset)["cohort"]
-    warnings = {notice["code"]: notice for notice in cohort["warnings"]}
-    assert (warnings["possible_leak"]["columns"], warnings["identifier"]["columns"]) == (
-        ["copied"],
-        ["record_id"],
-    )
+    jobs, refusal = api.fetch("/v1/jobs"), check(api, dataset)["refusal"]
+    assert {doubt["code"]: doubt["columns"] for doubt in refusal["doubts"]} == {
+        "possible_leak": ["copied"],
+        "follow_up_as_feature": ["years"],
+    }
+    cohort = check(api, dataset, **refusal["remedies"][0]["options"])["cohort"]
+    assert {notice["code"]: notice["columns"] for notice in cohort["warnings"]}["identifier"] == ["record_id"]
     assert (cohort["rows_used"], cohort["events"]) == (300, COHORT["died"].sum())
     assert cohort["question"]["outcome"]["positive"] == "1"
-    mended = check(api, dataset, **warnings["possible_leak"]["remedies"][0]["options"])["cohort"]
-    assert "possible_leak" not in {notice["code"] for notice in mended["warnings"]}
     assert api.fetch("/v1/jobs") == jobs
     monkeypatch.setattr("plurisk_api.access.MOST_SCREENED_CELLS", 1000)
     assert (cohort["screened"], check(api, dataset)["cohort"]["screened"]) == (True, False)

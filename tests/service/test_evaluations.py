@@ -118,12 +118,25 @@ def test_a_patients_rows_do_not_give_each_other_away(api):
     frame = pd.DataFrame(values.round(4)).add_prefix("x")
     frame = frame.assign(patient_id=np.arange(1600) // 4, died=rng.integers(0, 2, 400).repeat(4))
     grouped = fit(api, frame, OUTCOMES["binary"], "xgboost", patient_id="patient_id")
-    ungrouped = fit(api, frame, OUTCOMES["binary"], "xgboost")
+    ungrouped = fit(
+        api,
+        frame,
+        OUTCOMES["binary"],
+        "xgboost",
+        as_sent=["patient_id"],
+        copies_by=[],
+        exclude=["patient_id"],
+    )
     honest, flattered = (model["metrics"]["roc_auc"] for model in (grouped, ungrouped))
     print(f"AUC with patient_id: {honest}; without: {flattered}")
     assert honest["low"] < 0.5 < honest["high"] < 0.62
     assert flattered["value"] > 0.85
-    assert warned(ungrouped)["identifier"] == ["patient_id"]
+    for sent in (frame, frame.drop(columns="patient_id")):
+        found = fit(api, sent, OUTCOMES["binary"], "xgboost")
+        assert (found["patients"], found["metrics"]["roc_auc"]["low"] < 0.5) == (
+            pytest.approx(400, abs=4),
+            True,
+        )
 
 
 @pytest.mark.parametrize("name", ["lung", "lung_wtloss"])
@@ -148,9 +161,7 @@ def test_open_cohorts_raise_the_warnings_they_deserve(api):
     def warnings(name, column):
         return warned(fit(api, data_file(name), {"type": "binary", "column": column}, folds=2))
 
-    assert warnings("birthwt.csv", "low")["possible_leak"] == ["bwt"]
-    assert "possible_leak" not in warnings("saheart.csv", "chd")
+    assert warnings("saheart.csv", "chd") == {}
     icu = warnings("icu_mortality.csv", "in_hospital_death")
     assert icu["identifier"] == ["record_id"]
-    assert {"ph_min", "ph_max", "ph_mean"} <= set(icu["extreme_values"])
-    assert "possible_leak" not in icu
+    assert {"ph_min", "ph_max", "ph_mean"} <= set(icu["impossible_values"])

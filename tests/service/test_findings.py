@@ -32,8 +32,8 @@ def findings(api, kind, result_id):
     return {item["code"]: item["message"] for item in items}
 
 
-def every_kind(api, frame, outcome="binary", family="logistic", features=FEATURES):
-    question = {
+def every_kind(api, frame, outcome="binary", family="logistic", features=FEATURES, **more):
+    question = more | {
         "dataset_id": api.upload(frame)["id"],
         "outcome": OUTCOMES[outcome],
         "features": features,
@@ -82,9 +82,12 @@ def test_a_real_signal_is_described_with_its_competing_event_and_its_gaps(api):
 def test_a_leak_comes_first_in_everything_made_from_the_model(api):
     frame = clinic(200)
     said, (model, *_) = every_kind(
-        api, frame.assign(leak=frame.died + frame.noise / 5), features=["age", "leak"]
+        api,
+        frame.assign(leak=frame.died + frame.noise / 5),
+        features=["age", "leak"],
+        known_at_prediction=["leak"],
     )
-    assert [next(iter(own)) for own in said.values()] == ["possible_leak"] * 4
+    assert [next(iter(own)) for own in said.values()] == ["taken_as_known"] * 4
     page = api.get(f"/v1/models/{model['id']}/report").text
     assert page.index('id="warnings"') < page.index('id="findings"')
 

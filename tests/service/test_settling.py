@@ -27,10 +27,10 @@ def test_a_study_and_all_its_children_settle_once(api, monkeypatch):
         monkeypatch.setattr(module, name, lambda *given: calls.append(name) or own(*given))
 
     counted(planner, "settle_cohort")
-    counted(settling, "select_features")
+    counted(settling, "check_leaks")
     study = api.result(api.start("/v1/studies", api.question | {"members": 2, "bootstraps": 2, "folds": 2}))
     api.result(api.start(f"/v1/rashomon-sets/{study['rashomon_set_id']}/consensus", {"bootstraps": 0}))
-    assert calls == ["settle_cohort", "select_features"]
+    assert calls == ["settle_cohort", "check_leaks"]
 
 
 def test_a_cohort_too_large_for_a_route_gets_the_same_result_from_a_worker(api, monkeypatch):

@@ -213,7 +213,8 @@ def test_a_sampled_study_counts_every_row_and_says_what_it_judged(api):
     loss = evaluation["models"][0]["metrics"]["log_loss"]
     assert (study["rows_used"], study["sample_size"]["patients"]) == (10_000, 10_000)
     assert (evaluation["models"][0]["rows"], study["stability"]["bootstraps"]) == (1_000, 20)
-    assert evaluation["exclusions"] == study["exclusions"] == {"missing_outcome": 0, "missing_features": 0}
+    assert evaluation["exclusions"] == study["exclusions"]
+    assert not any(study["exclusions"].values())
     assert {one["feature"]: one["rows"] for one in study["missing"]} == {
         name: count for name, count in cohort[FEATURES].isna().sum().items() if count
     }

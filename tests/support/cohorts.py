@@ -77,5 +77,11 @@ def study_of(frame, outcome, **question):
     return settle_cohort(table_of(frame), Question(outcome=outcome, **question))
 
 
+def study_as_sent(frame, outcome, **question):
+    """For a test of arithmetic, on columns that no real cohort would have."""
+    taken = {"as_sent": list(frame), "known_at_prediction": list(frame), "copies_by": []}
+    return study_of(frame, outcome, **taken | question)
+
+
 def clinic_study(kind="binary", rows=400, seed=0, **question):
     return study_of(clinic(rows, seed), OUTCOMES[kind], **{"features": FEATURES} | question)

@@ -18,7 +18,7 @@ from plurisk.core.models.links import Identity
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.base import Predictor
-from tests.support.cohorts import FEATURES, OUTCOMES, clinic, study_of, table_of
+from tests.support.cohorts import FEATURES, OUTCOMES, clinic, study_as_sent, study_of, table_of
 
 _METHOD, _FAMILY = TypeAdapter(MethodSpec), TypeAdapter(FamilySpec)
 
@@ -78,7 +78,7 @@ def formula_scene(columns, y=None, seed=0, **functions):
     frame = pd.DataFrame(columns)
     names = list(frame)
     frame["y"] = np.arange(len(frame)) if y is None else y
-    study = study_of(frame, {"type": "continuous", "column": "y"}, features=names)
+    study = study_as_sent(frame, {"type": "continuous", "column": "y"}, features=names)
     encoder, features = Encoder.passing(study.cohort), study.cohort.features
     models = {
         name: Model(

@@ -88,13 +88,14 @@ def test_a_study_is_checked_before_it_starts_and_its_form_survives_a_reload(ward
     user.field("The risk at which you would act").fill("30")
     for name in ("vendor", "years", "status"):
         page.get_by_role("checkbox", name=name).uncheck()
-    user.sees("the risk of death from 5 features")
+    user.sees("To be decided first")
     page.reload()
     user.sees("May leak the outcome")
-    user.sees("looking like an identifier or a code: 'record_id'")
+    expect(page.get_by_role("button", name="Start the study")).to_be_disabled()
     user.check()
     user.press("Leave out 'discharge'")
-    user.sees("from 4 features")
+    user.sees("the risk of death from 4 features")
+    user.sees("looking like an identifier or a code: 'record_id'")
 
     page.route(
         "**/v1/studies",

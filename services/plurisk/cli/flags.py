@@ -82,6 +82,16 @@ Features = Annotated[
 ]
 Exclude = Annotated[list[str] | None, _asking("Columns to leave out: id,name. Repeatable.")]
 PatientId = Annotated[str | None, _asking("The column that identifies patients.")]
+KnownAtPrediction = Annotated[
+    list[str] | None, _asking("Columns that look like leaks, but are known in time. Repeatable.")
+]
+AsSent = Annotated[list[str] | None, _asking("Columns to take as they are, despite a doubt. Repeatable.")]
+FirstVisit = Annotated[str | None, _asking("Use only each patient's first row, by this column.")]
+Landmark = Annotated[str | None, _asking("The time of each row's visit, from which its follow-up runs.")]
+Copies = Annotated[bool, _asking("Count rows that are copies or near copies as one patient.")]
+BlankMeans = Annotated[list[str] | None, _asking("What an empty outcome means: died:0.")]
+Convert = Annotated[dict[str, Any] | None, json_option("By column, numbers in another unit.", _ASKING)]
+Inapplicable = Annotated[dict[str, Any] | None, json_option("By column, gaps that mean a number.", _ASKING)]
 DropRows = Annotated[bool, _asking("Leave out incomplete rows, rather than impute.", "--drop-rows")]
 Folds = Annotated[int, _asking("Of cross-validation.")]
 Seed = Annotated[int, _asking("The same seed gives the same result.")]

@@ -27,6 +27,7 @@ _FLAGS: Places = {
 }
 _MISSING = {"drop_rows": "--drop-rows", "multiple": "--multiple-imputation"}
 _TAKE_JSON = ("--settings", "--network", "--search-space")
+_WHOLE_JSON = (("convert",), ("inapplicable",))
 _MOST_FAULTS = 3
 
 
@@ -86,12 +87,14 @@ def _typed(options: Mapping[str, Any], request: str, own: Places) -> dict[Place,
         flag, inside = _located(place, own)
         if request == "question" and place == ("missing",):
             typed |= {(*place, value): _MISSING[value]} if value in _MISSING else {}
+        elif place == ("copies_by",):
+            typed[place] = "--no-copies"
         elif isinstance(value, bool) and not inside:
             typed[place] = flag if value else flag.replace("--", "--no-")
         elif isinstance(value, list) and not inside:
             each = [_text(one, ":") for one in value]
             typed |= {(*place, one): f"{flag}={shlex.quote(one)}" for one in each}
-        elif flag in _TAKE_JSON:
+        elif flag in _TAKE_JSON or place in _WHOLE_JSON:
             for key in reversed(inside):
                 value = {key: value}
             typed[place] = f"{flag}={shlex.quote(json.dumps(value, ensure_ascii=False))}"
@@ -102,7 +105,7 @@ def _typed(options: Mapping[str, Any], request: str, own: Places) -> dict[Place,
 
 def _leaves(options: Mapping[str, Any], place: Place) -> Iterator[tuple[Place, Any]]:
     for key, value in options.items():
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and (*place, key) not in _WHOLE_JSON:
             yield from _leaves(value, (*place, key))
         elif value is not None:
             yield (*place, key), value

@@ -49,6 +49,14 @@ class QuestionOptions(_Options):
     multiple_imputation: flags.MultipleImputation = False
     titles: flags.Titles = None
     sample: flags.Sample = None
+    landmark: flags.Landmark = None
+    known_at_prediction: flags.KnownAtPrediction = None
+    as_sent: flags.AsSent = None
+    first_visit: flags.FirstVisit = None
+    copies: flags.Copies = True
+    blank_means: flags.BlankMeans = None
+    convert: flags.Convert = None
+    inapplicable: flags.Inapplicable = None
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,13 @@ _FEW_VALUES = 10
 def check_outcome(asked: QuestionOptions) -> None:
     """Refuse flags that contradict each other, before a service is started."""
     timing = (asked.time, asked.horizon, asked.censored, asked.competing, asked.start, asked.time_unit)
-    timed = any(value is not None for value in timing)
+    timed = any(value is not None for value in (*timing, asked.landmark))
     if asked.drop_rows and asked.multiple_imputation:
         raise InputError("Give --drop-rows or --multiple-imputation, not both.")
     if timed and asked.type not in (None, "time_to_event"):
         raise InputError(
-            "--time, --horizon, --censored, --competing, --start and --time-unit are for a time to event."
+            "--time, --horizon, --censored, --competing, --start, --landmark and --time-unit are for a "
+            "time to event."
         )
     if (timed or asked.type == "time_to_event") and (asked.time is None or asked.horizon is None):
         raise InputError("A time to event needs both --time, its column, and --horizon, when risk is judged.")
@@ -36,7 +37,7 @@ def outcome_of(asked: QuestionOptions, columns: list[Column]) -> dict[str, Any]:
     if kind == "time_to_event":
         stated = {"event": asked.outcome, "positive": asked.positive, "time": asked.time}
         stated |= {"horizon": asked.horizon, "censored": asked.censored, "competing": asked.competing}
-        stated |= {"start": asked.start, "unit": asked.time_unit}
+        stated |= {"start": asked.start, "unit": asked.time_unit, "landmark": asked.landmark}
     return {"type": kind} | {name: value for name, value in stated.items() if value is not None}
 
 
@@ -46,6 +47,13 @@ def question_of(asked: QuestionOptions, columns: Sequence[Column]) -> dict[str, 
         "features": each_column(asked.features, columns),
         "exclude": each_column(asked.exclude, columns),
         "patient_id": asked.patient_id,
+        "known_at_prediction": each_column(asked.known_at_prediction, columns),
+        "as_sent": each_column(asked.as_sent, columns),
+        "first_visit": asked.first_visit,
+        "copies_by": None if asked.copies else [],
+        "blank_means": by_column("--blank-means", asked.blank_means, columns) or None,
+        "convert": asked.convert,
+        "inapplicable": asked.inapplicable,
         "missing": "drop_rows" if asked.drop_rows else "multiple" if asked.multiple_imputation else "impute",
         "folds": asked.folds,
         "seed": asked.seed,

@@ -5,7 +5,7 @@ A message may quote a cell, so it goes to the workspace that owns the data and n
 
 from collections.abc import Iterable
 
-from plurisk.core.values import Remedy
+from plurisk.core.values import Notice, Remedy
 from plurisk.core.wording import listed
 
 
@@ -19,6 +19,7 @@ class PluriskError(Exception):
         self.detail = detail
         self.pointer = pointer
         self.remedies = list(remedies)
+        self.doubts: list[Notice] = []
 
 
 class InputError(PluriskError):

@@ -278,9 +278,7 @@ def cohort_findings(models: ModelSummary | Sequence[ModelSummary], phrases: Phra
         each = [cohort, *(one.cohort for one in others if isinstance(one, FittedModel) and one.cohort)]
         treatments = list(dict.fromkeys(one for own in each for one in own.missing.treatments))
         missing = cohort.missing.model_copy(update={"treatments": treatments})
-        found.append(
-            missing_finding(missing, cohort.rows_uploaded - first.exclusions.missing_outcome, phrases)
-        )
+        found.append(missing_finding(missing, first.rows_used + first.exclusions.missing_features, phrases))
     return list(filter(None, found))
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from plurisk.core.values import Finding, Notice
 from plurisk.findings.names import plain_name
 
-# The gravest first.
+# The gravest first. Several are now refused or mended instead, and stand only in results of earlier releases.
 UNDERMINING = (
+    "taken_as_known",
     "possible_leak",
     "follow_up_as_feature",
     "censoring_flag",

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import Field
 
 from plurisk.core.errors import PluriskError
-from plurisk.core.values import Remedy, Result
+from plurisk.core.values import Notice, Remedy, Result
 
 _KINDS = {
     "malformed-request": (400, "The request can't be read"),
@@ -38,6 +38,13 @@ class Problem(Result):
     detail: str
     errors: list[Fault]
     remedies: list[Remedy] = Field(default_factory=list, description="Alternatives, the likeliest first.")
+    doubts: list[Notice] = Field(
+        default_factory=list,
+        exclude_if=lambda doubts: not doubts,
+        description=(
+            "If a cohort is refused: each doubt, with remedies for it alone. Those above settle them all."
+        ),
+    )
 
 
 def problem(kind: str, detail: str, pointer: str = "", remedies: Iterable[Remedy] = ()) -> Problem:
@@ -54,4 +61,5 @@ def problem(kind: str, detail: str, pointer: str = "", remedies: Iterable[Remedy
 
 
 def problem_of(error: PluriskError) -> Problem:
-    return problem(error.kind, error.detail, error.pointer, error.remedies)
+    found = problem(error.kind, error.detail, error.pointer, error.remedies)
+    return found.model_copy(update={"doubts": error.doubts})

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from plurisk.core.cohort.outcome.kinds import Outcome
-from plurisk.core.cohort.question import MAX_FOLDS, Question
+from plurisk.core.cohort.question import MAX_FOLDS, Question, RowOptions
 from plurisk.core.evaluate.groups.subgroups import Grouping
 from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.explain.catalogue import MethodSpec
@@ -41,13 +41,12 @@ class ImportRequest(DatasetQuestion):
     model: Annotated[AnyImport, Field(discriminator="family")]
 
 
-class RecalibrationRequest(Named):
+class RecalibrationRequest(Named, RowOptions):
     dataset_id: str
     method: Method = Field(
         "auto", description="`slope` fits both. `auto` changes no more than a closed test asks for."
     )
     outcome: Outcome | None = Field(None, description="If this dataset names or codes it otherwise.")
-    patient_id: str | None = Field(None, description="By default the parent's, if the dataset has it.")
     folds: int = Field(5, ge=2, le=MAX_FOLDS, description="A parent fitted to this dataset keeps its own.")
     seed: Seed = 0
 

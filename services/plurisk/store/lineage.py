@@ -1,12 +1,11 @@
 """What a model was made from, and the cohort that it reads."""
 
-from itertools import dropwhile
+import numpy as np
 
 from plurisk.core.cohort.preparation import PreparedCohort, prepare_cohort
-from plurisk.core.evaluate.second_cohort import same_cohort
+from plurisk.core.models.model import Model
 from plurisk.core.models.sharing.writing import write_shared
-from plurisk.core.values import Notice
-from plurisk.findings.own_models import seen_before
+from plurisk.core.tables.table import Table
 from plurisk.schemas.datasets import DatasetSummary
 from plurisk.schemas.models import (
     FittedModel,
@@ -35,8 +34,10 @@ def cohort_of(loader: Loader, model_id: str) -> PreparedCohort:
         return loader.prepared(summary.dataset_id, model.question)
 
     def build() -> tuple[PreparedCohort, int]:
-        table = loader.table(summary.dataset_id)
-        prepared = prepare_cohort(table, model.question, model)
+        table, seen = loader.table(summary.dataset_id), None
+        if loader.body(model_id, FittedModel).exclusions.training_rows:
+            seen = ~np.isin(np.arange(table.row_count), loader.validation(model_id).rows)
+        prepared = prepare_cohort(table, model.question, model, seen)
         return prepared, prepared.whole.cohort.matrix.nbytes
 
     return loader.cached(model_id, "cohort", build)
@@ -48,18 +49,14 @@ def made_from(loader: Loader, model_id: str) -> list[str]:
     return [*dict.fromkeys([*own, *loader.body(lineage(loader, model_id)[-1].id, FittedModel).made_from])]
 
 
-def seen_by_ancestors(loader: Loader, model_id: str, dataset_id: str, itself: bool = False) -> list[Notice]:
-    """A warning if what the model was made from, or with `itself` the model too, has seen these patients.
+def training_data(loader: Loader, model_id: str) -> list[tuple[Model, Table]]:
+    return [(loader.model(one.id), loader.table(one.dataset_id)) for one in learners(loader, model_id)]
 
-    Those at the head of the line that learned from this very dataset don't count, since they have its folds.
-    """
-    line = lineage(loader, model_id)
-    if loader.body(dataset_id, DatasetSummary).sha256 in loader.body(line[-1].id, FittedModel).made_from:
-        return [seen_before()]
-    others = dropwhile(lambda one: one.dataset_id == dataset_id, line)
-    fitted = [one for one in others if one.origin != "imported" and (itself or one.id != model_id)]
-    each = [(loader.model(one.id), loader.table(one.dataset_id)) for one in fitted]
-    return same_cohort(each, loader.table(dataset_id)) if each else []
+
+def is_made_from(loader: Loader, model_id: str, dataset_id: str) -> bool:
+    """Whether it goes back to an imported model that names this very file."""
+    first = loader.body(lineage(loader, model_id)[-1].id, FittedModel)
+    return loader.body(dataset_id, DatasetSummary).sha256 in first.made_from
 
 
 def shared_archive(loader: Loader, model_id: str) -> bytes:

@@ -9,26 +9,37 @@ from plurisk.core.evaluate.comparison import ScoredModel, repeated_predictions
 from plurisk.core.evaluate.nesting import FittedRegression, nested_tests
 from plurisk.core.evaluate.points import as_ranks
 from plurisk.core.evaluate.results import NestedTest
+from plurisk.core.evaluate.rows import SecondCohort
 from plurisk.core.models import archive
 from plurisk.core.models.imported_parts import gives_points
 from plurisk.core.values import Notice
 from plurisk.core.wording import counted
+from plurisk.findings.own_models import seen_before
 from plurisk.jobs.plans import JobPlan, StepResult
 from plurisk.schemas.analyses import Evaluation
 from plurisk.schemas.kinds import EVALUATION
 from plurisk.schemas.models import FittedModel, ModelSummary
 from plurisk.schemas.requests import EvaluationRequest
-from plurisk.store.lineage import cohort_of, learned_from, seen_by_ancestors
+from plurisk.store.lineage import (
+    cohort_of,
+    is_made_from,
+    learned_from,
+    learners,
+    training_data,
+)
 from plurisk.store.loader import Loader
 from plurisk.store.resources import NewResource
 from plurisk.store.subjects import names_of_models, resolve_subjects
-from plurisk.work.planner import Planner, require_subjects
+from plurisk.work.planner import Planner, require_subjects, screens_here
 from plurisk.work.step import Action, Step, id_for
 
 
 def plan_evaluation(planner: Planner, request: EvaluationRequest) -> JobPlan:
     loader, subjects = planner.loader, require_subjects(planner, request)
     request.check(subjects.models(loader), loader.table(subjects.dataset_id), request.dataset_id is not None)
+    first = subjects.model_ids[0]
+    if screens_here(planner, loader.table(subjects.dataset_id), len(loader.model(first).features)):
+        second_cohort_of(loader, request, first)
     steps = [EvaluateModel(model_id=one).step("evaluate") for one in subjects.trained_on]
     models = [loader.body(one, FittedModel) for one in subjects.trained_on]
     rows, origins = max(model.rows_used for model in models), [model.origin for model in models]
@@ -50,8 +61,8 @@ class EvaluateModel(Action):
     def run(self, step: Step) -> StepResult:
         request, loader = step.request(EvaluationRequest), step.loader
         subjects = resolve_subjects(loader, request)
-        own_rows = request.dataset_id is None or _out_of_fold(step, request, self.model_id)
-        validation = loader.validation(self.model_id) if own_rows else None
+        second = second_cohort_of(loader, request, self.model_id)
+        validation = None if second else loader.validation(self.model_id)
         imported = loader.body(self.model_id, ModelSummary).origin == "imported"
         training = None if validation or imported else loader.table(subjects.trained_on[self.model_id])
         part = evaluation.evaluate_model(
@@ -61,6 +72,7 @@ class EvaluateModel(Action):
             loader.table(subjects.dataset_id),
             validation,
             training,
+            second,
         )
         return StepResult(blobs={f"part/{self.model_id}": archive.dump(part)})
 
@@ -97,9 +109,8 @@ class SummariseEvaluation(Action):
         evaluated = evaluation.summarise(request, scored, repeats)
         if request.dataset_id is None:
             evaluated.likelihood_ratio_tests.extend(likelihood_ratio_tests(step.loader, subjects.model_ids))
-        for model_id in subjects.trained_on:
-            seen = seen_by_ancestors(step.loader, model_id, subjects.dataset_id)
-            evaluated.warnings.extend(notice for notice in seen if notice not in evaluated.warnings)
+        if any(is_made_from(step.loader, one, subjects.dataset_id) for one in subjects.trained_on):
+            evaluated.warnings.append(seen_before())
         if failed:
             message = (
                 f"The comparison leaves out {counted(len(failed), 'further split')} into folds, since a "
@@ -113,7 +124,7 @@ class SummariseEvaluation(Action):
             model_names=names_of_models(step.loader, subjects.model_ids),
             rashomon_set_id=subjects.rashomon_set_id,
             dataset_id=subjects.dataset_id,
-            out_of_fold=any(_out_of_fold(step, request, one) for one in subjects.trained_on),
+            out_of_fold=any(_out_of_fold(step.loader, request, one) for one in subjects.trained_on),
         )
         return StepResult(resources=[NewResource(body, subjects.needs)])
 
@@ -136,7 +147,24 @@ def likelihood_ratio_tests(loader: Loader, model_ids: Iterable[str]) -> list[Nes
     )
 
 
-def _out_of_fold(step: Step, request: EvaluationRequest, model_id: str) -> bool:
+def second_cohort_of(loader: Loader, request: EvaluationRequest, model_id: str) -> SecondCohort | None:
+    """None if the model is judged on its own rows. A set's members share theirs."""
+    if (dataset_id := request.dataset_id) is None or _out_of_fold(loader, request, model_id):
+        return None
+    model, table = loader.model(model_id), loader.table(dataset_id)
+    sources = tuple(one.dataset_id for one in learners(loader, model_id))
+    key = request.model_dump_json(), model.question.model_dump_json(), model.features, sources
+    return loader.cached(
+        dataset_id,
+        key,
+        lambda: (
+            request.second_cohort(model, table, training_data(loader, model_id)),
+            8 * table.row_count * len(model.features),
+        ),
+    )
+
+
+def _out_of_fold(loader: Loader, request: EvaluationRequest, model_id: str) -> bool:
     if request.dataset_id is None:
-        return step.loader.body(model_id, ModelSummary).origin != "imported"
-    return learned_from(step.loader, model_id, request.dataset_id) and not request.keep_training_rows
+        return loader.body(model_id, ModelSummary).origin != "imported"
+    return learned_from(loader, model_id, request.dataset_id) and not request.keep_training_rows

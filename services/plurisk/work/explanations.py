@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from plurisk.core.cohort.preparation import PreparedCohort
-from plurisk.core.evaluate.second_cohort import same_cohort
+from plurisk.core.cohort.question import RowOptions
+from plurisk.core.cohort.training_rows import overlap_with
 from plurisk.core.explain.base import Method
 from plurisk.core.explain.catalogue import summarise as summarise_parts
 from plurisk.core.explain.context import ExplanationContext
@@ -23,7 +24,7 @@ from plurisk.schemas.kinds import (
 )
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.requests import ExplanationRequest
-from plurisk.store.lineage import learners
+from plurisk.store.lineage import training_data
 from plurisk.store.resources import NewResource
 from plurisk.store.subjects import names_of_models, resolve_subjects
 from plurisk.work.planner import Planner, require_subjects
@@ -118,9 +119,8 @@ class SummariseExplanation(Action):
         context = _context(step, request, None)
         explained = summarised(step, request.method, subjects.model_ids, context)
         if not subjects.own_rows:
-            seen = (one for model_id in subjects.trained_on for one in learners(step.loader, model_id))
-            fitted = [(step.loader.model(one.id), step.loader.table(one.dataset_id)) for one in seen]
-            explained.warnings.extend(same_cohort(fitted, context.table))
+            fitted = [one for model_id in subjects.trained_on for one in training_data(step.loader, model_id)]
+            explained.warnings.extend(overlap_with(context.table, fitted, RowOptions()).notices(kept=True))
         body = Explanation(
             **step.heading(id_for(EXPLANATION), step.sources(subjects.datasets), request.seed),
             **dict(explained),

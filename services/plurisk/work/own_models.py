@@ -8,7 +8,10 @@ import numpy as np
 
 from plurisk.core.cohort.outcome.kinds import same_outcome
 from plurisk.core.cohort.preparation import FixedFeatures, PreparedCohort, Settled, prepare_cohort
+from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.selection import optional_column
+from plurisk.core.cohort.settling import for_another_table
+from plurisk.core.cohort.training_rows import Overlap, overlap_with
 from plurisk.core.errors import InputError, NotFoundError
 from plurisk.core.evaluate.evaluation import few_to_validate
 from plurisk.core.evaluate.points import as_ranks, ranking_appraisal
@@ -24,12 +27,12 @@ from plurisk.core.models.imported_parts import gives_points
 from plurisk.core.models.missing_values import leading_features
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Bools
+from plurisk.core.values import Bools, Remedy
 from plurisk.core.wording import counted
 from plurisk.findings.own_models import reversed_score, seen_before
 from plurisk.jobs.plans import JobPlan, StepResult
 from plurisk.schemas.kinds import DATASET, MODEL
-from plurisk.schemas.models import FittedModel
+from plurisk.schemas.models import FittedModel, ModelSummary
 from plurisk.schemas.requests import (
     AnyModelRequest,
     DatasetQuestion,
@@ -38,8 +41,15 @@ from plurisk.schemas.requests import (
     RecalibrationRequest,
 )
 from plurisk.store import loader as blobs
-from plurisk.store.lineage import cohort_of, learned_from, lineage, made_from, seen_by_ancestors
-from plurisk.store.loader import SETTLED
+from plurisk.store.lineage import (
+    cohort_of,
+    is_made_from,
+    learned_from,
+    lineage,
+    made_from,
+    training_data,
+)
+from plurisk.store.loader import SETTLED, Loader
 from plurisk.store.resources import NewResource
 from plurisk.work.model_resources import appraise_out_of_fold, describe
 from plurisk.work.models import plan_model
@@ -71,7 +81,17 @@ def plan_recalibration(planner: Planner, parent_id: str, request: RecalibrationR
     phases = [[Recalibrate(parent_id=parent_id).step("recalibrate")]]
     plan = JobPlan(MODEL, request, phases, [parent_id, request.dataset_id])
     if not learned_from(loader, parent_id, request.dataset_id):
-        return with_design(plan, settle(planner, asked, parent))
+        design = settle(planner, asked, parent)
+        if design.screened:
+            _seen(loader, parent_id, table, design.question).refuse_if_whole(
+                design.rows,
+                "/dataset_id",
+                Remedy.question(
+                    "Recalibrate it on its own dataset",
+                    dataset_id=loader.body(parent_id, ModelSummary).dataset_id,
+                ),
+            )
+        return with_design(plan, design)
     own = parent.question
     if not same_outcome(asked.outcome, own.outcome) or request.patient_id not in (None, own.patient_id):
         raise InputError(
@@ -82,15 +102,16 @@ def plan_recalibration(planner: Planner, parent_id: str, request: RecalibrationR
 
 
 def _recalibration_question(parent: Model, table: Table, request: RecalibrationRequest) -> DatasetQuestion:
-    question = parent.question
+    question = for_another_table(parent.question, table, request)
+    table = question.applied_to(table)
     outcome = request.outcome.read(table).outcome if request.outcome else observe(parent, table).outcome
     if (outcome.type == "continuous") != (
         question.outcome.type == "continuous"
     ) or outcome.type == "multiclass":
         raise InputError(f"A model of a {question.outcome.type} outcome can't predict this one.", "/outcome")
     own: dict[str, object] = {"outcome": outcome, "folds": request.folds, "seed": request.seed}
-    own |= {"fold_by": None, "sample": None, "device": "cpu"}
-    own["patient_id"] = request.patient_id or optional_column(table, question.patient_id)
+    own |= {"device": "cpu", "as_sent": [one for one in question.as_sent if optional_column(table, one)]}
+    own["known_at_prediction"] = []
     own["missing"] = "drop_rows" if question.missing == "drop_rows" else "impute"
     if not same_outcome(outcome, question.outcome):
         names = {feature.name for feature in parent.features}
@@ -100,9 +121,20 @@ def _recalibration_question(parent: Model, table: Table, request: RecalibrationR
     return question.asked_as(DatasetQuestion, dataset_id=request.dataset_id, **own)
 
 
-def _settled_cohort(step: Step, table: Table, model: FixedFeatures) -> PreparedCohort:
-    settled = step.parsed(SETTLED, Settled)
-    return prepare_cohort(table, settled.question, model).warning_of(settled.warnings)
+def _seen(loader: Loader, parent_id: str, table: Table, question: Question) -> Overlap:
+    return overlap_with(table, training_data(loader, parent_id), question)
+
+
+def _settled_cohort(
+    step: Step, table: Table, model: FixedFeatures, parent_id: str | None = None
+) -> PreparedCohort:
+    """Without the patients that the parent learned from."""
+    settled, seen, said = step.parsed(SETTLED, Settled), None, []
+    if parent_id:
+        overlap = _seen(step.loader, parent_id, table, settled.question)
+        seen, said = overlap.seen, overlap.notices(kept=False)
+    prepared = prepare_cohort(table, settled.question, model, seen)
+    return prepared.warning_of([*settled.warnings, *prepared.design.warnings, *said])
 
 
 class ImportModel(Action):
@@ -161,7 +193,7 @@ class Recalibrate(Action):
             update: dict[str, Any] = {"selection": loader.body(self.parent_id, FittedModel).selection}
             update = update if lineage(loader, self.parent_id)[-1].origin != "combined" else {}
         else:
-            prepared = _settled_cohort(step, loader.table(request.dataset_id), parent)
+            prepared = _settled_cohort(step, loader.table(request.dataset_id), parent, self.parent_id)
             folds, update = (parent.pipeline,) * prepared.question.folds, {}
             outputs = finite_predictions(parent.pipeline.predict(prepared.cohort.matrix))
         cohort, design = prepared.cohort, prepared.design
@@ -179,9 +211,9 @@ class Recalibrate(Action):
             if (rows := design.fold == k).any():
                 predictions[rows] = function.predict(cohort.matrix[rows])
         function = recalibrated(found, parent.pipeline, of_risk)
-        model = Model(RECALIBRATED, prepared.question, parent.features, (), parent.conventions, function)
+        model = Model(RECALIBRATED, prepared.question, parent.features, (), prepared.conventions, function)
         validation = CrossValidation(design.rows, design.fold, functions, predictions)
-        warnings = seen_by_ancestors(loader, self.parent_id, request.dataset_id, itself=True)
+        warnings = [seen_before()] * is_made_from(loader, self.parent_id, request.dataset_id)
         trained = Trained(None, model, validation, {"method": request.method}, Inference(), warnings)
         update |= {"origin": RECALIBRATED, "parent_ids": [self.parent_id], "recalibration": found}
         made = _resource(step, request.dataset_id, prepared, trained, update)

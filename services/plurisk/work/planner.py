@@ -6,11 +6,12 @@ from typing import Protocol
 from plurisk.core.cohort.preparation import CohortDesign, FixedFeatures
 from plurisk.core.cohort.settling import outline_cohort, settle_cohort
 from plurisk.core.errors import InputError
+from plurisk.core.tables.table import Table
 from plurisk.jobs.plans import JobPlan
 from plurisk.jobs.workers import NO_GPU, live_slots
 from plurisk.schemas.kinds import DATASET, MODEL, RASHOMON_SET, Kind
 from plurisk.schemas.rashomon_sets import RashomonSet
-from plurisk.schemas.requests import DatasetQuestion, Subjects
+from plurisk.schemas.requests import DatasetQuestion, StudyRequest, Subjects
 from plurisk.settings import Settings
 from plurisk.store.loader import SETTLED, Loader
 from plurisk.store.subjects import ResolvedSubjects, resolve_subjects
@@ -62,13 +63,19 @@ def require_subjects(planner: Planner, subjects: Subjects) -> ResolvedSubjects:
     return resolve_subjects(planner.loader, subjects)
 
 
+def screens_here(planner: Planner, table: Table, columns: int) -> bool:
+    return (table.row_count + _COLUMN_OVERHEAD) * columns <= planner.most_screened_cells
+
+
 def settle(planner: Planner, request: DatasetQuestion, model: FixedFeatures | None = None) -> CohortDesign:
-    table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
-    if (table.row_count + _COLUMN_OVERHEAD) * len(
-        request.features or table.columns
-    ) > planner.most_screened_cells:
+    """A study's second cohort is screened with its first."""
+    table, second = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id")), None
+    if isinstance(request, StudyRequest) and (second_id := request.validation_dataset_id):
+        second = planner.loader.table(planner.require(DATASET, second_id, "/validation_dataset_id"))
+    columns = len(request.features or table.columns)
+    if not all(screens_here(planner, one, columns) for one in (table, second) if one):
         return outline_cohort(table, request, model)
-    return settle_cohort(table, request, model).whole.design
+    return settle_cohort(table, request, model, second).whole.design
 
 
 def with_design(plan: JobPlan, design: CohortDesign) -> JobPlan:

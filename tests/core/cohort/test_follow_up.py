@@ -7,7 +7,7 @@ import pytest
 from plurisk.core.cohort.description.summary import summarise_follow_up
 from plurisk.core.cohort.outcome.kinds import same_outcome
 from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.settling import outline_cohort
+from plurisk.core.cohort.settling import outline_cohort, settle_cohort
 from plurisk.core.errors import InputError
 from plurisk.core.metrics.target import FollowUp
 from tests.core.tables.files import read
@@ -19,7 +19,8 @@ TIMED = {"type": "time_to_event", "time": "years", "event": "status", "horizon":
 
 def design(frame, patient_id=None, **outcome):
     table = read(frame.to_csv(index=False)).table
-    return outline_cohort(table, Question(outcome=TIMED | outcome, patient_id=patient_id))
+    question = Question(outcome=TIMED | outcome, features=["age"], patient_id=patient_id)
+    return settle_cohort(table, question).design
 
 
 def codes(frame, **outcome):
@@ -62,18 +63,19 @@ def test_censored_rows_that_all_lack_a_time_are_refused(blank):
 
 
 @pytest.mark.parametrize(("status", "bias"), [(0, "too high"), (1, "too low")])
-def test_times_that_are_missing_for_one_kind_of_row_are_warned_of(status, bias):
+def test_times_that_are_missing_for_one_kind_of_row_are_refused(status, bias):
     some = FRAME.index % 3 == 0
-    (notice, _) = design(FRAME.assign(years=FRAME.years.mask(some & (FRAME.status == status)))).warnings
-    assert (notice.code, bias in notice.message) == ("missing_times", True)
+    with pytest.raises(InputError, match=bias):
+        design(FRAME.assign(years=FRAME.years.mask(some & (FRAME.status == status))))
     assert codes(FRAME.assign(years=FRAME.years.mask(some))) == ["missing_outcome"]
 
 
 def test_a_censoring_flag_is_never_taken_for_the_event_without_a_word():
     flagged = FRAME.assign(CNSR=1 - FRAME.status, os_cens=1 - FRAME.status).drop(columns="status")
-    with pytest.raises(InputError, match="often means censored"):
-        design(flagged, event="CNSR")
-    assert codes(flagged, event="CNSR", positive=1) == codes(flagged, event="os_cens") == ["censoring_flag"]
+    for name in ("CNSR", "os_cens"):
+        with pytest.raises(InputError, match="may mean censored"):
+            design(flagged, event=name)
+    assert codes(flagged, event="CNSR", positive=1) == []
     right = design(flagged, event="CNSR", positive=0)
     assert (right.warnings, right.target.follow_up.cause.tolist()) == ([], FRAME.status.tolist())
 
@@ -91,7 +93,7 @@ def test_follow_up_comes_from_two_dates(unit, days):
     found = design(dated, time="last", start="SEEN", unit=unit, horizon=1000 / days)
     assert found.target.follow_up.time == pytest.approx(length / days)
     assert (found.question.outcome.start, found.question.outcome.unit) == ("seen", unit or "days")
-    assert (found.question.features, found.warnings) == (["age", "noise"], [])
+    assert found.warnings == []
     dated.loc[6, "last"] = pd.Timestamp("2001-01-01")
     with pytest.raises(InputError, match=r"In 1 row, 'last' comes before 'seen'\. It is row 7"):
         design(dated, time="last", start="seen")

@@ -36,11 +36,11 @@ KEPT = ["age", "mrn", "died"]
 
 
 def advice(body):
-    """By a warning's code, or a refusal's pointer."""
+    """By the code of a warning or a doubt, or else a refusal's pointer."""
     try:
         prepared = settle_cohort(TABLE, Question(**body))
     except InputError as error:
-        return {error.pointer: error.remedies}
+        return {f"/{error.doubts[0].code}" if error.doubts else error.pointer: error.remedies}
     return {notice.code: notice.remedies for notice in [*prepared.warnings, *few_events(prepared)]}
 
 
@@ -55,8 +55,7 @@ def advice(body):
         ("/outcome/positive", {"outcome": PLAIN | {"event": "coded"}}),
         ("/outcome/event", {"outcome": PLAIN | {"event": "coded", "positive": 2}}),
         ("/outcome", {"outcome": TIMED | {"positive": 2}}),
-        ("/outcome/positive", {"outcome": PLAIN | {"event": "CNSR"}}),
-        ("censoring_flag", {"outcome": PLAIN | {"event": "CNSR", "positive": 1}}),
+        ("/censoring_flag", {"outcome": PLAIN | {"event": "CNSR"}}),
         ("/outcome/horizon", {"outcome": TIMED | {"horizon": 365}}),
         ("/outcome/time", {"outcome": TIMED | {"time": "last", "horizon": 900}}),
         ("/outcome/time", {"outcome": TIMED | {"start": "seen"}}),
@@ -67,10 +66,10 @@ def advice(body):
         ("/missing", {"features": ["early", "late"], "missing": "drop_rows"}),
         ("/folds", {"outcome": BINARY | {"column": "rare"}}),
         ("/fold_by", {"fold_by": "one_site"}),
-        ("identifier", {"features": None, "exclude": [name for name in FRAME if name not in KEPT]}),
-        ("possible_leak", {"features": ["age", "discharge", "vital"], "exclude": ["vital"]}),
-        ("follow_up_as_feature", {"features": ["age", "futime"]}),
-        ("likely_code", {"features": ["age", "race", "smoker"], "categorical": ["smoker"]}),
+        ("patients_grouped", {"features": None, "exclude": [name for name in FRAME if name not in KEPT]}),
+        ("/possible_leak", {"features": ["age", "discharge", "vital"], "exclude": ["vital"]}),
+        ("/follow_up_as_feature", {"features": ["age", "futime"]}),
+        ("codes_as_levels", {"features": ["age", "race", "smoker"], "categorical": ["smoker"]}),
     ],
 )
 def test_each_remedy_ends_what_it_was_offered_for(cause, fields):
@@ -84,7 +83,6 @@ def test_each_remedy_ends_what_it_was_offered_for(cause, fields):
         )
         after = advice(mended)
         assert not any(key.startswith("/") for key in after), remedy.label
-        # An identifier stays out of the features, with nothing more to advise.
         assert not after.get(cause), remedy.label
 
 

@@ -1,4 +1,4 @@
-"""`same_cohort` goes by the rows."""
+"""A second cohort's training rows are found by their values."""
 
 from functools import cache
 
@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plurisk.core.evaluate.second_cohort import same_cohort
+from plurisk.core.cohort.question import RowOptions
+from plurisk.core.cohort.training_rows import overlap_with
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.training import train
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, study_of, table_of
@@ -22,26 +23,31 @@ def model(features):
     ).model
 
 
-def said(frame, features=FINE):
-    return "".join(
-        one.message for one in same_cohort([(model(features), table_of(TRAINING))], table_of(frame))
-    )
+def seen(frame, features=FINE):
+    return overlap_with(table_of(frame), [(model(features), table_of(TRAINING))], RowOptions()).seen
 
 
 @pytest.mark.parametrize("features", [FINE, COARSE])
 @pytest.mark.parametrize("copies", [0, 3, 80])
 def test_copies_are_counted_whatever_the_features(features, copies):
     frame = pd.concat([FRESH.head(100 - copies), TRAINING.sample(copies, random_state=0)])
-    assert said(frame, features).partition(" of 100 rows")[0] == (str(copies) if copies else "")
+    assert seen(frame, features).tolist() == [False] * (100 - copies) + [True] * copies
 
 
 @pytest.mark.parametrize("features", [FINE, COARSE])
 def test_the_training_rows_in_another_order_and_precision_are_found(features):
     frame = TRAINING[[*features, "died"]].sample(frac=1, random_state=0).iloc[:, ::-1]
     single = frame.astype(dict.fromkeys(frame.select_dtypes(float), np.float32))
-    assert said(single, features).startswith("300 of 300 rows")
-    assert said(frame.drop(columns="died"), features).startswith("300 of 300 rows")
+    assert seen(single, features).all()
+    assert seen(frame.drop(columns="died"), features).all()
 
 
 def test_coarse_rows_that_coincide_are_no_copies():
-    assert said(FRESH[[*COARSE, "died"]], COARSE) == ""
+    assert not seen(FRESH[[*COARSE, "died"]], COARSE).any()
+
+
+def test_training_patients_who_were_measured_again_are_found():
+    again = TRAINING.head(40).assign(noise=lambda rows: rows.noise + 0.01, stay=lambda rows: rows.stay - 0.02)
+    found = seen(pd.concat([FRESH, again]))
+    assert found[100:].sum() >= 36
+    assert found[:100].sum() <= 3

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer
 
-from plurisk.core.cohort.feature_checks import few_events, screen
+from plurisk.core.cohort.feature_checks import few_events
 from plurisk.core.cohort.new_patients.reading import read_rows
 from plurisk.core.cohort.new_patients.row_warnings import row_warnings
+from plurisk.core.errors import InputError
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, data_file, study_of, table_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -15,8 +16,13 @@ RNG = np.random.default_rng(0)
 
 
 def screened(frame, outcome=OUTCOMES["binary"], parameters=None, **question):
-    study = study_of(frame, outcome, **question)
-    return {notice.code: notice for notice in [*screen(study), *few_events(study, parameters)]}
+    """The doubts of a refusal, or else the warnings."""
+    try:
+        study = study_of(frame, outcome, **question)
+    except InputError as error:
+        assert error.doubts, error.detail  # noqa: PT017
+        return {notice.code: notice for notice in error.doubts}
+    return {notice.code: notice for notice in [*study.warnings, *few_events(study, parameters)]}
 
 
 def with_column(values, kind="binary"):
@@ -25,7 +31,7 @@ def with_column(values, kind="binary"):
 
 @pytest.mark.parametrize("kind", ["binary", "continuous", "time_to_event"])
 def test_a_clean_cohort_raises_nothing(kind):
-    assert screen(clinic_study(kind)) == []
+    assert clinic_study(kind).warnings == []
 
 
 @pytest.mark.parametrize(
@@ -55,29 +61,23 @@ def test_strong_predictors_many_levels_and_chance_are_no_leak():
     assert "possible_leak" not in screened(wide, folds=2)
 
 
-@pytest.mark.parametrize("question", [{}, {"exclude": ["patient_id"]}, {"features": FEATURES}])
-def test_rows_that_share_an_id_are_warned_of_until_it_is_given(question):
-    def warned(ids, **more):
-        warnings = study_of(FRAME.assign(patient_id=ids), OUTCOMES["binary"], **more).design.warnings
-        return [notice for notice in warnings if notice.code == "repeated_patients"]
+@pytest.mark.parametrize("question", [{"exclude": ["patient_id", "years"]}, {"features": FEATURES}])
+def test_rows_that_share_an_id_are_one_patients(question):
+    def patients(ids, **more):
+        study = study_of(FRAME.assign(patient_id=ids), OUTCOMES["binary"], **question, **more)
+        return len(np.unique(study.cohort.patients))
 
-    (notice,) = warned(np.arange(400) // 4, **question)
-    assert "only 100 different values in 400 rows" in notice.message
-    assert notice.remedies[0].options == {"patient_id": "patient_id"}
-    assert not warned(np.arange(400) // 4, patient_id="patient_id")
-    assert not warned(np.arange(400), **question)
+    assert patients(np.arange(400) // 4) == 100
+    assert patients(np.arange(400) // 4, as_sent=["patient_id"]) == patients(np.arange(400)) == 400
 
 
 def test_copied_rows_are_counted_and_coincidences_are_not():
     frame = FRAME.assign(patient=np.arange(400))
     copied = pd.concat([frame, frame.head(25)], ignore_index=True)
-    message = screened(copied, features=FEATURES)["duplicate_rows"].message
-    assert message.startswith("25 rows repeat")
-    assert "give patient_id" in message
-    assert (
-        "same patient" in screened(copied, features=FEATURES, patient_id="patient")["duplicate_rows"].message
-    )
-    assert "duplicate_rows" not in screened(clinic(5000), features=["age", "smoker", "ward"])
+    assert list(screened(copied, features=FEATURES)) == ["patients_grouped"]
+    patients = study_of(copied.drop(columns="patient"), OUTCOMES["binary"], features=FEATURES).cohort.patients
+    assert (len(np.unique(patients)), patients[:25].tolist()) == (400, patients[400:].tolist())
+    assert "copies_grouped" not in screened(clinic(5000), features=["age", "smoker", "ward"])
 
 
 def test_few_events_counts_patients_for_each_parameter():
@@ -89,8 +89,10 @@ def test_few_events_counts_patients_for_each_parameter():
     assert "8 parameters" in screened(FRAME.head(100), features=FEATURES)["few_events"].message
 
 
-def test_codes_for_missing_are_extreme_and_long_tails_are_not():
-    found = with_column(FRAME.age.mask(FRAME.index < 3, 987).mask(FRAME.index == 9, -654))["extreme_values"]
+def test_slips_are_gaps_and_long_tails_are_not():
+    found = with_column(FRAME.age.mask(FRAME.index < 3, 987).mask(FRAME.index == 9, -654))[
+        "impossible_values"
+    ]
     assert found.columns == ["extra"]
     assert "4 in 'extra'" in found.message
     assert "987" not in found.message
@@ -100,7 +102,7 @@ def test_codes_for_missing_are_extreme_and_long_tails_are_not():
         rng.lognormal(0, 2, 400) * (rng.random(400) < 0.2),
         FRAME.index < 4,
     ):
-        assert "extreme_values" not in with_column(1.0 * values)
+        assert not with_column(1.0 * values)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +120,7 @@ def test_codes_for_missing_are_extreme_and_long_tails_are_not():
 )
 def test_the_known_leaks_of_open_cohorts_are_found(name, outcome, leaks):
     found = screened(pd.read_csv(data_file(name)), outcome)
-    assert (found["possible_leak"].columns if "possible_leak" in found else []) == leaks
+    assert sorted(found["possible_leak"].columns if "possible_leak" in found else []) == sorted(leaks)
 
 
 @pytest.mark.parametrize(
@@ -196,10 +198,10 @@ def test_a_fit_to_all_of_follow_up_counts_all_its_events():
 @pytest.mark.parametrize(
     ("name", "code"),
     [
-        *[(name, "likely_code") for name in ("race", "inst", "HospitalID", "admission_type", "Site No.")],
-        *[(name, "follow_up_as_feature") for name in ("time", "futime", "OS_MONTHS", "days_to_death")],
+        *[(name, "codes_as_levels") for name in ("race", "inst", "HospitalID", "admission_type", "Site No.")],
+        *[(name, "follow_up_as_feature") for name in ("futime", "OS_MONTHS", "days_to_death")],
         *[(name, None) for name in ("days_in_hospital", "typea", "n_sites", "hospital_days", "stage")],
-        *[(name, None) for name in ("prothrombin_time", "time_to_treatment", "weeks", "pack_years")],
+        *[(name, None) for name in ("time", "prothrombin_time", "time_to_treatment", "weeks", "pack_years")],
     ],
 )
 def test_codes_and_follow_up_are_told_by_their_names(name, code):
@@ -214,7 +216,7 @@ def test_a_code_and_a_follow_up_without_a_telling_name_are_found_by_the_outcome(
     def warned(risks):
         return list(screened(pd.DataFrame({"x": x, "died": 1 * (rng.random(2000) < np.array(risks)[x])})))
 
-    assert warned([0.2, 0.6, 0.1, 0.4, 0.7, 0.2, 0.5, 0.15]) == ["likely_code"]
+    assert warned([0.2, 0.6, 0.1, 0.4, 0.7, 0.2, 0.5, 0.15]) == ["codes_as_levels"]
     assert warned([0.6, 0.4, 0.2, 0.1, 0.1, 0.2, 0.4, 0.6]) == warned([0.1] * 4 + [0.6] * 4) == []
     assert warned([0.2, 0.2, 0.2, 0.7, 0.2, 0.2, 0.2, 0.2]) == []
     assert "follow_up_as_feature" in with_column(np.where(FRAME.died, rng.integers(1, 90, 400), 90))

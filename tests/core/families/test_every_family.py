@@ -14,7 +14,7 @@ from plurisk.core.families.training import train, unread_features
 from plurisk.core.limits import Limits
 from plurisk.core.models import archive
 from plurisk.core.models.pipeline import Pipeline, predict_together
-from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, study_of
+from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, study_as_sent, study_of
 from tests.support.families import assert_varies_as_brute_force, quick, usual_outcome
 
 PAIRS = [(name, kind) for name, family in FAMILIES.items() for kind in OUTCOMES if kind in family.outcomes]
@@ -139,7 +139,7 @@ def test_a_late_event_in_a_held_out_fold_changes_no_risk_by_the_horizon(name):
     frame, risks = clinic(200), []
     for time in (frame.years.max() + 1, 500):
         frame.loc[0, ["years", "status"]] = time, 1
-        study = study_of(frame, OUTCOMES["time_to_event"], features=FEATURES, folds=2)
+        study = study_as_sent(frame, OUTCOMES["time_to_event"], features=FEATURES, folds=2)
         risks.append(train(study, quick(name), 0, "cpu").validation.predictions)
     np.testing.assert_allclose(*risks, atol=1e-12)
 

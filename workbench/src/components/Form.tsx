@@ -1,5 +1,7 @@
 import type { ComponentChildren } from "preact";
+import { useRef } from "preact/hooks";
 import type { Schemas } from "../api/client";
+import { patched, type Options } from "../api/remedies";
 import { useAction } from "../hooks/useAction";
 import { go } from "../router";
 import { ProblemNote, type Follow } from "./Notes";
@@ -7,7 +9,10 @@ import { ProblemNote, type Follow } from "./Notes";
 interface Props {
   button: string;
   ready?: boolean;
-  onSubmit: () => Promise<unknown>;
+  /** `amended` merges into a request the remedies that were followed since the form last changed. */
+  onSubmit: (amended: <T extends object>(request: T) => T) => Promise<unknown>;
+  /** Whether `onSubmit` does so. Otherwise remedies are as `follow` offers them. */
+  amends?: boolean;
   follow?: Follow;
   danger?: boolean;
   /** Enter in a field then starts nothing, since there is more to read before the button. */
@@ -17,17 +22,26 @@ interface Props {
 }
 
 /** A form that shows its own refusal. */
-export function Form({ button, ready = true, onSubmit, follow, danger, long, onCancel, children }: Props) {
+export function Form(props: Props) {
+  const { button, ready = true, onSubmit, danger, long, onCancel, children } = props;
   const action = useAction();
+  const followed = useRef<Options[]>([]);
+  const submit = () => action.run(() => onSubmit((request) => followed.current.reduce(patched, request)));
+  const again = resending((options) => {
+    followed.current.push(options);
+    void submit();
+  });
+  const follow = props.amends ? again : props.follow;
   return (
     <form
       autocomplete="off"
+      onInput={() => (followed.current = [])}
       onKeyDown={(event) =>
         long && event.key === "Enter" && event.target instanceof HTMLInputElement && event.preventDefault()
       }
       onSubmit={(event) => {
         event.preventDefault();
-        if (ready) void action.run(onSubmit);
+        if (ready) void submit();
       }}
     >
       {children}
@@ -45,6 +59,16 @@ export function Form({ button, ready = true, onSubmit, follow, danger, long, onC
     </form>
   );
 }
+
+/** A button for each remedy that changes the question. */
+export const resending =
+  (send: (options: Options) => void): Follow =>
+  (remedy) =>
+    remedy.request === "question" && (
+      <button type="button" onClick={() => send(remedy.options)}>
+        {remedy.label}
+      </button>
+    );
 
 export const watch = (job: Schemas["Job"]) => go(`#/jobs/${job.id}`);
 

@@ -12,12 +12,14 @@ const among = (check: Check | undefined, codes: string[]) =>
   check?.cohort?.warnings.filter((notice) => codes.includes(notice.code)) ?? [];
 
 export const leakingColumns = (check?: Check) =>
-  among(check, LEAKS).flatMap((notice) => notice.columns ?? []);
+  check?.refusal?.doubts?.filter(({ code }) => LEAKS.includes(code)).flatMap((one) => one.columns ?? []) ??
+  [];
 
 export function StudyCheck({ check, follow }: { check: Check; follow: Follow }) {
+  const doubts = check.refusal?.doubts ?? [];
+  if (doubts.length) return <Warnings title="To be decided first" notices={doubts} follow={follow} />;
   if (!check.cohort) return <ProblemNote problem={check.refusal} follow={follow} />;
   const { predicts, question, rows_used, events, screened, warnings } = check.cohort;
-  const leaks = among(check, LEAKS);
   return (
     <>
       <p class="summary" role="status">
@@ -25,14 +27,13 @@ export function StudyCheck({ check, follow }: { check: Check; follow: Follow }) 
         {counted(question.features?.length ?? 0, "feature")}, in {counted(rows_used, "row")}
         {events !== null && `, ${whole(events)} of them with the event`}.
       </p>
-      <Warnings title="These may give the outcome away" notices={leaks} follow={follow} />
       <Warnings
         title="Worth knowing first"
-        notices={warnings.filter(({ code }) => ![...LEAKS, ...LEFT_OUT].includes(code))}
+        notices={warnings.filter(({ code }) => !LEFT_OUT.includes(code))}
         follow={follow}
       />
       <Warnings title="Left out" tone="plain" notices={among(check, LEFT_OUT)} follow={follow} />
-      {!leaks.length && (
+      {!among(check, ["taken_as_known"]).length && (
         <p class="hint">
           {screened
             ? "No single column was found to give the outcome away. Only you can tell whether each is known in time."

@@ -14,6 +14,7 @@ export interface OutcomeDraft {
   competing?: string[];
   time?: string;
   start?: string;
+  landmark?: string;
   unit?: NonNullable<Schemas["TimeToEvent"]["unit"]>;
   horizon?: string | number;
 }
@@ -24,11 +25,12 @@ export const outcomeColumn = (draft: OutcomeDraft) => draft.event ?? draft.colum
 
 /** Only yes beside no is taken for the event, and not in a column named for censoring. */
 export function firstGuess(column: Column, wanted?: Outcome["type"]): OutcomeDraft {
-  const type =
-    wanted ?? (column.distinct === 2 ? "binary" : column.type === "numeric" ? "continuous" : "multiclass");
+  // A few numbers are more often codes than amounts.
+  const amount = column.type === "numeric" && (column.distinct > 10 || !column.levels);
+  const type = wanted ?? (column.distinct === 2 ? "binary" : amount ? "continuous" : "multiclass");
   const spelled = (pattern: RegExp) => column.levels?.find(({ level }) => pattern.test(level))?.level;
   const [yes, no] = [spelled(/^(1|true|yes)$/i), spelled(/^(0|false|no)$/i)];
-  const plain = column.distinct === 2 && yes && no && !/cens|cnsr/i.test(column.name);
+  const plain = column.distinct === 2 && yes && no && !/cens|cnsr|alive|living|survived/i.test(column.name);
   if (type === "time_to_event")
     return { type, event: column.name, ...(plain && { positive: yes, censored: [no] }) };
   return { type, column: column.name, ...(plain && type === "binary" && { positive: yes }) };
@@ -36,7 +38,7 @@ export function firstGuess(column: Column, wanted?: Outcome["type"]): OutcomeDra
 
 /** Null until all has been said. */
 export function settled(draft: OutcomeDraft, columns: Column[]): Outcome | null {
-  const { type, positive, time, start, unit, censored = [], competing = [] } = draft;
+  const { type, positive, time, start, landmark, unit, censored = [], competing = [] } = draft;
   const find = (name?: string) => columns.find((one) => one.name === name);
   const column = find(outcomeColumn(draft));
   if (!column) return null;
@@ -46,5 +48,5 @@ export function settled(draft: OutcomeDraft, columns: Column[]): Outcome | null 
   const explained = positive !== undefined && 1 + censored.length + competing.length >= column.distinct;
   if (!explained || !time || !unit || typeof horizon !== "number" || horizon <= 0) return null;
   if (find(time)?.type === "date" && !start) return null;
-  return { type, event: column.name, positive, censored, competing, time, start, unit, horizon };
+  return { type, event: column.name, positive, censored, competing, time, start, landmark, unit, horizon };
 }

@@ -74,16 +74,16 @@ function Question({ cohort }: { cohort: Cohort }) {
   const name = asName(
     draft.name.trim() || `${source === "score" ? column || "Score" : "Equation"} in ${cohort.name}`,
   );
-  async function submit() {
+  async function submit(amended: <T extends object>(request: T) => T) {
     const model = given instanceof File ? await equationIn(given) : given!;
     watch(
       await answer(
-        api.POST("/v1/models", { body: { dataset_id: cohort.id, outcome: outcome!, model, name } }),
+        api.POST("/v1/models", { body: amended({ dataset_id: cohort.id, outcome: outcome!, model, name }) }),
       ),
     );
   }
   return (
-    <Form long button="Check it" ready={Boolean(outcome && given)} onSubmit={submit}>
+    <Form amends long button="Check it" ready={Boolean(outcome && given)} onSubmit={submit}>
       <Step title="What does it predict?">
         <OutcomeFields
           columns={cohort.columns}

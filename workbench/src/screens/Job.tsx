@@ -1,12 +1,15 @@
 import { useEffect } from "preact/hooks";
 import { answer, api, at, type Schemas } from "../api/client";
 import { addressOf } from "../api/kinds";
+import { patched } from "../api/remedies";
 import { useRemedies } from "../cohort/useUpload";
+import { resending, watch } from "../components/Form";
 import { JobProgress, jobTitle } from "../components/JobProgress";
 import { Loaded } from "../components/Loaded";
-import { ProblemNote } from "../components/Notes";
+import { ProblemNote, type Follow } from "../components/Notes";
 import { Page } from "../components/Page";
 import { moment } from "../format";
+import { useAction } from "../hooks/useAction";
 import { useJob } from "../hooks/useJob";
 import { useLoad } from "../hooks/useLoad";
 import { forward } from "../router";
@@ -32,6 +35,14 @@ function Watched({ first }: { first: Schemas["Job"] }) {
   const { job, stale } = useJob(first, 1);
   const remedies = useRemedies(job.id, job.request ?? {});
   const mayWrite = useMayWrite();
+  // A large cohort's doubts come to light only in its job.
+  const action = useAction();
+  const asking = resending((options) => {
+    const body = patched(job.request!, options) as Schemas["StudyRequest"];
+    void action.run(async () => watch(await answer(api.POST("/v1/studies", { body }))));
+  });
+  const follow: Follow = (remedy) =>
+    (mayWrite && job.kind === "study" && asking(remedy)) || remedies.follow(remedy);
   useEffect(
     () => void (job.result_id && !job.result_deleted && forward(addressOf(job.result_id))),
     [job.result_id],
@@ -49,7 +60,8 @@ function Watched({ first }: { first: Schemas["Job"] }) {
           <p class="hint">The result opens here when it is ready. If you leave, the work goes on.</p>
         </div>
       )}
-      <ProblemNote problem={job.error} follow={job.request ? remedies.follow : undefined} />
+      <ProblemNote problem={job.error} follow={job.request ? follow : undefined} />
+      <ProblemNote problem={action.problem} />
       {remedies.status}
       {job.status === "cancelled" && (
         <p class="note plain">This job was cancelled, and left nothing behind.</p>

@@ -27,8 +27,11 @@ export function NewRecalibration({ id }: { id: string }) {
         return (
           <Form
             button="Recalibrate"
-            onSubmit={async () =>
-              watch(await answer(api.POST("/v1/models/{id}/recalibrations", { ...at(id), body })))
+            amends
+            onSubmit={async (amended) =>
+              watch(
+                await answer(api.POST("/v1/models/{id}/recalibrations", { ...at(id), body: amended(body) })),
+              )
             }
           >
             <CohortField

@@ -5,7 +5,7 @@ import { namesOf, type Cohort } from "../cohort/columns";
 import { useRemedies } from "../cohort/useUpload";
 import { WithCohort } from "../cohort/WithCohort";
 import { asOptions, SelectField, TextField } from "../components/Fields";
-import { Form, Step, watch } from "../components/Form";
+import { Form, resending, Step, watch } from "../components/Form";
 import { Loaded } from "../components/Loaded";
 import type { Follow } from "../components/Notes";
 import { Page } from "../components/Page";
@@ -42,14 +42,8 @@ function Question({ cohort }: { cohort: Cohort }) {
     { ...cohort.provenance.request, name: cohort.name },
     cohort.id,
   );
-  const follow: Follow = (remedy) =>
-    remedy.request === "upload" ? (
-      rereading.follow(remedy)
-    ) : (
-      <button type="button" onClick={() => change(patched(draft, remedy.options))}>
-        {remedy.label}
-      </button>
-    );
+  const asking = resending((options) => change({ validation_dataset_id: null, ...patched(draft, options) }));
+  const follow: Follow = (remedy) => asking(remedy) || rereading.follow(remedy);
   const column = outcomeColumn(draft.outcome);
   const title = wordsFor(draft.titles, column);
   const name = asName(draft.name.trim() || `${title.trim() || column} in ${cohort.name}`);
@@ -60,7 +54,7 @@ function Question({ cohort }: { cohort: Cohort }) {
   return (
     <Form
       long
-      button={leaking.length ? "Start the study anyway" : "Start the study"}
+      button="Start the study"
       ready={Boolean(check.value?.cohort)}
       follow={follow}
       onSubmit={async () => watch(await answer(api.POST("/v1/studies", { body: { ...request!, name } })))}
@@ -107,8 +101,8 @@ function Question({ cohort }: { cohort: Cohort }) {
               />
               <SelectField
                 label="The column that identifies the patient"
-                hint="Needed if a patient can have several rows."
-                none="None: each row is another patient"
+                hint="If a patient can have several rows."
+                none="Let plurisk look for it"
                 options={asOptions(namesOf(cohort.columns).filter((one) => one !== column))}
                 value={draft.patient_id ?? ""}
                 onChange={(chosen) => change({ patient_id: chosen || null })}

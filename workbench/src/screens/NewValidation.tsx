@@ -57,7 +57,7 @@ function Settings({ source, name, overTime }: { source: Source; name: string; ov
   const isRisk = source.outcome.type !== "continuous";
   const [typed, delay] = [typedThreshold(draft.threshold, isRisk), typedNumber(draft.delay)];
   const isStudy = "verdict" in source;
-  async function submit() {
+  async function submit(amended: <T extends object>(request: T) => T) {
     if (typed instanceof Error || delay instanceof Error) return;
     const threshold = typed ?? (isStudy ? source.threshold : null);
     const body = {
@@ -68,11 +68,11 @@ function Settings({ source, name, overTime }: { source: Source; name: string; ov
       subgroups: draft.group ? [draft.group] : [],
       over_time: draft.date ? { column: draft.date, period: draft.period, delay_days: delay ?? 0 } : null,
     };
-    watch(await answer(api.POST("/v1/evaluations", { body })));
+    watch(await answer(api.POST("/v1/evaluations", { body: amended(body) })));
   }
   const ready = Boolean(cohort.value && (draft.date || !overTime) && !faultOf(typed) && !faultOf(delay));
   return (
-    <Form button="Check it" ready={ready} onSubmit={submit}>
+    <Form amends button="Check it" ready={ready} onSubmit={submit}>
       <CohortField
         label="On which patients?"
         except={overTime ? undefined : source.dataset_id}

@@ -1,78 +1,92 @@
-"""What to know about a cohort before trusting any model of it. Messages never quote a patient's values."""
+"""What is done about features that are codes, leaks or nested, and what is left to say of the rest."""
 
 import numpy as np
 
+from plurisk.core.cohort.decisions import Decisions, as_sent
 from plurisk.core.cohort.outcome.event_codes import limiting_count
 from plurisk.core.cohort.preparation import PreparedCohort
-from plurisk.core.cohort.selection import MAX_LEVELS, as_categories, excluding
+from plurisk.core.cohort.selection import MAX_LEVELS
 from plurisk.core.errors import quoted
 from plurisk.core.matrix import Cohort, candidate_parameters
-from plurisk.core.screening.copies import evenly_spaced, repeated_rows
+from plurisk.core.screening.copies import evenly_spaced
 from plurisk.core.screening.leaks import find_leaks
-from plurisk.core.screening.non_measurements import likely_codes, likely_follow_up
-from plurisk.core.values import Floats, Notice
+from plurisk.core.screening.non_measurements import inapplicable_gaps, likely_codes, likely_follow_up
+from plurisk.core.values import Floats, Notice, Remedy
 from plurisk.core.wording import by_count, counted, listed
 
 EVENTS_PER_PARAMETER = 10
 
 
-def screen(prepared: PreparedCohort) -> list[Notice]:
-    leak = _possible_leak(prepared)
-    leaking = leak.columns if leak else []
-    found = (
-        leak,
-        _follow_up_as_feature(prepared, leaking),
-        _duplicate_rows(prepared.cohort),
-        _likely_code(prepared, leaking),
-        extreme_values(prepared.cohort),
-    )
-    return [notice for notice in found if notice is not None]
+def check_codes(cohort: Cohort, decisions: Decisions) -> None:
+    """A code is a category, or is left out if it has too many levels to learn from."""
+    names = [name for name in likely_codes(cohort) if name not in decisions.asked.as_sent]
+    levels = {
+        f.name: len(np.unique(cohort.matrix[:, j])) for j, f in enumerate(cohort.features) if f.name in names
+    }
+    few = [name for name in names if levels[name] <= min(len(cohort) / 5, MAX_LEVELS)]
+    for some, option, what in (
+        (few, "categorical", "each value is a level of its own"),
+        ([name for name in names if name not in few], "exclude", "with so many of them is no feature"),
+    ):
+        if some and (option == "categorical" or len(some) < len(cohort.features)):
+            message = (
+                f"{quoted(some)} {by_count(len(some), 'holds', 'hold')} codes and not quantities, so {what}."
+            )
+            undo = as_sent(*some, label="They are quantities")
+            decisions.decide(
+                "codes_as_levels" if some is few else "identifier", message, some, undo, **{option: some}
+            )
 
 
-def _possible_leak(prepared: PreparedCohort) -> Notice | None:
-    if not (leaks := find_leaks(prepared.cohort, prepared.design.fold)):
-        return None
-    each = (
-        f"'{name}' has {leak.measure} of {leak.strength:.2f} for {leak.gives}" for name, leak in leaks.items()
-    )
-    message = (
-        f"{counted(len(leaks), 'column')} nearly {by_count(len(leaks), 'gives', 'give')} the outcome on "
-        f"{by_count(len(leaks), 'its', 'their')} own: {listed(each)}. Exclude a column that is derived from "
-        "the outcome, or isn't yet known when the prediction is made."
-    )
-    remedies = (
-        [excluding(prepared.question, list(leaks))] if len(leaks) < len(prepared.cohort.features) else []
-    )
-    return Notice(code="possible_leak", message=message, columns=list(leaks), remedies=remedies)
+def check_nested(cohort: Cohort, decisions: Decisions) -> None:
+    asked = decisions.asked
+    for name, rule in inapplicable_gaps(cohort).items():
+        if name not in (*asked.as_sent, *asked.inapplicable):
+            message = (
+                f"'{name}' is missing wherever '{rule.column}' is '{rule.level}', so it doesn't apply "
+                "there, and counts as 0, here and in predictions."
+            )
+            undo = as_sent(name, label="It just isn't known")
+            decisions.decide(
+                "inapplicable", message, [name, rule.column], undo, inapplicable={name: rule.model_dump()}
+            )
 
 
-def _follow_up_as_feature(prepared: PreparedCohort, leaking: list[str]) -> Notice | None:
-    timed, cohort = prepared.cohort.target.follow_up is not None, prepared.cohort
-    if not (names := [name for name in likely_follow_up(cohort) if not (timed and name in leaking)]):
-        return None
-    message = (
-        f"{quoted(names)} may be the length of follow-up. That isn't known when a prediction is made, and "
-        f"it depends on the outcome. If so, exclude {by_count(len(names), 'it', 'them')}"
-        f"{'' if timed else ', or use a time_to_event outcome'}."
-    )
-    remedies = [excluding(prepared.question, names)] if len(names) < len(cohort.features) else []
-    return Notice(code="follow_up_as_feature", message=message, columns=names, remedies=remedies)
-
-
-def _likely_code(prepared: PreparedCohort, leaking: list[str]) -> Notice | None:
-    cohort, question = prepared.cohort, prepared.question
-    if not (names := [name for name in likely_codes(cohort) if name not in leaking]):
-        return None
-    message = (
-        f"{quoted(names)} may hold codes, but {by_count(len(names), 'is', 'are')} used as "
-        f"{by_count(len(names), 'a quantity', 'quantities')}, as if 3 were more than 2. A trend or a ratio "
-        f"for each unit of a code means nothing. If so, list {by_count(len(names), 'it', 'them')} in "
-        "categorical or in exclude."
-    )
-    levels = [len(np.unique(cohort.matrix[:, j])) for j, f in enumerate(cohort.features) if f.name in names]
-    remedies = [as_categories(question, names)] if sum(levels) <= min(len(cohort) / 5, MAX_LEVELS) else []
-    remedies += [excluding(question, names)] if len(names) < len(cohort.features) else []
-    return Notice(code="likely_code", message=message, columns=names, remedies=remedies)
+def check_leaks(whole: PreparedCohort, columns: int, decisions: Decisions) -> None:
+    """`columns` counts the table's, so that leaving some out doesn't move the bar for the others."""
+    cohort, known = whole.cohort, decisions.asked.known_at_prediction
+    timed = cohort.target.follow_up is not None
+    leaks = {name: one.evidence for name, one in find_leaks(cohort, whole.design.fold, columns).items()}
+    times = [name for name in likely_follow_up(cohort) if not (timed and name in leaks)]
+    if stated := [name for name in known if name in (*leaks, *times)]:
+        message = (
+            f"{quoted(stated)} nearly {by_count(len(stated), 'gives', 'give')} the outcome. The results "
+            "hold only if that is known when a risk is asked for, as the request says."
+        )
+        decisions.notices.append(Notice(code="taken_as_known", message=message, columns=stated))
+    times = [name for name in times if name not in known]
+    leaks = {name: evidence for name, evidence in leaks.items() if name not in (*known, *times)}
+    each = "; ".join(f"'{name}' {evidence}" for name, evidence in list(leaks.items())[:20])
+    messages = {
+        "possible_leak": f"The outcome may leak into the features: {each}.",
+        "follow_up_as_feature": f"{quoted(times)} may be the length of follow-up, which depends on the "
+        f"outcome{'' if timed else ', and belongs in a time_to_event outcome'}.",
+    }
+    for (code, message), names in zip(messages.items(), (list(leaks), times), strict=True):
+        if names:
+            one = len(names) == 1
+            leave = [Remedy.question(f"Leave out {quoted(names)}", exclude=names)]
+            keep = Remedy.question(
+                f"It is as I sent it: {quoted(names)} {'is' if one else 'are'} known in time",
+                known_at_prediction=names,
+            )
+            message += (
+                f" Exclude {'it' if one else 'them'}, or list in known_at_prediction what is known when a "
+                "risk is asked for."
+            )
+            decisions.doubt(
+                code, message, names, *leave * (len(leaks) + len(times) < len(cohort.features)), keep
+            )
 
 
 def few_events(
@@ -103,24 +117,6 @@ def few_events(
     return [Notice(code="few_events", message=message, columns=prepared.question.outcome.columns)]
 
 
-def _duplicate_rows(cohort: Cohort) -> Notice | None:
-    copies, original = repeated_rows(cohort)
-    if not (count := int(copies.sum())):
-        return None
-    strangers = int((copies & (cohort.patients != cohort.patients[original])).sum())
-    advice = (
-        f"{strangers:,} of them {by_count(strangers, 'counts', 'count')} as another patient, so may sit in "
-        "another fold and flatter the scores. Remove them, or give patient_id."
-        if strangers
-        else "Each belongs to the same patient, so stays in one fold, but weighs twice in the fit."
-    )
-    message = (
-        f"{counted(count, 'row')} {by_count(count, 'repeats', 'repeat')} an earlier row in every feature and "
-        f"the outcome. {advice}"
-    )
-    return Notice(code="duplicate_rows", message=message)
-
-
 def extreme_values(cohort: Cohort) -> Notice | None:
     counts = {
         feature.name: count
@@ -132,8 +128,8 @@ def extreme_values(cohort: Cohort) -> Notice | None:
     names = sorted(counts, key=lambda name: -counts[name])
     total, each = sum(counts.values()), listed((f"{counts[name]:,} in '{name}'" for name in names), 20)
     message = (
-        f"{counted(total, 'value')} {by_count(total, 'lies', 'lie')} far from all the usual ones: {each}. "
-        "Such values are used as they are. Look for typing errors, other units and codes for missing."
+        f"{counted(total, 'value')} {by_count(total, 'lies', 'lie')} far from the usual ones: {each}. They "
+        "could be real, so are used as they are."
     )
     return Notice(code="extreme_values", message=message, columns=names)
 

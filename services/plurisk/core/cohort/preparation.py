@@ -8,12 +8,13 @@ import numpy as np
 
 from plurisk.core.cohort.folds import assign_folds, check_folds, folds_by_site, merged_folds
 from plurisk.core.cohort.new_patients.reading import read_dataset
-from plurisk.core.cohort.outcome.kinds import Observed, Outcome, occurring
+from plurisk.core.cohort.outcome.kinds import Outcome, occurring
 from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.results import Exclusions
 from plurisk.core.cohort.sampling import fitted_rows, sample_notice, sampled_rows
 from plurisk.core.cohort.selection import (
-    patient_numbers,
+    first_visits,
+    patients_of,
     required_columns,
     rows_in_use,
 )
@@ -43,6 +44,13 @@ class FixedFeatures(Protocol):
 
     @property
     def conventions(self) -> Conventions: ...
+
+
+class Learner(FixedFeatures, Protocol):
+    """A model, or the cohort that one is about to be fitted to."""
+
+    @property
+    def question(self) -> Question: ...
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,10 @@ class PreparedCohort:
         return self.design.question
 
     @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.cohort.features
+
+    @property
     def warnings(self) -> list[Notice]:
         if self.sampled_from is None:
             return self.design.warnings
@@ -120,9 +132,14 @@ class PreparedCohort:
         return self.design.fold == fold
 
 
-def lay_out(table: Table, settled: Question, observed: Observed) -> CohortDesign:
-    """The rows and the folds that follow from a settled question. Nothing is decided here."""
-    used, gaps = rows_in_use(table, observed.known, settled), required_columns(table, [settled])
+def lay_out(table: Table, settled: Question, seen: Bools | None = None) -> CohortDesign:
+    """The rows and the folds that follow from a settled question, in a table that it has corrected.
+
+    The rows that a model has `seen` in training are left out.
+    """
+    observed = settled.outcome.read(table)
+    usable, gaps = rows_in_use(table, observed.known, settled), required_columns(table, [settled])
+    used = usable if seen is None else usable & ~seen
     if not used.any():
         raise InputError(
             f"Every row lacks a value in one of {quoted(gaps)}. Impute, or use fewer features.",
@@ -130,16 +147,13 @@ def lay_out(table: Table, settled: Question, observed: Observed) -> CohortDesign
             [Remedy.question("Impute the missing values", missing="impute")],
         )
     target = observed.target.take(used[observed.known])
-    exclusions = Exclusions(
-        missing_outcome=table.row_count - len(observed.target),
-        missing_features=len(observed.target) - len(target),
-    )
+    exclusions = exclusions_of(table, observed.known, usable, settled, seen)
     warnings = exclusion_warnings(exclusions, observed.outcome, gaps)
     if settled.patient_id and (unnamed := int((used & ~table.complete([settled.patient_id])).sum())):
         message = f"{_rows_have(unnamed)} no patient id. Such a row counts as a patient of its own."
         warnings.append(Notice(code="missing_patient_id", message=message, columns=[settled.patient_id]))
 
-    patients = patient_numbers(table, settled.patient_id)[used]
+    patients = patients_of(table, settled)[used]
     if (column := settled.fold_by) is None:
         fold = assign_folds(target, patients, settled.folds, settled.seed)
         check_folds(target, patients, fold, settled.folds)
@@ -154,6 +168,18 @@ def lay_out(table: Table, settled: Question, observed: Observed) -> CohortDesign
     )
 
 
+def exclusions_of(
+    table: Table, known: Bools, usable: Bools, question: Question, seen: Bools | None
+) -> Exclusions:
+    first = first_visits(table, question)
+    return Exclusions(
+        later_visits=(~first).sum(),
+        missing_outcome=(first & ~known).sum(),
+        missing_features=(first & known & ~usable).sum(),
+        training_rows=0 if seen is None else (usable & seen).sum(),
+    )
+
+
 def exclusion_warnings(exclusions: Exclusions, outcome: Outcome, gaps: list[str]) -> list[Notice]:
     warnings = []
     if count := exclusions.missing_outcome:
@@ -162,6 +188,15 @@ def exclusion_warnings(exclusions: Exclusions, outcome: Outcome, gaps: list[str]
     if count := exclusions.missing_features:
         message = f"{_rows_have(count)} a missing feature and {by_count(count, 'is', 'are')} left out."
         warnings.append(Notice(code="rows_dropped", message=message, columns=gaps))
+    if count := exclusions.later_visits:
+        what = by_count(count, "is a later visit", "are later visits")
+        warnings.append(Notice(code="later_visits", message=f"{counted(count, 'row')} {what}, and left out."))
+    if count := exclusions.training_rows:
+        message = (
+            f"{counted(count, 'row')} {by_count(count, 'is', 'are')} of patients that the model learned "
+            "from, and left out."
+        )
+        warnings.append(Notice(code="training_rows", message=message))
     return warnings
 
 
@@ -189,15 +224,20 @@ def _rows_have(count: int) -> str:
     return f"{counted(count, 'row')} {by_count(count, 'has', 'have')}"
 
 
-def prepare_cohort(table: Table, settled: Question, model: FixedFeatures | None = None) -> PreparedCohort:
+def prepare_cohort(
+    table: Table, settled: Question, model: FixedFeatures | None = None, seen: Bools | None = None
+) -> PreparedCohort:
     """The cohort of a settled question, in the matrix of any `model`."""
-    return sampled(read_cohort(table, lay_out(table, settled, settled.outcome.read(table)), model))
+    table = settled.applied_to(table)
+    return sampled(read_cohort(table, lay_out(table, settled, seen), model))
 
 
 def read_cohort(table: Table, design: CohortDesign, model: FixedFeatures | None = None) -> PreparedCohort:
     question, categorical = design.question, set(design.question.categorical)
+    conventions = table.conventions
     if model:
-        matrix = read_dataset(table, model.features, model.conventions, design.rows).matrix
+        conventions = question.replayed_in(model.conventions, table)
+        matrix = read_dataset(table, model.features, conventions, design.rows).matrix
         gaps = np.isnan(matrix).sum(axis=0).tolist()
         features = [replace(one, missing=count) for one, count in zip(model.features, gaps, strict=True)]
     else:
@@ -207,7 +247,7 @@ def read_cohort(table: Table, design: CohortDesign, model: FixedFeatures | None 
             features.append(feature)
     multiple = question.missing == "multiple"
     cohort = Cohort(tuple(features), matrix, design.target, design.patients, multiple_imputation=multiple)
-    return PreparedCohort(design, cohort, model.conventions if model else table.conventions)
+    return PreparedCohort(design, cohort, conventions)
 
 
 def sampled(whole: PreparedCohort) -> PreparedCohort:

@@ -6,20 +6,40 @@ from pydantic import Field
 
 from plurisk.core.cohort.outcome.kinds import Outcome
 from plurisk.core.cohort.titles import Titles, Units
-from plurisk.core.values import Seed, Spec
+from plurisk.core.screening.corrections import Corrections
+from plurisk.core.values import Seed
 
 MAX_FOLDS = 50
 Q = TypeVar("Q", bound="Question")
 
 
-class Question(Spec):
+class RowOptions(Corrections):
+    """How a cohort's rows are read, whether a model is fitted to them or judged on them."""
+
+    patient_id: str | None = Field(
+        None, description="Rows that share it are one patient's. By default, an identifier that repeats."
+    )
+    copies_by: list[str] | None = Field(
+        None,
+        description="Rows that are copies or near copies in these columns are one patient's. By default they "
+        "are looked for, and with an empty list they aren't.",
+    )
+    first_visit: str | None = Field(
+        None, description="Use only each patient's row with the lowest value of this column."
+    )
+
+
+class Question(RowOptions):
     outcome: Outcome
     features: list[str] | None = Field(
         None, min_length=1, description="By default, every usable column that has no other part."
     )
     exclude: list[str] = Field(default_factory=list)
     categorical: list[str] = Field(default_factory=list, description="Columns whose numbers are codes.")
-    patient_id: str | None = Field(None, description="Rows that share it stay in one fold.")
+    known_at_prediction: list[str] = Field(
+        default_factory=list,
+        description="Features that look like leaks, but are known when a risk is asked for.",
+    )
     missing: Literal["impute", "drop_rows", "multiple"] = "impute"
     folds: int = Field(5, ge=2, le=MAX_FOLDS)
     fold_by: str | None = Field(

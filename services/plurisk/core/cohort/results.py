@@ -13,6 +13,12 @@ class Exclusions(Result):
 
     missing_outcome: int = 0
     missing_features: int = 0
+    later_visits: int = 0
+    training_rows: int = Field(0, description="Of a second cohort: patients that the model learned from.")
+
+    @property
+    def total(self) -> int:
+        return sum(dict(self).values())
 
 
 class LevelCount(Result):

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plurisk.core.cohort.question import Question
+from plurisk.core.cohort.question import Question, RowOptions
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.screening.near_copies import copy_groups
+from plurisk.core.screening.repeats import comparable
 from plurisk.core.tables.table import Column, Table, match
 from plurisk.core.values import Bools, Ints, Notice, Remedy
 from plurisk.core.wording import by_count, counted
@@ -62,6 +64,7 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
     fold_by = None if question.fold_by is None else table.find(question.fold_by, "/fold_by").name
     if fold_by in outcome_columns:
         raise InputError(f"Column '{fold_by}' is the outcome, so it can't be fold_by.", "/fold_by")
+    first_visit = question.first_visit and table.find(question.first_visit, "/first_visit").name
     reserved = {*outcome_columns, patient_id, fold_by}
     asked, excluded, as_codes = named("features"), named("exclude"), named("categorical")
     if clash := [name for name in asked if name in reserved]:
@@ -78,9 +81,9 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
     chosen: list[Column] = []
     skipped: defaultdict[str, list[str]] = defaultdict(list)
     for column in asked.values() or table.columns:
-        if column.name in reserved or column.name in excluded:
+        if column.name in reserved or column.name in excluded or (column.name == first_visit and not asked):
             continue
-        wanted = column.name in asked or column.name in as_codes
+        wanted = column.name in (*question.as_sent, *as_codes) or column.name in asked
         usable = column.role in ("measurement", "category") or column.name in as_codes
         usable |= wanted and column.type in ("numeric", "categorical")
         if column.distinct + (column.missing > 0) <= 1:
@@ -89,7 +92,7 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
             skipped["identifier"].append(column.name)
         elif usable:
             chosen.append(column)
-        elif wanted:
+        elif column.name in asked:
             raise InputError(
                 f"Column '{column.name}' was read as {column.type}, which is no feature. "
                 "To use its values as levels, list it in categorical.",
@@ -102,11 +105,6 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
             skipped["unusable_column"].append(column.name)
 
     warnings = [left_out(code, names) for code, names in skipped.items()]
-    if patient_id is None:
-        people = [name for name in skipped.get("identifier", []) if table.find(name).role == "identifier"]
-        warnings = [_offering_patient_id(notice, people) for notice in warnings]
-        used = reserved | {column.name for column in chosen}
-        warnings += _repeated_patients(table, [one for one in table.columns if one.name not in used])
     if not chosen:
         reasons = " ".join(warning.message for warning in warnings)
         raise InputError(f"No column is left to use as a feature. {reasons}".strip(), "/features")
@@ -120,42 +118,6 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
     return ChosenColumns(
         [c.name for c in chosen], [c.name for c in categorical], patient_id, warnings, list(excluded), fold_by
     )
-
-
-def _offering_patient_id(notice: Notice, names: list[str]) -> Notice:
-    if notice.code != "identifier" or not names:
-        return notice
-    advice = "If it names the patient" if len(notice.columns) == 1 else "If one names the patient"
-    remedies = [_together(name) for name in names[:3]]
-    return notice.model_copy(
-        update={"message": f"{notice.message} {advice}, give it as patient_id.", "remedies": remedies}
-    )
-
-
-def _repeated_patients(table: Table, unused: list[Column]) -> list[Notice]:
-    repeating = [
-        one for one in unused if one.distinct < table.row_count - one.missing and one.role == "identifier"
-    ]
-    if not repeating:
-        return []
-    column = min(repeating, key=lambda one: one.distinct)
-    message = (
-        f"'{column.name}' has only {column.distinct:,} different values in "
-        f"{table.row_count - column.missing:,} rows, yet each row counts as another patient. If it names the "
-        "patient, scores may be flattered and intervals too narrow: give it as patient_id."
-    )
-    return [
-        Notice(
-            code="repeated_patients",
-            message=message,
-            columns=[column.name],
-            remedies=[_together(column.name)],
-        )
-    ]
-
-
-def _together(name: str) -> Remedy:
-    return Remedy.question(f"Keep the rows of each '{name}' together", patient_id=name)
 
 
 def required_columns(table: Table, questions: Iterable[Question]) -> list[str]:
@@ -191,5 +153,28 @@ def patient_ids(table: Table, patient_id: str | None) -> list[str | None]:
 
 
 def rows_in_use(table: Table, known: Bools, *questions: Question) -> Bools:
-    """Of the rows whose outcome is `known`, those that every question's rule for missing values keeps."""
-    return known & table.complete(required_columns(table, questions))
+    """Of the rows whose outcome is `known`, those that every question keeps."""
+    for question in questions:
+        own = question.correcting(table)
+        known = known & first_visits(own, question) & own.complete(required_columns(own, [question]))
+    return known
+
+
+def patients_of(table: Table, question: RowOptions) -> Ints:
+    """A number for each row's patient, by the settled question's `patient_id` and `copies_by`."""
+    patients = patient_numbers(table, question.patient_id)
+    if not (names := [own for name in question.copies_by or () if (own := optional_column(table, name))]):
+        return patients
+    _, first, patient = np.unique(patients, return_index=True, return_inverse=True)
+    values = np.column_stack([comparable(table, table.find(name))[first] for name in names])
+    return copy_groups(values)[patient]
+
+
+def first_visits(table: Table, question: Question) -> Bools:
+    """Every row, unless the question wants each patient's first."""
+    first = np.ones(table.row_count, dtype=bool)
+    if (name := optional_column(table, question.first_visit)) is not None:
+        patients = patients_of(table, question)
+        order = np.lexsort((comparable(table, table.find(name)), patients))
+        first[order[1:]] = np.diff(patients[order]) != 0
+    return first

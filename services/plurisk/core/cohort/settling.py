@@ -4,57 +4,209 @@ from dataclasses import replace
 
 import numpy as np
 
-from plurisk.core.cohort.feature_checks import extreme_values, screen
-from plurisk.core.cohort.follow_up_checks import check_layout
+from plurisk.core.cohort.decisions import Decisions, with_added
+from plurisk.core.cohort.feature_checks import check_codes, check_leaks, check_nested, extreme_values
 from plurisk.core.cohort.new_patients.reading import check_dataset
+from plurisk.core.cohort.outcome.kinds import Continuous, TimeToEvent
+from plurisk.core.cohort.outcome_checks import (
+    check_blank_outcomes,
+    check_censoring_flag,
+    check_missing_times,
+    check_visits,
+    refuse_intervals,
+)
+from plurisk.core.cohort.patient_checks import find_copies, find_patient_id
 from plurisk.core.cohort.preparation import (
     CohortDesign,
     FixedFeatures,
+    Learner,
     PreparedCohort,
+    Settled,
     lay_out,
     read_cohort,
     sampled,
 )
-from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.selection import left_out, select_features
+from plurisk.core.cohort.question import Question, RowOptions
+from plurisk.core.cohort.selection import left_out, optional_column, patients_of, select_features
 from plurisk.core.cohort.titles import settle_titles, settle_units
+from plurisk.core.cohort.training_rows import overlap_with
+from plurisk.core.cohort.value_checks import check_scales, check_values
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.screening.corrections import Ranges
 from plurisk.core.tables.table import Table
+from plurisk.core.values import Bools, Notice, Remedy
 
 
 def outline_cohort(table: Table, question: Question, model: FixedFeatures | None = None) -> CohortDesign:
     """As far as it can be settled without the features' values. A `model` names its own features."""
-    observed, own = question.outcome.read(table), {}
+    return _designed(table, question.asked_as(Question, merge_sites=question.merge_sites), model)[1]
+
+
+def settle_cohort(
+    table: Table, question: Question, model: FixedFeatures | None = None, second: Table | None = None
+) -> PreparedCohort:
+    """What is clear is done and said. All that is doubtful is refused at once, in any `second` cohort too."""
+    named = {
+        option: [optional_column(table, name) or name for name in getattr(question, option)]
+        for option in ("as_sent", "known_at_prediction")
+    }
+    for option, names in named.items():
+        for k, name in enumerate(names):
+            if not (second and optional_column(second, name)):
+                table.find(name, f"/{option}/{k}")
+    asked = question.asked_as(Question, merge_sites=question.merge_sites, **named)
+    decisions = Decisions(asked, asked, question)
+    _check_the_table(table, decisions, model)
+    whole = _read(table, decisions.now, model)
+    if not model:
+        before = decisions.now
+        check_codes(whole.cohort, decisions)
+        check_nested(whole.cohort, decisions)
+        whole = whole if decisions.now is before else _read(table, decisions.now, model)
+        check_leaks(whole, len(table.columns), decisions)
+    if second:
+        decisions.doubts += _doubts_of_the_second(second, table, whole, decisions.now)
+    decisions.refuse_doubts()
+    warnings = [*whole.design.warnings, *decisions.notices, *filter(None, [extreme_values(whole.cohort)])]
+    return sampled(replace(whole, design=replace(whole.design, warnings=warnings, screened=True)))
+
+
+def settle_second_cohort(
+    table: Table, model: Learner, options: RowOptions, due: Bools | None = None
+) -> Settled:
+    """The model's question as it is put to another table. Only the outcomes that are `due` must be there."""
+    decisions = _second(table, model, options, due)
+    decisions.refuse_doubts()
+    return Settled(question=decisions.now, warnings=decisions.notices)
+
+
+def for_another_table(question: Question, table: Table, options: RowOptions) -> Question:
+    """A settled question with what still applies of its decisions, and with these `options`."""
+    own = {name: optional_column(table, getattr(question, name)) for name in ("patient_id", "first_visit")}
+    own |= {"fold_by": None, "sample": None}
+    question = question.about(table).model_copy(
+        update=own | {"copies_by": None} if question.copies_by else own
+    )
+    said = options.model_dump(include=set(RowOptions.model_fields), exclude_defaults=True)
+    for name in ("patient_id", "first_visit"):
+        if name in said:
+            said[name] = table.find(said[name], f"/{name}").name
+    return with_added(question.asked_as(Question), said)
+
+
+def _second(table: Table, model: Learner, options: RowOptions, due: Bools | None = None) -> Decisions:
+    asked = for_another_table(model.question, table, options)
+    decisions = Decisions(asked, asked, options)
+    _check_the_table(table, decisions, model, due, fitted=True)
+    check_scales(decisions.now.applied_to(table), model.features, decisions)
+    if isinstance(asked.outcome, TimeToEvent):
+        refuse_intervals(table, asked.outcome, decisions.now.patient_id)
+    # The outcome stays the model's.
+    for doubt in decisions.doubts:
+        others = ({k: v for k, v in one.options.items() if k != "outcome"} for one in doubt.remedies)
+        doubt.remedies[:] = [
+            Remedy.question(one.label, **own) for one, own in zip(doubt.remedies, others, strict=True) if own
+        ]
+    return decisions
+
+
+def _doubts_of_the_second(
+    table: Table, training: Table, first: PreparedCohort, now: Question
+) -> list[Notice]:
+    kept = tuple(one for one in first.features if one.name not in now.exclude)
+    first = replace(first, cohort=replace(first.cohort, features=kept or first.features))
+    try:
+        second = _second(table, first, RowOptions())
+        known = first.question.outcome.read(second.now.applied_to(table)).known
+        overlap_with(table, [(first, training)], second.now).refuse_if_whole(
+            known, "", Remedy.question("Do without a second cohort", validation_dataset_id=None)
+        )
+    except InputError as error:
+        remedies = [one for one in error.remedies if "validation_dataset_id" in one.options]
+        raise InputError(
+            f"In the second cohort: {error.detail}", "/validation_dataset_id", remedies
+        ) from None
+    return [
+        one.model_copy(update={"message": f"In the second cohort: {one.message}"}) for one in second.doubts
+    ]
+
+
+def _check_the_table(
+    table: Table,
+    decisions: Decisions,
+    model: FixedFeatures | None,
+    due: Bools | None = None,
+    fitted: bool = False,
+) -> None:
+    """The values, the outcome and the patients, each as the checks before it left them.
+
+    Values are past doubt if the `model` was `fitted` to their like.
+    """
+    asked = decisions.asked
+    corrected = asked.applied_to(table)
+    if isinstance(asked.outcome, TimeToEvent):
+        check_censoring_flag(corrected, asked.outcome, decisions)
+    observed = decisions.now.outcome.read(corrected)
+    outcome = observed.outcome
+    if model:
+        check_dataset(corrected, model.features, model.conventions)
+    fixed = {table.find(one.name).name: one.levels is None for one in (model.features if model else ())}
+    if asked.patient_id is None:
+        find_patient_id(table, [*outcome.columns, *fixed], decisions)
+    if model:
+        features, numbers = list(fixed), [name for name in fixed if fixed[name]]
+    else:
+        chosen = select_features(corrected, decisions.now, outcome.columns)
+        features, numbers = chosen.features, [one for one in chosen.features if one not in chosen.categorical]
+    measured = outcome.columns[: isinstance(outcome, Continuous | TimeToEvent)]
+    check_values(
+        table, [*numbers, *measured], observed, decisions, _known(table, model, fitted) if model else {}
+    )
+    corrected = decisions.now.applied_to(table)
+    outcome = decisions.now.outcome.read(corrected).outcome
+    if isinstance(outcome, TimeToEvent):
+        check_missing_times(corrected, outcome, decisions)
+    check_blank_outcomes(corrected, outcome, features, decisions, due)
+    corrected = decisions.now.applied_to(table)
+    if asked.copies_by is None:
+        find_copies(corrected, [*features, *outcome.columns], decisions)
+    if isinstance(outcome, TimeToEvent):
+        check_visits(corrected, outcome, patients_of(corrected, decisions.now), features, decisions)
+
+
+def _settled(table: Table, question: Question, model: FixedFeatures | None) -> tuple[Question, list[Notice]]:
+    """With its defaults filled in, and what was left out of the features."""
+    outcome, own = question.outcome.read(table).outcome, {}
     if model:
         check_dataset(table, model.features, model.conventions)
         coded = [feature.name for feature in model.features if feature.levels is not None]
         own = {"features": [feature.name for feature in model.features], "exclude": [], "categorical": coded}
-    chosen = select_features(table, question.model_copy(update=own), observed.outcome.columns)
-    warnings = [
-        *check_layout(table, observed, chosen.patient_id),
-        *(one for one in chosen.warnings if not (model and one.code == "constant_column")),
-    ]
+    chosen = select_features(table, question.model_copy(update=own), outcome.columns)
     found = {"features": chosen.features, "exclude": chosen.excluded, "categorical": chosen.categorical}
     settled = question.asked_as(
         Question,
         **found | own,
-        outcome=observed.outcome,
+        outcome=outcome,
         patient_id=chosen.patient_id,
         fold_by=chosen.fold_by,
-        merge_sites=question.merge_sites,
-        titles=settle_titles(table, observed.outcome, question.titles),
-        units=settle_units(table, observed.outcome, chosen.features, question.units),
+        titles=settle_titles(table, outcome, question.titles),
+        units=settle_units(table, outcome, chosen.features, question.units),
     )
-    design = lay_out(table, settled, observed)
-    return replace(design, warnings=[*warnings, *design.warnings])
+    return settled, [one for one in chosen.warnings if not (model and one.code == "constant_column")]
 
 
-def settle_cohort(table: Table, question: Question, model: FixedFeatures | None = None) -> PreparedCohort:
-    whole = read_cohort(table, outline_cohort(table, question, model), model)
-    whole = whole if model else _without_constants(whole)
-    found = filter(None, [extreme_values(whole.cohort)]) if model else screen(whole)
-    design = replace(whole.design, warnings=[*whole.design.warnings, *found], screened=True)
-    return sampled(replace(whole, design=design))
+def _designed(table: Table, question: Question, model: FixedFeatures | None) -> tuple[Table, CohortDesign]:
+    table = question.applied_to(table)
+    settled, warnings = _settled(table, question, model)
+    if isinstance(settled.outcome, TimeToEvent):
+        refuse_intervals(table, settled.outcome, settled.patient_id)
+    design = lay_out(table, settled)
+    return table, replace(design, warnings=[*warnings, *design.warnings])
+
+
+def _read(table: Table, question: Question, model: FixedFeatures | None) -> PreparedCohort:
+    whole = read_cohort(*_designed(table, question, model), model)
+    return whole if model else _without_constants(whole)
 
 
 def _without_constants(whole: PreparedCohort) -> PreparedCohort:
@@ -74,3 +226,15 @@ def _without_constants(whole: PreparedCohort) -> PreparedCohort:
         ),
         cohort=replace(cohort, features=features, matrix=np.ascontiguousarray(cohort.matrix[:, varies])),
     )
+
+
+def _known(table: Table, model: FixedFeatures, fitted: bool) -> dict[str, Ranges]:
+    own, known = model.conventions, {}
+    for one in model.features:
+        ranges = [*own.missing_codes.get(one.name, [])]
+        if conversion := own.conversions.get(one.name):
+            ranges.append((conversion.low, conversion.high))
+        if fitted and one.low is not None and one.high is not None:
+            ranges.append((one.low, one.high))
+        known[table.find(one.name).name] = ranges
+    return known

@@ -1,6 +1,7 @@
 """An evaluation: each model is judged on its own, and then they are compared on the rows they share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from plurisk.core.cohort.description.summary import summarise_follow_up
 from plurisk.core.cohort.outcome.event_codes import limiting_count
 from plurisk.core.cohort.outcome.kinds import TimeToEvent
+from plurisk.core.cohort.training_rows import training_matrix, with_new_levels
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.evaluate.appraisal import appraise, risk_thresholds
 from plurisk.core.evaluate.comparison import ModelRecord, ScoredModel, compare
@@ -22,11 +24,12 @@ from plurisk.core.evaluate.results import (
 )
 from plurisk.core.evaluate.rows import (
     EvaluatedRows,
+    SecondCohort,
     evaluated_rows,
     read_features,
     unfamiliar_rows,
 )
-from plurisk.core.evaluate.second_cohort import against_training, shift_size
+from plurisk.core.evaluate.shifts import feature_shifts, shift_size
 from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.imported_parts import gives_points
@@ -45,9 +48,17 @@ def evaluate_model(
     table: Table,
     validation: CrossValidation | None,
     training: Table | None,
+    second: SecondCohort | None = None,
 ) -> ScoredModel:
-    """Out of fold if there is a `validation`. Otherwise `table` is a second cohort, beside `training`."""
-    judged = evaluated_rows(model, table, validation.rows if validation else None)
+    """Out of fold if there is a `validation`. Otherwise `table` is a `second` cohort, beside `training`."""
+    fitted = model
+    if validation is None:
+        second = second or spec.second_cohort(model, table, [(model, training)] if training else [])
+        model, table = replace(model, question=second.question), second.table
+    table = model.question.correcting(table)
+    judged = evaluated_rows(
+        model, table, validation.rows if validation else None, second.seen if second else None
+    )
     target, patients, warnings, shifts = judged.target, judged.patients, list(judged.warnings), None
     missing = None
     if validation is not None:
@@ -62,10 +73,10 @@ def evaluate_model(
             )
         gaps = zip(model.features, np.isnan(cohort.matrix).sum(axis=0).tolist(), strict=True)
         missing = {feature.name: count for feature, count in sorted(gaps, key=lambda gap: -gap[1]) if count}
-        warnings += unfamiliar_rows(model, cohort)
+        warnings += [*(second.warnings if second else ()), *unfamiliar_rows(model, cohort)]
         if training is not None:
-            shifts, overlap = against_training(model, table, judged.rows, cohort, training)
-            warnings += overlap
+            own = training_matrix(fitted, training)[1]
+            shifts = feature_shifts(model.features, own, with_new_levels(model, cohort))
     warnings += few_to_validate(model, target, patients)
     if points := gives_points(model.pipeline):
         predictions = as_ranks(predictions)

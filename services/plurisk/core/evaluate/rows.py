@@ -1,25 +1,30 @@
 """The rows that a model is judged on: its own, out of fold, or those of a second cohort."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from plurisk.core.cohort.follow_up_checks import check_layout
 from plurisk.core.cohort.new_patients.reading import Patients, read_dataset
 from plurisk.core.cohort.outcome.kinds import Observed
-from plurisk.core.cohort.preparation import exclusion_warnings
+from plurisk.core.cohort.preparation import exclusion_warnings, exclusions_of
+from plurisk.core.cohort.question import Question, RowOptions
 from plurisk.core.cohort.results import Exclusions
 from plurisk.core.cohort.sampling import sample_notice
-from plurisk.core.cohort.selection import optional_column, patient_numbers, required_columns, rows_in_use
+from plurisk.core.cohort.selection import (
+    patients_of,
+    required_columns,
+    rows_in_use,
+)
+from plurisk.core.cohort.settling import settle_second_cohort
+from plurisk.core.cohort.training_rows import overlap_with
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.missing_values import warnings_of_cohort
 from plurisk.core.models.model import Model
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Bools, Floats, Ints, Notice
-from plurisk.core.wording import by_count, counted
+from plurisk.core.values import Bools, Ints, Notice, Remedy
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class EvaluatedRows:
 def observe(model: Model, table: Table) -> Observed:
     """The model's outcome in a table. A request has no outcome of its own, so errors point at the dataset."""
     with _about_the_dataset():
-        return model.question.outcome.read(table)
+        return model.question.outcome.read(model.question.correcting(table))
 
 
 @contextmanager
@@ -62,27 +67,23 @@ def usable_rows(model: Model, table: Table, known: Bools) -> Ints:
     return np.flatnonzero(used)
 
 
-def evaluated_rows(model: Model, table: Table, rows: Ints | None = None) -> EvaluatedRows:
-    """Without `rows`, all that are usable."""
+def evaluated_rows(
+    model: Model, table: Table, rows: Ints | None = None, seen: Bools | None = None
+) -> EvaluatedRows:
+    """Without `rows`, all that are usable and weren't `seen` in training."""
+    table, question = model.question.correcting(table), model.question
     observed = observe(model, table)
-    warnings: list[Notice] = []
+    usable = np.isin(np.arange(table.row_count), usable_rows(model, table, observed.known))
     if rows is None:
-        rows = usable_rows(model, table, observed.known)
-        with _about_the_dataset():
-            warnings += check_layout(table, observed, model.question.patient_id)
+        rows = np.flatnonzero(usable if seen is None else usable & ~seen)
+    elif not question.sample:
+        seen = ~np.isin(np.arange(table.row_count), rows)
     target = observed.target.take((np.cumsum(observed.known) - 1)[rows])
-    patient_id = optional_column(table, model.question.patient_id)
-    patients = patient_numbers(table, patient_id)[rows]
-    usable = len(usable_rows(model, table, observed.known)) if model.question.sample else len(rows)
-    if len(rows) < usable:
-        warnings.append(sample_notice(len(rows), len(np.unique(patients)), usable))
-    exclusions = Exclusions(
-        missing_outcome=table.row_count - len(observed.target), missing_features=len(observed.target) - usable
-    )
-    warnings += exclusion_warnings(exclusions, observed.outcome, required_columns(table, [model.question]))
-    if (wanted := model.question.patient_id) and patient_id is None:
-        message = f"The dataset has no column '{wanted}', so each row counts as a patient of its own."
-        warnings.append(Notice(code="missing_patient_id", message=message, columns=[wanted]))
+    patients = patients_of(table, question)[rows]
+    exclusions = exclusions_of(table, observed.known, usable, question, seen)
+    warnings = exclusion_warnings(exclusions, observed.outcome, required_columns(table, [question]))
+    if question.sample and len(rows) < usable.sum():
+        warnings.insert(0, sample_notice(len(rows), len(np.unique(patients)), int(usable.sum())))
     return EvaluatedRows(rows, target, patients, exclusions, warnings)
 
 
@@ -90,29 +91,42 @@ def read_features(model: Model, table: Table, rows: Ints) -> Patients:
     return read_dataset(table, model.features, model.conventions, rows)
 
 
-def with_new_levels(model: Model, patients: Patients) -> Floats:
-    """The matrix, with one more code for the levels that the model never saw."""
-    if not patients.new_level.any():
-        return patients.matrix
-    codes = np.array([len(feature.levels or ()) for feature in model.features], dtype=np.float64)
-    return np.where(patients.new_level, codes, patients.matrix)
-
-
 def unfamiliar_rows(model: Model, patients: Patients) -> list[Notice]:
     return warnings_of_cohort([model], patients)
 
 
-def shared_patients(model: Model, table: Table, training: Table) -> list[Notice]:
-    here, there = (
-        optional_column(table, model.question.patient_id),
-        optional_column(training, model.question.patient_id),
-    )
-    if here is None or there is None:
-        return []
-    shared = len(set(table.codes(here)[1]).intersection(training.codes(there)[1]))
-    message = (
-        f"{counted(shared, 'value')} of '{here}' {by_count(shared, 'is', 'are')} in the training dataset "
-        "too. If they are the same patients, this is no independent validation, and the results flatter "
-        "the model."
-    )
-    return [Notice(code="patients_overlap", message=message, columns=[here])] if shared else []
+@dataclass(frozen=True)
+class SecondCohort:
+    """A model's question as it is put to a corrected table, and the rows to leave out as `seen`."""
+
+    question: Question
+    table: Table
+    seen: Bools
+    warnings: list[Notice]
+
+
+def second_cohort(
+    model: Model,
+    table: Table,
+    fitted: Sequence[tuple[Model, Table]],
+    options: RowOptions,
+    due: Bools | None,
+    keep: bool,
+) -> SecondCohort:
+    """`fitted` are the model and what it was made from, each with training rows that we may `keep`."""
+    usable = usable_rows(model, table, observe(model, table).known)
+    settled = settle_second_cohort(table, model, options, due)
+    overlap, question = overlap_with(table, fitted, settled.question), settled.question
+    if not keep:
+        overlap.refuse_if_whole(
+            usable,
+            "/dataset_id",
+            Remedy.question("Judge it out of fold, on its own dataset", dataset_id=None),
+            Remedy.question("It is as I sent it: give the apparent figures", keep_training_rows=True),
+        )
+    warnings = [*settled.warnings, *overlap.notices(keep)]
+    if (wanted := model.question.patient_id) and question.patient_id is None:
+        message = f"The dataset has no column '{wanted}', so each row counts as a patient of its own."
+        warnings.append(Notice(code="missing_patient_id", message=message, columns=[wanted]))
+    question = question.model_copy(update={"fold_by": model.question.fold_by})
+    return SecondCohort(question, question.applied_to(table), overlap.seen & (not keep), warnings)

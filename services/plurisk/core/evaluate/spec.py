@@ -8,24 +8,27 @@ from pydantic import Field
 from plurisk.core.cohort.new_patients.reading import check_dataset
 from plurisk.core.cohort.outcome.event_codes import ClassChoice, settle_class
 from plurisk.core.cohort.outcome.kinds import same_outcome
+from plurisk.core.cohort.question import RowOptions
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.evaluate.appraisal import rarest_class
 from plurisk.core.evaluate.comparison import default_repeats
 from plurisk.core.evaluate.groups.periods import OverTime
 from plurisk.core.evaluate.groups.subgroups import Grouping
 from plurisk.core.evaluate.rows import (
+    SecondCohort,
     observe,
+    second_cohort,
     usable_rows,
 )
 from plurisk.core.metrics.decisions import check_threshold
 from plurisk.core.models.model import Model
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Origin, Remedy, Seed, Spec
+from plurisk.core.values import Origin, Remedy, Seed
 
 _MOST_REFITS = 200
 
 
-class EvaluationSpec(Spec):
+class EvaluationSpec(RowOptions):
     thresholds: list[float] | None = Field(
         None,
         max_length=100,
@@ -96,6 +99,20 @@ class EvaluationSpec(Spec):
             for model in {(m.features, m.question.missing): m for m in models.values()}.values():
                 check_dataset(table, model.features, model.conventions)
                 usable_rows(model, table, known)
+        elif said := sorted(self.model_dump(include=set(RowOptions.model_fields), exclude_defaults=True)):
+            raise InputError(
+                f"{said[0]} is for a second cohort. A model's own rows are read as they were at its fit.",
+                f"/{said[0]}",
+            )
+
+    def second_cohort(
+        self, model: Model, table: Table, fitted: Sequence[tuple[Model, Table]]
+    ) -> SecondCohort:
+        due = None
+        if self.over_time:
+            period = self.over_time.periods(table)[0]
+            due = ~self.over_time.awaited(table, period, observe(model, table).known)[period]
+        return second_cohort(model, table, fitted, self, due, self.keep_training_rows)
 
     def output(self, model: Model, table: Table) -> int:
         """The column of the predictions to calibrate and to act on."""

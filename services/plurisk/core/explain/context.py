@@ -12,12 +12,13 @@ from pydantic import Field
 from plurisk.core.cohort.new_patients.reading import Patients, check_dataset, read_dataset
 from plurisk.core.cohort.outcome.kinds import Observed, same_outcome
 from plurisk.core.cohort.sampling import sample_notice
-from plurisk.core.cohort.selection import patient_numbers, rows_in_use
+from plurisk.core.cohort.selection import patients_of, rows_in_use
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Feature
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.missing_values import warnings_of_cohort
 from plurisk.core.models.model import CrossValidation, Model, widen
+from plurisk.core.screening.corrections import without_clear_doubts
 from plurisk.core.tables.table import Table, match
 from plurisk.core.values import Bools, Floats, Ints, Notice
 
@@ -100,7 +101,7 @@ class ExplanationContext:
     def observed(self) -> Observed:
         """The outcome in the table, which a second cohort need not have unless a loss is asked for."""
         with _about_the_dataset():
-            return self.base.question.outcome.read(self.table)
+            return self.base.question.outcome.read(self.base.question.correcting(self.table))
 
     @cached_property
     def rows(self) -> Ints:
@@ -123,8 +124,9 @@ class ExplanationContext:
     @property
     def patients(self) -> Ints:
         """A number for the patient of each row of the table."""
-        named = (model.question.patient_id for model in self.models.values())
-        return self.once("patients", lambda: patient_numbers(self.table, next(filter(None, named), None)))
+        questions = (model.question for model in self.models.values())
+        question = next((one for one in questions if one.patient_id or one.copies_by), self.base.question)
+        return self.once("patients", lambda: patients_of(question.correcting(self.table), question))
 
     @property
     def matrix(self) -> Floats:
@@ -133,7 +135,10 @@ class ExplanationContext:
 
     @cached_property
     def _cohort(self) -> Patients:
-        return read_dataset(self.table, self.features, self.base.conventions, self.rows)
+        question, table = self.base.question, self.base.question.correcting(self.table)
+        if self.validation is None:
+            table = without_clear_doubts(table, {*self.names} - {*question.as_sent})
+        return read_dataset(table, self.features, self.base.conventions, self.rows)
 
     def random(self, purpose: str, *path: int) -> np.random.Generator:
         """Random numbers that are the same for every model."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from plurisk.core.matrix import Cohort
 from plurisk.core.parallel import blocks
 from plurisk.core.values import Bools, Floats, Ints
 
@@ -18,27 +17,15 @@ _NEVER_BY_CHANCE = 1e-6
 
 @dataclass(frozen=True)
 class Copies:
-    """`count` of `rows` equal a row of the other cohort. If rows are `distinctive`, hardly any by chance."""
+    """The rows that are `equal` to one of the other cohort. If rows are `distinctive`, hardly any by chance.
 
-    count: int
-    rows: int
+    Where rows coincide by chance, the `copied` ones can be told only if the whole of the other cohort is
+    there.
+    """
+
+    equal: Bools
     distinctive: bool
-
-
-def repeated_rows(cohort: Cohort) -> tuple[Bools, Ints]:
-    """The rows that repeat an earlier one beyond chance, and for each row the first that it equals."""
-    target = cohort.target
-    outcome = [target.y] if target.follow_up is None else [target.follow_up.time, target.follow_up.cause]
-    parts = [cohort.matrix, np.column_stack(outcome)]
-    _, first, group = np.unique(_fingerprints(parts), return_index=True, return_inverse=True)
-    original, none = first[group], np.zeros(len(cohort), dtype=bool)
-    if len(first) == len(cohort):
-        return none, original
-    twins = _chance_twins(parts)
-    distinctive = twins < 0.05
-    copies = distinctive & (original != np.arange(len(cohort)))
-    by_chance = twins[distinctive].sum() / 2
-    return (copies if copies.sum() > 5 * (by_chance + np.sqrt(by_chance)) else none), original
+    copied: Bools
 
 
 def copied_rows(first: Sequence[Floats], second: Sequence[Floats]) -> Copies | None:
@@ -49,7 +36,7 @@ def copied_rows(first: Sequence[Floats], second: Sequence[Floats]) -> Copies | N
     keys, size = np.concatenate([_fingerprints(first), _fingerprints(second)]), len(first[0])
     _, group = np.unique(keys, return_inverse=True)
     there, here = (np.bincount(part, minlength=group.max() + 1) for part in (group[:size], group[size:]))
-    if not (count := int(here[there > 0].sum())):
+    if not (equal := there[group[size:]] > 0).any():
         return None
     rows, pairs = len(keys) - size, np.minimum(there, here).sum()
     expected, variance = _pairs_by_chance(there + here, rows / len(keys))
@@ -60,7 +47,11 @@ def copied_rows(first: Sequence[Floats], second: Sequence[Floats]) -> Copies | N
         or pairs - 0.5 > expected + _LEAST_Z * np.sqrt(variance)
         or (there.max() == 1 and (here[group[:size]][unmistakable] > 0).any())
     ):
-        return Copies(count, rows, distinctive=bool((there == 1).sum() >= 0.95 * size))
+        if (there == 1).sum() >= 0.95 * size:
+            return Copies(equal, True, equal)
+        order = np.argsort(group[size:], kind="stable")
+        place = np.argsort(order) - (np.cumsum(here) - here)[group[size:]]
+        return Copies(equal, False, (place < there[group[size:]]) & (here >= there).all())
     return None
 
 
@@ -92,14 +83,18 @@ def _chance_twins(parts: Sequence[Floats]) -> Floats:
     return twins
 
 
+def cell_hashes(matrix: Floats, seed: int = 0) -> Ints:
+    """A row's add up to its 64-bit hash. Numbers count to seven digits, which any format or program keeps."""
+    multipliers = np.random.default_rng(seed).integers(2**63, size=matrix.shape[1]) | 1
+    rounded = (matrix + 0.0).astype(np.float32).astype(np.float64)
+    bits = np.where(np.isnan(rounded), np.inf, rounded).view(np.int64)
+    mixed = (bits ^ (bits >> 32)) * multipliers
+    return (mixed ^ (mixed >> 29)) * multipliers
+
+
 def _fingerprints(parts: Sequence[Floats]) -> Ints:
-    """A 64-bit hash of each row. Numbers count to seven digits, which any format or program keeps."""
     keys = np.zeros(len(parts[0]), dtype=np.int64)
     for seed, matrix in enumerate(parts):
-        multipliers = np.random.default_rng(seed).integers(2**63, size=matrix.shape[1]) | 1
         for rows in blocks(len(matrix), max(1, 2**18 // matrix.shape[1])):
-            rounded = (matrix[rows] + 0.0).astype(np.float32).astype(np.float64)
-            bits = np.where(np.isnan(rounded), np.inf, rounded).view(np.int64)
-            mixed = (bits ^ (bits >> 32)) * multipliers
-            keys[rows] += ((mixed ^ (mixed >> 29)) * multipliers).sum(axis=1)
+            keys[rows] += cell_hashes(matrix[rows], seed).sum(axis=1)
     return keys

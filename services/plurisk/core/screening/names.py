@@ -2,9 +2,9 @@
 
 import re
 
-_PERSON = "patient|pat|pt|subject|subj|usubj|participant|person|member|study"
+_PERSON = "patient(en)?|paciente|paziente|pat|pt|subject|subj|usubj|participant|person|member|study"
 _EPISODE = "record|case|stay|icustay|admission|hadm|encounter|episode|visit|sample|specimen|row|unique"
-_NUMBER = "number|num|no|nr|nbr"
+_NUMBER = "number|nummer|numero|num|no|nr|nbr"
 # Names are matched as lower-case words with single spaces between them.
 NAMES_A_PATIENT = re.compile(
     rf"id|pid|mrn|ssn|subject|participant|patient|id ?({_PERSON})|(.* )?mrn"
@@ -14,12 +14,17 @@ NAMES_A_ROW = re.compile(
     rf"(.* )?(id|identifier|uid|uuid|guid|seqn|accession)( \d+)?|id .*|(.* )?({_EPISODE}) ?(id|key|{_NUMBER})"
     r"|row ?names?|unnamed \d+"
 )
+NAMES_AN_EPISODE = re.compile(
+    rf"(.* )?\w*(({_EPISODE}|enc|account|acct) ?(id|key|{_NUMBER})|csn|fall ?(nummer|nr|id))( id)?"
+    r"|rand ?id|ipp|nip"
+)
 MAY_NAME_A_ROW = re.compile(rf"(.* )?({_NUMBER}|{_EPISODE}|code|key|index|serial|seq|ref)( .*)?")
 _CODED = (
     "race|ethnicity|ethnic|ethnic group|marital|marital status|religion|occupation|language|nationality"
     "|inst|institution|site|cent(er|re)|hospital|hosp|clinic|ward|department|dept|practice|provider|surgeon"
     "|region|country|county|district|province|zip|zipcode|postcode|phone|telephone|insurance|payer"
     "|code|id|type|subtype|histology|genotype|diagnosis|icd ?(9|10)?|drg|blood ?group|icutype|celltype"
+    "|provnum|birthplace|rasse|raza|ethnie|klinik|zentrum|centro|krankenhaus|hopital|typ|tipo|diagnose"
 )
 NAMES_A_CODE = re.compile(rf"(.* )?({_CODED})( ?(no|nr|num|number|cat|category))?")
 NAMES_AN_AMOUNT = re.compile(
@@ -35,11 +40,15 @@ NAMES_FOLLOW_UP = re.compile(
 )
 MAY_NAME_FOLLOW_UP = re.compile(rf"([a-z]{{1,3}} ?)?time|(time )?(in )?{_UNIT}|t|duration|aval|stop")
 # ADaM's CNSR is 1 for censored. In R's and textbooks' tables, `cens` and `censor` are often 1 for the event.
-SAYS_CENSORED = re.compile(r"(.* )?(cnsr|censored)( .*)?")
-MAY_SAY_CENSORED = re.compile(r"(.* )?[a-z]{0,3}(cnsr|cens|censor|censored|censoring|censorship)( .*)?")
+MAY_SAY_CENSORED = re.compile(
+    r"(.* )?[a-z]{0,3}(cnsr|cens|censor|censored|censoring|censorship|zensiert|censure|censurado)( .*)?"
+)
+NAMES_A_SURVIVOR = re.compile(r"(is |still )?(alive|living|survived|survivor)( .*)?")
+NAMES_A_VISIT = re.compile(r".*(day|date|time|month|year|week|visit|period|exam|wave).*")
 NAMES_A_START = re.compile(r".*(start|begin|entry|enter|from).*|(t|time) ?[01]")
 
 NAMES_A_DATE = re.compile(r".*(date|datum)( .*)?|(.* )?(dob|dt|admitted|discharged|born|fecha)( .*)?")
+SAYS_NO = re.compile(r"(0 ?)?(no|n|false|none|never|non|nein|nie|nunca|absent)( .*)?|non\w+|0")
 NAMES_AN_AGE = re.compile(r"(.* )?(age|âge|alter|edad)( .*)?")
 NAMES_A_CODE_LIST = re.compile(r"(.* )?(icd|cpt|snomed|drg|loinc|fips)\d*( .*)?")
 

@@ -1,4 +1,4 @@
-"""Numeric features that are probably no measurements: codes, and the length of follow-up."""
+"""Numbers that aren't what they seem: codes, the length of follow-up, and gaps that mean 0."""
 
 import numpy as np
 import scipy
@@ -10,12 +10,15 @@ from plurisk.core.screening.names import (
     NAMES_A_CODE,
     NAMES_AN_AMOUNT,
     NAMES_FOLLOW_UP,
+    SAYS_NO,
     name_words,
 )
+from plurisk.core.tables.table import Inapplicable
 from plurisk.core.values import Bools, Floats, Ints
 
 _FEWEST_LEVELS, _MOST_LEVELS = 5, 60
 _FALSE_ALARMS = 0.01
+_MOST_ROWS = 20_000
 
 
 def likely_codes(cohort: Cohort) -> list[str]:
@@ -32,7 +35,15 @@ def likely_codes(cohort: Cohort) -> list[str]:
         name = name_words(feature.name)
         if NAMES_AN_AMOUNT.fullmatch(name):
             continue
-        if NAMES_A_CODE.fullmatch(name):
+        # A count, such as of stays in `hospital`, is mostly 0 and then ever rarer.
+        counts = np.unique(values[values == values], return_counts=True)[1]
+        is_count = (
+            distinct[0] == 0
+            and len(distinct) > 3
+            and (np.diff(counts[:4]) < 0).all()
+            and counts[0] > counts[1:].sum()
+        )
+        if NAMES_A_CODE.fullmatch(name) and not is_count:
             found[feature.name] = 0
         elif max(_FEWEST_LEVELS, 0.75 * np.ptp(distinct)) <= len(distinct) <= _MOST_LEVELS:
             found[feature.name] = _zigzag(values[first], _outcome(cohort.target)[first])
@@ -49,9 +60,12 @@ def likely_follow_up(cohort: Cohort) -> list[str]:
         if feature.levels is not None or (feature.low or 0) < 0:
             continue
         name, seen = name_words(feature.name), ~np.isnan(values)
-        likely = bool(NAMES_FOLLOW_UP.fullmatch(name)) or (name == "time" and target.follow_up is None)
+        likely = bool(NAMES_FOLLOW_UP.fullmatch(name))
         if not likely and target.kind == "binary":
             own, event = values[seen], target.y[seen] == 1
+            # The time of a visit starts at 0, and is no follow-up.
+            if 10 * (own == 0).sum() > len(own):
+                continue
             likely = _ends_together(own, event) or bool(
                 MAY_NAME_FOLLOW_UP.fullmatch(name) and _sooner(own, event)
             )
@@ -109,8 +123,38 @@ def _ends_together(values: Floats, event: Bools) -> bool:
 
 
 def _sooner(values: Floats, event: Bools) -> bool:
-    if event.all() or not event.any():
+    """Some events come early in any follow-up, but no birth in the first half of a pregnancy."""
+    if event.all() or not event.any() or values[event].min() > values.max() / 4:
         return False
     return bool(
         scipy.stats.mannwhitneyu(values[event], values[~event], alternative="less").pvalue < _FALSE_ALARMS
     )
+
+
+def inapplicable_gaps(cohort: Cohort) -> dict[str, Inapplicable]:
+    """Amounts that reach down to 0 and are missing just where another feature says no, as pack-years are."""
+    matrix = cohort.matrix[:: -(-len(cohort) // _MOST_ROWS)]
+    noes: dict[tuple[str, str], Bools] = {}
+    for feature, values in zip(cohort.features, matrix.T, strict=True):
+        if feature.levels:
+            levels = [one for one in feature.levels if SAYS_NO.fullmatch(name_words(one))]
+            noes |= {(feature.name, one): values == feature.levels.index(one) for one in levels}
+        elif feature.low == 0 and (feature.high or 0) <= _FEWEST_LEVELS and not (values % 1 > 0).any():
+            noes[feature.name, "0"] = values == 0
+    amounts = [
+        j for j, one in enumerate(cohort.features) if one.missing and one.low is not None and one.low >= 0
+    ]
+    if not noes or not amounts:
+        return {}
+    gaps, groups = np.isnan(matrix[:, amounts]), np.array(list(noes.values()))
+    sizes, both = groups.sum(axis=1)[:, None], groups.astype(np.float32) @ gaps.astype(np.float32)
+    # All who say no have the gap, and most of the others don't.
+    stray = (gaps.sum(axis=0) - both) / np.maximum(len(matrix) - sizes, 1)
+    fitting = (sizes >= 10) & (both >= 0.98 * sizes) & (stray < 0.5) & (stray**sizes < 1e-6)
+    found = {}
+    for k in np.flatnonzero(fitting.any(axis=0)).tolist():
+        known = matrix[~gaps[:, k], amounts[k]]
+        if len(known) and known.min() <= max(np.median(known) / 3, 1):
+            column, level = list(noes)[int(np.where(fitting[:, k], stray[:, k], 1).argmin())]
+            found[cohort.features[amounts[k]].name] = Inapplicable(column=column, level=level)
+    return found

@@ -1,8 +1,8 @@
 """A dataset as it was read: typed columns, kept as Parquet."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import BinaryIO, Literal, Self
@@ -25,6 +25,20 @@ _ROW_GROUP = 65_536
 _CELLS_AT_ONCE = 2**20
 
 
+class Conversion(Spec):
+    """The numbers from `low` to `high` are in another unit. Each becomes (number + `offset`) × `factor`."""
+
+    low: float
+    high: float
+    factor: float = Field(gt=0)
+    offset: float = 0
+
+    def applied_to(self, values: Floats) -> Floats:
+        return np.where(
+            (self.low <= values) & (values <= self.high), (values + self.offset) * self.factor, values
+        )
+
+
 class Doubt(Result):
     """Something about a column's values that may not be as it seems."""
 
@@ -32,6 +46,12 @@ class Doubt(Result):
     message: str
     values: list[tuple[float, float]] = Field(
         default_factory=list, description="The ranges of numbers that it is about."
+    )
+    clear: bool = Field(
+        False, description="Those numbers count as missing, unless a question says otherwise."
+    )
+    conversions: list[Conversion] = Field(
+        default_factory=list, description="If they may be in another unit: from it, the likeliest first."
     )
 
 
@@ -67,20 +87,6 @@ class Column(Result):
 
 
 Typed = tuple[Column, pa.Array | pa.ChunkedArray]
-
-
-class Conversion(Spec):
-    """The numbers from `low` to `high` are in another unit. Each becomes (number + `offset`) × `factor`."""
-
-    low: float
-    high: float
-    factor: float = Field(gt=0)
-    offset: float = 0
-
-    def applied_to(self, values: Floats) -> Floats:
-        return np.where(
-            (self.low <= values) & (values <= self.high), (values + self.offset) * self.factor, values
-        )
 
 
 class Inapplicable(Spec):
@@ -152,6 +158,7 @@ class Table:
     row_count: int
     conventions: Conventions
     _source: pa.Table | pq.ParquetFile
+    _replaced: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: pa.Table, types: Sequence[ColumnType], conventions: Conventions | None = None) -> Self:
@@ -196,11 +203,20 @@ class Table:
         return self.columns[self._positions[names[0]]]
 
     def cells(self, name: str) -> pa.ChunkedArray:
+        if name in self._replaced:
+            return self._replaced[name]
         # By position: Parquet would take the dot in a name like `wt.loss` for a nested field.
         position = self._positions[name]
         if isinstance(self._source, pa.Table):
             return self._source.column(position)
         return self._source.reader.read_column(position)
+
+    def with_cells(self, name: str, cells: pa.Array | pa.ChunkedArray) -> Self:
+        """For analysis, with one column's cells replaced. Its `rows` stay as they were uploaded."""
+        columns, position = list(self.columns), self._positions[name]
+        counts = {"missing": cells.null_count, "distinct": pc.count_distinct(cells).as_py()}
+        columns[position] = columns[position].model_copy(update=counts)
+        return replace(self, columns=columns, _replaced={**self._replaced, name: pa.chunked_array([cells])})
 
     def numbers(self, name: str) -> Floats:
         """A numeric column, with NaN for missing."""

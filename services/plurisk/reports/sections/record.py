@@ -44,6 +44,8 @@ def cohort_facts(
     reasons = {
         "without an outcome": exclusions.missing_outcome,
         "for a missing feature": exclusions.missing_features,
+        "as later visits": exclusions.later_visits,
+        "of patients that the model learned from": exclusions.training_rows,
     }
     facts = [
         ("Dataset", f"{dataset.name}, {counted(dataset.row_count, 'row')}"),

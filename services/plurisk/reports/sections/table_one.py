@@ -22,15 +22,18 @@ def patients_section(
 
 
 def _flow(summary: CohortSummary, exclusions: Exclusions) -> Table:
-    with_outcome = summary.rows_uploaded - exclusions.missing_outcome
-    used = with_outcome - exclusions.missing_features
-    rows: list[list[Entry]] = [
-        ["Read from the file", None, summary.rows_uploaded],
-        ["With an outcome", exclusions.missing_outcome, with_outcome],
-    ]
-    if exclusions.missing_features:
-        rows.append(["With every feature", exclusions.missing_features, used])
-    rows.append(["Analysed", None, used])
+    left = summary.rows_uploaded
+    rows: list[list[Entry]] = [["Read from the file", None, left]]
+    steps = {
+        "Each patient's first row": exclusions.later_visits,
+        "With an outcome": exclusions.missing_outcome,
+        "With every feature": exclusions.missing_features,
+        "New to the model": exclusions.training_rows,
+    }
+    for step, count in steps.items():
+        if count or step == "With an outcome":
+            rows.append([step, count, left := left - count])
+    rows.append(["Analysed", None, left])
     if summary.missing.rows and not exclusions.missing_features:
         rows.append(["Of those, with a missing feature", None, summary.missing.rows])
     columns = [Column("Step"), Column("Left out", whole), Column("Rows", whole)]

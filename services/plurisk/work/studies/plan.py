@@ -47,7 +47,7 @@ def plan_study(planner: Planner, request: StudyRequest, design: CohortDesign | N
     if request.validation_dataset_id is not None:
         inputs.append(planner.require(DATASET, request.validation_dataset_id, "/validation_dataset_id"))
         _check_second_cohort(request, design, table, planner.loader.table(inputs[-1]))
-    inputs += require_rivals(planner, request, design.question.outcome)
+    inputs += require_rivals(planner, request, design.question)
     request = _for_its_size(request, design)
     design = replace(design, question=design.question.model_copy(update={"sample": request.sample}))
 
@@ -104,7 +104,7 @@ def _check_second_cohort(request: StudyRequest, design: CohortDesign, training: 
         for name in question.features or []
     ]
     try:
-        question.outcome.read(second)
+        question.outcome.read(question.correcting(second))
         check_dataset(second, features, training.conventions)
         _check_subgroups(request, second)
     except InputError as error:

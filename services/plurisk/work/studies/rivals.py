@@ -1,35 +1,44 @@
 """The models that a study is set against, and the columns that hold their predictions."""
 
+from typing import Any
+
 import numpy as np
 
-from plurisk.core.cohort.outcome.kinds import Outcome, same_outcome
+from plurisk.core.cohort.outcome.kinds import same_outcome
+from plurisk.core.cohort.question import Question, RowOptions
 from plurisk.core.cohort.selection import optional_column
+from plurisk.core.cohort.settling import for_another_table
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.models.imported_parts import given_scores
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Notice
 from plurisk.core.wording import by_count
 from plurisk.schemas.kinds import MODEL
-from plurisk.schemas.requests import StudyRequest
-from plurisk.work.planner import Planner
+from plurisk.schemas.requests import EvaluationRequest, StudyRequest
+from plurisk.work.evaluations import second_cohort_of
+from plurisk.work.planner import Planner, screens_here
 
 # Only the same score on another scale, or rounded, correlates so closely.
 _COPY, _FEWEST_ROWS = 0.999, 20
 
 
-def require_rivals(planner: Planner, request: StudyRequest, outcome: Outcome) -> list[str]:
-    """`outcome` is the study's, settled."""
+def require_rivals(planner: Planner, request: StudyRequest, question: Question) -> list[str]:
+    """`question` is the study's, settled."""
     for position, model_id in enumerate(request.compare_with):
         pointer = f"/compare_with/{position}"
         model = planner.loader.model(planner.require(MODEL, model_id, pointer))
-        if not same_outcome(model.question.outcome, outcome):
+        if not same_outcome(model.question.outcome, question.outcome):
             raise InputError(f"Model '{model_id}' predicts another outcome than this study.", pointer)
         for dataset_id in filter(None, [request.dataset_id, request.validation_dataset_id]):
             try:
-                EvaluationSpec().check({model_id: model}, planner.loader.table(dataset_id), external=True)
+                table = planner.loader.table(dataset_id)
+                asked = against_rival(question, table, model_ids=[model_id], dataset_id=dataset_id)
+                asked.check({model_id: model}, table, external=True)
+                if screens_here(planner, table, len(model.features)):
+                    second_cohort_of(planner.loader, asked, model_id)
             except InputError as error:
-                raise InputError(f"For model '{model_id}': {error.detail}", pointer) from None
+                remedies = error.remedies if error.doubts else []
+                raise InputError(f"For model '{model_id}': {error.detail}", pointer, remedies) from None
     return list(dict.fromkeys(request.compare_with))
 
 
@@ -71,3 +80,9 @@ def _copies(table: Table, name: str, score: str) -> bool:
     return bool(
         pair.shape[1] >= _FEWEST_ROWS and np.ptp(pair, axis=1).all() and abs(np.corrcoef(pair)[0, 1]) >= _COPY
     )
+
+
+def against_rival(question: Question, table: Table, **own: Any) -> EvaluationRequest:
+    """An evaluation in which a rival reads the rows as the study's settled `question` does."""
+    read = for_another_table(question, table, RowOptions()).model_dump(include=set(RowOptions.model_fields))
+    return EvaluationRequest(**read, seed=question.seed, **own)

@@ -25,7 +25,6 @@ from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.schemas.requests import ConsensusRequest, EvaluationRequest, ExplanationRequest, StudyRequest
 from plurisk.schemas.studies import Study
-from plurisk.store.lineage import seen_by_ancestors
 from plurisk.store.loader import MEMBER_PREDICTIONS, Loader
 from plurisk.store.resources import NewResource
 from plurisk.store.subjects import names_of_models
@@ -33,6 +32,7 @@ from plurisk.work.consensus import plan_consensus
 from plurisk.work.evaluations import plan_evaluation
 from plurisk.work.explanations import plan_explanation
 from plurisk.work.step import Action, Step, id_for
+from plurisk.work.studies.rivals import against_rival
 
 # Many rows average out the luck of a shuffle, as repeats do. An importance's interval covers both.
 _SHUFFLED_ROWS, _FEWEST_SHUFFLES, _MOST_SHUFFLES = 20_000, 3, 10
@@ -87,8 +87,9 @@ class JudgeModels(Action):
             second = evaluation.model_copy(update={"dataset_id": request.validation_dataset_id})
             children.append(Child(VALIDATION, plan_evaluation(step, second), "validate"))
         for name, (rival_id, dataset_id) in _rivalries(request).items():
-            pair = EvaluationRequest(
-                model_ids=[step.result_of(CONSENSUS), rival_id], dataset_id=dataset_id, seed=request.seed
+            ids, table = [step.result_of(CONSENSUS), rival_id], step.loader.table(dataset_id)
+            pair = against_rival(
+                step.loader.model(ids[0]).question, table, model_ids=ids, dataset_id=dataset_id
             )
             children.append(Child(name, plan_evaluation(step, pair), "evaluate"))
         repeats = min(max(math.ceil(_SHUFFLED_ROWS / found.rows_used), _FEWEST_SHUFFLES), _MOST_SHUFFLES)
@@ -205,7 +206,7 @@ def _rival_findings(
     for child, (rival_id, dataset_id) in _rivalries(request).items():
         judged = evaluations[child]
         consensus, rival = scores_of(step.loader.model_bodies(judged.model_ids), judged.models, judged)
-        seen = bool(seen_by_ancestors(step.loader, rival_id, dataset_id, itself=True))
+        seen = any(notice.code == "same_cohort" for notice in judged.warnings)
         rival, second = replace(rival, name=names[rival_id]), dataset_id != request.dataset_id
         findings.append(rival_finding(consensus, rival, judged.across_models, len(ids) - 1, second, seen))
         if across := judged.across_models:

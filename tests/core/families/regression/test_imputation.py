@@ -9,7 +9,7 @@ from scipy import stats
 
 from plurisk.core.families.regression.imputation import Imputations
 from plurisk.core.families.training import train
-from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, study_of
+from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, study_as_sent, study_of
 from tests.support.families import SHAPED, estimates, quick
 
 
@@ -79,7 +79,7 @@ def test_imputations_differ_as_much_as_their_few_donors_leave_unknown():
     random, few = np.random.default_rng(0), np.array([98.0, 99, 100, 101, 102])
     x = np.concatenate([random.normal(size=200), few, np.full(100, np.nan)])
     frame = pd.DataFrame({"x": x, "ward": np.repeat(["a", "b"], [200, 105]), "y": random.normal(size=305)})
-    cohort = study_of(frame, {"type": "continuous", "column": "y"}, missing="multiple").cohort
+    cohort = study_as_sent(frame, {"type": "continuous", "column": "y"}, missing="multiple").cohort
     drawn = Imputations.draw(cohort, quick("linear").encoder(cohort, 0), 300, 0)
     means = [x[donors].mean() for (donors,) in drawn.donors]
     assert np.std(means) == pytest.approx(stats.sem(few), rel=0.15)

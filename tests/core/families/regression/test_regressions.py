@@ -10,7 +10,7 @@ from plurisk.core.families.catalogue import FAMILIES, check_family
 from plurisk.core.families.regression.linear import LeastSquares
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.limits import Limits
-from tests.support.cohorts import OUTCOMES, clinic, clinic_study, study_of
+from tests.support.cohorts import OUTCOMES, clinic, clinic_study, study_as_sent, study_of
 from tests.support.families import estimates, usual_outcome
 
 COLUMNS = ["age", "Na [mmol/L]", "smoker", "ward"]
@@ -19,7 +19,7 @@ DESIGN = sm.add_constant(pd.get_dummies(FRAME[COLUMNS], drop_first=True, dtype=f
 
 
 def fitted(family, kind, frame=FRAME, features=COLUMNS, **question):
-    return family.fit(study_of(frame, OUTCOMES[kind], features=features, **question).cohort, 0, "cpu")
+    return family.fit(study_as_sent(frame, OUTCOMES[kind], features=features, **question).cohort, 0, "cpu")
 
 
 def assert_same_table(inference, reference):

@@ -11,7 +11,7 @@ from plurisk.core.families.training import train
 from plurisk.core.limits import Limits
 from plurisk.core.models import archive
 from plurisk.core.models.model import Model
-from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, study_of, table_of
+from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, study_as_sent, study_of, table_of
 from tests.support.families import SHAPED, assert_varies_as_brute_force, estimates, quick
 
 DEATH = {"type": "time_to_event", "time": "time", "event": "status", "positive": 1, "horizon": 100}
@@ -172,7 +172,7 @@ def test_drifting_hazards_and_thin_strata_and_tied_knots_are_named():
 
     def warnings(features, **settings):
         trained = train(
-            study_of(veteran, DEATH, features=features, folds=2), quick("cox", **settings), 0, "cpu"
+            study_as_sent(veteran, DEATH, features=features, folds=2), quick("cox", **settings), 0, "cpu"
         )
         return {notice.code: notice for notice in trained.warnings}
 

@@ -86,5 +86,5 @@ def summarise_cohort(prepared: PreparedCohort, treatments: Collection[Treatment]
     if isinstance(outcome, TimeToEvent) and cohort.target.follow_up:
         follow_up = summarise_follow_up(cohort.target.follow_up, outcome, cohort.patients)
     table_one = cohort.once("table one", lambda: describe_cohort(cohort))
-    uploaded = len(cohort) + design.exclusions.missing_outcome + dropped
+    uploaded = len(cohort) + design.exclusions.total
     return CohortSummary(rows_uploaded=uploaded, missing=missing, follow_up=follow_up, table_one=table_one)

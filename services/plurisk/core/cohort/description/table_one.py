@@ -9,6 +9,7 @@ from plurisk.core.cohort.outcome.kinds import occurring
 from plurisk.core.cohort.results import ColumnSummary, Distribution, Group, LevelCount, TableOne
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.matrix import Cohort
+from plurisk.core.screening.corrections import without_clear_doubts
 from plurisk.core.tables.table import Column, ColumnType, Table, label
 from plurisk.core.values import Floats, Ints, finite
 
@@ -75,7 +76,9 @@ def describe_table(table: Table, by: str | None = None, names: Sequence[str] = (
             f"{len(columns):,}. Name some in `columns`.",
             "/columns",
         )
-    return groups.table(table.row_count, by, [_described(table, column, groups) for column in columns])
+    table = without_clear_doubts(table, {column.name for column in columns})
+    described = [_described(table, table.find(column.name), groups) for column in columns]
+    return groups.table(table.row_count, by, described)
 
 
 def describe_cohort(cohort: Cohort) -> TableOne:

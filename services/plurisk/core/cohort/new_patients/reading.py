@@ -77,7 +77,11 @@ def read_dataset(
                 ) from None
         unknown = (entries == NEW_LEVEL) & (feature.levels is not None)
         matrix[:, j], new_level[:, j] = np.where(unknown, np.nan, entries)[codes[kept]], unknown[codes[kept]]
-    return Patients(_corrected(matrix, features, conventions), new_level)
+    done = table.conventions.conversions
+    left = {name: one for name, one in conventions.conversions.items() if one not in done.values()}
+    return Patients(
+        _corrected(matrix, features, conventions.model_copy(update={"conversions": left})), new_level
+    )
 
 
 def check_dataset(table: Table, features: Sequence[Feature], conventions: Conventions) -> None:

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
-from plurisk.core.screening.names import MAY_SAY_CENSORED, SAYS_CENSORED, name_words
+from plurisk.core.screening.names import name_words
 from plurisk.core.tables.table import folded, label, match
-from plurisk.core.values import Code, Floats, Ints, Notice, Remedy
+from plurisk.core.values import Code, Floats, Ints, Remedy
 from plurisk.core.wording import by_count
 
 _YES = ("1", "true", "yes")
@@ -69,13 +69,6 @@ def settle_meanings(
     def spelled(codes: Sequence[Code]) -> list[str]:
         return list(dict.fromkeys(level_of(code, levels) or label(code) for code in codes))
 
-    if positive is None and SAYS_CENSORED.fullmatch(name_words(name)) and (other := _reversed(levels)):
-        raise InputError(
-            f"{_may_be_reversed(name, levels)} Send outcome.positive and outcome.censored, to say which code "
-            "is the event.",
-            "/outcome/positive",
-            [other.remedy(), *(one.remedy() for one in _guesses(levels, level_of(1, levels), [], [])[:1])],
-        )
     event, rivals = _positive(positive, levels), spelled(competing)
     lost = spelled([0] if censored is None else censored)
     if censored is None and lost == [event]:
@@ -109,19 +102,6 @@ def settle_meanings(
     )
 
 
-def censoring_flag(name: str, levels: Sequence[str], positive: str) -> list[Notice]:
-    """A warning if 1 is taken for the event, in a column that is named for censoring."""
-    other = _reversed(levels) if MAY_SAY_CENSORED.fullmatch(name_words(name)) else None
-    if other is None or positive != level_of(1, levels):
-        return []
-    message = (
-        f"{_may_be_reversed(name, levels)} Here '{positive}' is taken for the event. If it means censored, "
-        f"every result is wrong: send '{other.positive}' in outcome.positive, and '{positive}' in "
-        "outcome.censored."
-    )
-    return [Notice(code="censoring_flag", message=message, columns=[name], remedies=[other.remedy()])]
-
-
 def _positive(code: Code | None, levels: Sequence[str]) -> str | None:
     # With codes 1 and 2, either may be the event, so 1 is taken for it only beside a 0.
     return level_of(code, levels) if code is not None else level_of(0, levels) and level_of(1, levels)
@@ -129,17 +109,6 @@ def _positive(code: Code | None, levels: Sequence[str]) -> str | None:
 
 def _never(name: str, code: Code, levels: Sequence[str]) -> str:
     return f"Column '{name}' never holds '{label(code)}'. Its codes are {quoted(levels)}."
-
-
-def _reversed(levels: Sequence[str]) -> Meanings | None:
-    """With 0 for the event. Further codes are reasons for censoring."""
-    event = level_of(1, levels) and level_of(0, levels)
-    return Meanings(event, [level for level in levels if level != event], []) if event else None
-
-
-def _may_be_reversed(name: str, levels: Sequence[str]) -> str:
-    one, zero = level_of(1, levels), level_of(0, levels)
-    return f"In a column named like '{name}', '{one}' often means censored and '{zero}' the event."
 
 
 def _likeliest_censored_first(levels: Sequence[str]) -> list[str]:

@@ -20,8 +20,9 @@ from plurisk.core.cohort.outcome.times import (
 )
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import FollowUp, Target
-from plurisk.core.tables.table import Table, label
+from plurisk.core.tables.table import Table, folded, label
 from plurisk.core.values import Bools, Code, Floats, Ints, Remedy, Spec, is_none
+from plurisk.core.wording import counted
 
 MAX_CLASSES = 50
 _LIKELY_CLASSES = 10
@@ -67,6 +68,15 @@ class Binary(_OneColumn):
                 f"Column '{name}' has only one class, {quoted(levels)}. A binary outcome needs rows with "
                 "and without the event.",
                 "/outcome/column",
+                [
+                    Remedy.question(
+                        "An empty cell means no event",
+                        blank_means={name: no},
+                        outcome={"positive": levels[0]},
+                    )
+                    for no in [{"1": 0, "true": "false", "yes": "no"}.get(folded(levels[0]))]
+                    if no is not None and (codes < 0).any()
+                ],
             )
         if len(levels) > 2:
             raise InputError(
@@ -138,6 +148,9 @@ class TimeToEvent(_Outcome):
     )
     horizon: float = Field(gt=0, description="Risks are of the event by this time, in `unit`.")
     start: str | None = Field(None, exclude_if=is_none, description="The date on which follow-up began.")
+    landmark: str | None = Field(
+        None, exclude_if=is_none, description="The time of the row's visit, from which its follow-up runs."
+    )
     unit: TimeUnit | None = Field(
         None,
         exclude_if=is_none,
@@ -146,13 +159,27 @@ class TimeToEvent(_Outcome):
 
     @property
     def columns(self) -> list[str]:
-        return [self.time, self.event, *filter(None, [self.start])]
+        return [self.time, self.event, *filter(None, [self.start, self.landmark])]
 
     def times(self, table: Table) -> Floats:
         """Each row's length of follow-up, with NaN where it isn't known."""
+        time = self._since_the_start(table, self.time, "time")
+        if self.landmark is None:
+            return time
+        time = np.round(time - self._since_the_start(table, self.landmark, "landmark"), 10)
+        if len(late := np.flatnonzero(time < 0)):
+            raise InputError(
+                f"In {counted(len(late), 'row')}, the visit in '{self.landmark}' comes after follow-up "
+                f"ends. The first is row {late[0] + 1}.",
+                "/outcome/landmark",
+            )
+        return time
+
+    def _since_the_start(self, table: Table, name: str, field: str) -> Floats:
+        table.find(name, f"/outcome/{field}")
         if self.start is None:
-            return elapsed(table, self.time, self.unit)
-        return between_dates(table, self.start, self.time, self.unit or "days")
+            return elapsed(table, name, self.unit)
+        return between_dates(table, self.start, name, self.unit or "days")
 
     def read(self, table: Table) -> Observed:
         time, time_name = self.times(table), table.find(self.time).name
@@ -167,6 +194,7 @@ class TimeToEvent(_Outcome):
         unit = self.unit or ("days" if start else time_unit(table.conventions.units.get(time_name)))
         check_horizon(follow_up, unit)
         settled = {"time": time_name, "event": name, "start": start, "unit": unit}
+        settled["landmark"] = self.landmark and table.find(self.landmark).name
         return Observed(
             self.model_copy(update=settled | vars(meanings)), Target.of_follow_up(follow_up), known
         )

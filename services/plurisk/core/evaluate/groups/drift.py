@@ -11,7 +11,7 @@ import numpy as np
 from plurisk.core.errors import FitError
 from plurisk.core.evaluate.appraisal import metric_statistics
 from plurisk.core.evaluate.results import Change, DriftKind
-from plurisk.core.evaluate.second_cohort import LEAST_SHIFT
+from plurisk.core.evaluate.shifts import LEAST_SHIFT
 from plurisk.core.families.recalibration import recalibrate
 from plurisk.core.matrix import Feature
 from plurisk.core.metrics.calibration import log_odds

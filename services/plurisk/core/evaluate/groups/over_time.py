@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from plurisk.core.cohort.outcome.kinds import TimeToEvent
-from plurisk.core.cohort.selection import patient_numbers
+from plurisk.core.cohort.selection import patients_of
 from plurisk.core.evaluate.appraisal import count, metric_estimates, metric_statistics, single_outcome
 from plurisk.core.evaluate.groups.drift import Inputs, Series, detect_drift
 from plurisk.core.evaluate.groups.periods import OverTime, reaches_horizon
@@ -67,7 +67,7 @@ def evaluate_over_time(
         points,
     )
     rows = np.flatnonzero(every >= 0)
-    patients = patient_numbers(table, model.question.patient_id)[rows]
+    patients = patients_of(table, model.question)[rows]
     inputs = Inputs(model.features, read_features(model, table, rows).matrix, patients, every[rows])
     changes, tested = detect_drift(series, inputs)
     column = table.find(asked.column).name

@@ -49,6 +49,7 @@ class Import(Spec):
 
 def import_model(spec: Import, table: Table, question: Q) -> tuple[Brought, Q]:
     """The model, and the question as it asks it."""
+    table = question.applied_to(table)
     observed = question.outcome.read(table)
     try:
         brought = spec.bring(table, observed)
@@ -110,5 +111,5 @@ def time_factor(theirs: Outcome | None, ours: Outcome) -> float:
 
 def imported_model(spec: Import, brought: Brought, prepared: PreparedCohort) -> Model:
     classes = prepared.cohort.target.classes
-    own = brought.conventions, brought.function, brought.uncertainty
+    own = prepared.conventions, brought.function, brought.uncertainty
     return Model(spec.family, prepared.question, brought.features, classes, *own)

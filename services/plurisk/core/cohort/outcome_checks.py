@@ -1,0 +1,277 @@
+"""Outcomes that would give a wrong answer as they stand: reversed, half empty, or repeated for each visit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy
+
+from plurisk.core.cohort.decisions import Decisions, as_sent
+from plurisk.core.cohort.outcome.event_codes import Meanings, level_of
+from plurisk.core.cohort.outcome.kinds import Binary, Multiclass, Outcome, TimeToEvent, occurring
+from plurisk.core.cohort.selection import optional_column, patient_numbers
+from plurisk.core.errors import InputError
+from plurisk.core.screening.names import (
+    MAY_SAY_CENSORED,
+    NAMES_A_START,
+    NAMES_A_SURVIVOR,
+    NAMES_A_VISIT,
+    name_words,
+)
+from plurisk.core.screening.repeats import comparable
+from plurisk.core.tables.table import Table, label
+from plurisk.core.values import Bools, Floats, Ints, Remedy
+from plurisk.core.wording import counted, plain, share_of
+
+_UNKNOWN = "It is as I sent it: their outcome is unknown, so leave them out"
+_NEIGHBOURS = 2
+_FEWEST_ROWS = 5
+_MOSTLY = 0.8
+_FALSE_ALARMS = 0.01
+# Of the rows without an outcome: the share that is doubted if they resemble one outcome, and whatever they
+# are.
+_SOME_BLANK, _MANY_BLANK = 0.05, 0.25
+
+
+def refuse_intervals(table: Table, outcome: TimeToEvent, patient_id: str | None) -> None:
+    read = table.days if outcome.start else table.numbers
+    stop = read(outcome.time)
+    for name in [outcome.start] if outcome.start else _possible_starts(table, outcome):
+        start = read(name)
+        if (start < stop).sum() < _MOSTLY * len(stop) or (start > stop).any():
+            continue
+        if links := _links(start, stop, _patients(table, patient_id)):
+            raise InputError(
+                f"The rows are intervals of follow-up: in {links:,} of them, '{name}' takes up where the "
+                f"patient's last '{outcome.time}' ended. They would be fitted as if each began at 0. Give "
+                "one row for each patient, with the whole time and the values known at its start.",
+                "/outcome/time",
+            )
+
+
+def _possible_starts(table: Table, outcome: TimeToEvent) -> list[str]:
+    """By name or by place, so that a wide table isn't read whole."""
+    place = table.columns.index(table.find(outcome.time))
+    return [
+        column.name
+        for j, column in enumerate(table.columns)
+        if column.type == "numeric"
+        and column.name not in outcome.columns
+        and (abs(j - place) <= _NEIGHBOURS or NAMES_A_START.fullmatch(name_words(column.name)))
+    ]
+
+
+def _patients(table: Table, patient_id: str | None) -> Ints | None:
+    """By the stated id, or else by a column that looks like one and repeats."""
+    repeated = (
+        one.name
+        for one in table.columns
+        if one.distinct < table.row_count - one.missing and one.role == "identifier"
+    )
+    name = optional_column(table, patient_id) or next(repeated, None)
+    return None if name is None else patient_numbers(table, name)
+
+
+def _links(start: Floats, stop: Floats, patients: Ints | None) -> int:
+    """The rows that start where the one before stopped, or 0 unless most of those that could do so."""
+    if patients is None:
+        order, later = np.arange(len(start)), start[1:] > np.nanmin(start)
+    else:
+        order = np.lexsort((start, patients))
+        later = np.diff(patients[order]) == 0
+    links = int((later & (start[order][1:] == stop[order][:-1])).sum())
+    return links if links >= max(_FEWEST_ROWS, _MOSTLY * later.sum()) else 0
+
+
+def check_censoring_flag(table: Table, outcome: TimeToEvent, decisions: Decisions) -> None:
+    """Whether 1 is the event. Those who last to the end of a study are censored, and else a name may tell."""
+    outcome = outcome.model_copy(update={"event": table.find(outcome.event, "/outcome/event").name})
+    (codes, levels), stated = occurring(*table.codes(outcome.event)), outcome.positive is not None
+    one, zero, time = level_of(1, levels), level_of(0, levels), outcome.times(table)
+    if zero is None or one is None or outcome.event in decisions.asked.as_sent or np.isnan(time).all():
+        return
+    if outcome.positive is not None and level_of(outcome.positive, levels) != one:
+        return
+    last, ones = (time == np.nanmax(time)) & (codes >= 0), codes == levels.index(one)
+    many, name = last.sum() >= max(10, len(time) / 20), name_words(outcome.event)
+    if many and ones[last].mean() >= 0.9 and ones[~last].mean() <= 0.6:
+        why = f"In '{outcome.event}', nearly all who were followed longest have '{one}'."
+    elif (
+        stated
+        or (many and ones[last].mean() <= 0.1)
+        or not (MAY_SAY_CENSORED.fullmatch(name) or NAMES_A_SURVIVOR.fullmatch(name))
+    ):
+        return
+    else:
+        why = f"The outcome's column is named '{outcome.event}'."
+    others = [level for level in levels if level != zero]
+    decisions.doubt(
+        "censoring_flag",
+        f"{why} So '{one}' may mean censored and '{zero}' the event. Say which is the event, in "
+        "outcome.positive.",
+        [outcome.event],
+        Meanings(zero, others, []).remedy(),
+        Remedy.question(
+            f"It is as I sent it: '{one}' is the event", outcome={"positive": one}, as_sent=[outcome.event]
+        ),
+    )
+
+
+def check_missing_times(table: Table, outcome: TimeToEvent, decisions: Decisions) -> None:
+    """Rows without a time are left out, which moves the risks if they are mostly of one kind."""
+    (codes, levels), time = table.codes(outcome.event), outcome.times(table)
+    lost = [k for k, level in enumerate(levels) if level in (outcome.censored or ())]
+    censored, untimed = np.isin(codes, lost), np.isnan(time)
+    ended, zeros = (codes >= 0) & ~censored, censored.sum() >= _FEWEST_ROWS and (time[censored] == 0).all()
+    lacking = [int(((untimed | (zeros & censored)) & rows).sum()) for rows in (censored, ended)]
+    totals = [int(censored.sum()), int(ended.sum())]
+    if not any(lacking) or not all(totals) or outcome.time in decisions.asked.as_sent:
+        return
+    shares = np.divide(lacking, totals)
+    if (
+        np.ptp(shares) < 0.05
+        or scipy.stats.fisher_exact([lacking, np.subtract(totals, lacking)]).pvalue >= _FALSE_ALARMS
+    ):
+        return
+    remedies, too = [as_sent(outcome.time, label="It is as I sent it: leave those rows out")], "low"
+    if shares[0] > shares[1]:
+        too = "high"
+        if outcome.start is None and len(lost) == 1:
+            longest = float(np.nanmax(table.numbers(outcome.time)))
+            rule = {"column": outcome.event, "level": levels[lost[0]], "value": longest}
+            also = {"missing_in": [f"{outcome.time}:0"]} if zeros else {}
+            label = f"Those censored rows were followed to the end, at {plain(longest)}"
+            remedies.insert(0, Remedy.question(label, inapplicable={outcome.time: rule}, **also))
+    message = (
+        f"'{outcome.time}' gives no time for {share_of(lacking[0], totals[0], 'censored row')} and "
+        f"{share_of(lacking[1], totals[1], 'event')}. Without those rows, the risks would be too {too}. "
+        "Fill in the time of each event or last contact."
+    )
+    decisions.doubt("missing_times", message, [outcome.time], *remedies)
+
+
+def check_blank_outcomes(
+    table: Table, outcome: Outcome, features: Sequence[str], decisions: Decisions, due: Bools | None = None
+) -> None:
+    """An export often leaves the outcome empty for those who didn't have it. Only `due` rows count."""
+    if isinstance(outcome, Multiclass):
+        _check_blank_classes(table, outcome, decisions, due)
+    if not isinstance(outcome, Binary | TimeToEvent):
+        return
+    name = outcome.columns[isinstance(outcome, TimeToEvent)]
+    codes, levels = occurring(*table.codes(name))
+    rows = np.ones(len(codes), dtype=bool) if due is None else due
+    rows = rows & ~np.isnan(outcome.times(table)) if isinstance(outcome, TimeToEvent) else rows
+    blank = rows & (codes < 0)
+    event = np.isin(codes, [k for k, one in enumerate(levels) if one == outcome.positive])
+    if blank.sum() < max(_FEWEST_ROWS, _SOME_BLANK * rows.sum()) or name in decisions.asked.as_sent:
+        return
+    lean = _lean(table, features, blank, event, (codes >= 0) & ~event)
+    if blank.sum() < _MANY_BLANK * rows.sum() and not lean:
+        return
+    others = [
+        one
+        for one in levels
+        if one != outcome.positive and one in (getattr(outcome, "censored", None) or levels)
+    ]
+    meanings = [("no event", one) for one in others[:1]] + [("the event", label(outcome.positive))]
+    remedies = [
+        Remedy.question(f"An empty '{name}' means {what}", blank_means={name: code})
+        for what, code in meanings[:: -1 if lean > 0 else 1]
+    ]
+    like = f" In their features, they resemble those with{'out' * (lean < 0)} the event." * bool(lean)
+    message = (
+        f"'{name}' is empty in {share_of(int(blank.sum()), int(rows.sum()), 'row')}.{like} If that depends "
+        "on the outcome, leaving them out would make every risk wrong."
+    )
+    decisions.doubt("missing_outcome", message, [name], *remedies, as_sent(name, label=_UNKNOWN))
+
+
+def _lean(table: Table, features: Sequence[str], blank: Bools, event: Bools, spared: Bools) -> int:
+    """1 or -1 if the blank rows lie beyond chance to one side of the others, along what tells the event."""
+    step = -(-len(blank) // 20_000)
+    blank, event, spared, score = blank[::step], event[::step], spared[::step], 0.0
+    if not (event.any() and spared.any() and blank.any()):
+        return 0
+    for name in features[:100]:
+        ranks = scipy.stats.rankdata(comparable(table, table.find(name))[::step], nan_policy="omit")
+        ranks = np.nan_to_num(ranks - np.nanmean(ranks)) if (ranks == ranks).any() else np.zeros(len(ranks))
+        score += ranks * (ranks[event].mean() - ranks[spared].mean()) / max(ranks.var(), 1e-9)
+    scores, known = np.broadcast_to(score, len(blank)), event | spared
+    error = scores.std() * np.sqrt(1 / blank.sum() + 1 / known.sum())
+    gap = scores[blank].mean() - scores[known].mean()
+    return int(np.sign(gap)) if abs(gap) > 2.5 * error else 0
+
+
+def check_visits(
+    table: Table,
+    outcome: TimeToEvent,
+    patients: Ints,
+    features: Sequence[str],
+    decisions: Decisions,
+) -> None:
+    """Visits that each repeat the whole follow-up count one event many times, from the wrong moment."""
+    asked, time = decisions.asked, outcome.times(table)
+    order = np.argsort(patients, kind="stable")
+    again = np.flatnonzero(np.diff(patients[order]) == 0)
+    first, second = order[again], order[again + 1]
+    if asked.first_visit or outcome.landmark or outcome.time in asked.as_sent:
+        return
+    if len(again) < max(_FEWEST_ROWS, len(time) / 20) or (time[first] == time[second]).mean() < 0.95:
+        return
+    clocks = []
+    for column in [one for one in table.columns if one.type in ("numeric", "date")][:500]:
+        values = comparable(table, column)
+        rises = np.mean(values[second] > values[first])
+        changes = np.mean((values[second] != values[first]) & (values[first] == values[first]))
+        if column.name not in outcome.columns and changes > 0.9:
+            named = bool(NAMES_A_VISIT.fullmatch(name_words(column.name)))
+            if named or rises > 0.95:
+                clocks.append((rises > 0.95, named, _is_landmark(table, outcome, column.name), column.name))
+    names = [name for *_, name in sorted(clocks, key=lambda one: one[:3], reverse=True)]
+    remedies = [
+        Remedy.question(f"Use each patient's first row, by '{one}'", first_visit=one) for one in names[:1]
+    ]
+    remedies += [
+        Remedy.question(f"Count each row's follow-up from its visit, in '{one}'", outcome={"landmark": one})
+        for *_, fits, one in sorted(clocks, reverse=True)
+        if fits
+    ][:1]
+    if not names and all(
+        (table.codes(one)[0][first] == table.codes(one)[0][second]).all() for one in features[:50]
+    ):
+        return  # they are copies, and count once
+    message = (
+        f"{counted(len(again), 'row')} repeat their patient's '{outcome.time}', as visits do that each "
+        "carry the follow-up from enrolment. Each event would count at every visit, and the risks would "
+        "be wrong. Use each patient's first row, with first_visit, or count time from each visit, with "
+        "outcome.landmark."
+    )
+    decisions.doubt("visits_share_follow_up", message, [outcome.time], *remedies, as_sent(outcome.time))
+
+
+def _is_landmark(table: Table, outcome: TimeToEvent, name: str) -> bool:
+    """A time on the scale of follow-up: none is after its end, and the latest come near it."""
+    try:
+        left = outcome.model_copy(update={"landmark": name}).times(table)
+    except InputError:
+        return False
+    return bool(
+        np.nanmin(left / np.maximum(outcome.times(table), 1e-9)) < 0.5
+        and np.nanmean(left) < 0.9 * np.nanmean(outcome.times(table))
+    )
+
+
+def _check_blank_classes(table: Table, outcome: Multiclass, decisions: Decisions, due: Bools | None) -> None:
+    column = table.find(outcome.column)
+    blank = (table.codes(column.name)[0] < 0)[slice(None) if due is None else due]
+    if blank.sum() < max(_FEWEST_ROWS, _MANY_BLANK * len(blank)) or column.name in decisions.asked.as_sent:
+        return
+    code, remedies = 0 if column.type == "numeric" else "none", [as_sent(column.name, label=_UNKNOWN)]
+    if not column.ordered:
+        options = {"blank_means": {column.name: code}, "outcome": {"classes": None}}
+        remedies.insert(0, Remedy.question(f"An empty '{column.name}' means '{code}'", **options))
+    message = (
+        f"'{column.name}' is empty in {share_of(int(blank.sum()), len(blank), 'row')}. If that stands for a "
+        "class, leaving them out would make every probability wrong."
+    )
+    decisions.doubt("missing_outcome", message, [column.name], *remedies)
