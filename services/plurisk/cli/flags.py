@@ -136,6 +136,8 @@ Date = Annotated[list[str] | None, _reading("A column of dates, whose other cell
 Split = Annotated[list[str] | None, _reading("A column of pairs like 141/83, or lists like 1,3. Repeatable.")]
 Levels = Annotated[list[str] | None, _reading("Levels in order: pain:none,mild,severe. Repeatable.")]
 Unit = Annotated[list[str] | None, _reading("A column's unit: sbp:mmHg, stay:days. Repeatable.")]
+LatestYear = Annotated[int | None, _reading("The last year that a year of two digits may mean.")]
+AsWritten = Annotated[list[str] | None, _reading("A column whose doubtful cells are right. Repeatable.")]
 
 
 Threshold = Annotated[

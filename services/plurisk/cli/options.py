@@ -87,6 +87,8 @@ class ReadingOptions(_Options):
     split: flags.Split = None
     levels: flags.Levels = None
     unit: flags.Unit = None
+    latest_year: flags.LatestYear = None
+    as_written: flags.AsWritten = None
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}

@@ -36,9 +36,9 @@ def wide(rows, join=None, limits=None, options=None, **spec):
 )
 def test_each_statistic_is_the_one_of_pandas(rows):
     rows = [(1, 0, "a", 1), (1, 48, "b", 1), *rows]
-    ours = (
-        wide(rows, statistics=ALL, window={"start": 0, "end": 48}).table.arrow().to_pandas().set_index("id")
-    )
+    readings = {name: {"not_missing": list(range(-99, 100))} for name in "ab"}
+    made = wide(rows, statistics=ALL, window={"start": 0, "end": 48}, readings=readings)
+    ours = made.table.arrow().to_pandas().set_index("id")
     frame = pd.DataFrame(rows, columns=list(NAMES.values()))
     assert ours.index.tolist() == sorted(set(frame["id"]))
     inside = frame[frame["time"].between(0, 48)].sort_values("time", kind="stable")
@@ -75,7 +75,7 @@ def test_some_variables_may_hold_words():
     assert reading.table.rows(0, 1) == [{"id": 1, "k_mean": 4.5, "k_last": 5.5, "rhythm_last": "AF"}]
     assert codes_of(reading) == ["text_variables"]
     rows.append([1, 4, "k", "<2"])
-    with pytest.raises(InputError, match="'k' holds numbers, but row 6 has '<2'"):
+    with pytest.raises(InputError, match="'k' has results that only give a bound: '<2' in row 6"):
         wide(rows, options={"text": ["value"]})
     assert cells_of(wide(rows, options={"text": ["value"], "detection_limits": "half"}), "k_min") == [1]
 
@@ -119,9 +119,13 @@ def test_a_window_in_hours_and_minutes_suits_durations():
 def test_a_code_for_missing_is_found_within_its_variable():
     rows = [[n, 0, name, value] for n in range(20) for name, value in (("BE", n / 3 - 3.1), ("Na", 130 + n))]
     rows[1][3] = -1
-    (warning,) = wide(rows).warnings
-    assert "In 'Na', -1 looks like a code" in warning.message
-    assert cells_of(wide(rows, options=warning.remedies[0].options), "na_min")[:2] == [None, 131]
+    rows[2][3] = -1
+    reading = wide(rows)
+    assert (cells_of(reading, "na_min")[:2], cells_of(reading, "be_min")[1]) == ([None, 131], -1)
+    assert reading.table.conventions.missing_codes["na_mean"] == [(-1, -1)]
+    (warning,) = reading.warnings
+    assert "In 'Na', -1, in 1 row" in warning.message
+    assert cells_of(wide(rows, **warning.remedies[0].options), "na_min")[0] == -1
 
 
 def test_joined_columns_keep_their_unit():

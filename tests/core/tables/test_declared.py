@@ -124,10 +124,11 @@ def test_a_cell_format_says_what_the_numbers_are(display, stored, read_as, expec
 
 def test_an_xls_file_is_read_by_its_values_and_warns_of_the_rest():
     """Its columns have the formats h:mm, [h]:mm, 00000 and h:mm, then formulas, then dates."""
-    reading = read(Path(__file__).with_name("formats.xls").read_bytes())
+    reading = read(Path(__file__).with_name("formats.xls").read_bytes(), as_written=["f"])
     assert cells_of(reading, "stay") == cells_of(reading, "el") == [6.5, 26.5, 48, 1500.5]
     assert (cells_of(reading, "at")[0], cells_of(reading, "d")[0]) == ("02:00", "2012-04-03")
-    assert codes_of(reading) == ["unknown_format", "uncalculated_formulas"]
+    assert codes_of(reading) == ["unknown_format"]
+    assert "uncalculated_formulas" in [decision.code for decision in reading.read_as.columns]
 
 
 def test_formulas_without_results_are_counted():
@@ -137,12 +138,13 @@ def test_formulas_without_results_are_counted():
         with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(file := io.BytesIO(), "w") as new:
             for name in old.namelist():
                 new.writestr(name, re.sub(rb"<v ?/>|<v></v>", b"<v>%d</v>" % result, old.read(name)))
-        return read(file.getvalue())
+        return file.getvalue()
 
-    for reading in (read(content), with_results(0)):
-        assert cells_of(reading, "x") == [None, 160, None, None]
-        assert "'x': It has 3 formulas without a stored result, first in row 2" in reading.warnings[0].message
-    assert (cells_of(with_results(7), "x"), with_results(7).warnings) == ([7, 160, 7, 7], [])
+    for file in (content, with_results(0)):
+        assert "'x': It has 3 formulas without a stored result, first in row 2" in refusal(file)
+        assert cells_of(read(file, as_written=["x"]), "x") == [None, 160, None, None]
+    calculated = read(with_results(7))
+    assert (cells_of(calculated, "x"), calculated.warnings) == ([7, 160, 7, 7], [])
 
 
 @pytest.mark.parametrize(
@@ -158,7 +160,7 @@ def test_formulas_without_results_are_counted():
             "text",
             ["08:30", "09:00", "00:00:01"],
         ),
-        (pa.array([date(1500, 1, 1), date(9999, 1, 1)]), "date", ["1500-01-01", "9999-01-01"]),
+        (pa.array([date(1500, 1, 1), date(8999, 1, 1)]), "date", ["1500-01-01", "8999-01-01"]),
         (pa.array([datetime(2014, 2, 9, 12)], pa.timestamp("s")), "date", [NOON]),
         (pa.array(np.array([1.5, 2.25], np.float16)), "numeric", [1.5, 2.25]),
         (pa.array([255, 7], pa.uint8()), "numeric", [255, 7]),
@@ -177,11 +179,15 @@ def test_sparks_timestamps_may_lie_outside_the_range_of_nanoseconds():
     assert cells_of(read(content), "x") == ["9999-12-31"]
 
 
+@pytest.mark.parametrize(("length", "start"), [("M", "2014-05-01"), ("Q", "2014-04-01"), ("D", "2014-05-09")])
+def test_a_period_of_pandas_is_its_start(length, start):
+    content = pd.DataFrame({"x": pd.PeriodIndex(["2014-05-09", None], freq=length)}).to_parquet()
+    assert cells_of(read(content), "x") == [start, None]
+
+
 def test_other_parquet_types_are_named():
-    months = pd.DataFrame({"x": pd.period_range("2014-02", periods=2, freq="M")}).to_parquet()
     maps = pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8()))
     for content, name in [
-        (months, "period"),
         (as_parquet(x=[[1], [2]]), "list"),
         (as_parquet(x=maps), "map"),
     ]:

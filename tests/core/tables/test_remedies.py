@@ -77,6 +77,12 @@ CASES = {
         ["mg/dL", "'106 µmol/L' in row 7"],
         [NO_SEVENTH],
     ),
+    "a unit that converts": (
+        table(creatinine=but(IN_UNIT, r7="221 µmol/L", r8="12 mg/L")),
+        {},
+        ["unit=creatinine:mg/dL"],
+        [{"creatinine": pytest.approx(but(LAB, r7=2.5, r8=1.2))}, {"creatinine": but(LAB, r7=None, r8=None)}],
+    ),
     "another unit first": (
         table(x=but(IN_UNIT, r2="106 µmol/L")),
         {},
@@ -104,7 +110,7 @@ CASES = {
         ["row 7"],
         [{"x": but(AGES, r7=None)}],
     ),
-    "a code among levels": (table(x=but(WORDS, r7=-9)), {}, ["'-9' in row 7"], [{"x": but(WORDS, r7=None)}]),
+    "a code among levels": (table(x=but(WORDS, r7=-9)), {}, ["'-9' in row 7"], [{"x": but(WORDS, r7="-9")}]),
     "a word among units": (table(x=but(IN_UNIT, r7="clotted")), {}, ["'clotted' in row 7"], [NO_SEVENTH]),
     "a word among durations": (
         formatted("[h]:mm", but([hours / 24 for hours in STAYS], r7="still in")),
@@ -158,23 +164,14 @@ CASES = {
             ),
         }.items()
     },
-    "a mistyped year": (table(x=but(DAYS, r7="2104-06-17")), {}, ["'2104-06-17' in row 7"], [NO_DAY]),
-    "a placeholder for no date": (table(x=but(DAYS, r7="1900-01-01")), {}, ["row 7"], [NO_DAY]),
+    "a mistyped year": (
+        table(x=but(DAYS, r7="2104-06-17")),
+        {},
+        ["'2104-06-17' in row 7"],
+        [NO_DAY, {"x": but(DAYS, r7="2104-06-17")}],
+    ),
     "day numbers": (table(date=[day + 21916 for day in SAS_DAYS]), {}, ["Excel"], [{"date": DAYS}]),
     "dates as digits": (table(x=[day.replace("-", "") for day in DAYS]), {}, ["dates"], [{"x": DAYS}]),
-    **{
-        f"a stray byte in {name}": (
-            with_stray_byte(content),
-            {},
-            [row, "lÃ©gÃ¨re", "encoding"],
-            [{"x": WORDS}],
-        )
-        for name, row, content in [
-            ("CSV", "row 2", table(x=WORDS, note=NOTES)),
-            ("SAS", "row 1", as_statistical("xport", pd.DataFrame({"x": WORDS, "note": NOTES}))),
-            ("Stata", "row 1", as_statistical("dta", pd.DataFrame({"x": WORDS, "note": NOTES}))),
-        ]
-    },
     "a stray byte in SPSS": (
         with_stray_byte(as_statistical("sav", pd.DataFrame({"x": WORDS, "note": NOTES}))),
         {},
@@ -197,7 +194,7 @@ CASES = {
         f"{code} for missing beside {cells[0]}": (
             table(x=but(cells, r7=code, r8=code)),
             {"missing": ["n/r"]},
-            [f"{code}, in 2 rows of 'x'", f"missing={code}"],
+            [f"'x': It holds {code} in 2 rows", "code for missing"],
             [{"x": but(cells, r7=None, r8=None)}],
         )
         for code, cells in [
@@ -213,7 +210,7 @@ CASES = {
     "a code that is a value elsewhere": (
         table(x=but(LAB, r7=99, r8=99), y=range(60, 100)),
         {},
-        ["missing_in=x:99"],
+        ["99 in 2 rows"],
         [{"x": but(LAB, r7=None, r8=None), "y": [*range(60, 100)]}],
     ),
     "two codes": (
@@ -234,14 +231,17 @@ CASES = {
         ["70 to 120 in 5 rows"],
         [{"x": [None] * 5 + LAB[5:]}],
     ),
-    "a labelled code": (
-        as_statistical(
-            "sav", pd.DataFrame({"x": but(AGES, r7=0)}), variable_value_labels={"x": {0: "unknown"}}
-        ),
-        {},
-        ["0 = unknown"],
-        [{"x": but(AGES, r7=None)}],
-    ),
+    **{
+        f"a code labelled {label}": (
+            as_statistical(
+                "sav", pd.DataFrame({"x": but(AGES, r7=0)}), variable_value_labels={"x": {0: label}}
+            ),
+            {},
+            [f"0 = {label}"],
+            [{"x": but(AGES, r7=cell)} for cell in cells],
+        )
+        for label, cells in [("unknown", [0]), ("see notes", [None, 0])]
+    },
     "top-coded ages": (
         table(x=but(AGES, r7="90+", r8="> 89", r9="90 or older")),
         {},
@@ -268,7 +268,7 @@ CASES = {
         table(x=[cell.replace(",", "; ") for cell in BOXES]),
         {},
         ["'1; 2' in row 3"],
-        [{"x_4": ticked("4")}, {"x": [cell.replace(",", "; ") or None for cell in BOXES]}],
+        [{"x_4": ticked("4")}],
     ),
     "pairs": (table(x=PRESSURES), {}, ["pairs", "'110/60' in row 2"], [SPLIT]),
     "pairs as numeric": (table(x=PRESSURES), {"numeric": ["age", "x"]}, ["empty"], [SPLIT, {"x": PRESSURES}]),
@@ -305,10 +305,21 @@ CASES = {
         displayed("xport", "SEXF.", [1, 2]),
         {},
         ["SEXF"],
-        [{"x": ["1", "2"]}, {"x": [1, 2]}],
+        [{"x": ["1", "2"]}],
+    ),
+    "codes whose format isn't in the file": (
+        displayed("xport", "RACEF.", [1, 2, 3] * 3),
+        {},
+        ["RACEF", "read as codes"],
+        [{"x": [1, 2, 3] * 3}],
     ),
     **{
-        f"two tables in transport file {v}": (transport(v), {}, ["'COHORT'", "'VISITS'"], [{"x": [1, 2]}])
+        f"two tables in transport file {v}": (
+            transport(v),
+            {},
+            ["'COHORT'", "'VISITS'"],
+            [{"x": LAB}, {"x": [1, 2]}],
+        )
         for v in (5, 8)
     },
     "two tables in JSON": (
@@ -336,7 +347,12 @@ CASES = {
     ),
     "a total": (as_csv([*PATIENTS, ["Total", 43.4]]), {}, ["row 42"], [{"x": [*LAB, 43.4]}]),
     "a note": (as_csv([*PATIENTS, ["Jo Bloggs"]]), {}, ["row 42"], [{"x": [*LAB, None]}]),
-    "a total that doesn't add up": (as_csv([*PATIENTS, ["Total", 52]]), {}, ["Row 42"], [{"x": LAB}]),
+    "a total that doesn't add up": (
+        as_csv([*PATIENTS, ["Total", 52]]),
+        {},
+        ["Row 42"],
+        [{"x": LAB}, {"x": [*LAB, 52]}],
+    ),
     "either mark": ("id;x\n1;1,234\n", {}, ["row 2"], [{"x": [1234]}, {"x": [1.234]}]),
     "either order": ("id,x\n1,01/02/2024\n", {}, ["row 2"], [{"x": ["2024-02-01"]}, {"x": ["2024-01-02"]}]),
     "the wrong order": (
@@ -353,7 +369,27 @@ CASES = {
     "the wrong format": ("id,x\n1,2\n", {"format": "spss"}, ["format"], [{"x": [2]}]),
     "no such sheet": (as_xlsx(PATIENTS), {"sheet": "Labs"}, ["'Sheet'"], [{"x": LAB}]),
     "spellings of a level": ("x\nMale\nmale\nmale\n", {}, ["'Male'"], [{"x": ["Male", "male", "male"]}]),
-    "none among numbers": ("x\n1\nnone\n2\n", {}, ["row 3"], [{"x": ["1", "none", "2"]}]),
+    "none among numbers": ("x\n1\nnone\n2\n", {}, ["row 3"], [{"x": [1, 0, 2]}, {"x": [1, None, 2]}]),
+    "a number with the other mark": (
+        table(x=but([str(value).replace(".", ",") for value in LAB], r7="1.125")),
+        {},
+        ["'1.125' in row 7"],
+        [NO_SEVENTH, {"x": but(LAB, r7=1125)}],
+    ),
+    "a point in a file with both marks": (
+        'a,b,x\n1.5,"2,5",1.234\n',
+        {},
+        ["'1.234' in row 2"],
+        [{"x": [1.234]}, {"x": [1234]}],
+    ),
+    "two rows of names": (
+        as_csv(
+            [["id", "x", "y"], *([n, n / 2, n] for n in range(5)), ["id", "x", "y", "z"], *[[9, 8, 7, 6]] * 3]
+        ),
+        {},
+        ["Rows 1 and 7"],
+        [{"z": [6] * 3}, {"x": [0, 0.5, 1, 1.5, 2]}],
+    ),
     "a word among codes": ("x\n0\n1\n1?\n", {}, ["'1?' in row 4"], [{"x": [0, 1, None]}]),
     "padded amounts": ("x\n01\n02\n01\n", {}, ["row 2"], [{"x": [1, 2, 1]}]),
 }
@@ -387,8 +423,8 @@ def test_a_remedy_keeps_what_was_sent_before():
     sent = {"missing": ["n/r"], "numeric": ["age", "x"], "decimal": "."}
     (split, _) = advice(table(x=PRESSURES), sent)[1]
     assert split.applied_to(sent) == sent | {"numeric": ["age"], "split": ["x"]}
-    (missing,) = advice(table(x=but(LAB, r7=-9)), sent)[1]
-    assert missing.options == {"missing": ["n/r", "-9"]}
+    (missing, _) = advice(table(day=but(DAYS, r7="2104-06-17"), x=LAB), sent)[1]
+    assert missing.options == {"missing": ["n/r", "2104-06-17"]}
 
 
 rng = np.random.default_rng(0)
@@ -428,7 +464,6 @@ OPERATIONS = [
     [
         (["total", 52, "F"], True),
         (["median", 52, "M"], True),
-        (["total", 52, None], True),
         (["Total", sum(AGES[:9]), None], False),
         (["Mean", round(np.mean(AGES[:9]), 1), None], False),
         (["Total", None, None], False),
@@ -437,6 +472,11 @@ OPERATIONS = [
 def test_a_last_row_goes_only_on_the_evidence_of_its_cells(write, last, kept):
     assert read(write([*OPERATIONS, last])).table.row_count == 9 + kept
     assert read(write([*OPERATIONS, last]), last_row=11).table.row_count == 10
+
+
+def test_a_last_row_in_doubt_is_likelier_a_patient_if_its_label_stands_among_levels():
+    first, second = advice(as_csv([*OPERATIONS, ["total", 52, None]]), {})[1]
+    assert (first.options, second.options) == ({"last_row": 11}, {"skip_rows": [11]})
 
 
 def test_sums_without_a_label_are_a_total():

@@ -20,7 +20,7 @@ CELLS = [
     st.sampled_from(["None", "<65", "é;è", 'a "b"', "one, two", "two\nlines", "=1+1"]),
     st.sampled_from(["yes", "no"]),
     st.integers(0, 999).map("0{:03}".format),
-    st.dates(date(1901, 1, 1), date(2099, 1, 1)),
+    st.dates(date(1930, 1, 1), date(2049, 1, 1)),
 ]
 
 

@@ -20,7 +20,7 @@ CASES = {
     "a late leading zero": ([*map(str, range(1, 400)), "0400"], "text", SAME, []),
     "zero-padded codes": (["01", "02", "01", "10"], "categorical", SAME, ["codes"]),
     "None as a level": (["None", "Mild", "None", "unknown"], "categorical", SAME, []),
-    "None among numbers": (["1.5", "None", "unknown"], "numeric", [1.5, None, None], ["none_as_missing"]),
+    "None among numbers": (["1.5", "None", "unknown"], "numeric", [1.5, None, None], []),
     "None among booleans": (["True", "None", "FALSE"], "categorical", ["true", None, "false"], []),
     "mixed yes and no": (["Y", "no", "YES", "0"], "categorical", ["yes", "no", "yes", "no"], []),
     "German booleans": (["WAHR", "FALSCH"], "categorical", ["true", "false"], []),
@@ -169,9 +169,7 @@ def test_spss_labels_and_missing_codes():
         ["female", None, 4, None],
         [None, 55, 10, "b"],
     ]
-    assert [(warning.code, warning.columns) for warning in reading.warnings] == [
-        ("partly_labelled", ["pain"])
-    ]
+    assert not reading.warnings
     assert reading.table.conventions.missing_codes == {"sex": [(9, 9)], "age": [(990, 999)]}
     assert cells_of(read(content, value_labels=False), "sex") == [1, 2, None]
 
@@ -222,4 +220,5 @@ def test_open_data_is_read_as_pandas_reads_it(name):
     pd.testing.assert_frame_equal(
         reading.table.arrow().to_pandas(), pd.read_csv(path), check_dtype=False, rtol=1e-14
     )
-    assert not reading.warnings
+    # These two keep impossible values as they were recorded.
+    assert bool(reading.warnings) == name.startswith("icu_mortality")

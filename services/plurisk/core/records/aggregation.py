@@ -1,6 +1,7 @@
 """From long measurements (patient, time, variable, value) to one row for each patient."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -8,15 +9,21 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from plurisk.core.errors import InputError, quoted
+from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.limits import Limit, Limits
-from plurisk.core.records.measurements import Window, coded_variables, measured_values, times_within
-from plurisk.core.tables.options import ReadAs, Reading
-from plurisk.core.tables.table import Column, ColumnType, Table, folded
+from plurisk.core.records.placing import incomplete_rows, joined_rows
+from plurisk.core.records.readings import Settling, VariableReading
+from plurisk.core.records.tallies import tallied, unit_column
+from plurisk.core.records.times import Window, times_within
+from plurisk.core.records.variables import settle
+from plurisk.core.tables.options import Decision, ReadAs, Reading
+from plurisk.core.tables.refusals import as_sent, one_refusal
+from plurisk.core.tables.table import Column, ColumnType, Table, folded, match
 from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy, Spec
-from plurisk.core.wording import by_count, counted
 
 Statistic = Literal["min", "max", "mean", "std", "first", "last", "count"]
+Accepted = Literal["incomplete_measurements", "patients_not_joined", "repeated_patients"]
+_OF_GRADES = ("first", "last", "count")
 _ROLES = ("patient_id", "time", "variable", "value")
 
 
@@ -29,6 +36,13 @@ class Aggregation(Spec):
     value: str
     statistics: list[Statistic] = Field(["min", "max", "mean", "std"], min_length=1)
     window: Window | None = Field(None, description="Includes both ends. By default, every time.")
+    unit: str | None = Field(None, description="The column of units. By default, one whose cells are units.")
+    readings: dict[str, VariableReading] = Field(
+        default_factory=dict, description="By variable, how to read its values, where they leave a doubt."
+    )
+    as_sent: list[Accepted] = Field(
+        default_factory=list, description="Doubts about the rows that are no fault."
+    )
 
     def columns(self, long: Table) -> list[Column]:
         return [long.find(getattr(self, role), f"/{role}") for role in _ROLES]
@@ -44,6 +58,8 @@ class Aggregation(Spec):
         patient, time, _, value = columns
         if value.type == "date":
             raise InputError(f"Column '{value.name}' holds dates, not measurements.", "/value")
+        if self.unit is not None and long.find(self.unit, "/unit") in columns:
+            raise InputError(f"Column '{self.unit}' is given twice.", "/unit")
         if self.window is not None:
             self.window.ends(time)
         if join is not None:
@@ -65,23 +81,15 @@ def aggregate(spec: Aggregation, long: Table, join: Table | None, limits: Limits
     limits.enforce(Limit.CELLS, width * height, "cells in a dataset", "/variable")
 
     times, inside = times_within(long, time, spec.window)
-    values, words = measured_values(long, value, variables, levels)
-    timeless = np.isnan(times) & (spec.window is not None or bool({"first", "last"} & set(statistics)))
-    unplaced = ~np.isnan(values) & ((patients < 0) | (variables < 0) | timeless)
-    if unplaced.any():
-        message = (
-            f"{_are(int(unplaced.sum()), 'measurement')} left out for lack of a patient, a variable or a "
-            f"time, first row {unplaced.argmax() + 1}."
-        )
-        remedies = []
-        if (unplaced & (variables < 0)).any() and "NA" not in long.conventions.not_missing:
-            message += " If a variable is spelled NA, upload with not_missing=NA."
-            remedies = [Remedy.upload("Read NA as a name", not_missing=[*long.conventions.not_missing, "NA"])]
-        warnings.append(Notice(code="incomplete_measurements", message=message, remedies=remedies))
-    used = ~np.isnan(values) & ~unplaced & inside
-    if not used.any():
-        raise InputError("No measurement with a value lies in the window.", "/window")
-
+    settled, values, grades = _values(spec, long, variables, levels)
+    unplaced = ~np.isnan(values) & (
+        (patients < 0) | (variables < 0) | (np.isnan(times) & (spec.window is not None))
+    )
+    # Without a window, only the first and the last need a time.
+    unordered = ~np.isnan(values) & np.isnan(times) & bool({"first", "last"} & set(statistics))
+    if (incomplete := unplaced | unordered).any():
+        unnamed = bool((incomplete & (variables < 0)).any())
+        warnings.append(incomplete_rows(incomplete, int((~np.isnan(values)).sum()), unnamed, long))
     if join is None:
         first = np.unique(patients, return_index=True)[1][-len(ids) :]
         data, types = {patient.name: long.cells(patient.name).take(first)}, [patient.type]
@@ -89,15 +97,21 @@ def aggregate(spec: Aggregation, long: Table, join: Table | None, limits: Limits
     else:
         data = {column.name: join.cells(column.name) for column in join.columns}
         types = [column.type for column in join.columns]
-        source = _joined(ids, join, patient.name, warnings)
+        source, notices = joined_rows(ids, long, join, patient.name, time)
+        warnings += notices
+    warnings = _without_doubts(spec, settled, warnings)
+    used = ~np.isnan(values) & ~unplaced & inside
+    if not used.any():
+        raise InputError("No measurement with a value lies in the window.", "/window")
 
-    taken = {folded(name) for name in data}
-    by_variable = _by_variable(used, variables, patients, times, len(levels))
-    measured = {levels[code]: values[rows] for code, rows in enumerate(by_variable) if code not in words}
-    warnings += coded_variables(measured, value, long.conventions)
-    for code, rows in enumerate(by_variable):
-        for statistic, found in _summaries(patients[rows], values[rows], len(ids), statistics).items():
-            if code in words and statistic not in ("first", "last", "count"):
+    taken, read = {folded(name) for name in data}, dict[str, VariableReading]()
+    for code, rows in enumerate(_by_variable(used, variables, patients, times, len(levels))):
+        summaries = _summaries(patients[rows], values[rows], len(ids), statistics)
+        if (timed := rows[~unordered[rows]]).size < rows.size:
+            ordered = [one for one in statistics if one in ("first", "last")]
+            summaries |= _summaries(patients[timed], values[timed], len(ids), ordered)
+        for statistic, found in summaries.items():
+            if code in grades and statistic not in _OF_GRADES:
                 continue
             name = f"{stems[code]}_{statistic}"
             if folded(name) in taken:
@@ -106,20 +120,96 @@ def aggregate(spec: Aggregation, long: Table, join: Table | None, limits: Limits
                     f"'{statistic}' out of statistics.",
                     "/patient_id" if join is None else "/join_dataset_id",
                 )
-            data[name], kind = _column(found[source], None if statistic == "count" else words.get(code))
+            data[name], kind = _column(found[source], None if statistic == "count" else grades.get(code))
             types.append(kind)
-    if words:
-        message = f"{quoted(levels[code] for code in words)} hold text, so have only first, last and count."
-        warnings.append(Notice(code="text_variables", message=message, columns=[value.name]))
-    table = Table.of(pa.table(data), types, (join or long).conventions)
-    # The columns that are carried over keep their order of levels and their unit.
-    carried = list(join.columns) if join else []
-    table = replace(table, columns=[*carried, *table.columns[len(carried) :]])
-    return Reading(table, ReadAs(format="aggregation"), warnings)
+            read |= {name: settled[code].reading} if statistic != "count" else {}
+    table = _described(Table.of(pa.table(data), types, (join or long).conventions), join, read)
+    decisions = [
+        Decision(column=one.name, code=code, message=message)
+        for one in settled
+        for code, message in one.done.items()
+    ]
+    return Reading(
+        table,
+        ReadAs(format="aggregation", columns=decisions),
+        [*warnings, *_said(settled, value, statistics)],
+    )
 
 
-def _are(count: int, noun: str) -> str:
-    return f"{counted(count, noun)} {by_count(count, 'is', 'are')}"
+def _values(
+    spec: Aggregation, long: Table, variables: Ints, levels: tuple[str, ...]
+) -> tuple[list[Settling], Floats, dict[int, pa.Array]]:
+    """Each variable's reading, each row's value, and the words of grades, whose values are positions."""
+    roles = spec.columns(long)
+    others = [column for column in long.columns if column not in roles]
+    unit = long.find(spec.unit) if spec.unit else unit_column(long, roles[-1], others)
+    asked = {}
+    for name, reading in spec.readings.items():
+        if len(found := match(name, levels)) != 1:
+            detail = f"There is no variable '{name}'. The variables are {quoted(levels, 20)}."
+            raise InputError(detail, pointer_to("/readings", name))
+        asked[found[0]] = reading
+    tally, owners, entries = tallied(long, roles[-1], unit, variables)
+    order = np.argsort(owners, kind="stable")
+    unnamed, *own = np.split(order, np.searchsorted(owners[order], np.arange(len(levels))))
+    settled = settle(dict(zip(levels, map(tally.part, own), strict=True)), asked, long.conventions)
+    values, grades = np.full(len(owners), np.nan), {}
+    values[unnamed] = np.where(tally.texts[unnamed] == "", tally.numbers[unnamed], 0)
+    for code, (one, places) in enumerate(zip(settled, own, strict=True)):
+        if one.reading.kind == "grades":
+            values[places], grades[code] = one.reading.grades(one.tally)
+        else:
+            values[places] = one.reading.numbers(one.tally)
+    return settled, values[entries], grades
+
+
+def _without_doubts(spec: Aggregation, settled: list[Settling], notices: list[Notice]) -> list[Notice]:
+    """The notices, unless something is in doubt. Then all that is gets one refusal."""
+    doubts, told = [doubt for one in settled for doubt in one.doubts], []
+    for notice in notices:
+        if notice.code in spec.as_sent or all(one.request == "upload" for one in notice.remedies):
+            told.append(notice.model_copy(update={"remedies": []}) if notice.code in spec.as_sent else notice)
+        else:
+            *others, last = notice.remedies
+            detail = f"{notice.message} If that is right, list {notice.code} in as_sent."
+            accepting = Remedy.question(last.label, as_sent=[*spec.as_sent, notice.code])
+            doubts.append(InputError(detail, "/as_sent", [*others, accepting]))
+    if doubts:
+        raise one_refusal(doubts)
+    return told
+
+
+def _described(table: Table, join: Table | None, read: dict[str, VariableReading]) -> Table:
+    """New columns get their variable's unit and codes. Those carried over keep their own."""
+    units = {name: reading.unit for name, reading in read.items() if reading.unit}
+    codes = {
+        name: [(code, code) for code in reading.missing]
+        for name, reading in read.items()
+        if reading.missing and not name.endswith("_std")
+    }
+    carried, own = list(join.columns) if join else [], table.conventions
+    new = [one.model_copy(update={"unit": units.get(one.name)}) for one in table.columns[len(carried) :]]
+    conventions = own.model_copy(
+        update={"units": own.units | units, "missing_codes": own.missing_codes | codes}
+    )
+    return replace(table, columns=[*carried, *new], conventions=conventions)
+
+
+def _said(settled: list[Settling], value: Column, statistics: list[Statistic]) -> Iterator[Notice]:
+    if coded := [one for one in settled if "missing_codes" in one.done]:
+        message = " ".join(f"In '{one.name}', {one.done['missing_codes']}" for one in coded[:10])
+        kept = {one.name: {"not_missing": one.reading.missing} for one in coded}
+        remedy = Remedy.question(as_sent("keep the codes as values"), readings=kept)
+        message += " See read_as for the others." * (len(coded) > 10)
+        yield Notice(code="missing_codes", message=message, columns=[value.name], remedies=[remedy])
+    if graded := [one.name for one in settled if one.reading.kind == "grades"]:
+        message = f"Words or grades have only a first, a last and a count: {quoted(graded)}."
+        asked = bool(set(statistics) & set(_OF_GRADES))
+        message += " None of those was asked for, so these variables are left out." * (not asked)
+        remedy = Remedy.question("Add each variable's last value", statistics=[*statistics, "last"])
+        yield Notice(
+            code="text_variables", message=message, columns=[value.name], remedies=[remedy] * (not asked)
+        )
 
 
 def _stems(levels: tuple[str, ...]) -> list[str]:
@@ -135,7 +225,9 @@ def _by_variable(used: Bools, variables: Ints, patients: Ints, times: Floats, co
     return np.split(rows, np.searchsorted(variables[rows], np.arange(1, count)))
 
 
-def _summaries(patients: Ints, values: Floats, size: int, statistics: list[Statistic]) -> dict[str, Floats]:
+def _summaries(
+    patients: Ints, values: Floats, size: int, statistics: Sequence[Statistic]
+) -> dict[str, Floats]:
     """Each statistic by patient, and once more at the end for someone who has no measurement."""
     present, starts, counts = np.unique(patients, return_index=True, return_counts=True)
     first = values[starts]
@@ -162,35 +254,3 @@ def _summaries(patients: Ints, values: Floats, size: int, statistics: list[Stati
 def _column(values: Floats, words: pa.Array | None) -> tuple[pa.Array, ColumnType]:
     cells = pa.array(values, mask=np.isnan(values))
     return (cells, "numeric") if words is None else (words.take(cells.cast(pa.int64())), "categorical")
-
-
-def _joined(ids: tuple[str, ...], join: Table, name: str, warnings: list[Notice]) -> Ints:
-    """For each row of `join`, the position of its patient in `ids`, or -1."""
-    codes, others = join.codes(join.find(name).name)
-    # A spreadsheet may have stripped one file's leading zeros. Look past them, unless that merges patients.
-    bare = [[folded(one).lstrip("0") for one in side] for side in (ids, others)]
-    ours, theirs = bare if all(len(set(side)) == len(side) for side in bare) else (ids, others)
-    position = {key: place for place, key in enumerate(ours)}
-    source = np.array([*(position.get(key, -1) for key in theirs), -1])[codes]
-    if (source < 0).all():
-        raise InputError(
-            f"The datasets share no '{name}': one has {quoted(ids, 3)}, the other {quoted(others, 3)}.",
-            "/join_dataset_id",
-        )
-    if unmeasured := int((source < 0).sum()):
-        message = (
-            f"{_are(unmeasured, 'row')} without measurements in the joined dataset, so with empty cells."
-        )
-        warnings.append(Notice(code="patients_without_measurements", message=message, columns=[name]))
-    if len(lost := np.setdiff1d(np.arange(len(ids)), source)):
-        message = (
-            f"{_are(len(lost), 'measured patient')} not in the joined dataset, and so left out: "
-            f"{quoted((ids[place] for place in lost), 5)}."
-        )
-        warnings.append(Notice(code="patients_not_joined", message=message, columns=[name]))
-    if repeated := int((np.bincount(codes[codes >= 0]) > 1).sum()):
-        message = (
-            f"{_are(repeated, 'patient')} in several rows of the joined dataset, all with the same summaries."
-        )
-        warnings.append(Notice(code="repeated_patients", message=message, columns=[name]))
-    return source

@@ -17,6 +17,9 @@ class Change(NamedTuple):
     factor: float
     offset: float = 0
 
+    def of(self, number: float) -> float:
+        return (number + self.offset) * self.factor
+
     def inverse(self) -> "Change":
         return Change(1 / self.factor, 0 - self.offset * self.factor)
 
@@ -92,10 +95,12 @@ _SIZES |= {
     **{"inch": ("length", 0.0254), "inche": ("length", 0.0254), "ft": ("length", 0.3048)},
     **{"mmhg": ("pressure", 133.322), "kpa": ("pressure", 1000), "cmh2o": ("pressure", 98.0665)},
     **{"s": ("time", 1), "sec": ("time", 1), "min": ("time", 60), "h": ("time", 3600), "hr": ("time", 3600)},
+    **{"second": ("time", 1), "minute": ("time", 60), "hour": ("time", 3600)},
     **{"%": ("share", 0.01), "fraction": ("share", 1), "l/l": ("share", 1), "unit": ("activity", 1)},
     **{"": ("count", 1), "#": ("count", 1), "cells": ("count", 1), "k": ("count", 1e3)},
     **{f"10{sign}{power}": ("count", 10.0**power) for sign in ("^", "*", "e", "") for power in (3, 6, 9, 12)},
 }
+_DIMENSIONS = {dimension for dimension, _ in _SIZES.values()}
 _DEGREES = re.compile(r"(?:°|o|deg(?:rees?)?\.?)?(?:(c)(?:el(?:sius?)?)?|(f)(?:ahrenheit)?)")
 
 
@@ -133,6 +138,14 @@ def conversion(name: str, source: str, target: str) -> Change | None:
             continue
         return Change(change.factor * (own / before) * (after / other), change.offset * before / own)
     return None
+
+
+def is_unit(text: str) -> bool:
+    """Whether it is a known unit, or a ratio with one in it."""
+    parts = _measure(text)[0].split("/")
+    return bool(text) and (
+        parts[0] in ("°c", "°f") or any(part in _DIMENSIONS for part in parts[: 1 + ("/" in text)])
+    )
 
 
 def _measure(unit: str, valence: int | None = None) -> tuple[str, float]:

@@ -82,6 +82,9 @@ class ReadOptions(Spec):
         default_factory=list, description="Usual spellings of missing, such as NA, that are values here."
     )
     date_order: DateOrder | None = Field(None, description="How to read 01/02/2024.")
+    latest_year: int | None = Field(
+        None, ge=1100, le=9000, description="Years of two digits lie in the century that ends with this one."
+    )
     numeric: list[str] = Field(
         default_factory=list, description="Columns of numbers, in which anything else counts as missing."
     )
@@ -110,6 +113,9 @@ class ReadOptions(Spec):
         None, description="End short rows with missing cells, or leave out rows of the wrong length."
     )
     skip_rows: list[PositiveInt] = Field(default_factory=list, description="Rows to leave out.")
+    as_written: list[str] = Field(
+        default_factory=list, description="Columns whose doubtful cells are right as they stand."
+    )
     value_labels: bool = Field(True, description="Replace the codes of SPSS and Stata with their labels.")
 
     @field_validator("format", mode="before")
@@ -171,7 +177,7 @@ class ReadOptions(Spec):
                 kept = [entry for entry in getattr(self, option) if folded(entry) not in moved]
                 if patch.get(option, kept != getattr(self, option)):
                     patch[option] = kept + patch.get(option, []) or None
-        for option in (*COLUMN_OPTIONS, "skip_rows"):
+        for option in (*COLUMN_OPTIONS, "skip_rows", "as_written"):
             if patch.get(option):
                 patch[option] = getattr(self, option) + patch[option]
         return Remedy.upload(remedy.label, **patch)

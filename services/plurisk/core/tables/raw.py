@@ -11,10 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plurisk.core.errors import quoted
+from plurisk.core.errors import InputError, PluriskError, quoted
 from plurisk.core.limits import Limit, Limits
 from plurisk.core.tables import spelling
 from plurisk.core.tables.options import Decision, ReadAs, ReadOptions
+from plurisk.core.tables.refusals import as_sent, merged
+from plurisk.core.tables.table import match
 from plurisk.core.values import Bools, Ints, Notice, Remedy
 
 _BATCH_CELLS = 500_000
@@ -65,6 +67,7 @@ class Context:
     """The request, and the record of what has been decided so far.
 
     A remedy lists only what it adds to the options. The options that were sent join it on its way out.
+    Reading goes on past the `refusals`, so that they are all told at once.
     """
 
     options: ReadOptions
@@ -73,8 +76,9 @@ class Context:
     missing: set[str] = field(default_factory=set)
     skipped: list[int] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
+    refusals: list[PluriskError] = field(default_factory=list)
     _notices: list[Notice] = field(default_factory=list)
-    _doubts: list[tuple[Decision, Sequence[Remedy]]] = field(default_factory=list)
+    _warned: list[tuple[Decision, Sequence[Remedy]]] = field(default_factory=list)
 
     def decide(
         self, column: str, code: str, message: str, warn: bool = False, remedies: Sequence[Remedy] = ()
@@ -82,13 +86,27 @@ class Context:
         decision = Decision(column=column, code=code, message=message)
         self.decisions.append(decision)
         if warn:
-            self._doubts.append((decision, remedies))
+            self._warned.append((decision, remedies))
+
+    def refuse(self, error: PluriskError) -> None:
+        """A doubt that the remedies of an earlier one would settle isn't told again."""
+        if all(error.remedies != earlier.remedies for earlier in self.refusals):
+            self.refusals.append(error)
+
+    def ask(self, column: str, code: str, message: str, reading: str, *remedies: Remedy) -> None:
+        """Refuse a doubt about a column, unless it is in `as_written`. `reading` says what is done then."""
+        if match(column, self.options.separated([column], ["as_written"]).as_written):
+            self.decide(column, code, f"{message} It is in as_written, which says to {reading}.")
+        else:
+            detail = f"Column '{column}': {message} To {reading}, list it in as_written."
+            unchanged = Remedy.upload(as_sent(reading), as_written=[column])
+            self.refuse(InputError(detail, "/as_written", [*remedies, unchanged]))
 
     def order_by(self, names: list[str]) -> None:
         """Put decisions in the order of the columns, whichever thread took them first."""
         position = {name: j for j, name in enumerate(names)}
         self.decisions.sort(key=lambda decision: position.get(decision.column, -1))
-        self._doubts.sort(key=lambda doubt: position.get(doubt[0].column, -1))
+        self._warned.sort(key=lambda warned: position.get(warned[0].column, -1))
 
     def warn(
         self, code: str, message: str, remedies: Sequence[Remedy] = (), columns: Sequence[str] = ()
@@ -112,8 +130,8 @@ class Context:
     def warnings(self) -> list[Notice]:
         """One for each kind of doubt, however many columns share it."""
         notices = list(self._notices)
-        for code in dict.fromkeys(decision.code for decision, _ in self._doubts):
-            (first, *others), offers = zip(*(d for d in self._doubts if d[0].code == code), strict=True)
+        for code in dict.fromkeys(decision.code for decision, _ in self._warned):
+            (first, *others), offers = zip(*(d for d in self._warned if d[0].code == code), strict=True)
             names = [other.column for other in others]
             also = f" See read_as for the same in {quoted(names)}." if names else ""
             message = f"Column '{first.column}': {first.message}{also}"
@@ -129,12 +147,10 @@ class Context:
 
 def combined(remedies: Iterable[Remedy]) -> list[Remedy]:
     """Remedies with the same label as one, so that one upload settles every column."""
-    merged: dict[str, dict[str, Any]] = {}
+    patches: dict[str, list[dict[str, Any]]] = {}
     for remedy in remedies:
-        options = merged.setdefault(remedy.label, {})
-        for option, value in remedy.options.items():
-            options[option] = options.get(option, []) + value if isinstance(value, list) else value
-    return [Remedy.upload(label, **options) for label, options in merged.items()]
+        patches.setdefault(remedy.label, []).append(remedy.options)
+    return [Remedy.upload(label, **merged(own)) for label, own in patches.items()]
 
 
 def taken(cells: pa.ChunkedArray, positions: Ints) -> pa.ChunkedArray:

@@ -5,19 +5,22 @@ from typing import BinaryIO, TypeVar
 
 import pyarrow as pa
 
-from plurisk.core.errors import PluriskError
+from plurisk.core.errors import InputError, PluriskError
 from plurisk.core.limits import Limits
 from plurisk.core.parallel import map_blocks
 from plurisk.core.tables.formats.detection import read_raw
 from plurisk.core.tables.formats.layout import name_columns
 from plurisk.core.tables.options import Mark, Reading, ReadOptions
 from plurisk.core.tables.raw import Context, RawTable
+from plurisk.core.tables.refusals import one_refusal
 from plurisk.core.tables.table import Conventions, Table, Typed
 from plurisk.core.tables.typing.bare_numbers import bare_numbers
 from plurisk.core.tables.typing.cells import Cells
 from plurisk.core.tables.typing.column_options import apply_options
 from plurisk.core.tables.typing.columns import Typist
+from plurisk.core.tables.typing.long_tables import variable_column
 from plurisk.core.tables.typing.odd_cells import OddCells, odd_cells_refusal
+from plurisk.core.tables.typing.other_readings import null_spellings
 from plurisk.core.tables.typing.survey import Survey, names_a_contact, survey
 
 T = TypeVar("T")
@@ -32,8 +35,11 @@ def read_table(source: BinaryIO, name: str, options: ReadOptions, limits: Limits
         del source  # so that a large file in memory is freed before its columns are typed
         table = assemble(raw, context)
     except PluriskError as error:
+        if error.remedies:
+            context.refuse(error)
+            error = one_refusal(context.refusals)
         error.remedies = list(map(context.options.completed, error.remedies))
-        raise
+        raise error from None
     return Reading(table, context.read_as(), context.warnings())
 
 
@@ -48,7 +54,6 @@ def assemble(raw: RawTable, context: Context) -> Table:
         detection_limits=options.detection_limits,
         lenient=[name for name, kind in asked.items() if kind == "numeric"],
         labels={column.name: column.labels for column in raw.columns if column.labels},
-        missing_codes={column.name: column.missing_codes for column in raw.columns if column.missing_codes},
     )
     if row_names:
         asked.setdefault(row_names, "text")
@@ -76,13 +81,21 @@ def assemble(raw: RawTable, context: Context) -> Table:
     }
     for j, one in enumerate(found):
         if isinstance(one, Survey):
-            found[j] = typist.typed(one)
+            try:
+                found[j] = typist.typed(one)
+            except InputError as error:
+                if not error.remedies:
+                    raise
+                context.refuse(error)
     typed = _settle_strays(found, typist)
+    if context.refusals:
+        raise context.refusals.pop()
     columns = [column for column, _ in typed]
     settled = {
         "decimal": typist.mark or ".",
         "decimal_known": typist.mark is not None,
         "decimals": {name: mark for name, mark in own.items() if mark and mark != typist.mark},
+        "missing_codes": {one.name: one.missing_codes for one in raw.columns if one.missing_codes},
         "units": {column.name: column.unit for column in columns if column.unit},
     }
     conventions = conventions.model_copy(update=settled)
@@ -101,7 +114,8 @@ def _typist(surveys: list[Survey], marks: set[Mark], context: Context) -> Typist
             "The file has both decimal points and decimal commas, and each number is read with its own.",
         )
     context.facts.update(decimal=mark, date_order=order)
-    return Typist(context, mark, order)
+    nulls = {word for one in surveys for word in null_spellings(one)}
+    return Typist(context, mark, order, nulls, len(marks) > 1)
 
 
 def _only(clues: set[T]) -> T | None:
@@ -109,33 +123,20 @@ def _only(clues: set[T]) -> T | None:
 
 
 def _settle_strays(found: list[Survey | Typed | OddCells], typist: Typist) -> list[Typed]:
-    """Refuse them, except in the value column of a long table, where whole variables hold words."""
+    """Refuse them, except in the value column of a long table, which is read variable by variable."""
     typed = [one for one in found if isinstance(one, tuple)]
     refused = [one for one in found if isinstance(one, OddCells)]
-    if not refused:
-        return typed
-    strays = refused[0]
-    if len(refused) == 1 and len(found) <= _LONG_TABLE_COLUMNS and strays.found.look == "numbers":
-        for column, cells in typed:
-            if column.type == "categorical" and _separates(cells, strays):
-                typist.context.decide(
-                    strays.found.cells.name,
-                    "numbers_and_text",
-                    f"It holds numbers for some values of '{column.name}' and words for others, such as "
-                    f"{strays.found.cells.where(strays.mask)}, so it is kept as text, to aggregate.",
-                    warn=True,
-                )
-                position = next(j for j, one in enumerate(found) if one is strays)
-                typed.insert(position, typist.words(replace(strays.found, asked="text")))
-                return typed
-    raise odd_cells_refusal(refused, typed)
-
-
-def _separates(groups: pa.Array, strays: OddCells) -> bool:
-    cells, numerals = strays.found.cells, strays.found.numerals
-    if cells.count(strays.mask) < 2 or (strays.mask & numerals.bounds).any():
-        return False
-    worded, numbered = (
-        set(groups.filter(mask[cells.codes]).unique().to_pylist()) for mask in (strays.mask, numerals.valid)
-    )
-    return None not in worded and not worded & numbered
+    for strays in refused * (len(found) <= _LONG_TABLE_COLUMNS):
+        if variable := variable_column(strays, typed):
+            typist.context.decide(
+                strays.found.cells.name,
+                "numbers_and_text",
+                f"It holds plain numbers for some values of '{variable}' and not for others, such as "
+                f"{strays.found.cells.where(strays.mask)}, so it is kept as text, to aggregate.",
+                warn=True,
+            )
+            position = next(j for j, one in enumerate(found) if one is strays)
+            found[position] = typist.words(replace(strays.found, asked="text"))
+    if refused := [one for one in found if isinstance(one, OddCells)]:
+        raise odd_cells_refusal(refused, typed)
+    return [one for one in found if isinstance(one, tuple)]

@@ -22,9 +22,11 @@ MISSING = frozenset(
 # These are levels in a category, but can only mean missing among numbers or dates.
 MISSING_NUMBER = MISSING | (
     {"none", "nil", "nat", "unknown", "unk", "nd", "n.d.", "n/d", "k.a.", "not available", "not applicable"}
-    | {"not done", "not recorded", "not measured", "..", "...", "._"}
+    | {"not done", "notdone", "not recorded", "not measured", "..", "...", "._"}
     | {f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"}
 )
+# Among counts and doses, these may also mean 0.
+NOTHING = r"(?i)^(?:none|nil)$"
 TRUE = frozenset({"true", "wahr", "vrai", "verdadero", "vero", "waar"})
 FALSE = frozenset({"false", "falsch", "faux", "falso", "onwaar"})
 YES = TRUE | {"yes", "y", "t", "1"}
@@ -32,9 +34,18 @@ NO = FALSE | {"no", "n", "f", "0"}
 _SPACES = " \u00a0\u2009\u202f'’"
 GROUPING: dict[Mark, str] = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}
 OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
+BELOW = "(?i)^(?:[<≤＜]|less )"
 BOUND = "^[<≤>≥]=? *"
+BOUND_RULES = {
+    "limit": "Read each bound as its limit",
+    "half": "Read <0.01 as half its limit, and >90 as 90",
+    "missing": "Count the bounds as missing",
+}
 # How exports hide the age of the oldest patients: 90+ is a bound like >=90.
 OR_MORE = r"(?i)^([0-9.,]+) ?(?:\+|(?:or|and) (?:more|older|over|above))$"
+# A dipstick's 2+ is a grade.
+PLUSES = r"^[1-4] ?\+$"
+BOUNDS_IN_WORDS = {OR_MORE: r">\1", "(?i)^less than ": "<", "(?i)^(?:greater|more) than ": ">"}
 CLOCK = (
     r"^(?:(?P<days>-?[0-9]{1,7}) days?,? \+?)?(?P<sign>-?)(?P<hours>[0-9]{1,9}):(?P<minutes>[0-5][0-9])"
     r"(?::(?P<seconds>[0-5][0-9](?:\.[0-9]+)?))?$"
@@ -91,7 +102,8 @@ def missing_spellings(conventions: Conventions, among_numbers: bool) -> set[str]
 
 def bounded(text: str, conventions: Conventions) -> float | None:
     """A result like `<0.01` under the chosen rule, with NaN for missing. None if it is no such result."""
-    text = re.sub(OR_MORE, r">\1", text)
+    for words, sign in BOUNDS_IN_WORDS.items():
+        text = re.sub(words, sign, text)
     found = re.match(BOUND, text)
     if not found or (limit := number(text[found.end() :], conventions.decimal)) is None:
         return None

@@ -4,10 +4,11 @@ from typing import BinaryIO
 
 from plurisk.core.errors import InputError, PluriskError
 from plurisk.core.tables.formats.delimited import read_delimited
+from plurisk.core.tables.formats.encodings import AS_UTF8
 from plurisk.core.tables.formats.json_records import read_json
 from plurisk.core.tables.formats.layout import drop_asked_rows
 from plurisk.core.tables.formats.parquet import read_parquet
-from plurisk.core.tables.formats.source import AS_UTF8, as_utf8, binary_format, text_format, unpacked
+from plurisk.core.tables.formats.source import as_utf8, binary_format, text_format, unpacked
 from plurisk.core.tables.formats.statistical import read_statistical
 from plurisk.core.tables.formats.workbook import read_workbook
 from plurisk.core.tables.raw import Context, RawTable

@@ -54,6 +54,7 @@ _EPOCH = np.datetime64("1960-01-01", "us")
 _TICKS = {"days": 86_400e6, "seconds": 1e6, "spss_seconds": 1e6, "milliseconds": 1e3}
 _MONTHS = {"month": 1, "quarter": 3, "half-year": 6, "year": 12}
 _DAY = spelling.SECONDS["days"]
+_MOST_CODES = 30
 # No stay lasts as long, and the seconds since 1960 of nearly every date are more.
 _LONGEST_TIME = 3 * 365 * _DAY
 
@@ -85,17 +86,19 @@ def apply_display(column: RawColumn, display: str, as_stored: bool, context: Con
     elif meaning is None or found is None:
         if match(column.name, context.options.categorical + context.options.text):
             return
-        message = (
-            f"Its format, {display}, is not defined in the file, so it is read as the stored numbers. If "
-            "they are codes, list it in categorical, and if they are amounts, in numeric."
-        )
-        remedies = [
-            Remedy.upload("They are codes", categorical=[column.name]),
-            Remedy.upload("They are amounts", numeric=[column.name]),
-        ]
-        context.decide(
-            column.name, "unknown_format", message, True, remedies[:: 1 if len(values) <= 20 else -1]
-        )
+        unknown = f"Its format, {display}, is not defined in the file"
+        # Such a format labels codes. Two of them make the same model either way.
+        few = 2 < len(values) <= min(_MOST_CODES, len(column.numbers) // 3) and not (values % 1).any()
+        if few and program == "sas":
+            column.order = [as_text(value) for value in np.sort(values).tolist()]
+            message = (
+                f"{unknown}, so its few whole numbers are read as codes. For amounts, list it in numeric."
+            )
+            remedy = Remedy.upload("They are amounts", numeric=[column.name])
+        else:
+            message = f"{unknown}, so it is read as the stored numbers. For codes, list it in categorical."
+            remedy = Remedy.upload("They are codes", categorical=[column.name])
+        context.decide(column.name, "unknown_format", message, True, [remedy])
     elif meaning == "padded":
         respelled(column, distinct, [zero_padded(v, int(found["width"] or 9)) for v in values.tolist()])
     else:

@@ -5,10 +5,11 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from plurisk.core.errors import quoted
+from plurisk.core.errors import InputError, quoted
 from plurisk.core.tables import spelling
 from plurisk.core.tables.formats.header import DATUM
 from plurisk.core.tables.raw import Context, RawColumn, RawTable
+from plurisk.core.tables.refusals import as_sent
 from plurisk.core.tables.typing.cells import Cells
 from plurisk.core.tables.typing.numerals import MARKS, Numerals
 from plurisk.core.values import Ints, Remedy
@@ -39,13 +40,20 @@ def footer(table: RawTable, context: Context) -> tuple[Ints, list[Remedy]]:
                 _sums_up(table, row, body, bool(_TOTAL.fullmatch(lead))),
                 _has_level(row, rows[:start]),
             )
-            if summed == level and (summed or _TOTAL.fullmatch(lead)):
-                context.warn(
-                    "possible_total",
-                    f"Row {number} is read as a patient, but may hold totals: "
-                    f"{quoted(filter(None, row), 3)}. If so, give skip_rows={number}.",
-                    [Remedy.upload(f"Leave out row {number}", skip_rows=[number])],
+            numbered = any(_number(cell) is not None for cell in row)
+            if summed == level and numbered and (summed or _TOTAL.fullmatch(lead)):
+                detail = (
+                    f"Row {number} may be a patient, or hold totals: {quoted(filter(None, row), 3)}. Give "
+                    f"skip_rows={number} to leave it out, or last_row={number} to keep it."
                 )
+                remedies = [
+                    Remedy.upload(f"Leave out row {number}", skip_rows=[number]),
+                    Remedy.upload(as_sent(f"row {number} is a patient"), last_row=number),
+                ]
+                # A label such as `total` may be a level of a column whose other words repeat.
+                words = [one[j] for one in rows[:start]]
+                among_levels = not summed and 2 * len(set(words)) <= len(words)
+                context.refuse(InputError(detail, "/last_row", remedies[:: -1 if among_levels else 1]))
             if level or not summed:
                 break
         if not misplaced:

@@ -66,6 +66,24 @@ def _likeliest(rows: dict[int, list[str]], context: Context) -> int:
             "/header_row",
             [Remedy.upload("The file has no column names", header_row=0)],
         )
+    lost = [
+        number
+        for number in rows
+        if first < number < header
+        and not rows[number][0].startswith("#")
+        and 2 * sum(bool(DATUM.fullmatch(cell)) for cell in _at(rows[number], data)) > len(data)
+        and 2 * filled[number] > filled[header] > 2
+    ]
+    if len(lost) > 1:
+        raise InputError(
+            f"Rows {first} and {header} could both be the column names, and the rows between them look like "
+            "data. Give the row of names as header_row.",
+            "/header_row",
+            [
+                Remedy.upload(f"Read the table below row {header}", header_row=header),
+                Remedy.upload(f"Read the table below row {first}", header_row=first, last_row=lost[-1]),
+            ],
+        )
     if header != first:
         context.warn(
             "rows_above_header",

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from plurisk.core.errors import InputError, LimitError, quoted
+from plurisk.core.errors import InputError, LimitError
 from plurisk.core.limits import Limit
 from plurisk.core.tables import spelling
 from plurisk.core.tables.formats.header import HEAD_ROWS, find_header
-from plurisk.core.tables.formats.source import chosen_table, table_choices
+from plurisk.core.tables.formats.sheets import Sheet, chosen_table
 from plurisk.core.tables.raw import Context, RawTable, as_text, gather
 from plurisk.core.wording import counted
 
@@ -126,10 +126,8 @@ def _from_object(value: dict[str, Any], context: Context) -> RawTable:
         key for key, part in value.items() if isinstance(part, list) and part and isinstance(part[0], dict)
     ]
     if len(tables) > 1:
-        if context.options.sheet is None:
-            message = f"The JSON holds several tables: {quoted(tables)}. Give one as sheet."
-            raise InputError(message, "/sheet", table_choices(tables))
-        tables = [chosen_table(tables, lambda: dict.fromkeys(tables, 0), "table", context)]
+        sheets = [Sheet(key, len(value[key])) for key in tables]
+        tables = [chosen_table(tables, lambda: sheets, "table", context)]
     if tables:
         return _table(value[tables[0]], context)
     if parts and all(isinstance(part, list) for part in parts):

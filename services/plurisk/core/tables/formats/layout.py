@@ -124,7 +124,7 @@ def name_columns(table: RawTable, context: Context) -> str | None:
     kept: dict[int, RawColumn] = {}
     row_names = None
     for position, column in enumerate(table.columns, 1):
-        column.name = re.sub(r"\s*[\r\n]\s*", " ", spelling.tidy(column.name))
+        column.name = column_name(column.name)
         if _UNNAMED.fullmatch(column.name):
             if _blank(column, rows).all():
                 context.facts["empty_columns"] = context.facts.get("empty_columns", 0) + 1
@@ -149,6 +149,10 @@ def name_columns(table: RawTable, context: Context) -> str | None:
     for column, name in zip(table.columns, names, strict=True):
         column.name = name
     return row_names
+
+
+def column_name(written: str) -> str:
+    return re.sub(r"\s*[\r\n]\s*", " ", spelling.tidy(written))
 
 
 def _counts_rows(column: RawColumn, rows: Ints) -> bool:

@@ -1,8 +1,10 @@
 """Parquet, whose footer gives the size before anything is unpacked."""
 
+import json
 from typing import BinaryIO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -46,6 +48,9 @@ def read_parquet(source: BinaryIO, context: Context) -> RawTable:
     ordered = {field.name for field in stated if pa.types.is_dictionary(field.type) and field.type.ordered}
     columns = []
     for field, cells in zip(data.schema, data.columns, strict=True):
+        if _unknown_type(field) == "pandas.period":
+            columns.append(_periods(field, cells, context))
+            continue
         columns.append(column := _column(field.name, cells))
         if pa.types.is_dictionary(cells.type) and field.name in ordered | factors:
             levels = pa.chunked_array([chunk.dictionary for chunk in cells.chunks], cells.type.value_type)
@@ -56,6 +61,19 @@ def read_parquet(source: BinaryIO, context: Context) -> RawTable:
             message = f"Its type, {kind}, is no number, date or level. It is read as its stored values."
             context.decide(field.name, "unknown_type", message, warn=True)
     return RawTable(columns, np.arange(1, data.num_rows + 1))
+
+
+def _periods(field: pa.Field, cells: pa.ChunkedArray, context: Context) -> RawColumn:
+    """They are stored as a count since 1970, which would pass for a measurement."""
+    if isinstance(field.type, pa.ExtensionType):
+        about, cells = field.type.__arrow_ext_serialize__(), cells.cast(field.type.storage_type)
+    else:
+        about = field.metadata[b"ARROW:extension:metadata"]
+    periods = pd.PeriodIndex.from_ordinals(
+        cells.fill_null(pd.NaT.value).to_numpy(), freq=json.loads(about)["freq"]
+    )
+    context.decide(field.name, "periods", "Each date is the start of its period.")
+    return _column(field.name, pa.chunked_array([pa.array(periods.start_time)]))
 
 
 def _unknown_type(field: pa.Field) -> str | None:

@@ -2,26 +2,19 @@
 
 import gzip
 import io
-import math
 import re
 import zlib
-from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import BinaryIO
 
-import charset_normalizer
-
-from plurisk.core.errors import InputError, quoted
+from plurisk.core.errors import InputError
+from plurisk.core.tables.formats.encodings import recoded
 from plurisk.core.tables.options import EXTENSIONS, Format
 from plurisk.core.tables.raw import Context
-from plurisk.core.tables.table import match
 from plurisk.core.values import Remedy
 
 PORTABLE = rb"(?s:.{40})ASCII SPSS PORT FILE|(?s:.{456,480})SPSSPORT"
 
-AS_UTF8 = Remedy.upload("Read it as UTF-8, and mark the stray bytes", encoding="utf-8", bad_bytes="replace")
-
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SIGNATURES: dict[Format, bytes] = {
     "parquet": rb"PAR1[\x00-\x1f]",
     "xlsx": rb"PK\x03\x04",
@@ -98,69 +91,6 @@ def as_utf8(source: BinaryIO, name: str, context: Context) -> bytes:
     if re.search(rb"[\x00-\x08]", text[:200].partition(b"\n")[0]):
         raise _not_text(name)
     return text
-
-
-def recoded(data: bytes, place: Callable[[int], str], context: Context) -> bytes:
-    """Text as UTF-8. `place` says where the byte at an offset is, such as "row 5"."""
-    options = context.options
-    if options.encoding is None and data.isascii():
-        context.facts["encoding"] = "utf-8"
-        return data
-    if (encoding := options.encoding) is None:
-        # Its scoring takes rows of numbers for noise, and then garbles valid UTF-8. Given one character to
-        # score, it takes the first encoding that reads every byte.
-        found = charset_normalizer.from_bytes(data, 1, 1, math.inf, cp_isolation=_ENCODINGS).best()
-        encoding = found.encoding if found else "utf_8"
-    name = context.facts["encoding"] = encoding.replace("_", "-")
-    try:
-        text = data.decode(encoding)
-    except UnicodeError as error:
-        fault = f"The file is not {name} text in {place(getattr(error, 'start', 0))}."
-        if options.bad_bytes is None:
-            raise InputError(
-                f"{fault} Give the right encoding, or bad_bytes=replace if only a few bytes are wrong.",
-                "/encoding",
-                [
-                    *[Remedy.upload("Leave encoding out", encoding=None)] * bool(options.encoding),
-                    Remedy.upload("Only a few bytes are wrong: mark them", bad_bytes="replace"),
-                ],
-            ) from None
-        context.warn("bad_bytes", f"{fault} That byte, and any like it, is read as '\ufffd'.")
-        text = data.decode(encoding, "replace")
-    if options.encoding is None and encoding == "cp1252" and (letter := re.search("[^\0-\x7f]", text)):
-        around = text[max(letter.start() - 20, 0) : letter.end() + 20]
-        word = next(
-            one for one in re.split(r'[\s\0,;|"]', around) if not one.isascii() or letter[0].isspace()
-        )
-        message = (
-            f"The text is not UTF-8, so the encoding Windows-1252 (cp1252) is assumed, and "
-            f"{place(letter.start())} reads '{word}'. If that is garbled, give the file's encoding, such as "
-            "cp1250 or shift_jis, or for UTF-8 with a few stray bytes, encoding=utf-8 and bad_bytes=replace."
-        )
-        context.warn("assumed_encoding", message, [AS_UTF8])
-    return text.removeprefix("\ufeff").encode()
-
-
-def chosen_table(names: list[str], sizes: Callable[[], dict[str, int]], what: str, context: Context) -> str:
-    """The one that `sheet` names, or else the largest. `sizes` has those that may hold a cohort."""
-    if (asked := context.options.sheet) is not None:
-        found = match(asked, names) or [name for n, name in enumerate(names, 1) if str(n) == asked.strip()]
-        if not found:
-            message = f"The file has no {what} '{asked}'. Its {what}s are {quoted(names)}."
-            raise InputError(message, "/sheet", table_choices(list(sizes())))
-        name = found[0]
-    else:
-        tables = sizes()
-        name = max(tables, key=tables.__getitem__)
-        if others := [other for other in tables if other != name]:
-            message = f"Only the largest {what}, '{name}', is read. To read {quoted(others)}, give sheet."
-            context.warn("other_sheets", message, table_choices(others))
-    context.facts["sheet"] = name
-    return name
-
-
-def table_choices(names: list[str]) -> list[Remedy]:
-    return [Remedy.upload(f"Read '{name}'", sheet=name) for name in names[:20]]
 
 
 def text_format(data: bytes, context: Context) -> Format:

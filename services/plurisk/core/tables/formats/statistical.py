@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from functools import partial
 from itertools import pairwise
 from typing import Any, BinaryIO
 
@@ -10,26 +11,36 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyreadstat
+from babel.dates import get_day_names, get_month_names
 
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.tables import spelling
 from plurisk.core.tables.formats.displays import apply_display
+from plurisk.core.tables.formats.encodings import recoded
+from plurisk.core.tables.formats.header import HEAD_ROWS
 from plurisk.core.tables.formats.parquet import widened
-from plurisk.core.tables.formats.source import PORTABLE, chosen_table, recoded
+from plurisk.core.tables.formats.sheets import Sheet, chosen_table
+from plurisk.core.tables.formats.source import PORTABLE
 from plurisk.core.tables.raw import Context, RawColumn, RawTable, as_text, respelled, split_cells
 from plurisk.core.tables.table import match
 from plurisk.core.tables.typing.column_options import missing_ranges
-from plurisk.core.tables.typing.dates import MONTH_NAMES
-from plurisk.core.values import Remedy
+from plurisk.core.values import Floats, Remedy
+from plurisk.core.wording import by_count
 
 _TRANSPORT_RECORD = 80
 _MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(ER|V8)  HEADER RECORD!{7}")
 # By the code in a SAS file's header. ReadStat calls them by names that iconv doesn't know.
 _MAC_CHARACTER_SETS = {69: "mac_roman", 70: "mac_arabic", 72: "mac_greek", 75: "mac_turkish"}
+_NO_ANSWER = re.compile(
+    r"(?i)\b(missing|unknown|refus\w+|do(es)?n.?t know|do not know|no (answer|data|response)|n/?a|dk"
+    r"|not (known|done|recorded|measured|available|answered|stated|ascertained)|fehl(t|end\w*)|unbekannt"
+    r"|keine angabe|inconnue?|manquante?|ne sait pas|desconocid[oa]|no sabe|ignorad[oa]|sconosciut[oa]"
+    r"|mancante|onbekend)\b"
+)
 # SPSS shows the numbers from 1 by these names.
 _NAMED = {
-    "WKDAY": "Sunday Monday Tuesday Wednesday Thursday Friday Saturday".split(),  # noqa: SIM905
-    "MONTH": MONTH_NAMES.title().split(),
+    "WKDAY": [get_day_names(locale="en")[day % 7] for day in range(-1, 6)],
+    "MONTH": list(get_month_names(locale="en").values()),
 }
 
 
@@ -52,14 +63,7 @@ def read_statistical(source: BinaryIO, context: Context) -> RawTable:
         )
     # Where a file states no encoding, Latin-1 hands over its bytes, to be decoded as those of a CSV are.
     as_bytes = transport or kind == "stata" or (options.encoding and not portable)
-
-    def read(**arguments: Any) -> tuple[dict[str, Any], Any]:
-        source.seek(0)
-        arguments |= {"encoding": "iso-8859-1"} if as_bytes else {}
-        # Its warnings quote the file, and would reach the log.
-        with warnings.catch_warnings(action="ignore"):
-            return reader(source, output_format="dict", disable_datetime_conversion=True, **arguments)
-
+    read = partial(_read, reader, source, **({"encoding": "iso-8859-1"} if as_bytes else {}))
     _, about = read(metadataonly=True, **({"user_missing": True} if reader is pyreadstat.read_sav else {}))
     width = len(about.column_names)
     context.check_size(about.number_rows or 0, width)
@@ -115,9 +119,23 @@ def _member(source: BinaryIO, context: Context) -> BinaryIO:
         header = data[start : start + 3 * _TRANSPORT_RECORD].decode("latin-1")
         name = header[2 * _TRANSPORT_RECORD + 8 :][: 32 if "MEMBV8" in header else 8].strip(spelling.PADDING)
         spans[f"{name} ({len(spans) + 1})" if name in spans else name] = start, end
-    sizes = {name: end - start for name, (start, end) in spans.items()}
-    start, end = spans[chosen_table(list(spans), lambda: sizes, "table", context)]
-    return source if len(spans) == 1 else io.BytesIO(data[: starts[0]] + data[start:end])
+
+    def alone(name: str) -> BinaryIO:
+        return source if len(spans) == 1 else io.BytesIO(data[: starts[0]] + data[slice(*spans[name])])
+
+    def surveyed(name: str) -> Sheet:
+        cells, _ = _read(pyreadstat.read_xport, alone(name), encoding="iso-8859-1", row_limit=HEAD_ROWS)
+        head = [list(cells), *(list(map(as_text, row)) for row in zip(*cells.values(), strict=True))]
+        return Sheet(name, spans[name][1] - spans[name][0], head)
+
+    return alone(chosen_table(list(spans), lambda: list(map(surveyed, spans)), "table", context))
+
+
+def _read(reader: Any, source: BinaryIO, **arguments: Any) -> tuple[dict[str, Any], Any]:
+    source.seek(0)
+    # Its warnings quote the file, and would reach the log.
+    with warnings.catch_warnings(action="ignore"):
+        return reader(source, output_format="dict", disable_datetime_conversion=True, **arguments)
 
 
 def _decode(columns: list[RawColumn], context: Context) -> None:
@@ -161,7 +179,7 @@ def _note_missing_codes(column: RawColumn, ranges: list[dict[str, Any]], context
 
 
 def _apply_labels(column: RawColumn, labels: dict[str, str], context: Context) -> None:
-    """Labels make a category only if every code has one. A scale may label just its ends, or just 999."""
+    """Labels make a category if most codes have one. A scale may label just its ends, or just 999."""
     cells = column.text if column.numbers is None else column.numbers
     assert cells is not None
     distinct = pc.unique(cells).drop_null()
@@ -172,27 +190,46 @@ def _apply_labels(column: RawColumn, labels: dict[str, str], context: Context) -
         for low, high in missing_ranges(column.name, context.options):
             absent |= {as_text(code) for code in distinct.to_pylist() if low <= code <= high}
     met = [code for code in codes if code in labels and code not in absent]
-    if met and (column.numbers is None or set(codes) <= labels.keys() | absent):
-        texts = ["" if code in absent else labels.get(code) or code for code in codes]
-        respelled(column, distinct, texts)
-        column.labels = labels
-        if set(codes) <= labels.keys() | absent:
-            column.order = [texts[j] for j in pc.sort_indices(distinct).to_pylist()]
-        context.decide(column.name, "value_labels", "Its codes are replaced with their labels.")
-    elif met:
-        values = distinct.to_numpy()
-        plain = values[[code not in labels and code not in absent for code in codes]]
-        # The two ends of a scale lie next to its other values, and a code for missing doesn't.
-        apart = [code for code in met if np.abs(plain - float(code)).min() > max(1, np.ptp(plain) / 20)]
+    bare = [code for code in codes if code not in labels and code not in absent]
+    if not met:
+        return
+    levels = [code for code in met if not _NO_ANSWER.search(labels[code])]
+    if column.numbers is not None and bare and len(levels) < max(3, 2 * len(bare)):
+        _read_beside_labels(column, {code: labels[code] for code in met}, np.array(bare, float), context)
+        return
+    texts = ["" if code in absent else labels.get(code) or code for code in codes]
+    if column.numbers is not None or not bare:
+        column.order = [texts[j] for j in pc.sort_indices(distinct).to_pylist()]
+    respelled(column, distinct, texts)
+    column.labels = labels
+    rest = f" {quoted(bare, 5)} {by_count(len(bare), 'has', 'have')} none, and stay as levels." * bool(bare)
+    context.decide(column.name, "value_labels", f"Its codes are replaced with their labels.{rest}")
+
+
+def _read_beside_labels(column: RawColumn, labels: dict[str, str], plain: Floats, context: Context) -> None:
+    """Among amounts, a label names a code for missing, an end of the scale, or something in doubt."""
+
+    def shown(codes: list[str]) -> str:
+        return quoted((f"{code} = {labels[code]}" for code in codes), 5)
+
+    kept = context.options.not_missing
+    if missing := [code for code, text in labels.items() if _NO_ANSWER.search(text) and code not in kept]:
+        column.missing_codes += [(float(code), float(code)) for code in missing]
+        remedy = Remedy.upload("Keep the labelled values as amounts", not_missing=missing)
+        message = f"Its labels show codes for missing, so these are missing: {shown(missing)}."
+        context.decide(column.name, "labelled_missing", message, warn=True, remedies=[remedy])
+    rest = [code for code in labels if code not in missing and code not in kept]
+    # The two ends of a scale lie next to its other values, and a code doesn't.
+    reach = max(1, np.ptp(plain) / 20, 1.5 * np.diff(np.sort(plain)).max(initial=0))
+    judged = [code for code in rest if len(plain) > 4 or spelling.is_code(float(code))]
+    if apart := [code for code in judged if np.abs(plain - float(code)).min() > reach]:
         remedy = Remedy.upload(
             "Count the labelled values far from the rest as missing",
             missing_in=[f"{column.name}:{code}" for code in apart],
         )
+        message = f"Far from the rest it has {shown(apart)}. If that is no amount, give it in missing_in."
+        context.ask(column.name, "partly_labelled", message, "keep the labelled values as amounts", remedy)
+    elif rest:
         context.decide(
-            column.name,
-            "partly_labelled",
-            f"Only some values have labels ({quoted((f'{code} = {labels[code]}' for code in met), 5)}), "
-            "so it stays numeric." + " If one of them means missing, give it in missing_in." * bool(apart),
-            warn=True,
-            remedies=[remedy] if apart else [],
+            column.name, "partly_labelled", f"It stays numeric, with labels only for {shown(rest)}."
         )

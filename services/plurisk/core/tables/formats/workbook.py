@@ -13,11 +13,10 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from plurisk.core.errors import InputError
 from plurisk.core.limits import Limit
-from plurisk.core.tables import spelling
 from plurisk.core.tables.formats.header import HEAD_ROWS, find_header
-from plurisk.core.tables.formats.layout import drop_other_rows
+from plurisk.core.tables.formats.layout import column_name, drop_other_rows
 from plurisk.core.tables.formats.sheet_xml import Corrections, column_number, corrections
-from plurisk.core.tables.formats.source import chosen_table
+from plurisk.core.tables.formats.sheets import Sheet, chosen_table
 from plurisk.core.tables.raw import Context, RawTable, as_text, gather
 from plurisk.core.wording import counted
 
@@ -54,10 +53,11 @@ def read_workbook(source: BinaryIO, context: Context) -> RawTable:
         if formulas := {row for row in formulas if row > header}:
             message = (
                 f"It has {counted(len(formulas), 'formula')} without a stored result, first in row "
-                f"{min(formulas)}. What was never calculated counts as missing. Open the file in Excel, "
-                "save it and upload it again."
+                f"{min(formulas)}. To have them calculated, open the file in Excel, save it and upload it "
+                "again."
             )
-            context.decide(spelling.tidy(column.name), "uncalculated_formulas", message, warn=True)
+            name = column_name(column.name) or f"column_{j + 1}"
+            context.ask(name, "uncalculated_formulas", message, "count the formulas as missing")
     return table
 
 
@@ -122,18 +122,18 @@ def _sheet(book: CalamineWorkbook, context: Context) -> CalamineSheet:
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
     largest: dict[str, CalamineSheet] = {}
 
-    def sizes() -> dict[str, int]:
-        found, tables = dict[str, int](), set()
+    def surveyed() -> list[Sheet]:
+        found: list[Sheet] = []
         for sheet in map(book.get_sheet_by_name, visible):
-            if sheet.height * sheet.width > max(found.values(), default=-1):
+            size = sheet.height * sheet.width
+            if all(size > earlier.size for earlier in found):
                 largest.clear()
                 largest[sheet.name] = sheet
-            found[sheet.name] = sheet.height * sheet.width
-            if sheet.height > 1 and sheet.width > 1:
-                tables.add(sheet.name)
-        return {name: size for name, size in found.items() if name in tables or name in largest}
+            head = sheet.to_python(nrows=HEAD_ROWS)
+            found.append(Sheet(sheet.name, size, [list(map(as_text, row)) for row in head]))
+        return found
 
-    name = chosen_table(names, sizes, "sheet", context)
+    name = chosen_table(names, surveyed, "sheet", context)
     return largest[name] if name in largest else book.get_sheet_by_name(name)
 
 

@@ -20,7 +20,7 @@ def apply_options(raw: RawTable, context: Context) -> dict[str, ColumnType]:
         raw.columns[position : position + 1] = split_column(raw.columns[position], raw, context)
     kinds: tuple[ColumnType, ...] = ("numeric", "categorical", "text", "date")
     names = [column.name for column in raw.columns]
-    options = context.options = options.separated(names, [*kinds, *COLUMN_OPTIONS])
+    options = context.options = options.separated(names, [*kinds, *COLUMN_OPTIONS, "as_written"])
     asked: dict[str, ColumnType] = {}
     for kind in kinds:
         for name, position in _named(raw, kind, options).items():

@@ -13,14 +13,17 @@ from plurisk.core.tables.raw import Context
 from plurisk.core.tables.table import Column, ColumnType, Typed
 from plurisk.core.tables.typing.cells import Cells
 from plurisk.core.tables.typing.column_options import check_emptied
-from plurisk.core.tables.typing.dates import far_off
+from plurisk.core.tables.typing.date_doubts import in_century, stand_ins
 from plurisk.core.tables.typing.levels import MOST_LEVELS, as_yes_no, in_order, is_category, merged_levels
 from plurisk.core.tables.typing.odd_cells import OddCells
 from plurisk.core.tables.typing.other_readings import (
+    codes_among_levels,
     note,
+    nothings,
     other_readings_of_numbers,
     other_readings_of_words,
     spelled_as,
+    unlikely_thousands,
 )
 from plurisk.core.tables.typing.survey import FEW_CODES, Survey
 from plurisk.core.values import Bools, Floats, Remedy
@@ -28,11 +31,16 @@ from plurisk.core.values import Bools, Floats, Remedy
 
 @dataclass(frozen=True)
 class Typist:
-    """`mark` and `order` are those of the whole file, where it shows them or the user stated them."""
+    """`mark` and `order` are those of the whole file, where it shows them or the user stated them.
+
+    `nulls` are the spellings such as `None` that the file shows to mean missing.
+    """
 
     context: Context
     mark: Mark | None
     order: DateOrder | None
+    nulls: set[str]
+    two_marks: bool
 
     def typed(self, found: Survey) -> Typed | OddCells:
         if found.look in ("numbers", "durations"):
@@ -47,8 +55,12 @@ class Typist:
 
     def _numbers(self, found: Survey) -> Typed | OddCells:
         cells, numerals, options = found.cells, found.numerals, self.context.options
-        semicolons = self.context.facts.get("delimiter") == ";"
-        values = numerals.values(cells, self.mark, options.decimal is not None, semicolons)
+        points_suspect = self.context.facts.get("delimiter") == ";" or self.two_marks
+        values = numerals.values(cells, self.mark, options.decimal is not None, points_suspect)
+        if not numerals.valid.all():
+            values = np.where(nothings(found, self.nulls, self.context), 0, values)
+        if options.decimal is None:
+            unlikely_thousands(found, values, self.context)
         absent = found.absent | (self._declared(cells, values) & ~numerals.bounds)
         strays = ~absent & (np.isnan(values) | (numerals.bounds & (options.detection_limits is None)))
         if strays.any() and found.asked is None:
@@ -66,7 +78,7 @@ class Typist:
         )
         if (bounds := numerals.bounds & ~strays).any():
             rule = options.detection_limits
-            below = bounds & cells.matching("^[<≤＜]")
+            below = bounds & cells.matching(spelling.BELOW)
             values = np.where(bounds & (rule == "missing"), np.nan, values / (1 + (below & (rule == "half"))))
             note(
                 self.context,
@@ -83,6 +95,9 @@ class Typist:
             self.context.decide(cells.name, "duration", f"It holds durations, read in {numerals.unit}.")
         elif numerals.unit:
             self.context.decide(cells.name, "unit", f"Its numbers are in '{numerals.unit}'.")
+        if numerals.converted is not None:
+            message = f"What is in another unit is converted to {numerals.unit}: {{}}."
+            note(self.context, cells, numerals.converted, "converted", message, warn=False)
         if found.asked is None:
             other_readings_of_numbers(found, self.context)
         self._met(cells, absent)
@@ -95,26 +110,30 @@ class Typist:
         cells, dates = found.cells, found.dates
         assert dates is not None
         values = dates.values(cells, self.order, self.context.options.date_order is not None)
-        if (strays := ~found.absent & np.isnat(values)).any() and found.asked is None:
+        values = in_century(cells, values, dates.short_years, self.context)
+        absent = found.absent | stand_ins(cells, values, dates.blank, self.context)
+        if (strays := ~absent & np.isnat(values)).any() and found.asked is None:
             return OddCells(found, strays)
         note(self.context, cells, strays, "text_as_missing", "What is no whole date counts as missing: {}.")
         if len(dates.clues) == 1 and self.order is None:
             message = f"It is read {next(iter(dates.clues))}, while another column has the other order."
             self.context.decide(cells.name, "mixed_date_orders", message, warn=True)
-        if dates.short_years:
-            message = "Its two-digit years are read as 1969 to 2068."
-            self.context.decide(cells.name, "two_digit_years", message, warn=True)
-        if (odd := far_off(values)).any():
-            message = "It has a date far from the others: {}. Mend it, or give it in missing."
-            remedy = Remedy.upload("Count the far-off dates as missing", missing=cells.texts(odd)[:50])
-            note(self.context, cells, odd, "odd_dates", message, remedy)
-        self._met(cells, found.absent)
-        return self._finish(found, "date", values, found.absent | strays)
+        if dates.year_first:
+            message = "Its last number runs through the days of a month, so the year is read first: {}."
+            note(self.context, cells, dates.short_years, "year_first", message)
+        if dates.period:
+            message = f"It holds {dates.period}s without a day, and each is stored as its first day: {{}}."
+            levels = Remedy.upload("Keep the cells as levels", categorical=[cells.name])
+            note(self.context, cells, dates.valid, "periods", message, levels, warn=found.asked is None)
+        self._met(cells, absent)
+        return self._finish(found, "date", values, absent | strays)
 
     def words(self, found: Survey) -> Typed:
         cells, context = found.cells, self.context
         declared = self._declared(cells, found.numerals.under[self.mark or "."])
         absent = found.absent | (declared & ~found.numerals.bounds)
+        if found.asked is None:
+            absent = absent | codes_among_levels(found, ~absent & (cells.counts > 0), context)
         present = ~absent & (cells.counts > 0)
         values, kind, written_as = cells.values, found.asked, spelled_as(found, present)
         if kind is None and (yes_no := as_yes_no(cells, present, context)):

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,99 +14,127 @@ from plurisk.core.errors import InputError
 from plurisk.core.tables import spelling
 from plurisk.core.tables.options import DateOrder
 from plurisk.core.tables.typing.cells import Cells
+from plurisk.core.tables.typing.date_forms import (
+    ERAS,
+    NO_DATE,
+    PARTIAL,
+    PERIOD_SHAPE,
+    PERIODS,
+    SEASON,
+    SHAPE,
+    STATED_PERIODS,
+    WHOLE,
+    Parts,
+    matched,
+)
 from plurisk.core.values import Bools, Remedy
 
 Instants = NDArray[np.datetime64]
 ORDERS: tuple[DateOrder, DateOrder] = ("day_first", "month_first")
 
-MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTH = {name[:size]: n for n, name in enumerate(MONTH_NAMES.split(), 1) for size in (3, 4, None)}
-_YEAR = r"(?P<year>[0-9]{4}|[0-9]{2})"
-_TIME = (
-    r"(?:(?:T|,? +|:)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:[.,][0-9]+)?))?"
-    r" ?(?P<half>[AP]M)? ?(?:Z|UTC|(?P<sign>[-+])(?P<ahead>[0-9]{2}):?(?P<ahead_minutes>[0-9]{2})?)?)?"
-)
-_FORMS = [
-    re.compile(form + _TIME, re.IGNORECASE)
-    for form in (
-        r"(?P<year>[0-9]{4})[-/.](?P<month>[0-9]{1,2})[-/.](?P<day>[0-9]{1,2})",
-        r"(?P<one>[0-9]{1,2})(?P<mark>[-/.])(?P<two>[0-9]{1,2})(?P=mark)" + _YEAR,
-        r"(?P<day>[0-9]{1,2})\.?[- /]?(?P<month>[a-z]{3,9})\.?,?[- /]?" + _YEAR,
-        r"(?P<month>[a-z]{3,9})\.? (?P<day>[0-9]{1,2}),? " + _YEAR,
-    )
-]
-_SHAPE = r"^(?:[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]|[0-9]{1,2}\.?[- /]?[A-Za-z]{3}|[A-Za-z]{3,9}\.? [0-9])"
-_UNKNOWN = r"(?:UNK?|UK|NK|XX|00|--?|\?\?)"
-# A year, a month and a year, or a date with a placeholder for what isn't known.
-PARTIAL = (
-    rf"(?i)^(?:(?:19|20)[0-9]{{2}}(?:[-/](?:[0-9]{{1,2}}|{_UNKNOWN})(?:[-/]{_UNKNOWN})?)?"
-    rf"|(?:{_UNKNOWN}[-/. ]?)?(?:[0-9]{{1,2}}[-/.]|[a-z]{{3,9}}\.?[-/ ]?|{_UNKNOWN}[-/. ])"
-    r"(?:19|20)[0-9]{2})$"
-)
 # Excel's day numbers for 1920 and 2060.
 SERIALS = (7306, 58441)
-_PLACEHOLDERS = np.array(["1899-12-30", "1899-12-31", "1900-01-01"], "datetime64[us]")
+_PROBE = 200
 
 
 @dataclass
 class Dates:
-    """Each distinct cell's instant in each order, with NaT where it spells none. Offsets become UTC."""
+    """Each distinct cell's instant in each order, with NaT where it spells none. Offsets become UTC.
+
+    `blank` marks cells such as 0000-00-00, and `short_years` those whose century is yet to be settled.
+    With a `period`, no cell has a day, and each is its period's first.
+    """
 
     under: dict[DateOrder, Instants]
     clues: set[DateOrder]
-    short_years: bool = False
+    blank: Bools
+    short_years: Bools
+    period: Literal["month", "quarter"] | None = None
+    year_first: bool = False
 
     @classmethod
     def of(cls, cells: Cells, present: Bools, sure: bool = False) -> Self | None:
         """None unless most cells are dates, whole or partial, or the file or the user said that they are."""
-        shaped = present & cells.matching(_SHAPE)
-        if not sure and 10 * cells.count(shaped) <= cells.count(present):
+        shaped = present & cells.matching(SHAPE)
+        likely = sure or 10 * cells.count(shaped) > cells.count(present)
+        if not likely and not cells.mostly_match(PERIOD_SHAPE, present):
             return None
-        dates = cls({order: np.full(len(present), "NaT", "datetime64[us]") for order in ORDERS}, set())
-        try:
-            instants = cells.values.filter(shaped).cast(pa.timestamp("us")).to_numpy()
-            for values in dates.under.values():
-                values[shaped] = np.where(
-                    instants < np.datetime64("0001"), np.datetime64("NaT", "us"), instants
-                )
-        except pa.ArrowInvalid:
-            for position, text in zip(np.flatnonzero(shaped), cells.texts(shaped), strict=True):
-                dates._parse(int(position), text)
+        under = {order: np.full(len(present), "NaT", "datetime64[us]") for order in ORDERS}
+        dates = cls(under, set(), np.zeros_like(present), np.zeros_like(present))
+        if not shaped.any() or not dates._from_iso(cells, shaped):
+            dates.blank = present & cells.matching(NO_DATE)
+            if not dates._from_iso(cells, shaped := shaped & ~dates.blank):
+                dates._from_text(matched(cells, shaped, WHOLE, sure))
+        present = present & ~dates.blank
         if sure and not dates.valid.any():
             dates._from_numbers(cells, present)
+        if not dates.valid.any():
+            return dates if dates._from_periods(cells, present, sure) or sure else None
         if sure or cells.most(dates.valid, present):
             return dates
-        return (
-            dates
-            if dates.valid.any() and cells.most(dates.valid | cells.matching(PARTIAL), present)
-            else None
-        )
+        return dates if cells.most(dates.valid | cells.matching(PARTIAL), present) else None
+
+    def _from_iso(self, cells: Cells, shaped: Bools) -> bool:
+        """The quick way, if all of them are in ISO 8601."""
+        texts = cells.values.filter(shaped)
+        try:
+            # A cast that fails is slow to do so, hence the trial on a few cells.
+            texts[:_PROBE].cast(pa.timestamp("us"))
+            instants = texts.cast(pa.timestamp("us")).to_numpy()
+        except pa.ArrowInvalid:
+            return False
+        for values in self.under.values():
+            values[shaped] = np.where(instants < np.datetime64("0001"), np.datetime64("NaT", "us"), instants)
+        return True
 
     def _from_numbers(self, cells: Cells, present: Bools) -> None:
         """Excel's day numbers, and 20240131."""
-        for position, text in zip(np.flatnonzero(present), cells.texts(present), strict=True):
+        for position, text in zip(np.flatnonzero(present).tolist(), cells.texts(present), strict=True):
             if re.fullmatch("[0-9]{8}", text):
-                self._parse(int(position), f"{text[:4]}-{text[4:6]}-{text[6:]}")
+                self._put(position, {"year": text[:4], "month": text[4:6], "day": text[6:]})
             elif SERIALS[0] <= (days := spelling.number(text, ".") or 0) <= SERIALS[1]:
-                instant = datetime(1899, 12, 30) + timedelta(seconds=round(days * 86_400))
-                self._parse(int(position), instant.isoformat())
+                for values in self.under.values():
+                    values[position] = datetime(1899, 12, 30) + timedelta(seconds=round(days * 86_400))
 
-    def _parse(self, position: int, text: str) -> None:
-        found = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
-        if found is None:
-            return
-        parts = found.groupdict("")
+    def _from_periods(self, cells: Cells, present: Bools, sure: bool) -> bool:
+        """Months or quarters. Ids such as 2021-17 and seasons such as 2010-11 are neither."""
+        found = matched(cells, present, PERIODS + STATED_PERIODS * sure, sure)
+        for position, parts in found.items():
+            month = str(3 * int(parts["quarter"]) - 2) if "quarter" in parts else parts["month"]
+            if len(parts["year"]) < 4 or 1800 <= int(parts["year"]) <= 2300:
+                self._put(position, parts | {"month": month, "day": "1"})
+        quarters = {"quarter" in parts for parts in found.values()}
+        self.period = "quarter" if quarters == {True} else "month" if found else None
+        if len(quarters) != 1 or self.valid.sum() < len(found) or cells.matching(SEASON)[self.valid].all():
+            return False
+        return 10 * cells.count(self.valid) >= 9 * cells.count(present)
+
+    def _from_text(self, found: dict[int, Parts]) -> None:
+        # In 21/08/15 the year may come first. It shows if the last number runs through a month's days.
+        short = [parts for parts in found.values() if "one" in parts and len(parts["year"]) == 2]
+        firsts, lasts = ({int(parts[key]) for parts in short} for key in ("one", "year"))
+        ranging = len(lasts) >= max(20, 2 * len(firsts)) and 1 <= min(lasts) <= max(lasts) <= 31
+        self.year_first = ranging and min(firsts) > 12
+        for parts in short * self.year_first:
+            parts |= {"year": parts.pop("one"), "month": parts.pop("two"), "day": parts["year"]}
+        for position, parts in found.items():
+            self._put(position, parts)
+
+    def _put(self, position: int, parts: Parts) -> None:
         one, two = parts.get("one") or parts["day"], parts.get("two") or parts["month"]
-        short = len(parts["year"]) == 2
-        if short and parts.get("mark") == "." and len(one + two) < 4:
+        short, dotted = (
+            len(parts["year"]) == 2 and "era" not in parts,
+            "one" in parts and parts["mark"] == ".",
+        )
+        if short and dotted and len(one + two) < 4:
             return  # 1.2.10 is a version or a code
         day_first = _instant(parts, one, two)
         month_first = _instant(parts, two, one) if "one" in parts else day_first
         if (day_first is None) != (month_first is None):
             self.clues.add("day_first" if day_first else "month_first")
-        elif day_first and parts.get("mark") == ".":
+        elif day_first and dotted:
             self.clues.add("day_first")  # no locale writes the month first with dots
-        self.short_years |= short
+        self.short_years[position] = short
         for order, instant in zip(ORDERS, (day_first, month_first), strict=True):
             if instant:
                 self.under[order][position] = instant
@@ -144,29 +172,18 @@ def _in_order(order: DateOrder) -> Remedy:
     return Remedy.upload(f"The {order.removesuffix('_first')} comes first", date_order=order)
 
 
-def far_off(values: Instants) -> Bools:
-    """Which distinct dates look like a mistyped year, or like what databases write for no date."""
-    known = np.sort(values[~np.isnat(values)])
-    if len(known) < 5:
-        return np.zeros(len(values), dtype=bool)
-    tail = max(len(known) // 10, 1)
-    low, high = known[tail], known[-1 - tail]
-    reach = max(3 * (high - low), np.timedelta64(50 * 365, "D"))
-    placeholders = np.isin(values, _PLACEHOLDERS) & (low > np.datetime64("1915"))
-    return (values < low - reach) | (values > high + reach) | placeholders
-
-
-def _instant(parts: dict[str, str], day: str, month: str) -> datetime | None:
-    year, hour = int(parts["year"]), int(parts["hour"] or 0)
-    if len(parts["year"]) == 2:
-        year += 1900 if year >= 69 else 2000
-    if parts["half"]:
+def _instant(parts: Parts, day: str, month: str) -> datetime | None:
+    """A year of two digits is put in this century."""
+    year, hour = int(parts["year"].replace("元", "1")), int(parts.get("hour", 0))
+    if "era" in parts or len(parts["year"]) == 2:
+        year += ERAS.get(parts.get("era", ""), 2000)
+    elif len(parts["year"]) < 4:
+        return None
+    if "half" in parts:
         hour = hour % 12 + 12 * (parts["half"].upper() == "PM")
-    ahead = timedelta(hours=int(parts["ahead"] or 0), minutes=int(parts["ahead_minutes"] or 0))
+    ahead = timedelta(hours=int(parts.get("ahead", 0)), minutes=int(parts.get("ahead_minutes", 0)))
     with suppress(ValueError, OverflowError):
-        found = datetime(
-            year, _MONTH.get(month.lower()) or int(month), int(day), hour, int(parts["minute"] or 0)
-        )
-        found += timedelta(seconds=float(parts["second"].replace(",", ".") or 0))
-        return found + ahead if parts["sign"] == "-" else found - ahead
+        found = datetime(year, int(month), int(day), hour, int(parts.get("minute", 0)))
+        found += timedelta(seconds=float(parts.get("second", "0").replace(",", ".")))
+        return found + ahead if parts.get("sign") == "-" else found - ahead
     return None

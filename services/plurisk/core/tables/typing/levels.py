@@ -18,6 +18,9 @@ MOST_LEVELS = 1_000
 
 _FEW_LEVELS = 60
 _LONGEST_LEVEL = 80
+_SHORT_SCALES = [
+    set(scale.split()) for scale in ("a b ab o 0", "0 i ii iii iv v", "ja nein nee nej", "si sí no", "re li")
+]
 _WORDS = spelling.TRUE | spelling.FALSE | {"yes", "no"}
 
 
@@ -59,12 +62,15 @@ def merged_levels(cells: Cells, present: Bools, context: Context) -> pa.Array:
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for text, count in zip(cells.texts(present), cells.counts[present], strict=True):
         groups[spelling.level_key(text)][text] += count
-    # In short codes, case can be the meaning: AA, Aa and aa are three genotypes.
+    # In short codes, case can be the meaning: AA, Aa and aa are three genotypes, and Co is not CO.
+    varied = [key for key, spellings in groups.items() if len(spellings) > 1]
     letters = all(len(key) == 1 for key in groups) and len(groups) > 1
+    genotypes = all(len(key) == 2 and key[0] == key[1] for key in groups)
+    careless = len(varied) > 1 or any(set(groups) <= scale for scale in _SHORT_SCALES)
     renamed: dict[str, str] = {}
     apart: list[str] = []
     for key, spellings in groups.items():
-        if len(spellings) > 1 and len(key) <= 2 and not letters and key != "no":
+        if len(spellings) > 1 and len(key) <= 2 and (genotypes or not (letters or careless or key == "no")):
             apart += spellings
         else:
             best = max(sorted(spellings), key=spellings.__getitem__)

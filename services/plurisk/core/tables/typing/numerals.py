@@ -26,12 +26,14 @@ class Numerals:
     """Each distinct cell's value under each mark, with NaN where it spells no number that way.
 
     `clues` holds the marks that some cell proves. `bounds` marks results like `<0.01`, valued at their limit.
+    `converted` marks the cells that were in another unit than the one that the upload states.
     """
 
     under: dict[Mark, Floats]
     clues: set[Mark]
     bounds: Bools
     unit: str | None = None
+    converted: Bools | None = None
 
     @classmethod
     def of(cls, cells: Cells, present: Bools, sure: bool = False) -> Self:
@@ -40,19 +42,25 @@ class Numerals:
         written = present & (np.arange(size) < typed)
         text = cells.values.filter(written)
         unit, is_bound, stored = cells.source.unit, np.zeros(len(text), dtype=bool), cells.stored
+        converted = np.zeros(size, dtype=bool)
         if (found := _plain(text)) is None:
-            unit, text = without_unit(
-                text, cells.counts[written], cells.count(present & ~written), unit, sure
+            unit, text, changes = without_unit(
+                cells.name, text, cells.counts[written], cells.count(present & ~written), unit, sure
             )
             if unit != cells.source.unit:
                 stored = stored * np.nan  # they lack the unit that the other cells have
             if not pc.all(pc.string_is_ascii(text)).as_py():
                 text = pa.array(map(spelling.narrow, text.to_pylist()), pa.string())
-            if pc.any(pc.match_substring_regex(text, spelling.OR_MORE)).as_py():
-                text = pc.replace_substring_regex(text, spelling.OR_MORE, r">\1")
+            if pc.any(pc.match_substring_regex(text, "|".join(spelling.BOUNDS_IN_WORDS))).as_py():
+                for words, sign in spelling.BOUNDS_IN_WORDS.items():
+                    text = pc.replace_substring_regex(text, words, sign)
             is_bound = flags(pc.match_substring_regex(text, spelling.BOUND))
             text = pc.replace_substring_regex(text, spelling.BOUND, "") if is_bound.any() else text
             point, comma = (_parsed(text, mark) for mark in MARKS)
+            if changes:
+                factors, offsets = np.array([change or (1, 0) for change in changes], dtype=float).T
+                point, comma = (point + offsets) * factors, (comma + offsets) * factors
+                converted[written] = [change is not None for change in changes]
             found = point, comma, _clues(point, comma)
         under = {mark: np.full(size, np.nan) for mark in MARKS}
         for values, parsed in zip(under.values(), found[:2], strict=True):
@@ -60,11 +68,16 @@ class Numerals:
             values[~present | ~(np.abs(values) <= spelling.LARGEST)] = np.nan
         bounds = np.zeros(size, dtype=bool)
         bounds[written] = is_bound
-        return cls(under, found[2], bounds & ~np.isnan(np.fmax(*under.values())), unit)
+        return cls(under, found[2], bounds & ~np.isnan(np.fmax(*under.values())), unit, converted)
 
     @property
     def valid(self) -> Bools:
         return ~np.isnan(np.fmax(*self.under.values())) & ~self.bounds
+
+    @property
+    def numbers(self) -> Floats:
+        """The distinct numbers, before their mark is settled."""
+        return np.fmax(*self.under.values())[self.valid]
 
     def values(self, cells: Cells, mark: Mark | None, stated: bool, points_suspect: bool) -> Floats:
         """A cell like `1,234` follows the other cells of its column, or else `mark`, the file's."""
@@ -87,6 +100,13 @@ class Numerals:
                 )
         first, second = (comma, point) if mark == "," else (point, comma)
         return np.where(np.isnan(first), second, first)
+
+
+def may_be_zero(numbers: Floats, words: list[str]) -> bool:
+    """Whether `none` may mean 0 among these distinct numbers. Beside a 0, `None` is Python's null."""
+    if not len(numbers) or numbers.min() < 0 or (numbers.min() == 0 and words == ["None"]):
+        return False
+    return bool(numbers.min() <= max(np.median(numbers) / 5, not (numbers % 1).any()))
 
 
 def shows_point(numbers: pa.Array | pa.ChunkedArray) -> bool:

@@ -6,9 +6,11 @@ import numpy as np
 
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.tables import spelling
+from plurisk.core.tables.conversions import conversion
 from plurisk.core.tables.raw import combined
+from plurisk.core.tables.refusals import as_sent
 from plurisk.core.tables.table import Typed
-from plurisk.core.tables.typing.dates import PARTIAL
+from plurisk.core.tables.typing.date_forms import PARTIAL
 from plurisk.core.tables.typing.survey import Survey
 from plurisk.core.tables.typing.units import split_unit
 from plurisk.core.values import Bools, Remedy
@@ -16,11 +18,6 @@ from plurisk.core.wording import by_count, counted, joined
 
 _FEW_LEVELS = 20
 _MOST_SKIPPED = 20
-_RULES = {
-    "limit": "Read each bound as its limit",
-    "half": "Read <0.01 as half its limit, and >90 as 90",
-    "missing": "Count the bounds as missing",
-}
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class OddCells:
 
     @property
     def top_coded(self) -> bool:
-        return bool(self.bounds.any()) and not (self.bounds & self.found.cells.matching("^[<≤＜]")).any()
+        return bool(self.bounds.any()) and not (self.bounds & self.found.cells.matching(spelling.BELOW)).any()
 
     @property
     def other_order(self) -> Bools:
@@ -63,6 +60,15 @@ class OddCells:
         alike = all(one is not None and usual.min() / 2 <= abs(one) <= 2 * usual.max() for one in odd)
         return (units - {""}).pop() if alike and len(units) == 2 and "" in units else None
 
+    @property
+    def convertible(self) -> bool:
+        """Whether every odd cell is in a unit that converts to the column's."""
+        cells, unit = self.found.cells, self.found.numerals.unit
+        if not unit or cells.source.unit or self.found.look != "numbers":
+            return False
+        others = {split_unit(text)[1] for text in cells.texts(self.mask & ~self.bounds)}
+        return bool(others) and all(other and conversion(cells.name, other, unit) for other in others)
+
 
 def odd_cells_refusal(refused: list[OddCells], typed: list[Typed]) -> InputError:
     pointer = "/text" if refused[0].found.look == "dates" else "/numeric"
@@ -85,6 +91,10 @@ def _message(refused: list[OddCells]) -> str:
         parts.append("For results like <0.01, give detection_limits=limit, half or missing.")
     elif any(strays.top_coded for strays in refused):
         parts.append("Give detection_limits=limit to read each bound as its number, so 90+ as 90.")
+    if usual := [
+        f"unit={one.found.cells.name}:{one.found.numerals.unit}" for one in refused if one.convertible
+    ]:
+        parts.append(f"To convert the other units, give {joined(usual)}.")
     if units := [f"unit={one.found.cells.name}:{unit}" for one in refused if (unit := one.shared_unit)]:
         parts.append(f"If the numbers without a unit have the same one, give {joined(units)}.")
     if options := {_lenient(one) for one in refused if one.droppable and (one.mask & ~one.bounds).any()}:
@@ -137,28 +147,35 @@ def _remedies(refused: list[OddCells]) -> list[Remedy]:
         return {_lenient(one): [one.found.cells.name]} if one.droppable else kept(one)
 
     def in_unit(one: OddCells) -> dict[str, list[str]]:
-        return {"unit": [f"{one.found.cells.name}:{one.shared_unit}"]} if one.shared_unit else dropped(one)
+        unit = one.found.numerals.unit if one.convertible else one.shared_unit
+        return {"unit": [f"{one.found.cells.name}:{unit}"]} if unit else dropped(one)
 
     def measured(one: OddCells) -> bool:
         """As text, a measurement would be lost to every model."""
         return one.found.look != "dates" and "text" in kept(one) and 5 * one.mask.sum() < len(one.mask)
 
     bounded = [one for one in refused if one.bounds.any()]
-    rules = list(_RULES)[: 0 if not bounded else 1 if all(one.top_coded for one in bounded) else 3]
+    rules = list(spelling.BOUND_RULES)[
+        : 0 if not bounded else 1 if all(one.top_coded for one in bounded) else 3
+    ]
     limits = {"detection_limits": "limit"} if bounded else {}
     others = ", and count other odd cells as missing" if any(map(dropped, refused)) else ""
+    converting = any(one.convertible for one in refused)
     offers = [
-        Remedy.upload(_RULES[rule] + others, detection_limits=rule, **dropped(one))
+        Remedy.upload("Convert the other units", **limits, **in_unit(one)) for one in refused * converting
+    ]
+    offers += [
+        Remedy.upload(spelling.BOUND_RULES[rule] + others, detection_limits=rule, **dropped(one))
         for rule in rules
         for one in refused
     ]
-    if any(one.shared_unit for one in refused):
+    if not converting and any(one.shared_unit for one in refused):
         label = "Read the numbers with and without a unit alike"
         offers += [Remedy.upload(label, **limits, **in_unit(one)) for one in refused]
     if not bounded and any(one.droppable for one in refused):
         offers += [Remedy.upload("Count the odd cells as missing", **dropped(one)) for one in refused]
     if not any(map(measured, refused)):
-        offers += [Remedy.upload("Keep the cells as written", **kept(one)) for one in refused]
+        offers += [Remedy.upload(as_sent("keep the cells as written"), **kept(one)) for one in refused]
     return combined(offers)
 
 

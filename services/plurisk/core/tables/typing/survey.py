@@ -13,7 +13,7 @@ from plurisk.core.tables.table import ColumnType, Conventions
 from plurisk.core.tables.typing.cells import Cells, flags
 from plurisk.core.tables.typing.compounds import ticked_lists
 from plurisk.core.tables.typing.dates import Dates
-from plurisk.core.tables.typing.numerals import MARKS, Numerals
+from plurisk.core.tables.typing.numerals import MARKS, Numerals, may_be_zero
 from plurisk.core.tables.typing.units import durations
 from plurisk.core.values import Bools
 
@@ -75,6 +75,8 @@ def survey(cells: Cells, asked: ColumnType | None, conventions: Conventions) -> 
     if contacts or _codes(cells, numerals):
         look: Literal["contacts", "codes"] = "contacts" if contacts else "codes"
         return Survey(cells, asked, look, absent if valid.all(where=present) else no_word, numerals)
+    if conventions.not_missing and may_be_zero(numerals.numbers, []):
+        present = present & ~cells.matching(spelling.NOTHING)
     if (
         no_word.all()
         or (valid.any() and valid.all(where=present))

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from plurisk.core.errors import InputError
 from plurisk.core.tables import spelling
+from plurisk.core.tables.conversions import Change, conversion
 from plurisk.core.tables.typing.cells import Cells
 from plurisk.core.values import Bools, Floats, Ints, Remedy
 from plurisk.core.wording import joined
@@ -28,14 +29,15 @@ def split_unit(text: str) -> tuple[str, str | None]:
 
 
 def without_unit(
-    text: pa.Array, counts: Ints, stored: int, stated: str | None, sure: bool
-) -> tuple[str | None, pa.Array]:
-    """The column's unit, and its distinct cells without it. A cell in another unit, or none, is emptied.
+    name: str, text: pa.Array, counts: Ints, stored: int, stated: str | None, sure: bool
+) -> tuple[str | None, pa.Array, list[Change | None]]:
+    """The column's unit, its distinct cells without it, and the changes from other units to a `stated` one.
 
-    `stored` rows hold bare numbers besides. `sure` means that the cells are known to be no levels.
+    Any other cell in another unit, or none, is emptied. `stored` rows hold bare numbers besides. `sure` means
+    that the cells are known to be no levels.
     """
     if not any(split_unit(cell)[1] for cell in text[:_PROBE].to_pylist()) and not stated:
-        return None, text
+        return None, text, []
     numbers, units = zip(*map(split_unit, text.to_pylist()), strict=True) if len(text) else ((), ())
     key_of = {unit: unit and spelling.unit_key(unit) for unit in set(units)}
     keys = [key_of[unit] for unit in units]
@@ -44,19 +46,23 @@ def without_unit(
     for unit, key, count in zip(units, keys, counts.tolist(), strict=True):
         rows[key] += count
         spellings[unit] += count
+    changes: dict[str | None, Change | None] = {}
     if stated:
         own = {"", spelling.unit_key(stated)}
+        changes = {
+            key: conversion(name, unit, stated) for unit, key in key_of.items() if unit and key not in own
+        }
+        own |= {key for key, change in changes.items() if key and change}
     else:
         usual = max((key for key in rows if key is not None), key=rows.__getitem__)
         values, others = keys.count(usual), rows.total() - rows[usual]
         # A few doses beside other text are levels, as are `1 none` and `2 mild`.
         many = values > _FEW_DOSES and 4 * rows[usual] > rows.total() > 2 * rows[None]
         if not usual or not (sure or many or (others <= 1 and values > 1 + others)):
-            return None, text
+            return None, text, []
         own, stated = {usual}, next(unit for unit, _ in spellings.most_common() if key_of[unit] == usual)
-    return stated, pa.array(
-        [n if key in own else "" for n, key in zip(numbers, keys, strict=True)], pa.string()
-    )
+    kept = pa.array([n if key in own else "" for n, key in zip(numbers, keys, strict=True)], pa.string())
+    return stated, kept, list(map(changes.get, keys)) if any(changes.values()) else []
 
 
 def durations(cells: Cells, present: Bools, sure: bool) -> tuple[Floats, str] | None:

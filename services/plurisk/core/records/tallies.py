@@ -1,0 +1,120 @@
+"""A long table's values as each variable's distinct cells, which suffice to decide how to read them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from plurisk.core.tables import spelling
+from plurisk.core.tables.conversions import is_unit
+from plurisk.core.tables.table import Column, Conventions, Table
+from plurisk.core.tables.typing.cells import Cells, values_and_codes
+from plurisk.core.tables.typing.numerals import Numerals
+from plurisk.core.tables.typing.units import split_unit
+from plurisk.core.values import Bools, Floats, Ints
+
+Texts = NDArray[np.object_]
+
+_NAMES_A_UNIT = re.compile(r"(?i)unit|uom|einheit|unidad|eenheid|enhet|res(u$)|^avalu$")
+_MOST_UNITS = 2_000
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Each entry is a cell with its unit, in `counts` rows from row `firsts` on.
+
+    `numbers` is NaN for a word, and for a bound such as `<0.01` its limit. `sides` is -1 or 1 for a bound.
+    `texts` are empty for a column of numbers.
+    """
+
+    texts: Texts
+    numbers: Floats
+    sides: Ints
+    units: Texts
+    counts: Ints
+    firsts: Ints
+
+    def part(self, entries: NDArray[np.bool_ | np.int64]) -> Self:
+        return type(self)(*(getattr(self, field.name)[entries] for field in fields(self)))
+
+    def distinct(self) -> tuple[Floats, Ints]:
+        """The sorted numbers, and how many rows hold each."""
+        known = ~np.isnan(self.numbers)
+        values, position = np.unique(self.numbers[known], return_inverse=True)
+        return values, np.bincount(position, self.counts[known], len(values)).astype(np.int64)
+
+    def in_unit(self, unit: str) -> Bools:
+        spellings = [one for one in set(self.units) if spelling.unit_key(one) == spelling.unit_key(unit)]
+        return np.logical_or.reduce(
+            [np.zeros(len(self.units), bool), *(self.units == one for one in spellings)]
+        )
+
+    def nothings(self) -> Bools:
+        """The entries such as `none`."""
+        found = np.isnan(self.numbers)
+        found[found] = [bool(re.match(spelling.NOTHING, text)) for text in self.texts[found]]
+        return found
+
+    def quantile(self, share: float = 0.5) -> float:
+        values, counts = self.distinct()
+        return float(values[np.searchsorted(np.cumsum(counts), counts.sum() * share)])
+
+
+def unit_column(table: Table, value: Column, others: list[Column]) -> Column | None:
+    """The nearest after `value` whose cells are units. A ward's `unit` is not, and nor are M and F."""
+    position = {column.name: j for j, column in enumerate(table.columns)}
+    for column in sorted(others, key=lambda one: (position[one.name] - position[value.name]) % len(position)):
+        if column.type in ("categorical", "text") and 0 < column.distinct <= _MOST_UNITS:
+            codes, levels = table.codes(column.name)
+            units = np.array(list(map(is_unit, levels)))
+            telling = units & np.array([len(text) > 1 or text == "%" for text in levels])
+            named = _NAMES_A_UNIT.search(column.name) and (telling.any() or units.all())
+            if named or telling[codes[codes >= 0]].mean() > 0.6:
+                return column
+    return None
+
+
+def tallied(table: Table, value: Column, unit: Column | None, variables: Ints) -> tuple[Tally, Ints, Ints]:
+    """The entries of all variables, each entry's variable, and each row's entry."""
+    distinct, codes = values_and_codes(table.cells(value.name))
+    if value.type == "numeric":
+        numbers = distinct.to_numpy(zero_copy_only=False)
+        texts, units = np.full((2, len(numbers)), "", dtype=object)
+        sides = np.zeros(len(numbers), dtype=np.int64)
+    else:
+        texts = np.array(distinct.fill_null("").to_pylist(), dtype=object)
+        numbers, sides, units = _parsed(value.name, texts, codes, table.conventions)
+    beside, names = table.codes(unit.name) if unit else (np.full(len(codes), -1), ())
+    keys = pa.array(((variables + 1) * (len(names) + 1) + beside + 1) * len(distinct) + codes)
+    entries = np.asarray(keys.dictionary_encode().indices, dtype=np.int64)
+    # Entries are numbered as they first occur.
+    firsts = np.searchsorted(np.maximum.accumulate(entries), np.arange(entries.max() + 1))
+    cell, stated = codes[firsts], np.array([*names, value.unit or ""], dtype=object)[beside[firsts]]
+    own = np.where(units[cell] == "", stated, units[cell])
+    tally = Tally(texts[cell], numbers[cell], sides[cell], own, np.bincount(entries), firsts + 1)
+    return tally, variables[firsts], entries
+
+
+def _parsed(
+    name: str, texts: Texts, codes: NDArray[np.int32], conventions: Conventions
+) -> tuple[Floats, Ints, Texts]:
+    """Each cell's number, side and unit. As text, the column gave no clue to the decimal mark."""
+    parts = [split_unit(text) for text in texts]
+    # What follows a number is a unit if it is known or follows several, unlike the label in `2 mild`.
+    follows = Counter(unit for _, unit in parts if unit)
+    real = {"", *(unit for unit, count in follows.items() if count > 3 or is_unit(unit))}
+    bare = [
+        "" if re.match(spelling.PLUSES, text) else number if unit in real else "" if unit else text
+        for text, (number, unit) in zip(texts, parts, strict=True)
+    ]
+    cells = Cells(name, pa.array(bare, pa.string()), np.empty(0), codes, np.arange(len(codes)) + 1)
+    numerals = Numerals.of(cells, np.array([bool(text) for text in bare]))
+    numbers = numerals.values(cells, conventions.decimal if conventions.decimal_known else None, True, False)
+    declared = np.isin(numbers, spelling.declared_numbers(conventions.missing, conventions.decimal))
+    texts[declared & ~numerals.bounds], numbers[declared & ~numerals.bounds] = "", np.nan
+    sides = np.where(numerals.bounds, np.where(cells.matching(spelling.BELOW), -1, 1), 0)
+    return numbers, sides, np.array([unit if unit in real else "" for _, unit in parts], dtype=object)
