@@ -66,6 +66,26 @@ def test_german_and_japanese_dates_are_the_same_days(service):
     assert list(german["Aufnahme"]) == list(japanese["admitted"]) == list(expected.astype(str))
 
 
+def test_a_short_follow_up_is_not_counted_from_a_month_unasked(service):
+    admitted = pd.Series(pd.date_range("2021-01-03", periods=80, freq="5D"))
+    seen = admitted + pd.to_timedelta([5 + n * 7 % 50 for n in range(80)], "D")
+    frame = pd.DataFrame({"month": admitted.dt.strftime("%Y-%m"), "seen": seen, "died": [0, 1] * 40})
+    request = {
+        "dataset_id": service.upload(frame.assign(age=[40 + n * 11 % 37 for n in range(80)]))["id"],
+        "outcome": {
+            "type": "time_to_event",
+            "start": "month",
+            "time": "seen",
+            "event": "died",
+            "horizon": 30,
+        },
+        "model": {"family": "cox"},
+    }
+    refusal = expect(service.post("/v1/models", json=request), 422)
+    assert "'month' holds only first days" in refusal["detail"]
+    service.start("/v1/models", Remedy(**refusal["remedies"][0]).applied_to(request))
+
+
 def test_no_date_of_death_is_missing(service):
     column = service.upload(field("no_death_date.csv"))["columns"][1]
     assert (column["type"], column["missing"]) == ("date", 678)

@@ -25,6 +25,8 @@ from plurisk.core.wording import counted, plain, share_of
 _UNKNOWN = "It is as I sent it: their outcome is unknown, so leave them out"
 _NEIGHBOURS = 2
 _FEWEST_ROWS = 5
+# Half a month is then 2% of the time.
+_LONG_DAYS = 730
 _MOSTLY = 0.8
 _FALSE_ALARMS = 0.01
 # Of the rows without an outcome: the share that is doubted if they resemble one outcome, and whatever they
@@ -147,6 +149,30 @@ def check_missing_times(table: Table, outcome: TimeToEvent, decisions: Decisions
         "Fill in the time of each event or last contact."
     )
     decisions.doubt("missing_times", message, [outcome.time], *remedies)
+
+
+def check_whole_months(table: Table, outcome: TimeToEvent, decisions: Decisions) -> None:
+    """A month without a day is stored as its first, which moves a short follow-up by a large share."""
+    if outcome.start is None:
+        return
+    dates = {name: table.days(name) for name in (outcome.start, outcome.time)}
+    lengths = dates[outcome.time] - dates[outcome.start]
+    known = ~np.isnan(lengths)
+    if known.sum() < _FEWEST_ROWS or np.median(lengths[known]) > _LONG_DAYS:
+        return
+    for name, days in dates.items():
+        day = np.unique(days[known]).astype("datetime64[D]")
+        if (
+            len(day) > 2
+            and (day == day.astype("datetime64[M]")).all()
+            and name not in decisions.asked.as_sent
+        ):
+            message = (
+                f"'{name}' holds only first days of months, so a follow-up may be off by a month, and half "
+                f"of them are at most {plain(np.median(lengths[known]), 3)} days. Give whole dates."
+            )
+            label = "It is as I sent it: count from and to the first days"
+            decisions.doubt("dates_without_days", message, [name], as_sent(name, label=label))
 
 
 def check_blank_outcomes(

@@ -13,6 +13,7 @@ from plurisk.core.cohort.outcome_checks import (
     check_censoring_flag,
     check_missing_times,
     check_visits,
+    check_whole_months,
     refuse_intervals,
 )
 from plurisk.core.cohort.patient_checks import find_copies, find_patient_id
@@ -166,6 +167,7 @@ def _check_the_table(
     outcome = decisions.now.outcome.read(corrected).outcome
     if isinstance(outcome, TimeToEvent):
         check_missing_times(corrected, outcome, decisions)
+        check_whole_months(corrected, outcome, decisions)
     check_blank_outcomes(corrected, outcome, features, decisions, due)
     corrected = decisions.now.applied_to(table)
     if asked.copies_by is None:
