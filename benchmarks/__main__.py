@@ -13,6 +13,7 @@ ALL = [
     "ingest",
     "load",
     "quality",
+    "gaps",
     "scores",
     "study",
     "cold",

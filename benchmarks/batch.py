@@ -2,6 +2,7 @@
 
 Ours is the whole job, from its request to its stored result, with warnings. The peer reads the same
 Parquet file, predicts on every core, and writes the mean and the range. Its models hold the same numbers.
+It can't average over a gap or say what measuring one would give, so the target is for complete rows.
 """
 
 import sys
@@ -30,6 +31,8 @@ from tests.support.service import Service
 
 # The hundred refits behind the interval are many times the work, so both sides get fewer rows.
 INTERVAL_ROWS = 32_768
+# Two parts, one for each core.
+ROWS_WITH_GAPS = 131_072
 TEN_MEMBERS = {
     "families": ["xgboost", "gam", "neural_network", "ridge"],
     "trials": 10,
@@ -79,9 +82,10 @@ def peer(model: Model, pipelines: Sequence[Pipeline]) -> Callable[[Path], pd.Dat
     return run
 
 
-def patients_file(path: Path, rows: int) -> Path:
+def patients_file(path: Path, rows: int, gaps: bool) -> Path:
     """ICU stays drawn again, with each measurement moved by about 2%, so that no two are alike."""
     frame, rng = icu_cohort().drop(columns="in_hospital_death"), np.random.default_rng(0)
+    frame = frame if gaps else frame.ffill().bfill()
     drawn, moved = rng.integers(len(frame), size=rows), {}
     for name, values in frame.items():
         moved[name] = values.to_numpy()[drawn]
@@ -91,18 +95,21 @@ def patients_file(path: Path, rows: int) -> Path:
     return path
 
 
-def compared(service: Service, path: str, model_id: str, file: Path, dataset_id: str) -> Row:
+def compared(service: Service, path: str, model_id: str, file: Path, dataset_id: str, gaps: bool) -> Row:
     with closing(service.database()) as database:
         model = Loader(database, 1).model(model_id)
     refits = model.uncertainty.refits if model.uncertainty else ()
     run = peer(model, [*model.pipeline.pipelines, *refits])
     theirs, answers = timed(lambda: run(file))
-    ours, batch = timed(lambda: service.api.run(f"{path}/batch-predictions", {"dataset_id": dataset_id}))
+    ours, batch = timed(
+        lambda: service.api.run(f"{path}/batch-predictions", {"dataset_id": dataset_id, "force": True})
+    )
     gap = max(abs(item["value"] - answers["value"][item["row"]]) for item in batch["items"])
-    assert gap < 1e-5, f"The risks differ by {gap}."
+    assert gaps or gap < 1e-5, f"The risks differ by {gap}."
     kinds = Counter(type(one.predictor).__name__ for one in model.pipeline.pipelines)
     work = f"{len(answers):,} patients, {len(model.pipeline.pipelines)} members and {len(refits)} refits"
-    return faster(work, "their own libraries", ours, theirs, 1, f"{dict(kinds)}; risks within {gap:.0e}")
+    note = f"{dict(kinds)}; risks within {gap:.0e}"
+    return faster(work + ", with gaps" * gaps, "their own libraries", ours, theirs, None if gaps else 1, note)
 
 
 def ten_members(service: Service, dataset_id: str) -> str:
@@ -117,13 +124,14 @@ def main(rows: int = 1_000_000) -> None:
         api, study = service.api, icu_study(service)
         plain = ten_members(service, study["dataset_id"])
         cases = [
-            (f"/v1/models/{plain}", plain, rows),
-            (f"/v1/studies/{study['id']}", study["consensus_model_id"], min(rows, INTERVAL_ROWS)),
+            (f"/v1/models/{plain}", plain, rows, False),
+            (f"/v1/models/{plain}", plain, min(rows, ROWS_WITH_GAPS), True),
+            (f"/v1/studies/{study['id']}", study["consensus_model_id"], min(rows, INTERVAL_ROWS), False),
         ]
         results = []
-        for path, model_id, count in cases:
-            file = patients_file(service.folder / "patients.parquet", count)
-            results.append(compared(service, path, model_id, file, api.upload(file)["id"]))
+        for path, model_id, count, gaps in cases:
+            file = patients_file(service.folder / "patients.parquet", count, gaps)
+            results.append(compared(service, path, model_id, file, api.upload(file)["id"], gaps))
     report("batch", results)
 
 

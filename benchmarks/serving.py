@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from statistics import median
 from typing import Any
 
@@ -12,6 +12,7 @@ import httpx
 
 from benchmarks.harness import HERE, Row, icu_cohort, report
 from benchmarks.services import icu_study, running
+from plurisk.store.loader import Loader
 from tests.support.processes import Process, free_port, wait_for
 from tests.support.service import Service
 
@@ -43,8 +44,15 @@ def start_bare(service: Service) -> str:
 
 
 def compared(service: Service, bare_url: str, study: dict[str, Any]) -> list[Row]:
-    first = icu_cohort().head(1)
-    patient = {"rows": first.astype(object).where(first.notna(), None).to_dict("records")}
+    cohort = icu_cohort()
+    recorded = cohort.head(1).astype(object).where(cohort.head(1).notna(), None).to_dict("records")[0]
+    complete = cohort.fillna(cohort.median(numeric_only=True)).head(1).to_dict("records")[0]
+    # The ten that the study leans on most, which are the dearest to lack.
+    with closing(service.database()) as database:
+        model = Loader(database, 1).model(study["consensus_model_id"])
+    assert model.influence
+    gaps = dict.fromkeys(model.features[j].name for j in model.influence.sizes.argsort()[-10:])
+    patient = {"rows": [complete]}
     key, bare = (
         service.api_for("default", "read").headers["Authorization"],
         f"{bare_url}/jobs/{study['job_id']}",
@@ -56,17 +64,35 @@ def compared(service: Service, bare_url: str, study: dict[str, Any]) -> list[Row
     assert "interval" in service.api.answer(through_study, patient)["predictions"][0]
     works = [
         ("Polling a job", 1 / 2, f"/v1/jobs/{study['job_id']}", None),
-        ("One patient through the study's set", 1 / 3, through_set, json.dumps(patient)),
-        ("One patient through a study, with the interval", 1 / 4, through_study, json.dumps(patient)),
+        ("A complete patient through the study's set", 1 / 3, through_set, json.dumps(patient)),
+        ("A complete patient through a study, with the interval", 1 / 4, through_study, json.dumps(patient)),
     ]
     loads = [(bare, None), *((service.url + path, body) for _, _, path, body in works)]
+    loads += [
+        (service.url + through_study, json.dumps({"rows": [row]})) for row in (complete | gaps, recorded)
+    ]
     runs = [[throughput(service, url, key, body) for url, body in loads] for _ in range(REPEATS)]
-    theirs, *rates = map(median, zip(*runs, strict=True))
+    theirs, *rates, ten, usual = map(median, zip(*runs, strict=True))
     peer = "a bare FastAPI route"
     return [
         Row(work, peer, f"{ours:,.0f} /s", f"{theirs:,.0f} /s", share, f"at least {goal:.2f}", share >= goal)
         for (work, goal, _, _), ours in zip(works, rates, strict=True)
         for share in [ours / theirs]
+    ] + [
+        Row(
+            work,
+            "a complete patient",
+            f"{ours:,.0f} /s",
+            f"{rates[-1]:,.0f} /s",
+            share,
+            "at least 0.33",
+            share >= 1 / 3,
+        )
+        for work, ours in [
+            ("The same with ten gaps", ten),
+            (f"The same with {list(recorded.values()).count(None)} gaps, as recorded", usual),
+        ]
+        for share in [ours / rates[-1]]
     ]
 
 

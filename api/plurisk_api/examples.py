@@ -109,6 +109,7 @@ BODIES: dict[str, Examples] = {
             | {
                 "families": ["xgboost", "ridge"],
                 "trials": 12,
+                "metric": "log_loss",
                 "keep": {"rule": "top", "count": 4},
                 "search_space": {
                     "xgboost": {

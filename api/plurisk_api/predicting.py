@@ -60,7 +60,7 @@ def answer(access: Access, target_id: str, request: ModelPredictionBody | SetPre
     curves, times = getattr(request, "curves", False), getattr(request, "times", None)
     if as_fhir:
         check_size(len(request.rows), len(times or ()))  # before the curves take their time
-    predictions = predict_rows(target, request.rows, access.settings, threshold, curves, times)
+    predictions = predict_rows(target, request.rows, access.settings, threshold, curves, times, request.force)
     if as_fhir:
         bundle = Assessor(target, request.fhir, threshold).bundle(request.rows, predictions)
         return Response(orjson.dumps(bundle), media_type=MEDIA_TYPE)
@@ -69,8 +69,8 @@ def answer(access: Access, target_id: str, request: ModelPredictionBody | SetPre
 
 def explanation_of(access: Access, target_id: str, request: PatientRequest) -> PatientExplanation:
     target = served(access.loader, target_id)
-    if (explained := explain_patient(access.loader, target, request, access.settings)) is None:
-        return PatientExplanation(contributions=None, figures=[], theme=CONFIG)
+    if not isinstance(explained := explain_patient(access.loader, target, request, access.settings), tuple):
+        return PatientExplanation(contributions=None, withheld=explained, figures=[], theme=CONFIG)
     figures = patient_figures(*explained, access.loader.body(target.model_id, FittedModel))
     contributions = cast(ModelContributions, explained[0].models[0]).rows[0]
     return PatientExplanation(

@@ -42,7 +42,9 @@ class Rig(Service):
         self.question = {"dataset_id": self.api.upload(COHORT)["id"]} | ICU_QUESTION
         self.small = {"dataset_id": self.quiet.upload(COHORT)["id"], "model": {"family": "logistic"}}
         self.small |= ICU_QUESTION
-        self.prediction = f"/v1/models/{self.quiet.run('/v1/models', self.small)['id']}/predictions"
+        # With all its features it would be too extreme to serve.
+        served = self.quiet.run("/v1/models", self.small | {"features": ["x0", "x1", "x2", "x3", "x4"]})
+        self.prediction = f"/v1/models/{served['id']}/predictions"
 
     def restart_api(self) -> None:
         """So that no earlier work counts towards its memory, or has filled its caches."""

@@ -99,14 +99,14 @@ def convert_results(session: Session) -> None:
             body = _body(session, resource_id)
             convert(session, body)
             if body != stored:
-                _replace(session, resource_id, BODY, json.dumps(body).encode())
+                replace_blob(session, resource_id, BODY, json.dumps(body).encode())
 
 
 def _body(session: Session, resource_id: str) -> Body:
     return json.loads(blobs.get(session, resource_id, BODY))
 
 
-def _replace(session: Session, resource_id: str, name: str, data: bytes) -> None:
+def replace_blob(session: Session, resource_id: str, name: str, data: bytes) -> None:
     session.execute(delete(ChunkRow).where(ChunkRow.resource_id == resource_id, ChunkRow.name == name))
     blobs.put(session, resource_id, name, data)
 
@@ -135,7 +135,7 @@ def _model(session: Session, body: Body) -> None:
 
     gaps = np.isnan(read_features(model, table, validation.rows).matrix).sum(axis=0).tolist()
     features = tuple(replace(one, missing=count) for one, count in zip(model.features, gaps, strict=True))
-    _replace(session, model_id, MODEL, archive.dump(replace(model, features=features)))
+    replace_blob(session, model_id, MODEL, archive.dump(replace(model, features=features)))
 
     if body.get("coefficients") and body["outcome"]["type"] != "continuous":
         hazard = "cause-specific hazard ratio" if body["outcome"].get("competing") else "hazard ratio"
@@ -170,10 +170,10 @@ def _set(session: Session, body: Body) -> None:
     body.pop("kept_by", None)
     draft = json.loads(blobs.get(session, body["id"], DRAFT))
     draft["request"].setdefault("strategy", "random")
-    _replace(session, body["id"], DRAFT, json.dumps(draft).encode())
+    replace_blob(session, body["id"], DRAFT, json.dumps(draft).encode())
     question = archive.load(blobs.get(session, body["base_model_id"], MODEL), Model).question
     warnings = [one for one in body["warnings"] if one["code"] not in _OF_A_SEARCH]
-    _replace(
+    replace_blob(
         session, body["id"], SETTLED, Settled(question=question, warnings=warnings).model_dump_json().encode()
     )
 

@@ -33,7 +33,10 @@ def fit(api, dataset, outcome, family, settings=None, **question):
 def risks_of(api, model, frame):
     rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
     path = f"/v1/models/{model['id']}/predictions"
-    batches = (api.answer(path, {"rows": rows[start : start + 500]}) for start in range(0, len(rows), 500))
+    batches = (
+        api.answer(path, {"rows": rows[start : start + 500], "force": True})
+        for start in range(0, len(rows), 500)
+    )
     return np.array([each["value"] for batch in batches for each in batch["predictions"]])
 
 

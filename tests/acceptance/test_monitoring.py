@@ -241,7 +241,9 @@ def test_moving_an_alias_under_load_fails_no_prediction(service):
 
     def call():
         while not stop.is_set():
-            answer = api.answer(f"{path}/predictions", {"rows": [dict.fromkeys(FEATURES) | {"age": 50}]})
+            answer = api.answer(
+                f"{path}/predictions", {"rows": [dict.fromkeys(FEATURES) | {"age": 50}], "force": True}
+            )
             assert answer["predictions"][0]["value"] == pytest.approx(risks[answer["target_id"]])
             served.append(answer["target_id"])
 

@@ -99,7 +99,9 @@ def test_the_interval_holds_the_true_risk(api, truth, rows):
     measured = []
     for seed in range(10, 13):
         path = f"/v1/studies/{study(api, known_truth(truth, rows, seed)[0], DIED, bootstraps=100)['id']}"
-        answer = expect(api.post(f"{path}/predictions", json={"rows": unseen.to_dict("records")}), 200)
+        answer = expect(
+            api.post(f"{path}/predictions", json={"rows": unseen.to_dict("records"), "force": True}), 200
+        )
         limits = pd.json_normalize(answer["predictions"])
         low, high = limits["interval.low"], limits["interval.high"]
         in_range = ((limits.low <= risk) & (risk <= limits.high)).mean()

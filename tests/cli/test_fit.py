@@ -49,8 +49,10 @@ def test_the_flags_shape_the_model_and_its_sql_gives_its_risks(plurisk, cohort):
         assert all(one.message in output for one in client.models.findings(model_id))
         COHORT.to_sql("cohort", database)
         risks = database.execute(f"SELECT {cohort.with_name('m.sql').read_text()} FROM cohort").fetchall()
-        served = client.models.predict(model_id, COHORT)["value"].tolist()
-    assert [risk for (risk,) in risks] == pytest.approx(served, abs=1e-9)
+        served = client.models.predict(model_id, COHORT)["value"]
+        # Only the service averages over a gap.
+        served = served.where(COHORT[client.models.get(model_id).features].notna().all(axis=1))
+    np.testing.assert_allclose(np.array(risks, dtype=float)[:, 0], served, atol=1e-9)
     assert "knots" in cohort.with_name("m.txt").read_text()
 
 

@@ -112,13 +112,13 @@ def test_a_models_tables_and_predictions(client, api, dataset, model):
     with pytest.raises(ClientError, match="'coefficients'"):
         model.table("coefs")
 
-    batch = client.batch_predictions.rows(client.models.batch_predict(model, dataset).wait())
-    many = client.models.predict(model, pd.concat([COHORT] * 6))
+    batch = client.batch_predictions.rows(client.models.batch_predict(model, dataset, force=True).wait())
+    many = client.models.predict(model, pd.concat([COHORT] * 6), force=True)
     assert many.index.tolist() == batch["patient_id"].tolist() * 6
     assert many["value"].tolist() == pytest.approx(batch["value"].tolist() * 6)
-    one = client.models.predict(model, COHORT.iloc[3])
+    one = client.models.predict(model, COHORT.iloc[3], force=True)
     assert one["value"].tolist() == pytest.approx([batch["value"][3]])
-    (entry,) = client.models.risk_assessments(model, COHORT.iloc[[3]])["entry"]
+    (entry,) = client.models.risk_assessments(model, COHORT.iloc[[3]], force=True)["entry"]
     assert entry["resource"]["subject"]["identifier"] == {"value": "0003"}
 
 
@@ -141,8 +141,8 @@ def test_a_set_and_all_that_is_made_from_it(client, dataset, found, tmp_path):
     distance = explanation.distances().set_index(["model_id", "feature"]).loc[(other, "age"), "sum"]
     assert (curves[other] - curves[found.base_model_id]).abs().sum() == pytest.approx(distance)
 
-    at_once = sets.predict(found, COHORT, threshold=0.4)
-    batch = client.batch_predictions.rows(sets.batch_predict(found, dataset, 0.4).wait())
+    at_once = sets.predict(found, COHORT, threshold=0.4, force=True)
+    batch = client.batch_predictions.rows(sets.batch_predict(found, dataset, 0.4, force=True).wait())
     assert at_once["crosses_threshold"].tolist() == batch["crosses_threshold"].tolist()
     assert sets.multiplicity(found, 0.4).threshold == 0.4
     assert sets.cut(found, {"rule": "top", "count": 2}).wait().members == found.members[:2]
@@ -154,7 +154,9 @@ def test_a_set_and_all_that_is_made_from_it(client, dataset, found, tmp_path):
 def test_explanations_and_evaluations_as_tables(client, model, found):
     shap = client.explanations.create(model, "shap", rows=COHORT[:2]).wait()
     sums = shap.contributions().groupby("row")["contribution"].sum() + shap.table("models.rows")["baseline"]
-    assert sums.tolist() == pytest.approx(client.models.predict(model, COHORT[:2])["value"].tolist())
+    assert sums.tolist() == pytest.approx(
+        client.models.predict(model, COHORT[:2], force=True)["value"].tolist()
+    )
     assert set(shap.importances()["feature"]) == set(FEATURES)
     lek = client.explanations.create(found, {"type": "lek_profile", "features": ["smoker"]}).wait().curves()
     assert list(lek) == ["model_id", "feature", "quantile", "grid", "value", "slope", "model"]
@@ -224,7 +226,7 @@ def test_a_sample_size_is_planned_without_data(client):
 
 def test_a_consensus_is_the_mean_of_the_members(client, found):
     consensus = client.rashomon_sets.consensus(found, bootstraps=0).wait()
-    risks = [client.models.predict(one.model_id, COHORT.head())["value"] for one in found.members]
-    assert client.models.predict(consensus, COHORT.head())["value"].tolist() == pytest.approx(
+    risks = [client.models.predict(one.model_id, COHORT.head(), force=True)["value"] for one in found.members]
+    assert client.models.predict(consensus, COHORT.head(), force=True)["value"].tolist() == pytest.approx(
         np.mean(risks, 0)
     )

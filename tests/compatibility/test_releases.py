@@ -31,6 +31,22 @@ def assert_holds(now, then, where, within=1e-10):
         assert now == near, where
 
 
+def assert_predicts(api, path, body, then):
+    """Many of these tiny models shouldn't serve. A row with a gap is now averaged over."""
+    now = api.answer(path, body | {"force": True})
+    for row, new, old in zip(body["rows"], now["predictions"], then["predictions"], strict=True):
+        assert new["value"] is not None
+        if None not in row.values():
+            assert_holds(new, old, f"{path}/")
+    faults = {"no_signal", "miscalibrated"} & {one["code"] for one in now["predictions"][0]["warnings"]}
+    assert api.post(path, json=body).status_code == (422 if faults else 200)
+    if not faults and "age" in api.fetch(path.removesuffix("/predictions")).get("features", ["age"]):
+        rows = [body["rows"][0] | {"age": age} for age in (600, None)]
+        far, unknown = api.answer(path, {"rows": rows})["predictions"]
+        assert (far["value"], far["withheld"]["columns"]) == (None, ["age"])
+        assert unknown["withheld"] or "age" in [one["feature"] for one in unknown["if_known"]]
+
+
 @pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
 def test_a_released_database_opens_and_answers_as_before(tmp_path, release):
     (tmp_path / "data").mkdir()
@@ -40,7 +56,10 @@ def test_a_released_database_opens_and_answers_as_before(tmp_path, release):
         api = service.api
         for exchange in json.loads(gzip.decompress((release / "exchanges.json.gz").read_bytes())):
             path, body = exchange["path"], exchange["body"]
-            assert_holds(api.answer(path, body) if body else api.fetch(path), exchange["answer"], path)
+            if body:
+                assert_predicts(api, path, body, exchange["answer"])
+            else:
+                assert_holds(api.fetch(path), exchange["answer"], path)
 
         # New work can start from the old results.
         found = min(api.fetch("/v1/rashomon-sets")["items"], key=lambda one: one["created_at"])

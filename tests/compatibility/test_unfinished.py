@@ -1,17 +1,21 @@
 """A job that a release left unfinished is planned again, and ends here as it would have there."""
 
 import gzip
+from itertools import compress
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from sqlalchemy import select
 
+from plurisk.store.lineage import cohort_of
 from plurisk.store.tables import ChunkRow, DependencyRow, JobRow, ResourceRow
 from tests.compatibility.test_releases import assert_holds
 from tests.compatibility.write_release import RELEASES
 from tests.support.stepper import open_stepper
 
 FITS = {"model": "/v1/models", "rashomon_set": "/v1/rashomon-sets", "study": "/v1/studies"}
+FITS["alternative"] = FITS["study"]
 
 
 def values(metrics):
@@ -40,18 +44,53 @@ def essence(api, job):
     return sorted(set(links) if job.kind == "study" else links), numbers(api, job.kind, result)
 
 
+def assert_fitted_alike(api, model_id, other_id):
+    """Each fold's own function is compared, since the releases didn't average over gaps."""
+    loader = api.backend.loader
+    matrix, (own, other) = (
+        cohort_of(loader, model_id).cohort.matrix,
+        map(loader.validation, (model_id, other_id)),
+    )
+    assert own.fold.tolist() == other.fold.tolist()
+    # A recalibration is fitted to the averages.
+    within = 0.05 if loader.model(model_id).family == "recalibrated" else 1e-4
+    for now, then in zip(own.pipelines, other.pipelines, strict=True):
+        assert now.predict(matrix) == pytest.approx(then.predict(matrix), abs=within)
+
+
 def asked_again(api, job):
     """The releases took each row for a patient of its own, and today a patient's rows stay together."""
     result = api.result({"id": job.id})
     request, path = result["provenance"]["request"], FITS[job.kind]
-    if result.get("origin") == "recalibrated":
+    if job.kind == "alternative":
+        path += f"/{result['study_id']}/alternatives"
+    elif result.get("origin") == "recalibrated":
         path += f"/{result['parent_ids'][0]}/recalibrations"
     elif "outcome" not in request:
-        return job
+        # Its out-of-fold figures are new, since they average over gaps.
+        set_id = result.get("cut_from") or result["settings"]["rashomon_set_id"]
+        route = "consensus" if job.kind == "model" else "cuts"
+        return SimpleNamespace(**api.start(f"/v1/rashomon-sets/{set_id}/{route}", request))
     if job.kind == "model":
         as_then = api.result(api.start(path, request | {"as_sent": ["patient"]}))
-        assert_holds(values(as_then["metrics"]), values(result["metrics"]), "as sent", within=1e-4)
+        assert_fitted_alike(api, as_then["id"], result["id"])
     return SimpleNamespace(**api.start(path, request))
+
+
+def assert_batch_resumes(api, job, finished):
+    """Its model may now be refused. Otherwise, and under force, complete rows get what the release gave."""
+    then, ended = api.result({"id": finished.id}), api.finish({"id": job.id})
+    kind, target = (
+        ("studies", then["study_id"]) if then.get("study_id") else ("rashomon-sets", then["rashomon_set_id"])
+    )
+    path = f"/v1/{kind}/{target}" if target else f"/v1/models/{then['model_id']}"
+    asked = {"dataset_id": then["dataset_id"]}
+    if ended["error"]:
+        assert ended["error"] == api.post(f"{path}/batch-predictions", json=asked).json()
+        ended = api.start(f"{path}/batch-predictions", asked | {"force": True})
+    complete = ~np.isnan(cohort_of(api.backend.loader, then["model_id"]).cohort.matrix).any(axis=1)
+    now, then = (list(compress(numbers(api, job.kind, one), complete)) for one in (api.result(ended), then))
+    assert_holds(now, then, path, within=1e-4)
 
 
 def numbers(api, kind, result):
@@ -96,6 +135,9 @@ def test_every_unfinished_job_ends_with_the_releases_own_result(tmp_path, stored
         finished = {key.split()[0]: job for key, job in jobs.items() if key and key.endswith(" finished")}
         finished |= {name: asked_again(api, job) for name, job in finished.items() if job.kind in FITS}
         for key, job in unfinished.items():
+            if job.kind == "batch_prediction":
+                assert_batch_resumes(api, job, finished[key.split()[0]])
+                continue
             then = essence(api, finished[key.split()[0]])
             # These are fitted again, in XGBoost's single precision, perhaps on another processor.
             assert_holds(list(essence(api, job)), list(then), key, within=1e-4)

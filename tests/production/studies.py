@@ -10,6 +10,9 @@ from tests.support.cohorts import FEATURES, OUTCOMES, clinic
 
 COHORT = clinic(200).assign(patient=[f"p{row}" for row in range(200)])
 ROWS = COHORT[FEATURES].dropna().head(3).to_dict("records")
+# These models are made to be quick, and most are too timid to serve.
+FORCE = {"force": True}
+PATIENTS = {"rows": ROWS} | FORCE
 MEASUREMENTS = pd.DataFrame(
     {"patient": COHORT["patient"].repeat(2), "hour": [1, 2] * 200, "test": "urea", "result": np.arange(400.0)}
 )
@@ -59,6 +62,7 @@ class Furnished:
             "/v1/jobs": found["job_id"],
         }
         on, second = {"dataset_id": self.dataset["id"]}, api.upload(clinic(100, seed=7))
+        self.second = second
         subjects = [
             {"model_ids": [member["model_id"] for member in found["members"]]},
             {"rashomon_set_id": found["id"], **on},
@@ -69,12 +73,12 @@ class Furnished:
             "/v1/datasets": [None],
             "/v1/datasets/{id}/aggregations": [columns | {"join_dataset_id": self.dataset["id"]}],
             "/v1/models": [model_request(self.dataset)],
-            "/v1/models/{id}/predictions": [{"rows": ROWS}],
-            "/v1/models/{id}/batch-predictions": [on],
+            "/v1/models/{id}/predictions": [PATIENTS],
+            "/v1/models/{id}/batch-predictions": [on | FORCE],
             "/v1/rashomon-sets": [search_request(self.dataset, compare_to=found["id"])],
             "/v1/rashomon-sets/{id}/cuts": [{"keep": {"rule": "top", "count": 1}}],
-            "/v1/rashomon-sets/{id}/predictions": [{"rows": ROWS}],
-            "/v1/rashomon-sets/{id}/batch-predictions": [on],
+            "/v1/rashomon-sets/{id}/predictions": [PATIENTS],
+            "/v1/rashomon-sets/{id}/batch-predictions": [on | FORCE],
             "/v1/rashomon-sets/{id}/reviews": [{"expectations": [{"feature": "age", "shape": "increasing"}]}],
             "/v1/explanations": [one | method for one in subjects],
             "/v1/evaluations": subjects,
@@ -85,14 +89,14 @@ class Furnished:
                 question(self.dataset)
                 | {"members": 2, "bootstraps": 0, "validation_dataset_id": second["id"]}
             ],
-            "/v1/studies/{id}/predictions": [{"rows": ROWS}],
-            "/v1/studies/{id}/batch-predictions": [on],
+            "/v1/studies/{id}/predictions": [PATIENTS],
+            "/v1/studies/{id}/batch-predictions": [on | FORCE],
             "/v1/studies/{id}/alternatives": [{"form": "points", "max_features": 1}],
-            "/v1/studies/{id}/explanations": [{"rows": ROWS[:1]}],
-            "/v1/models/{id}/explanations": [{"rows": ROWS[:1]}],
+            "/v1/studies/{id}/explanations": [{"rows": ROWS[:1]} | FORCE],
+            "/v1/models/{id}/explanations": [{"rows": ROWS[:1]} | FORCE],
             "/v1/models/{id}/recalibrations": [on],
             "/v1/aliases/{name}": [{"target_id": found["base_model_id"]}],
-            "/v1/aliases/{name}/predictions": [{"rows": ROWS}],
+            "/v1/aliases/{name}/predictions": [PATIENTS],
         }
         self.examples["/v1/study-checks"] = self.examples["/v1/studies"]
         self.alias = f"for-{found['id'][-8:]}"

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.production.stack import has_ended, pool_process, records
-from tests.production.studies import ROWS, model_request
+from tests.production.studies import PATIENTS, model_request
 from tests.support.api import Api
 from tests.support.processes import wait_for
 from tests.support.service import Service
@@ -71,7 +71,7 @@ def test_a_bad_address_is_named_and_not_shown(tmp_path, setting):
 def test_the_api_loads_neither_torch_nor_xgboost_even_to_predict(stack, hospital):
     network = model_request(hospital.dataset, model={"family": "neural_network"}, features=["age"])
     for model_id in (hospital.api.run("/v1/models", network)["id"], hospital.ids["/v1/models"]):
-        assert hospital.api.answer(f"/v1/models/{model_id}/predictions", {"rows": ROWS})["predictions"]
+        assert hospital.api.answer(f"/v1/models/{model_id}/predictions", PATIENTS)["predictions"]
 
     def libraries(process):
         paths = " ".join(mapped.path for mapped in process.memory_maps())

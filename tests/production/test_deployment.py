@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from plurisk.settings import Settings
-from tests.production.studies import COHORT, ROWS, model_request
+from tests.production.studies import COHORT, PATIENTS, model_request
 from tests.support.api import Api
 from tests.support.processes import Process, free_port, wait_for
 from tests.support.servers import Postgres, Redis, program
@@ -149,9 +149,7 @@ def test_a_dump_restored_into_a_new_database_serves_the_same_predictions(bare_st
         restored.start_api()
         restored.api.headers["Authorization"] = hospital.api.headers["authorization"]
         for route in ("/v1/models/{id}/predictions", "/v1/rashomon-sets/{id}/predictions"):
-            there, here = (
-                api.answer(hospital.path(route), {"rows": ROWS}) for api in (hospital.api, restored.api)
-            )
+            there, here = (api.answer(hospital.path(route), PATIENTS) for api in (hospital.api, restored.api))
             assert here == there
             assert len({one["value"] for one in here["predictions"]}) > 1
         for path, resource_id in hospital.ids.items():

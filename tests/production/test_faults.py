@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import text
 
 from tests.production.stack import LEASES, freeze, pool_process, ran_in, records, steps_of, thaw
-from tests.production.studies import COHORT, ROWS, model_request, search_request
+from tests.production.studies import COHORT, PATIENTS, model_request, search_request
 from tests.support.processes import wait_for
 from tests.support.service import Service
 
@@ -31,7 +31,7 @@ def essence(api, job):
         "warnings": re.sub(r"mdl_\w+", "", str(found["warnings"] + explanation["warnings"])),
         "curves": [entry["features"] for entry in explanation["models"]],
         "distances": [one["sum"] for one in explanation["across_models"]["distances"]],
-        "predictions": api.answer(f"/v1/rashomon-sets/{found['id']}/predictions", {"rows": ROWS}),
+        "predictions": api.answer(f"/v1/rashomon-sets/{found['id']}/predictions", PATIENTS),
     }
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 from plurisk.logs import JsonFormatter
 from plurisk.store.loader import Loader
 from plurisk.store.tables import Base
-from tests.production.studies import COHORT, ROWS, Furnished, model_request, search_request
+from tests.production.studies import COHORT, FORCE, ROWS, Furnished, model_request, search_request
 from tests.support.api import expect
 from tests.support.processes import wait_for
 
@@ -55,8 +55,8 @@ def use_and_misuse(api):
     for route in ("/v1/datasets/{id}/aggregations", "/v1/explanations", "/v1/rashomon-sets/{id}/cuts"):
         furnished.run(route)
     rows = [ROWS[0] | {"ward": f"{WORD} east", "noise": NUMBER}]
-    api.answer(predictions, {"rows": rows})
-    method = {"type": "ceteris_paribus", "rows": rows}
+    api.answer(predictions, {"rows": rows} | FORCE)
+    method = {"type": "ceteris_paribus", "rows": rows} | FORCE
     api.run("/v1/explanations", {"model_ids": [furnished.ids["/v1/models"]], "method": method})
     for path in (
         f"/v1/datasets/{dataset['id']}/rows",
@@ -77,7 +77,7 @@ def use_and_misuse(api):
         api.send_file(f"$FL2{WORD}".encode() * 30, name=f"{WORD}.sav"),
         api.post("/v1/datasets", files={"file": (f"{WORD}.csv", WORD.encode())}),
         api.post("/v1/datasets", content=f"--b\r\n{WORD} {NUMBER}\r\n\r\n", headers=broken),
-        api.post(predictions, json={"rows": [ROWS[0] | {"age": WORD}]}),
+        api.post(predictions, json={"rows": [ROWS[0] | {"age": WORD}]} | FORCE),
         api.post(predictions, json={"rows": [[WORD, NUMBER]], WORD: 1}),
         api.post(predictions, content=f'{{"rows": {WORD}'),
         api.post(furnished.path("/v1/models/{id}/batch-predictions"), json={"dataset_id": words["id"]}),
@@ -163,6 +163,7 @@ def test_a_cascade_cancels_jobs_and_removes_every_row_and_cached_copy(stack):
         assert api.fetch(f"/v1/jobs/{job['id']}")["status"] == "cancelled"
         api.refusal(f"/v1/models/{model_id}/predictions", {"rows": ROWS}, 404)
         expect(api.delete(furnished.path("/v1/datasets/{id}")), 204)
+        expect(api.delete(f"/v1/datasets/{furnished.second['id']}"), 204)
         deleted = {one["resource_id"] for one in api.fetch("/v1/audit-events", action="delete")["items"]}
     assert deleted >= set(furnished.ids.values()) - {furnished.ids["/v1/jobs"]}
     assert row_counts(stack.store) == before

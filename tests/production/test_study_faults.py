@@ -3,7 +3,7 @@
 import pytest
 
 from tests.production.stack import steps_of
-from tests.production.studies import ROWS, question
+from tests.production.studies import PATIENTS, question
 from tests.support.processes import wait_for
 
 
@@ -15,7 +15,7 @@ def essence(api, job):
         "members": [member["trial"] for member in found["members"]],
         "findings": [finding["message"] for finding in study["findings"]],
         "stability": study["stability"],
-        "predictions": api.answer(f"/v1/studies/{study['id']}/predictions", {"rows": ROWS}),
+        "predictions": api.answer(f"/v1/studies/{study['id']}/predictions", PATIENTS),
     }
 
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.production.stack import records
-from tests.production.studies import COHORT, ROWS, model_request
+from tests.production.studies import COHORT, PATIENTS, model_request
 from tests.support.api import expect
 from tests.support.processes import wait_for
 
@@ -50,7 +50,7 @@ def test_the_audit_log_says_who_did_what(stack):
     with closing(stack.api_for("audited")) as writer, closing(stack.api_for("audited", "read")) as reader:
         dataset = writer.upload(COHORT)
         model = writer.run("/v1/models", model_request(dataset))
-        reader.answer(f"/v1/models/{model['id']}/predictions", {"rows": ROWS})
+        reader.answer(f"/v1/models/{model['id']}/predictions", PATIENTS)
         reader.fetch(f"/v1/datasets/{dataset['id']}/rows")
         expect(writer.delete(f"/v1/models/{model['id']}"), 204)
         events = reader.fetch("/v1/audit-events")["items"][::-1]

@@ -60,7 +60,8 @@ def test_a_what_if_is_what_the_model_gives(api, study):
         )
         value, risk = re.search(pattern, patient["message"]).groups()
         changed = api.post(
-            f"/v1/models/{model['id']}/predictions", json={"rows": [row | {IMAGE: float(value)}]}
+            f"/v1/models/{model['id']}/predictions",
+            json={"rows": [row | {IMAGE: float(value)}], "force": True},
         )
         assert f"{expect(changed, 200)['predictions'][0]['value']:.1%}" == risk
 

@@ -73,7 +73,8 @@ def test_the_printed_card_adds_up_to_the_served_risk_of_every_patient(api, score
     cuts = [
         (own["feature"], band["low"]) for own in score["points"] for band in own["bands"] if band.get("low")
     ]
-    rows += [dict.fromkeys(score["features"]), *(rows[0] | {name: cut} for name, cut in cuts)]
+    rows += [rows[0] | {name: cut} for name, cut in [*cuts, *dict.fromkeys(score["features"]).items()]]
+    assert served(api, score, [dict.fromkeys(score["features"])])[0]["withheld"]["code"] == "nothing_known"
     assert list(card.features) == score["features"]
     for row, answer in zip(rows, served(api, score, rows), strict=True):
         listed = by_total[total_of(score["points"], row)]

@@ -71,7 +71,7 @@ def test_a_patients_warning_travels_with_the_risk(api, model):
     path = f"/v1/models/{model['id']}"
     (prediction,) = api.answer(f"{path}/predictions", {"rows": [ROW]})["predictions"]
     (warning,) = prediction["warnings"]
-    assert (warning["code"], f"{COHORT.age.median():g} years" in warning["message"]) == (
+    assert (warning["code"], "the average over what 'age' could be" in warning["message"]) == (
         "missing_value",
         True,
     )
@@ -80,15 +80,17 @@ def test_a_patients_warning_travels_with_the_risk(api, model):
         "/v1/explanations", {"model_ids": [model["id"]], "method": {"type": "shap", "rows": [ROW]}}
     )
     assert explanation["models"][0]["rows"][0]["warnings"] == explanation["warnings"] == [warning]
-    assert "A typical value stood in" in api.get(f"/v1/explanations/{explanation['id']}/report").text
+    assert (
+        "The prediction is the average over" in api.get(f"/v1/explanations/{explanation['id']}/report").text
+    )
 
     bundle = api.post(
         f"{path}/predictions", json={"rows": [ROW]}, headers={"Accept": "application/fhir+json"}
     )
     assessment = bundle.json()["entry"][0]["resource"]
-    assert assessment["note"] == [{"text": warning["message"]}]
+    assert assessment["note"][:1] == [{"text": warning["message"]}]
     assert "death in hospital: " in assessment["text"]["div"]
-    assert "A typical value stood in" in assessment["text"]["div"]
+    assert "The prediction is the average over" in assessment["text"]["div"]
 
     second = api.upload(COHORT.head(20).assign(age=None, pain="mild"))["id"]
     batch = api.run(f"{path}/batch-predictions", {"dataset_id": second})

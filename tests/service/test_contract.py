@@ -167,7 +167,7 @@ def test_deleting_what_others_need_takes_cascade(service):
         f"/v1/models/{model['id']}",
         f"/v1/explanations/{explanation['id']}",
     ]
-    api.answer(f"{paths[1]}/predictions", {"rows": [PATIENT]})
+    api.answer(f"{paths[1]}/predictions", {"rows": [PATIENT], "force": True})
 
     assert model["id"] in expect(api.delete(paths[0]), 409)["detail"]
     assert [api.get(path).status_code for path in paths] == [200] * 3
@@ -202,7 +202,7 @@ def test_a_row_must_name_every_feature(api, model):
     problem = api.refusal(path, {"rows": [PATIENT, {name: 1 for name in FEATURES if name != "smoker"}]})
     assert "'smoker'" in problem["detail"]
     assert problem["errors"][0]["pointer"].startswith("/rows/1")
-    plain, padded = api.answer(path, {"rows": [PATIENT, PATIENT | {"bed": 7}]})["predictions"]
+    plain, padded = api.answer(path, {"rows": [PATIENT, PATIENT | {"bed": 7}], "force": True})["predictions"]
     assert plain == padded
 
 
@@ -231,7 +231,7 @@ def test_a_body_without_a_stated_length_is_limited_too(api, model):
 def test_a_csv_download_holds_every_row_and_no_formula(api, model):
     names = ["=1+1", "@SUM(A1)", "-2+3", "a;=cmd", "007", *(f"p{i}" for i in range(2095))]
     patients = pd.concat([COHORT] * 18).head(2100).assign(who=names)
-    body = {"dataset_id": api.upload(patients)["id"], "patient_id": "who"}
+    body = {"dataset_id": api.upload(patients)["id"], "patient_id": "who", "force": True}
     batch = api.run(f"/v1/models/{model['id']}/batch-predictions", body)
     path = f"/v1/batch-predictions/{batch['id']}"
 

@@ -156,7 +156,7 @@ def test_a_heavy_request_holds_up_its_own_kind_and_no_prediction(api, monkeypatc
     with ThreadPoolExecutor(45) as pool:  # more than the API has threads
         reports = [pool.submit(api.get, f"{path}/report?held") for _ in range(45)]
         wait_for(lambda: entered, "a report")
-        expect(api.post(f"{path}/predictions", json={"rows": ROWS}), 200)
+        expect(api.post(f"{path}/predictions", json={"rows": ROWS, "force": True}), 200)
         assert (len(entered), any(one.done() for one in reports)) == (1, False)
         free.set()
 
@@ -164,7 +164,9 @@ def test_a_heavy_request_holds_up_its_own_kind_and_no_prediction(api, monkeypatc
 def test_a_read_key_cancels_only_its_own_jobs(api):
     (_, mine), (_, other) = key_for(api, role="read"), key_for(api, role="read")
     path = f"/v1/models/{api.model['id']}/batch-predictions"
-    cancel = f"/v1/jobs/{api.start(path, {'dataset_id': api.dataset['id']}, **mine)['id']}/cancel"
+    cancel = (
+        f"/v1/jobs/{api.start(path, {'dataset_id': api.dataset['id'], 'force': True}, **mine)['id']}/cancel"
+    )
     expect(api.post(cancel, headers=other), 403)
     assert expect(api.post(cancel, headers=mine), 200)["status"] == "cancelled"
 

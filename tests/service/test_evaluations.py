@@ -43,7 +43,7 @@ def second(api):
 @pytest.fixture(scope="module")
 def risks(api, found):
     """Each member's served risks for the second cohort."""
-    body = {"rows": json.loads(SECOND.to_json(orient="records"))}
+    body = {"rows": json.loads(SECOND.to_json(orient="records")), "force": True}
     answers = [api.answer(f"/v1/models/{m['model_id']}/predictions", body) for m in found["members"]]
     return np.array([[prediction["value"] for prediction in answer["predictions"]] for answer in answers])
 
@@ -78,13 +78,15 @@ def test_out_of_fold_figures_agree_wherever_they_are_given(api, found):
 
 def test_risk_ranges_are_the_same_at_once_and_in_a_batch(api, found, second, risks):
     path, rows = f"/v1/rashomon-sets/{found['id']}", json.loads(SECOND.to_json(orient="records"))
-    at_once = pd.DataFrame(api.answer(f"{path}/predictions", {"rows": rows, "threshold": 0.4})["predictions"])
-    batch = api.run(f"{path}/batch-predictions", {"dataset_id": second, "threshold": 0.4})
+    asked = {"threshold": 0.4, "force": True}
+    at_once = pd.DataFrame(api.answer(f"{path}/predictions", {"rows": rows} | asked)["predictions"])
+    batch = api.run(f"{path}/batch-predictions", {"dataset_id": second} | asked)
     as_csv = pd.read_csv(io.BytesIO(api.get(f"/v1/batch-predictions/{batch['id']}?format=csv").content))
     low, high = risks.min(axis=0), risks.max(axis=0)
+    open_ = [any(one["low"] < 0.4 <= one["high"] for one in own) for own in at_once.if_known]
     for frame in (at_once, as_csv):
         np.testing.assert_allclose(frame[["value", "low", "high"]].T, [risks[0], low, high])
-        assert list(frame.crosses_threshold) == list((low < 0.4) & (high >= 0.4))
+        assert list(frame.crosses_threshold) == list(((low < 0.4) & (high >= 0.4)) | open_)
     for age, warnings in zip(SECOND.age, at_once.warnings, strict=True):
         assert any(w["code"] == "out_of_range" and "age" in w["columns"] for w in warnings) == (age > 89)
 

@@ -36,7 +36,7 @@ def explain(api, model_ids, type, request=None, **method):
 
 
 def served(api, model_id, rows):
-    return api.answer(f"/v1/models/{model_id}/predictions", {"rows": rows})["predictions"]
+    return api.answer(f"/v1/models/{model_id}/predictions", {"rows": rows, "force": True})["predictions"]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_both_models_rely_on_age_and_neither_on_noise(api, pair, method, fields)
 
 
 def test_shap_adds_up_to_the_served_risk(api, pair):
-    result = explain(api, pair, "shap", rows=ROWS)
+    result = explain(api, pair, "shap", rows=ROWS, force=True)
     for entry in result["models"]:
         for row, prediction in zip(entry["rows"], served(api, entry["model_id"], ROWS), strict=True):
             total = row["baseline"] + sum(own["contribution"]["value"] for own in row["contributions"])
@@ -77,14 +77,11 @@ def test_shap_adds_up_to_the_served_risk(api, pair):
 
 
 def test_lime_has_the_signs_of_the_coefficients(api, pair):
-    old, young = explain(api, pair[:1], "lime", rows=ROWS)["models"][0]["rows"]
+    old, young = explain(api, pair[:1], "lime", rows=ROWS, force=True)["models"][0]["rows"]
     old, young = ({own["feature"]: own for own in row["contributions"]} for row in (old, young))
     assert old["age"]["contribution"]["low"] > 0 > young["age"]["contribution"]["high"]
     assert old["smoker"]["contribution"]["low"] > 0 > young["smoker"]["contribution"]["high"]
-    assert (old["Na [mmol/L]"]["condition"], old["ward"]["condition"]) == (
-        "Na [mmol/L] is missing",
-        "ward = <65",
-    )
+    assert ("Na [mmol/L]" in old, old["ward"]["condition"]) == (False, "ward = <65")
 
 
 def test_a_profile_of_a_class_is_its_served_probability(api, fit):
@@ -132,7 +129,7 @@ def test_a_second_cohort_needs_its_outcome_only_for_a_loss(api, pair):
     [
         ({"type": "partial_dependence", "features": ["height"]}, "/method/features/0"),
         ({"type": "shap"}, "/method/rows"),
-        ({"type": "lime", "rows": [ROWS[0] | {"age": "old"}]}, "/method/rows/0/age"),
+        ({"type": "lime", "rows": [ROWS[0] | {"age": "old"}]}, "/method/rows/0"),
         ({"type": "lek_profile", "points": 1}, "/method/points"),
     ],
 )

@@ -89,7 +89,8 @@ def test_every_family_trains_and_predicts_and_leaves_no_warning_in_the_log(embed
     api = embedded.api
     model = api.run("/v1/models", request_for(dataset, name))
     rows = [PATIENT, PATIENT | {"age": 35}, PATIENT | {"ward": "burns"}]
-    old, young, stranger = api.answer(f"/v1/models/{model['id']}/predictions", {"rows": rows})["predictions"]
+    asked = {"rows": rows, "force": True}
+    old, young, stranger = api.answer(f"/v1/models/{model['id']}/predictions", asked)["predictions"]
     assert (model["family"], model["device"]) == (name, "cpu")
     assert model["chosen_among"] == len(FEATURES) if model["chosen_among"] else model["features"] == FEATURES
     assert old["value"] > young["value"]

@@ -15,7 +15,7 @@ from tests.support.cohorts import OUTCOMES, clinic
 FHIR = "application/fhir+json"
 LINK = "[a](b) <i>"
 COHORT = clinic(200).rename(columns={"noise": LINK, "died": "<died>"}).assign(mrn=range(1000, 1200))
-ROWS = [{"age": 71, LINK: 0.5, "mrn": "007"}, {"age": 50, LINK: 99, "mrn": None}]
+ROWS = [{"age": 71, LINK: 0.5, "mrn": "007"}, {"age": 50, LINK: 4, "mrn": None}]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,11 @@ def fitted(api):
         question = {"dataset_id": dataset["id"], "outcome": outcome, "features": ["age", LINK]}
         question |= {"patient_id": "mrn", "folds": 2}
         path = "/v1/models" if family else "/v1/rashomon-sets"
-        more = {"model": {"family": family}} if family else {"families": ["ridge"], "trials": 4}
+        more = (
+            {"model": {"family": family}}
+            if family
+            else {"families": ["ridge"], "trials": 4, "metric": "log_loss"}
+        )
         return f"{path}/{api.run(path, question | more)['id']}/predictions"
 
     return fit

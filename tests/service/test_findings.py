@@ -109,7 +109,7 @@ def test_refits_can_be_turned_off_and_a_patients_warnings_reach_the_page(api):
     refused = api.post("/v1/evaluations", json=pair | {"repeats": 2, "dataset_id": question["dataset_id"]})
     assert expect(refused, 422)["errors"][0]["pointer"] == "/repeats"
 
-    rows = [{"age": 50, "smoker": 0}, {"age": 500, "smoker": 0}]
+    rows = [{"age": 50, "smoker": 0}, {"age": 100, "smoker": 0}]
     for method in ("shap", "lime", "ceteris_paribus"):
         explanation = run(api, "explanations", pair | {"method": {"type": method, "rows": rows}})
         usual, odd = (row["warnings"] for row in explanation["models"][0]["rows"])

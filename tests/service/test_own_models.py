@@ -16,7 +16,7 @@ from tests.support.stepper import open_stepper
 
 COHORT = admissions(800, fall=1.5, base=-0.8)
 VENDOR = {"family": "score", "column": "vendor", "scale": "percent"}
-ROWS = {"rows": [{"age": 70, "sex": "f", "vendor": 30, "points": 9}]}
+ROWS = {"rows": [{"age": 70, "sex": "f", "vendor": 30, "points": 9}], "force": True}
 
 
 @pytest.fixture(scope="module")

@@ -59,12 +59,16 @@ def test_the_best_trials_become_ordinary_models(service, studies):
 
 
 def test_curves_equal_brute_force_through_the_predictions_route(service, studies):
-    *_, explanation = studies(service)
-    entry = explanation["models"][1]
+    """On complete rows: a whole cohort's curves are of the fitted function, which draws no gap."""
+    model_id, complete = studies(service)[2]["members"][1]["model_id"], COHORT[FEATURES].dropna()
+    asked = {"model_ids": [model_id], "dataset_id": service.api.upload(complete)["id"]}
+    (entry,) = service.api.run("/v1/explanations", asked | {"method": {"type": "partial_dependence"}})[
+        "models"
+    ]
     for curve in entry["features"]:
         for point in {0, len(curve["grid"]) // 2, len(curve["grid"]) - 1}:
-            rows = rows_of(COHORT[FEATURES].assign(**{curve["name"]: curve["grid"][point]}))
-            answers = service.api.answer(f"/v1/models/{entry['model_id']}/predictions", {"rows": rows})
+            rows = rows_of(complete.assign(**{curve["name"]: curve["grid"][point]}))
+            answers = service.api.answer(f"/v1/models/{model_id}/predictions", {"rows": rows, "force": True})
             assert np.mean([one["value"] for one in answers["predictions"]]) == pytest.approx(
                 curve["values"][point], abs=1e-9
             )
@@ -108,21 +112,22 @@ def test_a_set_gives_each_patient_a_range(service, studies):
     dataset, _, found, _ = studies(service)
     rows = rows_of(COHORT[FEATURES])
     each = [
-        service.api.answer(f"/v1/models/{m['model_id']}/predictions", {"rows": rows})
+        service.api.answer(f"/v1/models/{m['model_id']}/predictions", {"rows": rows, "force": True})
         for m in found["members"]
     ]
     risks = np.array([[one["value"] for one in answers["predictions"]] for answers in each])
-    path = f"/v1/rashomon-sets/{found['id']}"
+    path, asked = f"/v1/rashomon-sets/{found['id']}", {"threshold": 0.4, "force": True}
 
-    at_once = service.api.answer(f"{path}/predictions", {"rows": rows, "threshold": 0.4})["predictions"]
-    batch = service.api.run(f"{path}/batch-predictions", {"dataset_id": dataset["id"], "threshold": 0.4})
+    at_once = service.api.answer(f"{path}/predictions", {"rows": rows} | asked)["predictions"]
+    batch = service.api.run(f"{path}/batch-predictions", {"dataset_id": dataset["id"]} | asked)
 
     assert [[one[name] for one in at_once] for name in ("value", "low", "high")] == [
         part.tolist() for part in (risks[0], risks.min(axis=0), risks.max(axis=0))
     ]
     crossing = (risks >= 0.4).any(axis=0) & (risks < 0.4).any(axis=0)
     assert crossing.any()
-    assert [one["crosses_threshold"] for one in at_once] == crossing.tolist()
+    open_ = [any(own["low"] < 0.4 <= own["high"] for own in one["if_known"]) for one in at_once]
+    assert [one["crosses_threshold"] for one in at_once] == (crossing | open_).tolist()
     rest = service.api.fetch(f"/v1/batch-predictions/{batch['id']}", cursor=batch["next_cursor"], limit=1000)
     assert [*batch["items"], *rest["items"]] == [
         {"row": i, "patient_id": None} | one for i, one in enumerate(at_once)

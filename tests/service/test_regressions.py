@@ -97,19 +97,31 @@ def test_a_pooled_models_equation_gives_its_served_risks(api, question):
     equation = api.fetch(f"{path}/equation")
     for form in ("text", "sql"):
         assert api.get(f"{path}/equation", params={"format": form}).text == equation[form]
-    served = api.answer(f"{path}/predictions", {"rows": json.loads(frame.to_json(orient="records"))})
+    served = api.answer(
+        f"{path}/predictions", {"rows": json.loads(frame.to_json(orient="records")), "force": True}
+    )
     with closing(sqlite3.connect(":memory:")) as connection:
         frame.to_sql("patients", connection)
         risks = np.ravel(connection.execute(f"SELECT {equation['sql']} FROM patients").fetchall())
-    close(risks, [one["value"] for one in served["predictions"]], 1e-9)
+    # Only the service averages over a gap.
+    complete = frame.notna().all(axis=1).to_numpy()
+    assert [risk is not None for risk in risks] == complete.tolist()
+    close(
+        risks[complete].astype(float),
+        np.array([one["value"] for one in served["predictions"]])[complete],
+        1e-9,
+    )
 
 
-def test_a_value_without_a_logarithm_is_refused_when_fitting_and_when_predicting(api, question):
+def test_a_value_without_a_logarithm_is_refused_when_fitting_and_withheld_when_predicting(api, question):
     problem = api.refusal(
         "/v1/models", question | {"model": {"family": "logistic", "transforms": {"smoker": "log"}}}
     )
     assert "'smoker' holds 0" in problem["detail"]
     model = {"family": "logistic", "transforms": {"age": "log"}}
     found = api.run("/v1/models", question | {"features": ["age"], "model": model})
-    problem = api.refusal(f"/v1/models/{found['id']}/predictions", {"rows": [{"age": 50}, {"age": 0}]})
-    assert "'age' holds 0" in problem["detail"]
+    answer = api.answer(f"/v1/models/{found['id']}/predictions", {"rows": [{"age": 50}, {"age": 0}]})
+    assert [one["withheld"] and one["withheld"]["columns"] for one in answer["predictions"]] == [
+        None,
+        ["age"],
+    ]

@@ -24,8 +24,8 @@ def fitted(api, cohort, family, kind="binary", **more):
     return api.result(api.start("/v1/models", question | {"model": {"family": family}} | more))
 
 
-def explain(api, model, row=PATIENT, status=200):
-    return expect(api.post(f"/v1/models/{model['id']}/explanations", json={"rows": [row]}), status)
+def explain(api, model, row=PATIENT, status=200, **more):
+    return expect(api.post(f"/v1/models/{model['id']}/explanations", json={"rows": [row]} | more), status)
 
 
 def test_features_have_their_words_units_and_ranges(api):
@@ -61,13 +61,14 @@ def test_an_explanation_adds_up_matches_the_jobs_and_stores_nothing(api):
     assert "age = 83.125" in drivers
     assert "in place of 83.125" in what_if
 
-    (fault,) = explain(api, model, PATIENT | {"age": "old"}, 422)["errors"]
-    assert fault["pointer"] == "/rows/0/age"
+    assert explain(api, model, PATIENT | {"age": "old"})["withheld"]["columns"] == ["age"]
 
 
 def test_without_signal_no_factor_is_named(api):
     shuffled = COHORT.assign(died=np.random.default_rng(0).permutation(COHORT["died"]))
-    answer = explain(api, fitted(api, shuffled, "logistic"))
+    model = fitted(api, shuffled, "logistic")
+    assert "not shown to be better" in explain(api, model, status=422)["detail"]
+    answer = explain(api, model, force=True)
     assert (answer["contributions"], answer["figures"]) == (None, [])
 
 

@@ -124,9 +124,14 @@ def test_the_consensus_is_explained_like_any_model(api, study, found):
 
 
 def test_each_folds_consensus_is_chosen_without_that_fold(api, dataset):
-    """With one member and two folds, a fold is predicted by the trial that did best in the other."""
+    """With one member and two folds, a fold is predicted by the trial that did best in the other.
+
+    A trial's score draws no gap, so the features have none.
+    """
     search = {"families": ["ridge"], "trials": 12, "metric": "brier", "keep": {"rule": "top", "count": 1}}
-    found = run(api, "/v1/rashomon-sets", question(dataset, **search))
+    found = run(
+        api, "/v1/rashomon-sets", question(dataset, features=["age", "smoker", "age<65", "noise"], **search)
+    )
     consensus = run(api, f"/v1/rashomon-sets/{found['id']}/consensus", {"bootstraps": 0})
     scores = np.array([trial["fold_scores"] for trial in found["trials"]])
     crossed = (scores[scores[:, 1].argmin(), 0] + scores[scores[:, 0].argmin(), 1]) / 2
@@ -147,7 +152,7 @@ def test_any_set_warns_of_unsound_members_and_can_be_cut_to_the_sound(api, datas
     assert {found["trials"][m["trial"]]["settings"]["penalty"] for m in cut["members"]} == {3, 10}
 
 
-def test_noise_gets_no_factor_and_a_warning_on_every_prediction(api):
+def test_noise_gets_no_factor_and_no_prediction(api):
     noise = api.upload(COHORT.head(200).assign(died=np.random.default_rng(0).permutation(COHORT.died[:200])))
     study = run(api, "/v1/studies", question(noise, members=2, bootstraps=0))
     assert study["verdict"] == study["findings"][0]["code"] == "no_signal"
@@ -161,9 +166,11 @@ def test_noise_gets_no_factor_and_a_warning_on_every_prediction(api):
         f"models/{alone['id']}",
         f"rashomon-sets/{searched['id']}",
     ):
-        first = [row["warnings"][0] for row in predicted(api, f"/v1/{path}")]
+        problem = expect(api.post(f"/v1/{path}/predictions", json={"rows": ROWS}), 422)
+        first = [row["warnings"][0] for row in predicted(api, f"/v1/{path}", force=True)]
         assert {one["code"] for one in first} == {"no_signal"}
-        assert ("The study" in first[0]["message"]) == (path.split("/")[1] in study.values())
+        assert first[0]["message"] == problem["detail"]
+        assert ("Its study" in problem["detail"]) == (path.split("/")[1] in study.values())
     assert api.get(f"/v1/studies/{study['id']}/report").status_code == 200
     assert api.delete(f"/v1/models/{study['consensus_model_id']}").status_code == 409
     assert api.delete(f"/v1/datasets/{noise['id']}", params={"cascade": True}).status_code == 204

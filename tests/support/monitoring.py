@@ -54,4 +54,4 @@ def brought(frame, spec, outcome="binary", **question):
 
 
 def predicted(model, frame):
-    return model.pipeline.predict(read_dataset(table_of(frame), model.features, model.conventions).matrix)
+    return model.predict(read_dataset(table_of(frame), model.features, model.conventions).matrix)

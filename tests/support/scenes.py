@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.encoding.gaps import Gaps
 from plurisk.core.explain.catalogue import MethodSpec, summarise
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.results import ModelExplanation
@@ -18,6 +19,7 @@ from plurisk.core.models.links import Identity
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.base import Predictor
+from plurisk.core.models.readiness import made_ready
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, study_as_sent, study_of, table_of
 
 _METHOD, _FAMILY = TypeAdapter(MethodSpec), TypeAdapter(FamilySpec)
@@ -91,4 +93,7 @@ def formula_scene(columns, y=None, seed=0, **functions):
         )
         for name, f in functions.items()
     }
+    # A formula reads its gaps as it is written.
+    gaps = Gaps.of(study.cohort, np.ones(len(names), dtype=bool))
+    models = {name: made_ready(model, study, gaps) for name, model in models.items()}
     return ExplanationContext(models, table_of(frame), None, seed)

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from plurisk.core.spreadsheet import BYTE_ORDER_MARK, csv_text
 from plurisk.schemas.kinds import BATCH_PREDICTION
-from plurisk.schemas.predictions import Batch, BatchPage
-from plurisk.serving.batches import read_pages
+from plurisk.schemas.predictions import Batch, BatchPage, as_cells
+from plurisk.serving.batches import classes_of, read_pages
+from plurisk.store.loader import Loader
 from plurisk_api.access import Granted, Id
 from plurisk_api.collection import PageQuery, collection_router, json_response
 
@@ -30,7 +31,7 @@ def get_batch_prediction(access: Granted, batch_id: Id, query: Annotated[BatchQu
         query.format is None and "text/csv" in access.request.headers.get("accept", "")
     ):
         return StreamingResponse(
-            _as_csv(read_pages(access.loader, batch_id, range(batch.row_count)), batch.has_intervals),
+            _as_csv(access.loader, batch),
             media_type="text/csv",
             headers={"Content-Disposition": f'attachment; filename="{batch.id}.csv"'},
         )
@@ -40,17 +41,21 @@ def get_batch_prediction(access: Granted, batch_id: Id, query: Annotated[BatchQu
     return json_response(BatchPage.model_validate(dict(batch) | page))
 
 
-def _as_csv(pages: Iterator[list[dict[str, Any]]], intervals: bool) -> Iterator[str]:
-    for number, page in enumerate(pages):
-        rows = [_flat(item, intervals) for item in page]
-        if number == 0:
-            yield BYTE_ORDER_MARK + csv_text([list(rows[0])])
-        yield csv_text(list(row.values()) for row in rows)
+def _as_csv(loader: Loader, batch: Batch) -> Iterator[str]:
+    header = [
+        "row",
+        "patient_id",
+        "value",
+        *["low", "high", "crosses_threshold"] * bool(batch.rashomon_set_id),
+    ]
+    header += [f"probability_{name}" for name in classes_of(loader, batch.id)]
+    header += ["warnings", "withheld", "if_known", *["interval_low", "interval_high"] * batch.has_intervals]
+    yield BYTE_ORDER_MARK + csv_text([header])
+    for page in read_pages(loader, batch.id, range(batch.row_count)):
+        yield csv_text(list(map(_flat(item).get, header)) for item in page)
 
 
-def _flat(item: dict[str, Any], intervals: bool) -> dict[str, Any]:
-    probabilities = {f"probability_{name}": value for name, value in item.pop("probabilities", {}).items()}
-    warnings = " ".join(notice["message"] for notice in item.pop("warnings"))
-    interval = item.pop("interval", {})
-    ends = {f"interval_{end}": interval.get(end) for end in ("low", "high") if intervals}
-    return item | probabilities | {"warnings": warnings} | ends
+def _flat(item: dict[str, Any]) -> dict[str, Any]:
+    probabilities = {f"probability_{name}": value for name, value in item.get("probabilities", {}).items()}
+    ends = {f"interval_{end}": value for end, value in item.get("interval", {}).items()}
+    return item | probabilities | ends | as_cells(item)

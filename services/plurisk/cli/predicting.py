@@ -30,9 +30,12 @@ from plurisk.findings.subjects import Quantity
 from plurisk.findings.topics import is_warning
 from plurisk.findings.variety import threshold_format
 from plurisk.schemas.kinds import MODEL, RASHOMON_SET, STUDY
+from plurisk.schemas.predictions import as_cells
 
 _ROWS_AT_ONCE = 1000
-_MOST_WARNINGS = 8
+_MOST_WARNINGS, _FEWEST_FOR_A_COLUMN = 8, 10
+_EMPTY = "For a missing value, leave it empty, as in: ldl="
+_FORCE = "For research, --force answers all the same."
 
 
 @dataclass(frozen=True)
@@ -42,26 +45,25 @@ class Target:
     body: Any
     collection: Any
     threshold: float | None
+    force: bool
 
     def predict(self, rows: Sequence[Row]) -> pd.DataFrame:
-        return self.collection.predict(self.body, rows, *[self.threshold] * (not self.is_model))
+        return self.collection.predict(
+            self.body, rows, *[self.threshold] * (not self.is_model), force=self.force
+        )
 
     @property
     def is_model(self) -> bool:
         return self.body.id.startswith(f"{MODEL.prefix}_")
 
     def show_doubts(self) -> None:
-        """What undermines it goes before any of its predictions. A study's verdict comes with each row."""
-        doubts = [
-            one.message
-            for one in self.collection.findings(self.body)
-            if is_warning(one) or one.code in ("no_signal", "miscalibrated")
-        ]
+        """What undermines it goes before any of its predictions. A verdict comes with each row."""
+        doubts = [one.message for one in self.collection.findings(self.body) if is_warning(one)]
         show("Read this first", doubts, "- ")
 
 
 @contextmanager
-def _reached(name: str, threshold: float | None) -> Iterator[Target]:
+def _reached(name: str, threshold: float | None, force: bool) -> Iterator[Target]:
     """An alias is followed once, so that one target answers every row."""
     if not os.environ.get("PLURISK_URL", "").strip():
         raise InputError(
@@ -82,10 +84,11 @@ def _reached(name: str, threshold: float | None) -> Iterator[Target]:
         body = collection.get(target_id)
         if kind is MODEL and threshold is not None:
             raise InputError("--threshold compares the members of a study or a set, and this is one model.")
-        yield Target(body, collection, getattr(body, "threshold", None) if threshold is None else threshold)
+        threshold = getattr(body, "threshold", None) if threshold is None else threshold
+        yield Target(body, collection, threshold, force)
 
 
-def predict_one(name: str, entries: Sequence[str], threshold: float | None) -> None:
+def predict_one(name: str, entries: Sequence[str], threshold: float | None, force: bool) -> None:
     """An entry is `feature=value`, and a value that is left empty is missing."""
     row: Row = {}
     for entry in entries:
@@ -94,15 +97,25 @@ def predict_one(name: str, entries: Sequence[str], threshold: float | None) -> N
         if folded(entry[:cut]) in map(folded, row):
             raise InputError(f"'{entry[:cut]}' is given twice.")
         row[entry[:cut]] = entry[cut + 1 :].strip() or None
-    with _reached(name, threshold) as target:
+    with _reached(name, threshold, force) as target:
         try:
             answer = target.predict([row]).iloc[0].to_dict()
         except ProblemError as error:
-            error.add_note("For a missing value, leave it empty, as in: ldl=")
-            raise
+            raise _placed(error, None) from error
+        if withheld := answer["withheld"]:
+            raise _noted(InputError(f"No prediction is given. {withheld['message']}"), _EMPTY, _FORCE)
         target.show_doubts()
     show("About this patient", [one["message"] for one in answer["warnings"]], "- ")
     show("Prediction", _sentences(answer, target))
+    show("Once a missing value is measured", _if_known(answer, target), "- ")
+
+
+def _if_known(answer: dict[Any, Any], target: Target) -> Iterator[str]:
+    quantity, threshold = Quantity.labelled(Phrases.of(target.body)), target.threshold
+    for one in answer["if_known"]:
+        crosses = threshold is not None and one["low"] < threshold <= one["high"]
+        ends = span(one["low"], one["high"], quantity.show)
+        yield f"{named(one['feature'])} could make it {ends}{', which crosses the threshold' * crosses}."
 
 
 def _sentences(answer: dict[Any, Any], target: Target) -> Iterator[str]:
@@ -122,9 +135,14 @@ def _sentences(answer: dict[Any, Any], target: Target) -> Iterator[str]:
         text = f"The members give {span(answer['low'], answer['high'], quantity.show)}."
         if target.threshold is not None:
             side = "at or above" if answer["low"] >= target.threshold else "below"
-            text += f" At a threshold of {threshold_format(quantity)(target.threshold)}, " + (
-                "the decision depends on the model." if answer["crosses_threshold"] else f"all are {side} it."
+            ending = (
+                "the decision depends on a missing value"
+                if answer["crosses_threshold"]
+                else f"all are {side} it"
             )
+            if answer["low"] < target.threshold <= answer["high"]:
+                ending = "the decision depends on the model"
+            text += f" At a threshold of {threshold_format(quantity)(target.threshold)}, {ending}."
         yield text
 
 
@@ -135,10 +153,11 @@ def predict_file(
     threshold: float | None,
     patient_id: str | None,
     out: Path | None,
+    force: bool,
 ) -> None:
     path = named_after(file, out, "predictions.csv")
     check_output(file, path, "predictions", "--out")
-    with _reached(name, threshold) as target:
+    with _reached(name, threshold, force) as target:
         table, parts = _read(file, reading), []
         ids = patient_ids(table, table.find(patient_id).name) if patient_id else None
         for start in range(0, table.row_count, _ROWS_AT_ONCE):
@@ -152,19 +171,40 @@ def predict_file(
     answers.insert(0, "row", range(1, len(answers) + 1))
     if ids:
         answers.insert(1, "patient_id", ids)
-    warned = answers.pop("warnings").tolist()
-    answers["warnings"] = [" ".join(one["message"] for one in own) for own in warned]
+    said = answers[["warnings", "withheld", "if_known"]].to_dict("records")
+    warned, withheld = [one["warnings"] for one in said], [one["withheld"] for one in said if one["withheld"]]
+    _refuse_if_off(withheld, len(answers))
+    texts = pd.DataFrame(map(as_cells, said), index=answers.index)
+    answers = pd.concat([answers.drop(columns=texts.columns), texts], axis=1)
     cells = answers.astype(object).where(answers.notna(), None).to_numpy().tolist()
     path.write_text(BYTE_ORDER_MARK + csv_text([list(answers), *cells]), encoding="utf-8", newline="")
     counts = Counter(one["code"] for own in warned for one in own)
     first = {one["code"]: one["message"] for own in reversed(warned) for one in own}
     lines = [f"{counted(n, 'time')}, first: {first[code]}" for code, n in counts.most_common(_MOST_WARNINGS)]
     show("Warnings about single rows, which the file has in full", lines, "- ")
+    reasons = Counter(one["message"] for one in withheld).most_common(_MOST_WARNINGS)
+    lines = [f"{counted(n, 'row')}: {message}" for message, n in reasons]
+    show(f"No prediction is given for {counted(len(withheld), 'row')}", lines, "- ")
     depends = ""
     if "crosses_threshold" in answers and target.threshold is not None:
-        depends = f"For {answers['crosses_threshold'].sum():,} of them, the decision depends on the model."
+        depends = f"For {answers['crosses_threshold'].eq(True).sum():,} of them, the decision isn't settled."
     title = Phrases.of(target.body).title
     show(f"The {title}, for {counted(len(answers), 'row')}", filter(None, [depends, str(path)]))
+
+
+def _refuse_if_off(withheld: Sequence[dict[str, Any]], rows: int) -> None:
+    """As a batch is, if one column withholds most of the rows or seems to be in another unit."""
+    faults = [one for one in withheld if one["code"] not in ("nothing_known", "short_follow_up")]
+    counts = Counter(name for one in faults for name in one["columns"])
+    for one in faults if rows >= _FEWEST_FOR_A_COLUMN else ():
+        if one["code"] == "column_off" or any(2 * counts[name] > rows for name in one["columns"]):
+            raise _noted(InputError(f"A whole column is off. {one['message']}"), _FORCE)
+
+
+def _noted(error: InputError, *notes: str) -> InputError:
+    for note in notes:
+        error.add_note(note)
+    return error
 
 
 def _read(file: Path, reading: ReadingOptions) -> Table:
@@ -187,8 +227,11 @@ def _read(file: Path, reading: ReadingOptions) -> Table:
     return read.table
 
 
-def _placed(error: ProblemError, start: int) -> InputError:
-    """With the row's number among the file's rows of data, from 1."""
+def _placed(error: ProblemError, start: int | None) -> InputError:
+    """With the row's number among a file's rows of data, from 1. One patient has no `start`."""
     place = next((fault.pointer.split("/") for fault in error.problem.errors), [])
-    where = f"Row {start + int(place[2]) + 1}: " if place[1:2] == ["rows"] and place[2:] else ""
-    return InputError(where + error.problem.detail)
+    if place[1:2] != ["rows"] or not place[2:]:
+        return _noted(InputError(error.problem.detail), *[_FORCE] * bool(error.problem.remedies))
+    if start is None:
+        return _noted(InputError(error.problem.detail), _EMPTY)
+    return InputError(f"Row {start + int(place[2]) + 1}: {error.problem.detail}")

@@ -31,7 +31,11 @@ class Aliases:
     def delete(self, name: str) -> None:
         self._transport.send("DELETE", path_of(_PATH, name))
 
-    def predict(self, name: str, patients: Patients, threshold: float | None = None) -> pd.DataFrame:
+    def predict(
+        self, name: str, patients: Patients, threshold: float | None = None, *, force: bool = False
+    ) -> pd.DataFrame:
         """The target's own columns, and `target_id`, which may change between rows if the alias moves."""
         path = path_of(_PATH, name, "predictions")
-        return aligned(predictions_of(self._transport, path, patients, threshold=threshold), patients)
+        return aligned(
+            predictions_of(self._transport, path, patients, threshold=threshold, force=force), patients
+        )

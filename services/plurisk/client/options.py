@@ -100,6 +100,7 @@ class Searching(Asking, total=False):
 
 class Batching(Starting, total=False):
     patient_id: str
+    force: bool
 
 
 class Seeding(Starting, total=False):

@@ -3,7 +3,7 @@
 import base64
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Unpack
@@ -62,11 +62,13 @@ class _Predictors(ReportedCollection[Full, Summary]):
         subjects: Sequence[str] | None = None,
         time_unit: str | None = None,
         start: datetime | None = None,
+        force: bool = False,
     ) -> dict[str, Any]:
         """Predictions as a FHIR R4 Bundle. `subjects` are references such as `Patient/123`."""
         body = {
             "rows": rows_of(patients),
             "fhir": {"subjects": subjects, "time_unit": time_unit, "start": start},
+            "force": force,
         }
         path = self._path(ref, "predictions")
         return self._transport.send("POST", path, json=body, accept="application/fhir+json").json()
@@ -115,16 +117,20 @@ class Models(_Predictors[Model, ModelSummary]):
         path.write_bytes(answer.content)
         return path
 
-    def predict(self, model: Ref, patients: Patients) -> pd.DataFrame:
-        """`value` and `warnings` for each patient, under a DataFrame's own index."""
-        return aligned(self._predictions(model, patients), patients)
+    def predict(self, model: Ref, patients: Patients, *, force: bool = False) -> pd.DataFrame:
+        """`value`, `if_known`, `withheld` and `warnings` for each patient, under a DataFrame's own index."""
+        return aligned(self._predictions(model, patients, force=force), patients)
 
     def survival_curves(
-        self, model: Ref, patients: Patients, times: Sequence[float] | None = None
+        self, model: Ref, patients: Patients, times: Sequence[float] | None = None, *, force: bool = False
     ) -> pd.DataFrame:
         """For the Cox families: `time`, `risk` and `survival`, in several rows for each patient."""
-        answers = self._predictions(model, patients, curves=True, times=times)
-        curves = aligned([answer["curve"] | {"warnings": answer["warnings"]} for answer in answers], patients)
+        answers = self._predictions(model, patients, curves=True, times=times, force=force)
+        none: Record = {"times": [], "risk": [], "survival": []}
+        said = [
+            one.get("curve", none) | {key: one[key] for key in ("withheld", "warnings")} for one in answers
+        ]
+        curves = aligned(said, patients)
         series = dict.fromkeys(["time", "risk", "survival"], float)
         return curves.rename(columns={"times": "time"}).explode(list(series)).astype(series)
 
@@ -172,9 +178,11 @@ class RashomonSets(_Predictors[RashomonSet, RashomonSetSummary]):
         path = self._path(rashomon_set, "multiplicity")
         return self._transport.get(path, Multiplicity, threshold=threshold)
 
-    def predict(self, rashomon_set: Ref, patients: Patients, threshold: float | None = None) -> pd.DataFrame:
-        """`value`, `low`, `high`, `crosses_threshold` and `warnings`, under a DataFrame's own index."""
-        return aligned(self._predictions(rashomon_set, patients, threshold=threshold), patients)
+    def predict(
+        self, rashomon_set: Ref, patients: Patients, threshold: float | None = None, *, force: bool = False
+    ) -> pd.DataFrame:
+        """As a model's, with `low`, `high` and `crosses_threshold` too."""
+        return aligned(self._predictions(rashomon_set, patients, threshold=threshold, force=force), patients)
 
     def batch_predict(
         self, rashomon_set: Ref, dataset: Ref, threshold: float | None = None, **options: Unpack[Batching]
@@ -198,9 +206,11 @@ class Studies(_Predictors[Study, StudySummary]):
         second = {"validation_dataset_id": validation and id_of(validation)}
         return self._start(STUDY.path, Study, {**_question(dataset, outcome), **second, **options})
 
-    def predict(self, study: Ref, patients: Patients, threshold: float | None = None) -> pd.DataFrame:
+    def predict(
+        self, study: Ref, patients: Patients, threshold: float | None = None, *, force: bool = False
+    ) -> pd.DataFrame:
         """As a set's, but `value` is the consensus's, within `interval_low` and `interval_high`."""
-        return aligned(self._predictions(study, patients, threshold=threshold), patients)
+        return aligned(self._predictions(study, patients, threshold=threshold, force=force), patients)
 
     def batch_predict(
         self, study: Ref, dataset: Ref, threshold: float | None = None, **options: Unpack[Batching]
@@ -214,7 +224,7 @@ class BatchPredictions(Collection[BatchPrediction, BatchSummary]):
 
     def rows(self, batch: Ref) -> pd.DataFrame:
         """All of the predictions, indexed by their `row` in the dataset."""
-        return frame_of(self._transport.pages(self._path(batch), Record, limit=1000)).set_index("row")
+        return _frame(self._transport.pages(self._path(batch), Record, limit=1000)).set_index("row")
 
 
 def _question(dataset: Ref, outcome: str | Fields) -> Mapping[str, Any]:
@@ -240,6 +250,13 @@ def predictions_of(transport: Transport, path: str, patients: Patients, **fields
     return answers
 
 
+def _frame(answers: Iterable[Record]) -> pd.DataFrame:
+    """`withheld` stays one column, and a figure that every row lacks is still a number."""
+    table = frame_of(answers, whole=["withheld"])
+    empty = [name for name in ("value", "low", "high") if name in table and table[name].isna().all()]
+    return table.astype(dict.fromkeys(empty, float))
+
+
 def aligned(answers: list[Record], patients: Patients) -> pd.DataFrame:
-    table = frame_of(answers)
+    table = _frame(answers)
     return table.set_axis(patients.index) if isinstance(patients, pd.DataFrame) else table

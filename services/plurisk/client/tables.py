@@ -15,8 +15,9 @@ _LABELS = ("model_id", "name", "feature", "column", "level", "quantile", "thresh
 _ALONG_GRID = ("grid", "values", "support", "slopes", "low", "high")
 
 
-def frame_of(records: Iterable[Record]) -> pd.DataFrame:
-    return pd.DataFrame([_flat(record) for record in records])
+def frame_of(records: Iterable[Record], whole: Sequence[str] = ()) -> pd.DataFrame:
+    """The objects that are named as `whole` stay in one column each."""
+    return pd.DataFrame([_flat(record, whole=whole) for record in records])
 
 
 def table_at(result: Record, path: str, along_grid: bool = False) -> pd.DataFrame:
@@ -50,13 +51,13 @@ def _points(curve: Record) -> Iterator[Record]:
         yield labels | dict(zip(series, point, strict=True))
 
 
-def _flat(record: Record, prefix: str = "") -> Record:
+def _flat(record: Record, prefix: str = "", whole: Sequence[str] = ()) -> Record:
     """An estimate `ratio` becomes `ratio`, `ratio_low` and `ratio_high`."""
     flat: Record = {}
     for name, value in record.items():
         estimate = name == "value" and prefix and "low" in record
         key = prefix if estimate else f"{prefix}_{name}" if prefix else name
-        if isinstance(value, dict):
+        if isinstance(value, dict) and name not in whole:
             flat |= _flat(value, "probability" if key == "probabilities" else key)
         else:
             flat[key] = value

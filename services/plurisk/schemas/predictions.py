@@ -1,4 +1,5 @@
-from typing import Any
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -8,9 +9,35 @@ from plurisk.core.values import Interval, Notice, Result, Row, Spec, SurvivalCur
 from plurisk.schemas.reports import FigureDocument
 from plurisk.schemas.resources import Listed, Named, Page, Resource
 
+Force = Annotated[
+    bool,
+    Field(
+        description="For research: answer for rows that would be withheld, and with a model that shouldn't "
+        "serve. The reasons become warnings."
+    ),
+]
+
+
+class Withheld(Result):
+    """Why a row has no prediction."""
+
+    code: str
+    message: str
+    columns: list[str]
+
+
+class IfKnown(Result):
+    """Where the prediction would lie, about nine times in ten, once this missing feature is measured."""
+
+    feature: str
+    low: float
+    high: float
+
 
 class Prediction(Result):
-    value: float | str = Field(description="A risk from 0 to 1, a number, or the likeliest class.")
+    value: float | str | None = Field(
+        description="A risk from 0 to 1, a number, or the likeliest class. Null if it is withheld."
+    )
     probabilities: dict[str, float] | None = Field(None, exclude_if=is_none)
     interval: Interval | None = Field(
         None,
@@ -18,19 +45,37 @@ class Prediction(Result):
         description="Of a regression or a consensus. Among classes, it is of the set's explained one.",
     )
     curve: SurvivalCurve | None = Field(None, exclude_if=is_none)
+    if_known: list[IfKnown] = Field(
+        default_factory=list,
+        description="The widest first. Among classes, of a set's explained one, or else the likeliest.",
+    )
+    withheld: Withheld | None = None
     warnings: list[Notice]
+
+
+def as_cells(prediction: Mapping[str, Any]) -> dict[str, str]:
+    """The lists and objects of a prediction's JSON, as the cells of a table."""
+    ranges = (f"{one['feature']}: {one['low']:.4g} to {one['high']:.4g}" for one in prediction["if_known"])
+    return {
+        "warnings": " ".join(notice["message"] for notice in prediction["warnings"]),
+        "withheld": why["message"] if (why := prediction["withheld"]) else "",
+        "if_known": "; ".join(ranges),
+    }
 
 
 class SetPrediction(Prediction):
     """`value` is the base model's, or a study's consensus's. A class's range is of the explained one."""
 
-    low: float
-    high: float
-    crosses_threshold: bool | None = Field(description="Some members reach the threshold, and some don't.")
+    low: float | None
+    high: float | None
+    crosses_threshold: bool | None = Field(
+        description="The members' range crosses the threshold, or one of `if_known` does."
+    )
 
 
 class Rows(Spec):
     rows: list[Row] = Field(min_length=1, description="Null is a missing value. Other keys are ignored.")
+    force: Force = False
 
 
 class PredictionRequest(Rows):
@@ -55,6 +100,7 @@ class BatchRequest(Named):
     patient_id: str | None = Field(
         None, description="The column of ids. By default, the one used in training."
     )
+    force: Force = False
 
 
 class SetBatchRequest(BatchRequest):
@@ -80,6 +126,7 @@ class BatchSummary(Listed):
     rashomon_set_id: str | None
     study_id: str | None = None
     row_count: int
+    withheld_count: int = Field(0, description="The rows that have no prediction.")
 
 
 class Batch(BatchSummary, Resource):
@@ -110,12 +157,14 @@ class ModelFeatures(Result):
 class PatientRequest(Spec):
     rows: list[Row] = Field(min_length=1, max_length=1, description="One patient, as for a prediction.")
     class_: ClassChoice = None
+    force: Force = False
 
 
 class PatientExplanation(Result):
-    """Where no signal was shown, `contributions` is null and there is no figure."""
+    """For a row that is withheld, and for a model without signal, there are no contributions or figures."""
 
     contributions: PatientContributions | None = Field(description="By SHAP.")
+    withheld: Withheld | None = None
     figures: list[FigureDocument] = Field(
         description="The contributions, and what another value of each of the largest would give."
     )

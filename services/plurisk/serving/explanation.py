@@ -4,7 +4,6 @@ from typing import cast
 
 import pyarrow as pa
 
-from plurisk.core.cohort.new_patients.reading import read_rows
 from plurisk.core.explain.base import Method
 from plurisk.core.explain.catalogue import summarise
 from plurisk.core.explain.context import ExplanationContext
@@ -15,28 +14,28 @@ from plurisk.core.explain.results import ModelContributions
 from plurisk.core.limits import Limits
 from plurisk.core.models.imported_parts import refuse_points
 from plurisk.core.tables.table import Table
-from plurisk.findings.assembly import scores_of
-from plurisk.findings.signal import NO_SIGNAL, has_signal
 from plurisk.schemas.models import FittedModel
-from plurisk.schemas.predictions import PatientRequest
+from plurisk.schemas.predictions import PatientRequest, Withheld
+from plurisk.serving.predictions import predict_rows
 from plurisk.serving.targets import Served
 from plurisk.store.loader import Loader
 
 _REFERENCE_ROWS = 1000
 # Someone is waiting, so sampling stops sooner than in a job. The intervals say how near it came.
 _ORDERS = 16
-_WHAT_IFS, _POINTS = 6, 41
+_WHAT_IFS, _UNKNOWNS, _POINTS = 6, 2, 41
 
 
 def explain_patient(
     loader: Loader, target: Served, request: PatientRequest, limits: Limits
-) -> tuple[Explained, Explained] | None:
+) -> tuple[Explained, Explained] | Withheld | None:
     """By SHAP, and what other values of the largest contributions would give. None without signal."""
     model, body = target.model, loader.body(target.model_id, FittedModel)
     refuse_points(model.pipeline, "An explanation")
-    read_rows(request.rows, model.features, model.conventions)
-    voided = any(one.code == NO_SIGNAL.code for one in target.forecaster.caveats)
-    if voided or not (target.set_id or has_signal(scores_of([body])[0])):
+    (prediction,) = predict_rows(target, request.rows, limits, force=request.force)
+    if prediction.withheld:
+        return prediction.withheld
+    if target.refusal and target.refusal.code == "no_signal":
         return None
     context = ExplanationContext({body.id: model}, _reference(loader, body), None, seed=0)
 
@@ -44,11 +43,13 @@ def explain_patient(
         settled = method.settle(context, limits)
         return summarise(settled, [settled.explain(context, body.id)])
 
-    asked = {"rows": request.rows, "class": request.class_}
+    asked = {"rows": request.rows, "class": request.class_, "force": True}
     shap = explained(Shap.model_validate(asked | {"orders": _ORDERS}))
     entry = cast(ModelContributions, shap.models[0])
     largest = sorted(entry.rows[0].contributions, key=lambda term: -abs(term.contribution.value or 0))
-    varied = {"features": [term.feature for term in largest[:_WHAT_IFS]], "points": _POINTS}
+    # A gap contributes nothing, but its curve shows what measuring it would give.
+    names = [one.feature for one in prediction.if_known[:_UNKNOWNS]] + [term.feature for term in largest]
+    varied = {"features": [*dict.fromkeys(names)][:_WHAT_IFS], "points": _POINTS}
     return shap, explained(CeterisParibus.model_validate(asked | varied))
 
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import AwareDatetime, Field
 
 from plurisk.core.cohort.outcome.kinds import Binary, Continuous, TimeToEvent
 from plurisk.core.cohort.outcome.times import DAYS, TimeUnit, duration, time_unit
 from plurisk.core.cohort.titles import Phrases
-from plurisk.core.errors import InputError, LimitError
+from plurisk.core.errors import InputError, LimitError, quoted
 from plurisk.core.models.imported_parts import refuse_points
 from plurisk.core.models.model import Model
 from plurisk.core.tables.table import label, match
@@ -96,7 +96,7 @@ class Assessor:
                 "which has none. Ask for application/json."
             )
         refuse_points(self.model.pipeline, "A RiskAssessment")
-        check_size(len(rows), len(curve.times) if (curve := predictions[0].curve) else 0)
+        check_size(len(rows), max((len(one.curve.times) for one in predictions if one.curve), default=0))
         now = datetime.now(UTC)
         entries = [
             {"fullUrl": uuid.uuid4().urn, "resource": self._assessment(subject, prediction, now)}
@@ -142,40 +142,49 @@ class Assessor:
         return {"type": "Patient", "display": f"Row {position} of the request"}
 
     def _assessment(self, subject: Element, prediction: Prediction, now: datetime) -> Element:
-        parts = list(self._predictions(prediction, self.options.start or now))
-        notes = list(self._notes(prediction))
+        start, notes = self.options.start or now, list(self._notes(prediction))
         notes += [_UNRESOLVED] if _RELATIVE.fullmatch(subject.get("reference", "")) else []
-        reach = prediction.interval
-        within = f" (95% interval {percent(reach.low)} to {percent(reach.high)})" if reach else ""
-        risks = [
-            f"{part['outcome']['text']}: {percent(part['probabilityDecimal'] / 100)}{within}."
-            for part in parts[: len(self.model.classes) or 1]
-        ]
+        if withheld := prediction.withheld:
+            parts, risks = [], [f"No risk is given. {withheld.message}"]
+            notes = [*risks, *notes]
+        else:
+            parts, reach = list(self._predictions(prediction, start)), prediction.interval
+            within = f" (95% interval {percent(reach.low)} to {percent(reach.high)})" if reach else ""
+            risks = [
+                f"{part['outcome']['text']}: {percent(part['probabilityDecimal'] / 100)}{within}."
+                for part in parts[: len(self.model.classes) or 1]
+            ]
         # Many systems show a clinician the narrative alone.
-        summary = _string(" ".join([*risks, *(notice.message for notice in prediction.warnings)]))
-        return {
-            "resourceType": "RiskAssessment",
-            "text": {
-                "status": "generated",
-                "div": f'<div xmlns="http://www.w3.org/1999/xhtml">{html.escape(summary)}</div>',
-            },
-            "status": "final",
-            "method": {
-                "coding": [{"system": "urn:plurisk:id", "code": self.target.id}],
-                "text": self._method,
-            },
-            "subject": subject,
-            "occurrenceDateTime": _date(now),
-            "prediction": parts,
-        } | ({"note": [{"text": _markdown(note)} for note in notes]} if notes else {})
+        said = [*risks, *self._if_known(prediction), *(notice.message for notice in prediction.warnings)]
+        summary = _string(" ".join(said))
+        return (
+            {
+                "resourceType": "RiskAssessment",
+                "text": {
+                    "status": "generated",
+                    "div": f'<div xmlns="http://www.w3.org/1999/xhtml">{html.escape(summary)}</div>',
+                },
+                "status": "cancelled" if withheld else "final",
+                "method": {
+                    "coding": [{"system": "urn:plurisk:id", "code": self.target.id}],
+                    "text": self._method,
+                },
+                "subject": subject,
+                "occurrenceDateTime": _date(now),
+            }
+            | ({"prediction": parts} if parts else {})
+            | ({"note": [{"text": _markdown(note)} for note in notes]} if notes else {})
+        )
 
     def _predictions(self, prediction: Prediction, start: datetime) -> Iterator[Element]:
         """An element holds a number or a range, never both, so a set's range has one of its own."""
         if prediction.probabilities is None:
-            yield self._event(None, start) | {"probabilityDecimal": _percent(float(prediction.value))}
+            yield self._event(None, start) | {"probabilityDecimal": _percent(cast(float, prediction.value))}
         for name, risk in (prediction.probabilities or {}).items():
             yield self._event(name, start) | {"probabilityDecimal": _percent(risk)}
         if isinstance(prediction, SetPrediction):
+            assert prediction.low is not None
+            assert prediction.high is not None
             ends = {"low": prediction.low, "high": prediction.high}
             yield self._event(self.target.forecaster.explained_class, start) | {
                 "probabilityRange": {
@@ -203,11 +212,19 @@ class Assessor:
             "whenPeriod": {"start": _date(start), **end},
         }
 
+    def _if_known(self, prediction: Prediction) -> Iterator[str]:
+        for one in prediction.if_known:
+            yield f"Once '{one.feature}' is measured, it could be {percent(one.low)} to {percent(one.high)}."
+
     def _notes(self, prediction: Prediction) -> Iterator[str]:
         yield from (notice.message for notice in prediction.warnings)
+        yield from self._if_known(prediction)
         if isinstance(prediction, SetPrediction) and prediction.crosses_threshold and self.threshold:
             threshold = exact_percent(self.threshold)
-            yield f"Some models in the set reach the threshold of {threshold}, and some don't."
+            if (prediction.low or 0) < self.threshold <= (prediction.high or 0):
+                yield f"Some models in the set reach the threshold of {threshold}, and some don't."
+            if names := [one.feature for one in prediction.if_known if one.low < self.threshold <= one.high]:
+                yield f"Measuring {quoted(names)} could put the risk on either side of {threshold}."
         if isinstance(self.model.question.outcome, TimeToEvent) and self._time_unit is None:
             yield "The period's end has no date, since nothing gives the horizon's unit of time."
 

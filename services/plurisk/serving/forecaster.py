@@ -8,33 +8,59 @@ from typing import Any, Self
 import numpy as np
 
 from plurisk.core.cohort.new_patients.reading import Patients
-from plurisk.core.cohort.new_patients.row_warnings import row_warnings
-from plurisk.core.errors import InputError
+from plurisk.core.cohort.new_patients.row_warnings import Shared, shared_warnings
+from plurisk.core.encoding.gaps import DRAWS, Unknowns
+from plurisk.core.metrics.resampling import Z_95
 from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.models.function import PredictionFunction
-from plurisk.core.models.missing_values import gap_rules
+from plurisk.core.models.if_known import MOST_RANGES, IfKnown
+from plurisk.core.models.missing_values import row_rules
 from plurisk.core.models.model import Model
 from plurisk.core.models.panel import Panel
-from plurisk.core.values import Floats, Notice
-from plurisk.schemas.predictions import Prediction, SetPrediction
+from plurisk.core.models.withholding import NOT_FINITE, Gate
+from plurisk.core.parallel import map_blocks
+from plurisk.core.values import Floats, Ints, Notice
+from plurisk.schemas.predictions import Withheld
 
-
-class RowError(InputError):
-    """What is wrong with one of the patients. `row` is its position among them, from 0."""
-
-    def __init__(self, detail: str, row: int) -> None:
-        super().__init__(detail, f"/rows/{row}")
-        self.row = row
+_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
 class Answers:
-    """The `outputs` (rows, C), and as (rows, 2) any `interval` and any `extremes` of the members."""
+    """The `outputs` (rows, C), and as (rows, 2) any `interval` and any `extremes` of the members.
+
+    `if_known` (rows, 3 × ranges) has each range's feature and its ends. NaN is no answer.
+    """
 
     outputs: Floats
     interval: Floats | None
     extremes: Floats | None
+    if_known: Floats | None = None
+
+    def placed(self, rows: Ints, count: int) -> "Answers":
+        """As these `rows` of so many."""
+
+        def spread(values: Floats) -> Floats:
+            every = np.full((count, values.shape[1]), np.nan)
+            every[rows] = values
+            return every
+
+        return Answers(*(None if one is None else spread(one) for one in vars(self).values()))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`patients` are the rows as they were answered. A row with any of the `withheld` has no answer.
+
+    The `reasons` to withhold are those too, or under force among the `warnings`.
+    """
+
+    patients: Patients
+    answers: Answers
+    reasons: list[Shared]
+    withheld: list[Shared]
+    warnings: list[Shared]
 
 
 class Forecaster:
@@ -53,11 +79,22 @@ class Forecaster:
         *,
         with_interval: bool = True,
     ) -> None:
+        assert base.gaps
+        assert base.influence
         self.base, self.members, self.explained_class, self.caveats = base, members, explained_class, caveats
-        self.gaps = gap_rules([base, *(replace(base, pipeline=member) for member in members)])
+        self._gaps, self._influence = base.gaps, base.influence
+        self._output = 0 if explained_class is None else base.classes.index(explained_class)
+        self.gate = Gate(base, members)
+        self.rules = row_rules([base, *(replace(base, pipeline=member) for member in members)])
         self._uncertainty = spread = base.uncertainty if with_interval else None
         spread_over = spread.functions(base.pipeline) if isinstance(spread, BootstrapSpread) else ()
         self.panel = Panel([base.pipeline, *members, *spread_over])
+        # The refits behind an interval are many, and are spared the draws.
+        self._drawn_panel = Panel([base.pipeline, *members]) if spread_over else self.panel
+        own = Panel([base.pipeline]) if members else self._drawn_panel
+        self._if_known = IfKnown(
+            lambda rows: own.combine(own.parts(rows).mean(axis=2))[0], base.influence, base.gaps
+        )
 
     @classmethod
     def of_set(
@@ -71,46 +108,126 @@ class Forecaster:
         assert isinstance(consensus.pipeline, Average)
         return cls(consensus, consensus.pipeline.members, explained_class, caveats)
 
+    def forecast(self, patients: Patients, force: bool = False, also: Sequence[Shared] = ()) -> Forecast:
+        """`also` are more reasons to withhold. With `force`, every reason is only a warning."""
+        screened = self.gate.screen(patients)
+        screened = replace(screened, reasons=[*screened.reasons, *also]) if also else screened
+        patients, reasons, count = screened.patients, screened.reasons, len(patients.matrix)
+        warnings = list(shared_warnings(patients, self.base.features, self.rules))
+        withheld = [] if force else reasons
+        if withheld:
+            rows = np.flatnonzero(~screened.withheld)
+            answers = self.answers(patients.matrix[rows]).placed(rows, count)
+            warnings = [(notices, np.where(screened.withheld, -1, which)) for notices, which in warnings]
+        else:
+            answers, warnings = self.answers(patients.matrix), [*reasons, *warnings]
+        if (broken := np.isnan(answers.outputs[:, 0])).any():
+            why = [NOT_FINITE], np.where(broken & (force | ~screened.withheld), 0, -1)
+            reasons, withheld = [*reasons, why], [*withheld, why]
+        caveats = [([one], np.zeros(count, np.int64)) for one in self.caveats]
+        return Forecast(patients, answers, reasons, withheld, [*caveats, *warnings])
+
     def answers(self, matrix: Floats) -> Answers:
-        outputs = self.panel.predict(matrix)
+        if not len(matrix):
+            none = np.empty((0, 2))
+            return Answers(np.empty((0, len(self.base.classes) or 1)), None, none if self.members else None)
+        if len(matrix) <= _BLOCK_ROWS:
+            return self._answers(matrix)
+        parts = map_blocks(lambda rows: self._answers(matrix[rows], wide=True), len(matrix), _BLOCK_ROWS)
+        each = zip(*(vars(part).values() for part in parts), strict=True)
+        return Answers(*(None if own[0] is None else np.concatenate(own) for own in each))  # type: ignore[arg-type]
+
+    def _answers(self, matrix: Floats, wide: bool = False) -> Answers:
+        """If `wide`, there is room for ranges though no row has a gap."""
+        gaps, middle, blocks = self._gaps, matrix, []
+        if np.isnan(matrix).any():
+            middle, blocks = matrix.copy(), list(gaps.unknowns(matrix, self._if_known.candidates(matrix)))
+        for one in blocks:
+            middle[one.rows] = gaps.completed(matrix, one.filling(one.mean[:, None]))[:, 0]
+        outputs = self.panel.predict(middle)
         own, rest = outputs[: 1 + len(self.members)], outputs[1 + len(self.members) :]
-        if not np.isfinite(own).all():
-            row = int(np.flatnonzero(~np.isfinite(own).all(axis=(0, 2)))[0])
-            raise RowError("A row holds a value so extreme that the model gives no finite answer.", row)
         interval = extremes = None
         if isinstance(self._uncertainty, BootstrapSpread):
             interval = self._uncertainty.interval_from(rest)
         elif self._uncertainty:
-            interval = self._uncertainty.interval(self.base.pipeline, matrix)
+            interval = self._uncertainty.interval(self.base.pipeline, middle)
+        ranges = np.full((len(matrix), 3 * MOST_RANGES), np.nan) if blocks or wide else None
+        for one in blocks:
+            assert ranges is not None
+            self._average(matrix, one, own, interval)
+            ranges[one.rows] = self._ranges(matrix, one, own[0, one.rows])
+        if not np.isfinite(own).all():
+            own[:, ~np.isfinite(own).all(axis=(0, 2))] = np.nan
         if self.members:
-            output = 0 if self.explained_class is None else self.base.classes.index(self.explained_class)
-            extremes = np.column_stack([own[1:, :, output].min(axis=0), own[1:, :, output].max(axis=0)])
-        return Answers(own[0], interval, extremes)
+            members = own[1:, :, self._output]
+            extremes = np.column_stack([members.min(axis=0), members.max(axis=0)])
+        return Answers(own[0], interval, extremes, ranges)
 
-    def predict(self, patients: Patients, threshold: float | None = None) -> list[Any]:
-        """Each patient's `Prediction`, which with members is a `SetPrediction`."""
-        cls = SetPrediction if self.members else Prediction
-        fields = prediction_fields(self.answers(patients.matrix), self.base.classes, threshold)
-        warnings = row_warnings(patients, self.base.features, self.gaps)
-        return [cls(**one, warnings=[*self.caveats, *own]) for one, own in zip(fields, warnings, strict=True)]
+    def _average(self, matrix: Floats, unknowns: Unknowns, own: Floats, interval: Floats | None) -> None:
+        """In place, from the answers at the middle of what the gaps could be to those over all of it.
+
+        The interval moves with the value, and widens as if the draws were so many independent patients.
+        """
+        filling = unknowns.filling(unknowns.draws()).take(self._gaps.drawn(matrix[unknowns.rows]).any(axis=1))
+        if not len(rows := filling.rows):
+            return
+        parts, level = self._drawn_panel.parts(self._gaps.completed(matrix, filling)), self._influence.level
+        output = self._uncertainty.output if isinstance(self._uncertainty, BootstrapSpread) else 0
+        before = level(own[0, rows, output, None])
+        own[:, rows] = self._drawn_panel.combine(parts.mean(axis=2))
+        if interval is not None:
+            spread = level(self._drawn_panel.combine(parts)[0, ..., output]).std(axis=1, keepdims=True)
+            reach = np.hypot(level(interval[rows]) - before, Z_95 * spread / math.sqrt(DRAWS))
+            interval[rows] = self._influence.output(level(own[0, rows, output, None]) + reach * [-1, 1])
+
+    def _ranges(self, matrix: Floats, unknowns: Unknowns, outputs: Floats) -> Floats:
+        output = (
+            outputs.argmax(axis=1) if self.explained_class is None else np.full(len(outputs), self._output)
+        )
+        return self._if_known.ranges(matrix, unknowns, outputs[np.arange(len(output)), output], output)
+
+
+def withheld_for(reasons: Sequence[Notice]) -> Withheld | None:
+    """One row's, under the first one's code."""
+    if not reasons:
+        return None
+    return Withheld(
+        code=reasons[0].code,
+        message=" ".join(one.message for one in reasons),
+        columns=[*dict.fromkeys(name for one in reasons for name in one.columns)],
+    )
 
 
 def prediction_fields(
-    answers: Answers, classes: Sequence[str], threshold: float | None
+    answers: Answers, classes: Sequence[str], features: Sequence[str], threshold: float | None
 ) -> list[dict[str, Any]]:
-    """For each row, all of its prediction but the warnings, as JSON holds it."""
+    """For each row, the figures of its prediction, as JSON holds them."""
     rows: list[dict[str, Any]] = [
-        {"value": classes[row.index(max(row))], "probabilities": dict(zip(classes, row, strict=True))}
+        {"value": None}
+        if row[0] != row[0]
+        else {"value": classes[row.index(max(row))], "probabilities": dict(zip(classes, row, strict=True))}
         if classes
         else {"value": row[0]}
         for row in answers.outputs.tolist()
     ]
+    known = [()] * len(rows) if answers.if_known is None else answers.if_known.tolist()
+    for row, cells in zip(rows, known, strict=True):
+        row["if_known"] = [
+            {"feature": features[int(j)], "low": low, "high": high}
+            for j, low, high in zip(cells[::3], cells[1::3], cells[2::3], strict=True)
+            if j == j and row["value"] is not None
+        ]
     if answers.interval is not None:
         for row, (low, high) in zip(rows, answers.interval.tolist(), strict=True):
-            if math.isfinite(high - low):
+            if math.isfinite(high - low) and row["value"] is not None:
                 row["interval"] = {"low": low, "high": high}
     if answers.extremes is not None:
         for row, (low, high) in zip(rows, answers.extremes.tolist(), strict=True):
-            crosses = None if threshold is None else low < threshold <= high
-            row.update(low=low, high=high, crosses_threshold=crosses)
+            row.update(low=None, high=None, crosses_threshold=None)
+            if row["value"] is not None:
+                row.update(low=low, high=high)
+            if row["value"] is not None and threshold is not None:
+                row["crosses_threshold"] = any(
+                    a["low"] < threshold <= a["high"] for a in (row, *row["if_known"])
+                )
     return rows

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from plurisk.core.cohort.new_patients.reading import read_rows
+from plurisk.core.cohort.new_patients.row_warnings import notices_by_row
 from plurisk.core.errors import InputError
 from plurisk.core.limits import Limit, Limits
 from plurisk.core.models.survival import survival_curves
-from plurisk.core.values import Row
+from plurisk.core.values import Row, SurvivalCurve
 from plurisk.schemas.kinds import kind_of
-from plurisk.schemas.predictions import Prediction
+from plurisk.schemas.predictions import Prediction, SetPrediction
+from plurisk.serving.forecaster import prediction_fields, withheld_for
 from plurisk.serving.targets import Served
 
 
@@ -19,17 +23,38 @@ def predict_rows(
     threshold: float | None = None,
     curves: bool = False,
     times: list[float] | None = None,
+    force: bool = False,
 ) -> list[Prediction]:
+    """Each is a `SetPrediction` if the target has members."""
     what = "rows in an immediate prediction (batch-predictions takes a whole dataset)"
     limits.enforce(Limit.PREDICTION_ROWS, len(rows), what, "/rows")
     if target.set_id and (curves or times):
         raise InputError(
             f"This alias now serves a {kind_of(target.id).noun}, which gives no survival curves.", "/curves"
         )
-    model = target.model
+    model, forecaster = target.model, target.forecaster
     patients = read_rows(rows, model.features, model.conventions)
-    predictions = target.forecaster.predict(patients, threshold)
-    if not (curves or times):
-        return predictions
-    drawn = survival_curves(model.pipeline, patients.matrix, times)
-    return [one.model_copy(update={"curve": curve}) for one, curve in zip(predictions, drawn, strict=True)]
+    target.check(force)
+    # What would have a batch refused withholds the rows that it bears on.
+    rescaled = [
+        ([notice], np.where(np.isnan(patients.matrix[:, j]), -1, 0))
+        for j, notice in forecaster.gate.rescaled_columns(patients.matrix)
+    ]
+    forecast = forecaster.forecast(patients, force, rescaled)
+    fields = prediction_fields(forecast.answers, model.classes, target.names, threshold)
+    drawn: dict[int, SurvivalCurve] = {}
+    if curves or times:
+        answered = [i for i, one in enumerate(fields) if one["value"] is not None]
+        drawn = dict(
+            zip(
+                answered,
+                survival_curves(model.pipeline, forecast.patients.matrix[answered], times, model.gaps),
+                strict=True,
+            )
+        )
+    reasons, warnings = (notices_by_row(one, len(rows)) for one in (forecast.withheld, forecast.warnings))
+    cls = SetPrediction if forecaster.members else Prediction
+    return [
+        cls(**one, curve=drawn.get(i), withheld=withheld_for(reasons[i]), warnings=warnings[i])
+        for i, one in enumerate(fields)
+    ]

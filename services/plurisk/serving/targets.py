@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from plurisk.core.cohort.outcome.kinds import same_outcome
 from plurisk.core.errors import quoted
@@ -10,8 +11,6 @@ from plurisk.core.models.imported_parts import gives_points
 from plurisk.core.models.model import Model
 from plurisk.core.tables.table import folded
 from plurisk.core.values import Notice
-from plurisk.findings.assembly import scores_of
-from plurisk.findings.signal import NO_SIGNAL, any_signal
 from plurisk.findings.verdict import row_caveats
 from plurisk.schemas.kinds import ALTERNATIVE, MODEL, STUDY, kind_of
 from plurisk.schemas.models import FittedModel
@@ -19,23 +18,36 @@ from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.schemas.resources import Resource
 from plurisk.schemas.studies import Alternatives, Study
 from plurisk.serving.forecaster import Forecaster
+from plurisk.serving.refusals import miscalibration, no_signal, refusal_of, refused
 from plurisk.store.loader import Loader
 from plurisk.store.resources import dependents
 
 
 @dataclass(frozen=True)
 class Served:
-    """`model_id` gives the value. A study has the `set_id` of its members, and may have a `threshold`."""
+    """`model_id` gives the value. A study has the `set_id` of its members, and may have a `threshold`.
+
+    One that shouldn't serve has its `refusal`, which is then among the forecaster's caveats too.
+    """
 
     id: str
     model_id: str
     forecaster: Forecaster
+    refusal: Notice | None
     set_id: str | None = None
     threshold: float | None = None
 
     @property
     def model(self) -> Model:
         return self.forecaster.base
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.model.features]
+
+    def check(self, force: bool) -> None:
+        if self.refusal and not force:
+            raise refused(self.refusal)
 
     def settle_threshold(self, asked: float | None) -> float | None:
         """A single model has no range to cross one."""
@@ -47,32 +59,40 @@ def served(loader: Loader, resource_id: str) -> Served:
     def build() -> tuple[Served, int]:
         if (kind := kind_of(resource_id)) is MODEL:
             body = loader.body(resource_id, FittedModel)
-            made = Forecaster(loader.model(resource_id), caveats=_caveats(loader, body, [body]))
-            return Served(resource_id, resource_id, made), loader.model_bytes([resource_id])
+            refusal, caveats = _standing(loader, _study_behind(loader, body), [body])
+            made = Forecaster(loader.model(resource_id), caveats=caveats)
+            return Served(resource_id, resource_id, made, refusal), loader.model_bytes([resource_id])
         if kind is STUDY:
             study = loader.body(resource_id, Study)
             explained = loader.body(study.rashomon_set_id, RashomonSet).explained_class
             consensus_id = study.consensus_model_id
-            made = Forecaster.of_study(loader.model(consensus_id), explained, row_caveats(study.verdict))
-            found = Served(resource_id, consensus_id, made, study.rashomon_set_id, study.threshold)
+            refusal, caveats = _standing(loader, study, loader.model_bodies([consensus_id]))
+            made = Forecaster.of_study(loader.model(consensus_id), explained, caveats)
+            found = Served(resource_id, consensus_id, made, refusal, study.rashomon_set_id, study.threshold)
             return found, loader.model_bytes([consensus_id])
         members = loader.body(resource_id, RashomonSet)
         ids = [member.model_id for member in members.members]
-        caveats = _caveats(loader, members, loader.model_bodies(ids))
+        refusal, caveats = _standing(loader, _study_behind(loader, members), loader.model_bodies(ids))
         made = Forecaster.of_set(list(map(loader.model, ids)), members.explained_class, caveats)
-        return Served(resource_id, ids[0], made, resource_id), loader.model_bytes(ids)
+        return Served(resource_id, ids[0], made, refusal, resource_id), loader.model_bytes(ids)
 
     return loader.cached(resource_id, "served", build)
 
 
-def _caveats(loader: Loader, result: Resource, models: Sequence[FittedModel]) -> list[Notice]:
-    """What goes with every prediction of a model, or of a set of these `models`.
-
-    An imported model has its evidence elsewhere, which a small cohort here can't undo.
-    """
-    if (study := _study_behind(loader, result)) and study.verdict != "supported":
-        return row_caveats(study.verdict)
-    return [] if models[0].origin == "imported" or any_signal(scores_of(models)) else [NO_SIGNAL]
+def _standing(
+    loader: Loader, study: Study | None, models: Sequence[FittedModel]
+) -> tuple[Notice | None, list[Notice]]:
+    """Any reason to refuse a model, or a set of these `models`, and what goes with its every prediction."""
+    first, appraisal = models[0], loader.appraisal(models[0].id)
+    if study and study.verdict == "no_signal":
+        reason = no_signal(first, appraisal, of_study=True)
+        return reason, [reason]
+    if study and first.id == study.consensus_model_id:
+        # The study has shown the signal, and a recalibration is all that can be done for the rest.
+        refusal = None if first.recalibration else miscalibration(first, appraisal)
+    else:
+        refusal = refusal_of(models, appraisal)
+    return refusal, [*filter(None, [refusal]), *(row_caveats(study.verdict) if study else ())]
 
 
 def _study_behind(loader: Loader, result: Resource) -> Study | None:

@@ -145,8 +145,11 @@ class Loader:
             parent = self.body(summary.parent_ids[0], ModelSummary)
             if parent.origin != "imported" and parent.dataset_id == summary.dataset_id:
                 return RecalibrationRecipe(self.recipe(parent.id), made.method, learns=True)
-            return RecalibrationRecipe(FixedRecipe(self.model(parent.id).pipeline), made.method)
-        return FixedRecipe(self.model(model_id).pipeline)
+            return RecalibrationRecipe(self._fixed(parent.id), made.method)
+        return self._fixed(model_id)
+
+    def _fixed(self, model_id: str) -> Recipe:
+        return FixedRecipe((model := self.model(model_id)).pipeline, model.gaps)
 
     def table(self, dataset_id: str) -> Table:
         """A table that fetches columns as they are asked for. It is one thread's to use."""

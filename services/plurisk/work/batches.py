@@ -1,6 +1,5 @@
 """Predictions for a whole dataset. A large one is split into parts, which run side by side."""
 
-from plurisk.core.cohort.new_patients.reading import check_dataset
 from plurisk.jobs.plans import JobPlan, StepResult
 from plurisk.schemas.kinds import (
     BATCH_PREDICTION,
@@ -9,7 +8,7 @@ from plurisk.schemas.kinds import (
     kind_of,
 )
 from plurisk.schemas.predictions import Batch, BatchRequest, SetBatchRequest
-from plurisk.serving.batches import PART_ROWS, Tally, batch_warnings, predict_part
+from plurisk.serving.batches import PART_ROWS, Tally, batch_warnings, check_batch, predict_part
 from plurisk.serving.targets import served
 from plurisk.store.resources import NewResource
 from plurisk.work.planner import Planner
@@ -23,9 +22,9 @@ def plan_batch(planner: Planner, target_id: str, request: BatchRequest) -> JobPl
     target = served(planner.loader, target_id)
     threshold = target.settle_threshold(getattr(request, "threshold", None))
     table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
-    check_dataset(table, target.model.features, target.model.conventions)
     if request.patient_id is not None:
         table.find(request.patient_id, "/patient_id")
+    check_batch(target, table, request.force)
     settled = SetBatchRequest(**dict(request) | {"threshold": threshold})
     last = PublishBatch(target_id=target_id).step("predict")
     parts = [
@@ -61,7 +60,8 @@ class PublishBatch(Action):
             study_id=target.id if kind_of(target.id) is STUDY else None,
             has_intervals=any(one.has_intervals for one in tallies),
             row_count=sum(one.warnings.rows for one in tallies),
+            withheld_count=sum(one.withheld for one in tallies),
             threshold=request.threshold,
-            warnings=batch_warnings(target, tallies),
+            warnings=batch_warnings(target, tallies, request.force),
         )
         return StepResult(resources=[NewResource(body, [request.dataset_id, target.id], takes=_PARTS)])

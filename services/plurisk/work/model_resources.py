@@ -8,12 +8,12 @@ from plurisk.core.cohort.feature_checks import few_events
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.encoding.bases import Dummies
 from plurisk.core.evaluate.adequacy import cohort_sample_size, model_sample_size
-from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.evaluate.served import appraise_served, unserved_groups
 from plurisk.core.families.training import Trained
 from plurisk.core.models import archive
 from plurisk.core.models.missing_values import cohort_summary
-from plurisk.core.models.model import CrossValidation, Model
+from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.schemas.models import FittedModel
 from plurisk.store import loader
@@ -25,15 +25,10 @@ def model_resource(
     step: Step, model_id: str, dataset_id: str, prepared: PreparedCohort, trained: Trained, seed: int
 ) -> NewResource:
     """One bootstrap gives the model's metrics and the appraisal that its card shows."""
-    appraisal = appraise_out_of_fold(prepared, trained.validation)
+    appraisal = appraise_served(trained.model, prepared.cohort, trained.validation.predictions)
     body = describe(step, model_id, dataset_id, prepared, trained, seed, appraisal)
     stored = model_blobs(trained) | {loader.APPRAISAL: appraisal.model_dump_json().encode()}
     return NewResource(body, [dataset_id], stored)
-
-
-def appraise_out_of_fold(prepared: PreparedCohort, validation: CrossValidation) -> Appraisal:
-    cohort = prepared.cohort
-    return appraise(cohort.target, validation.predictions, cohort.patients, None, prepared.question.seed)
 
 
 def saved_pipelines(step: Step, prefix: str) -> Mapping[int, Pipeline]:
@@ -63,7 +58,7 @@ def describe(
     prepared: PreparedCohort,
     trained: Trained,
     seed: int,
-    appraisal: Appraisal | None = None,
+    appraisal: Appraisal,
 ) -> FittedModel:
     cohort, question, function = prepared.cohort, prepared.question, trained.model.pipeline
     whole, predictions = prepared.whole.cohort, trained.validation.predictions
@@ -94,6 +89,6 @@ def describe(
         fold_by=question.fold_by,
         seed=seed,
         device=step.device,
-        metrics=(appraisal or appraise_out_of_fold(prepared, trained.validation)).metrics,
-        warnings=[*prepared.warnings, *few, *trained.warnings],
+        metrics=appraisal.metrics,
+        warnings=[*prepared.warnings, *few, *trained.warnings, *unserved_groups(trained.model, cohort)],
     )

@@ -16,6 +16,7 @@ from plurisk.core.errors import InputError, NotFoundError
 from plurisk.core.evaluate.evaluation import few_to_validate
 from plurisk.core.evaluate.points import as_ranks, ranking_appraisal
 from plurisk.core.evaluate.rows import observe, read_features, unfamiliar_rows
+from plurisk.core.evaluate.served import appraise_served
 from plurisk.core.families.imported.base import Import, import_model, imported_model
 from plurisk.core.families.imported.equation import Equation
 from plurisk.core.families.inference import Inference, Recalibration
@@ -23,9 +24,10 @@ from plurisk.core.families.recalibration import check_recalibration, recalibrate
 from plurisk.core.families.recipe import finite_predictions
 from plurisk.core.families.training import Trained
 from plurisk.core.models import archive
+from plurisk.core.models.averaging import held_out_predictions
 from plurisk.core.models.imported_parts import gives_points
-from plurisk.core.models.missing_values import leading_features
 from plurisk.core.models.model import CrossValidation, Model
+from plurisk.core.models.readiness import recalibration_ready
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Remedy
 from plurisk.core.wording import counted
@@ -51,7 +53,7 @@ from plurisk.store.lineage import (
 )
 from plurisk.store.loader import SETTLED, Loader
 from plurisk.store.resources import NewResource
-from plurisk.work.model_resources import appraise_out_of_fold, describe
+from plurisk.work.model_resources import describe
 from plurisk.work.models import plan_model
 from plurisk.work.planner import Planner, check_device, settle, with_design
 from plurisk.work.step import Action, Step, id_for
@@ -145,10 +147,10 @@ class ImportModel(Action):
         table = step.loader.table(request.dataset_id)
         brought, _ = import_model(request.model, table, request)
         prepared = _settled_cohort(step, table, brought)
-        model = imported_model(request.model, brought, prepared)
-        design, function = prepared.design, model.pipeline
         with np.errstate(all="ignore"):
-            predictions = function.predict(prepared.cohort.matrix)
+            model = imported_model(request.model, brought, prepared)
+            predictions = model.predict(prepared.cohort.matrix)
+        design, function = prepared.design, model.pipeline
         if broken := int((~np.isfinite(predictions).all(axis=1)).sum()):
             raise InputError(
                 f"The model's predictions for {counted(broken, 'row')} are not finite.", "/model"
@@ -183,7 +185,7 @@ class Recalibrate(Action):
         request, loader = step.request(RecalibrationRequest), step.loader
         parent = loader.model(self.parent_id)
         # A parent predicts its own patients too well, so there its out-of-fold predictions are mended.
-        if learned_from(loader, self.parent_id, request.dataset_id):
+        if own := learned_from(loader, self.parent_id, request.dataset_id):
             inherited = loader.body(self.parent_id, FittedModel).warnings
             prepared = cohort_of(loader, self.parent_id).warning_of(inherited)
             folds, outputs = (
@@ -195,7 +197,7 @@ class Recalibrate(Action):
         else:
             prepared = _settled_cohort(step, loader.table(request.dataset_id), parent, self.parent_id)
             folds, update = (parent.pipeline,) * prepared.question.folds, {}
-            outputs = finite_predictions(parent.pipeline.predict(prepared.cohort.matrix))
+            outputs = finite_predictions(parent.predict(prepared.cohort.matrix))
         cohort, design = prepared.cohort, prepared.design
         of_risk, points = cohort.target.kind != "continuous", gives_points(parent.pipeline)
 
@@ -209,9 +211,10 @@ class Recalibrate(Action):
         )
         for k, function in enumerate(functions):
             if (rows := design.fold == k).any():
-                predictions[rows] = function.predict(cohort.matrix[rows])
+                predictions[rows] = held_out_predictions(function, prepared, k, None if own else parent.gaps)
         function = recalibrated(found, parent.pipeline, of_risk)
         model = Model(RECALIBRATED, prepared.question, parent.features, (), prepared.conventions, function)
+        model = recalibration_ready(model, parent, prepared)
         validation = CrossValidation(design.rows, design.fold, functions, predictions)
         warnings = [seen_before()] * is_made_from(loader, self.parent_id, request.dataset_id)
         trained = Trained(None, model, validation, {"method": request.method}, Inference(), warnings)
@@ -224,13 +227,12 @@ def _resource(
     step: Step, dataset_id: str, prepared: PreparedCohort, trained: Trained, update: dict[str, Any]
 ) -> NewResource:
     """As a fitted model's, less all that speaks of a fit to this cohort."""
-    cohort, validation = prepared.cohort, trained.validation
-    model = replace(trained.model, leading=leading_features(trained.model.pipeline, cohort))
+    cohort, validation, model = prepared.cohort, trained.validation, trained.model
     points = gives_points(model.pipeline)
     judged = replace(validation, predictions=as_ranks(validation.predictions)) if points else validation
-    appraisal = appraise_out_of_fold(prepared, judged)
+    appraisal = appraise_served(model, cohort, judged.predictions)
     appraisal = ranking_appraisal(appraisal) if points else appraisal
-    shown, seed = replace(trained, model=model, validation=judged), prepared.question.seed
+    shown, seed = replace(trained, validation=judged), prepared.question.seed
     body = describe(step, id_for(MODEL), dataset_id, prepared, shown, seed, appraisal)
     patients = read_features(model, step.loader.table(dataset_id), validation.rows)
     warnings = [

@@ -13,9 +13,12 @@ from plurisk.core.explain.methods.ceteris_paribus import CeterisParibus
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.training import named_model, train
 from plurisk.core.families.trees.xgboost import XGBoost
+from plurisk.core.limits import Limits
 from plurisk.core.models.average import Average
-from plurisk.core.models.missing_values import cohort_summary, warnings_in_all
-from plurisk.serving.forecaster import Forecaster, RowError
+from plurisk.core.models.missing_values import cohort_summary, warnings_of_cohort
+from plurisk.serving.forecaster import Forecaster
+from plurisk.serving.predictions import predict_rows
+from plurisk.serving.targets import Served
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, study_of, table_of
 
 RNG = np.random.default_rng(3)
@@ -38,7 +41,16 @@ def model(family):
 
 
 def answer(one, **cells):
-    return Forecaster(one).predict(read_rows([USUAL | cells], one.features, one.conventions))[0]
+    return answers(Forecaster(one), [USUAL | cells])[0]
+
+
+def answers(forecaster, rows, **options):
+    return predict_rows(Served("mdl_1", "mdl_1", forecaster, None), rows, Limits(), **options)
+
+
+def keeping(one):
+    """As if every gap had been common and informative."""
+    return replace(one, gaps=replace(one.gaps, kept=np.ones(len(FEATURES), dtype=bool)))
 
 
 def said(prediction):
@@ -47,7 +59,10 @@ def said(prediction):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_value_that_is_said_to_stand_in_gives_the_same_risk(family):
-    median, gap = FRAME.age.median(), answer(model(family), age=None)
+    averaged = said(answer(model(family), age=None))["missing_value"].message
+    assert "the average over what 'age' could be" in averaged
+    assert "stood in" not in averaged
+    median, gap = FRAME.age.median(), answer(keeping(model(family)), age=None)
     notice = said(gap)["missing_value"]
     assert notice.columns == ["age"]
     assert "No patient in training lacked it" in notice.message
@@ -59,14 +74,16 @@ def test_the_value_that_is_said_to_stand_in_gives_the_same_risk(family):
 def test_a_gap_that_training_had_too_is_warned_of_only_in_a_leading_feature(family):
     assert model(family).leading[:2] == ("age", "Na [mmol/L]")
     assert answer(model(family), noise=None, **{"age<65": None}).warnings == []
-    notice = said(answer(model(family), noise=None, **{"Na [mmol/L]": None}))["missing_value"]
+    notice = said(answer(keeping(model(family)), noise=None, **{"Na [mmol/L]": None}))["missing_value"]
     assert notice.columns == ["Na [mmol/L]"]
     assert ("a value of its own" in notice.message) == (family == "xgboost")
 
 
 def test_a_row_that_is_mostly_empty_names_every_gap():
     gaps = ["Na [mmol/L]", "ward", "age<65", "noise"]
-    notice = said(answer(replace(model("logistic"), leading=()), **dict.fromkeys(gaps)))["missing_value"]
+    notice = said(answer(replace(keeping(model("logistic")), leading=()), **dict.fromkeys(gaps)))[
+        "missing_value"
+    ]
     assert notice.columns == gaps
     assert "lacks 4 of the model's 6 features" in notice.message
     assert f"'{FRAME.ward.mode()[0]}' for 'ward'" in notice.message
@@ -75,19 +92,19 @@ def test_a_row_that_is_mostly_empty_names_every_gap():
 def test_a_consensus_says_what_each_kind_of_member_does():
     members = [model(family) for family in FAMILIES]
     consensus = named_model(prepared(), "average", Average(tuple(one.pipeline for one in members)))
-    patients = read_rows([USUAL | {"Na [mmol/L]": None}], consensus.features, consensus.conventions)
-    (prediction,) = Forecaster.of_set([consensus, *members], None).predict(patients)
+    (prediction,) = answers(
+        Forecaster.of_set([keeping(consensus), *members], None), [USUAL | {"Na [mmol/L]": None}]
+    )
     message = said(prediction)["missing_value"].message
     assert f"{FRAME['Na [mmol/L]'].median():g} for 'Na [mmol/L]'" in message
     assert "In some of the models, nothing stood in" in message
 
 
-def test_trees_stored_without_their_gaps_say_that_nothing_stood_in():
+def test_trees_with_a_branch_for_a_gap_that_they_never_saw_do_not_take_it():
     new = model("xgboost")
     encoder = replace(new.pipeline.encoder, fill=np.full(len(FEATURES), np.nan))
-    old = replace(new, leading=(), pipeline=replace(new.pipeline, encoder=encoder))
-    assert answer(old, ward=None).warnings == []
-    assert "though they never saw one" in said(answer(old, age=None))["missing_value"].message
+    old = replace(new, pipeline=replace(new.pipeline, encoder=encoder))
+    assert answer(old, age=None).value == answer(new, age=None).value
 
 
 @pytest.mark.parametrize("key", ["smoekr", "smokers", "smoker (yes/no)"])
@@ -100,30 +117,37 @@ def test_a_misspelt_key_is_named_and_null_is_not_advised(key):
 
 
 def test_an_explanation_has_each_patients_own_warnings():
-    one, rows = model("logistic"), [USUAL, USUAL | {"age": 140}, USUAL | {"smoker": None, "ward": "renal"}]
+    one, rows = model("logistic"), [USUAL, USUAL | {"age": 400}, USUAL | {"smoker": None, "ward": "renal"}]
     context = ExplanationContext({"m": one}, table_of(FRAME), lambda _: None, 0)
-    method = CeterisParibus(rows=rows, features=["age"])
-    expected = [p.warnings for p in Forecaster(one).predict(read_rows(rows, one.features, one.conventions))]
-    assert method.row_warnings(context) == expected
-    codes = [notice.code for notice in method.explain(context, "m").warnings]
-    assert codes == ["out_of_range", "new_level", "missing_value"]
+    with pytest.raises(InputError, match="Row 2 has no prediction to explain") as caught:
+        CeterisParibus(rows=rows).settle(context, Limits())
+    assert (caught.value.pointer, caught.value.remedies[0].options) == (
+        "/method/rows/1",
+        {"method": {"force": True}},
+    )
+    explained = CeterisParibus(rows=rows, features=["age"], force=True).explain(context, "m")
+    expected = [prediction.warnings for prediction in answers(Forecaster(one), rows, force=True)]
+    assert [row.warnings for row in explained.entry.rows] == expected
+    assert [[notice.code for notice in own] for own in expected[1:]] == [
+        ["far_out_of_range", "out_of_range"],
+        ["new_level", "missing_value"],
+    ]
 
 
 def test_a_wholly_empty_feature_is_named_first():
     one = model("logistic")
     table = table_of(FRAME.head(50).assign(noise=np.nan))
-    first = warnings_in_all([one], read_dataset(table, one.features, one.conventions))[0]
+    first = warnings_of_cohort([one], read_dataset(table, one.features, one.conventions))[0]
     assert (first.code, first.columns) == ("empty_feature", ["noise"])
     assert "all 50 rows" in first.message
 
 
-def test_a_row_without_a_finite_answer_carries_its_position():
+def test_a_row_without_a_finite_answer_is_withheld_even_under_force():
     one = model("logistic")
-    patients = read_rows([USUAL] * 3, one.features, one.conventions)
     broken = replace(one.pipeline, link=lambda scores: np.where([[0], [0], [1]], np.nan, scores))
-    with pytest.raises(RowError) as caught:
-        Forecaster(replace(one, pipeline=broken)).predict(patients)
-    assert (caught.value.row, caught.value.pointer) == (2, "/rows/2")
+    found = answers(Forecaster(replace(one, pipeline=broken)), [USUAL] * 3, force=True)
+    assert [row.withheld and row.withheld.code for row in found] == [None, None, "not_finite"]
+    assert (found[2].value, found[2].interval) == (None, None)
 
 
 def test_the_summary_counts_the_gaps_and_says_what_was_done():

@@ -48,6 +48,13 @@ CASES = [
     (levels("01", "02"), 2, {}, 1),
     (levels("1", "2"), "02", {}, 1),
     (levels("1", "2.5"), "2,5", {}, 1),
+    (levels("cardiac_surgery", "trauma"), "Cardiac Surgery", {}, 0),
+    (levels("cardiac surgery", "trauma"), "cardiac-surgery", {}, 0),
+    (levels("Réanimation", "stage 2"), "reanimation", {}, 0),
+    (levels("Réanimation", "stage 2"), "Stage_2", {}, 1),
+    (levels("A+", "A-", "B"), "A", {}, NEW),
+    (levels("1-2 days", "never"), "12 days", {}, NEW),
+    (levels("a b", "a_b"), "a-b", {}, NEW),
     (levels("AA", "Aa"), "aa", {}, NEW),
     (levels("1", "2"), 9, {"missing": ["9"]}, NAN),
 ]
@@ -78,9 +85,10 @@ def test_a_cell_is_the_same_in_a_row_and_in_a_file(feature, cell, conventions, e
 )
 def test_an_unreadable_cell_is_pointed_at(cell, cause):
     feature = Feature("Na [mmol/L]", None, 0.2, 20)
-    with pytest.raises(InputError, match=cause) as caught:
-        read_rows([{feature.name: 1}, {"na [mmol/l]": cell}], [feature], Conventions())
-    assert caught.value.pointer == "/rows/1/na [mmol~1l]"
+    patients = read_rows([{feature.name: 1}, {"na [mmol/l]": cell}], [feature], Conventions())
+    (problem,), which = patients.unreadable[0]
+    assert (cause in problem, which.tolist()) == (True, [-1, 0])
+    np.testing.assert_equal(patients.matrix, [[1], [NAN]])
 
 
 def test_names_match_despite_case_and_spaces_unless_ambiguous():

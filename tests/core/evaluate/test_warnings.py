@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,9 @@ from plurisk.core.cohort.feature_checks import few_events
 from plurisk.core.cohort.new_patients.reading import read_rows
 from plurisk.core.cohort.new_patients.row_warnings import row_warnings
 from plurisk.core.errors import InputError
+from plurisk.core.models.missing_values import row_rules
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, data_file, study_of, table_of
+from tests.support.scenes import clinic_model
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -169,7 +173,12 @@ def test_each_row_gets_its_own_warnings():
         "noise": 0,
     }
     rows = [usual, usual | {"age": 140, "noise": -50}, usual | {"ward": "renal", "smoker": 2}]
-    found = row_warnings(read_rows(rows, study.cohort.features, study.conventions), study.cohort.features)
+    model = clinic_model("logistic").model
+    # A level that is unknown is only a warning where the model makes no use of the feature.
+    rules = replace(row_rules([model]), tolerated=np.ones(6, dtype=bool), watched=np.zeros(6, dtype=bool))
+    found = row_warnings(
+        read_rows(rows, study.cohort.features, study.conventions), study.cohort.features, rules
+    )
     assert [[(notice.code, notice.columns) for notice in row] for row in found] == [
         [],
         [("out_of_range", ["age", "noise"])],

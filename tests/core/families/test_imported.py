@@ -6,10 +6,11 @@ import pytest
 import xgboost
 from scipy.special import expit
 
-from plurisk.core.cohort.new_patients.reading import read_dataset
+from plurisk.core.cohort.new_patients.reading import read_dataset, read_rows
 from plurisk.core.errors import InputError
 from plurisk.core.families.training import model_of
 from plurisk.core.models.equations.export import equation_of
+from plurisk.core.models.withholding import Gate
 from tests.support.cohorts import clinic, clinic_study, table_of
 from tests.support.families import SHAPED, assert_varies_as_brute_force, quick
 from tests.support.monitoring import brought, predicted
@@ -33,8 +34,13 @@ def test_an_exported_equation_comes_back_with_the_same_predictions(name, kind, s
     prepared, family = clinic_study(kind), quick(name, **settings)
     model = model_of(prepared, family, family.refit(prepared.cohort, 0, "cpu"))
     written = json.loads(equation_of(model).model_dump_json())
-    again = brought(HERE, {"family": "equation", **written}, kind)
-    np.testing.assert_allclose(predicted(again, ELSEWHERE), predicted(model, ELSEWHERE), rtol=0, atol=1e-9)
+    # What a gap could be is learned from the cohort that checks it.
+    for cohort, rows in (
+        (HERE, ELSEWHERE.dropna()),
+        (clinic(), ELSEWHERE if name != "lasso" else HERE.dropna()),
+    ):
+        again = brought(cohort, {"family": "equation", **written}, kind)
+        np.testing.assert_allclose(predicted(again, rows), predicted(model, rows), rtol=0, atol=1e-9)
     assert again.pipeline.curve_span == model.pipeline.curve_span
 
 
@@ -90,8 +96,8 @@ def test_a_wrong_equation_is_refused_with_its_cause(spec, kind, cause):
 def test_a_score_is_read_on_its_scale_and_nothing_stands_in_for_it(scale, risk):
     model = brought(HERE.assign(s=expit(HERE.noise)), {"family": "score", "column": "s", "scale": scale})
     assert predicted(model, pd.DataFrame({"s": [0.4]})).item() == pytest.approx(risk)
-    with pytest.raises(InputError, match="has no prediction"):
-        predicted(model, pd.DataFrame({"s": [0.4, np.nan]}))
+    patients = read_rows([{"s": 0.4}, {"s": None}], model.features, model.conventions)
+    assert Gate(model).screen(patients).withheld.tolist() == [False, True]
 
 
 def test_percentages_are_not_taken_for_probabilities():

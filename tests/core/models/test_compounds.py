@@ -10,6 +10,7 @@ from plurisk.core.explain.kernels.walks import draw_ranks, walker
 from plurisk.core.families.recipe import AverageRecipe, FixedRecipe, cross_validate, refit_resampled
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.regression.ridge import Ridge
+from plurisk.core.families.training import named_model
 from plurisk.core.models import archive
 from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
@@ -72,18 +73,19 @@ def test_walks_match_brute_force(compound):
 
 
 def test_an_average_of_cox_models_has_curves_through_its_risk():
-    cohort = clinic_study("time_to_event").cohort
+    cohort = (prepared := clinic_study("time_to_event")).cohort
     members = (Ridge(penalty=penalty, likelihood="cox") for penalty in (1, 300))
     average = AverageRecipe(tuple(members)).refit(cohort, 0, "cpu")
-    at_horizon = [curve.risk[0] for curve in survival_curves(average, cohort.matrix[:5], [3])]
-    np.testing.assert_allclose(at_horizon, average.predict(cohort.matrix[:5])[:, 0], atol=1e-8)
+    model = named_model(prepared, "average", average)
+    at_horizon = [curve.risk[0] for curve in survival_curves(average, cohort.matrix[:9], [3], model.gaps)]
+    np.testing.assert_allclose(at_horizon, model.predict(cohort.matrix[:9])[:, 0], atol=1e-8)
     assert Average((*average.members, Ridge(penalty=1).refit(cohort, 0, "cpu"))).curve_span is None
 
 
 def test_a_model_that_learned_nothing_here_is_the_same_in_every_fold():
-    prepared, function = clinic_study(), clinic_model("logistic").model.pipeline
-    validation = cross_validate(prepared, FixedRecipe(function), 0, "cpu")
-    np.testing.assert_allclose(validation.predictions, function.predict(prepared.cohort.matrix))
+    prepared, model = clinic_study(), clinic_model("logistic").model
+    validation = cross_validate(prepared, FixedRecipe(model.pipeline, model.gaps), 0, "cpu")
+    np.testing.assert_allclose(validation.predictions, model.predict(prepared.cohort.matrix))
 
 
 def test_the_bootstrap_interval_of_one_logistic_regression_is_near_walds():

@@ -15,6 +15,7 @@ from plurisk.core.models.equations.form import WrittenEquation
 from plurisk.core.models.equations.sql import as_sql
 from plurisk.core.models.equations.text import as_text
 from plurisk.core.tables.table import Conventions
+from plurisk.serving.forecaster import Forecaster
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, study_of
 from tests.support.families import SHAPED, quick
 
@@ -59,7 +60,12 @@ def fitted(family, outcome, settings):
     rows.iloc[7, 4], rows.iloc[8, 4] = "1", "False"
     rows.iloc[4, 5], rows.iloc[5, 5], rows.iloc[6, 0] = 1e6, -1e6, 300
     rows = rows.where(rows.notna(), None).to_dict("records")
-    return model, rows, model.pipeline.predict(read_rows(rows, model.features, model.conventions).matrix)
+    patients = read_rows(rows, model.features, model.conventions)
+    served = Forecaster(model).forecast(patients).answers.outputs
+    # Only the service can average over a gap.
+    served[(model.gaps.drawn(patients.matrix) & model.scope.read).any(axis=1)] = np.nan
+    assert 30 < np.isfinite(served[:, 0]).sum() < 56
+    return model, rows, served
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -93,13 +99,12 @@ def test_the_sql_gives_the_served_predictions(select, family, outcome, settings)
     # Through JSON, which is all that the SQL is made from.
     equation = WrittenEquation.model_validate_json(equation_of(model).model_dump_json())
     for k, name in enumerate(model.classes or [None]):
-        found = np.array(select(as_sql(equation, name), rows))
-        usual = np.ones(len(rows), bool)
-        # Where every cause is certain, their shares are those of two scores at their bounds.
-        usual[[4, 5]] = not equation.competing
-        np.testing.assert_allclose(found[usual], served[usual, k], rtol=1e-11, atol=1e-10)
+        found = np.array(select(as_sql(equation, name), rows), dtype=float)
+        np.testing.assert_allclose(found, served[:, k], rtol=1e-11, atol=1e-10)
     if model.classes:
-        assert select(as_sql(equation), rows) == [model.classes[k] for k in served.argmax(axis=1)]
+        assert select(as_sql(equation), rows) == [
+            None if np.isnan(one[0]) else model.classes[one.argmax()] for one in served
+        ]
 
 
 def test_a_sum_of_over_a_thousand_terms_and_codes_stored_as_floats_run_in_sqlite():
@@ -114,9 +119,13 @@ def test_a_sum_of_over_a_thousand_terms_and_codes_stored_as_floats_run_in_sqlite
 
 
 def test_an_empty_cell_in_sqlite_and_nan_in_postgresql_are_missing(select, request):
-    model, rows, served = fitted("logistic", OUTCOMES["binary"], {})
+    model, rows, _ = fitted("logistic", OUTCOMES["binary"], {})
+    model = replace(model, gaps=replace(model.gaps, kept=np.ones(len(FEATURES), dtype=bool)))
+    served = model.predict(
+        read_rows([rows[7] | {NAMES["noise"]: None}], model.features, model.conventions).matrix
+    )
     gap = "" if "sqlite" in request.node.name.partition("[")[2] else float("nan")
-    found = select(as_sql(equation_of(model)), [rows[0] | {NAMES["noise"]: gap}])
+    found = select(as_sql(equation_of(model)), [rows[7] | {NAMES["noise"]: gap}])
     assert found == pytest.approx(served[0], abs=1e-12)
 
 
@@ -135,7 +144,19 @@ def test_the_text_can_be_worked_out_by_hand():
     row = read_rows([{"age": 70, "ward": "medical", "age<65": "yes"}], model.features, model.conventions)
     assert 1 - survival ** np.exp(score) == pytest.approx(model.pipeline.predict(row.matrix).item(), abs=1e-8)
     assert "  The knots of age: 40, 60, 80" in lines
-    assert f"  age: {clinic().age.median():g}" in lines
+    assert lines[lines.index("given the patient's other values:") + 1] == "  age"
+
+
+def test_where_the_model_keeps_its_own_reading_of_a_gap_the_equation_gives_it(select):
+    model, rows, _ = fitted("gam", OUTCOMES["binary"], {})
+    model = replace(model, gaps=replace(model.gaps, kept=np.ones(len(FEATURES), dtype=bool)))
+    served = Forecaster(model).forecast(read_rows(rows, model.features, model.conventions)).answers.outputs
+    assert np.flatnonzero(np.isnan(served)).tolist() == [0, 1, 4, 5, 6]
+    equation = equation_of(model)
+    np.testing.assert_allclose(
+        np.array(select(as_sql(equation), rows), dtype=float), served[:, 0], rtol=1e-11
+    )
+    assert "averages" not in as_text(equation, "risk")
 
 
 def test_trees_have_no_equation():

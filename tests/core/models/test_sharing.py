@@ -82,7 +82,7 @@ def test_a_model_that_tells_of_one_patient_is_refused(name, outcome, settings, c
 
 @pytest.fixture(scope="module")
 def boosted():
-    return fitted("xgboost")[0]
+    return read_shared(write_shared(*fitted("xgboost"), [])).model
 
 
 @pytest.mark.parametrize(
@@ -107,6 +107,28 @@ def test_a_damaged_part_is_refused_before_any_kernel_runs(boosted, part, field, 
     read_shared(archive.dump(SharedModel(boosted, ())))
     with pytest.raises(InputError):
         read_shared(archive.dump(SharedModel(replace(boosted, pipeline=pipeline), ())))
+
+
+@pytest.mark.parametrize(
+    ("field", "damage"),
+    [
+        ("quantiles", lambda own: own[:, 1:]),
+        ("quantiles", lambda own: own + 100),
+        ("joined", lambda own: own + 1),
+        ("joined", lambda own: 0 * own),
+        ("levels", lambda own: own + 1000),
+        ("clarity", lambda own: 0 * own),
+        ("mean", lambda own: own[1:]),
+        ("precision", lambda own: -own),
+        ("precision", lambda own: np.triu(own)),
+    ],
+)
+def test_a_damaged_copula_is_refused(boosted, field, damage):
+    copula = replace(boosted.gaps.copula, **{field: damage(getattr(boosted.gaps.copula, field))})
+    with pytest.raises(InputError, match="can't be used"):
+        read_shared(
+            archive.dump(SharedModel(replace(boosted, gaps=replace(boosted.gaps, copula=copula)), ()))
+        )
 
 
 def test_an_archive_that_would_unpack_too_large_is_refused_unopened():

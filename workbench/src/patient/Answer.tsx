@@ -1,7 +1,7 @@
 /** One patient's prediction, and how sure it is. */
 import { prefixOf } from "../api/kinds";
 import { Warnings } from "../components/Notes";
-import { number, percent, sentence } from "../format";
+import { listed, number, percent, sentence } from "../format";
 import { Facts } from "../report/Report";
 import type { Prediction, Predictor } from "./predictor";
 
@@ -13,8 +13,10 @@ interface Props {
 
 export function Answer({ predictor, prediction, threshold }: Props) {
   const { scale, members, explainedClass } = predictor;
-  const noSignal = predictor.noSignal || prediction.warnings.some(({ code }) => code === "no_signal");
-  const { value, probabilities, interval, low, high } = prediction;
+  const noSignal = prediction.warnings.some(({ code }) => code === "no_signal");
+  const { probabilities, interval, low, high, if_known: unknowns = [] } = prediction;
+  const value = prediction.value!;
+  const named = (name: string) => `“${predictor.features.find((one) => one.name === name)?.title ?? name}”`;
   const show = scale === "risk" ? percent : (amount: number) => number(amount, 3);
   const figure =
     typeof value === "number" ? value : explainedClass ? probabilities?.[explainedClass] : undefined;
@@ -23,8 +25,8 @@ export function Answer({ predictor, prediction, threshold }: Props) {
   const meaning =
     prefixOf(predictor.id) === "stu" && !predictor.caveats.length && !prediction.warnings.length
       ? `The true ${noun} among patients with these values probably lies here.`
-      : `It shows how sure the model’s own estimate of the ${noun} is. It doesn’t allow for a wrong model, or for values that weren’t given.`;
-  const range = members > 1 && low !== undefined && high !== undefined ? { low, high } : null;
+      : `It shows how sure the model’s own estimate of the ${noun} is. It doesn’t allow for a wrong model${unknowns.length ? ", and measuring what is missing could move the answer further" : ""}.`;
+  const range = members > 1 && low != null && high != null ? { low, high } : null;
   const facts = [
     probabilities && [
       "Each class",
@@ -39,6 +41,10 @@ export function Answer({ predictor, prediction, threshold }: Props) {
       `${show(range.low)} to ${show(range.high)}: the lowest and highest ${explainedClass ? `${noun} ` : ""}of the ${members} ` +
         "models that were kept. This is no confidence interval.",
     ],
+    unknowns.length > 0 && [
+      "Once it is measured",
+      ...unknowns.map((one) => `${named(one.feature)} could make it ${show(one.low)} to ${show(one.high)}.`),
+    ],
     !noSignal &&
       threshold !== null &&
       figure !== undefined && [
@@ -48,6 +54,7 @@ export function Answer({ predictor, prediction, threshold }: Props) {
           threshold,
           prediction,
           members,
+          unknowns.filter((one) => crosses(one, threshold)).map((one) => named(one.feature)),
           scale === "risk" ? `${number(100 * threshold)}%` : number(threshold),
         ),
       ],
@@ -67,7 +74,7 @@ export function Answer({ predictor, prediction, threshold }: Props) {
         </span>
       </p>
       {scale === "risk" && figure !== undefined && !noSignal && (
-        <Ruler {...{ figure, interval, range, threshold }} />
+        <Ruler {...{ figure, interval, range, threshold }} unknown={unknowns[0]} />
       )}
       <Facts facts={facts.filter((fact) => Array.isArray(fact))} />
     </>
@@ -79,32 +86,44 @@ function decision(
   threshold: number,
   prediction: Prediction,
   members: number,
+  deciding: string[],
   shown: string,
 ): string[] {
-  const { interval, crosses_threshold } = prediction;
+  const { interval, low, high } = prediction;
   const side = figure >= threshold ? "at or above" : "below";
-  if (crosses_threshold) {
-    return [
+  const open = [
+    deciding.length > 0 &&
+      `It isn’t settled. Measuring ${listed(deciding)} could put this patient on either side of your threshold of ${shown}.`,
+    low != null &&
+      high != null &&
+      crosses({ low, high }, threshold) &&
       `It depends on the model. Some of the ${members} put this patient at or above your threshold of ${shown}, and some below.`,
-    ];
-  }
+  ].filter((one) => one !== false);
+  if (open.length) return open;
   const agreed =
     members > 1
       ? `It doesn’t depend on the choice among these models: ${members === 2 ? "both" : `all ${members}`} put this patient ${side} your threshold of ${shown}.`
       : `The model puts this patient ${side} your threshold of ${shown}.`;
   if (!interval) return [agreed, "There is no interval, so this doesn’t allow for chance."];
-  const unsure = interval.low < threshold && threshold <= interval.high;
-  return unsure
+  return crosses(interval, threshold)
     ? [agreed, "But the interval includes the threshold, so the truth may lie on its other side."]
     : [agreed];
 }
 
 type Span = { low: number; high: number } | null | undefined;
 
+const crosses = ({ low, high }: NonNullable<Span>, threshold: number) => low < threshold && threshold <= high;
+
 /** It repeats the sentences, so screen readers pass over it. */
-function Ruler(props: { figure: number; interval: Span; range: Span; threshold: number | null }) {
-  const { figure, interval, range, threshold } = props;
-  const highest = Math.max(figure, interval?.high ?? 0, range?.high ?? 0, threshold ?? 0);
+function Ruler(props: {
+  figure: number;
+  interval: Span;
+  range: Span;
+  unknown: Span;
+  threshold: number | null;
+}) {
+  const { figure, interval, range, unknown, threshold } = props;
+  const highest = Math.max(figure, interval?.high ?? 0, range?.high ?? 0, unknown?.high ?? 0, threshold ?? 0);
   const end = [0.1, 0.2, 0.4].find((limit) => 1.1 * highest < limit) ?? 1;
   const at = (share: number) => `${(100 * share) / end}%`;
   const bar = (kind: string, span: Span) =>
@@ -112,6 +131,7 @@ function Ruler(props: { figure: number; interval: Span; range: Span; threshold: 
   return (
     <div class="ruler" aria-hidden="true">
       <div class="track">
+        {bar("unknown", unknown)}
         {bar("interval", interval)}
         {bar("range", range)}
         {threshold !== null && <span class="threshold" style={{ left: at(threshold) }} />}
@@ -125,6 +145,7 @@ function Ruler(props: { figure: number; interval: Span; range: Span; threshold: 
       <p class="legend">
         {interval && <span class="interval">95% interval</span>}
         {range && <span class="range">Across models</span>}
+        {unknown && <span class="unknown">Once measured</span>}
         {threshold !== null && <span class="threshold">Your threshold</span>}
       </p>
     </div>

@@ -3,12 +3,12 @@ import { useLoad } from "../hooks/useLoad";
 import { Figure } from "../report/Figure";
 import { explain, type Predictor, type Row } from "./predictor";
 
-export function Drivers({ predictor, row }: { predictor: Predictor; row: Row }) {
+export function Drivers({ predictor, row, force }: { predictor: Predictor; row: Row; force: boolean }) {
   return (
     <section class="card">
       <h2>What drives it</h2>
       <Loaded
-        of={useLoad(async () => (predictor.noSignal ? { figures: [], theme: {} } : explain(predictor, row)))}
+        of={useLoad(() => explain(predictor, row, force))}
         waiting="Working that out. The first patient after a start takes longest…"
       >
         {({ figures, theme }) =>

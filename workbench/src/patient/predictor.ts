@@ -33,23 +33,25 @@ export async function fetchPredictor(id: string) {
     takesThreshold: !model.gives_points && (model.outcome.type !== "multiclass" || Boolean(set)),
     members: set?.members.length ?? 1,
     threshold: study?.threshold ?? null,
-    noSignal: findings.some(({ code }) => code === "no_signal"),
-    caveats: findings.filter(
-      ({ code, values }) => values?.warning || (!study && ["no_signal", "miscalibrated"].includes(code)),
-    ),
+    caveats: findings.filter(({ values }) => values?.warning),
   } as const;
 }
 
-export async function predict({ id }: Predictor, row: Row, threshold: number | null): Promise<Prediction> {
+export async function predict(
+  { id }: Predictor,
+  row: Row,
+  threshold: number | null,
+  force: boolean,
+): Promise<Prediction> {
   const path = prefixOf(id) === "stu" ? "/v1/studies/{id}/predictions" : "/v1/rashomon-sets/{id}/predictions";
   const answered = await (prefixOf(id) === "mdl"
-    ? answer(api.POST("/v1/models/{id}/predictions", { ...at(id), body: { rows: [row] } }))
-    : answer(api.POST(path, { ...at(id), body: { rows: [row], threshold } })));
+    ? answer(api.POST("/v1/models/{id}/predictions", { ...at(id), body: { rows: [row], force } }))
+    : answer(api.POST(path, { ...at(id), body: { rows: [row], threshold, force } })));
   return (answered as { predictions: Prediction[] }).predictions[0]!;
 }
 
-export function explain({ id, modelId, explainedClass }: Predictor, row: Row) {
-  const body = { rows: [row], class: explainedClass };
+export function explain({ id, modelId, explainedClass }: Predictor, row: Row, force: boolean) {
+  const body = { rows: [row], class: explainedClass, force };
   return prefixOf(id) === "stu"
     ? answer(api.POST("/v1/studies/{id}/explanations", { ...at(id), body }))
     : answer(api.POST("/v1/models/{id}/explanations", { ...at(modelId), body }));

@@ -1,6 +1,6 @@
 import { answer, api, type Schemas } from "../api/client";
 import { Warnings } from "../components/Notes";
-import { counted } from "../format";
+import { counted, whole } from "../format";
 import { ResultPage } from "../library/ResultPage";
 
 export function Batch({ id }: { id: string }) {
@@ -13,9 +13,11 @@ export function Batch({ id }: { id: string }) {
         <>
           <Warnings title="Read before relying on this" notices={batch.warnings} />
           <p class="card">
-            Predictions for {counted(batch.row_count, "row")} of{" "}
-            <a href={`#/cohorts/${batch.dataset_id}`}>a cohort</a>. Download them as a table for a
-            spreadsheet.
+            Predictions for{" "}
+            {batch.withheld_count ? `${whole(batch.row_count - batch.withheld_count)} of the ` : ""}
+            {counted(batch.row_count, "row")} of <a href={`#/cohorts/${batch.dataset_id}`}>a cohort</a>.
+            Download them as a table for a spreadsheet
+            {batch.withheld_count ? ", which says why each of the others is withheld" : ""}.
           </p>
         </>
       )}

@@ -41,9 +41,10 @@ function Consultation({ predictor }: { predictor: Predictor }) {
   const [typed, setTyped] = useState(
     predictor.threshold === null ? "" : number(predictor.threshold * (scale === "risk" ? 100 : 1), 10),
   );
-  const [answered, setAnswered] = useState<{ asked: string; prediction: Prediction }>();
+  const [answered, setAnswered] = useState<{ asked: string; prediction: Prediction; force: boolean }>();
   const [{ lent, cursor }, setBorrowed] = useState<{ lent?: typeof values; cursor?: string }>({});
   const borrowing = useAction();
+  const forcing = useAction();
 
   const cells = features.map((feature) => [feature.name, cellOf(feature, values.get(feature.name))] as const);
   const faulty = features
@@ -55,6 +56,18 @@ function Consultation({ predictor }: { predictor: Predictor }) {
   const asked = JSON.stringify([row, threshold]);
   const ready = known > 0 && !faulty.length && !(threshold instanceof Error);
 
+  async function ask(force: boolean) {
+    setAnswered({
+      asked,
+      force,
+      prediction: await predict(predictor, row, threshold as number | null, force),
+    });
+  }
+  const forced = (
+    <button type="button" aria-busy={forcing.busy} onClick={() => forcing.run(() => ask(true))}>
+      Answer all the same, for research
+    </button>
+  );
   async function borrow() {
     const params = { path: { id: predictor.cohortId }, query: { limit: 1, cursor } };
     const { items, next_cursor } = await answer(api.GET("/v1/datasets/{id}/rows", { params }));
@@ -78,13 +91,7 @@ function Consultation({ predictor }: { predictor: Predictor }) {
     <div class="consultation">
       <section class="card patient-form">
         <h2>The patient</h2>
-        <Form
-          button="Predict"
-          ready={ready}
-          onSubmit={async () =>
-            setAnswered({ asked, prediction: await predict(predictor, row, threshold as number | null) })
-          }
-        >
+        <Form button="Predict" ready={ready} onSubmit={() => ask(false)} follow={() => forced}>
           {features.length > MOST_SHOWN_AT_ONCE ? (
             <ManyFeatures features={features} inputs={inputs} />
           ) : (
@@ -118,11 +125,16 @@ function Consultation({ predictor }: { predictor: Predictor }) {
               These values are from the model’s own cohort, so its answer is no test of it.
             </p>
           )}
-          <ProblemNote problem={borrowing.problem} />
+          <ProblemNote problem={borrowing.problem ?? forcing.problem} />
         </Form>
       </section>
       {ready && answered?.asked === asked ? (
-        <Outcome key={asked} {...{ predictor, row }} prediction={answered.prediction} threshold={threshold} />
+        <Outcome
+          key={`${answered.force}${asked}`}
+          {...{ predictor, row, forced }}
+          {...answered}
+          threshold={threshold}
+        />
       ) : (
         <p class="empty" role="status">
           {answered ? "The values have changed. Press Predict again." : "The prediction will show here."}
@@ -162,7 +174,10 @@ function Outcome(props: {
   row: Row;
   prediction: Prediction;
   threshold: number | null;
+  force: boolean;
+  forced: ComponentChild;
 }) {
+  const { withheld } = props.prediction;
   const heading = useRef<HTMLHeadingElement>(null);
   useLayoutEffect(() => {
     heading.current!.focus({ preventScroll: true });
@@ -174,9 +189,17 @@ function Outcome(props: {
         <h2 ref={heading} tabIndex={-1}>
           The prediction
         </h2>
-        <Answer {...props} />
+        {withheld ? (
+          <div class="note problem" role="alert">
+            <strong>No prediction is given</strong>
+            <p>{withheld.message}</p>
+            {!props.force && <div class="buttons">{props.forced}</div>}
+          </div>
+        ) : (
+          <Answer {...props} />
+        )}
       </section>
-      {props.predictor.scale !== "points" && <Drivers {...props} />}
+      {!withheld && props.predictor.scale !== "points" && <Drivers {...props} />}
     </>
   );
 }

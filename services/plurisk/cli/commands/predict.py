@@ -25,10 +25,13 @@ def predict(
     out: Annotated[
         Path | None, typer.Option(help="Where to save a file's predictions. By default here, named after it.")
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="For research: answer even where a risk would be withheld.")
+    ] = False,
 ) -> None:
     (reading,) = context.obj
     if len(patients) == 1 and ("=" not in patients[0] or Path(patients[0]).is_file()):
-        return predict_file(target, Path(patients[0]), reading, threshold, patient_id, out)
+        return predict_file(target, Path(patients[0]), reading, threshold, patient_id, out, force)
     if out or patient_id or reading != ReadingOptions():
         raise InputError("--out, --patient-id and the flags for reading go with a file of patients.")
-    return predict_one(target, patients, threshold)
+    return predict_one(target, patients, threshold, force)

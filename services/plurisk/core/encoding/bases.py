@@ -125,14 +125,17 @@ class Formula(Basis):
 class Scale(NamedTuple):
     forward: Callable[[Floats], Floats]
     back: Callable[[Floats], Floats]
-    outside: Callable[[Floats], np.ndarray]
+    least: float
     domain: str
+
+    def outside(self, values: Floats) -> np.ndarray:
+        return values < self.least
 
 
 SCALES: dict[Transform, Scale] = {
-    "log": Scale(np.log, np.exp, lambda values: values <= 0, "above 0"),
-    "log1p": Scale(np.log1p, np.expm1, lambda values: values <= -1, "above −1"),
-    "sqrt": Scale(np.sqrt, np.square, lambda values: values < 0, "of 0 or more"),
+    "log": Scale(np.log, np.exp, np.nextafter(0, 1), "above 0"),
+    "log1p": Scale(np.log1p, np.expm1, np.nextafter(-1, 0), "above −1"),
+    "sqrt": Scale(np.sqrt, np.square, 0, "of 0 or more"),
 }
 
 

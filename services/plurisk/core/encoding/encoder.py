@@ -225,7 +225,7 @@ class Encoder:
         arrays = [self.source, self.lookup_row, self.lookup, self.fill, self.center, self.scale, self.factors]
         if lines := self._polylines:
             arrays += [lines.spans, lines.knots, lines.values]
-        formulas = tuple((basis, own.tobytes(), terms.tobytes()) for basis, own, terms in self._formulas)
+        formulas = tuple((basis, own.tobytes(), terms.tobytes()) for basis, own, terms in self.formulas)
         return *(array.tobytes() for array in arrays), formulas, id(self.reduction)
 
     def encode(self, matrix: Floats) -> Floats:
@@ -281,7 +281,7 @@ class Encoder:
             values[..., coded] = np.where(np.isnan(levels), np.nan, found)
         if self._polylines and values.size:
             self._polylines.apply(values, columns)
-        for basis, own, terms in self._formulas:
+        for basis, own, terms in self.formulas:
             if isinstance(columns, slice):
                 values[..., own] = basis.expand(values[..., own[0]])[..., terms]
             elif len(columns) and columns[0] == own[0]:
@@ -301,7 +301,7 @@ class Encoder:
         return np.full(len(self.source), -1) if self.basis_row is None else self.basis_row
 
     @cached_property
-    def _formulas(self) -> list[tuple[Formula, Ints, Ints]]:
+    def formulas(self) -> list[tuple[Formula, Ints, Ints]]:
         """Each with its columns, and which of its terms those are."""
         rows = [(row, basis) for row, basis in enumerate(self.bases) if isinstance(basis, Formula)]
         found = [(basis, np.flatnonzero(self._basis_rows == row)) for row, basis in rows]

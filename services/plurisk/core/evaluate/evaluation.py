@@ -65,7 +65,7 @@ def evaluate_model(
         predictions = validation.predictions
     else:
         cohort = read_features(model, table, judged.rows)
-        predictions = model.pipeline.predict(cohort.matrix)
+        predictions = model.predict(cohort.matrix)
         if broken := int((~np.isfinite(predictions).all(axis=1)).sum()):
             raise InputError(
                 f"The predictions for {counted(broken, 'row')} are not finite. Look for extreme values.",

@@ -158,7 +158,8 @@ class ExplanationContext:
         """What holds whatever the method."""
         notices = new_levels(self.names, np.logical_or.reduce(self._cohort.new_level), "The cohort")
         if self.validation is None:
-            gaps = warnings_of_cohort(self.widened, self._cohort)
+            # A whole cohort is explained through the fitted function, which draws no gap.
+            gaps = warnings_of_cohort([replace(one, gaps=None) for one in self.widened], self._cohort)
             notices += [notice for notice in gaps if notice.code == "empty_feature"]
         elif len(self.rows) < len(self._usable):
             patients = len(np.unique(self.patients[self.rows]))

@@ -6,42 +6,42 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.new_patients.reading import Patients, read_rows
-from plurisk.core.errors import LimitError
+from plurisk.core.errors import InputError, LimitError
 from plurisk.core.explain.base import Method
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.grids import is_ordered
 from plurisk.core.explain.results import FeatureEffect, direction_of
+from plurisk.core.explain.served_rows import ServedRows
 from plurisk.core.limits import Limit, Limits
 from plurisk.core.matrix import Feature
-from plurisk.core.models.missing_values import warnings_for, warnings_in_all
-from plurisk.core.values import Estimate, Floats, Notice, Row
+from plurisk.core.values import Estimate, Floats, Notice, Remedy, Row
 
 MAX_CONTRIBUTIONS = 500_000
 
 
 class LocalMethod(Method):
     rows: list[Row] = Field(min_length=1, description="The patients to explain, as for a prediction.")
+    force: bool = Field(False, description="Explain rows too whose predictions would be withheld.")
 
     def settle(self, context: ExplanationContext, limits: Limits) -> Self:
         limits.enforce(Limit.PREDICTION_ROWS, len(self.rows), "rows to explain", "/method/rows")
         settled = super().settle(context, limits)
-        self.patients(context)
+        for model_id in context.models:
+            screened = ServedRows(self.rows, context, model_id).screened
+            if not self.force and screened.withheld.any():
+                row = int(screened.withheld.argmax())
+                reasons = " ".join(one.message for one in screened.reasons_of(row))
+                raise InputError(
+                    f"Row {row + 1} has no prediction to explain. {reasons}",
+                    f"/method/rows/{row}",
+                    [Remedy.question("Explain it as I sent it, for research", method={"force": True})],
+                )
         return settled
 
-    def patients(self, context: ExplanationContext) -> tuple[Floats, list[Notice]]:
-        """The rows as a feature matrix, and their warnings, each once."""
-        read = self._read(context)
-        if len(self.rows) == 1:
-            return read.matrix, self.row_warnings(context)[0]
-        return read.matrix, warnings_in_all(context.widened, read)
-
-    def row_warnings(self, context: ExplanationContext) -> list[list[Notice]]:
-        """For each row, those that a prediction would give."""
-        return warnings_for(context.widened, self._read(context))
-
-    def _read(self, context: ExplanationContext) -> Patients:
-        return read_rows(self.rows, context.features, context.base.conventions, "/method/rows")
+    def patients(self, context: ExplanationContext, model_id: str) -> tuple[ServedRows, list[Notice]]:
+        """The rows as the model serves them, and the base model's warnings about them, each once."""
+        own = ServedRows(self.rows, context, model_id)
+        return own, own.warnings_in_all() if context.models[model_id] is context.base else []
 
     def limit_contributions(self, context: ExplanationContext, each: int) -> None:
         if (count := len(context.models) * len(self.rows) * each) > MAX_CONTRIBUTIONS:

@@ -12,6 +12,7 @@ from plurisk.core.families.sparse.base import Sparse, positions_of
 from plurisk.core.families.training import Trained
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.weighted_sum import Linear
+from plurisk.core.models.readiness import made_ready
 
 
 def with_features(prepared: PreparedCohort, positions: Sequence[int]) -> PreparedCohort:
@@ -67,15 +68,12 @@ def narrowed(prepared: PreparedCohort, trained: Trained) -> tuple[PreparedCohort
 
     monotone = {name: way for name, way in family.monotone.items() if positions_of(narrow.cohort, [name])}
     folds = tuple(restricted(one.pipelines[0]) for one in trained.validation.pipelines)
+    pipeline = restricted(model.pipeline.pipelines[0])
+    model = replace(model, question=narrow.question, features=narrow.cohort.features, pipeline=pipeline)
     return narrow, replace(
         trained,
         family=family.model_copy(update={"require": names, "max_features": len(names), "monotone": monotone}),
-        model=replace(
-            model,
-            question=narrow.question,
-            features=narrow.cohort.features,
-            pipeline=restricted(model.pipeline.pipelines[0]),
-        ),
+        model=made_ready(model, narrow),
         validation=replace(trained.validation, pipelines=folds),
         inference=trained.inference.model_copy(update={"chosen_among": len(cohort.features)}),
         # A feature that wasn't chosen is no news, whatever kept it out.

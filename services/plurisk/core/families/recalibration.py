@@ -8,11 +8,12 @@ import scipy
 from plurisk.core.cohort.folds import assign_folds
 from plurisk.core.errors import FitError, InputError
 from plurisk.core.families.inference import Method, Recalibration, Update
-from plurisk.core.families.recipe import AverageRecipe, Recipe, finite_predictions, fold_seed
+from plurisk.core.families.recipe import AverageRecipe, Recipe, finite_predictions, fixed_gaps, fold_seed
 from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.calibration import certainties, log_odds, unrounded
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.average import Average
+from plurisk.core.models.averaging import averaged, gaps_for
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.imported_parts import Points, gives_points
 from plurisk.core.models.links import Identity, Sigmoid
@@ -173,12 +174,13 @@ class RecalibrationRecipe:
 
     def refit(self, cohort: Cohort, seed: int, device: Device) -> PredictionFunction:
         function = self.parent.refit(cohort, seed, device)
-        outputs = function.predict(cohort.matrix)
+        gaps = fixed_gaps(self) or gaps_for(function, cohort)
+        outputs = averaged(function, gaps, cohort.matrix)
         if self.learns:
             fold = assign_folds(cohort.target, cohort.patients, INNER_FOLDS, seed)
             for k in np.unique(fold).tolist():
                 inner = self.parent.refit(cohort.take(fold != k), fold_seed(seed, k), device)
-                outputs[fold == k] = inner.predict(cohort.matrix[fold == k])
+                outputs[fold == k] = averaged(inner, gaps, cohort.matrix[fold == k])
         outputs = finite_predictions(outputs)[:, 0]
         found = recalibrate(self.method, outputs, cohort.target, cohort.patients, gives_points(function))
         return recalibrated(found, function, cohort.target.kind != "continuous")

@@ -7,9 +7,11 @@ from typing import Protocol
 import numpy as np
 
 from plurisk.core.cohort.preparation import PreparedCohort
+from plurisk.core.encoding.gaps import Gaps
 from plurisk.core.errors import FitError
 from plurisk.core.matrix import Cohort
 from plurisk.core.models.average import Average
+from plurisk.core.models.averaging import held_out_predictions
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import CrossValidation
 from plurisk.core.values import Device, Floats, Ints, derive_seed
@@ -43,13 +45,24 @@ class AverageRecipe:
 
 @dataclass(frozen=True)
 class FixedRecipe:
-    """For a model that learned nothing from these rows, so is the same whichever of them are left out."""
+    """For a model that learned nothing from these rows, so is the same whichever of them are left out.
+
+    So are its `gaps`.
+    """
 
     function: PredictionFunction
+    gaps: Gaps | None = None
     accelerated: bool = False
 
     def refit(self, cohort: Cohort, seed: int, device: Device) -> PredictionFunction:
         return self.function
+
+
+def fixed_gaps(recipe: Recipe) -> Gaps | None:
+    """Those of a recipe, or of the one that it builds on, if it doesn't learn them from its rows."""
+    if isinstance(recipe, FixedRecipe):
+        return recipe.gaps
+    return fixed_gaps(parent) if (parent := getattr(recipe, "parent", None)) else None
 
 
 def fold_seed(seed: int, fold: int) -> int:
@@ -71,8 +84,8 @@ def cross_validate(
     )
     predictions = np.empty((len(cohort), cohort.target.outputs))
     for fold, function in enumerate(functions):
-        rows = prepared.held_out(fold)
-        predictions[rows] = finite_predictions(function.predict(cohort.matrix[rows]))
+        outputs = held_out_predictions(function, prepared, fold, fixed_gaps(recipe))
+        predictions[prepared.held_out(fold)] = finite_predictions(outputs)
     return CrossValidation(prepared.design.rows, prepared.design.fold, functions, predictions)
 
 

@@ -17,9 +17,9 @@ from plurisk.core.families.regression.unpenalised import Regression
 from plurisk.core.families.sparse.base import Sparse
 from plurisk.core.matrix import Cohort
 from plurisk.core.models.function import PredictionFunction
-from plurisk.core.models.missing_values import leading_features
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.readiness import made_ready
 from plurisk.core.values import Device, Notice, derive_seed
 
 
@@ -46,15 +46,10 @@ def fit_all_rows(prepared: PreparedCohort, family: Family, seed: int, device: De
 def named_model(prepared: PreparedCohort, family: str, function: PredictionFunction) -> Model:
     """Whatever predicts from the cohort's matrix, as a model. Lists show it under `family`."""
     cohort = prepared.cohort
-    return Model(
-        family,
-        prepared.question,
-        cohort.features,
-        cohort.target.classes,
-        prepared.conventions,
-        function,
-        leading=leading_features(function, cohort),
+    model = Model(
+        family, prepared.question, cohort.features, cohort.target.classes, prepared.conventions, function
     )
+    return made_ready(model, prepared)
 
 
 def model_of(prepared: PreparedCohort, family: Family, pipeline: Pipeline) -> Model:

@@ -17,7 +17,9 @@ from pydantic import BaseModel
 
 from plurisk.core.cohort.question import Question
 from plurisk.core.encoding.bases import Bands, Dummies, LevelBands, PiecewiseLinear, Positions, Spline
+from plurisk.core.encoding.copula import Copula
 from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.encoding.gaps import Gaps, Groups
 from plurisk.core.encoding.isomap import Isomap
 from plurisk.core.encoding.projection import Projection
 from plurisk.core.errors import InputError
@@ -27,6 +29,7 @@ from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
 from plurisk.core.models.imported_parts import AtHorizon, GivenScore, Points
 from plurisk.core.models.incidence import CumulativeIncidence
+from plurisk.core.models.influence import Influence
 from plurisk.core.models.links import Calibrated, Identity, Probability, Sigmoid, Softmax
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.models.pipeline import Pipeline
@@ -36,6 +39,7 @@ from plurisk.core.models.predictors.network import Network
 from plurisk.core.models.predictors.trees import Trees
 from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.models.recalibrated import Recalibrated
+from plurisk.core.models.scope import Scope
 from plurisk.core.models.score_uncertainty import ScoreUncertainty
 from plurisk.core.tables.table import Conventions
 
@@ -54,14 +58,18 @@ _classes: dict[str, type] = {
     "bootstrap_spread": BootstrapSpread,
     "calibrated": Calibrated,
     "conventions": Conventions,
+    "copula": Copula,
     "cross_validation": CrossValidation,
     "cumulative_incidence": CumulativeIncidence,
     "dummies": Dummies,
     "encoder": Encoder,
     "exponential_activation": Exponential,
     "feature": Feature,
+    "gaps": Gaps,
     "given_score": GivenScore,
+    "groups": Groups,
     "identity": Identity,
+    "influence": Influence,
     "isomap": Isomap,
     "kernel": Kernel,
     "leaky_activation": Leaky,
@@ -78,6 +86,7 @@ _classes: dict[str, type] = {
     "projection": Projection,
     "question": Question,
     "recalibrated": Recalibrated,
+    "scope": Scope,
     "score_uncertainty": ScoreUncertainty,
     "sigmoid": Sigmoid,
     "softmax": Softmax,

@@ -5,6 +5,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from plurisk.core.encoding.bases import Bands, LevelBands
 from plurisk.core.matrix import Feature
 from plurisk.core.models.incidence import CurveSpan
 from plurisk.core.models.pipeline import Pipeline, predict_together
@@ -53,6 +54,12 @@ class PredictionFunction(Protocol):
 
     def over(self, own: Sequence[Feature], wider: Sequence[Feature]) -> Self:
         """The same function of a matrix of `wider` features, which include its `own` ones by name."""
+
+
+def is_points_score(function: PredictionFunction) -> bool:
+    return isinstance(function, Pipeline) and any(
+        isinstance(basis, Bands | LevelBands) for basis in function.encoder.bases
+    )
 
 
 def predict_each(functions: Sequence[PredictionFunction], matrix: Floats) -> Floats:

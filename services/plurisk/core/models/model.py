@@ -5,8 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 from plurisk.core.cohort.question import Question
+from plurisk.core.encoding.gaps import Gaps
 from plurisk.core.matrix import Feature
+from plurisk.core.models.averaging import averaged
 from plurisk.core.models.function import PredictionFunction
+from plurisk.core.models.influence import Influence
+from plurisk.core.models.scope import Scope
 from plurisk.core.tables.table import Conventions
 from plurisk.core.values import Floats, Ints
 
@@ -25,7 +29,8 @@ class Uncertainty(Protocol):
 class Model:
     """`pipeline` is whatever predicts, made from all rows. `question` has its defaults filled in.
 
-    `leading` names the features that move its predictions most.
+    `leading` names the features that move its predictions most. Every stored model has its `gaps`, its
+    `scope` and its `influence`, which `readiness.py` gives it.
     """
 
     family: str
@@ -36,13 +41,20 @@ class Model:
     pipeline: PredictionFunction
     uncertainty: Uncertainty | None = None
     leading: tuple[str, ...] = ()
+    gaps: Gaps | None = None
+    scope: Scope | None = None
+    influence: Influence | None = None
+
+    def predict(self, matrix: Floats) -> Floats:
+        """The outputs (rows, C) as they are served, averaged over what the gaps could be."""
+        return averaged(self.pipeline, self.gaps, matrix)
 
     def interval(self, matrix: Floats) -> Floats | None:
         """Each row's low and high, (rows, 2), if the model knows its uncertainty."""
         return self.uncertainty.interval(self.pipeline, matrix) if self.uncertainty else None
 
     def over(self, features: Sequence[Feature]) -> Self:
-        """The same model, reading a matrix of these features, which include its own by name."""
+        """Its function alone, reading a matrix of these features, which include its own by name."""
         if tuple(features) == self.features:
             return self
         return replace(
@@ -50,6 +62,9 @@ class Model:
             features=tuple(features),
             pipeline=self.pipeline.over(self.features, features),
             uncertainty=self.uncertainty and self.uncertainty.over(self.features, features),
+            gaps=None,
+            scope=None,
+            influence=None,
         )
 
 

@@ -31,11 +31,19 @@ class Panel:
 
     def predict(self, matrix: Floats) -> Floats:
         """The outputs, (functions, rows, C)."""
-        few = len(matrix) <= _FEW_ROWS and len(self.pipelines) > 1
-        own = self._merged.predict(matrix) if few else predict_together(self.pipelines, matrix)
-        outputs = own[self._first]
+        return self.combine(self.parts(matrix))
+
+    def parts(self, matrix: Floats) -> Floats:
+        """The outputs (pipelines, ..., C) for rows (..., features)."""
+        rows = matrix.reshape(-1, matrix.shape[-1])
+        few = len(rows) <= _FEW_ROWS and len(self.pipelines) > 1
+        own = self._merged.predict(rows) if few else predict_together(self.pipelines, rows)
+        return own.reshape(len(own), *matrix.shape[:-1], own.shape[-1])
+
+    def combine(self, parts: Floats) -> Floats:
+        outputs = parts[self._first]
         for k, function, places in self._compounds:
-            outputs[k] = function.combine(own[places])
+            outputs[k] = function.combine(parts[places])
         return outputs
 
     @cached_property

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from plurisk.core.encoding.gaps import Gaps
 from plurisk.core.errors import InputError
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.values import Floats, SurvivalCurve
@@ -13,7 +14,10 @@ _DEFAULT_TIMES = 101
 
 
 def survival_curves(
-    pipeline: PredictionFunction, matrix: Floats, times: Sequence[float] | None = None
+    pipeline: PredictionFunction,
+    matrix: Floats,
+    times: Sequence[float] | None = None,
+    gaps: Gaps | None = None,
 ) -> list[SurvivalCurve]:
     """One curve for each row: by default at the horizon and at equal steps from 0 to the end of follow-up."""
     if (span := pipeline.curve_span) is None:
@@ -31,5 +35,13 @@ def survival_curves(
             f"The time {outside[0]:.10g} lies outside follow-up. Choose times from 0 to {span.end:.10g}.",
             "/times",
         )
-    curves = pipeline.curves(matrix, np.array(times, dtype=np.float64)).tolist()
-    return [SurvivalCurve(times=list(times), risk=risk, survival=free) for risk, free in curves]
+    at, curves = np.array(times, dtype=np.float64), np.empty((len(matrix), 2, len(times)))
+    whole = np.ones(len(matrix), dtype=bool)
+    for filling in gaps.fillings(matrix) if gaps else ():
+        assert gaps
+        whole[filling.rows] = False
+        for row, draws in zip(filling.rows, gaps.completed(matrix, filling), strict=True):
+            curves[row] = pipeline.curves(draws, at).mean(axis=0)
+    if whole.any():
+        curves[whole] = pipeline.curves(matrix[whole], at)
+    return [SurvivalCurve(times=list(times), risk=risk, survival=free) for risk, free in curves.tolist()]

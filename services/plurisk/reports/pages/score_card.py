@@ -109,7 +109,7 @@ def score_card(model: FittedModel, appraisal: Appraisal, datasets: Datasets) -> 
                 "The risks lie on one curve through all totals, and an interval is for a total’s patients "
                 f"as a group. Totals in italics had fewer than {_FEW_PATIENTS} patients, so rest on the "
                 "curve alone. The points for “missing” are for a value that can’t be had, and are no reason "
-                "to skip a measurement. A category that isn’t listed counts as missing.",
+                "to skip a measurement. It has no risk for a category that isn’t listed.",
             ),
         ],
         footer="Points describe a model, not causes. plurisk is analysis software, not a certified medical "

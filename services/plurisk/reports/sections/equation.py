@@ -1,10 +1,11 @@
 """A model's whole equation, so that a reader can work out a patient's prediction."""
 
 from plurisk.core.models.equations.form import Variable, WrittenEquation
-from plurisk.core.models.equations.text import SPLINE_LINES, digits, link_lines
+from plurisk.core.models.equations.text import SPLINE_LINES, digits, link_lines, taken
 from plurisk.reports.layout import Column, Entry, Section, Table
 
 _MOST_TERMS = 60
+_AVERAGED = "Where a missing value is averaged over, only the service gives a prediction."
 
 
 def equation_section(equation: WrittenEquation | None) -> Section | None:
@@ -12,6 +13,7 @@ def equation_section(equation: WrittenEquation | None) -> Section | None:
         return None
     terms: list[tuple[Entry, ...]] = []
     points: list[tuple[Entry, ...]] = []
+    averaged = {one.name for one in equation.variables if one.averaged}
     for k, score in enumerate(equation.predicting, 1):
         name = f"{k}" + (f": {score.of}" if score.of else "")
         terms += [
@@ -21,7 +23,7 @@ def equation_section(equation: WrittenEquation | None) -> Section | None:
         ]
         for curve in score.curves:
             points += [(name, curve.feature, x, y) for x, y in zip(curve.knots, curve.values, strict=True)]
-            points.append((name, curve.feature, "missing", curve.missing))
+            points += [(name, curve.feature, "missing", curve.missing)] * (curve.feature not in averaged)
     shown = slice(len(equation.predicting) == 1, None)
 
     def table(title: str, columns: list[Column], rows: list[tuple[Entry, ...]], caption: str) -> Table | None:
@@ -46,9 +48,9 @@ def equation_section(equation: WrittenEquation | None) -> Section | None:
         ),
         Table(
             "How the columns are read",
-            list(map(Column, ("Feature", "Reference", "Knots", "A missing value is taken to be"))),
+            list(map(Column, ("Feature", "Reference", "Knots", "Takes", "A missing value is taken to be"))),
             list(map(_reading, equation.variables)),
-            splines,
+            f"{splines} {_AVERAGED * bool(averaged)}".strip(),
             _MOST_TERMS,
         )
         if equation.variables
@@ -63,4 +65,11 @@ def equation_section(equation: WrittenEquation | None) -> Section | None:
 def _reading(variable: Variable) -> tuple[Entry, ...]:
     imputed = digits(variable.imputed) if isinstance(variable.imputed, float) else variable.imputed
     reference = variable.levels[0] if variable.levels else None
-    return variable.name, reference, ", ".join(map(digits, variable.knots)) or None, imputed
+    knots, values = ", ".join(map(digits, variable.knots)), taken(variable)
+    return (
+        variable.name,
+        reference,
+        knots or None,
+        values or None,
+        "averaged" if variable.averaged else imputed,
+    )

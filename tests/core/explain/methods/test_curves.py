@@ -111,7 +111,7 @@ def test_ceteris_paribus_profiles_are_the_patients_predictions():
     trained = clinic_model("xgboost")
     scene = scene_of(clinic(), m=trained)
     rows = explain(scene, "ceteris_paribus", rows=scene.table.rows(0, 12), points=5).models[0].rows
-    matrix, predict = clinic_study().cohort.matrix[:12], trained.model.pipeline.predict
+    matrix, predict = clinic_study().cohort.matrix[:12], trained.model.predict
     np.testing.assert_allclose([row.value for row in rows], predict(matrix)[:, 0])
     for j, curve in enumerate(rows[0].features):
         expected = np.column_stack([predict(set_to(scene, matrix, j, x)) for x in curve.grid])

@@ -47,7 +47,7 @@ def test_intervals_cover_the_effect_over_seeds():
     assert 0.89 <= np.mean(covered) <= 0.99
 
 
-def test_conditions_speak_of_the_columns_as_typed_and_an_empty_bin_is_named():
+def test_conditions_speak_of_the_columns_as_typed_and_a_drawn_gap_has_none():
     frame = clinic()
     scene = scene_of(frame, m=clinic_model("logistic"))
     row = {"age": None, "Na [mmol/L]": 160, "smoker": 0, "ward": "<65", "age<65": "no", "noise": 0.3}
@@ -64,8 +64,13 @@ def test_conditions_speak_of_the_columns_as_typed_and_an_empty_bin_is_named():
     assert {notice.code: notice.columns for notice in result.warnings} == {
         "out_of_range": ["Na [mmol/L]"],
         "missing_value": ["age"],
-        "rare_bin": ["age"],
     }
+
+
+def test_a_bin_that_the_cohort_leaves_empty_is_named():
+    scene = formula_scene({"a": np.arange(90) % 3, "b": np.arange(90.0)}, m=lambda a, b: a + b)
+    warnings = explain(scene, "lime", rows=[{"a": 1.5, "b": 4}]).warnings
+    assert [(notice.code, notice.columns) for notice in warnings] == [("rare_bin", ["a"])]
 
 
 def test_a_constant_model_has_no_contributions():

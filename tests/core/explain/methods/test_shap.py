@@ -57,7 +57,7 @@ def enumerated(predict, patient, background):
 
 @pytest.mark.parametrize("family", [{"family": "xgboost", "rounds": 40, "eta": 0.2}, "logistic"])
 def test_contributions_add_up_and_their_intervals_cover_full_enumeration(family):
-    frame = clinic()
+    frame = clinic().dropna(ignore_index=True)
     trained = fit(frame, OUTCOMES["binary"], family, features=[*FEATURES, "stay", "stage"], folds=2)
     scene, predict = scene_of(frame, m=trained), trained.model.pipeline.predict
     entry = explain(scene, "shap", rows=scene.table.rows(0, 50)).models[0]

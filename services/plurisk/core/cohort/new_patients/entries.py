@@ -1,6 +1,8 @@
 """One cell of a new patient as an entry of the feature matrix, by the rules of the training data."""
 
 import math
+import re
+import unicodedata
 
 from plurisk.core.matrix import Feature
 from plurisk.core.tables import spelling
@@ -8,6 +10,7 @@ from plurisk.core.tables.table import Conventions, label
 from plurisk.core.values import Cell
 
 NEW_LEVEL = -1.0
+_SEPARATORS = re.compile(r"(?<=[^\W\d_])[-\s_./]+(?=[^\W_])|(?<=\d)[-\s_./]+(?=[^\W\d_])")
 
 
 class Unreadable(Exception):
@@ -90,4 +93,14 @@ def _position(text: str, feature: Feature, conventions: Conventions) -> float:
     if len(found) == 1:
         return float(found[0])
     coded = all(spelling.number(level, ".") is not None for level in levels)
-    return math.nan if text.lower() in spelling.missing_spellings(conventions, coded) else NEW_LEVEL
+    if text.lower() in spelling.missing_spellings(conventions, coded):
+        return math.nan
+    bare = _bare(key)
+    found = found or [j for j, other in enumerate(keys) if _bare(other) == bare]
+    return float(found[0]) if len(found) == 1 else NEW_LEVEL
+
+
+def _bare(key: str) -> str:
+    """Without accents and what separates words. A sign that tells levels apart stays, as in A- and 1-2."""
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", key))
+    return _SEPARATORS.sub("", plain)

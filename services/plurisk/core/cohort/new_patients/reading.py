@@ -3,17 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 import numpy as np
 
 from plurisk.core.cohort.new_patients.entries import NEW_LEVEL, Unreadable, entry
 from plurisk.core.cohort.outcome.times import converted, time_unit
-from plurisk.core.errors import InputError, pointer_to, quoted
+from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Feature
 from plurisk.core.tables.spelling import LARGEST, declared_numbers, unit_key
-from plurisk.core.tables.table import Conventions, Table, folded, label, match
+from plurisk.core.tables.table import Conventions, Table, folded, match
 from plurisk.core.values import Bools, Cell, Floats, Ints, Row
 from plurisk.core.wording import by_count, joined
 
@@ -23,29 +23,34 @@ _LONGEST_COMPARED = 100
 
 @dataclass(frozen=True)
 class Patients:
-    """A feature matrix. `new_level` marks cells whose level the model never saw, which count as missing."""
+    """A feature matrix. `new_level` marks cells whose level the model never saw, which count as missing.
+
+    So do cells that are `unreadable`. That has, by feature, what may be wrong with one, in words that follow
+    "which", and the position among those of each row's, or -1.
+    """
 
     matrix: Floats
     new_level: Bools
+    unreadable: dict[int, tuple[list[str], Ints]] = field(default_factory=dict)
 
 
 def read_dataset(
-    table: Table, features: Sequence[Feature], conventions: Conventions, rows: Ints | None = None
+    table: Table,
+    features: Sequence[Feature],
+    conventions: Conventions,
+    rows: Ints | None = None,
+    *,
+    strict: bool = True,
 ) -> Patients:
     """`conventions` are the training data's, whose codes for missing and value labels hold here too.
 
-    Every row is checked, but only these `rows` are kept, which are in order.
+    Every row is checked, but only these `rows` are kept, which are in order. If `strict`, a cell that
+    can't be read is an error.
     """
-    names = {folded(column.name) for column in table.columns}
-    if absent := [feature.name for feature in features if folded(feature.name) not in names]:
-        near = _near_matches(absent, [column.name for column in table.columns], features)
-        raise InputError(
-            f"The dataset has no column {quoted(absent)}, which the model needs. {_asking(near)}".strip(),
-            "/dataset_id",
-        )
+    require_columns(table, features)
     kept = slice(None) if rows is None or len(rows) == table.row_count else rows
     matrix = np.empty((table.row_count if rows is None else len(rows), len(features)))
-    new_level = np.zeros(matrix.shape, dtype=bool)
+    new_level, unreadable = np.zeros(matrix.shape, dtype=bool), {}
     for j, feature in enumerate(features):
         column = table.find(feature.name, "/dataset_id")
         unit, expected = table.conventions.units.get(column.name), conventions.units.get(feature.name)
@@ -65,23 +70,41 @@ def read_dataset(
         # The table spells its own numbers with a point, whatever the file did.
         mark = "." if column.type == "numeric" else table.conventions.of_column(column.name).decimal
         own = conventions.model_copy(update={"decimal": mark, "decimals": {}})
-        entries = np.full(len(levels) + 1, np.nan)
+        entries, faults = np.full(len(levels) + 1, np.nan), np.full(len(levels) + 1, -1)
+        problems: dict[str, int] = {}
         for code, level in enumerate(levels):
             try:
                 entries[code] = entry(level, feature, own)
             except Unreadable as problem:
+                faults[code] = problems.setdefault(str(problem), len(problems))
+                if not strict:
+                    continue
                 raise InputError(
                     f"Column '{column.name}' held numbers in training, but row "
                     f"{np.argmax(codes == code) + 1} holds '{level[:80]}', which {problem}.",
                     "/dataset_id",
                 ) from None
+        if problems:
+            unreadable[j] = list(problems), faults[codes[kept]]
         unknown = (entries == NEW_LEVEL) & (feature.levels is not None)
         matrix[:, j], new_level[:, j] = np.where(unknown, np.nan, entries)[codes[kept]], unknown[codes[kept]]
     done = table.conventions.conversions
     left = {name: one for name, one in conventions.conversions.items() if one not in done.values()}
     return Patients(
-        _corrected(matrix, features, conventions.model_copy(update={"conversions": left})), new_level
+        _corrected(matrix, features, conventions.model_copy(update={"conversions": left})),
+        new_level,
+        unreadable,
     )
+
+
+def require_columns(table: Table, features: Sequence[Feature]) -> None:
+    names = {folded(column.name) for column in table.columns}
+    if absent := [feature.name for feature in features if folded(feature.name) not in names]:
+        near = _near_matches(absent, [column.name for column in table.columns], features)
+        raise InputError(
+            f"The dataset has no column {quoted(absent)}, which the model needs. {_asking(near)}".strip(),
+            "/dataset_id",
+        )
 
 
 def check_dataset(table: Table, features: Sequence[Feature], conventions: Conventions) -> None:
@@ -108,7 +131,7 @@ def read_rows(
     rows: Sequence[Row], features: Sequence[Feature], conventions: Conventions, pointer: str = "/rows"
 ) -> Patients:
     matrix = np.empty((len(rows), len(features)))
-    new_level = np.zeros(matrix.shape, dtype=bool)
+    new_level, unreadable = np.zeros(matrix.shape, dtype=bool), dict[int, tuple[list[str], Ints]]()
     codes, coded = set(declared_numbers(conventions.missing, conventions.decimal)), conventions.missing_codes
     for i, row in enumerate(rows):
         try:
@@ -126,22 +149,16 @@ def read_rows(
                 and not (codes and cell in codes)
                 and not (coded and feature.name in coded)
             ):
-                cells[j] = _entry(row, cell, feature, conventions, f"{pointer}/{i}")
+                try:
+                    cells[j] = entry(cell, feature, conventions)
+                except Unreadable as problem:
+                    problems, which = unreadable.setdefault(j, ([], np.full(len(rows), -1)))
+                    cells[j], which[i] = math.nan, len(problems)
+                    problems.append(str(problem))
                 if feature.levels is not None and cells[j] == NEW_LEVEL:
                     cells[j], new_level[i, j] = math.nan, True
         matrix[i] = cells
-    return Patients(_corrected(matrix, features, conventions), new_level)
-
-
-def _entry(row: Row, cell: Cell, feature: Feature, conventions: Conventions, pointer: str) -> float:
-    try:
-        return entry(cell, feature, conventions)
-    except Unreadable as problem:
-        raise InputError(
-            f"'{feature.name}' takes a number, and got '{label(cell)[:80]}', which {problem}. "
-            "Send null for a missing value.",
-            pointer_to(pointer, match(feature.name, row)[0]),
-        ) from None
+    return Patients(_corrected(matrix, features, conventions), new_level, unreadable)
 
 
 def _by_close_names(row: Row, features: Sequence[Feature], pointer: str) -> list[Cell]:

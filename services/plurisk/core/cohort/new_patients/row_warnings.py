@@ -1,7 +1,8 @@
 """Warnings about rows that are sent for prediction: for each row, and for many rows together."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from plurisk.core.cohort.new_patients.reading import Patients
 from plurisk.core.errors import quoted
 from plurisk.core.matrix import Feature
-from plurisk.core.values import Bools, Ints, Notice, Result
+from plurisk.core.values import Bools, Floats, Ints, Notice, Result
 from plurisk.core.wording import by_count, counted, share_of
 
 _ROWS_WITH = {
@@ -19,49 +20,60 @@ _ROWS_WITH = {
 }
 
 
-@dataclass(frozen=True)
-class GapRules:
-    """When a missing value is warned of, beyond the features that training always had.
+# Some notices, and the position among them of each row's, or -1.
+Shared = tuple[list[Notice], Ints]
 
-    `stood_in` says what the models do about it, for some positions of the matrix.
+
+@dataclass(frozen=True)
+class RowRules:
+    """When a cell is warned of, by feature.
+
+    A number must lie from `low` to `high`. A new level is only a warning where it is `tolerated`. A gap that
+    is `applicable` matters if it is `watched`, or one of very many. `stood_in` says what the models do about
+    a gap, for some positions of the matrix.
     """
 
+    low: Floats
+    high: Floats
+    tolerated: Bools
+    watched: Bools
     leading: Collection[str]
+    applicable: Callable[[Floats], Bools]
     stood_in: Callable[[Sequence[int]], str]
     mostly_missing: bool = True
 
 
-def unfamiliar_cells(patients: Patients, features: Sequence[Feature]) -> dict[str, Bools]:
-    """For each warning's code, the cells of the matrix that raise it."""
-    low = np.array([-np.inf if feature.low is None else feature.low for feature in features])
-    high = np.array([np.inf if feature.high is None else feature.high for feature in features])
-    outside = (patients.matrix < low) | (patients.matrix > high)
-    return {"out_of_range": outside, "new_level": patients.new_level}
+def row_warnings(patients: Patients, features: Sequence[Feature], rules: RowRules) -> list[list[Notice]]:
+    return notices_by_row(shared_warnings(patients, features, rules), len(patients.matrix))
 
 
-def row_warnings(
-    patients: Patients, features: Sequence[Feature], gaps: GapRules | None = None
-) -> list[list[Notice]]:
-    """Without `gaps`, nothing is said of missing values."""
-    warnings: list[list[Notice]] = [[] for _ in range(len(patients.matrix))]
-    for notices, which in shared_warnings(patients, features, gaps):
+def notices_by_row(shared: Iterable[Shared], rows: int) -> list[list[Notice]]:
+    found: list[list[Notice]] = [[] for _ in range(rows)]
+    for notices, which in shared:
         for row in np.flatnonzero(which >= 0).tolist():
-            warnings[row].append(notices[which[row]])
-    return warnings
+            found[row].append(notices[which[row]])
+    return found
 
 
-def shared_warnings(
-    patients: Patients, features: Sequence[Feature], gaps: GapRules | None
-) -> Iterator[tuple[list[Notice], Ints]]:
-    """For each code that is raised, its different warnings, and the position of each row's, or -1."""
-    for code, cells in _warned_cells(patients, features, gaps).items():
-        if len(rows := np.flatnonzero(cells.any(axis=1))):
-            bits, seen = np.ascontiguousarray(np.packbits(cells[rows], axis=1)), dict[bytes, int]()
-            keys = bits.view(f"V{bits.shape[1]}")[:, 0].tolist()
-            which = np.full(len(cells), -1)
-            which[rows] = [seen.setdefault(key, len(seen)) for key in keys]
-            sets = (np.flatnonzero(np.unpackbits(np.frombuffer(key, np.uint8))).tolist() for key in seen)
-            yield [_row_notice(code, features, columns, gaps) for columns in sets], which
+def shared_warnings(patients: Patients, features: Sequence[Feature], rules: RowRules) -> Iterator[Shared]:
+    """For each code that is raised."""
+    for code, cells in _warned_cells(patients, rules).items():
+        if shared := by_pattern(cells, partial(_row_notice, code, features, rules)):
+            yield shared
+
+
+def by_pattern(cells: Bools, notice: Callable[[list[int]], Notice]) -> Shared | None:
+    """One notice for each set of columns that some row has marked."""
+    if not cells.any():
+        return None
+    rows = np.flatnonzero(cells.any(axis=1))
+    bits, seen = np.ascontiguousarray(np.packbits(cells[rows], axis=1)), dict[bytes, int]()
+    keys = bits.view(f"V{bits.shape[1]}")[:, 0].tolist()
+    which = np.full(len(cells), -1)
+    which[rows] = [seen.setdefault(key, len(seen)) for key in keys]
+    return [
+        notice(np.flatnonzero(np.unpackbits(np.frombuffer(key, np.uint8))).tolist()) for key in seen
+    ], which
 
 
 class WarningCounts(Result):
@@ -73,8 +85,8 @@ class WarningCounts(Result):
     cells: dict[str, list[int]]
 
     @classmethod
-    def of(cls, patients: Patients, features: Sequence[Feature], gaps: GapRules) -> Self:
-        found = _warned_cells(patients, features, gaps)
+    def of(cls, patients: Patients, features: Sequence[Feature], rules: RowRules) -> Self:
+        found = _warned_cells(patients, rules)
         return cls(
             rows=len(patients.matrix),
             empty=(np.isnan(patients.matrix) & ~patients.new_level).sum(axis=0).tolist(),
@@ -92,7 +104,7 @@ class WarningCounts(Result):
             cells={c: np.sum([one.cells[c] for one in own], axis=0).tolist() for c, own in having.items()},
         )
 
-    def notices(self, features: Sequence[Feature], gaps: GapRules) -> list[Notice]:
+    def notices(self, features: Sequence[Feature], rules: RowRules) -> list[Notice]:
         """Each warning once, with the number of rows. A wholly empty feature is named first."""
         notices, rows = [], self.rows
         empty = [j for j, count in enumerate(self.empty) if count == rows]
@@ -100,7 +112,7 @@ class WarningCounts(Result):
             names = [features[j].name for j in empty]
             message = (
                 f"{quoted(names)} {by_count(len(names), 'is', 'are')} empty in all {rows:,} rows, so the "
-                f"results are not those of the model as it was fitted. {gaps.stood_in(empty)}"
+                f"results are not those of the model as it was fitted. {rules.stood_in(empty)}"
             )
             notices.append(Notice(code="empty_feature", message=message, columns=names))
         for code, counts in self.cells.items():
@@ -108,27 +120,28 @@ class WarningCounts(Result):
                 names, count = [features[j].name for j in columns], self.warned[code]
                 message = (
                     f"{share_of(count, rows, 'row')} {by_count(count, 'has', 'have')} {_ROWS_WITH[code]}, "
-                    f"in {quoted(names)}. {'' if code == 'out_of_range' else gaps.stood_in(columns)}"
+                    f"in {quoted(names)}. {'' if code == 'out_of_range' else rules.stood_in(columns)}"
                 )
                 notices.append(Notice(code=code, message=message.strip(), columns=names))
         return notices
 
 
-def counted_warnings(patients: Patients, features: Sequence[Feature], gaps: GapRules) -> list[Notice]:
-    return WarningCounts.of(patients, features, gaps).notices(features, gaps)
+def counted_warnings(patients: Patients, features: Sequence[Feature], rules: RowRules) -> list[Notice]:
+    return WarningCounts.of(patients, features, rules).notices(features, rules)
 
 
-def _warned_cells(patients: Patients, features: Sequence[Feature], gaps: GapRules | None) -> dict[str, Bools]:
-    """A gap matters if training had none in that feature, if the feature leads, or if most are missing."""
-    cells = unfamiliar_cells(patients, features)
-    if gaps is None or not (absent := np.isnan(patients.matrix)).any():
+def _warned_cells(patients: Patients, rules: RowRules) -> dict[str, Bools]:
+    matrix = patients.matrix
+    outside = (matrix < rules.low) | (matrix > rules.high)
+    cells = {"out_of_range": outside, "new_level": patients.new_level & rules.tolerated}
+    if not np.isnan(matrix).any():
         return cells
-    watched = np.array([feature.missing == 0 or feature.name in gaps.leading for feature in features])
-    mostly = gaps.mostly_missing & (2 * absent.sum(axis=1, keepdims=True) > len(features))
-    return cells | {"missing_value": absent & ~patients.new_level & (watched | mostly)}
+    absent = rules.applicable(matrix)
+    mostly = rules.mostly_missing & (2 * absent.sum(axis=1, keepdims=True) > matrix.shape[1])
+    return cells | {"missing_value": absent & ~patients.new_level & (rules.watched | mostly)}
 
 
-def _row_notice(code: str, features: Sequence[Feature], columns: list[int], gaps: GapRules | None) -> Notice:
+def _row_notice(code: str, features: Sequence[Feature], rules: RowRules, columns: list[int]) -> Notice:
     names = [features[j].name for j in columns]
     count = len(names)
     if code == "out_of_range":
@@ -137,20 +150,20 @@ def _row_notice(code: str, features: Sequence[Feature], columns: list[int], gaps
             f"{by_count(count, 'the value and its unit', 'the values and their units')}: the model has "
             "learned nothing about such patients."
         )
-    elif code == "new_level" or gaps is None:
+    elif code == "new_level":
         message = (
             f"{quoted(names)} {by_count(count, 'has a level', 'have levels')} never seen in training, which "
-            f"{by_count(count, 'counts', 'count')} as missing. {gaps.stood_in(columns) if gaps else ''}"
+            f"{by_count(count, 'counts', 'count')} as missing. {rules.stood_in(columns)}"
         )
     else:
         message = (
-            f"{_why_gaps_matter(features, columns, gaps)} {gaps.stood_in(columns)} With the real "
+            f"{_why_gaps_matter(features, columns, rules)} {rules.stood_in(columns)} With the real "
             f"{by_count(count, 'value', 'values')}, the prediction could be quite different."
         )
     return Notice(code=code, message=message.strip(), columns=names)
 
 
-def _why_gaps_matter(features: Sequence[Feature], columns: list[int], gaps: GapRules) -> str:
+def _why_gaps_matter(features: Sequence[Feature], columns: list[int], rules: RowRules) -> str:
     names = [features[j].name for j in columns]
     if len(features) > 1 and 2 * len(names) > len(features):
         return f"The row lacks {len(names):,} of the model's {counted(len(features), 'feature')}."
@@ -159,7 +172,7 @@ def _why_gaps_matter(features: Sequence[Feature], columns: list[int], gaps: GapR
         return by_count(len(names), "it", "them") if some == names else quoted(some)
 
     reasons = [f"The row has no value for {quoted(names)}."]
-    if leading := [name for name in names if name in gaps.leading]:
+    if leading := [name for name in names if name in rules.leading]:
         reasons.append(f"The model leans heavily on {which(leading)}.")
     if complete := [features[j].name for j in columns if features[j].missing == 0]:
         reasons.append(f"No patient in training lacked {which(complete)}.")

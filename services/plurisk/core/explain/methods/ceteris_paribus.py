@@ -25,12 +25,11 @@ class CeterisParibus(LocalMethod, CurveMethod):
         return len(self.rows)
 
     def explain(self, context: ExplanationContext, model_id: str) -> ModelExplanation:
-        (grids, warnings), (patients, unseen) = self.grids(context), self.patients(context)
-        pipeline = context.pipeline(model_id)
-        varied = pipeline.vary(patients, {j: grid.points[:, None] for j, grid in grids.items()})
+        (grids, warnings), (served, unseen) = self.grids(context), self.patients(context, model_id)
+        patients, varied = served.matrix, served.varied({j: grid.points for j, grid in grids.items()})
         curves = {j: self.explained(context, outputs).T for j, outputs in varied.items()}
-        rows, doubts = [], self.row_warnings(context)
-        for i, value in enumerate(self.explained(context, pipeline.predict(patients))):
+        rows, doubts = [], served.warnings
+        for i, value in enumerate(self.explained(context, served.outputs)):
             own = [
                 PatientCurve(
                     name=grid.feature.name,

@@ -56,8 +56,8 @@ class Lime(LocalMethod):
         return settled
 
     def explain(self, context: ExplanationContext, model_id: str) -> ModelExplanation:
-        doubts = self.row_warnings(context)
-        (patients, warnings), width = self.patients(context), len(context.features)
+        (served, warnings), width = self.patients(context, model_id), len(context.features)
+        patients, doubts = served.matrix, served.warnings
         pipeline, cohort = (
             context.pipeline(model_id),
             context.matrix[context.sample(max(1000, _COHORT_CELLS // width))],
@@ -66,6 +66,7 @@ class Lime(LocalMethod):
             _Bins.of(feature, column, self.bins)
             for feature, column in zip(context.features, cohort.T, strict=True)
         ]
+        cohort = served.completed(cohort)
         binned = np.column_stack([own.find(column) for own, column in zip(bins, cohort.T, strict=True)])
         codes = np.empty((width, self.samples * self.repeats), dtype=np.int16)
         predictions = np.empty(codes.shape[1])
@@ -81,8 +82,10 @@ class Lime(LocalMethod):
         rows: list[PatientContributions] = []
         amounts, rare = np.zeros(patients.shape), np.zeros(width, dtype=bool)
         own_codes = np.column_stack([own.find(column) for own, column in zip(bins, patients.T, strict=True)])
-        for i, value in enumerate(self.explained(context, pipeline.predict(patients))):
+        for i, value in enumerate(self.explained(context, served.outputs)):
             same = codes == own_codes[i, :, None].astype(np.int16)
+            # A bin that holds everyone gets no weight.
+            same[served.stood_in[i]] = True
             rare |= np.count_nonzero(same, axis=1) < _FEWEST_IN_BIN
             weights = np.exp((same.sum(axis=0, dtype=np.int32) / width - 1) / (2 * self.kernel_width**2))
             surrogate = _Surrogate.of(same, predictions, weights, self.terms)

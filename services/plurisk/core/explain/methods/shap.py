@@ -3,6 +3,8 @@
 A feature's contribution is the mean change in the prediction when it takes the patient's value, over
 background rows and over the orders in which features may do so (Štrumbelj and Kononenko 2010). Orders are
 sampled, but every background row is walked equally often, so the contributions always add up exactly.
+
+A gap that is drawn, or that a value stands in for, gets no contribution: see `ServedRows.credited`.
 """
 
 import zlib
@@ -61,9 +63,9 @@ class Shap(LocalMethod):
         from plurisk.core.explain.kernels.walk_kernels import tally
         from plurisk.core.explain.kernels.walks import draw_ranks, walker
 
-        (patients, warnings), pipeline = self.patients(context), context.pipeline(model_id)
-        sample = context.sample(self.background)
-        background = context.matrix[sample]
+        (served, warnings), pipeline = self.patients(context, model_id), context.pipeline(model_id)
+        patients, sample = served.matrix, context.sample(self.background)
+        background = served.completed(context.matrix[sample])
         starts = self.explained(context, pipeline.predict(background))
         numeric = context.base.question.outcome.type == "continuous"
         precision = self.precision or (_RELATIVE_PRECISION * starts.std() if numeric else _RISK_PRECISION)
@@ -72,18 +74,20 @@ class Shap(LocalMethod):
 
         def sample_one(block: slice) -> tuple[Floats, Floats, int]:
             # Seeded by the patient's values: errors are independent, and the same alone as in any batch.
-            patient = patients[block.start]
-            random, sums = (
-                context.random("orders", zlib.crc32(patient.tobytes())),
-                np.zeros((2, len(patient))),
-            )
-            for rounds in range(1, self.orders // WALKS + 1):
-                ranks = draw_ranks(random, *background.shape)
-                sums += tally(np.ascontiguousarray(self.explained(context, walk(patient, ranks))), ranks)
-                margins = Z_95 * np.sqrt(sums[1]) / (rounds * len(background))
+            row, draws = block.start, served.draws(block.start)
+            random = context.random("orders", zlib.crc32(patients[row].tobytes()))
+            sums = np.zeros((len(draws), 2, draws.shape[1]))
+            for rounds in range(1, max(self.orders // (WALKS * len(draws)), 1) + 1):
+                for own, patient in zip(sums, draws, strict=True):
+                    ranks = draw_ranks(random, *background.shape)
+                    own += tally(np.ascontiguousarray(self.explained(context, walk(patient, ranks))), ranks)
+                walks = rounds * len(background)
+                margins = (
+                    Z_95 * np.sqrt(sums[:, 1].sum(axis=0)) / (walks * len(draws)) * ~served.stood_in[row]
+                )
                 if margins.max() <= precision:
                     break
-            return sums[0] / (rounds * len(background)), margins, rounds
+            return served.credited(row, sums[:, 0] / walks), margins, rounds * len(draws)
 
         amounts, margins, rounds = map(np.array, zip(*map_blocks(sample_one, len(patients), 1), strict=True))
         if unsure := int((margins.max(axis=1) > precision).sum()):
@@ -93,13 +97,14 @@ class Shap(LocalMethod):
             )
             warnings.append(Notice(code="budget_reached", message=message))
 
-        values = self.explained(context, pipeline.predict(patients))
+        values = self.explained(context, served.outputs)
+        baselines = np.where(served.stood_in.any(axis=1), values - amounts.sum(axis=1), starts.mean())
         table = np.stack([patients, amounts, amounts - margins, amounts + margins], axis=2)
         rows = [
             PatientContributions.model_validate(
                 {
                     "value": value,
-                    "baseline": starts.mean(),
+                    "baseline": baseline,
                     "orders": count * WALKS,
                     "warnings": notices,
                     "contributions": [
@@ -114,8 +119,8 @@ class Shap(LocalMethod):
                     ],
                 }
             )
-            for value, count, own, notices in zip(
-                values, rounds.tolist(), table, self.row_warnings(context), strict=True
+            for value, baseline, count, own, notices in zip(
+                values, baselines, rounds.tolist(), table, served.warnings, strict=True
             )
         ]
         entry = ModelContributions(

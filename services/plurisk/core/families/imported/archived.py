@@ -10,6 +10,7 @@ from pydantic import Field, JsonValue
 from plurisk.core.cohort.outcome.kinds import Observed
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.imported.base import Brought, Import, check_outcome
+from plurisk.core.models.averaging import SERVING_EFFORT, gaps_for
 from plurisk.core.models.sharing.reading import read_shared
 from plurisk.core.tables.table import Table
 
@@ -55,4 +56,6 @@ class Archived(Import):
             uncertainty=model.uncertainty,
             needs_every_value=shared.needs_every_value,
             made_from=shared.made_from,
+            gaps=lambda cohort: model.gaps or gaps_for(model.pipeline, cohort, SERVING_EFFORT),
+            unfollowed=shared.unfollowed,
         )

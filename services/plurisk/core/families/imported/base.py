@@ -1,6 +1,7 @@
 """What every import provides, and how it becomes a model of a question."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,10 +11,13 @@ from plurisk.core.cohort.outcome.kinds import Observed, Outcome, TimeToEvent
 from plurisk.core.cohort.outcome.times import converted, duration
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.question import Q
+from plurisk.core.encoding.gaps import Gaps, Groups
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.matrix import Feature
+from plurisk.core.matrix import Cohort, Feature
+from plurisk.core.models.averaging import gaps_without_rules
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import Model, Uncertainty
+from plurisk.core.models.readiness import import_ready
 from plurisk.core.tables.table import Conventions, Table, label, match
 from plurisk.core.values import Notice, Remedy, Spec
 
@@ -24,6 +28,7 @@ class Brought:
 
     Their levels are the model's own, whether or not this cohort has them. A model that `needs_every_value`
     leaves out the rows with a gap. `made_from` holds the SHA-256 of datasets that it is known to have seen.
+    `gaps` are learned from the cohort that checks it, by default with no rule of the model's own.
     """
 
     features: tuple[Feature, ...]
@@ -33,6 +38,8 @@ class Brought:
     uncertainty: Uncertainty | None = None
     needs_every_value: bool = False
     made_from: tuple[str, ...] = ()
+    gaps: Callable[[Cohort], Gaps] = gaps_without_rules
+    unfollowed: Groups = field(default_factory=Groups.none)
 
 
 class Import(Spec):
@@ -74,7 +81,7 @@ def import_model(spec: Import, table: Table, question: Q) -> tuple[Brought, Q]:
             "Nothing is fitted, so there is nothing to pool. Use impute or drop_rows.",
             "/missing",
             [
-                Remedy.question("Let a typical value stand in", missing="impute"),
+                Remedy.question("Average over the gaps", missing="impute"),
                 Remedy.question("Leave out incomplete rows", missing="drop_rows"),
             ],
         )
@@ -112,4 +119,5 @@ def time_factor(theirs: Outcome | None, ours: Outcome) -> float:
 def imported_model(spec: Import, brought: Brought, prepared: PreparedCohort) -> Model:
     classes = prepared.cohort.target.classes
     own = prepared.conventions, brought.function, brought.uncertainty
-    return Model(spec.family, prepared.question, brought.features, classes, *own)
+    model = Model(spec.family, prepared.question, brought.features, classes, *own)
+    return import_ready(model, prepared, brought.gaps(prepared.cohort), brought.unfollowed)

@@ -33,7 +33,7 @@ class Coefficients(Spec):
         default_factory=dict, description="By default, the one level that has no coefficient."
     )
     imputed: dict[str, float | str] = Field(
-        default_factory=dict, description="What stands in for a gap. By default, this cohort's usual value."
+        default_factory=dict, description="What stands in for a gap. By default, it is averaged over."
     )
 
     def written_out(self, table: Table) -> tuple[list[Variable], list[Score], list[Notice]]:

@@ -1,5 +1,6 @@
 """A published regression: by its coefficients, or as the equation route writes one."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -7,10 +8,12 @@ from pydantic import Field, JsonValue
 
 from plurisk.core.cohort.outcome.kinds import Observed, Outcome, TimeToEvent
 from plurisk.core.cohort.outcome.times import duration
+from plurisk.core.encoding.gaps import Gaps
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.imported.base import Brought, Import, check_outcome, time_factor
 from plurisk.core.families.imported.coefficients import Coefficients
 from plurisk.core.families.imported.terms import weighted_sums
+from plurisk.core.models.averaging import SERVING_EFFORT
 from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
 from plurisk.core.models.equations.form import Baseline, LinkName, Score, Variable
 from plurisk.core.models.imported_parts import AtHorizon
@@ -84,7 +87,14 @@ class Equation(Import, Coefficients):
             total = Linear(sums.predictor.weights, np.zeros(1))
             link = Calibrated(np.array([[scores[0].per_point]]), sums.predictor.bias)
             function = Pipeline(sums.encoder, total, link)
-        return Brought(sums.features, function, sums.conventions, [*warnings, *sums.warnings])
+        return Brought(
+            sums.features,
+            function,
+            sums.conventions,
+            [*warnings, *sums.warnings],
+            gaps=partial(Gaps.of, kept=sums.ruled, effort=SERVING_EFFORT),
+            unfollowed=sums.unfollowed,
+        )
 
     def _link(self, observed: Observed, scores: int, strata: list[str] | None) -> Link:
         kind, name = observed.target.kind, self.link

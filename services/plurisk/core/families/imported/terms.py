@@ -8,6 +8,7 @@ import numpy as np
 from plurisk.core.cohort.new_patients.reading import read_dataset
 from plurisk.core.encoding.bases import Basis, Dummies, Number, PiecewiseLinear, Spline, transformed
 from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.encoding.gaps import Groups
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Feature
 from plurisk.core.models.equations.card import points_bases
@@ -23,10 +24,14 @@ _MOST_TERMS = 50_000
 
 @dataclass(frozen=True)
 class WeightedSums:
+    """The equation has a rule of its own for a gap in the features that are `ruled`."""
+
     features: tuple[Feature, ...]
     conventions: Conventions
     encoder: Encoder
     predictor: Linear
+    ruled: Bools
+    unfollowed: Groups
     warnings: list[Notice]
 
 
@@ -35,7 +40,7 @@ def weighted_sums(
 ) -> WeightedSums:
     """One score for each of `scores`, and with `strata` a last one that is the stratum's number.
 
-    Where the equation doesn't say what stands in for a gap, the usual value among the table's `rows` does.
+    Where the equation has no rule for a gap, its basis gets the usual value among the table's `rows`.
     """
     position = {one.name: j for j, one in enumerate(variables)}
     if not variables or len(position) < len(variables):
@@ -110,17 +115,26 @@ def weighted_sums(
     if products:
         encoder = encoder.with_products(np.array(products), np.full((1, len(features)), np.nan))
         encoder = replace(encoder, center=np.zeros(len(weights)), scale=np.ones(len(weights)))
-    guessed = [
-        features[j].name
-        for j, one in enumerate(variables)
-        if one.imputed is None and one.name not in curves and np.isnan(matrix[:, j]).any()
-    ]
+    ruled = np.array(
+        [not one.averaged and (one.imputed is not None or one.name in curves) for one in variables]
+    )
+    guessed = [features[j].name for j in np.flatnonzero(~ruled & np.isnan(matrix).any(axis=0))]
     message = (
-        f"The equation doesn't say what stands in for a gap in {quoted(guessed)}, so this cohort's median or "
-        "commonest level does. If the model has a rule of its own, give it in model.imputed."
+        f"The equation has no rule for a gap in {quoted(guessed)}, so a prediction is averaged over what the "
+        "value could be in this cohort. If the model has a rule of its own, give it in model.imputed."
     )
     warnings = [Notice(code="own_imputation", message=message, columns=guessed)] if guessed else []
-    return WeightedSums(features, conventions, encoder, Linear(weights, sums[()]), warnings)
+    predictor, short = Linear(weights, sums[()]), _unfollowed(variables, features)
+    return WeightedSums(features, conventions, encoder, predictor, ruled, short, warnings)
+
+
+def _unfollowed(variables: Sequence[Variable], features: Sequence[Feature]) -> Groups:
+    given = [(j, value) for j, one in enumerate(variables) for value in one.unfollowed[:_MOST_LEVELS]]
+    for j, value in given:
+        if (value not in levels) if (levels := features[j].levels) else isinstance(value, str):
+            raise InputError(f"'{features[j].name}' can't hold what it has as unfollowed.", "/variables")
+    values = [levels.index(value) if (levels := features[j].levels) else value for j, value in given]
+    return Groups(np.array([j for j, _ in given], dtype=np.int64), np.array(values, dtype=np.float64))
 
 
 def _feature(variable: Variable, table: Table) -> Feature:

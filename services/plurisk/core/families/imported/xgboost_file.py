@@ -15,6 +15,7 @@ from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.imported.base import Brought, Import
 from plurisk.core.families.imported.booster import Learner, SavedBooster, trees_of
 from plurisk.core.matrix import Feature
+from plurisk.core.models.averaging import gaps_of_booster
 from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.sharing.checks import check_function
@@ -94,7 +95,7 @@ class XGBoostFile(Import):
             bases[j] = Positions(levels, None) if levels else Number(np.nan)
         function = Pipeline(Encoder.of(features, bases), trees, link)
         check_function(function, features, outputs)
-        return Brought(tuple(features), function, table.conventions)
+        return Brought(tuple(features), function, table.conventions, gaps=gaps_of_booster)
 
     def _learner(self) -> Learner:
         try:

@@ -7,14 +7,7 @@ from plurisk.core.encoding.bases import Bands, Basis, LevelBands
 from plurisk.core.errors import InputError
 from plurisk.core.matrix import Feature
 from plurisk.core.models.equations.form import Band, FeaturePoints, Score, Variable
-from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.pipeline import Pipeline
-
-
-def is_points_score(function: PredictionFunction) -> bool:
-    return isinstance(function, Pipeline) and any(
-        isinstance(basis, Bands | LevelBands) for basis in function.encoder.bases
-    )
 
 
 def feature_points(pipeline: Pipeline, features: Sequence[Feature]) -> list[FeaturePoints]:

@@ -10,7 +10,7 @@ from plurisk.core.encoding.bases import Basis, Dummies, LevelBands, PiecewiseLin
 from plurisk.core.errors import InputError
 from plurisk.core.matrix import Feature
 from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
-from plurisk.core.models.equations.card import feature_points, is_points_score
+from plurisk.core.models.equations.card import feature_points
 from plurisk.core.models.equations.form import (
     Baseline,
     Curve,
@@ -21,16 +21,17 @@ from plurisk.core.models.equations.form import (
     WeightedTerm,
     WrittenEquation,
 )
-from plurisk.core.models.function import PredictionFunction
+from plurisk.core.models.function import PredictionFunction, is_points_score
 from plurisk.core.models.incidence import CumulativeIncidence, SurvivalLink
 from plurisk.core.models.links import Calibrated, Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.models.recalibrated import Recalibrated
+from plurisk.core.models.scope import stratum_of
 from plurisk.core.tables.spelling import NO, YES, declared_numbers, level_key
 from plurisk.core.tables.table import Conventions, label
-from plurisk.core.values import Floats
+from plurisk.core.values import Floats, finite
 
 _LINKS: dict[type[Link], LinkName] = {
     Identity: "identity",
@@ -81,14 +82,12 @@ def _written(model: Model, pipeline: PredictionFunction) -> WrittenEquation:
     weighed = np.flatnonzero(weights.any(axis=1))
     read = np.union1d(encoder.source[weighed], encoder.source[encoder.factors]).tolist()
     bases = {j: basis for j in read if (basis := encoder.basis(j, model.features[j]))}
-    variables = {j: _variable(model.features[j], basis, model.conventions) for j, basis in bases.items()}
+    variables = {j: _variable(model, j, basis) for j, basis in bases.items()}
     if isinstance(link, Calibrated):
         points = feature_points(pipeline, model.features)
         total = Score(intercept=link.bias.item(), terms=[], points=points, per_point=link.weights.item())
         return WrittenEquation(link="logit", variables=list(variables.values()), scores=[total])
-    strata = None
-    if isinstance(link, StratifiedIncidence):
-        strata = int(encoder.source[np.abs(weights[:, -1]).argmax()])
+    if (strata := stratum_of(pipeline)) is not None:
         weights, bias = weights[:, :-1], bias[:-1]
     factors, named = _factors(model, pipeline), encoder.terms(model.features)
     curved = {j: basis for j, basis in bases.items() if isinstance(basis, PiecewiseLinear)}
@@ -130,8 +129,21 @@ def _moved(score: Score, by: Recalibrated) -> Score:
     return score.model_copy(update=changes)
 
 
-def _variable(feature: Feature, basis: Basis, conventions: Conventions) -> Variable:
-    more: dict[str, Any] = {}
+def _variable(model: Model, position: int, basis: Basis) -> Variable:
+    feature, conventions, more = model.features[position], model.conventions, dict[str, Any]()
+    # The equation doesn't say where a gap means a value, so it leaves those to the service too.
+    averaged = bool(model.gaps and not model.gaps.kept[position]) or feature.name in conventions.inapplicable
+    if scope := model.scope:
+        (low, high), short = scope.plausible[position], scope.unfollowed
+        if other := conventions.conversions.get(feature.name):
+            above = other.low > other.applied_to(np.array(other.low))
+            low, high = (
+                (low, min(high, np.nextafter(other.low, low)))
+                if above
+                else (max(low, np.nextafter(other.high, high)), high)
+            )
+        more["plausible"], more["two_valued"] = (finite(low), finite(high)), scope.two_valued[position]
+        more["unfollowed"] = list(map(feature.shown, short.values[short.features == position]))
     if isinstance(basis, Dummies | LevelBands):
         more["levels"] = [basis.reference, *basis.levels] if isinstance(basis, Dummies) else [*basis.levels]
         more["aliases"] = _aliases(feature, more["levels"], conventions)
@@ -140,7 +152,9 @@ def _variable(feature: Feature, basis: Basis, conventions: Conventions) -> Varia
         more["missing_codes"] = declared + conventions.missing_codes.get(feature.name, [])
     if isinstance(basis, Spline):
         more |= {"transform": basis.transform, "knots": list(basis.knots)}
-    return Variable(name=feature.name, imputed=basis.stand_in, **more)
+    return Variable(
+        name=feature.name, imputed=None if averaged else basis.stand_in, averaged=averaged, **more
+    )
 
 
 def _aliases(feature: Feature, levels: list[str], conventions: Conventions) -> dict[str, str]:

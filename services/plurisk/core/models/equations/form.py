@@ -20,7 +20,7 @@ class Band(Result):
     low: float | None = Field(None, description="Included. Null if the band has no lower end.")
     high: float | None = Field(None, description="Excluded. Null if the band has no upper end.")
     levels: list[str] | None = None
-    missing: bool = Field(False, description="For an empty cell, or a level that is in no band.")
+    missing: bool = Field(False, description="For an empty cell.")
 
     @model_serializer(mode="wrap")
     def _own_fields(self, serialise: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
@@ -54,12 +54,24 @@ LinkName = Literal["identity", "logit", "softmax", "hazards", "subdistribution"]
 
 
 class Variable(Result):
-    """How one column is read. It is a category if it has `levels`, and any other level counts as missing."""
+    """How one column is read. It is a category if it has `levels`, and any other level has no prediction."""
 
     name: str
     levels: list[str] | None = Field(None, description="The first is the reference.")
     aliases: dict[str, str] = Field(default_factory=dict, description="The level that a code or `yes` means.")
     imputed: float | str | None = Field(description="Stands in for a missing value, before any transform.")
+    averaged: bool = Field(
+        False,
+        description="For a missing value the service averages over what it could be, given the other values. "
+        "The equation then gives no number.",
+    )
+    plausible: tuple[float | None, float | None] = Field(
+        (None, None), description="A number outside this range has no prediction."
+    )
+    two_valued: bool = Field(False, description="Nor has any between those ends.")
+    unfollowed: list[float | str] = Field(
+        default_factory=list, description="Nor have these values: nobody with one stayed to the horizon."
+    )
     missing_codes: list[tuple[float, float]] = Field(
         default_factory=list, description="Ranges of numbers that mean missing."
     )

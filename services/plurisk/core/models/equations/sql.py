@@ -4,7 +4,7 @@ The columns are read in a subquery that has no table of its own, so no name of o
 PostgreSQL fails where a float overflows or underflows, so every exponent is kept within bounds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -31,7 +31,43 @@ _TERMS_IN_BRACKETS = 200
 
 
 def as_sql(equation: WrittenEquation, class_: str | None = None) -> str:
-    """It gives a prediction's `value`, or with `class_` that class's probability."""
+    """It gives a prediction's `value`, or with `class_` that class's probability.
+
+    It gives NULL where the service would average over a gap, or withhold the row.
+    """
+    tests = [test for variable in equation.variables for test in _unanswered(variable)]
+    if equation.variables and not any(variable.averaged for variable in equation.variables):
+        known = " ".join(f"WHEN NOT ({_is_missing(one)}) THEN 1" for one in equation.variables)
+        tests.append(f"CASE {known} ELSE 0 END = 0")
+    cases, value = "".join(f"  WHEN {test} THEN NULL\n" for test in tests), _value(equation, class_)
+    return f"(CASE\n{cases}ELSE {value} END)" if tests else value
+
+
+def _unanswered(variable: Variable) -> Iterator[str]:
+    if variable.averaged or variable.unfollowed:
+        yield _is_missing(variable)
+    if variable.levels:
+        answered = [level for level in variable.levels if level not in variable.unfollowed]
+        yield f"NOT ({_is_missing(variable)}{f' OR {_among(variable, answered)}' if answered else ''})"
+        return
+    x, (low, high) = _measured(variable), variable.plausible
+    if variable.two_valued:
+        yield f"{x} NOT IN ({_number(low or 0)}, {_number(high or 0)})"
+    elif low is not None and high is not None:
+        # PostgreSQL takes no number as small as the least that has a logarithm.
+        yield f"{x} NOT BETWEEN {_number(max(low, 1e-300) if low > 0 else low)} AND {_number(high)}"
+    yield from (f"{x} = {_number(float(value))}" for value in variable.unfollowed)
+
+
+def _is_missing(variable: Variable) -> str:
+    if variable.levels is None:
+        return f"{_measured(variable)} IS NULL"
+    own = {one.casefold() for one in (*variable.levels, *variable.aliases)}
+    blanks = ", ".join(_text(one) for one in ("", "NA", "NaN") if one.casefold() not in own)
+    return f"COALESCE(TRIM(CAST({_column(variable)} AS TEXT)), '') IN ({blanks})"
+
+
+def _value(equation: WrittenEquation, class_: str | None) -> str:
     variables = {variable.name: variable for variable in equation.variables}
     used = equation.predicting
     columns = [f"{_score(score, variables)} AS score_{k}" for k, score in enumerate(used, 1)]
@@ -77,7 +113,7 @@ def _score(score: Score, variables: dict[str, Variable]) -> str:
 
 def _factor(factor: Factor, variable: Variable) -> str:
     if factor.level is not None:
-        # The level that stands in is also that of a missing value, and of any that the model doesn't know.
+        # The level that stands in is also that of a missing value.
         if factor.level != variable.imputed:
             return f"CASE WHEN {_among(variable, [factor.level])} THEN 1 ELSE 0 END"
         others = [level for level in variable.levels or () if level != factor.level]
@@ -143,7 +179,7 @@ def _among(variable: Variable, levels: Sequence[str]) -> str:
 def _position(variable: Variable) -> str:
     levels = variable.levels or []
     cases = " ".join(f"WHEN {_among(variable, [level])} THEN {k}" for k, level in enumerate(levels))
-    return f"CASE {cases} ELSE {levels.index(str(variable.imputed))} END"
+    return f"CASE {cases} ELSE {levels.index(str(variable.imputed)) if variable.imputed else 0} END"
 
 
 def _of_classes(classes: list[str], class_: str | None) -> str:

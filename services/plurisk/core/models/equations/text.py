@@ -1,5 +1,6 @@
 """An equation as it would be printed in a paper's appendix."""
 
+import textwrap
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +17,10 @@ SPLINE_LINES = (
     "  [P(x - kj) - P(x - km) * (kn - kj) / (kn - km) + P(x - kn) * (km - kj) / (kn - km)] / (kn - k1)^2,",
     "where km is the last knot but one, and P(u) is u^3 if u > 0 and otherwise 0.",
 )
+AVERAGED = (
+    "The equation gives no number where one of these is missing. The service then averages over what it "
+    "could be, given the patient's other values:"
+)
 _COMPETING = (
     "risk = the sum over event times t up to the horizon of\n"
     "  exp(-sum_k Hk(t-) * exp(score k)) * (1 - exp(-d)) * h1(t) * exp(score 1) / d,\n"
@@ -27,20 +32,28 @@ _COMPETING = (
 
 def as_text(equation: WrittenEquation, title: str) -> str:
     """`title` says what is predicted, such as `risk of death within 5 years`."""
-    scores = equation.predicting
+    scores, drawn = equation.predicting, {one.name for one in equation.variables if one.averaged}
     parts = [[f"The {_line(title)}"], list(link_lines(equation))]
     for k, score in enumerate(scores, 1):
         name = "score" if len(scores) == 1 else f"score {k}" + (f" ({_line(score.of)})" if score.of else "")
         parts.append(list(_score_lines(name, score)))
-        parts += [list(_curve_lines(curve)) for curve in score.curves]
+        parts += [list(_curve_lines(curve, curve.feature in drawn)) for curve in score.curves]
         parts += [list(_points_lines(own)) for own in score.points]
     if any(variable.levels for variable in equation.variables):
         parts.append(["A term such as [sex = F] is 1 if that is so, and otherwise 0."])
     if splines := [variable for variable in equation.variables if variable.knots]:
         parts.append([*SPLINE_LINES, *map(_knots_line, splines)])
     if imputed := [variable for variable in equation.variables if variable.imputed is not None]:
-        heading = "A missing value, or a level that the model doesn't know, is taken to be:"
+        heading = "A missing value is taken to be:"
         parts.append([heading, *(f"  {_line(one.name)}: {_value(one.imputed)}" for one in imputed)])
+    if averaged := [f"  {_line(one.name)}" for one in equation.variables if one.averaged]:
+        parts.append([*textwrap.wrap(AVERAGED, 110), *averaged])
+    if limits := [
+        f"  {_line(one.name)}: {' '.join(own.split())}" for one in equation.variables if (own := taken(one))
+    ]:
+        parts.append(
+            ["There is no prediction for a row in which nothing is known, nor for values but these:", *limits]
+        )
     return "\n\n".join("\n".join(lines) for lines in parts) + "\n"
 
 
@@ -83,10 +96,20 @@ def _points_lines(own: FeaturePoints) -> Iterator[str]:
         yield f"  {' '.join(label.split())}: {band.points}"
 
 
-def _curve_lines(curve: Curve) -> Iterator[str]:
+def _curve_lines(curve: Curve, averaged: bool) -> Iterator[str]:
     yield f"f({_line(curve.feature)}) runs straight between these points, and is level beyond them:"
     yield from (f"  {digits(x)}: {digits(y)}" for x, y in zip(curve.knots, curve.values, strict=True))
-    yield f"  missing: {digits(curve.missing)}"
+    if not averaged:
+        yield f"  missing: {digits(curve.missing)}"
+
+
+def taken(variable: Variable) -> str:
+    """The values that have a prediction."""
+    if variable.levels:
+        return ", ".join(level for level in variable.levels if level not in variable.unfollowed)
+    low, high = (None if end is None else digits(round(end, 300)) for end in variable.plausible)
+    but = "".join(f", not {_value(value)}" for value in variable.unfollowed)
+    return "" if low is None or high is None else f"{low} {'or' if variable.two_valued else 'to'} {high}{but}"
 
 
 def _knots_line(variable: Variable) -> str:

@@ -16,7 +16,9 @@ from plurisk.core.encoding.bases import (
     Positions,
     Spline,
 )
+from plurisk.core.encoding.copula import MOST_JOINED, SCORES, Copula
 from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.encoding.gaps import Gaps, Groups
 from plurisk.core.encoding.projection import Projection
 from plurisk.core.errors import InputError
 from plurisk.core.matrix import Feature
@@ -47,6 +49,7 @@ _MOST_KNOTS = 50
 # A class belongs here only if it stores nothing of one patient, and is checked below.
 SHAREABLE: frozenset[type] = frozenset(
     {Model, Question, Conventions, Feature, ScoreUncertainty, Pipeline, Average, Recalibrated}
+    | {Gaps, Copula, Groups}
     | {Encoder, Dummies, Positions, Spline, PiecewiseLinear, Bands, LevelBands, GivenScore, Projection}
     | {Linear, Network, Trees, Leaky, Logistic, Exponential, Splines}
     | {Identity, Points, Sigmoid, Softmax, Probability, Calibrated, AtHorizon}
@@ -83,6 +86,8 @@ def check_model(model: Model) -> None:
     unbounded = [type(one.link) is Identity for one in function.pipelines]
     _require(set(unbounded) == {outcome.type == "continuous"}, "its link doesn't suit its outcome")
     _check_adjustments(function, outcome.type)
+    if model.gaps:
+        _check_gaps(model.gaps, model.features)
     if isinstance(spread := model.uncertainty, ScoreUncertainty):
         _require(
             isinstance(function, Pipeline) and isinstance(function.predictor, Linear), "it has no errors"
@@ -92,6 +97,45 @@ def check_model(model: Model) -> None:
         inputs, scores = function.predictor.weights.shape
         count = _numbers(spread.roots, None, 1 + inputs, None)[0]
         _require(count <= scores and 0 < spread.quantile < 1e3, "its standard errors don't fit it")
+
+
+def check_groups(groups: Groups, features: Sequence[Feature]) -> None:
+    _require(groups.features.ndim == 1, "an array has the wrong shape")
+    _require(len(groups.features) <= _MOST_COLUMNS, "it has too many groups")
+    _numbers(groups.values, len(groups.features))
+    _within(groups.features, 0, len(features))
+    for j, value in zip(groups.features.tolist(), groups.values, strict=True):
+        _check_entries(value, features[j])
+
+
+def _check_entries(values: np.ndarray, feature: Feature) -> None:
+    _require(not feature.levels or np.isin(values, range(len(feature.levels))).all(), "a level is unknown")
+
+
+def _check_gaps(gaps: Gaps, features: Sequence[Feature]) -> None:
+    copula, width = gaps.copula, len(features)
+    _numbers(gaps.kept, width)
+    check_groups(gaps.lacking, features)
+    _require(gaps.structural.shape == gaps.lacking.features.shape, "an array has the wrong shape")
+    _require(copula.quantiles.shape == (width, len(SCORES)), "an array has the wrong shape")
+    for indices in (gaps.structural, copula.ranked, copula.joined, copula.flagged):
+        _require(indices.ndim == 1, "an array has the wrong shape")
+        _within(indices, 0, width)
+    empty = np.isnan(copula.quantiles[:, 0])
+    _require(np.isfinite(copula.quantiles[~empty]).all() and gaps.kept[empty].all(), "a quantile is missing")
+    for j in np.flatnonzero(~empty).tolist():
+        _check_entries(copula.quantiles[j], features[j])
+    _require(copula.levels.shape[1:] == (2,), "an array has the wrong shape")
+    _within(copula.levels, 0, np.array([width, len(SCORES)]))
+    joined, columns = len(copula.joined), len(copula.joined) + len(copula.levels) + len(copula.flagged)
+    distinct = len(set(copula.joined.tolist())) == joined <= MOST_JOINED and columns <= 2 * MOST_JOINED
+    _require(distinct and not empty[copula.joined].any(), "its gaps' features clash")
+    _numbers(copula.clarity, joined)
+    _numbers(copula.mean, columns)
+    _numbers(copula.precision, columns, columns)
+    sizes = np.concatenate([copula.clarity, np.linalg.eigvalsh(copula.precision)])
+    sound = np.allclose(copula.precision, copula.precision.T) and ((sizes > 1e-6) & (sizes < 1e9)).all()
+    _require(sound and (np.abs(copula.mean) < 1e6).all(), "its gaps' covariance is unsound")
 
 
 def _check_adjustments(function: PredictionFunction, kind: str, top: bool = True) -> None:

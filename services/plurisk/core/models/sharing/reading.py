@@ -28,7 +28,7 @@ from plurisk.core.models.model import Uncertainty
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.recalibrated import Recalibrated
 from plurisk.core.models.score_uncertainty import ScoreUncertainty
-from plurisk.core.models.sharing.checks import SHAREABLE, check_model, malformed
+from plurisk.core.models.sharing.checks import SHAREABLE, check_groups, check_model, malformed
 from plurisk.core.models.sharing.form import SharedModel
 
 MOST_BYTES = 2**27
@@ -63,6 +63,7 @@ def read_shared(data: bytes) -> SharedModel:
             "This is no archive of a plurisk model, or it was damaged on the way.", "/content"
         ) from None
     check_model(shared.model)
+    check_groups(shared.unfollowed, shared.model.features)
     return shared
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from plurisk.core.cohort.question import Question
+from plurisk.core.encoding.gaps import Gaps, Groups
 from plurisk.core.encoding.isomap import Isomap
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Feature
@@ -30,6 +31,7 @@ from plurisk.core.tables.table import Conventions
 from plurisk.core.values import Floats, Ints
 
 _REFUSED = "This model can't be archived, since "
+_FEWEST_FOR_GAPS, _PATIENTS_FOR_A_COLUMN = 100, 5
 
 
 def write_shared(model: Model, training: tuple[Floats, Ints] | None, made_from: Sequence[str]) -> bytes:
@@ -49,13 +51,21 @@ def write_shared(model: Model, training: tuple[Floats, Ints] | None, made_from: 
         function,
         # Refits to resampled cohorts differ by which patients they saw.
         model.uncertainty if isinstance(model.uncertainty, ScoreUncertainty) else None,
+        gaps=_if_of_many(model.gaps),
     )
-    data = _compressed(archive.dump(SharedModel(shared, tuple(made_from))))
+    unfollowed = model.scope.unfollowed if model.scope else Groups.none()
+    data = _compressed(archive.dump(SharedModel(shared, tuple(made_from), unfollowed)))
     try:
         read_shared(data)
     except InputError as error:
         raise InputError(f"{_REFUSED}no service would import it. {error.detail}") from None
     return data
+
+
+def _if_of_many(gaps: Gaps | None) -> Gaps | None:
+    """A covariance of about as many columns as patients would give their rows back."""
+    fewest = _FEWEST_FOR_GAPS + _PATIENTS_FOR_A_COLUMN * len(gaps.copula.mean) if gaps else 0
+    return gaps if gaps and gaps.patients >= fewest else None
 
 
 def _stripped(function: PredictionFunction) -> PredictionFunction:

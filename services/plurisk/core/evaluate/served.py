@@ -1,0 +1,37 @@
+"""A model's own figures, which are of the patients that it gives a prediction."""
+
+import numpy as np
+
+from plurisk.core.evaluate.appraisal import appraise
+from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.matrix import Cohort
+from plurisk.core.models.model import Model
+from plurisk.core.values import Bools, Floats, Notice
+from plurisk.core.wording import counted
+
+
+def appraise_served(model: Model, cohort: Cohort, predictions: Floats) -> Appraisal:
+    """A group that wasn't followed to the horizon would make a sound model look miscalibrated."""
+    rows = ~_unserved(model, cohort)
+    return appraise(
+        cohort.target.take(rows), predictions[rows], cohort.patients[rows], None, model.question.seed
+    )
+
+
+def unserved_groups(model: Model, cohort: Cohort) -> list[Notice]:
+    if not (model.scope and (count := int(_unserved(model, cohort).sum()))):
+        return []
+    groups = model.scope.unfollowed
+    message = (
+        f"Nobody with {groups.named(model.features)} was followed as far as the horizon. Such patients get "
+        f"no prediction, and this model's own figures leave out their {counted(count, 'row')}."
+    )
+    columns = [model.features[j].name for j in np.unique(groups.features)]
+    return [Notice(code="short_follow_up", message=message, columns=columns)]
+
+
+def _unserved(model: Model, cohort: Cohort) -> Bools:
+    assert model.scope
+    rows = model.scope.unfollowed.members(cohort.matrix).sum(axis=1) > 0
+    # With no other patient there would be nothing to judge.
+    return rows & (not rows.all())
