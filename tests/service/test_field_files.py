@@ -86,6 +86,16 @@ def test_a_short_follow_up_is_not_counted_from_a_month_unasked(service):
     service.start("/v1/models", Remedy(**refusal["remedies"][0]).applied_to(request))
 
 
+def test_none_is_0_for_new_patients_as_it_was_in_training(service):
+    frame = pd.DataFrame({"cigs": [n % 20 or "none" for n in range(120)], "died": [0, 0, 1] * 40})
+    dataset, _ = settled(service, lambda options: service.send_file(frame, **options), {})
+    request = {"dataset_id": dataset["id"], "outcome": {"type": "binary", "column": "died"}}
+    model = service.result(service.start("/v1/models", request | {"model": {"family": "logistic"}}))
+    body = {"rows": [{"cigs": "none"}, {"cigs": 0}], "force": True}
+    word, zero = expect(service.post(f"/v1/models/{model['id']}/predictions", json=body), 200)["predictions"]
+    assert word["value"] == zero["value"] is not None
+
+
 def test_no_date_of_death_is_missing(service):
     column = service.upload(field("no_death_date.csv"))["columns"][1]
     assert (column["type"], column["missing"]) == ("date", 678)

@@ -54,11 +54,16 @@ class Reading(Starting, total=False):
     split: Sequence[str]
     levels: Sequence[str]
     unit: Sequence[str]
+    latest_year: int
+    as_written: Sequence[str]
 
 
 class Aggregating(Starting, total=False):
     statistics: Sequence[Statistic]
     window: Fields
+    unit: str
+    readings: Mapping[str, Fields]
+    as_sent: Sequence[str]
 
 
 class Asking(Starting, total=False):

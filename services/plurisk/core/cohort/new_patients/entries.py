@@ -46,6 +46,8 @@ def _is_indicator(feature: Feature) -> bool:
 def _number(text: str, feature: Feature, conventions: Conventions) -> float:
     if text.lower() in spelling.missing_spellings(conventions, among_numbers=True):
         return math.nan
+    if feature.low == 0 and re.match(spelling.NOTHING, text):
+        return 0.0
     if unit := conventions.units.get(feature.name):
         if unit in spelling.SECONDS and (value := spelling.elapsed(text, unit)) is not None:
             return value
