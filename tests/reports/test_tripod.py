@@ -44,7 +44,13 @@ def methods_of(embedded):
             "time_to_event",
             "lasso",
             {},
-            ["status at the horizon", "chose its penalty", "median or commonest level", "2-fold"],
+            [
+                "status at the horizon",
+                "chose its penalty",
+                "median or commonest level",
+                "missing values could be",
+                "2-fold",
+            ],
             ["all of follow-up", "Rubin", "Standard errors"],
         ),
         (
@@ -52,7 +58,7 @@ def methods_of(embedded):
             {"family": "ridge", "penalty": 2},
             {"missing": "drop_rows"},
             ["of 200 rows", "those rows were left out", "RMSE"],
-            ["Each fit chose", "net benefit", "censoring"],
+            ["Each fit chose", "missing values could be", "net benefit", "censoring"],
         ),
     ],
 )

@@ -13,7 +13,7 @@ from plurisk.findings.subjects import Quantity
 
 _TREATMENTS = {
     "rows_dropped": "those rows were left out",
-    "imputed": "the median or the commonest level stood in",
+    "imputed": "the median or the commonest level stood in for the fit",
     "multiple": "the gaps were filled by multiple imputation",
     "own_value": "a gap counted as a value of its own",
 }

@@ -6,7 +6,7 @@ from dataclasses import replace
 from plurisk.core.evaluate.results import AverageModel
 from plurisk.core.metrics.significance import critical_z, z_score
 from plurisk.core.rashomon.results import Selection
-from plurisk.core.values import Estimate, Finding, Notice
+from plurisk.core.values import Estimate, Finding
 from plurisk.core.wording import by_count, interval, joined, score, sentence, span, stated
 from plurisk.findings.names import metric_name
 from plurisk.findings.subjects import FEW, ModelScores, Quantity, names_of
@@ -16,12 +16,6 @@ _CHANCE = {"roc_auc": 0.5, "concordance": 0.5, "scaled_brier": 0.0, "r_squared":
 # Each fold's outcomes shape the other folds' predictions, so without signal a score varies more than
 # resampling shows. Asking for a 99% interval makes up for that.
 _OUT_OF_FOLD_TESTS = 5
-
-# It goes with each prediction, whose reader may never see the findings.
-NO_SIGNAL = Notice(
-    code="no_signal",
-    message="This prediction was not shown to be better than giving everyone the average. Don't act on it.",
-)
 
 
 def has_signal(model: ModelScores, among: int = 1) -> bool:

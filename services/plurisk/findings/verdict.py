@@ -137,8 +137,6 @@ def verdict_finding(
 def row_caveats(verdict: Verdict) -> list[Notice]:
     """What every prediction of a study carries, since its reader may never see the study."""
     messages = {
-        "no_signal": "The study found no signal: this was not shown to be better than the average. "
-        "Don't act on it.",
         "not_validated": "The study's consensus failed on its second cohort. Don't act on this until it is "
         "recalibrated for patients like this one.",
         "too_few_patients": "The study's cohort doesn't support predictions for single patients. Take this "

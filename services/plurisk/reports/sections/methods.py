@@ -16,7 +16,7 @@ from plurisk.schemas.rashomon_sets import RashomonSet
 
 _TREATMENTS = {
     "rows_dropped": "those rows were left out",
-    "imputed": "the training rows' median or commonest level stood in",
+    "imputed": "the training rows' median or commonest level stood in for the fit",
     "multiple": "they were imputed by chained equations",
     "own_value": "a gap was read as a value of its own",
 }
@@ -103,6 +103,11 @@ class Methods:
         text += f", and {'depending on the member, ' * (len(treatments) > 1)}{done}." if done else "."
         if "imputed" in treatments and self.model.standard_errors:
             text += " Standard errors treat those values as observed."
+        if "imputed" in treatments and self.model.family != "points":
+            text += (
+                " A prediction is averaged over what its missing values could be, unless such gaps were "
+                "common and told of the outcome."
+            )
         return text
 
     @property
