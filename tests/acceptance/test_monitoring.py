@@ -27,7 +27,8 @@ from plurisk.core.models.sharing.writing import write_shared
 from tests.support.api import expect
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, clinic_study, table_of
 from tests.support.families import TERMS, quick
-from tests.support.monitoring import brought
+from tests.support.monitoring import DIED, admissions, brought
+from tests.support.stepper import open_stepper
 
 pytestmark = pytest.mark.acceptance
 
@@ -55,7 +56,7 @@ def drift_in(seed, base=-1.8, fall=0.0, rows=4000, kind="binary", fault=0.0, per
     weights = np.zeros(rows)
     for k in range(periods):
         if reaches_horizon(own := target.take(period == k)):
-            weights[period == k] = own.weights
+            weights[period == k] = own.censoring_weights
     series = Series(target, predicted, patients, period, list(map(str, range(periods))), weights)
     return detect_drift(series, Inputs([Feature(str(j)) for j in range(5)], matrix, patients, period))[0]
 
@@ -260,3 +261,35 @@ def test_moving_an_alias_under_load_fails_no_prediction(service):
         caller.result()
     print(f"\n{len(served):,} predictions during 121 moves, from {len(set(served))} targets")
     assert len(set(served)) > len(ids) / 2
+
+
+@pytest.mark.parametrize(("fall", "least", "most"), [(0, 0, 0.05), (0.6, 0.9, 1)])
+def test_a_recalibration_leaves_out_patients_where_there_is_drift_and_seldom_otherwise(
+    tmp_path, fall, least, most
+):
+    """Nothing is said of dates. The ratio is of today's true risks to the new model's."""
+    score, cut, refused, ratios = {"family": "score", "column": "vendor", "scale": "percent"}, 0, 0, []
+    stated = np.random.default_rng(0).normal(-1.8, 1, 10_000)
+    with open_stepper(tmp_path) as api:
+        for seed in range(100):
+            sent = {
+                "dataset_id": api.upload(admissions(seed=seed, fall=fall)[["admitted", "vendor", "died"]])[
+                    "id"
+                ]
+            }
+            parent = api.result(api.start("/v1/models", sent | {"outcome": DIED, "model": score}))
+            job = api.finish(api.start(f"/v1/models/{parent['id']}/recalibrations", sent))
+            if job["error"]:
+                refused += 1
+                continue
+            made = api.fetch(job["result_url"])["recalibration"]
+            cut += made["since"] is not None
+            ratios.append(
+                expit(stated - fall).mean() / expit(made["intercept"] + made["slope"] * stated).mean()
+            )
+    print(
+        f"fall {fall}: {cut} cut, {refused} refused, ratios {np.quantile(ratios, [0.05, 0.5, 0.95]).round(2)}"
+    )
+    assert least <= cut / 100 <= most
+    assert refused <= 2
+    assert np.median(ratios) == pytest.approx(1, abs=0.05)

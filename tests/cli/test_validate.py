@@ -31,7 +31,9 @@ def test_a_score_is_checked_over_time(plurisk, cohort):
 def test_an_equation_is_mended_archived_and_served(plurisk, cohort):
     equation = {"intercept": -2, "coefficients": {"age": 0.05}}
     cohort.with_name("paper.json").write_text(json.dumps(equation), encoding="utf-8-sig")
-    output = plurisk("validate", cohort, "--outcome=died", "--equation=paper.json", "--recalibrate=intercept")
+    asked = ["validate", cohort, "--outcome=died", "--equation=paper.json", "--recalibrate=intercept"]
+    assert "rows from 2022 on" in " ".join(plurisk(*asked, "--over-time=admitted", "--period=year").split())
+    output = plurisk(*asked, "--pool")
     assert "lowered by" in " ".join(output.split())
     with Client(progress=False) as client:
         mended = next(client.models.list())

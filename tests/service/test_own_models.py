@@ -121,10 +121,8 @@ def test_recalibrations_match_r(api):
 
 
 def test_a_recalibration_is_refitted_in_repeated_folds(api, dataset, vendor, fitted):
-    children = [
-        run(api, f"/v1/models/{parent['id']}/recalibrations", {"dataset_id": dataset, "method": "slope"})
-        for parent in (vendor, fitted)
-    ]
+    asked = {"dataset_id": dataset, "method": "slope", "pool": True}
+    children = [run(api, f"/v1/models/{parent['id']}/recalibrations", asked) for parent in (vendor, fitted)]
     made = children[0]["recalibration"]
     assert value(api, f"/v1/models/{children[0]['id']}") == pytest.approx(
         expit(made["intercept"] + made["slope"] * logit(0.3))

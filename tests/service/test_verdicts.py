@@ -122,8 +122,7 @@ def test_a_study_mends_a_consensus_that_is_clearly_miscalibrated(api, outcome):
         assert row["interval"]["low"] <= value <= row["interval"]["high"]
     content = base64.b64encode(api.get(f"/v1/models/{consensus['id']}/archive").content).decode()
     archive = {"dataset_id": second, "outcome": outcome, "model": {"family": "archive", "content": content}}
-    if outcome is DIED:
-        assert run(api, "/v1/models", archive)["metrics"]["log_loss"]["value"] == pytest.approx(mended)
+    assert run(api, "/v1/models", archive)["metrics"]["log_loss"]["value"] == pytest.approx(mended)
     method = {"type": "partial_dependence", "features": ["x0"], "points": 3}
     assert run(api, "/v1/explanations", {"model_ids": [consensus["id"]], "method": method})["models"]
 

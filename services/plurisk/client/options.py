@@ -116,6 +116,8 @@ class Recalibrating(Seeding, total=False):
     outcome: Fields
     patient_id: str
     folds: int
+    over_time: Fields
+    pool: bool
 
 
 class Evaluating(Seeding, total=False):

@@ -20,7 +20,7 @@ from plurisk.findings.comparison import comparison_findings, nested_finding
 from plurisk.findings.drift import drift_findings
 from plurisk.findings.members import cost_finding, members_finding
 from plurisk.findings.names import model_names
-from plurisk.findings.own_models import origin_findings, recalibration_finding
+from plurisk.findings.own_models import mending_finding, origin_findings, recalibration_finding
 from plurisk.findings.patients import patient_findings
 from plurisk.findings.ratios import Estimates, estimates_finding
 from plurisk.findings.reliance import importance_findings
@@ -45,7 +45,7 @@ def findings_of_model(model: FittedModel, appraisal: Appraisal) -> list[Finding]
     found: list[Finding | None] = [
         *caution_findings(model.warnings),
         *origin_findings(scores, model.warnings),
-        recalibration_finding(model.recalibration, quantity) if model.recalibration else None,
+        *_recalibrations(model, quantity, scores[0].name),
         *signal_findings(scores, quantity, appraisal.baseline),
         *calibration_findings(scores, _of_class(appraisal)),
     ]
@@ -137,9 +137,9 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
         *caution_findings(notices := notices_of(evaluation.warnings, models, inherit=True)),
         *origin_findings(scores, notices),
         *(
-            recalibration_finding(model.recalibration, quantity, own.name)
+            one
             for model, own in zip(models[:FEW], scores, strict=False)
-            if isinstance(model, FittedModel) and model.recalibration
+            for one in _recalibrations(model, quantity, own.name)
         ),
         *signal_findings(scores, quantity, first.baseline),
         *(
@@ -210,7 +210,9 @@ def scores_of(
     def scores(model: ModelSummary, name: str) -> ModelScores:
         own = ModelScores(model.id, name, model.metrics, out_of_fold=False)
         if model.origin == "imported":
-            return replace(own, external=True, points=model.gives_points)
+            return replace(
+                own, external=True, points=model.gives_points, lower_is_riskier=model.lower_is_riskier
+            )
         if judged and not (judged.out_of_fold and judged.dataset_id == model.dataset_id):
             return own
         # Having been chosen flatters a model on its own folds alone.
@@ -297,6 +299,13 @@ def set_threshold(found: RashomonSet, predictions: Floats, threshold: float | No
     if threshold is None and found.outcome.type in ("binary", "time_to_event"):
         return float(f"{predictions[0].mean():.2g}")
     return threshold
+
+
+def _recalibrations(model: ModelSummary, quantity: Quantity, name: str) -> list[Finding]:
+    if not (isinstance(model, FittedModel) and (made := model.recalibration)):
+        return []
+    combined = model.origin == "combined"
+    return [mending_finding(made, quantity) if combined else recalibration_finding(made, quantity, name)]
 
 
 def _nearest_the_average(found: Sequence[Multiplicity], appraisal: Appraisal) -> Multiplicity:

@@ -31,7 +31,10 @@ def drift_findings(
             "fits best: a change may have begun earlier, or been gradual."
         )
         if "calibration" in drift.kinds:
-            message += " A recalibration on recent patients may mend the risks." * quantity.is_share
+            message += (
+                " A recalibration may mend the risks, and uses the patients since the change."
+                * quantity.is_share
+            )
     elif drift.tested:
         code, kinds = "no_drift_shown", joined([_KINDS[kind] for kind in drift.tested], "or")
         message = (

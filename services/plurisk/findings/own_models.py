@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from plurisk.core.families.inference import Recalibration
+from plurisk.core.families.inference import Recalibration, Since
 from plurisk.core.metrics.significance import critical_z, z_score
 from plurisk.core.values import Estimate, Finding, Notice
-from plurisk.core.wording import by_count, number, p_value, sentence, stated
+from plurisk.core.wording import by_count, counted, named, number, p_value, sentence, stated
 from plurisk.findings.subjects import ModelScores, Quantity, names_of
 
 
@@ -52,6 +52,8 @@ def recalibration_finding(made: Recalibration, quantity: Quantity, name: str = "
             "intercept": f" A closed test showed a need for a change, but not for a new slope ({p}).",
             "slope": f" A closed test showed that a new intercept alone would not do ({p}).",
         }[made.chosen] * (made.chosen in tests or made.chosen == "slope")
+    if since := made.since:
+        message += _recent_patients(since)
     for given, read in (("0%", made.zero_as), ("100%", made.one_as)):
         if read is not None:
             message += f" Its parent’s {given} is taken for a rounded {100 * read:.6g}%."
@@ -60,6 +62,18 @@ def recalibration_finding(made: Recalibration, quantity: Quantity, name: str = "
             " With a slope below 0, its parent’s order of patients is reversed: don't use either model."
         )
     return Finding(code="recalibration", message=message, values=made.model_dump(mode="json"))
+
+
+def _recent_patients(since: Since) -> str:
+    text = ""
+    if since.period:
+        text = (
+            f" Calibration changed along {named(since.column)}, so it is fitted to and judged on the "
+            f"{counted(since.rows, 'row')} from {since.period} on, and not the other {since.earlier:,}."
+        )
+    if since.awaited:
+        text += f" It leaves out the last {counted(since.awaited, 'row')}, whose outcomes aren’t all in."
+    return text
 
 
 def mending_finding(made: Recalibration, quantity: Quantity) -> Finding:

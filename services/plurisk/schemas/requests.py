@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from plurisk.core.cohort.outcome.kinds import Outcome
 from plurisk.core.cohort.question import MAX_FOLDS, Question, RowOptions
+from plurisk.core.evaluate.groups.periods import OverTime
 from plurisk.core.evaluate.groups.subgroups import Grouping
 from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.explain.catalogue import MethodSpec
@@ -49,6 +50,18 @@ class RecalibrationRequest(Named, RowOptions):
     outcome: Outcome | None = Field(None, description="If this dataset names or codes it otherwise.")
     folds: int = Field(5, ge=2, le=MAX_FOLDS, description="A parent fitted to this dataset keeps its own.")
     seed: Seed = 0
+    over_time: OverTime | None = Field(
+        None,
+        description="The dates along which to look for drift, so as to use the patients since. By default, "
+        "any column that holds the date of the prediction.",
+    )
+    pool: bool = Field(False, description="Use all patients, whatever drift there was.")
+
+    @model_validator(mode="after")
+    def _pools_or_not(self) -> Self:
+        if self.pool and self.over_time:
+            raise ValueError("Give over_time or pool, not both")
+        return self
 
 
 Bootstraps = Annotated[

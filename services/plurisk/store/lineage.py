@@ -34,10 +34,13 @@ def cohort_of(loader: Loader, model_id: str) -> PreparedCohort:
         return loader.prepared(summary.dataset_id, model.question)
 
     def build() -> tuple[PreparedCohort, int]:
-        table, seen = loader.table(summary.dataset_id), None
-        if loader.body(model_id, FittedModel).exclusions.training_rows:
-            seen = ~np.isin(np.arange(table.row_count), loader.validation(model_id).rows)
-        prepared = prepare_cohort(table, model.question, model, seen)
+        prepared = prepare_cohort(loader.table(summary.dataset_id), model.question, model)
+        exclusions = loader.body(model_id, FittedModel).exclusions
+        if exclusions.training_rows or exclusions.other_periods:
+            own = loader.validation(model_id)
+            prepared = prepared.take(
+                np.isin(prepared.design.rows, own.rows), fold=own.fold, exclusions=exclusions
+            )
         return prepared, prepared.whole.cohort.matrix.nbytes
 
     return loader.cached(model_id, "cohort", build)

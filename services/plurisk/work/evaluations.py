@@ -7,11 +7,10 @@ import numpy as np
 from plurisk.core.evaluate import evaluation
 from plurisk.core.evaluate.comparison import ScoredModel, repeated_predictions
 from plurisk.core.evaluate.nesting import FittedRegression, nested_tests
-from plurisk.core.evaluate.points import as_ranks
+from plurisk.core.evaluate.points import as_judged
 from plurisk.core.evaluate.results import NestedTest
 from plurisk.core.evaluate.rows import SecondCohort
 from plurisk.core.models import archive
-from plurisk.core.models.imported_parts import gives_points
 from plurisk.core.values import Notice
 from plurisk.core.wording import counted
 from plurisk.findings.own_models import seen_before
@@ -46,6 +45,8 @@ def plan_evaluation(planner: Planner, request: EvaluationRequest) -> JobPlan:
     fixed = request.dataset_id is not None or any(loader.model(one.id).question.fold_by for one in models)
     # On other folds, such a model would keep the features that all the rows chose, and be flattered.
     fixed |= any(model.chosen_among for model in models)
+    # A recalibration since a change would refit its parent to the recent rows alone.
+    fixed |= any(model.exclusions.other_periods for model in models)
     steps += [
         RepeatFolds(model_id=model.id, repeat=repeat).step("evaluate", optional=True)
         for repeat in range(request.repeat_count(rows, origins, fixed))
@@ -65,10 +66,11 @@ class EvaluateModel(Action):
         validation = None if second else loader.validation(self.model_id)
         imported = loader.body(self.model_id, ModelSummary).origin == "imported"
         training = None if validation or imported else loader.table(subjects.trained_on[self.model_id])
+        model = loader.model(self.model_id)
         part = evaluation.evaluate_model(
-            request,
+            request.for_model(model, subjects.models(loader).values()),
             self.model_id,
-            loader.model(self.model_id),
+            model,
             loader.table(subjects.dataset_id),
             validation,
             training,
@@ -88,8 +90,7 @@ class RepeatFolds(Action):
         predictions = repeated_predictions(
             prepared, loader.recipe(self.model_id), seed, self.repeat, step.device
         )
-        if gives_points(loader.model(self.model_id).pipeline):
-            predictions = as_ranks(predictions)
+        predictions = as_judged(loader.model(self.model_id).pipeline, predictions)
         return StepResult(blobs={f"repeat/{self.repeat}/{self.model_id}": archive.dump(predictions)})
 
 

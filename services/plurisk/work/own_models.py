@@ -14,7 +14,9 @@ from plurisk.core.cohort.settling import for_another_table
 from plurisk.core.cohort.training_rows import Overlap, overlap_with
 from plurisk.core.errors import InputError, NotFoundError
 from plurisk.core.evaluate.evaluation import few_to_validate
-from plurisk.core.evaluate.points import as_ranks, ranking_appraisal
+from plurisk.core.evaluate.groups.dates import check_dates
+from plurisk.core.evaluate.groups.recent import Recent, recent_patients
+from plurisk.core.evaluate.points import CutOffs, as_judged
 from plurisk.core.evaluate.rows import observe, read_features, unfamiliar_rows
 from plurisk.core.evaluate.served import appraise_served
 from plurisk.core.families.imported.base import Import, import_model, imported_model
@@ -25,11 +27,12 @@ from plurisk.core.families.recipe import finite_predictions
 from plurisk.core.families.training import Trained
 from plurisk.core.models import archive
 from plurisk.core.models.averaging import held_out_predictions
-from plurisk.core.models.imported_parts import gives_points
+from plurisk.core.models.imported_parts import gives_points, lower_is_riskier
+from plurisk.core.models.links import Sigmoid
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.models.readiness import recalibration_ready
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Bools, Remedy
+from plurisk.core.values import Bools, Floats, Remedy
 from plurisk.core.wording import counted
 from plurisk.findings.own_models import reversed_score, seen_before
 from plurisk.jobs.plans import JobPlan, StepResult
@@ -80,6 +83,9 @@ def plan_recalibration(planner: Planner, parent_id: str, request: RecalibrationR
     check_recalibration(parent, request.method)
     table = loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
     asked = _recalibration_question(parent, table, request)
+    if request.over_time:
+        corrected = asked.correcting(table)
+        check_dates(request.over_time, corrected, asked.outcome.read(corrected), request.as_sent)
     phases = [[Recalibrate(parent_id=parent_id).step("recalibrate")]]
     plan = JobPlan(MODEL, request, phases, [parent_id, request.dataset_id])
     if not learned_from(loader, parent_id, request.dataset_id):
@@ -198,14 +204,18 @@ class Recalibrate(Action):
             prepared = _settled_cohort(step, loader.table(request.dataset_id), parent, self.parent_id)
             folds, update = (parent.pipeline,) * prepared.question.folds, {}
             outputs = finite_predictions(parent.predict(prepared.cohort.matrix))
+        of_risk, points = prepared.cohort.target.kind != "continuous", gives_points(parent.pipeline)
+        recent = None if request.pool else _recent(request, loader, parent, prepared, outputs)
+        if recent:
+            prepared, outputs = recent.cohort(prepared), outputs[recent.rows]
         cohort, design = prepared.cohort, prepared.design
-        of_risk, points = cohort.target.kind != "continuous", gives_points(parent.pipeline)
 
         def fitted_to(rows: Bools | slice) -> Recalibration:
             target = cohort.target.take(rows)
             return recalibrate(request.method, outputs[rows, 0], target, cohort.patients[rows], points)
 
-        found, predictions = fitted_to(slice(None)), np.empty_like(outputs)
+        found = fitted_to(slice(None)).model_copy(update={"since": recent and recent.since})
+        predictions = np.empty_like(outputs)
         functions = tuple(
             recalibrated(fitted_to(design.fold != k), one, of_risk) for k, one in enumerate(folds)
         )
@@ -215,7 +225,9 @@ class Recalibrate(Action):
         function = recalibrated(found, parent.pipeline, of_risk)
         model = Model(RECALIBRATED, prepared.question, parent.features, (), prepared.conventions, function)
         model = recalibration_ready(model, parent, prepared)
-        validation = CrossValidation(design.rows, design.fold, functions, predictions)
+        validation = CrossValidation(
+            design.rows, design.fold, functions, predictions, design.exclusions.other_periods
+        )
         warnings = [seen_before()] * is_made_from(loader, self.parent_id, request.dataset_id)
         trained = Trained(None, model, validation, {"method": request.method}, Inference(), warnings)
         update |= {"origin": RECALIBRATED, "parent_ids": [self.parent_id], "recalibration": found}
@@ -223,15 +235,31 @@ class Recalibrate(Action):
         return StepResult(resources=[replace(made, needs=[*made.needs, self.parent_id])])
 
 
+def _recent(
+    request: RecalibrationRequest, loader: Loader, parent: Model, prepared: PreparedCohort, outputs: Floats
+) -> Recent | None:
+    """Points have no calibration that could drift, until they are made into risks for all periods."""
+    design, predicted = prepared.design, as_judged(parent.pipeline, outputs)[:, 0]
+    if gives_points(parent.pipeline):
+        pooled = recalibrate("slope", outputs[:, 0], design.target, design.patients, points=True)
+        predicted = Sigmoid()(pooled.intercept + pooled.slope * outputs[:, 0])
+    table = design.question.correcting(loader.table(request.dataset_id))
+    return recent_patients(request.over_time, table, design, predicted, request.as_sent)
+
+
 def _resource(
     step: Step, dataset_id: str, prepared: PreparedCohort, trained: Trained, update: dict[str, Any]
 ) -> NewResource:
     """As a fitted model's, less all that speaks of a fit to this cohort."""
     cohort, validation, model = prepared.cohort, trained.validation, trained.model
-    points = gives_points(model.pipeline)
-    judged = replace(validation, predictions=as_ranks(validation.predictions)) if points else validation
-    appraisal = appraise_served(model, cohort, judged.predictions)
-    appraisal = ranking_appraisal(appraisal) if points else appraisal
+    cut_offs = CutOffs.of(model.pipeline, validation.predictions)
+    judged = replace(validation, predictions=as_judged(model.pipeline, validation.predictions))
+    appraisal = appraise_served(model, cohort, judged.predictions, cut_offs.thresholds if cut_offs else None)
+    appraisal = cut_offs.appraisal(appraisal) if cut_offs else appraisal
+    update = update | {
+        "gives_points": cut_offs is not None,
+        "lower_is_riskier": lower_is_riskier(model.pipeline),
+    }
     shown, seed = replace(trained, validation=judged), prepared.question.seed
     body = describe(step, id_for(MODEL), dataset_id, prepared, shown, seed, appraisal)
     patients = read_features(model, step.loader.table(dataset_id), validation.rows)
@@ -254,7 +282,7 @@ def _resource(
         blobs.APPRAISAL: appraisal.model_dump_json().encode(),
     }
     return NewResource(
-        body.model_copy(update=update | {"sample_size": None, "warnings": warnings, "gives_points": points}),
+        body.model_copy(update=update | {"sample_size": None, "warnings": warnings}),
         [dataset_id],
         stored,
     )

@@ -1,9 +1,12 @@
-import { answer, api, at } from "../api/client";
+import { answer, api, at, type Schemas } from "../api/client";
 import { CohortField } from "../cohort/CohortField";
 import { RadioField } from "../components/Fields";
 import { Form, watch } from "../components/Form";
+import { faultOf } from "../format";
 import { useDraft } from "../hooks/useDraft";
+import { useLoad } from "../hooks/useLoad";
 import { FollowUpPage } from "../library/FollowUpPage";
+import { NO_DATE, OverTimeFields, overTimeOf } from "../question/OverTimeFields";
 
 const METHODS = [
   ["auto", "No more than the data call for", "A test chooses among no change and the two below"],
@@ -11,43 +14,70 @@ const METHODS = [
   ["slope", "Shift and stretch them", "For a model that is too extreme or too timid"],
 ] as const;
 
+const PATIENTS = [
+  ["recent", "Those since calibration last changed", "All of them, if it never did"],
+  ["all", "All of them, whatever changed", "The result may then fit no period"],
+] as const;
+
 export function NewRecalibration({ id }: { id: string }) {
-  const [{ cohortId, method }, change] = useDraft({
-    cohortId: "",
-    method: "auto" as (typeof METHODS)[number][0],
-  });
   return (
     <FollowUpPage
       title="Recalibration"
       lead="This makes a new model, whose predictions are fitted to your patients’ outcomes. The old one stays as it is."
       fetch={() => answer(api.GET("/v1/models/{id}", at(id)))}
     >
-      {(model, name) => {
-        const body = { name, method, dataset_id: cohortId || model.dataset_id };
-        return (
-          <Form
-            button="Recalibrate"
-            amends
-            onSubmit={async (amended) =>
-              watch(
-                await answer(api.POST("/v1/models/{id}/recalibrations", { ...at(id), body: amended(body) })),
-              )
-            }
-          >
-            <CohortField
-              label="To which patients?"
-              value={body.dataset_id}
-              onChange={(chosen) => change({ cohortId: chosen })}
-            />
-            <RadioField
-              label="How much may change?"
-              value={method}
-              options={METHODS}
-              onChange={(chosen) => change({ method: chosen })}
-            />
-          </Form>
-        );
-      }}
+      {(model, name) => <Settings {...{ model, name }} />}
     </FollowUpPage>
+  );
+}
+
+function Settings({ model, name }: { model: Schemas["ModelSummary"]; name: string }) {
+  const [draft, change] = useDraft({
+    cohortId: model.dataset_id,
+    method: "auto" as (typeof METHODS)[number][0],
+    patients: "recent" as (typeof PATIENTS)[number][0],
+    ...NO_DATE,
+  });
+  const { cohortId, method } = draft;
+  const cohort = useLoad(() => answer(api.GET("/v1/datasets/{id}", at(cohortId))), cohortId);
+  const pool = draft.patients === "all";
+  const dated = pool ? null : overTimeOf(draft);
+  async function submit(amended: <T extends object>(request: T) => T) {
+    if (dated instanceof Error) return;
+    const body = amended({ name, method, pool, dataset_id: cohortId, over_time: dated });
+    watch(await answer(api.POST("/v1/models/{id}/recalibrations", { ...at(model.id), body })));
+  }
+  return (
+    <Form amends button="Recalibrate" ready={!faultOf(dated)} onSubmit={submit}>
+      <CohortField
+        label="To which patients?"
+        value={cohortId}
+        onChange={(chosen) => change({ cohortId: chosen || model.dataset_id, date: "" })}
+      />
+      <RadioField
+        label="How much may change?"
+        value={method}
+        options={METHODS}
+        onChange={(chosen) => change({ method: chosen })}
+      />
+      <RadioField
+        label="If the cohort has dates, which patients count?"
+        value={draft.patients}
+        options={PATIENTS}
+        onChange={(patients) => change({ patients })}
+      />
+      {!pool && cohort.value && (
+        <div class="fields wide">
+          <OverTimeFields
+            label="The date of each prediction (optional)"
+            none="Find it for me"
+            columns={cohort.value.columns}
+            outcome={model.outcome}
+            draft={draft}
+            onChange={change}
+          />
+        </div>
+      )}
+    </Form>
   );
 }

@@ -2,22 +2,17 @@ import { answer, api, at, type Schemas } from "../api/client";
 import { prefixOf } from "../api/kinds";
 import { CohortField } from "../cohort/CohortField";
 import { namesOf } from "../cohort/columns";
-import { asOptions, SelectField, TextField } from "../components/Fields";
+import { asOptions, SelectField } from "../components/Fields";
 import { Form, watch } from "../components/Form";
 import { Loaded } from "../components/Loaded";
-import { faultOf, typedNumber, typedThreshold } from "../format";
+import { faultOf, typedThreshold } from "../format";
 import { useDraft } from "../hooks/useDraft";
 import { useLoad } from "../hooks/useLoad";
 import { FollowUpPage } from "../library/FollowUpPage";
+import { NO_DATE, OverTimeFields, overTimeOf } from "../question/OverTimeFields";
 import { ThresholdField } from "../question/ThresholdField";
 
 type Source = Schemas["Study"] | Schemas["ModelSummary"];
-
-const PERIODS = [
-  ["month", "Each month"],
-  ["quarter", "Each quarter"],
-  ["year", "Each year"],
-] as const;
 
 /** Of a study or a model, on another cohort or over time. */
 export function NewValidation({ id, overTime }: { id: string; overTime: boolean }) {
@@ -43,9 +38,7 @@ export function NewValidation({ id, overTime }: { id: string; overTime: boolean 
 function Settings({ source, name, overTime }: { source: Source; name: string; overTime: boolean }) {
   const [draft, change] = useDraft({
     cohortId: overTime ? source.dataset_id : "",
-    date: "",
-    period: "quarter" as (typeof PERIODS)[number][0],
-    delay: "",
+    ...NO_DATE,
     group: "",
     threshold: "",
   });
@@ -54,11 +47,11 @@ function Settings({ source, name, overTime }: { source: Source; name: string; ov
     async () => (cohortId ? answer(api.GET("/v1/datasets/{id}", at(cohortId))) : null),
     cohortId,
   );
-  const isRisk = source.outcome.type !== "continuous";
-  const [typed, delay] = [typedThreshold(draft.threshold, isRisk), typedNumber(draft.delay)];
+  const isRisk = source.outcome.type !== "continuous" && !("gives_points" in source && source.gives_points);
+  const [typed, dated] = [typedThreshold(draft.threshold, isRisk), overTimeOf(draft)];
   const isStudy = "verdict" in source;
   async function submit(amended: <T extends object>(request: T) => T) {
-    if (typed instanceof Error || delay instanceof Error) return;
+    if (typed instanceof Error || dated instanceof Error) return;
     const threshold = typed ?? (isStudy ? source.threshold : null);
     const body = {
       name,
@@ -66,11 +59,11 @@ function Settings({ source, name, overTime }: { source: Source; name: string; ov
       dataset_id: cohortId === source.dataset_id ? null : cohortId,
       thresholds: threshold === null ? null : [threshold],
       subgroups: draft.group ? [draft.group] : [],
-      over_time: draft.date ? { column: draft.date, period: draft.period, delay_days: delay ?? 0 } : null,
+      over_time: dated,
     };
     watch(await answer(api.POST("/v1/evaluations", { body: amended(body) })));
   }
-  const ready = Boolean(cohort.value && (draft.date || !overTime) && !faultOf(typed) && !faultOf(delay));
+  const ready = Boolean(cohort.value && (draft.date || !overTime) && !faultOf(typed) && !faultOf(dated));
   return (
     <Form amends button="Check it" ready={ready} onSubmit={submit}>
       <CohortField
@@ -83,43 +76,14 @@ function Settings({ source, name, overTime }: { source: Source; name: string; ov
         {(value) =>
           value && (
             <div class="fields wide">
-              <SelectField
+              <OverTimeFields
                 label={overTime ? "The date of each prediction" : "Also over time, by this date (optional)"}
-                hint="Such as the date of admission. A column of years will do."
                 none={overTime ? undefined : "No"}
-                value={draft.date}
-                options={asOptions(
-                  ["date", "numeric"].flatMap((type) =>
-                    namesOf(value.columns.filter((one) => one.type === type)),
-                  ),
-                )}
-                onChange={(date) =>
-                  change({
-                    date,
-                    period:
-                      value.columns.find((one) => one.name === date)?.type === "date" ? "quarter" : "year",
-                  })
-                }
+                columns={value.columns}
+                outcome={source.outcome}
+                draft={draft}
+                onChange={change}
               />
-              {draft.date && (
-                <SelectField
-                  label="Judge"
-                  value={draft.period}
-                  options={PERIODS}
-                  onChange={(period) => change({ period })}
-                />
-              )}
-              {draft.date && source.outcome.type !== "time_to_event" && (
-                <TextField
-                  label="The outcome is known after (optional)"
-                  hint="30 for death within 30 days. Newer patients then aren’t judged."
-                  numeric
-                  unit="days"
-                  value={draft.delay}
-                  fault={faultOf(delay)}
-                  onChange={(text) => change({ delay: text })}
-                />
-              )}
               <SelectField
                 label="Also by subgroup (optional)"
                 none="No"

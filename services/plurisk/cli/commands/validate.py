@@ -52,18 +52,26 @@ def validate(
     ] = 0,
     threshold: Annotated[
         list[float] | None,
-        typer.Option(help="A risk at which you act, such as 0.2. Repeatable.", **flags.several(float)),
+        typer.Option(
+            help="A risk at which you act, such as 0.2, or a cut-off in points. Repeatable.",
+            **flags.several(float),
+        ),
     ] = None,
     subgroup: Annotated[list[str] | None, typer.Option(help="A column to group by. Repeatable.")] = None,
     recalibrate: Annotated[
         Literal["intercept", "slope", "auto"] | None,
         typer.Option(help="Also mend the model on this cohort, and compare the two."),
     ] = None,
+    pool: Annotated[
+        bool, typer.Option("--pool", help="Recalibrate on all patients, and not those since a drift.")
+    ] = False,
 ) -> None:
     question, reading = context.obj
     path, spec = report_path(file, report, "validate"), _spec(score, scale, equation, xgboost, archive)
     if delay_days and over_time is None:
         raise InputError("--delay-days goes with --over-time.")
+    if pool and not recalibrate:
+        raise InputError("--pool goes with --recalibrate.")
     with open_session(question, PLACES) as session:
         client, dataset = session.client, session.upload(file, reading)
         if score is not None:
@@ -72,9 +80,13 @@ def validate(
             )
         request = session.request(dataset, model=spec | (settings or {}))
         models = [session.started(client.models.create(dataset, **request)).wait()]
+        dated: dict[str, Any] = {}
+        if over_time is not None:
+            dated["over_time"] = {"column": over_time, "period": period, "delay_days": delay_days}
         if recalibrate:
+            which: dict[str, Any] = {"pool": True} if pool else dated
             mending = client.models.recalibrate(
-                models[0], dataset, recalibrate, folds=question.folds, seed=question.seed
+                models[0], dataset, recalibrate, folds=question.folds, seed=question.seed, **which
             )
             models.append(session.started(mending).wait())
         asked: dict[str, Any] = {
@@ -82,9 +94,7 @@ def validate(
             "subgroups": session.columns(subgroup),
             "seed": question.seed,
         }
-        if over_time is not None:
-            asked["over_time"] = {"column": over_time, "period": period, "delay_days": delay_days}
-        evaluation = session.started(client.evaluations.create(models, **asked)).wait()
+        evaluation = session.started(client.evaluations.create(models, **asked, **dated)).wait()
         client.evaluations.report(evaluation, path)
         ids = [result.id for result in (dataset, *models, evaluation)]
         session.present(path, ids, notices=[*models[0].warnings, *evaluation.warnings])

@@ -125,6 +125,13 @@ class PreparedCohort:
         rows = self.cohort.take(self.design.fold != fold)
         return replace(rows, derived=self._derived.setdefault(fold, {}))
 
+    def take(self, kept: Ints | Bools, **changes: Any) -> "PreparedCohort":
+        """Some of the rows, each in its fold. `changes` are to the design."""
+        design, cohort = self.design, self.cohort.take(kept)
+        own: dict[str, Any] = {"rows": design.rows[kept], "fold": design.fold[kept]} | changes
+        design = replace(design, target=cohort.target, patients=cohort.patients, **own)
+        return PreparedCohort(design, cohort, self.conventions)
+
     def warning_of(self, warnings: list[Notice]) -> Self:
         return replace(self, design=replace(self.design, warnings=warnings))
 
@@ -197,6 +204,12 @@ def exclusion_warnings(exclusions: Exclusions, outcome: Outcome, gaps: list[str]
             "from, and left out."
         )
         warnings.append(Notice(code="training_rows", message=message))
+    if count := exclusions.other_periods:
+        message = (
+            f"The recalibration leaves out {counted(count, 'row')} from before calibration changed, or whose "
+            "outcomes aren't all in."
+        )
+        warnings.append(Notice(code="other_periods", message=message))
     return warnings
 
 
@@ -258,15 +271,7 @@ def sampled(whole: PreparedCohort) -> PreparedCohort:
     kept = sampled_rows(
         design.target, design.patients, design.fold, size, derive_seed(whole.question.seed, 4)
     )
-    cohort = whole.cohort.take(kept)
-    own = replace(
-        design,
-        rows=design.rows[kept],
-        target=cohort.target,
-        patients=cohort.patients,
-        fold=design.fold[kept],
-    )
-    return PreparedCohort(own, cohort, whole.conventions, whole)
+    return replace(whole.take(kept), sampled_from=whole)
 
 
 def _read_feature(table: Table, name: str, categorical: bool, rows: Ints) -> tuple[Feature, Floats]:

@@ -15,6 +15,9 @@ class Exclusions(Result):
     missing_features: int = 0
     later_visits: int = 0
     training_rows: int = Field(0, description="Of a second cohort: patients that the model learned from.")
+    other_periods: int = Field(
+        0, description="Of a recalibration: from before a drift, or too recent to judge."
+    )
 
     @property
     def total(self) -> int:

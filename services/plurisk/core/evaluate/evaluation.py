@@ -16,7 +16,7 @@ from plurisk.core.evaluate.comparison import ModelRecord, ScoredModel, compare
 from plurisk.core.evaluate.groups.over_time import evaluate_over_time
 from plurisk.core.evaluate.groups.sites import evaluate_sites
 from plurisk.core.evaluate.groups.subgroups import SMALL_SUBGROUP, evaluate_subgroup, with_gaps
-from plurisk.core.evaluate.points import as_ranks, ranking_comparison, ranking_entry
+from plurisk.core.evaluate.points import CutOffs, as_judged, ranking_comparison
 from plurisk.core.evaluate.results import (
     Evaluated,
     ModelEvaluation,
@@ -32,7 +32,6 @@ from plurisk.core.evaluate.rows import (
 from plurisk.core.evaluate.shifts import feature_shifts, shift_size
 from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.metrics.target import Target
-from plurisk.core.models.imported_parts import gives_points
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Floats, Ints, Notice
@@ -56,9 +55,10 @@ def evaluate_model(
         second = second or spec.second_cohort(model, table, [(model, training)] if training else [])
         model, table = replace(model, question=second.question), second.table
     table = model.question.correcting(table)
-    judged = evaluated_rows(
-        model, table, validation.rows if validation else None, second.seen if second else None
-    )
+    if validation:
+        judged = evaluated_rows(model, table, validation.rows, other_periods=validation.other_periods)
+    else:
+        judged = evaluated_rows(model, table, seen=second.seen if second else None)
     target, patients, warnings, shifts = judged.target, judged.patients, list(judged.warnings), None
     missing = None
     if validation is not None:
@@ -78,8 +78,10 @@ def evaluate_model(
             own = training_matrix(fitted, training)[1]
             shifts = feature_shifts(model.features, own, with_new_levels(model, cohort))
     warnings += few_to_validate(model, target, patients)
-    if points := gives_points(model.pipeline):
-        predictions = as_ranks(predictions)
+    warnings += spec.date_warnings(model, table)
+    cut_offs = CutOffs.of(model.pipeline, predictions, spec.thresholds)
+    predictions = as_judged(model.pipeline, predictions)
+    spec = spec.model_copy(update={"thresholds": cut_offs.thresholds}) if cut_offs else spec
 
     output = spec.output(model, table)
     entry = ModelEvaluation(
@@ -101,7 +103,7 @@ def evaluate_model(
             output,
         )
         entry, warnings = entry.model_copy(update={"periods": periods, "drift": drift}), warnings + notices
-    entry = ranking_entry(entry) if points else entry
+    entry = cut_offs.entry(entry) if cut_offs else entry
     follow_up, question = target.follow_up, model.question
     findings = ModelRecord(
         entry=entry,
@@ -111,7 +113,7 @@ def evaluate_model(
         if follow_up and isinstance(question.outcome, TimeToEvent)
         else None,
         missing=missing,
-        points=points,
+        points=cut_offs is not None,
     )
     times = (follow_up.time, follow_up.cause, follow_up.horizon) if follow_up else None
     return ScoredModel(
@@ -188,14 +190,13 @@ def summarise(
             "Those differences may not equal the differences between their own metrics."
         )
         warnings.append(Notice(code="different_rows", message=message))
+    points = [part.findings.points for part in parts]
+    thresholds = (spec.keeping(risks=True) if any(points) else spec).thresholds
     return Evaluated(
         outcome_type=base.kind,
         horizon=base.follow_up[2] if base.follow_up else None,
         models=entries,
-        across_models=ranking_comparison(
-            compare(parts, shared, spec.thresholds, spec.seed, repeats),
-            [part.findings.points for part in parts],
-        )
+        across_models=ranking_comparison(compare(parts, shared, thresholds, spec.seed, repeats), points)
         if len(parts) > 1 and len(shared)
         else None,
         shifts=shifts,

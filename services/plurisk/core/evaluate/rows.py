@@ -68,9 +68,12 @@ def usable_rows(model: Model, table: Table, known: Bools) -> Ints:
 
 
 def evaluated_rows(
-    model: Model, table: Table, rows: Ints | None = None, seen: Bools | None = None
+    model: Model, table: Table, rows: Ints | None = None, seen: Bools | None = None, other_periods: int = 0
 ) -> EvaluatedRows:
-    """Without `rows`, all that are usable and weren't `seen` in training."""
+    """Without `rows`, all that are usable and weren't `seen` in training.
+
+    Of the usable rows that `rows` lacks, so many were left out as `other_periods`, and the rest as seen.
+    """
     table, question = model.question.correcting(table), model.question
     observed = observe(model, table)
     usable = np.isin(np.arange(table.row_count), usable_rows(model, table, observed.known))
@@ -81,6 +84,11 @@ def evaluated_rows(
     target = observed.target.take((np.cumsum(observed.known) - 1)[rows])
     patients = patients_of(table, question)[rows]
     exclusions = exclusions_of(table, observed.known, usable, question, seen)
+    counts = {
+        "other_periods": other_periods,
+        "training_rows": max(exclusions.training_rows - other_periods, 0),
+    }
+    exclusions = exclusions.model_copy(update=counts)
     warnings = exclusion_warnings(exclusions, observed.outcome, required_columns(table, [question]))
     if question.sample and len(rows) < usable.sum():
         warnings.insert(0, sample_notice(len(rows), len(np.unique(patients)), int(usable.sum())))

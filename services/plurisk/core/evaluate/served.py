@@ -1,5 +1,7 @@
 """A model's own figures, which are of the patients that it gives a prediction."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from plurisk.core.evaluate.appraisal import appraise
@@ -10,11 +12,13 @@ from plurisk.core.values import Bools, Floats, Notice
 from plurisk.core.wording import counted
 
 
-def appraise_served(model: Model, cohort: Cohort, predictions: Floats) -> Appraisal:
+def appraise_served(
+    model: Model, cohort: Cohort, predictions: Floats, thresholds: Sequence[float] | None = None
+) -> Appraisal:
     """A group that wasn't followed to the horizon would make a sound model look miscalibrated."""
     rows = ~_unserved(model, cohort)
     return appraise(
-        cohort.target.take(rows), predictions[rows], cohort.patients[rows], None, model.question.seed
+        cohort.target.take(rows), predictions[rows], cohort.patients[rows], thresholds, model.question.seed
     )
 
 
@@ -23,8 +27,9 @@ def unserved_groups(model: Model, cohort: Cohort) -> list[Notice]:
         return []
     groups = model.scope.unfollowed
     message = (
-        f"Nobody with {groups.named(model.features)} was followed as far as the horizon. Such patients get "
-        f"no prediction, and this model's own figures leave out their {counted(count, 'row')}."
+        f"Nobody with {groups.named(model.features)} was followed as far as the horizon, or had the event by "
+        "then. Such patients get no prediction, and this model's own figures leave out their "
+        f"{counted(count, 'row')}."
     )
     columns = [model.features[j].name for j in np.unique(groups.features)]
     return [Notice(code="short_follow_up", message=message, columns=columns)]

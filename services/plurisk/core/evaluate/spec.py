@@ -1,6 +1,7 @@
 """What an evaluation is asked for, and what is refused before it starts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Self
 
 import numpy as np
 from pydantic import Field
@@ -12,6 +13,7 @@ from plurisk.core.cohort.question import RowOptions
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.evaluate.appraisal import rarest_class
 from plurisk.core.evaluate.comparison import default_repeats
+from plurisk.core.evaluate.groups.dates import check_dates
 from plurisk.core.evaluate.groups.periods import OverTime
 from plurisk.core.evaluate.groups.subgroups import Grouping
 from plurisk.core.evaluate.rows import (
@@ -21,9 +23,10 @@ from plurisk.core.evaluate.rows import (
     usable_rows,
 )
 from plurisk.core.metrics.decisions import check_threshold
+from plurisk.core.models.imported_parts import gives_points
 from plurisk.core.models.model import Model
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Origin, Remedy, Seed
+from plurisk.core.values import Notice, Origin, Remedy, Seed
 
 _MOST_REFITS = 200
 
@@ -32,7 +35,8 @@ class EvaluationSpec(RowOptions):
     thresholds: list[float] | None = Field(
         None,
         max_length=100,
-        description="Risks at which a patient is flagged. By default 0.05, 0.1, 0.2 and 0.5.",
+        description="Risks at which a patient is flagged. By default 0.05, 0.1, 0.2 and 0.5. For a score in "
+        "points they are its cut-offs, and by default its values.",
     )
     subgroups: list[str | Grouping] = Field(
         default_factory=list, max_length=50, description="Columns to group by, which need not be features."
@@ -66,6 +70,23 @@ class EvaluationSpec(RowOptions):
     def groupings(self) -> list[Grouping]:
         return [Grouping(column=entry) if isinstance(entry, str) else entry for entry in self.subgroups]
 
+    def for_model(self, model: Model, among: Iterable[Model]) -> Self:
+        """Where some models give risks and some points, the thresholds between 0 and 1 are the risks."""
+        if len({gives_points(one.pipeline) for one in among}) == 1:
+            return self
+        return self.keeping(risks=not gives_points(model.pipeline))
+
+    def keeping(self, risks: bool) -> Self:
+        kept = [one for one in self.thresholds or [] if (0 < one < 1) == risks]
+        return self.model_copy(update={"thresholds": kept or None})
+
+    def date_warnings(self, model: Model, table: Table) -> list[Notice]:
+        """A date that would show false drift is refused."""
+        if self.over_time is None:
+            return []
+        table = self.correcting(table)
+        return check_dates(self.over_time, table, observe(model, table), self.as_sent)
+
     def check(self, models: Mapping[str, Model], table: Table, external: bool) -> None:
         """Refuse, before any work starts, what can't be evaluated. Reads hardly more than the outcome."""
         (first_id, first), *others = models.items()
@@ -76,13 +97,14 @@ class EvaluationSpec(RowOptions):
                     "compared. Evaluate each on its own.",
                     f"/model_ids/{i}",
                 )
-        for i, threshold in enumerate(self.thresholds or []):
+        points = any(gives_points(model.pipeline) for model in models.values())
+        for i, threshold in enumerate([] if points else self.thresholds or []):
             check_threshold(first.question.outcome.type, threshold, f"/thresholds/{i}")
         settle_class(self.class_, first.classes, lambda: np.ones(len(first.classes)), "/class")
         for i, grouping in enumerate(self.groupings):
             grouping.check(table, f"/subgroups/{i}")
-        if self.over_time:
-            self.over_time.periods(table)
+        self.date_warnings(first, table)
+        of_rows = set(RowOptions.model_fields) - ({"as_sent"} if self.over_time else set())
         once = [Remedy.question("Judge each model once", repeats=None)]
         if external and self.repeats:
             raise InputError(
@@ -99,7 +121,7 @@ class EvaluationSpec(RowOptions):
             for model in {(m.features, m.question.missing): m for m in models.values()}.values():
                 check_dataset(table, model.features, model.conventions)
                 usable_rows(model, table, known)
-        elif said := sorted(self.model_dump(include=set(RowOptions.model_fields), exclude_defaults=True)):
+        elif said := sorted(self.model_dump(include=of_rows, exclude_defaults=True)):
             raise InputError(
                 f"{said[0]} is for a second cohort. A model's own rows are read as they were at its fit.",
                 f"/{said[0]}",

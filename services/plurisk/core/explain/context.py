@@ -110,7 +110,7 @@ class ExplanationContext:
             return np.arange(self.table.row_count)
         rows = self._usable
         for model_id, model in self.models.items():
-            if model.question.sample:
+            if model.question.sample or model.family == "recalibrated":
                 rows = np.intersect1d(rows, self.validation(model_id).rows, assume_unique=True)
         if not len(rows):
             raise InputError("These models were fitted to different rows, and share none.", "/model_ids")
@@ -161,7 +161,7 @@ class ExplanationContext:
             # A whole cohort is explained through the fitted function, which draws no gap.
             gaps = warnings_of_cohort([replace(one, gaps=None) for one in self.widened], self._cohort)
             notices += [notice for notice in gaps if notice.code == "empty_feature"]
-        elif len(self.rows) < len(self._usable):
+        elif len(self.rows) < len(self._usable) and any(one.question.sample for one in self.models.values()):
             patients = len(np.unique(self.patients[self.rows]))
             notices.append(sample_notice(len(self.rows), patients, len(self._usable)))
         owned = [{feature.name for feature in model.features} for model in self.models.values()]

@@ -142,6 +142,16 @@ Method = Literal["intercept", "slope", "auto"]
 Update = Literal["none", "intercept", "slope"]
 
 
+class Since(Result):
+    """The patients that a recalibration learned from, if it left out some by their dates."""
+
+    column: str
+    period: str | None = Field(description="The first since calibration last changed. Null if it never did.")
+    rows: int
+    earlier: int = Field(description="The rows left out from before that, or for having no date.")
+    awaited: int = Field(description="Those left out from the last periods, whose outcomes aren't all in.")
+
+
 class Recalibration(Result):
     """The new log odds are `intercept` + `slope` × the parent's. For points or a number, × its value."""
 
@@ -155,3 +165,4 @@ class Recalibration(Result):
     )
     zero_as: float | None = Field(None, description="What the parent's rounded risks of 0 were read as.")
     one_as: float | None = Field(None, description="The same for its risks of 1.")
+    since: Since | None = None

@@ -73,13 +73,14 @@ class CrossValidation:
     """What is needed to judge a model on rows that it hasn't seen.
 
     Row `rows[i]` of the dataset is in fold `fold[i]`. The pipeline of that fold was fitted without it, and
-    gave it `predictions[i]`.
+    gave it `predictions[i]`. A recalibration may have left out so many rows, as being of `other_periods`.
     """
 
     rows: Ints
     fold: Ints
     pipelines: tuple[PredictionFunction, ...]
     predictions: Floats
+    other_periods: int = 0
 
 
 def widen(

@@ -20,6 +20,8 @@ from plurisk.core.values import Bools, Floats
 
 # Of a group that nobody stayed in until the horizon: so many were lost, so the rest don't give its risk.
 _FEWEST_LOST, _LOST_SHARE = 10, 0.2
+# A stratum without an event has a risk of 0. Among so many patients, the truth is below 2%.
+_SURELY_SAFE = 150
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Scope:
     """By feature. One that isn't `read` can't move a prediction.
 
     A number must lie within `plausible` (features, 2), or if it is `two_valued` be one of those ends. Outside
-    `domain` the model's formula has no value. Nobody in the `unfollowed` groups was followed to the horizon.
+    `domain` the model's formula has no value. Nobody in the `unfollowed` groups was followed to the horizon,
+    or in a small stratum had the event by then.
     """
 
     read: Bools
@@ -97,7 +100,10 @@ def _unfollowed(function: PredictionFunction, cohort: Cohort) -> Groups:
     strata = np.isin(groups.features, [j for one in function.pipelines if (j := stratum_of(one)) is not None])
     classifies = any(not isinstance(one.link, SurvivalLink) for one in function.pipelines)
     many = (counts >= np.maximum(_FEWEST_LOST, _LOST_SHARE * members.sum(axis=0))) & classifies
-    return groups.take(short & (many | (strata & (counts > 0))))
+    eventless = (
+        strata & ~members[follow_up.event_by_horizon].any(axis=0) & (members.sum(axis=0) < _SURELY_SAFE)
+    )
+    return groups.take(eventless | short & (many | (strata & (counts > 0))))
 
 
 def stratum_of(pipeline: Pipeline) -> int | None:

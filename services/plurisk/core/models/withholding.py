@@ -143,7 +143,8 @@ class Gate:
     def _unfollowed(self, groups: list[int]) -> Notice:
         own = self._scope.unfollowed.take(np.array(groups))
         message = (
-            f"Nobody with {own.named(self._model.features)} was followed as far as the horizon, so the model "
+            f"Nobody with {own.named(self._model.features)} was followed as far as the horizon, or had the "
+            "event by then, so the model "
             "knows no risk for a patient who is, or may be, one of them. Fit it with a shorter horizon, or "
             "fit a Cox model that takes this column as a feature."
         )

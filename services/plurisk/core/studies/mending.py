@@ -18,6 +18,7 @@ from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.links import Softmax
+from plurisk.core.models.readiness import made_ready
 from plurisk.core.models.recalibrated import SMALLEST_RISK
 from plurisk.core.values import Bools, Floats, Ints
 
@@ -46,6 +47,7 @@ def mended(consensus: Trained, prepared: PreparedCohort, seed: int) -> tuple[Tra
         spread = replace(spread, refits=tuple(refits))
     made = fitted_to(slice(None))
     model = replace(model, pipeline=moved(made, model.pipeline), uncertainty=spread)
+    model = made_ready(model, prepared, model.gaps)
     folds = {k: moved(fitted_to(validation.fold != k), one) for k, one in enumerate(validation.pipelines)}
     validation = cross_validate(prepared, FixedRecipe(model.pipeline), seed, "cpu", folds)
     return replace(consensus, model=model, validation=validation), made

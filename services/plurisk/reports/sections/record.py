@@ -46,6 +46,7 @@ def cohort_facts(
         "for a missing feature": exclusions.missing_features,
         "as later visits": exclusions.later_visits,
         "of patients that the model learned from": exclusions.training_rows,
+        "from before a drift, or too recent to judge": exclusions.other_periods,
     }
     facts = [
         ("Dataset", f"{dataset.name}, {counted(dataset.row_count, 'row')}"),

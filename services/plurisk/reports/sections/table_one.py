@@ -29,6 +29,7 @@ def _flow(summary: CohortSummary, exclusions: Exclusions) -> Table:
         "With an outcome": exclusions.missing_outcome,
         "With every feature": exclusions.missing_features,
         "New to the model": exclusions.training_rows,
+        "In the periods that count": exclusions.other_periods,
     }
     for step, count in steps.items():
         if count or step == "With an outcome":

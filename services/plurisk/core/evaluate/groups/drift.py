@@ -61,21 +61,8 @@ def _repeated(patients: Ints) -> Ints | None:
 
 def detect_drift(series: Series, rows: Inputs) -> tuple[list[Change], list[DriftKind]]:
     """The changes, the clearest first, and the kinds that could be tested."""
-    changes, tested = [], dict[DriftKind, None]()
-    judged = np.isin(series.period, series.period[series.weights > 0])
-    repeated = _repeated(series.patients)
-    for kind, measure, part, values in _of_outcomes(series) if judged.any() else ():
-        if point := change_point(values, series.period, series.weights, repeated):
-            tested[kind] = None
-            if (p_value := point.p_value / _PARTS[part]) < FALSE_ALARMS:
-                late = series.period >= point.first
-                before, after = (_figure(series, measure, judged & side) for side in (~late, late))
-                since = series.names[point.first]
-                changes.append(
-                    Change(
-                        kind=kind, measure=measure, since=since, before=before, after=after, p_value=p_value
-                    )
-                )
+    found = list(_tests(series, FALSE_ALARMS))
+    changes, tested = [change for _, change in found if change], dict.fromkeys(kind for kind, _ in found)
     inputs = list(_of_inputs(rows, series.names))
     tested |= {"inputs": None} if inputs else {}
     by_feature: dict[str | None, Change] = {}
@@ -84,6 +71,30 @@ def detect_drift(series: Series, rows: Inputs) -> tuple[list[Change], list[Drift
         if p_value < FALSE_ALARMS and size >= LEAST_SHIFT and len(by_feature) < _MOST_INPUTS:
             by_feature.setdefault(change.feature, change.model_copy(update={"p_value": p_value}))
     return sorted([*changes, *by_feature.values()], key=lambda one: one.p_value), list(tested)
+
+
+def calibration_change(series: Series, level: float) -> Change | None:
+    """The clearest, if its p-value is below `level`."""
+    changes = [change for kind, change in _tests(series, level) if change and kind == "calibration"]
+    return min(changes, key=lambda one: one.p_value, default=None)
+
+
+def _tests(series: Series, level: float) -> Iterator[tuple[DriftKind, Change | None]]:
+    """Each test of the outcomes that the rows allow, with any change that it shows."""
+    judged = np.isin(series.period, series.period[series.weights > 0])
+    repeated = _repeated(series.patients)
+    for kind, measure, part, values in _of_outcomes(series) if judged.any() else ():
+        if (point := change_point(values, series.period, series.weights, repeated)) is None:
+            continue
+        if (p_value := point.p_value / _PARTS[part]) >= level:
+            yield kind, None
+            continue
+        late, since = series.period >= point.first, series.names[point.first]
+        before, after = (_figure(series, measure, judged & side) for side in (~late, late))
+        yield (
+            kind,
+            Change(kind=kind, measure=measure, since=since, before=before, after=after, p_value=p_value),
+        )
 
 
 def _of_outcomes(series: Series) -> Iterator[tuple[DriftKind, str, str, Floats]]:

@@ -5,12 +5,10 @@ from datetime import date
 
 import numpy as np
 
-from plurisk.core.cohort.outcome.kinds import TimeToEvent
 from plurisk.core.cohort.selection import patients_of
 from plurisk.core.evaluate.appraisal import count, metric_estimates, metric_statistics, single_outcome
 from plurisk.core.evaluate.groups.drift import Inputs, Series, detect_drift
 from plurisk.core.evaluate.groups.periods import OverTime, reaches_horizon
-from plurisk.core.evaluate.points import ranking_metrics
 from plurisk.core.evaluate.results import Drift, Period, PeriodAlerts
 from plurisk.core.evaluate.rows import EvaluatedRows, observe, read_features
 from plurisk.core.metrics.decisions import at_thresholds, flagged_shares
@@ -48,14 +46,9 @@ def evaluate_over_time(
             if complete := not awaited[k] and reaches_horizon(own):
                 weights[rows] = own.censoring_weights
             arrays = own, predicted[rows], judged.patients[rows]
-            periods.append(_period(names[k], start, complete, *arrays, [] if points else thresholds, seed))
+            periods.append(_period(names[k], start, complete, *arrays, thresholds, seed))
             if awaited[k] and not known[every == k].all():
                 periods[-1] = _without_predictions(periods[-1])
-    if points:
-        periods = [
-            one.model_copy(update={"metrics": ranking_metrics(one.metrics), "predicted": _UNDEFINED})
-            for one in periods
-        ]
     dated = period >= 0
     series = Series(
         target.take(dated),
@@ -80,7 +73,7 @@ def evaluate_over_time(
         changes=changes,
         tested=tested,
     )
-    return periods, drift, _warnings(model, column, int((~dated).sum()))
+    return periods, drift, _undated(column, int((~dated).sum()))
 
 
 def _period(
@@ -135,18 +128,9 @@ def _without_predictions(period: Period) -> Period:
     return period.model_copy(update={"predicted": _UNDEFINED, "thresholds": alerts})
 
 
-def _warnings(model: Model, column: str, undated: int) -> list[Notice]:
-    notices, outcome = [], model.question.outcome
-    if undated:
-        message = (
-            f"{counted(undated, 'row')} {by_count(undated, 'has', 'have')} no '{column}', so "
-            f"{by_count(undated, 'is', 'are')} in the overall figures but in no period."
-        )
-        notices.append(Notice(code="missing_date", message=message, columns=[column]))
-    if isinstance(outcome, TimeToEvent) and column == outcome.time:
-        message = (
-            f"'{column}' is when follow-up ended, so the periods sort patients by their outcome and any "
-            "drift may be false. Use the date on which the prediction was made."
-        )
-        notices.append(Notice(code="periods_by_outcome", message=message, columns=[column]))
-    return notices
+def _undated(column: str, count: int) -> list[Notice]:
+    message = (
+        f"{counted(count, 'row')} {by_count(count, 'has', 'have')} no '{column}', so "
+        f"{by_count(count, 'is', 'are')} in the overall figures but in no period."
+    )
+    return [Notice(code="missing_date", message=message, columns=[column])] if count else []

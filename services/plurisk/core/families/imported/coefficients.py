@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from difflib import SequenceMatcher
 
 from pydantic import Field
 
@@ -12,8 +13,8 @@ from plurisk.core.encoding.bases import Transform
 from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.matrix import Feature
 from plurisk.core.models.equations.form import Factor, Score, Variable, WeightedTerm
-from plurisk.core.tables.table import Table, label, match
-from plurisk.core.values import Code, Notice, Spec
+from plurisk.core.tables.table import Table, folded, label, match
+from plurisk.core.values import Code, Notice, Remedy, Spec
 from plurisk.core.wording import by_count, counted
 
 
@@ -70,7 +71,13 @@ class Coefficients(Spec):
                 )
             every = None
             if None not in levels:
-                every, absent = _with_reference(table, name, [one for one in levels if one], reference)
+                own = {
+                    term.factors[0].level: term.coefficient
+                    for term in terms
+                    if len(term.factors) == 1 and term.factors[0].feature == name
+                }
+                weights = {one: own.get(one) for one in levels if one}
+                every, absent = _with_reference(table, name, weights, reference)
                 warnings += absent
             variables.append(
                 Variable(
@@ -123,7 +130,7 @@ def _reads_as_number(table: Table, name: str) -> bool:
 
 
 def _with_reference(
-    table: Table, name: str, named: list[str], reference: Code | None
+    table: Table, name: str, named: dict[str, float | None], reference: Code | None
 ) -> tuple[list[str], list[Notice]]:
     """A misspelt level must not pass for the reference, so only one of the cohort's may go unnamed."""
     levels = list(dict.fromkeys([*([] if reference is None else [label(reference)]), *named]))
@@ -137,7 +144,41 @@ def _with_reference(
             "/coefficients",
         )
     absent = [one for position, one in enumerate(levels) if position not in held.values()]
+    if unnamed:
+        _check_reference(name, unnamed[0], named, absent)
     message = f"No row has the {by_count(len(absent), 'level', 'levels')} {quoted(absent)} of '{name}'."
     if unnamed:
         message += f" '{unnamed[0]}' has no coefficient, so it is taken for the reference."
     return [*unnamed, *levels], [Notice(code="absent_level", message=message, columns=[name])] * bool(absent)
+
+
+def _check_reference(name: str, unnamed: str, named: dict[str, float | None], absent: list[str]) -> None:
+    """The level without a coefficient may be none if the equation has one at 0, or spells it otherwise."""
+
+    def alike(level: str) -> bool:
+        short, long = sorted(map(folded, (level, unnamed)), key=len)
+        return (short.isalpha() and long.startswith(short)) or SequenceMatcher(
+            None, short, long
+        ).ratio() >= 0.8
+
+    respelt = [level for level in absent if named.get(level) and alike(level)]
+    zeros = [level for level, weight in named.items() if weight == 0]
+    if not respelt and not (zeros and any(named[level] for level in absent)):
+        return
+    meant = respelt or [level for level in absent if named[level]]
+    raise InputError(
+        f"Column '{name}' holds '{unnamed}', which has no coefficient, and no row has {quoted(meant)}. "
+        "If it is one of those, spell it in the equation as the cohort does.",
+        "/coefficients",
+        [
+            *(
+                Remedy.question(
+                    f"'{unnamed}' is '{level}'", model={"coefficients": {f"{name} = {unnamed}": named[level]}}
+                )
+                for level in meant[:3]
+            ),
+            Remedy.question(
+                f"It is as I sent it: '{unnamed}' is the reference", model={"reference": {name: unnamed}}
+            ),
+        ],
+    )

@@ -144,7 +144,7 @@ def _check_adjustments(function: PredictionFunction, kind: str, top: bool = True
         for member in function.members:
             _check_adjustments(member, kind, top=False)
     elif isinstance(function, Recalibrated):
-        suits = kind != "multiclass" and function.of_risk == (kind != "continuous")
+        suits = function.of_risk == (kind != "continuous")
         _require(
             suits and np.isfinite([function.intercept, function.slope]).all(), "a recalibration is unsound"
         )

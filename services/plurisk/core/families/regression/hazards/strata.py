@@ -92,7 +92,7 @@ class Strata:
         if self.feature is None:
             return []
         faults = {
-            "no event by the horizon, so the risk there is 0": [
+            "no event by the horizon, so the risk there is unknown": [
                 not follow_up.event_by_horizon[rows].any() for rows in self.rows
             ],
             "no patient followed as far as the horizon, so the risk there may be too low": [
