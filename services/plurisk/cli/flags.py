@@ -71,7 +71,7 @@ Outcome = Annotated[
     str, _asking("The column to predict. With --time, the column of event codes.", "--outcome", "--event")
 ]
 Kind = Annotated[OutcomeKind | None, _asking("The kind of outcome, where the column leaves doubt.")]
-Positive = Annotated[str | None, _asking("The event's code, unless it is 1, true or yes.")]
+Positive = Annotated[list[str] | None, _asking("The event's code, unless it is 1, true or yes. Repeatable.")]
 Time = Annotated[str | None, _asking("The column of follow-up times, for a time to event.")]
 Horizon = Annotated[float | None, _asking("Predict the risk by this time.")]
 Censored = Annotated[list[str] | None, _asking("A code for censoring, by default 0. Repeatable.")]

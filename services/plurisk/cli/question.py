@@ -33,9 +33,10 @@ def check_outcome(asked: QuestionOptions) -> None:
 
 def outcome_of(asked: QuestionOptions, columns: list[Column]) -> dict[str, Any]:
     kind = asked.type or _evident_kind(asked, columns)
-    stated: dict[str, Any] = {"column": asked.outcome, "positive": asked.positive}
+    positive = asked.positive[0] if asked.positive and len(asked.positive) == 1 else asked.positive
+    stated: dict[str, Any] = {"column": asked.outcome, "positive": positive}
     if kind == "time_to_event":
-        stated = {"event": asked.outcome, "positive": asked.positive, "time": asked.time}
+        stated = {"event": asked.outcome, "positive": positive, "time": asked.time}
         stated |= {"horizon": asked.horizon, "censored": asked.censored, "competing": asked.competing}
         stated |= {"start": asked.start, "unit": asked.time_unit, "landmark": asked.landmark}
     return {"type": kind} | {name: value for name, value in stated.items() if value is not None}

@@ -77,10 +77,9 @@ class Session:
 
     def outcome(self, dataset: Dataset) -> dict[str, Any]:
         if self._outcome is None:
-            censored, competing = (
-                self._codes(dataset, c) for c in (self.asked.censored, self.asked.competing)
-            )
-            asked = replace(self.asked, censored=censored, competing=competing)
+            codes = ("positive", "censored", "competing")
+            own: dict[str, Any] = {name: self._codes(dataset, getattr(self.asked, name)) for name in codes}
+            asked = replace(self.asked, **own)
             self._outcome = outcome_of(asked, dataset.columns)
         return self._outcome
 

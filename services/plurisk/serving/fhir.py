@@ -11,6 +11,7 @@ from typing import Annotated, Any, cast
 
 from pydantic import AwareDatetime, Field
 
+from plurisk.core.cohort.outcome.event_codes import each_code
 from plurisk.core.cohort.outcome.kinds import Binary, Continuous, TimeToEvent
 from plurisk.core.cohort.outcome.times import DAYS, TimeUnit, duration, time_unit
 from plurisk.core.cohort.titles import Phrases
@@ -19,7 +20,7 @@ from plurisk.core.models.imported_parts import refuse_points
 from plurisk.core.models.model import Model
 from plurisk.core.tables.table import label, match
 from plurisk.core.values import Remedy, Row, Spec
-from plurisk.core.wording import counted, exact_percent, percent, plain
+from plurisk.core.wording import counted, exact_percent, joined, percent, plain
 from plurisk.schemas.kinds import MODEL, STUDY, kind_of
 from plurisk.schemas.predictions import Prediction, SetPrediction
 from plurisk.serving.targets import Served
@@ -200,11 +201,11 @@ class Assessor:
     def _event(self, class_: str | None, start: datetime, time: float | None = None) -> Element:
         outcome, unit, phrases = self.model.question.outcome, self._time_unit, Phrases.of(self.model.question)
         if not isinstance(outcome, TimeToEvent):
-            code = outcome.positive if isinstance(outcome, Binary) else class_
+            code = joined(each_code(outcome.positive), "or") if isinstance(outcome, Binary) else class_
             return {"outcome": {"text": _string(phrases.event_label or f"{outcome.column} = {code}")}}
         time = outcome.horizon if time is None else time
         span = f"within {duration(time, unit)}" if unit else f"by {outcome.time} = {plain(time)}"
-        event = phrases.event_label or f"{outcome.event} = {outcome.positive}"
+        event = phrases.event_label or f"{outcome.event} = {joined(each_code(outcome.positive), 'or')}"
         # With no period at all, FHIR would take the risk to be for life.
         end = {"end": _date(_after(start, time * DAYS[unit]))} if unit else {"_end": _UNKNOWN}
         return {

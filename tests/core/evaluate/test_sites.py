@@ -94,7 +94,7 @@ def test_two_sites_give_no_prediction_interval(kind, first):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"hospital": FRAME.index}, "2 to 50 sites"),
+        ({"hospital": FRAME.index}, "several patients each"),
         ({"patient": FRAME.index % 599}, "1 patient has rows in more than one"),
         ({"died": FRAME.died * (FRAME.hospital == 0)}, "Fewer than two sites"),
     ],

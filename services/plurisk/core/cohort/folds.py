@@ -8,6 +8,8 @@ from plurisk.core.metrics.target import Target
 from plurisk.core.values import Bools, Ints, Remedy
 from plurisk.core.wording import by_count, counted
 
+MAX_SITES, SITE_GROUPS = 2_000, 10
+
 
 def assign_folds(target: Target, patients: Ints, count: int, seed: int) -> Ints:
     """Each row's fold. Patients are shuffled, sorted by stratum and dealt out like cards."""
@@ -48,7 +50,8 @@ def check_folds(target: Target, patients: Ints, fold: Ints, count: int) -> None:
 def folds_by_site(target: Target, patients: Ints, sites: Ints, column: str) -> Ints:
     """One fold for each site. Rows without one, which are -1, make a last fold of their own.
 
-    A site needs no event, so long as the others have some to be fitted to.
+    A site needs no event, so long as the others have some to be fitted to. Very many sites are dealt into a
+    few folds.
     """
     count = len(np.unique(sites[sites >= 0]))
     _, fold = np.unique(np.where(sites < 0, sites.max() + 1, sites), return_inverse=True)
@@ -56,17 +59,19 @@ def folds_by_site(target: Target, patients: Ints, sites: Ints, column: str) -> I
     def refusal(detail: str) -> InputError:
         return InputError(detail, "/fold_by", [Remedy.question("Deal the folds at random", fold_by=None)])
 
-    if count < 2 or fold.max() >= MAX_FOLDS:
+    if not 2 <= count <= min(MAX_SITES, max(MAX_FOLDS, len(sites) / 3)):
         raise refusal(
             f"Column '{column}' has {counted(fold.max() + 1, 'value')} in the rows used, and fold_by needs "
-            f"2 to {MAX_FOLDS} sites."
+            f"2 to {MAX_SITES:,} sites, with several patients each."
         )
-    visits = np.unique(patients * MAX_FOLDS + fold) // MAX_FOLDS
+    visits = np.unique(patients * (count + 1) + fold) // (count + 1)
     if moved := len(np.unique(visits[1:][np.diff(visits) == 0])):
         raise refusal(
             f"{counted(moved, 'patient')} {by_count(moved, 'has', 'have')} rows in more than one '{column}', "
             "so would be fitted to and judged on at once. Give all of a patient's rows the same site."
         )
+    if fold.max() >= MAX_FOLDS:
+        fold = _grouped(fold, target)
     for description, rows in _needed(target).items():
         if len(np.unique(fold[rows])) < 2:
             raise refusal(
@@ -74,6 +79,18 @@ def folds_by_site(target: Target, patients: Ints, sites: Ints, column: str) -> I
                 "out would have none."
             )
     return fold
+
+
+def _grouped(site: Ints, target: Target) -> Ints:
+    """Each site joins the fold with the fewest of the rarest outcome so far, or if it has none, of rows."""
+    sizes = np.array(
+        [np.bincount(site, min(_needed(target).values(), key=np.count_nonzero)), np.bincount(site)]
+    )
+    loads, fold = np.zeros((2, SITE_GROUPS)), np.empty(sizes.shape[1], dtype=np.int64)
+    for k in np.lexsort(-sizes[::-1]).tolist():
+        fold[k] = np.lexsort(loads[::-1])[0] if sizes[0, k] else loads[1].argmin()
+        loads[:, fold[k]] += sizes[:, k]
+    return fold[site]
 
 
 def merged_folds(target: Target, fold: Ints) -> Ints:

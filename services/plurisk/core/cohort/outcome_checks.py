@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from plurisk.core.cohort.decisions import Decisions, as_sent
-from plurisk.core.cohort.outcome.event_codes import Meanings, level_of
+from plurisk.core.cohort.outcome.event_codes import Meanings, each_code, level_of, spelled
 from plurisk.core.cohort.outcome.kinds import Binary, Multiclass, Outcome, TimeToEvent, occurring
 from plurisk.core.cohort.selection import optional_column, patient_numbers
 from plurisk.core.errors import InputError
@@ -18,7 +18,7 @@ from plurisk.core.screening.names import (
     name_words,
 )
 from plurisk.core.screening.repeats import comparable
-from plurisk.core.tables.table import Table, label
+from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Floats, Ints, Remedy
 from plurisk.core.wording import counted, plain, share_of
 
@@ -91,7 +91,7 @@ def check_censoring_flag(table: Table, outcome: TimeToEvent, decisions: Decision
     one, zero, time = level_of(1, levels), level_of(0, levels), outcome.times(table)
     if zero is None or one is None or outcome.event in decisions.asked.as_sent or np.isnan(time).all():
         return
-    if outcome.positive is not None and level_of(outcome.positive, levels) != one:
+    if stated and spelled(each_code(outcome.positive), levels) != [one]:
         return
     last, ones = (time == np.nanmax(time)) & (codes >= 0), codes == levels.index(one)
     many, name = last.sum() >= max(10, len(time) / 20), name_words(outcome.event)
@@ -187,19 +187,17 @@ def check_blank_outcomes(
     codes, levels = occurring(*table.codes(name))
     rows = np.ones(len(codes), dtype=bool) if due is None else due
     rows = rows & ~np.isnan(outcome.times(table)) if isinstance(outcome, TimeToEvent) else rows
-    blank = rows & (codes < 0)
-    event = np.isin(codes, [k for k, one in enumerate(levels) if one == outcome.positive])
+    blank, events = rows & (codes < 0), each_code(outcome.positive)
+    event = np.isin(codes, [k for k, one in enumerate(levels) if one in events])
     if blank.sum() < max(_FEWEST_ROWS, _SOME_BLANK * rows.sum()) or name in decisions.asked.as_sent:
         return
     lean = _lean(table, features, blank, event, (codes >= 0) & ~event)
     if blank.sum() < _MANY_BLANK * rows.sum() and not lean:
         return
     others = [
-        one
-        for one in levels
-        if one != outcome.positive and one in (getattr(outcome, "censored", None) or levels)
+        one for one in levels if one not in events and one in (getattr(outcome, "censored", None) or levels)
     ]
-    meanings = [("no event", one) for one in others[:1]] + [("the event", label(outcome.positive))]
+    meanings = [("no event", one) for one in others[:1]] + [("the event", events[0])]
     remedies = [
         Remedy.question(f"An empty '{name}' means {what}", blank_means={name: code})
         for what, code in meanings[:: -1 if lean > 0 else 1]

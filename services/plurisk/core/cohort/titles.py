@@ -6,13 +6,14 @@ from typing import Annotated, Protocol, Self
 
 from pydantic import Field, StringConstraints
 
-from plurisk.core.cohort.outcome.kinds import Binary, Outcome, TimeToEvent
+from plurisk.core.cohort.outcome.event_codes import each_code
+from plurisk.core.cohort.outcome.kinds import Binary, Codes, Outcome, TimeToEvent
 from plurisk.core.cohort.outcome.times import duration, time_unit
 from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.tables.spelling import unit_key
-from plurisk.core.tables.table import Table, label, match
-from plurisk.core.values import Code, Remedy, Result
-from plurisk.core.wording import named, plain, shortened, with_unit
+from plurisk.core.tables.table import Table, match
+from plurisk.core.values import Remedy, Result
+from plurisk.core.wording import joined, named, plain, shortened, with_unit
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 Titles = Annotated[
@@ -160,11 +161,11 @@ def _event_column(outcome: Outcome) -> str:
     return outcome.event if isinstance(outcome, TimeToEvent) else outcome.column
 
 
-def _codes(outcome: Outcome) -> list[Code | None]:
+def _codes(outcome: Outcome) -> list[Codes | None]:
     if isinstance(outcome, TimeToEvent):
         return [outcome.positive, *outcome.competing]
     return [outcome.positive] if isinstance(outcome, Binary) else []
 
 
-def _code_key(column: str, code: Code | None) -> str:
-    return f"{column} = {label(code)}"
+def _code_key(column: str, code: Codes | None) -> str:
+    return f"{column} = {joined(each_code(code), 'or')}"

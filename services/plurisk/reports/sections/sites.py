@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from plurisk.core.evaluate.results import Sites
+from plurisk.core.evaluate.results import Site, Sites
 from plurisk.core.values import Estimate
 from plurisk.core.wording import UNDEFINED, counted, interval, named, score, whole
 from plurisk.findings.names import metric_name
@@ -12,7 +12,7 @@ from plurisk.reports.layout import Column, Entry, Figure, Section, Table, View
 
 _SITE, _POOLED, _NEW = "One site", "Pooled", "Prediction interval"
 _REFERENCES = {"roc_auc": 0.5, "calibration_slope": 1, "calibration_intercept": 0, "observed_expected": 1}
-_MOST_MODELS = 3
+_MOST_MODELS, _MOST_SITES = 3, 50
 
 
 def sites_section(models: Sequence[tuple[str, Sites | None]], out_of_fold: bool) -> Section | None:
@@ -30,7 +30,16 @@ def sites_section(models: Sequence[tuple[str, Sites | None]], out_of_fold: bool)
     for name, sites in judged:
         figure = Figure(f"By site: {name}", caption, views, "Metric") if (views := _views(sites)) else None
         blocks += [figure, _table(sites, name)]
-    return Section("Sites", blocks, f"Each value of {named(judged[0][1].column)} is judged {how}.")
+    first = judged[0][1]
+    shown = f" Of the {len(first.sites):,}, the {_MOST_SITES} largest are shown."
+    about = f"Each value of {named(first.column)} is judged {how}." + shown * (len(first.sites) > _MOST_SITES)
+    return Section("Sites", blocks, about)
+
+
+def _largest(sites: Sites) -> list[Site]:
+    """In their own order."""
+    kept = {one.site for one in sorted(sites.sites, key=lambda one: -one.patients)[:_MOST_SITES]}
+    return [one for one in sites.sites if one.site in kept]
 
 
 def _views(sites: Sites) -> list[View]:
@@ -38,7 +47,7 @@ def _views(sites: Sites) -> list[View]:
     for metric, pooled in sites.pooled.items():
         rows = [
             Row(f"{site.site} ({counted(site.patients, 'patient')})", [(_SITE, own)], interval(own))
-            for site in sites.sites
+            for site in _largest(sites)
             if metric in site.std_errors and (own := site.metrics[metric])
         ]
         rows.append(Row("Average site", [(_POOLED, pooled.estimate)], interval(pooled.estimate)))
@@ -55,7 +64,7 @@ def _table(sites: Sites, model: str) -> Table:
     metrics = list(sites.sites[0].metrics)
     rows: list[list[Entry]] = [
         [site.site, site.patients, site.events, *(site.metrics[name] for name in metrics)]
-        for site in sites.sites
+        for site in _largest(sites)
     ]
     pooled = [sites.pooled.get(name) for name in metrics]
     reaches = [one and one.prediction_interval for one in pooled]

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, cast
 
 import numpy as np
 from pydantic import Field
@@ -25,15 +25,53 @@ _MEANS_NO_EVENT = re.compile(r"0|false|no|none|alive|living|surviv.*|cens.*|no e
 class Meanings:
     """Codes as the table spells them."""
 
-    positive: str
+    positive: str | list[str]
     censored: list[str]
     competing: list[str]
 
     def remedy(self) -> Remedy:
-        parts = [f"'{self.positive}' is the event"]
+        parts = [f"{quoted(each_code(self.positive))} is the event"]
         for codes, meaning in ((self.censored, "censored"), (self.competing, "competing")):
             parts += [f"{quoted(codes)} {by_count(len(codes), 'is', 'are')} {meaning}"] if codes else []
         return Remedy.question("; ".join(parts), outcome=vars(self))
+
+
+def each_code(codes: Code | Sequence[Code] | None) -> list[str]:
+    return (
+        []
+        if codes is None
+        else [*map(label, codes)]
+        if isinstance(codes, list)
+        else [label(cast(Code, codes))]
+    )
+
+
+def spelled(codes: Sequence[Code], levels: Sequence[str]) -> list[str]:
+    """As the levels are, for those that occur."""
+    return list(dict.fromkeys(level_of(code, levels) or label(code) for code in codes))
+
+
+def split_levels(
+    name: str, levels: Sequence[str], positive: list[Code], negative: list[Code] | None
+) -> tuple[list[str], list[str]]:
+    """Of a binary outcome with several codes for the event. By default, all other codes mean no event."""
+    events = spelled(positive, levels)
+    if negative is None and (absent := [code for code in events if code not in levels]):
+        raise InputError(_never(name, absent[0], levels), "/outcome/positive")
+    others = [level for level in levels if level not in events]
+    spared = others if negative is None else spelled(negative, levels)
+    if twice := [code for code in spared if code in events]:
+        raise InputError(f"The code {quoted(twice)} is both positive and negative.", "/outcome/negative")
+    if unknown := [level for level in others if level not in spared]:
+        raise InputError(
+            f"Column '{name}' holds {quoted(unknown)}, which is in neither outcome.positive nor "
+            "outcome.negative.",
+            "/outcome/negative",
+            [Remedy.question("They mean no event", outcome={"negative": [*spared, *unknown]})],
+        )
+    if not 0 < len(others) < len(levels):
+        raise InputError(f"Column '{name}' needs rows with and without the event.", "/outcome/positive")
+    return events, spared
 
 
 def level_of(code: Code, levels: Sequence[str]) -> str | None:
@@ -60,17 +98,15 @@ def positive_level(code: Code | None, name: str, levels: Sequence[str]) -> str:
 def settle_meanings(
     name: str,
     levels: Sequence[str],
-    positive: Code | None,
+    positive: Code | list[Code] | None,
     censored: list[Code] | None,
     competing: list[Code],
 ) -> Meanings:
     """Of a time to an event. One refusal lists every code that still needs a meaning."""
-
-    def spelled(codes: Sequence[Code]) -> list[str]:
-        return list(dict.fromkeys(level_of(code, levels) or label(code) for code in codes))
-
-    event, rivals = _positive(positive, levels), spelled(competing)
-    lost = spelled([0] if censored is None else censored)
+    if isinstance(positive, list):
+        return _with_several_events(name, levels, spelled(positive, levels), censored, competing)
+    event, rivals = _positive(positive, levels), spelled(competing, levels)
+    lost = spelled([0] if censored is None else censored, levels)
     if censored is None and lost == [event]:
         lost = [level for level in levels if level != event] if len(levels) == 2 and not rivals else []
     if twice := {event, *rivals} & set(lost) | {event} & set(rivals):
@@ -100,6 +136,29 @@ def settle_meanings(
         "/outcome/event" if event else "/outcome/positive",
         remedies,
     )
+
+
+def _with_several_events(
+    name: str, levels: Sequence[str], events: list[str], censored: list[Code] | None, competing: list[Code]
+) -> Meanings:
+    """One of them stands for all, while the other codes are settled."""
+    first = next((code for code in events if code in levels), events[0])
+    if twice := [code for code in spelled([*(censored or ()), *competing], levels) if code in events]:
+        raise InputError(f"The code {quoted(twice)} has two meanings. Give each code once.", "/outcome")
+    own = events if len(events) > 1 else first
+    try:
+        found = settle_meanings(
+            name, [one for one in levels if one == first or one not in events], first, censored, competing
+        )
+    except InputError as error:
+        meant = (cast(dict[str, Any], one.options["outcome"]) for one in error.remedies)
+        error.remedies = [
+            Meanings(own, one["censored"], one["competing"]).remedy()
+            for one in meant
+            if one["positive"] == first
+        ]
+        raise
+    return replace(found, positive=own)
 
 
 def _positive(code: Code | None, levels: Sequence[str]) -> str | None:

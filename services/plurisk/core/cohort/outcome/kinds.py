@@ -8,7 +8,13 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.outcome.event_codes import level_of, positive_level, settle_meanings
+from plurisk.core.cohort.outcome.event_codes import (
+    each_code,
+    level_of,
+    positive_level,
+    settle_meanings,
+    split_levels,
+)
 from plurisk.core.cohort.outcome.times import (
     TimeUnit,
     between_dates,
@@ -25,6 +31,7 @@ from plurisk.core.values import Bools, Code, Floats, Ints, Remedy, Spec, is_none
 from plurisk.core.wording import counted
 
 MAX_CLASSES = 50
+Codes = Code | Annotated[list[Code], Field(min_length=1, max_length=1_000)]
 _LIKELY_CLASSES = 10
 
 
@@ -59,7 +66,12 @@ class _OneColumn(_Outcome):
 
 class Binary(_OneColumn):
     type: Literal["binary"]
-    positive: Code | None = Field(None, description="The event's code. Optional for 0/1, true/false, yes/no.")
+    positive: Codes | None = Field(
+        None, description="The event's code, or several. Optional for 0/1, true/false, yes/no."
+    )
+    negative: list[Code] | None = Field(
+        None, exclude_if=is_none, description="Beside a list in `positive`: the other codes. By default, all."
+    )
 
     def read(self, table: Table) -> Observed:
         name, codes, levels = _coded(table, self.column, "/outcome/column")
@@ -78,10 +90,24 @@ class Binary(_OneColumn):
                     if no is not None and (codes < 0).any()
                 ],
             )
+        if isinstance(self.positive, list) or self.negative is not None:
+            events, spared = split_levels(name, levels, [*each_code(self.positive)], self.negative)
+            y = np.isin(levels, events)[codes[codes >= 0]].astype(np.float64)
+            own = (
+                {"positive": events[0]}
+                if len(events + spared) == 2
+                else {"positive": events, "negative": spared}
+            )
+            return Observed(
+                Binary.model_validate({"type": self.type, "column": name} | own),
+                Target(self.type, y),
+                codes >= 0,
+            )
         if len(levels) > 2:
             raise InputError(
                 f"Column '{name}' has {len(levels):,} values ({quoted(levels, 5)}), and a binary outcome "
-                "has two. Use another outcome.type, or declare the codes for missing when uploading.",
+                "has two. List the event's codes in outcome.positive, use another outcome.type, or "
+                "declare the codes for missing when uploading.",
                 "/outcome/column",
                 [
                     Remedy.question(
@@ -141,7 +167,7 @@ class TimeToEvent(_Outcome):
     type: Literal["time_to_event"]
     time: str = Field(description="The length of follow-up or, with `start`, the date on which it ended.")
     event: str
-    positive: Code | None = Field(None, description="The code of the event of interest.")
+    positive: Codes | None = Field(None, description="The code of the event of interest, or several.")
     censored: list[Code] | None = Field(None, description="By default 0, false or no.")
     competing: list[Code] = Field(
         default_factory=list, description="Events that rule out the one of interest."
@@ -186,7 +212,8 @@ class TimeToEvent(_Outcome):
         name, codes, levels = _coded(table, self.event, "/outcome/event")
         meanings = settle_meanings(name, levels, self.positive, self.censored, self.competing)
         causes = dict.fromkeys(meanings.censored, 0)
-        causes |= {code: k for k, code in enumerate([meanings.positive, *meanings.competing], 1)}
+        causes |= dict.fromkeys(each_code(meanings.positive), 1)
+        causes |= {code: k for k, code in enumerate(meanings.competing, 2)}
         known = (codes >= 0) & ~np.isnan(time)
         cause = np.array([causes[level] for level in levels], dtype=np.int64)[codes[known]]
         follow_up = FollowUp(time[known], cause, self.horizon)
@@ -204,11 +231,12 @@ Outcome = Annotated[Binary | Multiclass | Continuous | TimeToEvent, Field(discri
 
 
 def same_outcome(first: Outcome, second: Outcome) -> bool:
-    """Of two settled outcomes. The order of censored or competing codes means nothing."""
+    """Of two settled outcomes. The order of codes means nothing."""
 
     def meaning(outcome: Outcome) -> dict[str, object]:
         fields = outcome.model_dump(exclude={"unit"})
-        return fields | {codes: set(fields.get(codes) or ()) for codes in ("censored", "competing")}
+        lists = ("positive", "censored", "competing")
+        return fields | {codes: set(each_code(fields.get(codes))) for codes in lists} | {"negative": None}
 
     units = {getattr(outcome, "unit", None) for outcome in (first, second)}
     return meaning(first) == meaning(second) and len(units - {None}) <= 1

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from plurisk.core.cohort.folds import MAX_SITES
 from plurisk.core.cohort.outcome.event_codes import limiting_count
-from plurisk.core.cohort.question import MAX_FOLDS
 from plurisk.core.cohort.selection import optional_column
 from plurisk.core.evaluate.appraisal import count, metric_estimates, metric_statistics, single_outcome
 from plurisk.core.evaluate.results import PooledMetric, Site, Sites
@@ -55,7 +55,7 @@ def evaluate_sites(
         return None
     codes, levels = table.codes(column)
     codes = codes[judged.rows]
-    if not 2 <= len(present := np.unique(codes[codes >= 0])) <= MAX_FOLDS:
+    if not 2 <= len(present := np.unique(codes[codes >= 0])) <= MAX_SITES:
         return None
     single, predicted = single_outcome(judged.target, predictions, output)
     names, sites = _OF_A_NUMBER if single.kind == "continuous" else _OF_A_RISK, []
