@@ -192,10 +192,13 @@ def test_a_score_is_checked_over_time_recalibrated_and_served(ward):
     user.sees("Over time")
     user.visit(f"/models/{model_id}/recalibration")
     page.get_by_label("Shift all predictions").check()
+    user.field("The date of each prediction (optional)").select_option("admitted")
+    user.check()
     user.press("Recalibrate")
     user.sees("Findings")
     mended = api.fetch(f"/v1/models/{page.url.split('/')[-1]}")
     assert (mended["parent_ids"], mended["recalibration"]["method"]) == ([model_id], "intercept")
+    assert mended["provenance"]["request"]["over_time"]["column"] == "admitted"
 
     api.put("/v1/aliases/mortality", json={"target_id": mended["id"]})
     user.follow("Serve it")
