@@ -1,6 +1,6 @@
 """What a model is asked to predict, as arrays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -17,9 +17,16 @@ class FollowUp:
     time: Floats
     cause: Ints
     horizon: float
+    sampling_weights: Floats | None = field(default=None, kw_only=True)
 
     def take(self, rows: Ints | Bools | slice) -> "FollowUp":
-        return FollowUp(self.time[rows], self.cause[rows], self.horizon)
+        weights = _taken(self.sampling_weights, rows)
+        return replace(self, time=self.time[rows], cause=self.cause[rows], sampling_weights=weights)
+
+    @property
+    def counts(self) -> Floats:
+        """As `Target.counts`."""
+        return np.ones(len(self.time)) if self.sampling_weights is None else self.sampling_weights
 
     @property
     def event_by_horizon(self) -> Bools:
@@ -34,14 +41,14 @@ class FollowUp:
 
         A row censored before the horizon weighs 0, and any other 1 / G(min(time, horizon)-), where G is
         the Kaplan-Meier estimate of staying uncensored. Events come before censorings at a tied time,
-        which makes the weighted share of events the Aalen-Johansen estimate. `counts` says how often each
-        row stands in a bootstrap sample, and multiplies the result.
+        which makes the weighted share of events the Aalen-Johansen estimate. `counts` says what each row
+        counts for, by default its sampling weight, and multiplies the result.
         """
-        counts = np.ones(len(self.time)) if counts is None else counts
+        counts = self.counts if counts is None else counts
         times, position = self._distinct_times
         lost = (self.cause == 0) & (self.time < self.horizon)
         censored = np.bincount(position, counts * lost, len(times))
-        later = counts.sum() - np.cumsum(np.bincount(position, counts, len(times)))
+        later = np.append(np.bincount(position, counts, len(times))[:0:-1].cumsum()[::-1], 0)
         staying = np.cumprod(np.divide(later, later + censored, out=np.ones(len(times)), where=censored > 0))
         before = np.concatenate([[1.0], staying[:-1]])[position]
         return np.divide(counts, before, out=np.zeros(len(before)), where=~lost & (before > 0))
@@ -49,22 +56,54 @@ class FollowUp:
 
 @dataclass(frozen=True)
 class Target:
-    """`y` is 0 or 1, a position in `classes`, a number, or 1 for the event of interest by the horizon."""
+    """`y` is 0 or 1, a position in `classes`, a number, or 1 for the event of interest by the horizon.
+
+    `sampling_weights` are above 0, and None in a simple random sample. `weighted` sets them. With a
+    `prevalence`, the study's design fixed how many cases there are, and the weights give them that share.
+    """
 
     kind: OutcomeKind
     y: Floats
     classes: tuple[str, ...] = ()
     follow_up: FollowUp | None = None
+    sampling_weights: Floats | None = field(default=None, kw_only=True)
+    prevalence: float | None = field(default=None, kw_only=True)
 
     @classmethod
     def of_follow_up(cls, follow_up: FollowUp) -> Self:
-        return cls("time_to_event", follow_up.event_by_horizon.astype(np.float64), follow_up=follow_up)
+        y = follow_up.event_by_horizon.astype(np.float64)
+        return cls("time_to_event", y, follow_up=follow_up, sampling_weights=follow_up.sampling_weights)
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: Ints | Bools | slice) -> Self:
-        return replace(self, y=self.y[rows], follow_up=self.follow_up and self.follow_up.take(rows))
+        follow_up, weights = self.follow_up and self.follow_up.take(rows), _taken(self.sampling_weights, rows)
+        return replace(self, y=self.y[rows], follow_up=follow_up, sampling_weights=weights)
+
+    def weighted(self, weights: Floats, prevalence: float | None = None) -> Self:
+        """With sampling weights in any unit, which a `prevalence` first rescales within each outcome.
+
+        A weight adds no information. So they are scaled to add up to the size of a simple random sample
+        that would know the outcome's mean as well, and a penalty or a leaf's size means what it would there.
+        """
+        weights = weights / weights.max()
+        if prevalence is not None:
+            cases, others = weights @ self.y, weights @ (1 - self.y)
+            weights = weights * np.where(self.y == 1, prevalence / cases, (1 - prevalence) / others)
+        known = self._with(weights).weights
+        y = self.y[:, None] == np.arange(self.outputs) if self.kind == "multiclass" else self.y[:, None]
+        spread = known * np.square(y - known @ y / (known.sum() or 1)).sum(axis=1)
+        scale = 1 / np.average(weights, weights=spread if spread.any() else weights)
+        return replace(self._with(weights * scale), prevalence=prevalence)
+
+    def _with(self, weights: Floats) -> Self:
+        follow_up = self.follow_up and replace(self.follow_up, sampling_weights=weights)
+        return replace(self, follow_up=follow_up, sampling_weights=weights)
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.sampling_weights is not None
 
     @property
     def outputs(self) -> int:
@@ -72,9 +111,18 @@ class Target:
         return len(self.classes) if self.kind == "multiclass" else 1
 
     @cached_property
+    def counts(self) -> Floats:
+        """What each row counts for in the population, whatever its outcome: its sampling weight, or 1."""
+        return np.ones(len(self)) if self.sampling_weights is None else self.sampling_weights
+
+    @cached_property
+    def weights(self) -> Floats:
+        """What each row weighs when `y` is fitted or scored: its count, times its weight for censoring."""
+        return self.counts if self.follow_up is None else self.follow_up.censoring_weights()
+
+    @cached_property
     def censoring_weights(self) -> Floats:
-        """What each row weighs when `y` is fitted or scored: 1, unless there is censoring."""
-        return np.ones(len(self)) if self.follow_up is None else self.follow_up.censoring_weights()
+        return self.weights / self.counts
 
     @property
     def strata(self) -> Ints:
@@ -84,3 +132,7 @@ class Target:
         if self.kind == "time_to_event":
             return np.where(self.censoring_weights > 0, self.y, 2).astype(np.int64)
         return self.y.astype(np.int64)
+
+
+def _taken(values: Floats | None, rows: Ints | Bools | slice) -> Floats | None:
+    return None if values is None else values[rows]

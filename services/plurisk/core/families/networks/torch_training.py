@@ -96,7 +96,9 @@ def response_loss(response: Response, quadratic: bool, place: Place) -> Loss:
 
 def cox_loss(sets: list[RiskSets], place: Place) -> Loss:
     """Minus the log partial likelihood, -Σ δ_i [h_i - log Σ_{t_j >= t_i} exp h_j], summed over causes."""
-    arrays = [(own.order, own.events, own.first, own.last, own.fraction) for own in sets]
+    arrays = [
+        (own.order, own.events, own.first, own.last, own.fraction, own.weights, own.mass) for own in sets
+    ]
     causes = {
         k: [torch.tensor(array, device=place.device) for array in arrays[k]]
         for k, own in enumerate(sets)
@@ -105,12 +107,12 @@ def cox_loss(sets: list[RiskSets], place: Place) -> Loss:
 
     def loss(scores: Tensor) -> Tensor:
         parts = []
-        for k, (order, events, first, last, fraction) in causes.items():
+        for k, (order, events, first, last, fraction, weights, mass) in causes.items():
             own = scores[:, k].double().index_select(0, order)
             own = own - own.detach().max()
-            running = functional.pad(own.exp().cumsum(0), (1, 0))
+            running = functional.pad((weights * own.exp()).cumsum(0), (1, 0))
             totals = running.index_select(0, first).lerp(running.index_select(0, last + 1), 1 - fraction)
-            parts.append((totals.log() - own.index_select(0, events)).sum())
+            parts.append((mass * totals.log() - (weights * own).index_select(0, events)).sum())
         return torch.stack(parts).sum()
 
     return loss

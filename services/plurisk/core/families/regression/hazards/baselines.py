@@ -29,14 +29,14 @@ class BaselineError:
     @classmethod
     def of(cls, sets: RiskSets, inputs: Floats, scores: Floats, weights: Floats) -> Self:
         """`weights` say how much each event's jump counts."""
-        ratios = hazard_ratios(scores[sets.order])
+        ratios = sets.weights * hazard_ratios(scores[sets.order])
         totals = sets.totals(ratios)
-        jumps = weights / totals
+        jumps = weights * sets.mass / totals
         if (total := jumps.sum()) <= 0:
             return cls(0, 0, np.zeros(inputs.shape[1]), np.arange(0), np.zeros(0))
         shares = jumps / total
         expected = ratios * sets.spread(shares / totals)
-        observed = np.bincount(sets.events, shares, len(ratios))
+        observed = sets.weights * np.bincount(sets.events, shares / sets.mass, len(ratios))
         means = np.bincount(sets.order, expected, len(inputs)) @ inputs
         return cls(np.log(total), shares @ shares, means, sets.order, observed - expected)
 

@@ -67,8 +67,9 @@ class Cox(HazardRegression):
         link = strata.link(follow_up, sets, scores)
 
         def summarise() -> Summary:
-            exact, repeated = [best.polished(models[0]), *maxima[1:]], repeats_patients(cohort)
-            robust = self.robust or repeated
+            exact = [best.polished(models[0]), *maxima[1:]]
+            dependent = repeats_patients(cohort) or cohort.target.is_weighted
+            robust = self.robust or dependent
 
             @cache
             def residuals(k: int) -> Robust | None:
@@ -92,7 +93,7 @@ class Cox(HazardRegression):
                 FittedParameters(best.parameters, covariance, best.free, best.penalised, intercept=False),
                 lambda: [spread(k) for k in range(len(maxima))],
                 robust,
-                best.statistics(0, repeated, events=int((follow_up.cause == 1).sum())),
+                best.statistics(0, dependent, events=int((follow_up.cause == 1).sum())),
                 drift_tests(models[0], exact[0], terms, follow_up),
             )
 

@@ -48,16 +48,18 @@ class CoxResponse:
         total = 0.0
         for sets, own in zip(self._sets, scores.T, strict=True):
             ratios = _ratios(own[sets.order])
-            total += np.log(sets.totals(ratios) / ratios[sets.events]).sum()
-        return float(total)
+            logs, weights = np.log(sets.totals(sets.weights * ratios)), sets.weights[sets.events]
+            total += float(sets.mass @ logs - weights @ np.log(ratios[sets.events]))
+        return total
 
     def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
         """The martingale residuals, and each row's expected events, which bound its curvature."""
         expected = np.zeros_like(scores)
         for k, sets in enumerate(self._sets):
-            ratios = _ratios(scores[sets.order, k])
-            expected[sets.order, k] = ratios * sets.spread(1 / sets.totals(ratios))
-        return (self.follow_up.cause[:, None] == self.causes) - expected, np.maximum(expected, 1e-8)
+            ratios = sets.weights * _ratios(scores[sets.order, k])
+            expected[sets.order, k] = ratios * sets.spread(sets.mass / sets.totals(ratios))
+        observed = self.follow_up.counts[:, None] * (self.follow_up.cause[:, None] == self.causes)
+        return observed - expected, np.maximum(expected, 1e-8)
 
     def link_for(self, scores: Floats) -> Link:
         return incidence_link(self.follow_up, self._sets, scores)

@@ -88,9 +88,9 @@ class _Likelihood:
         return np.unique(self.follow_up.time, return_inverse=True)
 
     def _by_time(self, values: Floats) -> Floats:
-        """The rows' values (rows, n), summed for each distinct time."""
+        """The rows' values (rows, n), weighted and summed for each distinct time."""
         position = self._times[1]
-        return scipy.sparse.csr_array((np.ones(len(position)), (position, np.arange(len(position))))) @ values
+        return scipy.sparse.csr_array((self.follow_up.counts, (position, np.arange(len(position))))) @ values
 
     @cached_property
     def _counts(self) -> Floats:
@@ -131,10 +131,11 @@ class _Likelihood:
         scores, events = self.inputs @ parameters, self._counts[0]
         scores -= scores.max()
         ratios, totals, means = self._at(scores)
-        expected = ratios * self._spread(events / totals)
+        counts = self.follow_up.counts
+        expected = counts[:, None] * ratios * self._spread(events / totals)
         information = self.inputs.T @ (expected * self.inputs) - means.T @ (events * means)
-        value = float(scores[self.event].sum() - (events * np.log(totals)).sum())
-        gradient = (self.event - expected[:, 0]) @ self.inputs
+        value = float((counts * scores)[self.event].sum() - (events * np.log(totals)).sum())
+        gradient = (counts * self.event - expected[:, 0]) @ self.inputs
         return value if np.isfinite(information).all() else -np.inf, gradient, information
 
     def link(self, parameters: Floats) -> CumulativeIncidence:
@@ -161,6 +162,7 @@ class _Likelihood:
         pull = (pull - _before(self._by_time(gone)) * _from_here_on(ahead * centres)) / followed
         residuals += (self.follow_up.cause == 0)[:, None] * pull[position]
         residuals -= (pull * censored / followed).cumsum(axis=0)[position]
+        residuals *= self.follow_up.counts[:, None]
         slopes = (jumps * counted * means).sum(axis=0) / total
         return residuals[:, :-1], BaselineError(
             np.log(total), np.nan, slopes, np.arange(len(own)), residuals[:, -1]

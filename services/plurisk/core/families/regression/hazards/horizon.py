@@ -13,7 +13,8 @@ from plurisk.core.families.regression.unpenalised import Regression
 from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.scoring import score
 from plurisk.core.metrics.significance import critical_z
-from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import quantile
 from plurisk.core.values import Device, Floats, Notice, Remedy
 from plurisk.core.wording import number
 
@@ -34,7 +35,7 @@ class HazardRegression(Regression):
         own = cohort.target.follow_up
         assert own is not None
         later = own.time > own.horizon
-        cut = FollowUp(np.minimum(own.time, own.horizon), np.where(later, 0, own.cause), own.horizon)
+        cut = replace(own, time=np.minimum(own.time, own.horizon), cause=np.where(later, 0, own.cause))
         early = replace(cohort, target=Target.of_follow_up(cut), derived={})
         whole = super().fit(early if self.follow_up == "horizon" else cohort, seed, device)
         if self.follow_up or not own.cause[later].any():
@@ -44,7 +45,7 @@ class HazardRegression(Regression):
             return whole
         short = super().fit(early, seed, device)
         mended = short.predict(cohort.matrix)
-        moved = float(np.quantile(np.abs(mended - risks), 1 - _SHARE))
+        moved = float(quantile(np.abs(mended - risks)[:, 0], 1 - _SHARE, own.sampling_weights))
         if moved < _MATTERS or score("brier", cohort.target, mended) >= score("brier", cohort.target, risks):
             return whole
         message = (
@@ -62,7 +63,7 @@ class HazardRegression(Regression):
 def _misfitted(cohort: Cohort, encoder: Encoder, risks: Floats) -> list[str]:
     """The features along which the outcomes by the horizon clearly depart from the risks."""
     target, inputs = cohort.target, encoder.expand(cohort.matrix)
-    residuals = target.censoring_weights * (target.y - risks)
+    residuals = target.weights * (target.y - risks)
     errors = np.sqrt(np.einsum("i,ij,ij->j", residuals**2, inputs, inputs))
     # The inputs are centred, so a wrong level of all risks pulls on none.
     clear = np.abs(residuals @ inputs) > critical_z(_CLEAR * inputs.shape[1]) * errors

@@ -6,7 +6,7 @@ from plurisk.core.errors import quoted
 from plurisk.core.families.inference import ChiSquared, FeatureTest, ProportionalHazards
 from plurisk.core.families.regression.estimates import chi_squared
 from plurisk.core.families.regression.hazards.strata import SummedLikelihood
-from plurisk.core.families.regression.likelihood import Maximum, independent
+from plurisk.core.families.regression.likelihood import Maximum, independent, sandwich
 from plurisk.core.families.regression.terms import Terms
 from plurisk.core.metrics.target import FollowUp
 from plurisk.core.values import Floats, Notice
@@ -20,16 +20,22 @@ def drift_tests(
 ) -> ProportionalHazards:
     """The score test of Grambsch and Therneau (1994) on the Kaplan-Meier time scale, as R's cox.zph.
 
-    A penalised coefficient is held at its estimate, and isn't tested.
+    A penalised coefficient is held at its estimate, and isn't tested. With sampling weights, the information
+    is not the score's variance, which then comes from the patients' residuals.
     """
     tested = np.flatnonzero(best.free & ~best.penalised)
     block, (times, clock) = np.ix_(tested, tested), _kaplan_meier_clock(follow_up)
-    drifts = [
-        part.drift(best.parameters, clock[np.searchsorted(times, part.sets.time[part.sets.events])])
-        for part in model.parts
-    ]
+    clocks = [clock[np.searchsorted(times, part.sets.time[part.sets.events])] for part in model.parts]
+    drifts = [part.drift(best.parameters, own) for part, own in zip(model.parts, clocks, strict=True)]
     gradient, mixed, squared = (np.sum(own, axis=0) for own in zip(*drifts, strict=True))
-    variance = squared[block] - mixed[block] @ np.linalg.solve(best.information[block], mixed[block])
+    explained = np.linalg.solve(best.information[block], mixed[block])
+    variance = squared[block] - mixed[block] @ explained
+    if terms.cohort.target.is_weighted:
+        residuals = np.zeros((len(terms.cohort), len(tested)))
+        for part, ticks in zip(model.parts, clocks, strict=True):
+            drifting, steady = (part.score_residuals(best.parameters, by)[:, tested] for by in (ticks, 1))
+            residuals[part.sets.order] = drifting - steady @ explained
+        variance = sandwich(np.eye(len(tested)), residuals, terms.cohort.patients)
     overall = _score_test(gradient[tested], variance)
     if terms.encoder.reduction:
         return ProportionalHazards(overall=overall, features=[])
@@ -53,8 +59,9 @@ def _score_test(gradient: Floats, variance: Floats) -> ChiSquared:
 
 def _kaplan_meier_clock(follow_up: FollowUp) -> tuple[Floats, Floats]:
     """The times of events, and one minus the Kaplan-Meier estimate just before each."""
-    times, deaths = np.unique(follow_up.time[follow_up.cause == 1], return_counts=True)
-    at_risk = len(follow_up.time) - np.searchsorted(np.sort(follow_up.time), times)
+    times, position = np.unique(follow_up.time, return_inverse=True)
+    deaths = np.bincount(position, follow_up.counts * (follow_up.cause == 1))
+    at_risk = np.bincount(position, follow_up.counts)[::-1].cumsum()[::-1]
     return times, 1 - np.append(1, np.cumprod(1 - deaths / at_risk))[:-1]
 
 

@@ -2,6 +2,7 @@
 
 Rows are sorted by falling time, so every risk set is a prefix and its sums are running sums. Of d tied
 events, Efron's method lets the j-th see the risk set less j/d of each of them; Breslow's, the whole set.
+Sampling weights multiply the rows' hazard ratios, and tied events share theirs equally, as in R's coxph.
 """
 
 from collections.abc import Iterator
@@ -31,6 +32,7 @@ class RiskSets:
 
     Event e is sorted row `events[e]`, at distinct time number `tie[e]`. That time's events are rows
     `first[e]` to `last[e]`, which also ends the risk set, and `fraction[e]` of their weight has left it.
+    `weights` are the sorted rows' sampling weights, and `mass[e]` is their mean over that time's events.
     """
 
     order: Ints
@@ -40,6 +42,8 @@ class RiskSets:
     first: Ints
     last: Ints
     fraction: Floats
+    weights: Floats
+    mass: Floats
 
     @classmethod
     def of(cls, follow_up: FollowUp, cause: int, ties: Ties) -> Self:
@@ -53,7 +57,9 @@ class RiskSets:
         )
         first, size = events[starts][tie], counts[tie]
         fraction = (events - first) / size if ties == "efron" else np.zeros(len(events))
-        return cls(order, time, events, tie, first, first + size - 1, fraction)
+        weights = follow_up.counts[order]
+        mass = np.bincount(tie, weights[events])[tie] / size
+        return cls(order, time, events, tie, first, first + size - 1, fraction, weights, mass)
 
     def totals(self, ratios: Floats) -> Floats:
         """For each event, the sum of the sorted rows' `ratios` over its risk set."""
@@ -107,7 +113,8 @@ class PartialLikelihood:
     def __call__(self, parameters: Floats) -> Derivatives:
         scores, ratios, totals = self._at(parameters)
         ((gradient, information),) = self._weighted(ratios, totals, [np.ones(len(totals))])
-        value = float(scores[self.sets.events].sum() - np.log(totals).sum())
+        sets = self.sets
+        value = float((sets.weights * scores)[sets.events].sum() - (sets.mass * np.log(totals)).sum())
         return value if np.isfinite(information).all() else -np.inf, gradient, information
 
     def drift(self, parameters: Floats, clock: Floats) -> tuple[Floats, Floats, Floats]:
@@ -115,22 +122,23 @@ class PartialLikelihood:
         (gradient, mixed), (_, squared) = self._weighted(*self._at(parameters)[1:], [clock, clock**2])
         return gradient, mixed, squared
 
-    def score_residuals(self, parameters: Floats) -> Floats:
-        """Each sorted row's part in the gradient (Lin and Wei 1989)."""
+    def score_residuals(self, parameters: Floats, clock: Floats | float = 1) -> Floats:
+        """Each sorted row's part in the gradient (Lin and Wei 1989), or with a `clock`, in that of θ."""
         sets, (_, ratios, totals) = self.sets, self._at(parameters)
-        hazard, residuals = sets.spread(1 / totals), np.empty_like(self.inputs)
+        mass, own = clock * sets.mass, clock * sets.weights[sets.events]
+        hazard, residuals = sets.spread(mass / totals), np.empty_like(self.inputs)
         for j, values in enumerate(self.inputs.T):
             means = sets.totals(ratios * values) / totals
-            residuals[:, j] = ratios * (sets.spread(means / totals) - values * hazard)
+            residuals[:, j] = ratios * (sets.spread(mass * means / totals) - values * hazard)
             tied_means = sets.time_sums(means) / np.bincount(sets.tie)
-            residuals[sets.events, j] += values[sets.events] - tied_means[sets.tie]
+            residuals[sets.events, j] += own * (values[sets.events] - tied_means[sets.tie])
         return residuals
 
     def _at(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
-        """The rows' scores and hazard ratios, and each risk set's total ratio."""
+        """The rows' scores and weighted hazard ratios, and each risk set's total ratio."""
         scores = self.inputs @ parameters
         scores -= scores.max()
-        ratios = np.exp(scores)
+        ratios = self.sets.weights * np.exp(scores)
         return scores, ratios, self.sets.totals(ratios)
 
     def _weighted(
@@ -146,9 +154,10 @@ class PartialLikelihood:
         largest = totals[sets.starts]
         whole /= largest[:, None]
         tied /= largest[shared, None]
-        for weights in weightings:
+        for weighting in weightings:
+            weights = weighting * sets.mass
             expected = ratios * sets.spread(weights / totals)
-            residuals = np.bincount(sets.events, weights, len(ratios)) - expected
+            residuals = sets.weights * np.bincount(sets.events, weighting, len(ratios)) - expected
             relative = weights * np.square(largest[sets.tie] / totals)
             plain, once, twice = (sets.time_sums(relative * sets.fraction**k) for k in range(3))
             crossed = (whole[shared].T * once[shared]) @ tied
@@ -174,8 +183,8 @@ def incidence_link(follow_up: FollowUp, sets: list[RiskSets], scores: Floats) ->
     times = np.unique(follow_up.time[follow_up.cause > 0])
     hazards = np.zeros((len(times), len(sets)))
     for k, own in enumerate(sets):
-        totals = own.totals(hazard_ratios(scores[own.order, k]))
-        hazards[:, k] = np.bincount(np.searchsorted(times, own.time[own.events]), 1 / totals, len(times))
+        jumps = own.mass / own.totals(own.weights * hazard_ratios(scores[own.order, k]))
+        hazards[:, k] = np.bincount(np.searchsorted(times, own.time[own.events]), jumps, len(times))
     return CumulativeIncidence(times, hazards, follow_up.horizon, float(follow_up.time.max()))
 
 
