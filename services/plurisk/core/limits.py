@@ -12,6 +12,7 @@ class Limit(StrEnum):
 
     UPLOAD_BYTES = "max_upload_bytes"
     ROWS = "max_rows"
+    EVENTS = "max_events"
     COLUMNS = "max_columns"
     CELLS = "max_cells"
     JSON_BYTES = "max_json_bytes"
@@ -29,6 +30,7 @@ class Limit(StrEnum):
 class Limits(BaseModel):
     max_upload_bytes: PositiveInt = 2**30
     max_rows: PositiveInt = 5_000_000
+    max_events: PositiveInt = 200_000_000
     max_columns: PositiveInt = 20_000
     max_cells: PositiveInt = 200_000_000
     max_json_bytes: PositiveInt = 10_000_000

@@ -1,9 +1,11 @@
 from pydantic import Field
 
 from plurisk.core.cohort.results import TableOne
+from plurisk.core.records.recipe import Recipe
+from plurisk.core.records.results import Extracted
 from plurisk.core.tables.options import ReadAs, ReadOptions
 from plurisk.core.tables.table import Column
-from plurisk.core.values import Notice, Spec
+from plurisk.core.values import Notice, Spec, is_none
 from plurisk.schemas.resources import Listed, Resource
 
 
@@ -22,7 +24,7 @@ class Upload(Spec):
 class DatasetSummary(Listed):
     name: str
     sha256: str = Field(
-        description="Of the uploaded bytes, or for an aggregation, of its sources and request."
+        description="Of the uploaded bytes, or for an aggregation or extraction, of its sources and request."
     )
     row_count: int
 
@@ -31,6 +33,10 @@ class Dataset(DatasetSummary, Resource):
     read_as: ReadAs
     columns: list[Column]
     warnings: list[Notice]
+    recipe: Recipe | None = Field(
+        None, exclude_if=is_none, description="Of an extraction, as it was settled."
+    )
+    extraction: Extracted | None = Field(None, exclude_if=is_none)
 
 
 class SummaryQuery(Spec):

@@ -4,6 +4,7 @@ import hashlib
 import io
 import tempfile
 from dataclasses import replace
+from typing import Any
 
 from plurisk.core.parallel import shares_of
 from plurisk.core.records import aggregation
@@ -52,7 +53,7 @@ class ReadUpload(Action):
             reading = read_table(
                 io.BytesIO(step.file(UPLOADED).read()), upload.name, upload.options, step.settings
             )
-        return _dataset(step, screened(reading, upload.options), upload.name, upload.sha256, [])
+        return dataset_result(step, screened(reading, upload.options), upload.name, upload.sha256, [])
 
 
 class Aggregate(Action):
@@ -71,10 +72,14 @@ class Aggregate(Action):
             request.model_dump_json(exclude={"join_dataset_id", "name", "labels"}),
         ]
         name = request.name or f"{step.loader.body(self.dataset_id, DatasetSummary).name}, aggregated"
-        return _dataset(step, reading, name, hashlib.sha256("".join(recipe).encode()).hexdigest(), sources)
+        return dataset_result(
+            step, reading, name, hashlib.sha256("".join(recipe).encode()).hexdigest(), sources
+        )
 
 
-def _dataset(step: Step, reading: Reading, name: str, sha256: str, sources: list[Source]) -> StepResult:
+def dataset_result(
+    step: Step, reading: Reading, name: str, sha256: str, sources: list[Source], **more: Any
+) -> StepResult:
     dataset_id = id_for(DATASET)
     body = Dataset(
         **step.heading(dataset_id, sources or [Source(dataset_id=dataset_id, sha256=sha256)]),
@@ -84,6 +89,7 @@ def _dataset(step: Step, reading: Reading, name: str, sha256: str, sources: list
         read_as=reading.read_as,
         columns=list(reading.table.columns),
         warnings=reading.warnings,
+        **more,
     )
     parquet = tempfile.TemporaryFile()  # noqa: SIM115 (it is read at the commit, and goes with the result)
     reading.table.write(parquet)

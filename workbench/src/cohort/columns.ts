@@ -3,7 +3,7 @@ import { answer, api, at, everyPage, type Schemas } from "../api/client";
 export type Column = Omit<Schemas["Column"], "levels"> &
   Omit<Schemas["ColumnDistribution"], "dates"> & { dates?: string[] | null };
 
-export type Cohort = Omit<Schemas["Dataset"], "columns"> & { columns: Column[] };
+export type Cohort = Omit<Schemas["Dataset"], "columns" | "recipe"> & { columns: Column[] };
 
 /** A dataset, with each column's distribution. */
 export async function fetchCohort(id: string): Promise<Cohort> {

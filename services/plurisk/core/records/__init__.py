@@ -1,1 +1,1 @@
-"""From tables of events to one row for each patient."""
+"""From tables of events to one row for each patient, or for each moment of prediction."""

@@ -1,7 +1,6 @@
 """From long measurements (patient, time, variable, value) to one row for each patient."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
@@ -13,17 +12,17 @@ from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.limits import Limit, Limits
 from plurisk.core.records.placing import incomplete_rows, joined_rows
 from plurisk.core.records.readings import Settling, VariableReading
-from plurisk.core.records.tallies import tallied, unit_column
+from plurisk.core.records.recipe import OF_GRADES, Accepted, stems
+from plurisk.core.records.statistics import Measurements, Windows, summarise
+from plurisk.core.records.tallies import by_variable, tallied, unit_column
 from plurisk.core.records.times import Window, times_within
-from plurisk.core.records.variables import settle
+from plurisk.core.records.variables import said_of, settle
 from plurisk.core.tables.options import Decision, ReadAs, Reading
-from plurisk.core.tables.refusals import as_sent, one_refusal
+from plurisk.core.tables.refusals import one_refusal
 from plurisk.core.tables.table import Column, ColumnType, Table, folded, match
-from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy, Spec
+from plurisk.core.values import Floats, Ints, Notice, Remedy, Spec
 
 Statistic = Literal["min", "max", "mean", "std", "first", "last", "count"]
-Accepted = Literal["incomplete_measurements", "patients_not_joined", "repeated_patients"]
-_OF_GRADES = ("first", "last", "count")
 _ROLES = ("patient_id", "time", "variable", "value")
 
 
@@ -74,7 +73,7 @@ def aggregate(spec: Aggregation, long: Table, join: Table | None, limits: Limits
     warnings: list[Notice] = []
     patients, ids = long.codes(patient.name)
     variables, levels = long.codes(variable.name)
-    stems = _stems(levels)
+    names = stems(levels)
     width = len(levels) * len(statistics) + (len(join.columns) if join else 1)
     limits.enforce(Limit.COLUMNS, width, "columns in a dataset", "/variable")
     height = max(len(ids), join.row_count if join else 0)
@@ -105,22 +104,31 @@ def aggregate(spec: Aggregation, long: Table, join: Table | None, limits: Limits
         raise InputError("No measurement with a value lies in the window.", "/window")
 
     taken, read = {folded(name) for name in data}, dict[str, VariableReading]()
-    for code, rows in enumerate(_by_variable(used, variables, patients, times, len(levels))):
-        summaries = _summaries(patients[rows], values[rows], len(ids), statistics)
-        if (timed := rows[~unordered[rows]]).size < rows.size:
-            ordered = [one for one in statistics if one in ("first", "last")]
-            summaries |= _summaries(patients[timed], values[timed], len(ids), ordered)
-        for statistic, found in summaries.items():
-            if code in grades and statistic not in _OF_GRADES:
+    # Only their order matters here, and the engine takes whole numbers.
+    ranks = np.unique(times, return_inverse=True)[1].astype(np.float64)
+    always = Windows(np.arange(len(ids), dtype=np.int32), *np.full((3, len(ids)), [[-np.inf], [np.inf], [0]]))
+    ordered, summaries = {"first", "last"} & set(statistics), dict[str, Floats]()
+    for rows, some in ((used & ~unordered, ordered), (used, set(statistics) - ordered)):
+        events = Measurements(
+            patients[rows].astype(np.int32), ranks[rows], np.flatnonzero(rows), variables, values
+        )
+        found = summarise([events], always, some)
+        # One more place, at the end, is for someone who has no measurement.
+        summaries |= found.spread(some, len(levels), range(len(ids) + 1))
+    for code in range(len(levels)):
+        for statistic in statistics:
+            if code in grades and statistic not in OF_GRADES:
                 continue
-            name = f"{stems[code]}_{statistic}"
+            name = f"{names[levels[code]]}_{statistic}"
             if folded(name) in taken:
                 raise InputError(
                     f"The result would have two columns '{name}'. Rename the one that exists, or leave "
                     f"'{statistic}' out of statistics.",
                     "/patient_id" if join is None else "/join_dataset_id",
                 )
-            data[name], kind = _column(found[source], None if statistic == "count" else grades.get(code))
+            data[name], kind = _column(
+                summaries[statistic][code, source], None if statistic == "count" else grades.get(code)
+            )
             types.append(kind)
             read |= {name: settled[code].reading} if statistic != "count" else {}
     table = _described(Table.of(pa.table(data), types, (join or long).conventions), join, read)
@@ -150,9 +158,12 @@ def _values(
             raise InputError(detail, pointer_to("/readings", name))
         asked[found[0]] = reading
     tally, owners, entries = tallied(long, roles[-1], unit, variables)
-    order = np.argsort(owners, kind="stable")
-    unnamed, *own = np.split(order, np.searchsorted(owners[order], np.arange(len(levels))))
-    settled = settle(dict(zip(levels, map(tally.part, own), strict=True)), asked, long.conventions)
+    unnamed, *own = by_variable(owners, len(levels))
+    settled = [
+        Settling(name, tally.part(places), asked.get(name, VariableReading()))
+        for name, places in zip(levels, own, strict=True)
+    ]
+    settle(settled, long.conventions)
     values, grades = np.full(len(owners), np.nan), {}
     values[unnamed] = np.where(tally.texts[unnamed] == "", tally.numbers[unnamed], 0)
     for code, (one, places) in enumerate(zip(settled, own, strict=True)):
@@ -190,65 +201,21 @@ def _described(table: Table, join: Table | None, read: dict[str, VariableReading
     carried, own = list(join.columns) if join else [], table.conventions
     new = [one.model_copy(update={"unit": units.get(one.name)}) for one in table.columns[len(carried) :]]
     conventions = own.model_copy(
-        update={"units": own.units | units, "missing_codes": own.missing_codes | codes}
+        update={"recipe": None, "units": own.units | units, "missing_codes": own.missing_codes | codes}
     )
     return replace(table, columns=[*carried, *new], conventions=conventions)
 
 
 def _said(settled: list[Settling], value: Column, statistics: list[Statistic]) -> Iterator[Notice]:
-    if coded := [one for one in settled if "missing_codes" in one.done]:
-        message = " ".join(f"In '{one.name}', {one.done['missing_codes']}" for one in coded[:10])
-        kept = {one.name: {"not_missing": one.reading.missing} for one in coded}
-        remedy = Remedy.question(as_sent("keep the codes as values"), readings=kept)
-        message += " See read_as for the others." * (len(coded) > 10)
-        yield Notice(code="missing_codes", message=message, columns=[value.name], remedies=[remedy])
+    yield from said_of(settled, value.name)
     if graded := [one.name for one in settled if one.reading.kind == "grades"]:
         message = f"Words or grades have only a first, a last and a count: {quoted(graded)}."
-        asked = bool(set(statistics) & set(_OF_GRADES))
+        asked = bool(set(statistics) & set(OF_GRADES))
         message += " None of those was asked for, so these variables are left out." * (not asked)
         remedy = Remedy.question("Add each variable's last value", statistics=[*statistics, "last"])
         yield Notice(
             code="text_variables", message=message, columns=[value.name], remedies=[remedy] * (not asked)
         )
-
-
-def _stems(levels: tuple[str, ...]) -> list[str]:
-    """Variables in lower case, unless that would give two the same name."""
-    counts = Counter(level.lower() for level in levels)
-    return [level.lower() if counts[level.lower()] == 1 else level for level in levels]
-
-
-def _by_variable(used: Bools, variables: Ints, patients: Ints, times: Floats, count: int) -> list[Ints]:
-    """Each variable's rows, by patient and then time. Tied times keep the file's order."""
-    rows = np.flatnonzero(used)
-    rows = rows[np.lexsort((times[rows], patients[rows], variables[rows]))]
-    return np.split(rows, np.searchsorted(variables[rows], np.arange(1, count)))
-
-
-def _summaries(
-    patients: Ints, values: Floats, size: int, statistics: Sequence[Statistic]
-) -> dict[str, Floats]:
-    """Each statistic by patient, and once more at the end for someone who has no measurement."""
-    present, starts, counts = np.unique(patients, return_index=True, return_counts=True)
-    first = values[starts]
-    # Centring on the first value gives a constant series its own value as mean, and a deviation of exactly 0.
-    shifted = values - first.repeat(counts)
-    shift = np.add.reduceat(shifted, starts) / counts
-    squares = np.add.reduceat((shifted - shift.repeat(counts)) ** 2, starts)
-    found = {
-        "min": np.minimum.reduceat(values, starts),
-        "max": np.maximum.reduceat(values, starts),
-        "mean": first + shift,
-        "std": np.sqrt(squares / np.where(counts > 1, counts - 1, np.nan)),
-        "first": first,
-        "last": values[starts + counts - 1],
-        "count": counts,
-    }
-    summaries: dict[str, Floats] = {}
-    for statistic in statistics:
-        summaries[statistic] = np.full(size + 1, 0.0 if statistic == "count" else np.nan)
-        summaries[statistic][present] = found[statistic]
-    return summaries
 
 
 def _column(values: Floats, words: pa.Array | None) -> tuple[pa.Array, ColumnType]:

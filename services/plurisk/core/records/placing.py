@@ -1,12 +1,12 @@
 """Which measurements belong to which row of the result, and the doubts about that."""
 
-import re
-
 import numpy as np
+import pyarrow as pa
 
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.records.ids import Ids
 from plurisk.core.tables.refusals import as_sent
-from plurisk.core.tables.table import Column, Table, folded, match
+from plurisk.core.tables.table import Column, Table, match
 from plurisk.core.values import Bools, Ints, Notice, Remedy
 from plurisk.core.wording import by_count, counted, percent
 
@@ -95,16 +95,8 @@ def _scattered(positions: Ints) -> bool:
 
 
 def _positions(ids: tuple[str, ...], others: tuple[str, ...]) -> Ints:
-    """Where each of the `others` is among the `ids`, and a last -1 for no id.
-
-    Exports differ in case, punctuation and leading zeros. Look past those, unless that merges patients.
-    """
-    # A dash between digits is kept, since 1-23 is not 12-3.
-    needless = re.compile(r"\.0$|(?<=[^0-9])[\s_-]|[\s_-](?![0-9])|(?<![0-9])0+(?=[0-9])")
-    bare = [[needless.sub("", folded(one)) for one in side] for side in (ids, others)]
-    ours, theirs = bare if all(len(set(side)) == len(side) for side in bare) else (ids, others)
-    position = {key: place for place, key in enumerate(ours)}
-    return np.array([*(position.get(key, -1) for key in theirs), -1])
+    """Where each of the `others` is among the `ids`, and a last -1 for no id."""
+    return np.append(Ids(pa.array(ids, pa.string())).positions(pa.array(others, pa.string())), -1)
 
 
 def _are(count: int, noun: str) -> str:

@@ -24,8 +24,10 @@ class UnitChange(Spec):
 class VariableReading(Spec):
     """Whatever is left out is worked out from the variable's cells."""
 
-    kind: Literal["numbers", "grades"] | None = Field(
-        None, description="Among `numbers`, a word counts as missing. `grades` are kept as written."
+    kind: Literal["numbers", "grades", "events"] | None = Field(
+        None,
+        description="Among `numbers`, a word counts as missing. `grades` are kept as written, and `events` "
+        "have no value.",
     )
     unit: str | None = Field(None, description="Of the result. Others are converted, where the way is known.")
     convert: dict[str, UnitChange] = Field(default_factory=dict, description="By unit, the way to `unit`.")
@@ -35,12 +37,17 @@ class VariableReading(Spec):
     one_unit: bool = Field(False, description="Its numbers are in one unit, though they lie in two heaps.")
     missing: list[float] = Field(default_factory=list, description="Codes for missing.")
     not_missing: list[float] = Field(default_factory=list, description="Values that only look like codes.")
+    plausible: tuple[float | None, float | None] | None = Field(
+        None, description="What lies outside, in `unit`, counts as missing. Null is no bound."
+    )
     none_is_zero: bool | None = Field(None, description="Whether `none` and `nil` mean 0, or no result.")
     detection_limits: Literal["limit", "half", "missing"] | None = Field(None, description="As at upload.")
 
     def numbers(self, tally: Tally) -> Floats:
         """Each entry's value under a settled reading of `numbers`, with NaN for none."""
-        values = np.where(np.isin(tally.numbers, self.missing) & (tally.sides == 0), np.nan, tally.numbers)
+        values = tally.numbers.copy()
+        for code in self.missing:
+            values[(values == code) & (tally.sides == 0)] = np.nan
         if self.detection_limits == "half":
             values[tally.sides < 0] /= 2
         elif self.detection_limits != "limit":
@@ -54,7 +61,13 @@ class VariableReading(Spec):
             values[tally.in_unit(unit)] = np.nan
         if self.drop_range:
             values[(self.drop_range[0] <= values) & (values <= self.drop_range[1])] = np.nan
-        return self.convert_range.applied_to(values) if self.convert_range else values
+        values = self.convert_range.applied_to(values) if self.convert_range else values
+        low, high = self.plausible or (None, None)
+        if low is not None:
+            values[values < low] = np.nan
+        if high is not None:
+            values[values > high] = np.nan
+        return values
 
     def grades(self, tally: Tally) -> tuple[Floats, pa.Array]:
         """Each entry's position among the grades, with NaN for none, and each in its commonest spelling."""
@@ -72,13 +85,21 @@ class VariableReading(Spec):
 
 @dataclass
 class Settling:
-    """One variable's `reading` while it is decided. `done` holds each decision, by its code."""
+    """One variable's `reading` while it is decided. `done` holds each decision, by its code.
+
+    A `title` says what a variable is whose `name` is only a code.
+    """
 
     name: str
     tally: Tally
     reading: VariableReading
+    title: str = ""
     done: dict[str, str] = field(default_factory=dict)
     doubts: list[InputError] = field(default_factory=list)
+
+    @property
+    def called(self) -> str:
+        return f"'{self.name}'" + f" ({self.title})" * bool(self.title)
 
     def set(self, **fields: Any) -> None:
         self.reading = self.reading.model_copy(update=fields)
@@ -86,13 +107,17 @@ class Settling:
     def ask(self, detail: str, choices: dict[str, dict[str, Any]]) -> None:
         remedies = (Remedy.question(words, readings={self.name: own}) for words, own in choices.items())
         self.doubts.append(
-            InputError(f"Variable '{self.name}' {detail}", pointer_to("/readings", self.name), remedies)
+            InputError(f"Variable {self.called} {detail}", pointer_to("/readings", self.name), remedies)
         )
 
     def where(self, entries: Bools) -> str:
-        first = self.tally.part(entries)
-        count, j = int(first.counts.sum()), int(first.firsts.argmin())
-        return f"{f'{count:,} cells, first ' * (count > 1)}'{first.texts[j][:40]}' in row {first.firsts[j]}"
+        count = int(self.tally.counts[entries].sum())
+        return f"{count:,} cells, first " * (count > 1) + self.example(entries)
+
+    def example(self, entries: Bools) -> str:
+        some = self.tally.part(entries)
+        j = int(some.firsts.argmin())
+        return f"'{some.texts[j][:40] or label(float(some.numbers[j]))}' in row {some.firsts[j]}"
 
     def measured(self) -> Tally:
         """The plain numbers that are no codes, as written."""

@@ -1,8 +1,10 @@
 """A long table's values as each variable's distinct cells, which suffice to decide how to read them."""
 
+import math
 import re
 from collections import Counter
-from dataclasses import dataclass, fields
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from plurisk.core.tables import spelling
 from plurisk.core.tables.conversions import is_unit
-from plurisk.core.tables.table import Column, Conventions, Table
+from plurisk.core.tables.table import Column, Conventions, Table, label
 from plurisk.core.tables.typing.cells import Cells, values_and_codes
 from plurisk.core.tables.typing.numerals import Numerals
 from plurisk.core.tables.typing.units import split_unit
@@ -20,7 +22,7 @@ from plurisk.core.values import Bools, Floats, Ints
 Texts = NDArray[np.object_]
 
 _NAMES_A_UNIT = re.compile(r"(?i)unit|uom|einheit|unidad|eenheid|enhet|res(u$)|^avalu$")
-_MOST_UNITS = 2_000
+_MOST_UNITS, _MOST_ROWS = 2_000, 50_000
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,21 @@ class Tally:
     counts: Ints
     firsts: Ints
 
+    @classmethod
+    def of_nothing(cls, counts: Ints) -> Self:
+        """For rows that have no value."""
+        blank, zeros = np.full(len(counts), "", dtype=object), np.zeros(len(counts), np.int64)
+        return cls(blank, np.full(len(counts), np.nan), zeros, blank, counts, zeros)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(one).values() for one in parts), strict=True)))
+
     def part(self, entries: NDArray[np.bool_ | np.int64]) -> Self:
-        return type(self)(*(getattr(self, field.name)[entries] for field in fields(self)))
+        return type(self)(*[own[entries] for own in vars(self).values()])
+
+    def holding(self, numbers: Floats) -> Self:
+        return replace(self, numbers=numbers)
 
     def distinct(self) -> tuple[Floats, Ints]:
         """The sorted numbers, and how many rows hold each."""
@@ -64,6 +79,26 @@ class Tally:
         return float(values[np.searchsorted(np.cumsum(counts), counts.sum() * share)])
 
 
+def thinned(values: Floats, counts: Ints) -> tuple[Floats, Ints]:
+    """Fewer rows of the same distribution, for the rules that spell out every one."""
+    marks = np.cumsum(counts) * min(_MOST_ROWS / max(counts.sum(), 1), 1) // 1
+    counts = np.diff(marks, prepend=0).astype(np.int64)
+    return values[counts > 0], counts[counts > 0]
+
+
+def between(low: float, high: float) -> float:
+    """A round number well within a gap, which is no patient's value."""
+    middle = math.sqrt(low * high) if low > 0 else (low + high) / 2
+    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
+    return next(one for one in rounded if abs(one - middle) <= (middle - low) / 4)
+
+
+def by_variable(variables: Ints, count: int) -> list[Ints]:
+    """The entries of no variable, and then those of each."""
+    order = np.argsort(variables, kind="stable")
+    return np.split(order, np.searchsorted(variables[order], np.arange(count)))
+
+
 def unit_column(table: Table, value: Column, others: list[Column]) -> Column | None:
     """The nearest after `value` whose cells are units. A ward's `unit` is not, and nor are M and F."""
     position = {column.name: j for j, column in enumerate(table.columns)}
@@ -78,8 +113,10 @@ def unit_column(table: Table, value: Column, others: list[Column]) -> Column | N
     return None
 
 
-def tallied(table: Table, value: Column, unit: Column | None, variables: Ints) -> tuple[Tally, Ints, Ints]:
-    """The entries of all variables, each entry's variable, and each row's entry."""
+def tallied(
+    table: Table, value: Column, unit: Column | None, variables: Ints, known: Collection[str] = ()
+) -> tuple[Tally, Ints, Ints]:
+    """The entries of all variables, each entry's variable, and each row's entry. `known` are units."""
     distinct, codes = values_and_codes(table.cells(value.name))
     if value.type == "numeric":
         numbers = distinct.to_numpy(zero_copy_only=False)
@@ -87,26 +124,31 @@ def tallied(table: Table, value: Column, unit: Column | None, variables: Ints) -
         sides = np.zeros(len(numbers), dtype=np.int64)
     else:
         texts = np.array(distinct.fill_null("").to_pylist(), dtype=object)
-        numbers, sides, units = _parsed(value.name, texts, codes, table.conventions)
-    beside, names = table.codes(unit.name) if unit else (np.full(len(codes), -1), ())
-    keys = pa.array(((variables + 1) * (len(names) + 1) + beside + 1) * len(distinct) + codes)
-    entries = np.asarray(keys.dictionary_encode().indices, dtype=np.int64)
+        numbers, sides, units = _parsed(value.name, texts, codes, table.conventions, known)
+    names, beside = values_and_codes(table.cells(unit.name)) if unit else (pa.nulls(1), np.zeros_like(codes))
+    keys = (variables + np.int64(1)) * len(names)
+    keys += beside
+    keys *= len(distinct)
+    keys += codes
+    entries = np.asarray(pa.array(keys).dictionary_encode().indices)
     # Entries are numbered as they first occur.
-    firsts = np.searchsorted(np.maximum.accumulate(entries), np.arange(entries.max() + 1))
-    cell, stated = codes[firsts], np.array([*names, value.unit or ""], dtype=object)[beside[firsts]]
-    own = np.where(units[cell] == "", stated, units[cell])
+    highest = np.maximum.accumulate(entries)
+    firsts = np.searchsorted(highest, np.arange(highest[-1] + 1, dtype=highest.dtype))
+    spelled = [value.unit or "" if name is None else label(name) for name in names.to_pylist()]
+    cell, stated = codes[firsts], np.array(spelled, dtype=object)[beside[firsts]]
+    own = stated if value.type == "numeric" else np.where(units[cell] == "", stated, units[cell])
     tally = Tally(texts[cell], numbers[cell], sides[cell], own, np.bincount(entries), firsts + 1)
-    return tally, variables[firsts], entries
+    return tally, variables[firsts], entries.astype(np.int64)
 
 
 def _parsed(
-    name: str, texts: Texts, codes: NDArray[np.int32], conventions: Conventions
+    name: str, texts: Texts, codes: NDArray[np.int32], conventions: Conventions, known: Collection[str]
 ) -> tuple[Floats, Ints, Texts]:
     """Each cell's number, side and unit. As text, the column gave no clue to the decimal mark."""
     parts = [split_unit(text) for text in texts]
     # What follows a number is a unit if it is known or follows several, unlike the label in `2 mild`.
     follows = Counter(unit for _, unit in parts if unit)
-    real = {"", *(unit for unit, count in follows.items() if count > 3 or is_unit(unit))}
+    real = {"", *known, *(unit for unit, count in follows.items() if count > 3 or is_unit(unit))}
     bare = [
         "" if re.match(spelling.PLUSES, text) else number if unit in real else "" if unit else text
         for text, (number, unit) in zip(texts, parts, strict=True)

@@ -1,12 +1,11 @@
 """Giving each variable of a long table one unit."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from plurisk.core.records.readings import Settling, UnitChange
-from plurisk.core.records.tallies import Tally
+from plurisk.core.records.tallies import Tally, between, thinned
 from plurisk.core.screening.columns import likely_changes
 from plurisk.core.screening.odd_values import two_units
 from plurisk.core.tables.conversions import USUAL_PAIRS, Change, conversion, usual_pairs
@@ -25,7 +24,9 @@ def settle_units(one: Settling) -> None:
         return
     given = {unit_key(unit): Change(own.factor, own.offset) for unit, own in reading.convert.items()}
     changes = {
-        unit: given.get(unit_key(unit)) or conversion(one.name, unit, target) for unit in parts if unit
+        unit: given.get(unit_key(unit)) or conversion(one.title or one.name, unit, target)
+        for unit in parts
+        if unit
     }
     if bare := parts.get(""):
         # Numbers without a unit have the one whose numbers are of their size.
@@ -37,7 +38,9 @@ def settle_units(one: Settling) -> None:
         if change and (reading.unit or change == _SAME or unit_key(unit) in given)
     }
     real = {unit: UnitChange(**change._asdict()) for unit, change in clear.items() if change != _SAME}
-    one.set(unit=target, convert=real)
+    # A stated factor of 1 is kept too, since nothing else would tell new records that two units are one.
+    stated = {unit: own for unit, own in reading.convert.items() if unit_key(unit) not in map(unit_key, real)}
+    one.set(unit=target, convert=stated | real)
     if real:
         one.done["converted"] = (
             f"Values in {joined([unit or 'no unit' for unit in real])} are now in {target}."
@@ -52,15 +55,29 @@ def settle_unwritten_units(one: Settling) -> None:
     if reading.convert_range:
         ends = span(reading.convert_range.low, reading.convert_range.high, plain)
         one.done["converted_range"] = f"Values {ends} are converted."
-    values, counts = replace(one.tally, numbers=reading.numbers(one.tally)).distinct()
-    if reading.one_unit or one.doubts or not len(values) or not (heaps := two_units(values, counts)):
+    values, counts = one.tally.holding(reading.numbers(one.tally)).distinct()
+    if (
+        reading.one_unit
+        or one.doubts
+        or not len(values)
+        or not (heaps := two_units(*thinned(values, counts)))
+    ):
         return
     low, high = float(heaps[0].min()), float(heaps[0].max())
-    change = likely_changes(one.name, *heaps)[0]
+    change = likely_changes(one.title or one.name, *heaps)[0]
     # A patient's repeated results heap up by themselves, so the name or a wide gap must agree.
-    named = any(change in (pair.change, pair.change.inverse()) for pair in usual_pairs(one.name))
-    if not named and max(low / heaps[1].max(), heaps[1].min() / high) < _WIDE_GAP:
+    named = any(change in (pair.change, pair.change.inverse()) for pair in usual_pairs(one.title or one.name))
+    # Against a unit that is written, the name alone is too little: children's heights pass for inches.
+    least = _WIDE_GAP if not named else _WIDE_GAP / 2 if reading.unit else 0
+    if max(low / heaps[1].max(), heaps[1].min() / high) < least:
         return
+    # New records may reach beyond the heap, on either side.
+    above = low > heaps[1].max()
+    low, high = (
+        (between(heaps[1].max(), low), between(high, 100 * high))
+        if above
+        else (between(low / 100, low), between(high, heaps[1].min()))
+    )
     choices: dict[str, dict[str, Any]] = {
         "Convert to the commonest unit": {"convert_range": {"low": low, "high": high, **change._asdict()}},
         "Count values in the rarer units as missing": {"drop_range": [low, high]},

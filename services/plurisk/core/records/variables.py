@@ -1,18 +1,22 @@
 """Deciding how each variable of a long table is read: as numbers or grades, and with which codes."""
 
 import re
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from plurisk.core.records.readings import Settling, VariableReading
-from plurisk.core.records.tallies import Tally
+from plurisk.core.records.readings import Settling, UnitChange
+from plurisk.core.records.tallies import between, thinned
 from plurisk.core.records.variable_units import settle_units, settle_unwritten_units
-from plurisk.core.screening.odd_values import missing_codes
+from plurisk.core.screening.columns import MOST_ZEROS
+from plurisk.core.screening.odd_values import missing_codes, odd_zero, strays
 from plurisk.core.tables import spelling
 from plurisk.core.tables.refusals import as_sent
 from plurisk.core.tables.table import Conventions, label
 from plurisk.core.tables.typing.numerals import may_be_zero
-from plurisk.core.wording import counted, joined
+from plurisk.core.values import Notice, Remedy
+from plurisk.core.wording import counted, joined, plain
 
 _GRADE = re.compile(
     r"(?i)(neg|pos|n[ée]ga|norm|tr\b|trace|spur|traz|few|rare|occ|mod|many|sm\b|small|lg\b|large"
@@ -21,18 +25,43 @@ _GRADE = re.compile(
 _FEW_GRADES = 12
 
 
-def settle(
-    tallies: dict[str, Tally], asked: dict[str, VariableReading], conventions: Conventions
-) -> list[Settling]:
-    every = [Settling(name, tally, asked.get(name, VariableReading())) for name, tally in tallies.items()]
+def settle(every: Sequence[Settling], conventions: Conventions) -> None:
+    """Of one column of values. Each variable gets its reading, or else its doubts."""
     for one in every:
-        _settle_kind(one, conventions)
+        if one.reading.kind != "events":
+            _settle_kind(one, conventions)
     numeric = [one for one in every if one.reading.kind == "numbers"]
     _settle_codes(numeric)
     for one in numeric:
         settle_units(one)
         settle_unwritten_units(one)
-    return every
+
+
+def settle_again(one: Settling) -> None:
+    """A settled reading, for cells that it has not met. Numbers without a unit are in its own."""
+    reading, tally = one.reading, one.tally
+    if reading.detection_limits is None and tally.sides.any():
+        one.set(detection_limits="limit")
+        one.done["detection_limits"] = (
+            f"A bound is read as its limit, such as {one.example(tally.sides != 0)}."
+        )
+    if set(tally.units.tolist()) - {"", reading.unit, *reading.convert, *reading.drop_units}:
+        one.set(convert={"": UnitChange(factor=1)} | reading.convert)
+        settle_units(one)
+
+
+def said_of(settled: Sequence[Settling], column: str) -> Iterator[Notice]:
+    """What was taken for no measurement. Remedies give `readings` by variable."""
+    for code, what in (("missing_codes", "the codes as values"), ("impossible_values", "those values")):
+        if some := [one for one in settled if code in one.done]:
+            message = " ".join(f"In {one.called}, {one.done[code]}" for one in some[:10])
+            message += " See read_as for the others." * (len(some) > 10)
+            # A code that is kept would otherwise be found impossible.
+            kept: dict[str, dict[str, Any]] = {one.name: {"plausible": [None, None]} for one in some}
+            for one in some if code == "missing_codes" else ():
+                kept[one.name]["not_missing"] = one.reading.missing
+            remedy = Remedy.question(as_sent(f"keep {what}"), readings=kept)
+            yield Notice(code=code, message=message, columns=[column], remedies=[remedy])
 
 
 def _settle_kind(one: Settling, conventions: Conventions) -> None:
@@ -101,3 +130,30 @@ def _settle_codes(numeric: list[Settling]) -> None:
             one.ask(
                 f"has {joined([*map(label, doubtful)])} in {rows}, which may be a code for missing.", choices
             )
+
+
+def settle_range(one: Settling) -> None:
+    """What can't be a measurement. The range ends within the gaps, so that new records' are caught too."""
+    reading = one.reading
+    if reading.kind != "numbers" or reading.plausible or reading.one_unit or one.doubts:
+        return
+    values, counts = one.tally.holding(reading.numbers(one.tally)).distinct()
+    few_zeros = len(values) and odd_zero(*thinned(values, counts)) and counts[0] <= MOST_ZEROS * counts.sum()
+    if few_zeros and not values[0] and 0 not in reading.not_missing:
+        said = f"0, in {counted(int(counts[0]), 'row')}, is a code and counts as missing."
+        one.done["missing_codes"] = f"{one.done.get('missing_codes', '')} {said}".strip()
+        one.set(missing=[*reading.missing, 0.0])
+        values, counts = values[1:], counts[1:]
+    low, high = strays(values, counts) if len(values) > 1 else (0, 0)
+    odd = np.ones(len(values), dtype=bool)
+    odd[low : len(values) - high] = False
+    if not odd.any() or np.isin(values[odd], one.reading.not_missing).any():
+        return
+    gaps = (values[low - 1 : low + 1] if low else None, values[-high - 1 :][:2] if high else None)
+    one.set(plausible=tuple(None if gap is None else between(*gap) for gap in gaps))
+    parts = (part for part in (values[:low], values[len(values) - high :]) if len(part))
+    shown = joined([" to ".join(dict.fromkeys(map(plain, part[[0, -1]]))) for part in parts])
+    one.done["impossible_values"] = (
+        f"{shown}, in {counted(int(counts[odd].sum()), 'row')}, lies far from the others' "
+        f"{plain(values[low])} to {plain(values[-high - 1])} and counts as missing."
+    )

@@ -34,7 +34,7 @@ from plurisk.core.wording import counted, joined
 
 _SLICES, _SLICE_ROWS = 16, 512
 _FEWEST_ROWS = 10
-_MOST_ZEROS = 0.15
+MOST_ZEROS = 0.15
 
 
 def screen_table(table: Table) -> Table:
@@ -126,7 +126,7 @@ def _odd_values(name: str, cells: pa.ChunkedArray, values: Floats, counts: Ints)
         yield doubt("possible_missing_code", [(one, one) for one in codes], "That may be a code for missing.")
     if odd_zero(values, counts):
         # Many zeros may be patients who had no dose at all.
-        few = bool(counts[0] <= _MOST_ZEROS * counts.sum())
+        few = bool(counts[0] <= MOST_ZEROS * counts.sum())
         what = f"That {'is' if few else 'may be'} a code for missing."
         yield doubt("missing_code" if few else "possible_missing_code", [(0.0, 0.0)], what, clear=few)
     if any(sizes := strays(values, counts)):

@@ -88,10 +88,9 @@ def strays(values: Floats, counts: Ints) -> tuple[int, int]:
     low = gaps[:first] > 2 * width
     if bottom >= 0 and first:
         # Below a narrow scale, as of temperatures, a few true lows mustn't bridge the gap or be lost to it.
-        rows = values[first : end + 1].repeat(counts[first : end + 1])
-        low = (gaps[:first] > np.minimum(width, 2.5 * np.ptp(rows))) & (
-            values[:first] < 0.6 * np.median(rows)
-        )
+        usual = values[first : end + 1]
+        middle = np.quantile(usual, 0.5, weights=counts[first : end + 1], method="inverted_cdf")
+        low = (gaps[:first] > np.minimum(width, 2.5 * np.ptp(usual))) & (values[:first] < 0.6 * middle)
     return int(np.flatnonzero(low)[-1]) + 1 if low.any() else 0, len(values) - 1 - end
 
 

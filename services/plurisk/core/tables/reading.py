@@ -24,7 +24,7 @@ from plurisk.core.tables.typing.other_readings import null_spellings
 from plurisk.core.tables.typing.survey import Survey, names_a_contact, survey
 
 T = TypeVar("T")
-_LONG_TABLE_COLUMNS = 20
+_LONG_TABLE_COLUMNS = 30
 
 
 def read_table(source: BinaryIO, name: str, options: ReadOptions, limits: Limits) -> Reading:

@@ -1,7 +1,7 @@
 """A dataset as it was read: typed columns, kept as Parquet."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from pydantic import Field
 
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.parallel import blocks
+from plurisk.core.parallel import blocks, map_blocks
 from plurisk.core.values import Bools, Cell, Code, Floats, Ints, Result, Row, Spec
 
 ColumnType = Literal["numeric", "categorical", "date", "text"]
@@ -103,7 +103,7 @@ class Conventions(Result):
     `lenient` names the number columns in which any text is missing. By column, `units` holds the unit of the
     numbers, `labels` the level that stands for a code, `missing_codes` the declared ranges, and `decimals` a
     mark that differs from the file's. A model's also have the `conversions` and the `inapplicable` gaps that
-    its question settled.
+    its question settled. An extraction's have its settled `recipe`, as JSON.
     """
 
     decimal: Literal[".", ","] = "."
@@ -118,6 +118,7 @@ class Conventions(Result):
     decimals: dict[str, Literal[".", ","]] = Field(default_factory=dict)
     conversions: dict[str, Conversion] = Field(default_factory=dict)
     inapplicable: dict[str, Inapplicable] = Field(default_factory=dict)
+    recipe: str | None = None
 
     def of_column(self, name: str) -> Self:
         """These conventions, with the column's own decimal mark."""
@@ -159,12 +160,18 @@ class Table:
     conventions: Conventions
     _source: pa.Table | pq.ParquetFile
     _replaced: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
+    _file: BinaryIO | None = None
 
     @classmethod
     def of(cls, data: pa.Table, types: Sequence[ColumnType], conventions: Conventions | None = None) -> Self:
+        cells, size = data.columns, max(_CELLS_AT_ONCE // max(data.num_rows, 1), 1)
+        parts = map_blocks(
+            lambda some: [pc.count_distinct(one).as_py() for one in cells[some]], len(cells), size
+        )
+        distinct = [count for part in parts for count in part]
         columns = [
-            Column(name=name, type=kind, missing=cells.null_count, distinct=pc.count_distinct(cells).as_py())
-            for name, kind, cells in zip(data.column_names, types, data.columns, strict=True)
+            Column(name=name, type=kind, missing=one.null_count, distinct=count)
+            for name, kind, one, count in zip(data.column_names, types, cells, distinct, strict=True)
         ]
         return cls(columns, data.num_rows, conventions or Conventions(), data)
 
@@ -173,7 +180,18 @@ class Table:
         """Open what `write` wrote, with its `columns` as they are known now."""
         source = pq.ParquetFile(file, pre_buffer=False)
         description = _Description.model_validate_json(source.schema_arrow.metadata[_METADATA_KEY])
-        return cls(columns or description.columns, source.metadata.num_rows, description.conventions, source)
+        rows = source.metadata.num_rows
+        return cls(columns or description.columns, rows, description.conventions, source, _file=file)
+
+    def in_dictionaries(self, names: Collection[str]) -> Self:
+        """A stored table gives these columns of text as Arrow's dictionaries, which is far quicker."""
+        if isinstance(self._source, pa.Table):
+            return self
+        own = [self._positions[name] for name in names if self.find(name).type in ("categorical", "text")]
+        source = pq.ParquetFile(
+            self._file, metadata=self._source.metadata, read_dictionary=own, pre_buffer=False
+        )
+        return replace(self, _source=source)
 
     def write(self, file: BinaryIO) -> None:
         description = _Description(columns=list(self.columns), conventions=self.conventions)
@@ -277,7 +295,7 @@ class Table:
             low, high = max(start - first, 0), min(start + count - first, size)
             if low < high:
                 # A few columns at a time, since a whole group of a wide table is gigabytes.
-                read, wanted = self._source.reader.read_row_group, pa.array(np.arange(low, high))
+                read, wanted = self._source.reader.read_row_group, np.arange(low, high)
                 parts = (
                     read(group, positions[some], use_threads=False)
                     for some in blocks(len(positions), max(_CELLS_AT_ONCE // size, 1))

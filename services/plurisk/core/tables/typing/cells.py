@@ -91,6 +91,11 @@ class Cells:
 
 def values_and_codes(cells: pa.ChunkedArray) -> tuple[pa.Array, NDArray[np.int32]]:
     """The distinct cells, with null as one of them, and each row's position among them."""
+    if pa.types.is_dictionary(cells.type):
+        whole = cells.combine_chunks()
+        null = pa.nulls(int(whole.null_count > 0), whole.dictionary.type)
+        codes = whole.indices.fill_null(len(whole.dictionary)) if len(null) else whole.indices
+        return pa.concat_arrays([whole.dictionary, null]), codes.to_numpy()
     encoded = pc.dictionary_encode(cells, null_encoding="encode")
     return encoded.chunks[-1].dictionary, np.concatenate([part.indices.to_numpy() for part in encoded.chunks])
 

@@ -30,7 +30,7 @@ def variable_column(strays: OddCells, others: list[Typed]) -> str | None:
             continue
         groups = np.asarray(pc.index_in(data, data.unique()))
         worded, numbered = (np.bincount(groups, rows) for rows in (odd, plain))
-        graded = (4 * worded >= numbered) & (worded > 1)
+        graded = (4 * worded >= numbered) & (worded > (numbered > 0 if named else 1))
         measured = (20 * worded < numbered) & (numbered > 1)
         if data.filter(odd).null_count > odd.sum() // 20 or 5 * worded[graded].sum() < 4 * odd.sum():
             continue

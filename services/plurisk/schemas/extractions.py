@@ -1,0 +1,38 @@
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from plurisk.core.records.durations import Time
+from plurisk.core.records.recipe import Name, Readings, Recipe
+from plurisk.core.values import Spec
+from plurisk.schemas.resources import Named
+
+Tables = Annotated[
+    dict[Name, str | Annotated[list[str], Field(max_length=1_000)]],
+    Field(
+        max_length=50, description="By the recipe's name for it, a dataset, or a list that holds its rows."
+    ),
+]
+
+
+class Replayed(Spec):
+    """What may be said of new records, to a recipe that is settled."""
+
+    as_of: Time | None = Field(
+        None, description="The moment, for everyone who is in hospital then. By default, the recipe's own."
+    )
+    readings: Readings = Field(default_factory=dict, description="For units and codes that it has not met.")
+
+
+class ExtractionRequest(Named, Replayed):
+    tables: Tables
+    recipe: Recipe | None = None
+    like: str | None = Field(None, description="An extracted dataset, whose columns the result will have.")
+
+    @model_validator(mode="after")
+    def _one_recipe(self) -> Self:
+        if (self.recipe is None) == (self.like is None):
+            raise ValueError("Give either recipe or like")
+        if self.recipe and (self.readings or self.as_of):
+            raise ValueError("as_of and readings go with like. A recipe has its own moments and readings")
+        return self
