@@ -7,6 +7,7 @@ from plurisk.core.encoding.bases import Dummies, Number, PiecewiseLinear, Spline
 from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import InputError
 from plurisk.core.matrix import Cohort, Feature
+from plurisk.core.metrics.target import Target
 from plurisk.core.models import archive
 
 FEATURES = (Feature("age"), Feature("ward", ("a", "b", "c", "d")), Feature("ldl"), Feature("sbp"))
@@ -24,7 +25,7 @@ def cohort():
         ]
     )
     matrix[::7, 0] = np.nan
-    return Cohort(FEATURES, matrix, None, np.arange(200))
+    return Cohort(FEATURES, matrix, Target("binary", np.zeros(len(matrix))), np.arange(200))
 
 
 def polyline(knots, terms):

@@ -9,8 +9,9 @@ import numpy as np
 
 from plurisk.core.errors import InputError
 from plurisk.core.matrix import Feature
+from plurisk.core.metrics.weighted import quantile, taken
 from plurisk.core.parallel import blocks
-from plurisk.core.values import Floats, Ints
+from plurisk.core.values import Floats
 from plurisk.core.wording import plain
 
 _BLOCK_CELLS = 2**20
@@ -74,9 +75,13 @@ class Dummies(Levels):
     fill: str
 
     @classmethod
-    def of(cls, feature: Feature, values: Floats, reference: str | None = None) -> Self:
+    def of(
+        cls, feature: Feature, values: Floats, reference: str | None = None, weights: Floats | None = None
+    ) -> Self:
         """For the levels among `values`. Where the reference isn't one of them, the first is."""
-        names, counts = _counted(feature, values)
+        assert feature.levels is not None
+        names, known = feature.levels, ~np.isnan(values)
+        counts = np.bincount(values[known].astype(np.int64), taken(weights, known))
         seen = [names[level] for level in np.flatnonzero(counts)]
         first = reference if reference is not None and reference in seen else seen[0]
         return cls(first, tuple(name for name in seen if name != first), names[counts.argmax()])
@@ -223,15 +228,25 @@ class PiecewiseLinear(Basis):
         ]
 
 
-def plain_basis(feature: Feature, values: Floats) -> Number | Dummies | None:
+def plain_basis(feature: Feature, values: Floats, weights: Floats | None = None) -> Number | Dummies | None:
     """The number with its median for a missing one, or dummies. None if the known values never differ."""
     known = values[~np.isnan(values)]
     if not len(known) or known.min() == known.max():
         return None
-    return Number(float(np.median(known))) if feature.levels is None else Dummies.of(feature, known)
+    if feature.levels is not None:
+        return Dummies.of(feature, values, weights=weights)
+    return Number(median(values, weights))
 
 
-def medians(matrix: Floats) -> Floats:
+def median(values: Floats, weights: Floats | None) -> float:
+    """Of the values that aren't missing."""
+    known = ~np.isnan(values)
+    return float(
+        np.median(values[known]) if weights is None else quantile(values[known], 0.5, weights[known])
+    )
+
+
+def medians(matrix: Floats, weights: Floats | None) -> Floats:
     """Of each column's known values. NaN where those never differ."""
     found = []
     for part in blocks(matrix.shape[1], 1 + _BLOCK_CELLS // len(matrix)):
@@ -240,12 +255,10 @@ def medians(matrix: Floats) -> Floats:
         ranks = np.column_stack([0 * count, (count - 1) // 2, count // 2, count - 1])
         least, lower, upper, most = np.take_along_axis(rising, ranks, axis=1).T
         found.append(np.where(least < most, (lower + upper) / 2, np.nan))
-    return np.concatenate(found)
-
-
-def _counted(feature: Feature, values: Floats) -> tuple[tuple[str, ...], Ints]:
-    assert feature.levels is not None
-    return feature.levels, np.bincount(values[~np.isnan(values)].astype(np.int64))
+    middles = np.concatenate(found)
+    for j in () if weights is None else np.flatnonzero(middles == middles).tolist():
+        middles[j] = median(matrix[:, j], weights)
+    return middles
 
 
 @dataclass(frozen=True)

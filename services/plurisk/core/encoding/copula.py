@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 import scipy
 
+from plurisk.core.metrics.weighted import effective_size, gram, taken
 from plurisk.core.parallel import blocks
 from plurisk.core.values import Bools, Floats, Ints
 
@@ -47,19 +48,29 @@ class Copula:
     precision: Floats
 
     @classmethod
-    def of(cls, matrix: Floats, categories: Ints, outcome: Floats, telling: Bools, effort: int) -> Self:
+    def of(
+        cls,
+        matrix: Floats,
+        categories: Ints,
+        outcome: Floats,
+        telling: Bools,
+        effort: int,
+        weights: Floats | None,
+    ) -> Self:
         """`outcome` is (rows, C) and centred. `telling` marks the features whose gaps tell of others."""
-        quantiles = np.concatenate([_quantiles(matrix[:, part]) for part in blocks(matrix.shape[1], 512)])
+        quantiles = np.concatenate(
+            [_quantiles(matrix[:, part], weights) for part in blocks(matrix.shape[1], 512)]
+        )
         for j in categories.tolist():
-            quantiles[j] = _ranked_levels(matrix[:, j], outcome)
+            quantiles[j] = _ranked_levels(matrix[:, j], outcome, weights)
         scores = _scores(matrix, quantiles, np.isin(np.arange(len(quantiles)), categories))
         varied = np.flatnonzero(np.abs(quantiles[:, 0] - quantiles[:, -1]) > 0)
         joined = varied[np.argsort(-_association(scores[:, varied], outcome), kind="stable")[:MOST_JOINED]]
         flagged = _distinct_patterns(np.isnan(matrix), joined[telling[joined]])
-        clarity = np.nanvar(scores[:, joined], axis=0).clip(1e-3, 1)
+        clarity = _known_moments(scores[:, joined], weights)[1].clip(1e-3, 1)
         levels = _indicated(quantiles, joined[np.isin(joined, categories)])
         others = _indicators(matrix, quantiles, levels), np.isnan(matrix[:, flagged])
-        normal = _normal(np.hstack([scores[:, joined] / clarity, *others]), effort)
+        normal = _normal(np.hstack([scores[:, joined] / clarity, *others]), effort, weights)
         return cls(quantiles, categories, joined, levels, flagged, clarity, *normal)
 
     def columns(self, matrix: Floats) -> Floats:
@@ -126,17 +137,21 @@ def positions(scores: Floats) -> np.ndarray:
     return ((scores.clip(-_END, _END) + _END) / _STEP + 0.5).astype(np.uint8)
 
 
-def _ranks(counts: Ints) -> Ints:
-    """Of each column's quantiles, among so many values."""
+def _ranks(matrix: Floats, weights: Floats | None) -> Ints:
+    """Of each column's quantiles, among its values."""
+    counts = np.count_nonzero(matrix == matrix, axis=0)
     hidden = np.minimum(_HIDDEN_AT_EACH_END, counts // 20)[:, None]
     ranks = (scipy.special.ndtr(SCORES) * counts[:, None]).astype(np.int64)
+    for j, values in enumerate(() if weights is None else matrix.T):
+        ends = (weights * (values == values))[np.argsort(values)].cumsum()
+        ranks[j] = np.searchsorted(ends, scipy.special.ndtr(SCORES) * ends[-1], "right")
     return ranks.clip(hidden, counts[:, None] - 1 - hidden)
 
 
-def _quantiles(matrix: Floats) -> Floats:
+def _quantiles(matrix: Floats, weights: Floats | None) -> Floats:
     """A value that one patient alone has is rounded, to well within the feature's spread."""
     rising = np.sort(matrix.T)
-    ranks = _ranks(np.count_nonzero(rising == rising, axis=1))
+    ranks = _ranks(matrix, weights)
     found, before, after = (
         np.take_along_axis(rising, (ranks + step) % len(matrix), axis=1) for step in (0, -1, 1)
     )
@@ -149,14 +164,16 @@ def _quantiles(matrix: Floats) -> Floats:
     return np.sort(found.clip(rising[:, :1], np.fmax.reduce(rising, axis=1)[:, None]))
 
 
-def _ranked_levels(codes: Floats, outcome: Floats) -> Floats:
+def _ranked_levels(codes: Floats, outcome: Floats, weights: Floats | None) -> Floats:
     known = ~np.isnan(codes)
     if not known.any():
         return np.full(len(SCORES), np.nan)
     own = codes[known].astype(np.int64)
-    counts = np.bincount(own)
-    order = np.argsort(np.bincount(own, outcome[known, -1]) / np.maximum(counts, 1), kind="stable")
-    return order[np.searchsorted(counts[order].cumsum(), scipy.special.ndtr(SCORES) * len(own))].astype(float)
+    counts = np.bincount(own, taken(weights, known))
+    order = np.argsort(np.bincount(own, outcome[known, -1]) / np.where(counts, counts, 1), kind="stable")
+    return order[np.searchsorted(counts[order].cumsum(), scipy.special.ndtr(SCORES) * counts.sum())].astype(
+        float
+    )
 
 
 def _indicated(quantiles: Floats, categories: Ints) -> Ints:
@@ -222,21 +239,33 @@ def _distinct_patterns(gaps: Bools, candidates: Ints) -> Ints:
     return candidates[~alike.any(axis=0)][:_MOST_FLAGS]
 
 
-def _normal(columns: Floats, effort: int) -> tuple[Floats, Floats]:
+def _known_moments(columns: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The means and the variances of the values that aren't missing."""
+    if weights is None:
+        return np.nanmean(columns, axis=0), np.nanvar(columns, axis=0)
+    totals = weights @ (columns == columns)
+    mean = weights @ np.nan_to_num(columns) / totals
+    return mean, weights @ np.nan_to_num(columns - mean) ** 2 / totals
+
+
+def _normal(columns: Floats, effort: int, weights: Floats | None) -> tuple[Floats, Floats]:
     """The mean and the precision: from pairs of known values, and then by as much EM as is cheap.
 
     Pairs alone mislead where one feature's gaps depend on another's values, and EM mends that.
     """
     (rows, width), gaps = columns.shape, np.isnan(columns)
-    mean, spread = np.nanmean(columns, axis=0), np.nanstd(columns, axis=0).clip(1e-6)
+    size = rows if weights is None else effective_size(weights)
+    weights = None if weights is None else weights * size / weights.sum()
+    mean, variances = _known_moments(columns, weights)
+    spread = np.sqrt(variances).clip(1e-6)
     columns, known = (columns - mean) / spread, 1.0 - gaps
-    filled, pairs = np.nan_to_num(columns), known.T @ known
-    correlation = filled.T @ filled / (pairs + width / 10)
+    filled, pairs = np.nan_to_num(columns), gram(known, weights)
+    correlation = gram(filled, weights) / (pairs + width / 10)
     np.fill_diagonal(correlation, 1)
     values, axes = np.linalg.eigh(correlation)
     covariance = (axes * values.clip(0)) @ axes.T
     covariance /= np.sqrt(np.outer(*[covariance.diagonal()] * 2))
-    doubt = max(width / (width + rows), 1e-3)
+    doubt = max(width / (width + size), 1e-3)
     covariance += doubt * (np.eye(width) - covariance)
 
     shift, iterations = np.zeros(width), 0
@@ -248,9 +277,10 @@ def _normal(columns: Floats, effort: int) -> tuple[Floats, Floats]:
         for own, missing, means, covariances in _conditionals(filled.copy(), np.linalg.inv(covariance)):
             filled[own[:, None], missing] = means
             places = missing[..., None] * width + missing[:, None]
+            covariances *= 1 if weights is None else weights[own, None, None]
             unsure += np.bincount(places.ravel(), covariances.ravel(), len(unsure))
-        shift += (moved := filled.mean(axis=0))
-        covariance = (filled.T @ filled + unsure.reshape(width, width)) / rows - np.outer(moved, moved)
+        shift += (moved := np.average(filled, axis=0, weights=weights))
+        covariance = (gram(filled, weights) + unsure.reshape(width, width)) / size - np.outer(moved, moved)
         covariance += doubt / 4 * (np.eye(width) - covariance)
     return mean + shift * spread, np.linalg.inv(covariance) / np.outer(spread, spread)
 

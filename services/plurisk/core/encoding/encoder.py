@@ -135,11 +135,17 @@ class Encoder:
         The features in `bases` get those instead.
         """
         matrix, every = cohort.matrix, dict[int, Basis | None]()
-        for j, (feature, median) in enumerate(zip(cohort.features, medians(matrix).tolist(), strict=True)):
+        weights = cohort.target.sampling_weights
+        middles = medians(matrix, weights).tolist()
+        for j, (feature, median) in enumerate(zip(cohort.features, middles, strict=True)):
             if bases and j in bases:
                 every[j] = bases[j]
             elif median == median:
-                every[j] = Number(median) if feature.levels is None else Dummies.of(feature, matrix[:, j])
+                every[j] = (
+                    Number(median)
+                    if feature.levels is None
+                    else Dummies.of(feature, matrix[:, j], weights=weights)
+                )
         widths = np.array([basis.width if basis else 0 for basis in every.values()])
         if len(cohort) * (widths.sum() - np.count_nonzero(widths)) > _MOST_DUMMY_CELLS:
             widest = cohort.features[list(every)[widths.argmax()]].name
@@ -148,7 +154,7 @@ class Encoder:
                 f"'{widest}' most of all. Group its levels, or exclude it."
             )
         plain = cls.of(cohort.features, every)
-        center, scale = _moments(plain.expand(matrix))
+        center, scale = _moments(plain.expand(matrix), weights)
         if len(flat := np.flatnonzero((scale == 0) & (plain._basis_rows < 0))):
             names = quoted(cohort.features[j].name for j in plain.source[flat])
             raise FitError(f"The numbers in {names} are too large or too small to scale. Change their unit.")
@@ -160,24 +166,25 @@ class Encoder:
 
         So do a feature's missing values, if trees can learn from some here. Otherwise they are imputed.
         """
-        matrix = cohort.matrix
+        matrix, weights = cohort.matrix, cohort.target.sampling_weights
         gaps = np.isnan(matrix)
         varies, complete = (matrix != matrix[0]).any(axis=0) & ~gaps.all(axis=0), gaps.sum(axis=0) == 0
         bases: dict[int, Basis] = {}
-        fill = np.where(complete, medians(matrix), np.nan).tolist()
+        fill = np.where(complete, medians(matrix, weights), np.nan).tolist()
         for j in np.flatnonzero(varies).tolist():
             feature = cohort.features[j]
             if feature.levels is None:
                 bases[j] = Number(fill[j])
             else:
                 bases[j] = Positions(
-                    feature.levels, Dummies.of(feature, matrix[:, j]).fill if complete[j] else None
+                    feature.levels,
+                    Dummies.of(feature, matrix[:, j], weights=weights).fill if complete[j] else None,
                 )
         return cls.of(cohort.features, bases)
 
-    def with_products(self, factors: Ints, matrix: Floats) -> Self:
+    def with_products(self, factors: Ints, matrix: Floats, weights: Floats | None = None) -> Self:
         """With a column for the product of each pair of columns, standardised over these rows."""
-        center, scale = _moments(self.expand(matrix)[:, factors].prod(axis=2))
+        center, scale = _moments(self.expand(matrix)[:, factors].prod(axis=2), weights)
         none = np.full(len(factors), -1)
         more = {"source": self.source[factors[:, 0]], "lookup_row": none, "basis_row": none, "term": none}
         more |= {"fill": np.zeros(len(factors)), "center": center, "scale": np.where(scale > 1e-9, scale, 1)}
@@ -335,8 +342,10 @@ class Encoder:
         return replace(self, source=source, lookup=lookup)
 
 
-def _moments(columns: Floats) -> tuple[Floats, Floats]:
+def _moments(columns: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """Means and standard deviations. The columns are overwritten."""
-    center = columns.mean(axis=0)
+    center = columns.mean(axis=0) if weights is None else weights @ columns / weights.sum()
     columns -= center
+    if weights is not None:
+        columns *= np.sqrt(weights / weights.mean())[:, None]
     return center, np.sqrt(np.einsum("ij,ij->j", columns, columns) / len(columns))

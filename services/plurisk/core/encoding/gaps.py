@@ -11,6 +11,7 @@ import numpy as np
 from plurisk.core.encoding.copula import MOST_JOINED, Copula, positions
 from plurisk.core.matrix import Cohort, Feature
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import taken
 from plurisk.core.tables.table import label
 from plurisk.core.values import Bools, Floats, Ints
 from plurisk.core.wording import listed
@@ -141,10 +142,13 @@ class Gaps:
         outcome, gaps = _centred(cohort.target), np.isnan(cohort.matrix)
         structural, lacking = _structural(cohort.take(slice(None, None, step)))
         expected = _cells(gaps.shape, structural, lacking.members(cohort.matrix))
-        telling = _informative(gaps & ~expected, ~expected, outcome, cohort.patients)
+        telling = _informative(gaps & ~expected, ~expected, outcome, cohort)
         kept = telling if kept is None else kept
         categories = np.flatnonzero([feature.levels is not None for feature in cohort.features])
-        copula = Copula.of(cohort.matrix[::step], categories, outcome[::step], kept & telling, effort)
+        weights = taken(cohort.target.sampling_weights, slice(None, None, step))
+        copula = Copula.of(
+            cohort.matrix[::step], categories, outcome[::step], kept & telling, effort, weights
+        )
         patients = len(np.unique(cohort.patients[::step]))
         return cls(copula, kept | np.isnan(copula.quantiles[:, 0]), structural, lacking, patients)
 
@@ -205,23 +209,24 @@ def is_common(count: Ints, rows: int | Ints) -> Bools:
 
 
 def _centred(target: Target) -> Floats:
-    """The outcome (rows, C), weighted for censoring."""
+    """The outcome (rows, C), times the rows' weights."""
     y = 1.0 * (target.y[:, None] == np.arange(target.outputs)) if target.classes else target.y[:, None]
-    weights = target.censoring_weights
+    weights = target.weights
     return weights[:, None] * (y - weights @ y / (weights.sum() or 1))
 
 
-def _informative(gaps: Bools, able: Bools, outcome: Floats, patients: Ints) -> Bools:
+def _informative(gaps: Bools, able: Bools, outcome: Floats, cohort: Cohort) -> Bools:
     """Among the rows that are `able` to have a value, by the more cautious of two score tests.
 
     One takes rows to be exchangeable. The other allows for repeated patients and unequal variances.
     """
-    found, patient = np.zeros(gaps.shape[1], dtype=bool), np.unique(patients, return_inverse=True)[1]
+    found, patient = np.zeros(gaps.shape[1], dtype=bool), np.unique(cohort.patients, return_inverse=True)[1]
     for j in np.flatnonzero(is_common(gaps.sum(axis=0), able.sum(axis=0))).tolist():
         rows = slice(None) if able[:, j].all() else able[:, j]
-        lever = gaps[rows, j] - gaps[rows, j].mean()
+        counts = cohort.target.counts[rows]
+        lever = gaps[rows, j] - np.average(gaps[rows, j], weights=counts)
         for y in outcome[rows].T:
-            parts = np.bincount(patient[rows], lever * (y - y.mean()))
+            parts = np.bincount(patient[rows], lever * (y - counts * y.sum() / counts.sum()))
             found[j] |= parts.sum() ** 2 > _INFORMATIVE**2 * max(parts @ parts, lever @ lever * y.var())
     return found
 

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from plurisk.core.encoding.encoder import Reduction
+from plurisk.core.metrics.weighted import variance
 from plurisk.core.values import Floats
 
 _EXACT_SIZE = 2_000
@@ -20,18 +21,20 @@ class Projection(Reduction):
     offset: Floats
 
     @classmethod
-    def of(cls, columns: Floats, origin: Floats, components: int, seed: int) -> Self:
+    def of(cls, columns: Floats, origin: Floats, components: int, seed: int, weights: Floats | None) -> Self:
         """Onto the leading right singular vectors of the columns as seen from `origin`."""
-        axes = _singular_vectors(columns - origin, components, seed)
-        return cls.standardised(axes, columns)
+        seen = columns - origin
+        if weights is not None:
+            seen *= np.sqrt(weights)[:, None]
+        return cls.standardised(_singular_vectors(seen, components, seed), columns, weights)
 
     @classmethod
-    def standardised(cls, axes: Floats, columns: Floats) -> Self:
+    def standardised(cls, axes: Floats, columns: Floats, weights: Floats | None = None) -> Self:
         """Centre the components and give them a mean variance of 1, by one factor, which keeps distances."""
         axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
         components = columns @ axes
-        spread = np.sqrt(components.var(axis=0).mean())
-        return cls(axes / spread, -components.mean(axis=0) / spread)
+        spread = np.sqrt(variance(components, weights).mean())
+        return cls(axes / spread, -np.average(components, axis=0, weights=weights) / spread)
 
     def apply(self, columns: Floats) -> Floats:
         return columns @ self.axes + self.offset

@@ -56,7 +56,8 @@ class Reduce(Spec):
         # Classical scaling of Euclidean distances gives the principal components (Gower 1966). The SVD
         # differs from both in leaving the columns uncentred.
         origin = -encoder.center / encoder.scale if self.method == "svd" else np.zeros(columns.shape[1])
-        return replace(encoder, reduction=Projection.of(columns, origin, self.components, seed))
+        projection = Projection.of(columns, origin, self.components, seed, cohort.target.sampling_weights)
+        return replace(encoder, reduction=projection)
 
 
 def smallest_training(design: CohortDesign) -> int:

@@ -59,7 +59,11 @@ def narrowed(prepared: PreparedCohort, trained: Trained) -> tuple[PreparedCohort
         encoder, (weights, bias) = pipeline.encoder, pipeline.predictor.first
         bases = {k: encoder.basis(j, cohort.features[j]) for k, j in enumerate(kept)}
         if (lost := ~np.isin(encoder.source, kept)).any():
-            bias = bias + encoder.encode(cohort.matrix)[:, lost].mean(axis=0) @ weights[lost]
+            bias = (
+                bias
+                + np.average(encoder.encode(cohort.matrix)[:, lost], 0, cohort.target.sampling_weights)
+                @ weights[lost]
+            )
         if lost.all():
             bases, weights = {0: Number(0.0)}, np.zeros((1, len(bias)))
         else:

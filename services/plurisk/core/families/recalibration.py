@@ -95,30 +95,28 @@ def recalibrate(
 def _defines_a_slope(target: Target, x: Floats) -> bool:
     if target.kind == "continuous":
         return bool(np.ptp(x) > 0)
-    cases, others = (x[(target.y == y) & (target.censoring_weights > 0)] for y in (1, 0))
+    cases, others = (x[(target.y == y) & (target.weights > 0)] for y in (1, 0))
     return bool(len(cases) and len(others) and cases.min() < others.max() and others.min() < cases.max())
 
 
 def _deviance(target: Target, scores: Floats) -> float:
     if target.kind == "continuous":
-        return float(len(target) * np.log(max(float(np.mean((target.y - scores) ** 2)), 1e-300)))
-    return float(2 * target.censoring_weights @ np.logaddexp(0, (1 - 2 * target.y) * scores))
+        error = np.average((target.y - scores) ** 2, weights=target.sampling_weights)
+        return float(target.counts.sum() * np.log(max(float(error), 1e-300)))
+    return float(2 * target.weights @ np.logaddexp(0, (1 - 2 * target.y) * scores))
 
 
 def _fit(target: Target, design: Floats, offset: Floats) -> Floats:
-    """Least squares, or a logistic regression weighted for censoring. `design` is (terms, rows)."""
+    """Weighted least squares, or a weighted logistic regression. `design` is (terms, rows)."""
     if target.kind == "continuous":
-        return np.linalg.lstsq(design.T, target.y - offset)[0].astype(np.float64)
+        roots = np.sqrt(target.weights)
+        return np.linalg.lstsq((design * roots).T, (target.y - offset) * roots)[0].astype(np.float64)
     coefficients = np.zeros(len(design))
     for _ in range(200):
         scores = coefficients @ design + offset
         risks, current = Sigmoid()(scores), _deviance(target, scores)
-        information = (design * (target.censoring_weights * risks * (1 - risks))) @ design.T
-        step = (
-            np.linalg.pinv(information, hermitian=True)
-            @ design
-            @ (target.censoring_weights * (target.y - risks))
-        )
+        information = (design * (target.weights * risks * (1 - risks))) @ design.T
+        step = np.linalg.pinv(information, hermitian=True) @ design @ (target.weights * (target.y - risks))
         if np.abs(step).max() < 1e-10 * (1 + np.abs(coefficients).max()):
             return coefficients + step
         step *= min(1, 5 / np.abs(step).max())
@@ -129,14 +127,21 @@ def _fit(target: Target, design: Floats, offset: Floats) -> Floats:
 
 
 def _design_effect(target: Target, scores: Floats, patients: Ints) -> float:
-    """How much weights and repeated patients inflate a likelihood ratio (Rao and Scott 1984). Else 1."""
+    """How much weights and repeated patients inflate a likelihood ratio (Rao and Scott 1984). Else 1.
+
+    Sampling weights may inflate the slope's variance more than the intercept's, so the larger counts.
+    """
     residuals = target.y - (scores if target.kind == "continuous" else Sigmoid()(scores))
-    by_patient = np.bincount(
-        np.unique(patients, return_inverse=True)[1], target.censoring_weights * residuals
-    )
-    return max(
-        float(by_patient @ by_patient / max(float(target.censoring_weights @ residuals**2), 1e-300)), 1.0
-    )
+    patient, pulls = np.unique(patients, return_inverse=True)[1], [residuals]
+    if target.is_weighted:
+        pulls.append(
+            residuals * (scores - np.average(scores, weights=target.weights * residuals**2 + 1e-300))
+        )
+    effects = [
+        np.square(np.bincount(patient, target.weights * own)).sum() / max(target.weights @ own**2, 1e-300)
+        for own in pulls
+    ]
+    return float(max(*effects, 1))
 
 
 def mended_average(made: Recalibration, average: Average, of_risk: bool) -> Average:

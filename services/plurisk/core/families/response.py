@@ -10,6 +10,7 @@ from plurisk.core.encoding.projection import Projection
 from plurisk.core.errors import FitError
 from plurisk.core.families.base import Fit
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import variance
 from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.weighted_sum import Linear, WeightedSum
@@ -33,14 +34,13 @@ class Response:
     def of(cls, target: Target) -> Self:
         y = target.y[:, None]
         if target.kind == "continuous":
-            shift, unit = float(y.mean()), float(y.std()) or 1.0
-            return cls((y - shift) / unit, target.censoring_weights, Identity(), shift, unit)
+            shift = float(np.average(target.y, weights=target.sampling_weights))
+            unit = float(np.sqrt(variance(target.y, target.sampling_weights))) or 1.0
+            return cls((y - shift) / unit, target.weights, Identity(), shift, unit)
         if target.kind == "multiclass":
-            response = cls(
-                (y == np.arange(target.outputs)).astype(np.float64), target.censoring_weights, Softmax()
-            )
+            response = cls((y == np.arange(target.outputs)).astype(np.float64), target.weights, Softmax())
         else:
-            response = cls(y, target.censoring_weights, Sigmoid())
+            response = cls(y, target.weights, Sigmoid())
         if not response.has_every_class:
             raise FitError("A class of the outcome has no training rows. Use fewer folds or more data.")
         return response

@@ -117,7 +117,8 @@ class _Problem:
         kernel = "rbf" if self.gram is None else "precomputed"
         seen, response = self.seen(rows, rows), self.response.take(rows)
         if response.is_numeric:
-            return [SVR(kernel=kernel, epsilon=self.epsilon, **settings).fit(seen, response.y[:, 0])]
+            machine = SVR(kernel=kernel, epsilon=self.epsilon, **settings)
+            return [machine.fit(seen, response.y[:, 0], response.weights)]
         return [
             SVC(kernel=kernel, **settings).fit(seen, y, _balanced(y, response.weights)) for y in response.y.T
         ]

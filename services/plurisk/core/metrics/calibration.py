@@ -63,7 +63,7 @@ def calibration_statistics(target: Target, predicted: Floats) -> dict[str, Stati
             "calibration_intercept": lambda samples: samples.mean(target.y - predicted),
         }
     logit, ones = log_odds(predicted), np.ones(len(predicted))
-    cases, others = (logit[(target.y == y) & (target.censoring_weights > 0)] for y in (1, 0))
+    cases, others = (logit[(target.y == y) & (target.weights > 0)] for y in (1, 0))
     both = len(cases) > 0 and len(others) > 0
     overlap = both and cases.min() < others.max() and others.min() < cases.max()
 
@@ -100,7 +100,7 @@ def _linear_slope(y: Floats, predicted: Floats) -> Statistic:
 
 def _last_coefficient(target: Target, design: Floats, offset: Floats) -> Statistic:
     """Of a weighted logistic regression of the event on `design`, (terms, rows)."""
-    y, weights = target.y, target.censoring_weights / target.censoring_weights.sum()
+    y, weights = target.y, target.weights / target.weights.sum()
 
     def loss(coefficients: Floats) -> float:
         return weights @ np.logaddexp(0, (1 - 2 * y) * (coefficients @ design + offset))

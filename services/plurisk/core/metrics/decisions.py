@@ -15,6 +15,7 @@ from plurisk.core.metrics.resampling import (
     symmetric_estimate,
 )
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import population
 from plurisk.core.values import Estimate, Floats, Result, finite
 
 DECISION_CURVE = tuple(percent / 100 for percent in range(1, 100))
@@ -143,7 +144,8 @@ def at_thresholds(shares: Floats, thresholds: Sequence[float], patients: int) ->
 def roc_curve(target: Target, risk: Floats) -> list[RocPoint]:
     """From flagging everyone to flagging no one, in even steps of the cases and of the cohort."""
     steps = np.linspace(0, 1, _ROC_POINTS // 2 + 1)
-    groups = [risks for risks in (risk, risk[target.y == 1]) if len(risks)]
+    of_cases = np.where(target.y == 1, risk, np.nan)
+    groups = [own for risks in (risk, of_cases) if len(own := population(risks, target.sampling_weights))]
     if len(cuts := np.unique(risk)) > _ROC_POINTS:
         cuts = np.unique([np.quantile(risks, steps, method="lower") for risks in groups])
     true, false, _ = flagged_shares(target, risk, [*cuts, np.inf])(Samples.whole(target))[:, 1:, 0]

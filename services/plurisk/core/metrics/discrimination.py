@@ -25,7 +25,7 @@ class Association(NamedTuple):
 
 def rank_association(values: Floats, target: Target) -> Association:
     """Whether cases have the higher values, by Mann and Whitney's test. It needs no compiled kernel."""
-    weights = target.censoring_weights
+    weights = target.weights
     if not 0 < weights @ target.y < weights.sum():
         return Association(0.5, 0)
     position = np.unique(values, return_inverse=True)[1]
@@ -33,6 +33,8 @@ def rank_association(values: Floats, target: Target) -> Association:
     ranks = (sizes.cumsum() - sizes / 2)[position] - 0.5
     total, spread = weights * ranks @ (target.y - share), np.linalg.norm(weights * ranks)
     variance = share * (1 - share)
+    if target.is_weighted:  # such weights may depend on the outcome
+        spread = np.linalg.norm(weights * ranks * (target.y - share)) / np.sqrt(variance)
     return Association(0.5 + total / weights.sum() / variance, total / (spread * np.sqrt(variance) or 1))
 
 
@@ -63,7 +65,7 @@ def concordance(follow_up: FollowUp, risk: Floats, *, to_horizon: bool = False) 
         counts = samples.counts
         weights = samples.weights if to_horizon else counts
         # To be seen, a pair with someone followed for longer needs both uncensored up to the event.
-        squared = weights**2 / np.maximum(counts, 1) if to_horizon else counts
+        squared = weights**2 / np.where(counts, counts, 1) if to_horizon else counts
         pairs = swept_pairs(*followed_longer, rank, squared, counts)
         if competed_earlier:
             pairs += swept_pairs(*competed_earlier, rank, weights, weights)

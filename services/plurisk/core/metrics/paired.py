@@ -25,9 +25,10 @@ class Measured(NamedTuple):
 
 def paired_loss(excess: Floats, target: Target, patients: Ints) -> Measured:
     """The mean of one model's loss less another's, from that `excess` in each row."""
-    shares = target.censoring_weights / target.censoring_weights.sum()
+    shares = target.weights / target.weights.sum()
     mean = float(shares @ excess)
-    by_patient = np.bincount(patients, shares * (excess - mean))
+    parts = shares * (excess - mean)
+    by_patient = np.bincount(patients, parts - target.fixed_part(parts) if target.has_fixed_share else parts)
     return Measured(mean, float(np.sqrt(by_patient @ by_patient)))
 
 

@@ -23,18 +23,26 @@ _BLOCK_SAMPLES = 64
 
 @dataclass(frozen=True)
 class Samples:
-    """Arrays of (rows, samples). `weights` are the `counts` times each sample's own censoring weights."""
+    """Arrays of (rows, samples).
+
+    `counts` include any sampling weights, and `weights` are those times each sample's own censoring weights.
+    """
 
     counts: Floats
     weights: Floats
 
     @classmethod
     def whole(cls, target: Target) -> Self:
-        return cls(np.ones((len(target), 1)), np.ascontiguousarray(target.censoring_weights[:, None]))
+        return cls(np.array(target.counts[:, None]), np.array(target.weights[:, None]))
 
     @classmethod
     def of(cls, target: Target, counts: Floats) -> Self:
-        """`counts` is (samples, rows)."""
+        """`counts` is (samples, rows), and says how often each row was drawn."""
+        if target.is_weighted:
+            counts = counts * target.counts
+        if target.has_fixed_share:
+            own = np.array([target.y, 1 - target.y])
+            counts *= np.nan_to_num(ratio(own @ target.counts, counts @ own.T)) @ own
         by_row = np.ascontiguousarray(counts.T)
         if target.follow_up is None:
             return cls(by_row, by_row)
@@ -82,7 +90,8 @@ def bootstrap(
         # Where follow-up runs out before the horizon, the weights fall short of the counts, and nothing is
         # known of the risk by then. Without weights, every statistic at the horizon is undefined.
         if target.follow_up is not None:
-            samples.weights[:, samples.weights.sum(axis=0) < counts.sum(axis=1) - 0.5] = 0
+            short = samples.counts.sum(axis=0) - samples.weights.sum(axis=0)
+            samples.weights[:, short > target.counts.min() / 2] = 0
         for name, statistic in statistics.items():
             parts[name].append(statistic(samples))
     return {name: np.concatenate(part, axis=-1) for name, part in parts.items()}

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from plurisk.core.metrics.weighted import taken
 from plurisk.core.values import Bools, Floats, Ints
 from plurisk.core.values import OutcomeKind as OutcomeKind
 
@@ -20,7 +21,7 @@ class FollowUp:
     sampling_weights: Floats | None = field(default=None, kw_only=True)
 
     def take(self, rows: Ints | Bools | slice) -> "FollowUp":
-        weights = _taken(self.sampling_weights, rows)
+        weights = taken(self.sampling_weights, rows)
         return replace(self, time=self.time[rows], cause=self.cause[rows], sampling_weights=weights)
 
     @property
@@ -78,7 +79,7 @@ class Target:
         return len(self.y)
 
     def take(self, rows: Ints | Bools | slice) -> Self:
-        follow_up, weights = self.follow_up and self.follow_up.take(rows), _taken(self.sampling_weights, rows)
+        follow_up, weights = self.follow_up and self.follow_up.take(rows), taken(self.sampling_weights, rows)
         return replace(self, y=self.y[rows], follow_up=follow_up, sampling_weights=weights)
 
     def weighted(self, weights: Floats, prevalence: float | None = None) -> Self:
@@ -87,7 +88,9 @@ class Target:
         A weight adds no information. So they are scaled to add up to the size of a simple random sample
         that would know the outcome's mean as well, and a penalty or a leaf's size means what it would there.
         """
-        weights = weights / weights.max()
+        # Without the last bits, which differ with the unit, and could tip a tree's split.
+        digits, power = np.frexp(weights / weights.min())
+        weights = np.ldexp(np.round(digits * 2**32), power - 32)
         if prevalence is not None:
             cases, others = weights @ self.y, weights @ (1 - self.y)
             weights = weights * np.where(self.y == 1, prevalence / cases, (1 - prevalence) / others)
@@ -100,6 +103,19 @@ class Target:
     def _with(self, weights: Floats) -> Self:
         follow_up = self.follow_up and replace(self.follow_up, sampling_weights=weights)
         return replace(self, follow_up=follow_up, sampling_weights=weights)
+
+    @property
+    def has_fixed_share(self) -> bool:
+        """The design fixed the cases' share of these rows, as it didn't that of a subgroup."""
+        return self.prevalence is not None and bool(
+            np.isclose(self.counts @ self.y, self.prevalence * self.counts.sum(), rtol=1e-9, atol=0)
+        )
+
+    def fixed_part(self, parts: Floats) -> Floats:
+        """Of the rows' weighted `parts` in a sum, (rows, ...): their shares of their own outcome's total."""
+        own = np.column_stack([self.y, 1 - self.y])
+        shares = own * self.counts[:, None]
+        return shares / shares.sum(axis=0) @ (own.T @ parts)
 
     @property
     def is_weighted(self) -> bool:
@@ -132,7 +148,3 @@ class Target:
         if self.kind == "time_to_event":
             return np.where(self.censoring_weights > 0, self.y, 2).astype(np.int64)
         return self.y.astype(np.int64)
-
-
-def _taken(values: Floats | None, rows: Ints | Bools | slice) -> Floats | None:
-    return None if values is None else values[rows]

@@ -8,6 +8,7 @@ import numpy as np
 from plurisk.core.encoding.copula import positions
 from plurisk.core.encoding.gaps import Gaps, is_common
 from plurisk.core.matrix import Cohort
+from plurisk.core.metrics.weighted import drawn_rows
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.imported_parts import gives_points
 from plurisk.core.parallel import blocks
@@ -38,7 +39,7 @@ class Influence:
     def of(cls, function: PredictionFunction, cohort: Cohort, gaps: Gaps) -> Self:
         """Behind a reduction of very many columns that would take too long, and all sizes are 0."""
         random, width = np.random.default_rng(0), len(cohort.features)
-        rows = cohort.matrix[random.permutation(len(cohort))[:_ROWS]]
+        rows = cohort.matrix[drawn_rows(len(cohort), _ROWS, cohort.target.sampling_weights, random)]
         number = cohort.target.kind == "continuous" or gives_points(function)
         common = is_common(np.isnan(cohort.matrix).sum(axis=0), len(cohort))
         made = cls(np.zeros(width), common, (float(function.predict(rows).std()) or 1.0) if number else None)

@@ -96,11 +96,11 @@ class ColumnScore(Import):
 
     def _doubts(self, name: str, scores: Floats, target: Target) -> list[Notice]:
         """If the risks are far from what happened, and would be near it on another scale."""
-        if self.scale in ("points", "value") or not (weights := target.censoring_weights).any():
+        if self.scale in ("points", "value") or not (weights := target.weights).any():
             return []
         observed = (weights @ target.y + 0.5) / (weights.sum() + 1)
         means = {
-            scale: float(link(scores / (most or 1)).mean())
+            scale: float(np.average(link(scores / (most or 1)).ravel(), weights=target.sampling_weights))
             for scale, (link, most) in _SCALES.items()
             if scale == "log_odds" or (most and 0 <= scores.min() <= scores.max() <= most)
         }

@@ -104,7 +104,8 @@ class GradientTrained(Family):
             placed,
         )
 
-        usual = (_NUMERIC_PRECISION if response.is_numeric else _PRECISION) / len(cohort)
+        size = float(cohort.target.counts.sum())
+        usual = (_NUMERIC_PRECISION if response.is_numeric else _PRECISION) / size
         decay = float(f"{usual:.4g}") if self.weight_decay is None else self.weight_decay
         epochs, warnings, start = self.epochs, [], self._start(cohort, response)
         with placed(device, double=self._is_linear) as place:
@@ -113,9 +114,9 @@ class GradientTrained(Family):
                 return self._module(inputs.shape[1], start, seed).to(place.device, place.dtype)
 
             def objective(rows: Bools, decay: float) -> Objective:
-                return Objective(
-                    place.numbers(inputs[rows]), self._loss(cohort, response, rows, place), decay
-                )
+                # It divides the loss by the rows, and the decay goes with a mean by their weights.
+                loss = self._loss(cohort, response, rows, place)
+                return Objective(place.numbers(inputs[rows]), loss, decay * (size / len(cohort)))
 
             if epochs is None and not self._is_linear:
                 if folds := self._stopping_folds(cohort, response, seed):

@@ -80,7 +80,7 @@ def response_loss(response: Response, quadratic: bool, place: Place) -> Loss:
 
     def loss(scores: Tensor) -> Tensor:
         if response.is_numeric:
-            return (scores - y).square().sum() / 2
+            return (weights * (scores - y).square()).sum() / 2
         if quadratic:
             # Scaled to curve as cross-entropy does at even odds, so that one weight decay suits both.
             gaps = (

@@ -18,6 +18,7 @@ from plurisk.core.families.regression.ridge import MANY_CELLS, Quadratic
 from plurisk.core.families.response import Response
 from plurisk.core.limits import Limits
 from plurisk.core.matrix import Cohort, Feature
+from plurisk.core.metrics.weighted import population
 from plurisk.core.models.links import Link
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.weighted_sum import Linear
@@ -49,7 +50,8 @@ def prior_spreads(inputs: Floats, response: Loss, groups: Ints) -> Floats:
     for _ in range(_ITERATIONS):
         weights, effective = _posterior(scaled, gram, working, variances[groups])
         if isinstance(response, Response) and response.is_numeric:
-            noise = max(np.square(working - scaled @ weights).sum() / (len(inputs) - effective.sum()), 1e-6)
+            left = max(response.weights.sum() - effective.sum(), 1e-6)
+            noise = max(np.square(working - scaled @ weights).sum() / left, 1e-6)
         squares = np.bincount(groups, np.square(weights).mean(axis=1)) / noise
         counts = np.bincount(groups, effective).astype(np.float64)
         common = _common(squares, counts)
@@ -108,7 +110,8 @@ class GeneralisedAdditive(Quadratic):
     def encoder(self, cohort: Cohort, seed: int, *, for_trees: bool = False) -> Encoder:
         def build() -> Encoder:
             pairs = enumerate(zip(cohort.features, cohort.matrix.T, strict=True))
-            encoder = Encoder.standardising(cohort, {j: self._basis(*pair) for j, pair in pairs})
+            bases = {j: self._basis(*pair, cohort.target.sampling_weights) for j, pair in pairs}
+            encoder = Encoder.standardising(cohort, bases)
             return replace(encoder, scale=np.where(encoder.lookup_row >= 0, 1 / _SWITCH, 1))
 
         def adapt() -> Encoder:
@@ -129,13 +132,13 @@ class GeneralisedAdditive(Quadratic):
         """No weight is reported, so a large fit stops about a hundredth of a standard error from the best."""
         return super()._path(inputs, response, penalties, exact=exact and inputs.size <= MANY_CELLS)
 
-    def _basis(self, feature: Feature, values: Floats) -> Basis | None:
-        known = np.sort(values[~np.isnan(values)])
-        flagged = len(values) - len(known) >= FEWEST_TO_FLAG
+    def _basis(self, feature: Feature, values: Floats, weights: Floats | None) -> Basis | None:
+        known = np.sort(population(values, weights))
+        flagged = np.isnan(values).sum() >= FEWEST_TO_FLAG
         if feature.levels is not None:
             # The penalty pulls levels toward the reference, which should be the one that is known best.
-            plain = plain_basis(feature, values)
-            return Dummies.of(feature, known, plain.fill) if isinstance(plain, Dummies) else None
+            plain = plain_basis(feature, values, weights)
+            return Dummies.of(feature, values, plain.fill, weights) if isinstance(plain, Dummies) else None
         if not len(known) or (known[0] == known[-1] and not flagged):
             return None
         knots = np.unique(np.quantile(known, _KNOTS, method="inverted_cdf"))

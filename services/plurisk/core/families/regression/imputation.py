@@ -34,10 +34,15 @@ _RIDGE = 0.1
 
 
 def outcome_columns(target: Target) -> Floats:
-    """Standardised. A time to an event gives indicators and Nelson-Aalen hazards (White and Royston 2009)."""
+    """Standardised. A time to an event gives indicators and Nelson-Aalen hazards (White and Royston 2009).
+
+    Sampling weights are a column too, since they tell how the sample differs from its population.
+    """
     columns = _outcomes(target)
     if target.follow_up:
         columns = np.hstack([columns, _hazards(target.follow_up, columns, np.ones_like(columns))])
+    if target.sampling_weights is not None:
+        columns = np.column_stack([columns, target.sampling_weights])
     spread = columns.std(axis=0)
     return (columns - columns.mean(axis=0)) / np.where(spread > 0, spread, 1)
 

@@ -11,6 +11,7 @@ from plurisk.core.errors import FitError, quoted
 from plurisk.core.families.inference import FitStatistics
 from plurisk.core.families.regression.estimates import chi_squared
 from plurisk.core.families.regression.terms import Terms
+from plurisk.core.matrix import Cohort
 from plurisk.core.values import Bools, Floats, Ints, Notice, finite
 
 # The log-likelihood at some parameters, its gradient, and the information: minus its Hessian.
@@ -154,13 +155,14 @@ def sandwich(covariance: Floats, scores: Floats, patients: Ints) -> Floats:
 
 
 def sandwich_shortfall(
-    robust: Floats, model: Floats, design: Floats, patients: Ints, separated: bool
+    robust: Floats, model: Floats, design: Floats, cohort: Cohort, separated: bool
 ) -> Floats:
     """What to add to the `robust` covariance where it has collapsed. On ordinary data, nothing.
 
     A sandwich reads each error from the residuals. Those vanish under separation, and where a fit passes
     through the few patients who inform it. In such a direction the `model`'s variance stands, raised by as
-    much as repeated rows raise any other. `design` (rows, terms) holds the terms of each class's equation.
+    much as repeated rows raise any other, and as those patients outweigh the rest. `design` (rows, terms)
+    holds the terms of each class's equation.
     """
     spreads, axes = np.linalg.eigh(np.nan_to_num(model))
     kept = spreads > 1e-14 * spreads[-1]
@@ -168,12 +170,14 @@ def sandwich_shortfall(
         return np.zeros_like(model)
     root, whitening = axes[:, kept] * np.sqrt(spreads[kept]), axes[:, kept] / np.sqrt(spreads[kept])
     ratios, turns = np.linalg.eigh(whitening.T @ robust @ whitening)
-    patient = np.unique(patients, return_inverse=True)[1]
+    patient, counts = np.unique(cohort.patients, return_inverse=True)[1], cohort.target.counts
     count, directions = patient.max() + 1, root @ turns
 
+    def moves(direction: Floats) -> Floats:
+        return counts * np.square(design @ direction.reshape(-1, design.shape[1]).T).sum(axis=1)
+
     def rests_on_few(direction: Floats) -> bool:
-        moves = np.square(design @ direction.reshape(-1, design.shape[1]).T).sum(axis=1)
-        shares = np.bincount(patient, moves)
+        shares = np.bincount(patient, moves(direction))
         return bool(shares.sum() ** 2 < min(_FEW_PATIENTS, count / 6) * (shares @ shares))
 
     collapsed = [
@@ -181,7 +185,9 @@ def sandwich_shortfall(
         for k in np.flatnonzero(ratios < (1 if separated else _COLLAPSED))
         if separated or rests_on_few(directions[:, k])
     ]
+    heavier = [np.average(counts, weights=moves(directions[:, k])) for k in collapsed]
     floor = np.clip(ratios[-1], 1, len(patient) / count)
+    floor *= np.maximum(np.divide(heavier, np.average(counts, weights=counts)), 1)
     return directions[:, collapsed] * (floor - ratios[collapsed]) @ directions[:, collapsed].T
 
 

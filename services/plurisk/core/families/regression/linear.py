@@ -1,4 +1,4 @@
-"""Ordinary least squares."""
+"""Least squares, ordinary or with sampling weights."""
 
 from typing import ClassVar, Literal
 
@@ -17,6 +17,7 @@ from plurisk.core.families.regression.solution import ScoreSpread, Solution, Sum
 from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import variance as weighted_variance
 from plurisk.core.models.links import Identity
 from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Floats, OutcomeKind, finite
@@ -34,7 +35,9 @@ class LeastSquares(Regression):
 
     def _solve(self, terms: Terms, inputs: Floats) -> Solution:
         cohort = terms.cohort
-        design, y = np.column_stack([np.ones(len(inputs)), inputs]), cohort.target.y
+        terms_of_rows, roots = np.column_stack([np.ones(len(inputs)), inputs]), np.sqrt(cohort.target.counts)
+        weighted = cohort.target.is_weighted
+        design, y = terms_of_rows * roots[:, None] if weighted else terms_of_rows, roots * cohort.target.y
         free = independent(design.T @ design)
         triangle = np.asarray(np.linalg.qr(np.column_stack([design[:, free], y]), mode="r"))
         inverse = np.zeros((len(free), free.sum()))
@@ -43,24 +46,27 @@ class LeastSquares(Regression):
 
         def summarise() -> Summary:
             residuals, count = y - design @ parameters, int(free.sum())
-            repeated, left = repeats_patients(cohort), len(y) - count
-            covariance, variance = inverse @ inverse.T, residuals @ residuals / left
-            if self.robust or repeated:
-                # With the small-sample factors of HC1, and of Stata's clustered errors.
+            dependent, left = repeats_patients(cohort) or weighted, len(y) - count
+            covariance, variance = (
+                inverse @ inverse.T,
+                residuals @ residuals / left / (roots @ roots / len(y)),
+            )
+            if self.robust or dependent:
+                # With the small-sample factors of HC1 and of Stata's clustered errors, or of R's svyglm.
                 patients = len(np.unique(cohort.patients))
                 robust = sandwich(covariance, design * residuals[:, None], cohort.patients)
-                robust *= patients / max(patients - 1, 1) * (len(y) - 1) / left
+                robust *= patients / max(patients - 1, 1) * (1 if weighted else (len(y) - 1) / left)
                 covariance = robust + sandwich_shortfall(
-                    robust, variance * covariance, design, cohort.patients, False
+                    robust, variance * covariance, terms_of_rows, cohort, False
                 )
-                left = min(left, patients - 1)
+                left = max(patients - count, 1) if weighted else min(left, patients - 1)
             else:
                 covariance *= variance
             return Summary(
                 FittedParameters(parameters, covariance, free, degrees_of_freedom=left),
                 lambda: [ScoreSpread(parameters, covariance)],
-                self.robust or repeated,
-                _statistics(y, residuals, count, repeated),
+                self.robust or dependent,
+                _statistics(cohort.target, residuals, count, dependent),
             )
 
         predictor = Linear(parameters[1:, None], parameters[:1])
@@ -68,15 +74,17 @@ class LeastSquares(Regression):
         return Solution(predictor, Identity(), warnings, summarise)
 
 
-def _statistics(y: Floats, residuals: Floats, count: int, repeated: bool) -> FitStatistics:
-    squares = np.array([residuals @ residuals, len(y) * y.var()])
+def _statistics(target: Target, residuals: Floats, count: int, dependent: bool) -> FitStatistics:
+    """The `residuals` are times the roots of the rows' weights."""
+    y, unexplained = target.y, residuals @ residuals / target.counts.mean()
+    squares = np.array([unexplained, len(y) * weighted_variance(y, target.sampling_weights)])
     value, null = -len(y) / 2 * (np.log(2 * np.pi * squares / len(y)) + 1)
     return fit_statistics(
         value,
         null,
         count,
         1,
-        not repeated,
+        not dependent,
         variances=1,  # as in R, the residual variance counts as a parameter
         deviance=finite(squares[0]),
         null_deviance=finite(squares[1]),

@@ -1,6 +1,6 @@
 """Logistic regression: binary, multinomial, or weighted for censoring at a horizon."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal
 
@@ -29,7 +29,11 @@ from plurisk.core.values import Floats, Ints, OutcomeKind
 
 
 class Logistic(Regression):
-    """Unpenalised maximum likelihood, with odds ratios. Each class is compared with the first."""
+    """Unpenalised maximum likelihood, with odds ratios. Each class is compared with the first.
+
+    Sampling by the outcome alone moves only the intercept (Prentice and Pyke 1979). So given a prevalence, it
+    is fitted to the sample as it is, which is more precise than weighting, and the intercept is moved back.
+    """
 
     outcomes: ClassVar[frozenset[OutcomeKind]] = EVERY_OUTCOME - {"continuous"}
 
@@ -40,19 +44,31 @@ class Logistic(Regression):
 
     def _solve(self, terms: Terms, inputs: Floats) -> Solution:
         cohort, target = terms.cohort, terms.cohort.target
+        if shift := _sampling_shift(target):
+            target = Target(target.kind, target.y)
         model = _Likelihood(inputs, Response.of(target))
         best = model.maximum(terms.groups(inputs.shape[1]))
+        parameters = best.parameters + shift * (model.column < 0)
 
         def summarise() -> Summary:
             covariance, classes = best.polished(model).covariance, target.kind == "multiclass"
-            dependent = repeats_patients(cohort) or bool((target.censoring_weights != 1).any())
+            dependent = repeats_patients(cohort) or target.is_weighted or bool((target.weights != 1).any())
+            patients, freedom = len(np.unique(cohort.patients)), np.inf
             if self.robust or dependent:
                 scores = model.row_gradients(best.parameters)
                 scores += _censoring_influence(scores, target.follow_up) if target.follow_up else 0
+                scores -= target.fixed_part(scores) if cohort.target.prevalence else 0
                 robust = sandwich(covariance, scores, cohort.patients)
+                if target.is_weighted:
+                    # With the factor and the degrees of freedom of R's svyglm.
+                    robust *= patients / max(patients - 1, 1)
+                    freedom = max(patients - int(best.free.sum()), 1)
                 covariance = robust + sandwich_shortfall(
-                    robust, covariance, model.design, cohort.patients, best.separated
+                    robust, covariance, model.design, replace(cohort, target=target), best.separated
                 )
+            elif shift:
+                # The numbers of cases and controls were chosen, so they add no doubt to the intercept.
+                covariance[0, 0] -= 1 / target.y.sum() + 1 / (1 - target.y).sum()
             statistics = best.statistics(
                 len(model.equations),
                 dependent,
@@ -61,15 +77,23 @@ class Logistic(Regression):
                 null_deviance=-2 * best.null_log_likelihood,
             )
             return Summary(
-                FittedParameters(best.parameters, covariance, best.free, best.penalised),
-                lambda: [] if classes else [ScoreSpread(best.parameters, covariance)],
+                FittedParameters(parameters, covariance, best.free, best.penalised, freedom),
+                lambda: [] if classes else [ScoreSpread(parameters, covariance)],
                 self.robust or dependent,
                 statistics,
             )
 
         warnings = aliased_warnings(terms, model.column[~best.free])
         warnings += separation_warnings(terms, model.column[best.penalised])
-        return Solution(model.predictor(best.parameters), model.response.link, warnings, summarise)
+        return Solution(model.predictor(parameters), model.response.link, warnings, summarise)
+
+
+def _sampling_shift(target: Target) -> float:
+    """The population's log odds less the sample's, if a prevalence alone gives the weights. Otherwise 0."""
+    if target.prevalence is None:
+        return 0.0
+    cases, controls = (np.unique(target.counts[target.y == y]) for y in (1, 0))
+    return float(np.log(cases[0] / controls[0])) if len(cases) == len(controls) == 1 else 0.0
 
 
 @dataclass(frozen=True)
@@ -134,11 +158,12 @@ def _censoring_influence(gradients: Floats, follow_up: FollowUp) -> Floats:
     """
     times, position = np.unique(np.minimum(follow_up.time, follow_up.horizon), return_inverse=True)
     lost = (follow_up.cause == 0) & (follow_up.time < follow_up.horizon)
-    censored = np.bincount(position, lost, len(times))
-    later = len(position) - np.bincount(position).cumsum()
+    counts = follow_up.counts
+    censored = np.bincount(position, counts * lost, len(times))
+    later = np.append(np.bincount(position, counts)[:0:-1].cumsum()[::-1], 0)
     summed = np.zeros((len(times), gradients.shape[1]))
     np.add.at(summed, position, gradients)
-    mean_later = (summed.sum(axis=0) - summed.cumsum(axis=0)) / np.maximum(later, 1)[:, None]
-    expected = mean_later * (censored / np.maximum(later + censored, 1))[:, None]
+    mean_later = (summed.sum(axis=0) - summed.cumsum(axis=0)) / np.where(later, later, 1)[:, None]
+    expected = mean_later * (censored / np.where(censored, later + censored, 1))[:, None]
     before = expected.cumsum(axis=0) - expected
-    return lost[:, None] * (mean_later - expected)[position] - before[position]
+    return counts[:, None] * (lost[:, None] * (mean_later - expected)[position] - before[position])

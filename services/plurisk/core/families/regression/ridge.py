@@ -23,13 +23,17 @@ class Quadratic(Penalised):
         return np.exp2(np.arange(np.ceil(np.log2(largest)), -8, -1))
 
     def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
-        centre, wide = inputs.mean(axis=0), len(inputs) < inputs.shape[1]
         numeric = isinstance(response, Response) and response.is_numeric
+        counts = response.weights if isinstance(response, Response) and numeric else None
+        centre = inputs.mean(axis=0) if counts is None else counts @ inputs / counts.sum()
+        wide, roots = len(inputs) < inputs.shape[1], 1 if counts is None else np.sqrt(counts)[:, None]
         # Single precision halves the work. It will do where the axes only speed an iteration along.
         single = not (exact or numeric or wide) and inputs.size > MANY_CELLS
         centred = np.subtract(
             inputs, centre, out=np.empty(inputs.shape, np.float32 if single else np.float64)
         )
+        if numeric:
+            centred *= roots
         # The penalty is the same in any rotation. On the principal axes there are no more columns than
         # rows, and least squares is a division.
         squares, vectors = scipy.linalg.eigh(
@@ -42,7 +46,7 @@ class Quadratic(Penalised):
         del centred
         fits: Iterator[tuple[Floats, Floats]]
         if isinstance(response, Response) and response.is_numeric:
-            products = rotated.T @ response.y
+            products = rotated.T @ (roots * response.y)
             fits = ((products / (squares + penalty)[:, None], response.null_scores) for penalty in penalties)
         else:
             fits = _likelihood_path(rotated, response, penalties, exact)

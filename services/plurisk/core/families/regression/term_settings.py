@@ -8,12 +8,22 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from plurisk.core.cohort.preparation import CohortDesign
-from plurisk.core.encoding.bases import SCALES, Basis, Dummies, Spline, Transform, plain_basis, transformed
+from plurisk.core.encoding.bases import (
+    SCALES,
+    Basis,
+    Dummies,
+    Spline,
+    Transform,
+    median,
+    plain_basis,
+    transformed,
+)
 from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import FitError, InputError, pointer_to, quoted
 from plurisk.core.families.base import Family
 from plurisk.core.limits import Limits
 from plurisk.core.matrix import Cohort, Feature
+from plurisk.core.metrics.weighted import population
 from plurisk.core.tables.table import Table, label, match
 from plurisk.core.values import Code, Floats, Notice
 from plurisk.core.wording import counted, listed, plain
@@ -142,7 +152,7 @@ class TermSettings(Family):
 
     def _shaped_encoder(self, cohort: Cohort) -> Encoder:
         splines, transforms = by_position(self.splines, cohort), by_position(self.transforms, cohort)
-        references = by_position(self.reference, cohort)
+        references, weights = by_position(self.reference, cohort), cohort.target.sampling_weights
         bases: dict[int, Basis | None] = {}
         for j in splines | transforms | references:
             feature, values = cohort.features[j], cohort.matrix[:, j]
@@ -150,9 +160,9 @@ class TermSettings(Family):
                 continue
             if j in references:
                 level = _level_named(feature.name, references[j], feature.levels or ())
-                bases[j] = Dummies.of(feature, values, level)
+                bases[j] = Dummies.of(feature, values, level, weights)
             else:
-                bases[j] = _spline(feature, values[~np.isnan(values)], transforms.get(j), splines.get(j, []))
+                bases[j] = _spline(feature, values, weights, transforms.get(j), splines.get(j, []))
         encoder = Encoder.standardising(cohort, bases)
         pairs = [by_position(dict.fromkeys(pair), cohort) for pair in self.interactions]
         columns = [[encoder.columns_of(j) for j in pair] for pair in pairs if len(pair) == 2]
@@ -162,7 +172,7 @@ class TermSettings(Family):
                 "Group the categories' levels, or ask for fewer."
             )
         factors = [pair for one, other in columns for pair in product(one, other)]
-        return encoder.with_products(np.array(factors), cohort.matrix) if factors else encoder
+        return encoder.with_products(np.array(factors), cohort.matrix, weights) if factors else encoder
 
     def term_warnings(self, cohort: Cohort, encoder: Encoder) -> list[Notice]:
         """Name the splines that aren't as they were asked for, or have knots where no patient is."""
@@ -201,9 +211,13 @@ def _level_named(name: str, level: Code, levels: Sequence[str]) -> str:
 
 
 def _spline(
-    feature: Feature, values: Floats, transform: Transform | None, knots: int | list[float]
+    feature: Feature,
+    values: Floats,
+    weights: Floats | None,
+    transform: Transform | None,
+    knots: int | list[float],
 ) -> Spline:
     if isinstance(knots, int):
-        placed = place_knots(transformed(feature.name, transform, values), knots)
+        placed = place_knots(transformed(feature.name, transform, population(values, weights)), knots)
         knots = (SCALES[transform].back(placed) if transform else placed).tolist()
-    return Spline(feature.name, float(np.median(values)), transform, tuple(knots))
+    return Spline(feature.name, median(values, weights), transform, tuple(knots))

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from plurisk.core.encoding.bases import Dummies, Spline, Term
+from plurisk.core.encoding.bases import Dummies, Spline, Term, median
 from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.families.inference import Coefficient, Contrast, Inference, Intercept
 from plurisk.core.families.regression.estimates import Estimates, FittedParameters
 from plurisk.core.matrix import Cohort
+from plurisk.core.metrics.weighted import population
 from plurisk.core.values import Floats, Ints
 
 _MOST_HELD_LEVELS = 10
@@ -64,8 +65,7 @@ def _compared(cohort: Cohort, encoder: Encoder, j: int) -> Floats:
     if isinstance(basis := encoder.basis(j, feature), Dummies):
         position = {level: float(k) for k, level in enumerate(feature.levels or ())}
         return np.array([position[level] for level in (basis.reference, *basis.levels)])
-    rising = np.sort(values)
-    rising = rising[: np.searchsorted(rising, np.nan)]
+    rising = np.sort(population(values, cohort.target.sampling_weights))
     ranks = np.arange(len(rising))
     quartiles, extremes = np.interp(ranks[-1] * np.array([[0.25, 0.75], [0, 1]]), ranks, rising)
     two_valued = np.count_nonzero(np.diff(rising)) == 1
@@ -78,7 +78,11 @@ def _held(cohort: Cohort, encoder: Encoder, partners: list[int]) -> Iterator[dic
     for k in partners:
         values = cohort.matrix[:, k]
         few = cohort.features[k].levels is not None or len(np.unique(values[~np.isnan(values)])) == 2
-        choices[k] = _compared(cohort, encoder, k).tolist() if few else [float(np.nanmedian(values))]
+        choices[k] = (
+            _compared(cohort, encoder, k).tolist()
+            if few
+            else [median(values, cohort.target.sampling_weights)]
+        )
     first = {k: values[0] for k, values in choices.items()}
     yield first
     for k, own in choices.items():

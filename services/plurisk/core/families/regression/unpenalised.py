@@ -75,7 +75,7 @@ def wald_tests(terms: Terms, equation: FittedParameters) -> WaldTests:
 class Regression(TermSettings):
     robust: bool = Field(
         False,
-        description="Sandwich standard errors. Repeated patients and censoring weights always get them.",
+        description="Sandwich standard errors. Repeated patients and weights of any kind always get them.",
     )
     contrasts: dict[str, Annotated[list[float], Field(min_length=2, max_length=20)]] = Field(
         default_factory=dict,

@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from plurisk.core.encoding.bases import Bands, LevelBands
+from plurisk.core.encoding.bases import Bands, LevelBands, median
 from plurisk.core.families.regression.gam import FEWEST_TO_FLAG
 from plurisk.core.matrix import Feature
+from plurisk.core.metrics.weighted import population, taken
 from plurisk.core.values import Bools, Floats, Ints
 
 _PLACES = np.array([0.02, 0.04, *np.arange(0.07, 0.94, 0.043), 0.96, 0.98])
@@ -74,16 +75,23 @@ class Bins:
     apart: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, feature: Feature, values: Floats, effects: Floats, groups: Sequence[Bools] = ()) -> Self:
+    def of(
+        cls,
+        feature: Feature,
+        values: Floats,
+        weights: Floats | None,
+        effects: Floats,
+        groups: Sequence[Bools],
+    ) -> Self:
         """Levels that have no order of their own are put in that of the rows' `effects`.
 
         Each of the `groups` of rows is a level or a tail, and is set apart.
         """
         gaps = np.isnan(values)
-        fill: float | str = float(np.median(values[~gaps]))
+        fill: float | str = median(values, weights)
         cuts, levels = np.empty(0), None
         if feature.levels is None:
-            cuts = round_cuts(values[~gaps])
+            cuts = round_cuts(population(values, weights))
             for rows in groups:
                 cuts = _with_tail(cuts, values[rows], values[~rows & ~gaps])
             codes = np.searchsorted(cuts, values, side="right")
@@ -94,7 +102,7 @@ class Bins:
             place = np.zeros(len(feature.levels), dtype=np.int64)
             place[seen] = np.arange(count := len(seen))
             codes, levels = place[np.fmax(values, 0).astype(np.int64)], tuple(feature.levels[k] for k in seen)
-            usual = int(np.bincount(codes[~gaps]).argmax())
+            usual = int(np.bincount(codes[~gaps], taken(weights, ~gaps)).argmax())
             fill = levels[usual]
         own = gaps.sum() >= FEWEST_TO_FLAG
         codes, apart = (

@@ -12,6 +12,7 @@ from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.families.regression.gam import FEWEST_TO_FLAG
 from plurisk.core.families.response import Response
 from plurisk.core.matrix import Cohort, Feature
+from plurisk.core.metrics.weighted import population, variance
 from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Floats
 
@@ -31,30 +32,32 @@ class Columns:
     signs: Floats
 
     @classmethod
-    def of(cls, feature: Feature, values: Floats, curved: bool, sign: int) -> Self | None:
+    def of(
+        cls, feature: Feature, values: Floats, weights: Floats | None, curved: bool, sign: int
+    ) -> Self | None:
         """None for a feature that doesn't vary in these rows."""
-        basis: Basis | None = plain_basis(feature, values)
+        basis: Basis | None = plain_basis(feature, values, weights)
         if isinstance(basis, Dummies):
             # The penalty pulls levels toward the reference, which should be the one that is known best.
-            basis = Dummies.of(feature, values, basis.fill)
+            basis = Dummies.of(feature, values, basis.fill, weights)
         elif curved and feature.levels is None:
-            basis = _stretches(values)
+            basis = _stretches(values, weights)
         if basis is None:
             return None
         encoded = Encoder.of([feature], {0: basis}).expand(values[:, None])
         penalties, signs = np.full(basis.width, _PENALTY), np.zeros(basis.width)
         if isinstance(basis, Number):
-            penalties, signs = penalties * encoded.var(), signs + sign
+            penalties, signs = penalties * variance(encoded[:, 0], weights), signs + sign
         elif isinstance(basis, PiecewiseLinear):
             stretches = len(basis.knots) - 1
             penalties[:stretches], signs[:stretches] = _STRETCH_PENALTY if stretches > 1 else _PENALTY, sign
         return cls(basis, encoded, penalties, signs)
 
 
-def _stretches(values: Floats) -> PiecewiseLinear | None:
+def _stretches(values: Floats, weights: Floats | None) -> PiecewiseLinear | None:
     """A term for each stretch between knots, which climbs from 0 to 1 along it. So its weight is the rise."""
-    known = values[~np.isnan(values)]
-    flagged = len(values) - len(known) >= FEWEST_TO_FLAG
+    known = population(values, weights)
+    flagged = np.isnan(values).sum() >= FEWEST_TO_FLAG
     if not len(known) or (known.min() == known.max() and not flagged):
         return None
     knots = np.unique(np.quantile(known, _KNOTS, method="inverted_cdf"))
@@ -67,7 +70,8 @@ def _stretches(values: Floats) -> PiecewiseLinear | None:
 
 
 def columns_of(cohort: Cohort, position: int, curved: bool, signs: Mapping[int, int]) -> Columns | None:
-    return Columns.of(cohort.features[position], cohort.matrix[:, position], curved, signs.get(position, 0))
+    values, weights = cohort.matrix[:, position], cohort.target.sampling_weights
+    return Columns.of(cohort.features[position], values, weights, curved, signs.get(position, 0))
 
 
 def signed_minimum(curvature: Floats, pull: Floats, signs: Floats) -> Floats:

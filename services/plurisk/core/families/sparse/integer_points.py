@@ -96,7 +96,8 @@ def _shape(item: Item, means: Floats, scores: Floats, lesson: Lesson) -> Banding
     straight, turning = [Banding(True), Banding(False)], [Banding(True, 1), Banding(False, 1)]
     if item.bins.count > 2:
         # Censoring weights make the likelihood look surer than it is, by about this much.
-        inflation = observed.weights @ observed.weights / observed.weights.sum()
+        counts = 1 if lesson.sampling_weights is None else lesson.sampling_weights
+        inflation = observed.weights @ (observed.weights / counts) / observed.weights.sum()
         bent, shape = least(observed, turning)
         if least(observed, straight)[0] - bent > _CLEAR_TURN * inflation:
             return shape

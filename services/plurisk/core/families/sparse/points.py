@@ -56,7 +56,7 @@ class PointsScore(Sparse):
                     own, whole = own + lacking, whole + lacking
                     taught = taught.unlearned(group.rows, Sigmoid()(moved))
                 apart = [group.rows for group in groups.get(j, ())]
-                bins = Bins.of(cohort.features[j], cohort.matrix[:, j], own, apart)
+                bins = Bins.of(cohort.features[j], cohort.matrix[:, j], lesson.sampling_weights, own, apart)
                 items[j] = Item(bins, own, signs.get(j, 0), j in wanted)
             scored = whole_points(list(items.values()), whole, taught)
             earned = dict(zip(items, scored.points, strict=True))
@@ -96,16 +96,16 @@ def _root(cohort: Cohort, pipeline: Pipeline, rare: Sequence[Bools]) -> Floats:
     """A total's log odds have the standard error, in points, of the length of (1, total) @ this.
 
     It is the larger, in each direction, of the model's error and the sandwich over patients, which allows for
-    repeated rows and for censoring weights. A `rare` group's points were fitted to its own few patients, so
+    repeated rows and for weights. A `rare` group's points were fitted to its own few patients, so
     the slope is no surer than they are.
     """
     assert isinstance(pipeline.link, Calibrated)
     totals, target = _totals(cohort, pipeline), cohort.target
     inputs, risks = np.column_stack([np.ones(len(totals)), totals]), pipeline.link(totals[:, None])[:, 0]
-    information = inputs.T * (target.censoring_weights * risks * (1 - risks)) @ inputs + 1e-6 * np.eye(2)
+    information = inputs.T * (target.weights * risks * (1 - risks)) @ inputs + 1e-6 * np.eye(2)
     root = np.linalg.inv(np.linalg.cholesky(information)).T
     patient = np.unique(cohort.patients, return_inverse=True)[1]
-    pulls = (inputs @ root) * (target.censoring_weights * (target.y - risks))[:, None]
+    pulls = (inputs @ root) * (target.weights * (target.y - risks))[:, None]
     by_patient = np.array([np.bincount(patient, pull) for pull in pulls.T])
     inflation, axes = np.linalg.eigh(by_patient @ by_patient.T)
     root, tilt = root @ (axes * np.sqrt(np.maximum(inflation, 1))), 0.0

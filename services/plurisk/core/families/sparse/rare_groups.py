@@ -45,7 +45,7 @@ def _tails(values: Floats, most: float) -> Iterator[Bools]:
 
 
 def _weighed(cohort: Cohort, rows: Bools, odds: Floats) -> RareGroup:
-    y, weights, own = cohort.target.y[rows], cohort.target.censoring_weights[rows], odds[rows]
+    y, weights, own = cohort.target.y[rows], cohort.target.weights[rows], odds[rows]
 
     def loss(shift: float) -> float:
         """Half a patient with each outcome keeps the shift finite where all had the same."""
@@ -54,6 +54,9 @@ def _weighed(cohort: Cohort, rows: Bools, odds: Floats) -> RareGroup:
 
     best = scipy.optimize.minimize_scalar(loss, bounds=(-_MOST_SHIFT, _MOST_SHIFT), method="bounded")
     # Weights and repeated rows make the likelihood look surer than it is.
-    by_patient = np.bincount(np.unique(cohort.patients[rows], return_inverse=True)[1], weights)
+    counts = cohort.target.counts[rows]
+    by_patient = np.bincount(np.unique(cohort.patients[rows], return_inverse=True)[1], weights / counts)
     inflation = max(float(by_patient @ by_patient) / max(float(by_patient.sum()), 1), 1)
+    misses = weights * np.square(y - scipy.special.expit(own))
+    inflation *= max(float(counts @ misses / (misses.sum() or 1)), 1)
     return RareGroup(rows, float(best.x), (loss(0) - float(best.fun)) / inflation)

@@ -16,6 +16,7 @@ from plurisk.core.families.regression.hazards.cox_response import CoxResponse
 from plurisk.core.families.regression.penalised import Loss
 from plurisk.core.families.response import Response
 from plurisk.core.matrix import Cohort
+from plurisk.core.metrics.weighted import variance
 from plurisk.core.values import Bools, Floats, Ints
 
 # How much of what is learned is the outcomes themselves, which keep what the teacher smooths over.
@@ -36,6 +37,7 @@ class Lesson:
     observed: Response
     predictions: Floats
     blended: Response
+    sampling_weights: Floats | None
 
     def unlearned(self, rows: Bools, risks: Floats) -> Self:
         """With these `risks` in place of what the teacher says of some rows."""
@@ -47,14 +49,13 @@ class Lesson:
         """Weights (rows,) and scores (rows, C) whose squared error approximates twice the blend's loss."""
         blended, taught = self.blended, self.predictions
         if blended.is_numeric:
-            return blended.weights / max(
-                float(np.var(blended.y - taught)) / OUTCOMES_SHARE**2, 1e-6
-            ), blended.y
-        variance = (taught * (1 - taught)).mean(axis=1)
-        variance = 0.75 * variance + 0.25 * variance.mean()
+            noise = variance(blended.y - taught, self.sampling_weights).item() / OUTCOMES_SHARE**2
+            return blended.weights / max(noise, 1e-6), blended.y
+        spread = (taught * (1 - taught)).mean(axis=1)
+        spread = 0.75 * spread + 0.25 * np.average(spread, weights=self.sampling_weights)
         logs = np.log(taught)
         scores = logs - (np.log1p(-taught) if taught.shape[1] == 1 else logs.mean(axis=1, keepdims=True))
-        return blended.weights * variance, scores + (blended.y - taught) / variance[:, None]
+        return blended.weights * spread, scores + (blended.y - taught) / spread[:, None]
 
 
 def lesson_of(cohort: Cohort) -> Lesson:
@@ -66,9 +67,11 @@ def lesson_of(cohort: Cohort) -> Lesson:
         if not observed.is_numeric:
             taught = taught.clip(_SUREST, 1 - _SUREST)
         own = OUTCOMES_SHARE * observed.weights[:, None]
-        weights = own + 1 - OUTCOMES_SHARE
-        y = (own * observed.y + (1 - OUTCOMES_SHARE) * taught) / weights
-        return Lesson(observed, taught, replace(observed, y=y, weights=weights[:, 0]))
+        lent = (1 - OUTCOMES_SHARE) * cohort.target.counts[:, None]
+        blended = replace(
+            observed, y=(own * observed.y + lent * taught) / (own + lent), weights=(own + lent)[:, 0]
+        )
+        return Lesson(observed, taught, blended, cohort.target.sampling_weights)
 
     return cohort.once("lesson", build)
 
@@ -96,7 +99,7 @@ def _shrunk_scores(inputs: Floats, groups: Ints, loss: Loss, evidence: float) ->
     common = np.full(weights.shape[1], 0.2 / (groups.max() + 1))
     sizes = np.tile(common, (groups.max() + 1, 1))
     scores, trust = inputs @ weights, evidence
-    numeric = isinstance(loss, Response) and loss.is_numeric
+    size = loss.weights.sum() if isinstance(loss, Response) and loss.is_numeric else None
     for _ in range(_ROUNDS):
         before = scores.copy()
         for k in range(weights.shape[1]):
@@ -114,8 +117,8 @@ def _shrunk_scores(inputs: Floats, groups: Ints, loss: Loss, evidence: float) ->
             squares = np.bincount(groups, weights[1:, k] ** 2)
             common[k] = np.clip(common[k] * (squares / sizes[:, k]).sum() / learned.sum(), *_SIZES)
             sizes[:, k] = ((squares + _LIKENESS * common[k]) / (learned + _LIKENESS)).clip(*_SIZES)
-            if numeric:
-                left = max(evidence * len(inputs) - learned.sum(), 1)
+            if size:
+                left = max(evidence * size - learned.sum(), 1)
                 trust = left / max(2 * loss.loss(scores), 1e-6 * left)
         if np.std(scores - before) < 0.01 * np.std(scores):
             break

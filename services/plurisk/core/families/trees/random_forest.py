@@ -16,6 +16,7 @@ from plurisk.core.values import Device, Floats, Notice
 
 # With one score to a leaf, a forest of this many takes about 20 MB, and a model stores one for each fold.
 MAX_LEAVES = 500_000
+_MOST_DRAWS_OF_A_ROW = 50
 
 
 class RandomForest(Family):
@@ -46,16 +47,18 @@ class RandomForest(Family):
         target, response = cohort.target, Response.of(cohort.target)
         encoder = self.encoder(cohort, seed, for_trees=True)
         columns = TreeColumns.of(encoder, encoder.encode(cohort.matrix[:1]).shape[1])
-        known, width = target.censoring_weights > 0, len(columns.source)
+        known, width = target.weights > 0, len(columns.source)
         fraction = self.feature_fraction or (1 / 3 if response.is_numeric else width**-0.5)
-        drawn = max(1, round(self.sample_fraction * known.sum()))
+        # Rows are drawn by their weights, so the light ones, such as a study's cases, need the many draws.
+        size = min(target.counts[known].sum(), _MOST_DRAWS_OF_A_ROW * known.sum())
+        drawn = max(1, round(self.sample_fraction * size))
         most_leaves = max(2, MAX_LEAVES * 5 // (4 + target.outputs) // self.trees)
         forest = (RandomForestRegressor if response.is_numeric else RandomForestClassifier)(
             n_estimators=self.trees,
             max_samples=drawn,
             max_features=max(1, round(fraction * width)),
             min_samples_leaf=self.leaf_size,
-            max_leaf_nodes=most_leaves if drawn // self.leaf_size > most_leaves else None,
+            max_leaf_nodes=most_leaves if min(drawn, known.sum()) // self.leaf_size > most_leaves else None,
             random_state=seed,
             n_jobs=thread_count(),
         )
@@ -63,7 +66,7 @@ class RandomForest(Family):
         forest.fit(
             columns.matrix(cohort.matrix[known]),
             y,
-            target.censoring_weights[known] if target.follow_up else None,
+            target.weights[known] if target.follow_up or target.is_weighted else None,
         )
         # On several threads, the trees' predictions would be added in the order they finish.
         forest.set_params(n_jobs=1)

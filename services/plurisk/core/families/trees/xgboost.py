@@ -14,6 +14,7 @@ from pydantic_core import from_json
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import FitError, InputError
 from plurisk.core.families.base import Fit, Pathwise, Range, SearchSpace, powers_of_two
+from plurisk.core.families.response import Response
 from plurisk.core.families.trees.tree_export import Nodes, TreeColumns
 from plurisk.core.limits import Limits
 from plurisk.core.matrix import Cohort
@@ -91,15 +92,16 @@ class XGBoost(Pathwise):
         target = cohort.target
         encoder = self.encoder(cohort, seed, for_trees=True)
         columns = TreeColumns.of(encoder, encoder.encode(cohort.matrix[:1]).shape[1])
-        shift, unit = (target.y.mean(), target.y.std() or 1.0) if target.kind == "continuous" else (0.0, 1.0)
+        number = Response.of(target) if target.kind == "continuous" else None
+        shift, unit = (number.shift, number.unit) if number else (0.0, 1.0)
 
         def quantise() -> "QuantileDMatrix":
             # Rows censored before the horizon weigh nothing.
-            rows = target.censoring_weights > 0
+            rows = target.weights > 0
             return xgboost.QuantileDMatrix(
                 columns.matrix(cohort.matrix[rows]),
                 label=(target.y[rows] - shift) / unit,
-                weight=target.censoring_weights[rows] if target.follow_up else None,
+                weight=target.weights[rows] if target.follow_up or target.is_weighted else None,
                 max_bin=self.max_bin,
                 nthread=thread_count(),
             )

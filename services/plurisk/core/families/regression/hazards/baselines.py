@@ -8,6 +8,7 @@ import numpy as np
 from plurisk.core.families.regression.hazards.risk_sets import RiskSets
 from plurisk.core.families.regression.likelihood import Maximum, sandwich, sandwich_shortfall
 from plurisk.core.families.regression.solution import ScoreSpread
+from plurisk.core.matrix import Cohort
 from plurisk.core.models.incidence import SurvivalLink, hazard_ratios
 from plurisk.core.values import Floats, Ints
 
@@ -51,10 +52,10 @@ class Robust:
     shortfall: Floats
 
     @classmethod
-    def of(cls, best: Maximum, residuals: Floats, inputs: Floats, patients: Ints) -> Self:
-        plain = sandwich(best.covariance, residuals, patients)
-        shortfall = sandwich_shortfall(plain, best.covariance, inputs, patients, best.separated)
-        return cls(residuals, patients, plain + shortfall, shortfall)
+    def of(cls, best: Maximum, residuals: Floats, inputs: Floats, cohort: Cohort) -> Self:
+        plain = sandwich(best.covariance, residuals, cohort.patients)
+        shortfall = sandwich_shortfall(plain, best.covariance, inputs, cohort, best.separated)
+        return cls(residuals, cohort.patients, plain + shortfall, shortfall)
 
 
 def jump_weights(link: SurvivalLink, scores: Floats, times: Floats, own: bool) -> Floats:

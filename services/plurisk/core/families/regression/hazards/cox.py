@@ -76,7 +76,7 @@ class Cox(HazardRegression):
                 if not robust:
                     return None
                 own = models[k].score_residuals(maxima[k].parameters, len(cohort))
-                return Robust.of(exact[k], own, inputs, cohort.patients)
+                return Robust.of(exact[k], own, inputs, cohort)
 
             def spread(k: int) -> ScoreSpread:
                 baselines = []

@@ -56,7 +56,7 @@ class FineGray(HazardRegression):
         def summarise() -> Summary:
             residuals, baseline = models[0].influence(best.parameters)
             exact, whole = best.polished(models[0]), np.eye(1, len(column) + 1)
-            rows = Robust.of(exact, residuals, inputs, cohort.patients)
+            rows = Robust.of(exact, residuals, inputs, cohort)
             return Summary(
                 FittedParameters(
                     best.parameters, rows.covariance, best.free, best.penalised, intercept=False
