@@ -105,11 +105,15 @@ class Phrases:
     @property
     def horizon(self) -> str:
         """`within 365 days`, or `by “time = 365”`. Empty unless the outcome is a time to an event."""
-        if not isinstance(outcome := self.outcome, TimeToEvent):
-            return ""
+        return self.within(self.outcome.horizon) if isinstance(self.outcome, TimeToEvent) else ""
+
+    def within(self, time: float) -> str:
+        """As `horizon`, for any time."""
+        outcome = self.outcome
+        assert isinstance(outcome, TimeToEvent)
         if self.time_unit:
-            return f"within {self.duration(outcome.horizon)}"
-        return f"by {named(f'{self.titles.get(outcome.time, outcome.time)} = {plain(outcome.horizon)}')}"
+            return f"within {self.duration(time)}"
+        return f"by {named(f'{self.titles.get(outcome.time, outcome.time)} = {plain(time)}')}"
 
     @property
     def title(self) -> str:

@@ -41,6 +41,7 @@ from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.models.recalibrated import Recalibrated
 from plurisk.core.models.scope import Scope
 from plurisk.core.models.score_uncertainty import ScoreUncertainty
+from plurisk.core.models.timing import Hazard, Timing
 from plurisk.core.tables.table import Conventions
 
 # Format 2 added the encoder's bases and interactions, a model's uncertainty, and small arrays in the JSON.
@@ -68,6 +69,7 @@ _classes: dict[str, type] = {
     "gaps": Gaps,
     "given_score": GivenScore,
     "groups": Groups,
+    "hazard": Hazard,
     "identity": Identity,
     "influence": Influence,
     "isomap": Isomap,
@@ -94,6 +96,7 @@ _classes: dict[str, type] = {
     "spline_activation": Splines,
     "stratified_incidence": StratifiedIncidence,
     "subdistribution": Subdistribution,
+    "timing": Timing,
     "trees": Trees,
 }
 _tags = {cls: tag for tag, cls in _classes.items()}

@@ -1,7 +1,8 @@
 """Survival links that are made of several sets of baseline hazards."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -10,15 +11,21 @@ from plurisk.core.values import Floats, Ints
 
 
 @dataclass(frozen=True)
-class StratifiedIncidence(SurvivalLink):
+class _Compound(SurvivalLink):
+    parts: tuple[CumulativeIncidence, ...]
+    horizon: float
+    end: float
+
+    def at(self, horizon: float) -> Self:
+        return replace(self, parts=tuple(part.at(horizon) for part in self.parts), horizon=horizon)
+
+
+@dataclass(frozen=True)
+class StratifiedIncidence(_Compound):
     """One of the `parts` for each stratum. The last score is the stratum's number.
 
     That number is a weighted sum of the stratum's dummies, so whatever is fast for a weighted sum stays so.
     """
-
-    parts: tuple[CumulativeIncidence, ...]
-    horizon: float
-    end: float
 
     def __call__(self, scores: Floats) -> Floats:
         strata = self._strata(scores)
@@ -42,15 +49,11 @@ class StratifiedIncidence(SurvivalLink):
 
 
 @dataclass(frozen=True)
-class Subdistribution(SurvivalLink):
+class Subdistribution(_Compound):
     """Fine and Gray's: a score and one of the `parts` for the event, and another for all that compete.
 
     Each gives a cumulative incidence by itself. Nothing keeps their sum below 1, so survival stops at 0.
     """
-
-    parts: tuple[CumulativeIncidence, ...]
-    horizon: float
-    end: float
 
     def __call__(self, scores: Floats) -> Floats:
         return self.parts[0](scores[..., :1])

@@ -10,9 +10,9 @@ there are, and differs from the sum by less than 1e-9.
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class SurvivalLink(Link):
 
     horizon: float
     end: float
+
+    @abstractmethod
+    def at(self, horizon: float) -> Self:
+        """The link to the risk by another time."""
 
     @abstractmethod
     def curve(self, scores: Floats, times: Floats) -> tuple[Floats, Floats]:
@@ -69,6 +73,9 @@ class CumulativeIncidence(SurvivalLink):
         for rows in blocks(len(flat), _BLOCK_CELLS // 8):
             risks[rows] = self._competing(hazard_ratios(flat[rows].T[causes]) * totals[:, None])
         return risks.clip(0, 1).reshape(*scores.shape[:-1], 1)
+
+    def at(self, horizon: float) -> Self:
+        return replace(self, horizon=horizon)
 
     def curve(self, scores: Floats, times: Floats) -> tuple[Floats, Floats]:
         risks, survival = _step_sums(self.hazards, hazard_ratios(scores)[:, None])

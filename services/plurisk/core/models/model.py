@@ -9,8 +9,10 @@ from plurisk.core.encoding.gaps import Gaps
 from plurisk.core.matrix import Feature
 from plurisk.core.models.averaging import averaged
 from plurisk.core.models.function import PredictionFunction
+from plurisk.core.models.incidence import CurveSpan
 from plurisk.core.models.influence import Influence
 from plurisk.core.models.scope import Scope
+from plurisk.core.models.timing import Timing
 from plurisk.core.tables.table import Conventions
 from plurisk.core.values import Floats, Ints
 
@@ -30,7 +32,9 @@ class Model:
     """`pipeline` is whatever predicts, made from all rows. `question` has its defaults filled in.
 
     `leading` names the features that move its predictions most. Every stored model has its `gaps`, its
-    `scope` and its `influence`, which `readiness.py` gives it.
+    `scope` and its `influence`, which `readiness.py` gives it. Curves are the pipeline's own, unless there
+    is a `timing`. A regression with its own has an uncertainty for each of its horizons, in `by_horizon`.
+    Its risks at the `unfit_horizons` weren't borne out.
     """
 
     family: str
@@ -44,10 +48,17 @@ class Model:
     gaps: Gaps | None = None
     scope: Scope | None = None
     influence: Influence | None = None
+    timing: Timing | None = None
+    by_horizon: tuple[Uncertainty | None, ...] = ()
+    unfit_horizons: tuple[float, ...] = ()
 
     def predict(self, matrix: Floats) -> Floats:
         """The outputs (rows, C) as they are served, averaged over what the gaps could be."""
         return averaged(self.pipeline, self.gaps, matrix)
+
+    @property
+    def curve_span(self) -> CurveSpan | None:
+        return CurveSpan(self.timing.horizon, self.timing.end) if self.timing else self.pipeline.curve_span
 
     def interval(self, matrix: Floats) -> Floats | None:
         """Each row's low and high, (rows, 2), if the model knows its uncertainty."""
@@ -65,6 +76,8 @@ class Model:
             gaps=None,
             scope=None,
             influence=None,
+            timing=None,
+            by_horizon=(),
         )
 
 
@@ -73,7 +86,8 @@ class CrossValidation:
     """What is needed to judge a model on rows that it hasn't seen.
 
     Row `rows[i]` of the dataset is in fold `fold[i]`. The pipeline of that fold was fitted without it, and
-    gave it `predictions[i]`. A recalibration may have left out so many rows, as being of `other_periods`.
+    gave it `predictions[i]`, and at each of several horizons `risks[i]`. A recalibration may have left out so
+    many rows, as being of `other_periods`.
     """
 
     rows: Ints
@@ -81,6 +95,7 @@ class CrossValidation:
     pipelines: tuple[PredictionFunction, ...]
     predictions: Floats
     other_periods: int = 0
+    risks: Floats | None = None
 
 
 def widen(

@@ -8,7 +8,7 @@ import numpy as np
 
 from plurisk.core.families.regression.hazards.risk_sets import RiskSets, causes_of, incidence_link
 from plurisk.core.metrics.target import FollowUp
-from plurisk.core.models.links import Link
+from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.values import Bools, Floats
 
 
@@ -61,7 +61,7 @@ class CoxResponse:
         observed = self.follow_up.counts[:, None] * (self.follow_up.cause[:, None] == self.causes)
         return observed - expected, np.maximum(expected, 1e-8)
 
-    def link_for(self, scores: Floats) -> Link:
+    def link_for(self, scores: Floats) -> CumulativeIncidence:
         return incidence_link(self.follow_up, self._sets, scores)
 
 
