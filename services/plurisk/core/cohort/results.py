@@ -65,6 +65,7 @@ class TableOne(Result):
     by: str | None
     groups: list[Group]
     columns: list[ColumnSummary]
+    weighted: bool = Field(False, description="Counts are still of rows, and all else is the population's.")
 
 
 class CompetingEvent(Result):
@@ -74,7 +75,7 @@ class CompetingEvent(Result):
 
 
 class FollowUpSummary(Result):
-    """Counts are of rows, and times are in the outcome's unit."""
+    """Counts are of rows, and times are in the outcome's unit. The median and the risk use any weights."""
 
     events: int = Field(description="Of interest, in all of follow-up.")
     events_by_horizon: int

@@ -1,5 +1,7 @@
 """Whether a cohort has the patients that its model needs, judged by what the model explains out of fold."""
 
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from plurisk.core.evaluate.sample_size import (
 from plurisk.core.matrix import Cohort, candidate_parameters
 from plurisk.core.metrics import scoring
 from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.metrics.weighted import variance
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.values import Floats
 from plurisk.core.wording import counted, score
@@ -48,13 +51,16 @@ def cohort_sample_size(
 
     Events after the horizon count only with `whole_follow_up`, for a model that learns from them. If the
     cohort is a sample, `patients` counts all that it was drawn from.
+
+    The criteria are for a simple random sample. With weights, they are put in patients who are sampled as
+    these were: unequal weights ask for more, and a surplus of cases for fewer.
     """
     target, patients = cohort.target, patients or len(np.unique(cohort.patients))
     follow_up = target.follow_up
     if follow_up and not whole_follow_up:
         late = follow_up.time > follow_up.horizon
-        follow_up = FollowUp(
-            np.minimum(follow_up.time, follow_up.horizon), follow_up.cause * ~late, follow_up.horizon
+        follow_up = replace(
+            follow_up, time=np.minimum(follow_up.time, follow_up.horizon), cause=follow_up.cause * ~late
         )
     # These inputs come from data, so a request's bounds don't apply.
     plan = SampleSizePlan.model_construct(
@@ -65,7 +71,7 @@ def cohort_sample_size(
     )
     highest = max_r_squared(plan)
     usable = min(r_squared, highest * (1 - _SMALLEST)) if r_squared >= _SMALLEST else None
-    size = plan_sample_size(plan.model_copy(update={"r_squared": usable}))
+    size = _as_sampled(plan_sample_size(plan.model_copy(update={"r_squared": usable})), target)
     assert size.needed
     basis = f"{counted(size.parameters, 'parameter')} and {r_squared_name(target.kind)} of {score(r_squared)}"
     found: dict[str, Any] = {"patients": patients, "r_squared": r_squared, "r_squared_source": "out_of_fold"}
@@ -79,11 +85,12 @@ def cohort_sample_size(
         found |= {"needed": None, "enough": False, "criteria": []}
         return size.model_copy(update=found | {"message": message})
     message = (
-        f"There are {counted(patients, 'patient')}, and Riley's criteria ask for {size.needed:,}, with "
-        f"{basis}. That R² is this cohort's own, out of fold, so the figure is rough"
+        f"There are {counted(patients, 'patient')}, and Riley's criteria ask for {size.needed:,}"
+        f"{' who are sampled as these were' * target.is_weighted}, with {basis}. That R² is this "
+        "cohort's own, out of fold, so the figure is rough"
         + ("." if patients >= size.needed else ", and too high where the model overfits.")
     )
-    usual = plan_sample_size(plan).needed
+    usual = _as_sampled(plan_sample_size(plan), target).needed
     if usual and size.needed > _FAR_MORE * max(usual, patients):
         message += (
             " So near 0, it makes the figure all but meaningless. For a model that explains 15% of the most "
@@ -92,25 +99,38 @@ def cohort_sample_size(
     return size.model_copy(update=found | {"enough": patients >= size.needed, "message": message})
 
 
+def _as_sampled(size: SampleSize, target: Target) -> SampleSize:
+    worth = target.counts.mean()
+    criteria = [one.model_copy(update={"needed": math.ceil(one.needed / worth)}) for one in size.criteria]
+    return size.model_copy(update={"criteria": criteria, "needed": max(one.needed for one in criteria)})
+
+
 def _outcome(target: Target, follow_up: FollowUp | None) -> dict[str, Any]:
+    weights, rows = target.sampling_weights, len(target)
     if follow_up:
-        mean = max(float(follow_up.time.mean()), _SMALLEST)
-        rate = max(float(np.mean(follow_up.cause == 1)), _SMALLEST) / mean
+        mean = max(float(np.average(follow_up.time, weights=weights)), _SMALLEST)
+        rate = max(float(np.average(follow_up.cause == 1, weights=weights)), _SMALLEST) / mean
         return {"rate": rate, "mean_follow_up": mean, "horizon": follow_up.horizon}
+    mean = float(np.average(target.y, weights=weights))
     if target.kind == "continuous":
-        return {"mean": float(target.y.mean()), "standard_deviation": float(target.y.std(ddof=1))}
+        return {
+            "mean": mean,
+            "standard_deviation": math.sqrt(variance(target.y, weights) * rows / (rows - 1)),
+        }
     if target.kind == "binary":
-        return {"prevalence": float(target.y.mean())}
+        return {"prevalence": mean}
     return {"prevalences": _shares(target).tolist()}
 
 
 def _shares(target: Target) -> Floats:
-    return np.unique(target.y, return_counts=True)[1] / len(target)
+    return np.bincount(np.unique(target.y, return_inverse=True)[1], target.counts) / target.counts.sum()
 
 
 def _r_squared(target: Target, predictions: Floats) -> float:
     if target.kind == "continuous":
-        return float(1 - np.mean((target.y - predictions[:, 0]) ** 2) / target.y.var())
+        return float(
+            1 - scoring.score("rmse", target, predictions) ** 2 / variance(target.y, target.sampling_weights)
+        )
     shares = _shares(target)
     return float(-np.expm1(2 * (scoring.score("log_loss", target, predictions) + shares @ np.log(shares))))
 
@@ -123,10 +143,10 @@ def _hazard_r_squared(follow_up: FollowUp, risk: Floats) -> float:
     """
     hazard = -np.log1p(-np.clip(risk, _SMALLEST, 1 - _SMALLEST))
     times, position = np.unique(follow_up.time, return_inverse=True)
-    event, competing = follow_up.cause == 1, follow_up.cause > 1
+    event, competing, counts = follow_up.cause == 1, follow_up.cause > 1, follow_up.counts
 
     def at_each_time(values: Floats) -> Floats:
-        return np.bincount(position, values, len(times)).astype(np.float64)
+        return np.bincount(position, counts * values, len(times)).astype(np.float64)
 
     def followed(values: Floats) -> Floats:
         return np.cumsum(at_each_time(values)[::-1])[::-1]
@@ -134,11 +154,11 @@ def _hazard_r_squared(follow_up: FollowUp, risk: Floats) -> float:
     ones = np.ones(len(risk))
     censored = at_each_time(ones * (follow_up.cause == 0))
     exposed = followed(ones) - at_each_time(ones) + censored
-    uncensored = np.cumprod(np.append(1, 1 - censored / np.maximum(exposed, 1))[:-1])
+    uncensored = np.cumprod(np.append(1, 1 - censored / np.where(censored, exposed, 1))[:-1])
 
     def log_likelihood(hazards: Floats) -> float:
         gone = at_each_time(hazards * competing) / uncensored
         at_risk = followed(hazards) + uncensored * (np.cumsum(gone) - gone)
-        return float(np.log(hazards[event] / at_risk[position[event]]).sum())
+        return float(counts[event] @ np.log(hazards[event] / at_risk[position[event]]))
 
-    return float(-np.expm1(-2 * (log_likelihood(hazard) - log_likelihood(ones)) / len(risk)))
+    return float(-np.expm1(-2 * (log_likelihood(hazard) - log_likelihood(ones)) / counts.sum()))

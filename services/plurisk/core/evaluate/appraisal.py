@@ -1,6 +1,7 @@
 """One model's metrics, calibration and net benefit, from its predictions and the outcomes alone."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from plurisk.core.metrics.resampling import (
 )
 from plurisk.core.metrics.scoring import METRICS, scorer
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import effective_size, population
 from plurisk.core.values import Bools, Estimate, Floats, Ints
 
 _RANKINGS = ("roc_auc", "concordance", "concordance_at_horizon")
@@ -107,7 +109,7 @@ def rarest_class(target: Target) -> int:
 def single_outcome(target: Target, predictions: Floats, output: int) -> tuple[Target, Floats]:
     """One column of the predictions with its own outcome: for a class, that class against the rest."""
     if target.kind == "multiclass":
-        target = Target("binary", 1.0 * (target.y == output))
+        target = replace(target, kind="binary", y=1.0 * (target.y == output), classes=())
     return target, np.ascontiguousarray(predictions[:, output], dtype=np.float64)
 
 
@@ -136,7 +138,7 @@ def appraise(
     single, predicted = single_outcome(target, predictions, output)
     counted, asked = count(single, patients), risk_thresholds(target, thresholds)
     is_risk, curve = target.kind != "continuous", sorted({*DECISION_CURVE, *asked})
-    bins = _bins(predicted)
+    bins = _bins(predicted, target.sampling_weights)
     metrics = metric_statistics(target, predictions)
     smoother = Smoother.fit(single, predicted, patients)
     statistics = metrics | {"bins": observed_by_bin(single, bins), "smooth": smoother.shift}
@@ -151,17 +153,14 @@ def appraise(
     estimates = metric_estimates(draws, target, patients)
     points = [
         CalibrationPoint(
-            predicted=predicted[bins == k].mean(),
+            predicted=np.average(predicted[bins == k], weights=target.counts[bins == k]),
             observed=observed_estimate(in_bin, single, patients, bins == k),
             rows=(bins == k).sum(),
         )
         for k, in_bin in enumerate(observed)
     ]
     chosen = [0, *(1 + curve.index(threshold) for threshold in asked)]
-    effective = min(
-        counted.patients,
-        target.censoring_weights.sum() ** 2 / max(target.censoring_weights @ target.censoring_weights, 1),
-    )
+    effective = single.worth(min(counted.patients, effective_size(target.censoring_weights)))
     return Appraisal(
         **dict(counted),
         class_=target.classes[output] if target.kind == "multiclass" else None,
@@ -173,10 +172,12 @@ def appraise(
             observed_expected=estimates.get("observed_expected"),
             curve=points,
             smooth=smooth,
-            spread=spread(predicted),
+            spread=spread(predicted, target.sampling_weights),
         ),
         net_benefit=decision_curve(flagged, curve, effective) if is_risk else [],
-        thresholds=at_thresholds(flagged[:, chosen], asked, counted.patients) if is_risk else [],
+        thresholds=at_thresholds(flagged[:, chosen], asked, single.worth(counted.patients))
+        if is_risk
+        else [],
         roc_curve=roc_curve(single, predicted) if is_risk else [],
     )
 
@@ -193,10 +194,10 @@ def _baseline(target: Target, output: int) -> AverageModel | None:
     return AverageModel(prediction=average[output], metrics=defined)
 
 
-def _bins(predicted: Floats) -> Ints:
+def _bins(predicted: Floats, weights: Floats | None) -> Ints:
     """Groups of about equal size, by prediction. Equal predictions share a group."""
     wanted = int(np.clip(len(predicted) // _ROWS_PER_BIN, 2, _MOST_BINS))
-    edges = np.quantile(predicted, np.arange(1, wanted) / wanted, method="lower")
+    edges = np.quantile(population(predicted, weights), np.arange(1, wanted) / wanted, method="lower")
     return np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
 
 
@@ -204,7 +205,8 @@ def observed_estimate(draws: Floats, single: Target, patients: Ints, rows: Bools
     """The risk or the mean in these `rows`, from its draws."""
     if single.kind == "continuous":
         return symmetric_estimate(draws)
-    return share_estimate(draws, len(np.unique(patients[rows & (single.censoring_weights > 0)])))
+    known = len(np.unique(patients[rows & (single.weights > 0)]))
+    return share_estimate(draws, single.worth(known, rows)[int(draws[0] > 0.5)])
 
 
 def observed_by_bin(single: Target, bins: Ints) -> Statistic:

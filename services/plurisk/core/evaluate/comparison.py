@@ -66,10 +66,17 @@ class ScoredModel:
     y: Floats
     classes: tuple[str, ...]
     follow_up: tuple[Floats, Ints, float] | None
+    sampling_weights: Floats | None = None
+    prevalence: float | None = None
 
     @property
     def target(self) -> Target:
-        return Target(self.kind, self.y, self.classes, self.follow_up and FollowUp(*self.follow_up))
+        target = Target(self.kind, self.y, self.classes, self.follow_up and FollowUp(*self.follow_up))
+        return (
+            target
+            if self.sampling_weights is None
+            else target.weighted(self.sampling_weights, self.prevalence)
+        )
 
 
 def compare(
@@ -128,7 +135,7 @@ def compare(
         base_model_id=base.findings.entry.model_id,
         rows=len(shared),
         differences=differences,
-        multiplicity=[multiplicity(base.kind, predictions, cut) for cut in cuts],
+        multiplicity=[multiplicity(base.kind, predictions, cut, target.sampling_weights) for cut in cuts],
         repeats=len(repeats),
         alike=alike_groups(predictions),
         added_value=added_value(single, ours, predictions[1, :, base.output], patients)

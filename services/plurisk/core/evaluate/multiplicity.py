@@ -9,7 +9,8 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.values import Floats, OutcomeKind, Result
+from plurisk.core.metrics.weighted import quantile, taken
+from plurisk.core.values import Bools, Floats, OutcomeKind, Result
 
 _MOST_CAPACITY_ROWS = 20_000
 _TINY = 1e-300
@@ -26,9 +27,9 @@ class PatientSpread(Result):
     p99: float
 
     @classmethod
-    def of(cls, values: Floats) -> Self:
-        median, p90, p99 = np.quantile(values, [0.5, 0.9, 0.99]).tolist()
-        return cls(mean=float(values.mean()), median=median, p90=p90, p99=p99)
+    def of(cls, values: Floats, weights: Floats | None = None) -> Self:
+        median, p90, p99 = quantile(values, [0.5, 0.9, 0.99], weights).tolist()
+        return cls(mean=float(np.average(values, weights=weights)), median=median, p90=p90, p99=p99)
 
 
 class Multiplicity(Result):
@@ -44,8 +45,14 @@ class Multiplicity(Result):
     capacity: PatientSpread | None = Field(description="From 1, if members agree, to the number of classes.")
 
 
-def multiplicity(kind: OutcomeKind, predictions: Floats, threshold: float | None) -> Multiplicity:
-    """`predictions` are (members, rows, C), with the base first."""
+def multiplicity(
+    kind: OutcomeKind, predictions: Floats, threshold: float | None, weights: Floats | None = None
+) -> Multiplicity:
+    """`predictions` are (members, rows, C), with the base first, and `weights` are of sampling."""
+
+    def share(rows: Bools | np.bool_) -> Floats:
+        return np.average(rows, axis=-1, weights=weights)
+
     threshold = None if kind == "multiclass" else threshold
     flagged = None if threshold is None else predictions[:, :, 0] >= np.float64(threshold)
     decisions = predictions.argmax(axis=2) if kind == "multiclass" else flagged
@@ -54,13 +61,17 @@ def multiplicity(kind: OutcomeKind, predictions: Floats, threshold: float | None
     step = -(-predictions.shape[1] // _MOST_CAPACITY_ROWS) if kind == "multiclass" else 1
     return Multiplicity(
         threshold=threshold,
-        ambiguity=None if differs is None else differs.any(axis=0).mean(),
-        discrepancy=None if differs is None else differs.mean(axis=1).max(),
-        flagged_by_base=None if flagged is None else flagged[0].mean(),
-        flagged_by_any=None if flagged is None else flagged.any(axis=0).mean(),
-        flagged_by_all=None if flagged is None else flagged.all(axis=0).mean(),
-        risk_range=PatientSpread.of(np.ptp(predictions, axis=0).max(axis=1)),
-        capacity=None if kind == "continuous" else PatientSpread.of(capacity(kind, predictions[:, ::step])),
+        ambiguity=None if differs is None else share(differs.any(axis=0)),
+        discrepancy=None if differs is None else share(differs).max(),
+        flagged_by_base=None if flagged is None else share(flagged[0]),
+        flagged_by_any=None if flagged is None else share(flagged.any(axis=0)),
+        flagged_by_all=None if flagged is None else share(flagged.all(axis=0)),
+        risk_range=PatientSpread.of(np.ptp(predictions, axis=0).max(axis=1), weights),
+        capacity=None
+        if kind == "continuous"
+        else PatientSpread.of(
+            capacity(kind, predictions[:, ::step]), taken(weights, slice(None, None, step))
+        ),
     )
 
 

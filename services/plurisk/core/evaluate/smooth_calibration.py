@@ -1,7 +1,7 @@
 """A smooth calibration curve with its band, and the spread of the predictions beneath it.
 
 The curve regresses the outcome on a restricted cubic spline of the prediction: for a risk, logistic on its
-logit, with the censoring weights. In a bootstrap sample it takes one Newton step from the cohort's fit, as
+logit, with the rows' weights. In a bootstrap sample it takes one Newton step from the cohort's fit, as
 the calibration slope does, so the band costs one matrix product.
 """
 
@@ -15,6 +15,7 @@ from plurisk.core.encoding.bases import Spline
 from plurisk.core.evaluate.results import SmoothPoint, SpreadBar
 from plurisk.core.metrics.resampling import Z_95, Samples
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import apportioned, quantile
 from plurisk.core.values import Estimate, Floats, Ints
 
 _POINTS = 40
@@ -41,14 +42,14 @@ class Smoother:
     def fit(cls, single: Target, predicted: Floats, patients: Ints) -> Self:
         """A curve that can't be fitted loses knots. With too few patients or values, it has no points."""
         is_risk, count = single.kind != "continuous", limiting_count(single, patients)
-        low, high = np.quantile(predicted, _SHOWN)
+        low, high = quantile(predicted, _SHOWN, single.sampling_weights)
         grid = np.linspace(low, high, _POINTS)
         x, at = (_logit(values) if is_risk else values for values in (predicted, grid))
-        distinct = len(np.unique(x[single.censoring_weights > 0]))
+        distinct = len(np.unique(x[single.weights > 0]))
         for least, quantiles in _KNOTS.items():
             if count < least or distinct < _DISTINCT_FOR_A_KNOT * len(quantiles):
                 continue
-            knots = np.quantile(x, quantiles)
+            knots = quantile(x, quantiles, single.sampling_weights)
             if np.diff(knots).min() <= 1e-6 * max(np.ptp(knots), 1e-3 * np.abs(knots).max()):
                 continue
             design, terms = (_terms(values, knots) for values in (x, at))
@@ -76,12 +77,13 @@ class Smoother:
         ]
 
 
-def spread(predicted: Floats) -> list[SpreadBar]:
-    """Bars of equal width, from the lowest prediction to the highest."""
+def spread(predicted: Floats, weights: Floats | None = None) -> list[SpreadBar]:
+    """Bars of equal width, from the lowest prediction to the highest, which share the rows by weight."""
     low, high = predicted.min(), predicted.max()
     if high - low <= 1e-9 * max(abs(low), abs(high)):
         return [SpreadBar(low=low, high=high, rows=len(predicted))]
-    rows, edges = np.histogram(predicted, _BARS)
+    amounts, edges = np.histogram(predicted, _BARS, weights=weights)
+    rows = apportioned(amounts, len(predicted))
     return [SpreadBar(low=edges[k], high=edges[k + 1], rows=rows[k]) for k in range(_BARS)]
 
 
@@ -101,12 +103,12 @@ def _terms(values: Floats, knots: Floats) -> Floats:
 
 def _regress(single: Target, design: Floats) -> tuple[Floats, Floats, Floats] | None:
     """The coefficients, each row's influence on them, and the covariance that the model itself implies."""
-    y, weights = single.y, single.censoring_weights / single.censoring_weights.sum()
+    y, weights = single.y, single.weights / single.weights.sum()
     if single.kind == "continuous":
-        inverse = np.linalg.pinv(design.T @ design / len(y), hermitian=True)
-        coefficients = inverse @ (design.T @ y) / len(y)
+        inverse = np.linalg.pinv((design.T * weights) @ design, hermitian=True)
+        coefficients = inverse @ (design.T @ (weights * y))
         # A row at either end pulls the curve to itself, so its residual is that of a fit without it.
-        leverage = np.einsum("ij,ij->i", design @ inverse, design) / len(y)
+        leverage = np.einsum("ij,ij->i", design @ inverse, design) * weights
         residuals = (y - design @ coefficients) / np.maximum(1 - leverage, 0.05)
         return coefficients, inverse @ design.T * residuals, 0 * inverse
 
@@ -124,7 +126,7 @@ def _regress(single: Target, design: Floats) -> tuple[Floats, Floats, Floats] | 
         inverse = np.linalg.inv(information)
         step = inverse @ (design.T @ (weights * (y - fitted)))
         if np.abs(step).max() < 1e-8 * (1 + np.abs(coefficients).max()):
-            return coefficients, inverse @ design.T * (y - fitted), inverse / len(y)
+            return coefficients, inverse @ design.T * (y - fitted), inverse / single.counts.sum()
         while (after := loss(coefficients + step)) > current + 1e-12:
             step /= 2
         coefficients, current = coefficients + step, after

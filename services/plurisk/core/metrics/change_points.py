@@ -4,7 +4,7 @@ Every split into earlier and later periods gets a z score, and the largest is te
 share most of their patients, which Worsley's (1982) bound on the largest of correlated normals allows for.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -25,13 +25,27 @@ class ChangePoint:
     p_value: float
 
 
-def change_point(values: Floats, period: Ints, weights: Floats, patients: Ints | None) -> ChangePoint | None:
-    """None if no split has rows enough on both sides. `patients` is None if each row is one."""
+def change_point(
+    values: Floats, period: Ints, weights: Floats, patients: Ints | None, sampling: Floats | None = None
+) -> ChangePoint | None:
+    """None if no split has rows enough on both sides. `patients` is None if each row is one.
+
+    The part of the `weights` that comes from `sampling` may depend on the values, so it is tested with them.
+    """
     total = np.bincount(period, weights)
     held = np.flatnonzero(total > 0)
     if len(held) < 2:
         return None
     centred = values - weights @ values / total.sum()
+    if sampling is not None:
+        unit = np.sqrt(np.average(centred**2, weights=weights))
+        weights = weights / sampling
+        means = total / np.bincount(period, weights).clip(1e-300)
+        parts = centred * sampling / np.where(means, means, 1)[period]
+        point = change_point(parts, period, weights, patients)
+        return point and replace(
+            point, size=point.size * np.sqrt(np.average(parts**2, weights=weights)) / unit
+        )
     squares = centred * centred
     variance, third, fourth = (
         weights @ one / total.sum() for one in (squares, squares * centred, squares**2)

@@ -84,14 +84,18 @@ def net_benefit_draws(shares: Floats, thresholds: Sequence[float], *, treat_all:
     return true - odds * false
 
 
-def decision_curve(shares: Floats, thresholds: Sequence[float], patients: float = np.inf) -> list[NetBenefit]:
-    """`patients` is the effective size of the cohort."""
+def decision_curve(
+    shares: Floats, thresholds: Sequence[float], patients: Floats | float = np.inf
+) -> list[NetBenefit]:
+    """`patients` is the effective size of the cohort, or its two of `Target.worth`."""
     model, everyone = (net_benefit_draws(shares, thresholds, treat_all=all_) for all_ in (False, True))
     gains = np.array([model - everyone, model])
     # Where the model sets only a few patients apart, their outcomes may all agree, and resampling then
     # finds no doubt. So the variance is at least what it would be if their risk were the threshold.
     flagged, odds = shares[0, 1:, 0] + shares[1, 1:, 0], np.array(thresholds) / (1 - np.array(thresholds))
-    margins = _joint_margins(gains, np.array([1 - flagged, flagged]).clip(0) * odds / patients)
+    for_events, for_others = np.broadcast_to(patients, 2)
+    least = odds / (1 + odds) * (1 / for_events + odds / for_others)
+    margins = _joint_margins(gains, np.array([1 - flagged, flagged]).clip(0) * least)
     return [
         NetBenefit(
             threshold=threshold,
@@ -119,21 +123,28 @@ def _around(value: float, margin: float) -> Estimate:
     return Estimate.of(value, value - margin, value + margin)
 
 
-def at_thresholds(shares: Floats, thresholds: Sequence[float], patients: int) -> list[AtThreshold]:
+def at_thresholds(shares: Floats, thresholds: Sequence[float], worth: Floats) -> list[AtThreshold]:
+    """`worth` is the cohort's, by `Target.worth`."""
+    for_events, for_others = worth
     cases, others, everyone = shares[:, 0]
     results = []
     for i, benefit in enumerate(net_benefit_draws(shares, thresholds)):
         true, false, alerts = shares[:, i + 1]
+        cleared, missed = others - false, cases - true
         fractions = {
-            "sensitivity": (true, cases),
-            "specificity": (others - false, others),
-            "positive_predictive_value": (true, true + false),
-            "negative_predictive_value": (others - false, (others - false) + (cases - true)),
-            "alert_rate": (alerts, everyone),
+            "sensitivity": (true, cases, for_events),
+            "specificity": (others - false, others, for_others),
+            "positive_predictive_value": (true, true + false, for_others if true[0] else for_events),
+            "negative_predictive_value": (
+                cleared,
+                cleared + missed,
+                for_events if cleared[0] else for_others,
+            ),
+            "alert_rate": (alerts, everyone, worth.min()),
         }
         estimates = {
             name: share_estimate(ratio(part, whole), patients * whole[0])
-            for name, (part, whole) in fractions.items()
+            for name, (part, whole, patients) in fractions.items()
         }
         results.append(
             AtThreshold(threshold=thresholds[i], net_benefit=symmetric_estimate(benefit), **estimates)

@@ -49,6 +49,17 @@ class Samples:
         weights = np.array([target.follow_up.censoring_weights(sample) for sample in counts])
         return cls(by_row, np.ascontiguousarray(weights.T))
 
+    @classmethod
+    def followed(cls, target: Target, counts: Floats) -> Self:
+        """Where follow-up runs out before the horizon, the weights fall short of the counts, and nothing is
+        known of the risk by then. Such a sample gets none, so every statistic at the horizon is undefined.
+        """
+        samples = cls.of(target, counts)
+        if target.follow_up is not None:
+            short = samples.counts.sum(axis=0) - samples.weights.sum(axis=0)
+            samples.weights[:, short > target.counts.min() / 2] = 0
+        return samples
+
     def mean(self, values: Floats) -> Floats:
         """The weighted mean of (..., rows) in each sample."""
         return ratio(values @ self.weights, self.weights.sum(axis=0))
@@ -86,12 +97,7 @@ def bootstrap(
     parts: dict[str, list[Floats]] = {name: [] for name in statistics}
     block = int(np.clip(_BLOCK_CELLS // len(target), 1, _BLOCK_SAMPLES))
     for counts in draw_counts(patients, seed, sample_count(len(target)), block):
-        samples = Samples.of(target, counts)
-        # Where follow-up runs out before the horizon, the weights fall short of the counts, and nothing is
-        # known of the risk by then. Without weights, every statistic at the horizon is undefined.
-        if target.follow_up is not None:
-            short = samples.counts.sum(axis=0) - samples.weights.sum(axis=0)
-            samples.weights[:, short > target.counts.min() / 2] = 0
+        samples = Samples.followed(target, counts)
         for name, statistic in statistics.items():
             parts[name].append(statistic(samples))
     return {name: np.concatenate(part, axis=-1) for name, part in parts.items()}

@@ -117,6 +117,17 @@ class Target:
         shares = own * self.counts[:, None]
         return shares / shares.sum(axis=0) @ (own.T @ parts)
 
+    def worth(self, patients: float, rows: Bools | slice = slice(None)) -> Floats:
+        """How many equal `patients` these rows are worth: to find an event among them, and to find none.
+
+        Where one control stands for a hundred, a hundred controls without a case show a very low risk.
+        """
+        if not self.is_weighted:
+            return np.full(2, float(patients))
+        counts, sides = self.counts, (self.y == 1, self.y != 1)
+        typical = [np.average(own, weights=own) for own in (counts[s] if s.any() else counts for s in sides)]
+        return patients * counts[rows].mean() / np.array(typical)
+
     @property
     def is_weighted(self) -> bool:
         return self.sampling_weights is not None

@@ -34,6 +34,11 @@ def effective_size(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
+def apportioned(amounts: Floats, rows: int) -> Ints:
+    """Whole numbers that add up to `rows`, in proportion to the `amounts`."""
+    return np.diff(np.rint(amounts.cumsum() * rows / (amounts.sum() or 1)), prepend=0).astype(np.int64)
+
+
 def drawn_rows(rows: int, size: int, weights: Floats | None, random: np.random.Generator) -> Ints:
     """At most `size` rows that stand for the population as they are, in a random order.
 

@@ -31,9 +31,7 @@ def average_out_of_fold(target: Target, fold: Ints) -> Floats:
     y = target.y[:, None] == np.arange(target.outputs) if target.kind == "multiclass" else target.y[:, None]
     folds, position = np.unique(fold, return_inverse=True)
     others = [fold != k if len(folds) > 1 else fold == k for k in folds]
-    return np.array([np.average(y[rows], axis=0, weights=target.censoring_weights[rows]) for rows in others])[
-        position
-    ]
+    return np.array([np.average(y[rows], axis=0, weights=target.weights[rows]) for rows in others])[position]
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,9 @@ class OutOfFold:
     def calibration(self, predicted: Predicted) -> tuple[Measured, Measured]:
         """The slope, and observed over expected. For classes, the means over them by their sizes."""
         target, samples = self.target, self._samples
-        sizes = np.bincount(target.strata, minlength=target.outputs) if target.outputs > 1 else np.ones(1)
+        sizes = (
+            np.bincount(target.strata, target.counts, target.outputs) if target.outputs > 1 else np.ones(1)
+        )
         draws = np.zeros((2, samples.counts.shape[1]))
         for output in np.flatnonzero(sizes).tolist():
             statistics = calibration_statistics(*single_outcome(target, predicted.astype(np.float64), output))
@@ -85,4 +85,4 @@ class OutOfFold:
 
     @cached_property
     def _shares(self) -> Floats:
-        return self.target.censoring_weights / self.target.censoring_weights.sum()
+        return self.target.weights / self.target.weights.sum()

@@ -22,6 +22,7 @@ from plurisk.core.families.trees.random_forest import RandomForest
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.matrix import Cohort, candidate_parameters
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import variance
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.rashomon.out_of_fold import OutOfFold
 from plurisk.core.rashomon.results import Trial
@@ -81,10 +82,12 @@ class Portfolio:
         """The variance of the pull that the outcome has on the weight of a column of pure noise."""
         target = self.target
         if target.follow_up:
-            return float((target.follow_up.cause == 1).sum())
+            return float(target.counts @ (target.follow_up.cause == 1))
         if target.kind == "continuous":
-            return self._rows / 2
-        return self._rows * float(0.2 if target.outputs > 1 else target.y.var())
+            return float(target.counts.sum() / 2)
+        return float(
+            target.counts.sum() * (0.2 if target.outputs > 1 else variance(target.y, target.sampling_weights))
+        )
 
     @property
     def _affords_curves(self) -> bool:

@@ -58,7 +58,7 @@ def _temperature(probabilities: Floats, target: Target) -> Recalibration:
     logs = np.log(probabilities.clip(SMALLEST_RISK))
 
     def deviance(slope: float) -> float:
-        return float(2 * row_terms("log_loss", target, Softmax()(slope * logs)).sum())
+        return float(2 * target.weights @ row_terms("log_loss", target, Softmax()(slope * logs)))
 
     best = scipy.optimize.minimize_scalar(deviance, bounds=(0, 20), method="bounded")
     deviances = {"none": deviance(1), "slope": float(best.fun)}

@@ -36,16 +36,14 @@ def missing_features(prepared: PreparedCohort, members: Sequence[Model], output:
 
     def mean(rows: Bools) -> float | None:
         return (
-            float(np.average(y[rows], weights=target.censoring_weights[rows]))
-            if target.censoring_weights[rows].any()
-            else None
+            float(np.average(y[rows], weights=target.weights[rows])) if target.weights[rows].any() else None
         )
 
     found = [
         MissingFeature(
             feature=cohort.features[j].name,
             rows=rows.sum(),
-            share=rows.mean(),
+            share=np.average(rows, weights=target.sampling_weights),
             handling=treatments_of(members, j),
             outcome_when_missing=mean(rows) if j in scores else None,
             outcome_when_present=mean(~rows) if j in scores else None,
@@ -62,13 +60,14 @@ def _score(cohort: Cohort, y: Floats, gap: Bools, patient: Ints) -> float | None
     They are the permutation test; one that allows for repeated patients and unequal variances; and for a
     yes-or-no outcome Fisher's, since a few gaps and a rare outcome are far from normal.
     """
-    weights = cohort.target.censoring_weights
+    weights = cohort.target.weights
     known = weights > 0
     if min((gap & known).sum(), (~gap & known).sum()) < FEWEST_TO_TEST:
         return None
     lever, residual = gap - np.average(gap, weights=weights), weights * (y - np.average(y, weights=weights))
     by_patient = np.bincount(patient, lever * residual)
-    variance = max(by_patient @ by_patient, np.square(lever[known]).mean() * (residual @ residual))
+    spread = np.average(np.square(lever[known]), weights=cohort.target.counts[known])
+    variance = max(by_patient @ by_patient, spread * (residual @ residual))
     z = abs(by_patient.sum()) / np.sqrt(variance) if variance else 0.0
     if cohort.target.kind != "continuous":
         seen, urn = y[gap].sum(), (known.sum(), y.sum(), (gap & known).sum())

@@ -7,6 +7,7 @@ import numpy as np
 
 from plurisk.core.evaluate.multiplicity import PatientSpread
 from plurisk.core.matrix import Cohort
+from plurisk.core.metrics.weighted import drawn_rows
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.models.function import PredictionFunction, predict_each
 from plurisk.core.studies.results import Movement, RiskGroup, Stability
@@ -26,6 +27,8 @@ def measure_stability(
     threshold: float | None,
 ) -> Stability:
     matrix = cohort.matrix[:: -(-len(cohort) // _MOST_ROWS)]
+    if (weights := cohort.target.sampling_weights) is not None:
+        matrix = cohort.matrix[drawn_rows(len(cohort), len(matrix), weights, np.random.default_rng(0))]
     own, value = predict_each(members, matrix), consensus.predict(matrix)[:, output]
     pairs = np.array(list(combinations(range(len(members)), 2)))
     resampled = bounds = None

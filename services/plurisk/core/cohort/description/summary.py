@@ -15,8 +15,8 @@ from plurisk.core.cohort.results import (
     MissingValues,
     Treatment,
 )
-from plurisk.core.metrics.resampling import Z_95
-from plurisk.core.metrics.target import FollowUp
+from plurisk.core.metrics.resampling import Z_95, bootstrap, share_estimate
+from plurisk.core.metrics.target import FollowUp, Target
 from plurisk.core.tables.table import label
 from plurisk.core.values import Estimate, Floats, Ints, finite
 
@@ -27,13 +27,18 @@ def summarise_follow_up(follow_up: FollowUp, outcome: TimeToEvent, patients: Int
     ever, by_horizon = (np.bincount(rows, minlength=causes) for rows in (cause, cause[time <= horizon]))
     times, position = np.unique(time, return_inverse=True)
     censored, events, others = (
-        np.bincount(position, rows).astype(np.float64) for rows in (cause == 0, cause == 1, cause > 1)
+        np.bincount(position, follow_up.counts * rows).astype(np.float64)
+        for rows in (cause == 0, cause == 1, cause > 1)
     )
     at_risk = np.cumsum((censored + events + others)[::-1])[::-1]
     followed = np.cumprod(1 - censored / at_risk)
     early = times <= horizon
     risk, error = _incidence(at_risk[early], events[early], others[early])
     independent = len(np.unique(patients)) == len(patients)
+    observed = _with_interval(risk, error) if independent and 0 < risk < 1 else Estimate.of(risk)
+    if (target := Target.of_follow_up(follow_up)).is_weighted:
+        draws = bootstrap({"risk": lambda samples: samples.mean(target.y)}, target, patients, 0)["risk"]
+        observed = share_estimate(np.append(risk, draws[1:]), len(np.unique(patients)))
     return FollowUpSummary(
         events=ever[1],
         events_by_horizon=by_horizon[1],
@@ -45,7 +50,7 @@ def summarise_follow_up(follow_up: FollowUp, outcome: TimeToEvent, patients: Int
         censored_before_horizon=((cause == 0) & (time < horizon)).sum(),
         median=finite(times[np.argmax(followed <= 0.5)]) if followed[-1] <= 0.5 else None,
         longest=times[-1],
-        observed_risk=_with_interval(risk, error) if independent and 0 < risk < 1 else Estimate.of(risk),
+        observed_risk=observed,
     )
 
 

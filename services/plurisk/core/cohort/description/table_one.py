@@ -9,6 +9,7 @@ from plurisk.core.cohort.outcome.kinds import occurring
 from plurisk.core.cohort.results import ColumnSummary, Distribution, Group, LevelCount, TableOne
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.matrix import Cohort
+from plurisk.core.metrics.weighted import quantile, taken, variance
 from plurisk.core.screening.corrections import without_clear_doubts
 from plurisk.core.tables.table import Column, ColumnType, Table, label
 from plurisk.core.values import Floats, Ints, finite
@@ -21,9 +22,10 @@ FEATURES_DESCRIBED = 50
 
 
 class _Groups:
-    """`codes` gives each row's position in `levels`, or -1."""
+    """`codes` gives each row's position in `levels`, or -1. Sampling `weights` leave the counts alone."""
 
-    def __init__(self, codes: Ints, levels: Sequence[str]) -> None:
+    def __init__(self, codes: Ints, levels: Sequence[str], weights: Floats | None) -> None:
+        self.weights = weights
         codes, named = occurring(codes, levels)
         self.compared = len(named)
         self.levels = [*named, None] if named and (codes < 0).any() else [*named]
@@ -33,7 +35,7 @@ class _Groups:
         groups = [
             Group(level=level, rows=len(own)) for level, own in zip(self.levels, self.rows, strict=True)
         ]
-        return TableOne(rows=rows, by=by, groups=groups, columns=columns)
+        return TableOne(rows=rows, by=by, groups=groups, columns=columns, weighted=self.weights is not None)
 
     def describe(
         self,
@@ -50,8 +52,10 @@ class _Groups:
             points = {label(value): value for value in pair.tolist()}
         elif levels is not None and len(levels) <= MAX_LISTED_LEVELS and not only_counts:
             points = {level: k for k, level in enumerate(levels)}
-        overall = _distribution(values, is_number, points)
-        groups = [_distribution(values[rows], is_number, points) for rows in self.rows]
+        overall = _distribution(values, self.weights, is_number, points)
+        groups = [
+            _distribution(values[rows], taken(self.weights, rows), is_number, points) for rows in self.rows
+        ]
         pairs = [_difference(a, b) for a, b in combinations(groups[: self.compared], 2)]
         known = [size for size in pairs if not np.isnan(size)]
         difference = finite(np.mean(known)) if known else None
@@ -60,14 +64,16 @@ class _Groups:
         )
 
 
-def describe_table(table: Table, by: str | None = None, names: Sequence[str] = ()) -> TableOne:
+def describe_table(
+    table: Table, by: str | None = None, names: Sequence[str] = (), weights: Floats | None = None
+) -> TableOne:
     """Of the named columns, or else of all."""
-    by, groups = None if by is None else table.find(by, "/by").name, _Groups(np.full(1, -1), ())
+    by, groups = None if by is None else table.find(by, "/by").name, _Groups(np.full(1, -1), (), weights)
     if by is not None:
         if not 1 <= (distinct := table.find(by).distinct) <= MAX_GROUPS:
             detail = f"Column '{by}' has {distinct:,} values, and a summary takes 1 to {MAX_GROUPS} groups."
             raise InputError(detail, "/by")
-        groups = _Groups(*table.codes(by))
+        groups = _Groups(*table.codes(by), weights)
     asked = {column.name: column for column in (table.find(name, "/columns") for name in names)}
     columns = [*asked.values()] or [column for column in table.columns if column.name != by]
     if len(columns) > (most := min(MAX_SUMMARY_COLUMNS, max(1, MAX_SUMMARY_CELLS // table.row_count))):
@@ -83,13 +89,15 @@ def describe_table(table: Table, by: str | None = None, names: Sequence[str] = (
 
 def describe_cohort(cohort: Cohort) -> TableOne:
     """The first features in the rows that are used, before any imputation, by outcome."""
-    target = cohort.target
+    target, weights = cohort.target, cohort.target.sampling_weights
     if target.follow_up is not None:
-        groups = _Groups(target.follow_up.cause.clip(max=2), ("censored", "event", "competing event"))
+        groups = _Groups(
+            target.follow_up.cause.clip(max=2), ("censored", "event", "competing event"), weights
+        )
     elif target.kind == "continuous":
-        groups = _Groups(np.full(1, -1), ())
+        groups = _Groups(np.full(1, -1), (), weights)
     else:
-        groups = _Groups(target.strata, target.classes or ("no event", "event"))
+        groups = _Groups(target.strata, target.classes or ("no event", "event"), weights)
     columns = [
         groups.describe(one.name, "categorical" if one.levels else "numeric", cohort.matrix[:, j], one.levels)
         for j, one in enumerate(cohort.features[:FEATURES_DESCRIBED])
@@ -114,19 +122,25 @@ def _two_values(values: Floats) -> Floats:
     return ends if ends[0] < ends[1] and not ((values > ends[0]) & (values < ends[1])).any() else ends[:0]
 
 
-def _distribution(values: Floats, is_number: bool, points: dict[str, float] | None) -> Distribution:
-    seen = values[~np.isnan(values)]
+def _distribution(
+    values: Floats, weights: Floats | None, is_number: bool, points: dict[str, float] | None
+) -> Distribution:
+    seen, weights = values[known := ~np.isnan(values)], taken(weights, known)
     count, levels, statistics = len(seen), None, {}
     if points is not None:
-        counts = {level: int((seen == point).sum()) for level, point in points.items()}
+        members = ((level, seen == point) for level, point in points.items())
         levels = [
-            LevelCount(level=level, count=n, share=n / count if count else None)
-            for level, n in counts.items()
+            LevelCount(
+                level=level, count=own.sum(), share=np.average(own, weights=weights) if count else None
+            )
+            for level, own in members
         ]
     if is_number and count:
         names = ("lower_quartile", "median", "upper_quartile")
-        statistics = dict(zip(names, np.quantile(seen, [0.25, 0.5, 0.75]).tolist(), strict=True))
-        statistics |= {"mean": seen.mean()} | ({"sd": seen.std(ddof=1)} if count > 1 else {})
+        statistics = dict(zip(names, quantile(seen, [0.25, 0.5, 0.75], weights).tolist(), strict=True))
+        statistics["mean"] = np.average(seen, weights=weights)
+        if count > 1:
+            statistics["sd"] = np.sqrt(variance(seen, weights) * count / (count - 1))
     return Distribution(count=count, missing=len(values) - count, levels=levels, **statistics)
 
 

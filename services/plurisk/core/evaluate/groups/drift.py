@@ -32,7 +32,8 @@ _MOST_LEVELS, _MOST_INPUTS = 20, 5
 class Series:
     """One outcome and one prediction for each row, whose `period` is a position in `names`.
 
-    `weights` allow for censoring within each period, and are 0 where a period's outcomes aren't all in.
+    `weights` allow for sampling, and for censoring within each period. They are 0 where a period's outcomes
+    aren't all in.
     """
 
     target: Target
@@ -52,6 +53,7 @@ class Inputs:
     matrix: Floats
     patients: Ints
     period: Ints
+    sampling_weights: Floats | None = None
 
 
 def _repeated(patients: Ints) -> Ints | None:
@@ -84,7 +86,8 @@ def _tests(series: Series, level: float) -> Iterator[tuple[DriftKind, Change | N
     judged = np.isin(series.period, series.period[series.weights > 0])
     repeated = _repeated(series.patients)
     for kind, measure, part, values in _of_outcomes(series) if judged.any() else ():
-        if (point := change_point(values, series.period, series.weights, repeated)) is None:
+        point = change_point(values, series.period, series.weights, repeated, series.target.sampling_weights)
+        if point is None:
             continue
         if (p_value := point.p_value / _PARTS[part]) >= level:
             yield kind, None
@@ -144,8 +147,8 @@ def _figure(series: Series, measure: str, rows: Bools) -> float | None:
     if measure == "observed":
         return finite(Samples.whole(target).mean(target.y)[0])
     if measure == "correlation":
-        ones = np.ones(len(target))
-        return finite(np.mean(_standardised(target.y, ones) * _standardised(predicted, ones)))
+        a, b = (_standardised(one, target.counts) for one in (target.y, predicted))
+        return finite(np.average(a * b, weights=target.counts))
     return finite(metric_statistics(target, predicted[:, None])[measure](Samples.whole(target))[0])
 
 
@@ -158,12 +161,16 @@ def _of_inputs(rows: Inputs, names: Sequence[str]) -> Iterator[tuple[float, Chan
             if measure == "mean":
                 _, position, counts = np.unique(shown, return_inverse=True, return_counts=True)
                 tested = (counts.cumsum() - counts / 2)[position] / len(shown)
-            weights = known.astype(np.float64)
-            point = change_point(np.where(known, tested, 0), rows.period, weights, repeated)
+            weights = known * (1.0 if rows.sampling_weights is None else rows.sampling_weights)
+            tested = np.where(known, tested, 0)
+            point = change_point(tested, rows.period, weights, repeated, rows.sampling_weights)
             if point is None:
                 continue
             late = rows.period >= point.first
-            before, after = (finite(shown[known & side].mean()) for side in (~late, late))
+            before, after = (
+                finite(np.average(shown[side], weights=weights[side]))
+                for side in (known & ~late, known & late)
+            )
             change = Change(
                 kind="inputs",
                 measure=measure,

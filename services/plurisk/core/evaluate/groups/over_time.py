@@ -44,7 +44,7 @@ def evaluate_over_time(
         if len(rows := np.flatnonzero(period == k)):
             own = target.take(rows)
             if complete := not awaited[k] and reaches_horizon(own):
-                weights[rows] = own.censoring_weights
+                weights[rows] = own.weights
             arrays = own, predicted[rows], judged.patients[rows]
             periods.append(_period(names[k], start, complete, *arrays, thresholds, seed))
             if awaited[k] and not known[every == k].all():
@@ -59,9 +59,12 @@ def evaluate_over_time(
         weights[dated],
         points,
     )
-    rows = np.flatnonzero(every >= 0)
+    rows, counts = np.flatnonzero(every >= 0), None
+    if target.is_weighted:  # only rows with an outcome have a weight
+        settled = dated & ~awaited[period]
+        rows, counts = judged.rows[settled], target.counts[settled]
     patients = patients_of(table, model.question)[rows]
-    inputs = Inputs(model.features, read_features(model, table, rows).matrix, patients, every[rows])
+    inputs = Inputs(model.features, read_features(model, table, rows).matrix, patients, every[rows], counts)
     changes, tested = detect_drift(series, inputs)
     column = table.find(asked.column).name
     drift = Drift(
@@ -94,7 +97,9 @@ def _period(
         statistics["flagged"] = flagged_shares(target, predicted, thresholds)
     draws = bootstrap(statistics, target, patients, seed)
     observed, mean = draws.pop("observed"), symmetric_estimate(draws.pop("predicted"))
-    alerts = at_thresholds(draws.pop("flagged"), thresholds, counts.patients) if thresholds else []
+    alerts = (
+        at_thresholds(draws.pop("flagged"), thresholds, target.worth(counts.patients)) if thresholds else []
+    )
 
     def once_known(estimate: Estimate) -> Estimate:
         return estimate if complete else _UNDEFINED
@@ -106,7 +111,9 @@ def _period(
         start=start,
         complete=complete,
         observed=once_known(
-            share_estimate(observed, counts.patients) if is_risk else symmetric_estimate(observed)
+            share_estimate(observed, target.worth(counts.patients)[int(observed[0] > 0.5)])
+            if is_risk
+            else symmetric_estimate(observed)
         ),
         predicted=mean,
         metrics={name: once_known(own) for name, own in metric_estimates(draws, target, patients).items()},

@@ -118,7 +118,7 @@ def _since_change(
     period, names, weights = every[design.rows], [asked.name(one) for one in starts], np.zeros(len(target))
     for k in np.unique(period[period >= 0]).tolist():
         if not awaited[k] and reaches_horizon(own := target.take(period == k)):
-            weights[period == k] = own.censoring_weights
+            weights[period == k] = own.weights
     waiting = awaited[period] & (period >= 0)
     kept, last = ~waiting, None
     if not kept.any():

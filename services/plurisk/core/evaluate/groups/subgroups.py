@@ -90,8 +90,10 @@ def evaluate_subgroup(
         level=level,
         small=limiting_count(target, patients) < SMALL_SUBGROUP,
         observed=observed_estimate(draws.pop("observed")[0], single, patients, np.ones(len(target), bool)),
-        predicted=predicted.mean(),
-        thresholds=at_thresholds(draws.pop("flagged"), thresholds, counted.patients) if thresholds else [],
+        predicted=np.average(predicted, weights=target.sampling_weights),
+        thresholds=at_thresholds(draws.pop("flagged"), thresholds, single.worth(counted.patients))
+        if thresholds
+        else [],
         metrics=metric_estimates(draws, target, patients),
     )
 
@@ -112,7 +114,7 @@ def with_gaps(
         str(k): _of_group(target.take(rows), predictions[rows], rows, thresholds, output)
         for k, (_, rows) in enumerate(groups)
     }
-    # Censoring is estimated within each group, so the cohort's own weights are not needed.
+    # Censoring is estimated within each group, which also brings its own sampling weights.
     draws = list(bootstrap(each, Target(target.kind, target.y), patients, seed).values())
     largest = max(range(len(groups)), key=lambda k: (groups[k][0].level is not None, groups[k][0].patients))
     found = []
@@ -135,9 +137,7 @@ def _of_group(
     flagged = flagged_shares(*single_outcome(target, predictions, output), thresholds)
 
     def figures(everyone: Samples) -> Floats:
-        samples = Samples.of(target, everyone.counts[rows].T)
-        if target.follow_up is not None:  # follow-up may run out before the horizon
-            samples.weights[:, samples.weights.sum(axis=0) < samples.counts.sum(axis=0) - 0.5] = 0
+        samples = Samples.followed(target, everyone.counts[rows].T)
         with np.errstate(invalid="ignore", divide="ignore"):
             values = [statistic(samples) for statistic in metrics.values()]
             if thresholds:

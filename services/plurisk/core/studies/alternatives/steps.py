@@ -85,7 +85,7 @@ class Yardstick:
         if self.threshold is None:
             return None
         own, theirs = (one[:, self.output] >= self.threshold for one in (predictions, self.consensus))
-        return float(np.mean(own != theirs))
+        return float(np.average(own != theirs, weights=self.prepared.cohort.target.sampling_weights))
 
 
 def _at_most(value: float | None, most: float) -> bool:
