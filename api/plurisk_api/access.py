@@ -18,7 +18,7 @@ from plurisk.store.keys import Caller
 from plurisk.store.loader import Loader
 from plurisk_api.backend import Backend
 from plurisk_api.bodies import BoundedRequest
-from plurisk_api.conventions import etag_of, has_copy
+from plurisk_api.preconditions import etag_of, has_copy, result_state
 from plurisk_api.problems import Refusal
 from plurisk_api.turns import lane_of
 
@@ -137,7 +137,8 @@ def _etag(access: Access) -> str | None:
         name = access.names(kind, resource_id).current
     except (KeyError, NotFoundError):
         return None
-    return etag_of(access.request, name) if access.request.scope["route"].path.startswith(kind.path) else None
+    own = access.request.scope["route"].path.startswith(kind.path)
+    return etag_of(access.request, result_state(resource_id, name)) if own else None
 
 
 def guarded_router(path: str, tag: str) -> APIRouter:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import orjson
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
 
 from plurisk.core.values import Spec
 from plurisk.jobs.removal import delete_resource, preview_deletion
@@ -14,10 +15,11 @@ from plurisk.store import resources
 from plurisk.store.paging import page_of
 from plurisk.store.resources import BODY, VISIBLE
 from plurisk.store.tables import ResourceRow
-from plurisk_api.access import Granted, Id, does, guarded_router
+from plurisk_api.access import Access, Granted, Id, does, guarded_router
 from plurisk_api.pages import ListQuery
 from plurisk_api.pages import PageQuery as PageQuery
 from plurisk_api.pages import Paging as Paging
+from plurisk_api.preconditions import CONDITIONAL, check_preconditions, etag_of, result_state
 
 
 class DeleteQuery(Spec):
@@ -55,11 +57,13 @@ def collection_router(kind: Kind, *, with_get: bool = True) -> APIRouter:
     if with_get:
         router.get("/{id}", name=f"get_{kind.name}", response_model=kind.body)(get)
 
-    @router.patch("/{id}", name=f"rename_{kind.name}", status_code=204)
-    def rename(access: Granted, resource_id: Id, request: Renaming) -> None:
+    @router.patch("/{id}", name=f"rename_{kind.name}", status_code=204, **CONDITIONAL)
+    def rename(access: Granted, resource_id: Id, request: Renaming, response: Response) -> None:
         """Lists and fetches show the new name. Its job and its reports keep the one it was made with."""
         with access.backend.database.write() as session:
+            _check_unchanged(access, session, kind, resource_id)
             resources.rename(session, access.workspace, kind, resource_id, request.name)
+        response.headers["ETag"] = etag_of(access.request, result_state(resource_id, request.name))
 
     @router.get("/{id}/dependents", name=f"get_{kind.name}_dependents")
     @does("list")  # the answer changes, so it has no ETag
@@ -68,11 +72,18 @@ def collection_router(kind: Kind, *, with_get: bool = True) -> APIRouter:
         with access.backend.database.read() as session:
             return preview_deletion(session, access.workspace, kind, resource_id)
 
-    @router.delete("/{id}", name=f"delete_{kind.name}", status_code=204)
+    @router.delete("/{id}", name=f"delete_{kind.name}", status_code=204, **CONDITIONAL)
     def delete(access: Granted, resource_id: Id, query: Annotated[DeleteQuery, Query()]) -> None:
         with access.backend.database.write() as session:
+            _check_unchanged(access, session, kind, resource_id)
             access.touched += delete_resource(session, access.workspace, kind, resource_id, query.cascade)
         access.loader.forget_deleted()
         access.backend.database.erase_traces()
 
     return router
+
+
+def _check_unchanged(access: Access, session: Session, kind: Kind, resource_id: str) -> None:
+    resources.lock_workspace(session, access.workspace)
+    name = resources.names(session.connection(), access.workspace, kind, resource_id).current
+    check_preconditions(access.request, f"This {kind.noun}", result_state(resource_id, name))

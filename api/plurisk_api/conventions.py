@@ -1,13 +1,10 @@
-"""What client systems expect of HTTP: HEAD, ETags, compression, and CORS for the origins that are listed."""
+"""What client systems expect of HTTP: HEAD, compression, and CORS for the origins that are listed."""
 
-import hashlib
-
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from plurisk import __version__
 from plurisk.settings import Settings
 from plurisk_api.polling import PollsInTurn
 from plurisk_api.request_log import RequestLog
@@ -15,8 +12,8 @@ from plurisk_api.request_log import RequestLog
 # Higher levels take several times as long, for a tenth less.
 GZIP_LEVEL = 1
 
-_SENT = ("Authorization", "Content-Type", "Idempotency-Key", "If-None-Match", "X-Request-Id")
-_ANSWERED = ("Content-Disposition", "ETag", "Location", "Retry-After", "X-Request-Id")
+_SENT = ("Authorization", "Content-Type", "Idempotency-Key", "If-Match", "If-None-Match", "X-Request-Id")
+_ANSWERED = ("Content-Disposition", "ETag", "Location", "Plurisk-Target-Id", "Retry-After", "X-Request-Id")
 
 
 def add_middleware(app: FastAPI, settings: Settings) -> None:
@@ -48,15 +45,3 @@ class _HeadAsGet:
         await self._app(inner, receive, send)
         scope["route"] = inner.get("route")
         return None
-
-
-def etag_of(request: Request, name: str | None) -> str:
-    """Only a result's `name` changes, so that and what is asked decide. Weak, since it may be compressed."""
-    as_csv = "text/csv" in request.headers.get("accept", "")
-    asked = f"{__version__} {request.url.path}?{request.url.query} {as_csv} {name}"
-    return f'W/"{hashlib.sha256(asked.encode()).hexdigest()[:32]}"'
-
-
-def has_copy(request: Request, etag: str) -> bool:
-    held = ",".join(request.headers.getlist("if-none-match")).split(",")
-    return any(one.strip().removeprefix("W/") in ("*", etag.removeprefix("W/")) for one in held)

@@ -100,7 +100,12 @@ BODIES: dict[str, Examples] = {
     },
     "batch_predict_with_model": {"dataset": _example("Every row of a dataset", {"dataset_id": "ds_1"})},
     "recalibrate_model": {"auto": _example("No more change than is needed", {"dataset_id": "ds_1"})},
-    "put_alias": {"model": _example("Serve a model under this name", {"target_id": "mdl_1"})},
+    "put_alias": {
+        "model": _example("Serve a model under this name", {"target_id": "mdl_1", "reason": "First release"})
+    },
+    "undo_alias_move": {"back": _example("Back to the target before", {"reason": "Too many alerts"})},
+    "batch_predict_with_alias": {"dataset": _example("Every row of a dataset", {"dataset_id": "ds_1"})},
+    "explain_with_alias": {"patient": _example("One patient", {"rows": _ROWS[:1]})},
     "predict_with_alias": {"patients": _example("Two patients, one with a missing value", {"rows": _ROWS})},
     "create_rashomon_set": {
         "quick": _example(

@@ -12,7 +12,9 @@ _ERRORS = {
     "401": "The key is missing, unknown or revoked.",
     "403": "A read key may only fetch and predict.",
     "404": "This workspace has nothing with that id.",
-    "409": "Others depend on it, the job hasn't ended, or a repeated request's result was deleted.",
+    "409": "Others depend on it, the job hasn't ended, a repeated request's result was deleted, or a move "
+    "would change what an alias's callers get.",
+    "412": "If-Match or If-None-Match fails.",
     "413": "The body is past a limit.",
     "415": "The body is not JSON.",
     "422": "The request or its data can't be used. The detail names the cause.",
@@ -39,6 +41,8 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
             statuses += ["403", "409"] if method == "delete" else [] if method == "get" else ["403"]
             statuses += ["400", "413", "415"] if "requestBody" in operation else []
             statuses += ["409", "429"] if "202" in operation["responses"] else []
+            statuses += ["409"] if operation["operationId"] in ("put_alias", "undo_alias_move") else []
+            statuses += ["412"] * any(one["name"] == "If-Match" for one in operation.get("parameters", ()))
             operation["security"] = [{"key": []}]
             operation["responses"] |= {
                 code: {"description": _ERRORS[code], "content": content} for code in sorted(statuses)

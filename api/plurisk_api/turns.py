@@ -21,12 +21,14 @@ _CURVES = re.compile(rb'"times"\s*:\s*\[|"curves"\s*:\s*true')
 
 async def lane_of(route: APIRoute, action: AuditAction | None, request: Request) -> Lane | None:
     """Whatever is worked out from a result is heavy. An upload takes its turn itself, once it has arrived."""
-    if route.path.endswith(("/report", "/{id}/explanations")):
+    if route.path.endswith(("/report", "}/explanations")):
         return "drawing"
     if action == "read" and not route.path.endswith("/{id}"):
         return "reading"
     if action == "delete":
         return "storing"
+    if action == "create" and "{name}" in route.path:
+        return "planning"
     if route.status_code == 202:
         return None if action == "upload" else "planning"
     if action == "predict":

@@ -1,21 +1,44 @@
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import orjson
 from fastapi import Path, Query, Response
 from pydantic import Field
 
-from plurisk.core.errors import NotFoundError
-from plurisk.schemas.aliases import ALIAS_NAME, Alias, AliasPredictions, AliasRequest, AliasSummary
+from plurisk.core.errors import ConflictError, NotFoundError
+from plurisk.schemas.aliases import (
+    ALIAS_NAME,
+    Alias,
+    AliasExplanation,
+    AliasFeatures,
+    AliasPredictions,
+    AliasRequest,
+    AliasSummary,
+    MoveRequest,
+)
+from plurisk.schemas.predictions import PatientRequest, SetBatchRequest
 from plurisk.schemas.resources import Page
-from plurisk.serving.targets import changes_for_callers, served
+from plurisk.serving.moves import objections, refused, remarks
+from plurisk.serving.targets import served
 from plurisk.store import aliases
+from plurisk.work.batches import plan_batch
 from plurisk_api.access import Access, Granted, does, guarded_router
-from plurisk_api.collection import PageQuery
-from plurisk_api.predicting import ALSO_FHIR, ModelPredictionBody, SetPredictionBody, answer, wants_fhir
+from plurisk_api.collection import PageQuery, json_response
+from plurisk_api.job_requests import ACCEPTED, Start
+from plurisk_api.preconditions import CONDITIONAL, check_preconditions, has_copy
+from plurisk_api.predicting import (
+    ALSO_FHIR,
+    ModelPredictionBody,
+    SetPredictionBody,
+    answer,
+    explanation_of,
+    features_of,
+    wants_fhir,
+)
 
 router = guarded_router("/v1/aliases", "Aliases")
 
+T = TypeVar("T")
 Name = Annotated[str, Path(pattern=ALIAS_NAME, description="Up to 100 letters, digits, `.`, `_` and `-`.")]
 
 
@@ -35,32 +58,47 @@ def list_aliases(access: Granted, query: Annotated[AliasPageQuery, Query()]) -> 
     return Page(items=items, next_cursor=cursor)
 
 
-@router.get("/{name}")
-def get_alias(access: Granted, name: Name) -> Alias:
-    with access.backend.database.read() as session:
-        return aliases.get(session, access.workspace, name)
+@router.get("/{name}", response_model=Alias)
+def get_alias(access: Granted, name: Name) -> Response:
+    alias = _history(access, name).shown()
+    if has_copy(access.request, alias.etag):
+        return Response(status_code=304, headers={"ETag": alias.etag})
+    return _tagged(alias)
 
 
-@router.put("/{name}")
-def put_alias(access: Granted, name: Name, request: AliasRequest) -> Alias:
-    """Create the alias, or move it. Its target can't be deleted meanwhile."""
+@router.put("/{name}", response_model=Alias, **CONDITIONAL)
+def put_alias(access: Granted, name: Name, request: AliasRequest) -> Response:
+    """Create the alias, or move it. A move that would change what callers get or must send is refused."""
     target_id = access.require(aliases.kind_of_target(request.target_id), request.target_id, "/target_id")
-    model = served(access.loader, target_id).model
-    with access.backend.database.write() as session:
-        before = aliases.move(session, access.workspace, name, target_id, access.caller.key_id)
-        alias = aliases.get(session, access.workspace, name)
-        # The lock keeps the old target from being deleted until it is read.
-        warnings = changes_for_callers(served(access.loader, before).model, model) if before else []
-    access.touched.append(target_id)
-    return alias.model_copy(update={"warnings": warnings})
+    return _move(access, name, request, lambda _: target_id)
 
 
-@router.delete("/{name}", status_code=204)
+@router.post("/{name}/undo", response_model=Alias, **CONDITIONAL)
+def undo_alias_move(access: Granted, name: Name, request: MoveRequest = MoveRequest()) -> Response:  # noqa: B008
+    """Take back the last move that stands, or the deletion. It is checked as any move is."""
+
+    def previous(seen: aliases.History) -> str:
+        if not seen.count:
+            raise aliases.unknown(name)
+        if (target_id := seen.previous_target_id) is None:
+            raise ConflictError(f"'{name}' had no target before this one. To be rid of it, delete it.")
+        try:
+            return access.require(aliases.kind_of_target(target_id), target_id)
+        except NotFoundError:
+            raise ConflictError(f"The earlier target of '{name}', {target_id}, has been deleted.") from None
+
+    return _move(access, name, request, previous, undo=True)
+
+
+@router.delete("/{name}", status_code=204, **CONDITIONAL)
 def delete_alias(access: Granted, name: Name) -> None:
     """Its history is kept, and shows again if the name is used again."""
-    with access.backend.database.write() as session:
-        before = aliases.move(session, access.workspace, name, None, access.caller.key_id)
-    access.touched += filter(None, [before])
+    while True:
+        alias = (seen := _history(access, name)).shown()
+        check_preconditions(access.request, f"The alias '{name}'", alias.etag)
+        with access.backend.database.write() as session:
+            if aliases.move(session, access.workspace, seen, None, access.caller.key_id):
+                return access.touched.append(alias.target_id)
 
 
 @router.post("/{name}/predictions", response_model=AliasPredictions, responses=ALSO_FHIR)
@@ -68,15 +106,87 @@ def delete_alias(access: Granted, name: Name) -> None:
 def predict_with_alias(access: Granted, name: Name, request: AliasPredictionBody) -> Response:
     """The target's own answer, with its id in `target_id` and in the header `Plurisk-Target-Id`."""
     target_id, response = _following(access, name, lambda target_id: answer(access, target_id, request))
+    return _naming(access, target_id, response, in_body=not wants_fhir(access.request))
+
+
+@router.post("/{name}/explanations", response_model=AliasExplanation)
+@does("predict")
+def explain_with_alias(access: Granted, name: Name, request: PatientRequest) -> Response:
+    """What drives one patient's prediction. For a set, that is its best member's."""
+    target_id, found = _following(access, name, lambda target_id: explanation_of(access, target_id, request))
+    return _naming(access, target_id, json_response(found))
+
+
+@router.get("/{name}/features", response_model=AliasFeatures)
+def get_alias_features(access: Granted, name: Name) -> Response:
+    """What a row to predict must hold, as things stand."""
+    target_id, target = _following(access, name, lambda target_id: served(access.loader, target_id))
+    return _naming(access, target_id, json_response(features_of(target.model)))
+
+
+@router.post("/{name}/batch-predictions", **ACCEPTED)
+@does("predict")
+def batch_predict_with_alias(starter: Start, name: Name, request: SetBatchRequest) -> Response:
+    """The present target answers every row, wherever the alias goes meanwhile. The batch names it."""
+
+    def start(target_id: str) -> Response:
+        return starter.start(request, lambda: plan_batch(starter.access, target_id, request))
+
+    return _following(starter.access, name, start)[1]
+
+
+def _history(access: Access, name: str) -> aliases.History:
+    with access.backend.database.read() as session:
+        return aliases.history(session, access.workspace, name)
+
+
+def _move(
+    access: Access,
+    name: str,
+    request: MoveRequest,
+    choose: Callable[[aliases.History], str],
+    undo: bool = False,
+) -> Response:
+    """Comparing targets is too slow to hold a lock, so it starts again if the alias moves meanwhile."""
+    while True:
+        seen = _history(access, name)
+        check_preconditions(access.request, f"The alias '{name}'", seen.etag)
+        if (target_id := choose(seen)) == seen.target_id:
+            access.touched.append(target_id)
+            return _tagged(seen.shown())
+        try:
+            before = served(access.loader, seen.target_id) if seen.target_id else None
+            against = objections(access.loader, before, after := served(access.loader, target_id))
+        except NotFoundError:
+            if _history(access, name).count == seen.count:
+                raise
+            continue
+        if against and not request.force:
+            raise refused(against)
+        why = request.reason, [one.code for one in against], undo
+        with access.backend.database.write() as session:
+            moved = aliases.move(session, access.workspace, seen, target_id, access.caller.key_id, *why)
+        if moved:
+            access.touched.append(target_id)
+            return _tagged(moved.shown().model_copy(update={"warnings": against + remarks(before, after)}))
+
+
+def _tagged(alias: Alias) -> Response:
+    response = json_response(alias)
+    response.headers["ETag"] = alias.etag
+    return response
+
+
+def _naming(access: Access, target_id: str, response: Response, in_body: bool = True) -> Response:
     access.touched.append(target_id)
-    if not wants_fhir(access.request):
+    if in_body:
         named = orjson.dumps({"target_id": target_id} | orjson.loads(response.body))
         response = Response(named, media_type="application/json")
     response.headers["Plurisk-Target-Id"] = target_id
     return response
 
 
-def _following(access: Access, name: str, respond: Callable[[str], Response]) -> tuple[str, Response]:
+def _following(access: Access, name: str, respond: Callable[[str], T]) -> tuple[str, T]:
     """The alias may move, and its old target be deleted, while a request is on its way there."""
 
     def target() -> str:

@@ -16,6 +16,7 @@ from plurisk.store.tables import JobRow
 from plurisk_api.access import Access, Granted, Id, authenticate, does, guarded_router
 from plurisk_api.job_requests import job_response, shown
 from plurisk_api.pages import ListQuery
+from plurisk_api.preconditions import CONDITIONAL, check_preconditions
 from plurisk_api.problems import Refusal
 
 router = guarded_router("/v1/jobs", "Jobs")
@@ -80,22 +81,25 @@ async def _end_when_the_caller_leaves(access: Access, scope: anyio.CancelScope) 
     scope.cancel()
 
 
-@router.post("/{id}/cancel", response_model=Job)
+@router.post("/{id}/cancel", response_model=Job, **CONDITIONAL)
 @does("cancel")
 def cancel_job(access: Granted, job_id: Id) -> Response:
     """A job that has ended stays as it is. A read key may cancel only the jobs that it started."""
     job = _find(access, job_id)
     if access.caller.role != "write" and job.key_id != access.caller.key_id:
         raise Refusal("forbidden", "A read key may cancel only the jobs that it started. Use a write key.")
+    check_preconditions(access.request, "This job", "")
     with access.backend.database.write() as session:
         cancel(session, job_id)
     return job_response(_find(access, job_id))
 
 
-@router.delete("/{id}", status_code=204)
+@router.delete("/{id}", status_code=204, **CONDITIONAL)
 def delete_job(access: Granted, job_id: Id) -> None:
     """Forget a job that has ended, and its idempotency key. Its result stays."""
-    if _find(access, job_id).finished_at is None:
+    job = _find(access, job_id)
+    check_preconditions(access.request, "This job", "")
+    if job.finished_at is None:
         raise ConflictError("This job hasn't ended. Cancel it first.")
     with access.backend.database.write() as session:
         session.execute(delete(JobRow).where(JobRow.id == job_id))

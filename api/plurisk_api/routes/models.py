@@ -16,7 +16,6 @@ from plurisk.schemas.kinds import MODEL, STUDY
 from plurisk.schemas.models import FittedModel, ModelEquation
 from plurisk.schemas.predictions import (
     BatchRequest,
-    ModelFeature,
     ModelFeatures,
     PatientExplanation,
     PatientRequest,
@@ -29,7 +28,7 @@ from plurisk.work.own_models import plan_any_model, plan_recalibration
 from plurisk_api.access import Granted, Id, does, guarded_router
 from plurisk_api.collection import collection_router, json_response
 from plurisk_api.job_requests import ACCEPTED, Start
-from plurisk_api.predicting import ALSO_FHIR, ModelPredictionBody, answer, explanation_of
+from plurisk_api.predicting import ALSO_FHIR, ModelPredictionBody, answer, explanation_of, features_of
 from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
 
 _ZIP = "application/zip"
@@ -143,20 +142,7 @@ patients = guarded_router("/v1", "One patient")
 @patients.get("/models/{id}/features")
 def get_model_features(access: Granted, model_id: Id) -> ModelFeatures:
     """What a row to predict must hold, with titles, units, levels and the ranges seen in training."""
-    model = access.loader.model(access.require(MODEL, model_id))
-    features = [
-        ModelFeature(
-            name=feature.name,
-            title=model.question.titles.get(feature.name),
-            unit=model.question.units.get(feature.name),
-            levels=None if feature.levels is None else list(feature.levels),
-            low=feature.low,
-            high=feature.high,
-            leading=feature.name in model.leading,
-        )
-        for feature in model.features
-    ]
-    return ModelFeatures(predicts=Phrases.of(model.question).title, features=features)
+    return features_of(access.loader.model(access.require(MODEL, model_id)))
 
 
 @patients.post("/models/{id}/explanations")

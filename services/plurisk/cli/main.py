@@ -16,6 +16,7 @@ COMMANDS = {
     "compare": "Fit a classical model and a network, and say which predicts better and what each relies on.",
     "validate": "Check a score or a model that you already use on your own patients, and over time.",
     "predict": "Predict for one patient or a file of them, on the service at PLURISK_URL. It stores nothing.",
+    "aliases": "Make, move, list and delete the names that systems call, on the service at PLURISK_URL.",
     "sample-size": "Say how many patients a model will need, by Riley's criteria, before any data exist.",
     "serve": "Migrate, then run the API and one worker. It needs no other server.",
     "api": "Run the API.",

@@ -54,7 +54,7 @@ class Client:
         self.rashomon_sets = RashomonSets(transport, self.jobs)
         self.explanations = Explanations(transport, self.jobs)
         self.evaluations = Evaluations(transport, self.jobs)
-        self.aliases = Aliases(transport)
+        self.aliases = Aliases(transport, self.jobs)
         self.reviews = Reviews(transport, self.jobs)
         self.batch_predictions = BatchPredictions(transport, self.jobs)
 

@@ -73,9 +73,10 @@ class Transport:
         file: BinaryIO | None = None,
         accept: str = "application/json",
         idempotency_key: str | None = None,
+        conditions: Mapping[str, str | None] | None = None,
     ) -> httpx.Response:
-        """A successful answer. Whatever in `query` or `json` is None is left out."""
-        headers, content = {"Accept": accept}, None
+        """A successful answer. Whatever in `query`, `json` or `conditions` is None is left out."""
+        headers, content = {"Accept": accept, **_given(conditions or {})}, None
         if method == "POST":
             headers["Idempotency-Key"] = idempotency_key or str(uuid.uuid4())
             headers["Content-Type"] = "application/octet-stream" if file else "application/json"

@@ -14,6 +14,7 @@ _KINDS = {
     "not-found": (404, "Not found"),
     "method-not-allowed": (405, "Method not allowed"),
     "conflict": (409, "Conflict"),
+    "precondition-failed": (412, "It is not as you expected"),
     "too-large": (413, "The request is too large"),
     "unsupported-media-type": (415, "The body is not of a type that this route takes"),
     "invalid-input": (422, "The input can't be used"),
@@ -42,7 +43,8 @@ class Problem(Result):
         default_factory=list,
         exclude_if=lambda doubts: not doubts,
         description=(
-            "If a cohort is refused: each doubt, with remedies for it alone. Those above settle them all."
+            "If a cohort is refused: each doubt, with remedies for it alone. Those above settle them all. "
+            "If an alias's move is: each objection."
         ),
     )
 

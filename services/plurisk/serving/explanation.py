@@ -37,7 +37,7 @@ def explain_patient(
         return prediction.withheld
     if target.refusal and target.refusal.code == "no_signal":
         return None
-    context = ExplanationContext({body.id: model}, _reference(loader, body), None, seed=0)
+    context = ExplanationContext({body.id: model}, reference_rows(loader, body), None, seed=0)
 
     def explained(method: Method) -> Explained:
         settled = method.settle(context, limits)
@@ -53,7 +53,7 @@ def explain_patient(
     return shap, explained(CeterisParibus.model_validate(asked | varied))
 
 
-def _reference(loader: Loader, body: FittedModel) -> Table:
+def reference_rows(loader: Loader, body: FittedModel) -> Table:
     """A sample of the model's own rows, so that the cohort's size costs time only once."""
 
     def build() -> tuple[Table, int]:

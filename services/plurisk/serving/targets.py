@@ -4,12 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from plurisk.core.cohort.outcome.kinds import same_outcome
-from plurisk.core.errors import quoted
 from plurisk.core.metrics.decisions import check_threshold
-from plurisk.core.models.imported_parts import gives_points
 from plurisk.core.models.model import Model
-from plurisk.core.tables.table import folded
 from plurisk.core.values import Notice
 from plurisk.findings.verdict import row_caveats
 from plurisk.schemas.kinds import ALTERNATIVE, MODEL, STUDY, kind_of
@@ -105,22 +101,3 @@ def _study_behind(loader: Loader, result: Resource) -> Study | None:
         if kind_of(one) is ALTERNATIVE and (ladder := loader.body(one, Alternatives)).job_id == result.job_id:
             return loader.body(ladder.study_id, Study)
     return None
-
-
-def changes_for_callers(before: Model, after: Model) -> list[Notice]:
-    """What a system that calls an alias would notice once it has moved."""
-    notices, known = [], {folded(feature.name) for feature in before.features}
-    if new := [feature.name for feature in after.features if folded(feature.name) not in known]:
-        message = f"The new target also needs {quoted(new)}. A row that lacks such a key is refused."
-        notices.append(Notice(code="new_features", message=message, columns=new))
-    if not same_outcome(before.question.outcome, after.question.outcome):
-        message = (
-            "The new target's outcome differs from the old one's, in its type, columns, codes or horizon."
-        )
-        notices.append(Notice(code="other_outcome", message=message))
-    if gives_points(before.pipeline) != gives_points(after.pipeline):
-        message = "One of the two targets gives points and the other doesn't, so values change their scale."
-        notices.append(Notice(code="other_scale", message=message))
-    if before.pipeline.curve_span and not after.pipeline.curve_span:
-        notices.append(Notice(code="no_curves", message="The new target gives no survival curves."))
-    return notices

@@ -1,8 +1,11 @@
 """Names that predict, so that a caller needn't change when its model does."""
 
+import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from plurisk.core.errors import ConflictError, InputError, NotFoundError, quoted
@@ -25,18 +28,60 @@ def kind_of_target(target_id: str) -> Kind:
 def target_of(session: Session, workspace: str, name: str) -> str:
     query = select(AliasRow.target_id).where(AliasRow.workspace == workspace, AliasRow.name == name)
     if (target_id := session.scalar(query)) is None:
-        raise _unknown(name)
+        raise unknown(name)
     return target_id
 
 
-def get(session: Session, workspace: str, name: str) -> Alias:
-    """From the history alone, which is one statement and so can't straddle a move."""
+@dataclass(frozen=True)
+class History:
+    """A name's latest `moves`, the newest first. A name that was never used has none."""
+
+    name: str
+    moves: Sequence[AliasMoveRow]
+
+    @property
+    def count(self) -> int:
+        return self.moves[0].position + 1 if self.moves else 0
+
+    @property
+    def target_id(self) -> str | None:
+        return self.moves[0].target_id if self.moves else None
+
+    @property
+    def etag(self) -> str | None:
+        return _summary(self.moves[0])["etag"] if self.target_id else None
+
+    @property
+    def previous_target_id(self) -> str | None:
+        """Of the last move but one among those that stand. Each undo cancels one."""
+        passed = 1
+        for one in self.moves:
+            if not (one.undo or passed):
+                return one.target_id
+            passed += 1 if one.undo else -1
+        return None
+
+    def shown(self) -> Alias:
+        if self.target_id is None:
+            raise unknown(self.name)
+        moves = [
+            AliasMove.model_validate(vars(one) | {"forced_past": one.forced_past.split()})
+            for one in self.moves
+        ]
+        return Alias(**_summary(self.moves[0]), previous_target_id=self.previous_target_id, history=moves)
+
+
+def history(session: Session, workspace: str, name: str) -> History:
+    """One statement, which can't straddle a move."""
     query = select(AliasMoveRow).where(AliasMoveRow.workspace == workspace, AliasMoveRow.name == name)
-    rows = session.scalars(query.order_by(AliasMoveRow.position.desc()).limit(_MOST_SHOWN))
-    history = [AliasMove.model_validate(row, from_attributes=True) for row in rows]
-    if not history or history[0].target_id is None:
-        raise _unknown(name)
-    return Alias(name=name, target_id=history[0].target_id, moved_at=history[0].moved_at, history=history)
+    return History(
+        name, session.scalars(query.order_by(AliasMoveRow.position.desc()).limit(_MOST_SHOWN)).all()
+    )
+
+
+def _summary(row: AliasRow | AliasMoveRow) -> dict[str, Any]:
+    state = {"name": row.name, "target_id": row.target_id, "moved_at": row.moved_at}
+    return state | {"etag": f'"{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}"'}
 
 
 def page(
@@ -44,29 +89,36 @@ def page(
 ) -> tuple[list[AliasSummary], str | None]:
     query = select(AliasRow).where(AliasRow.workspace == workspace, AliasRow.name > (after or ""))
     rows = session.scalars(query.order_by(AliasRow.name).limit(limit + 1)).all()
-    items = [AliasSummary.model_validate(row, from_attributes=True) for row in rows[:limit]]
+    items = [AliasSummary(**_summary(row)) for row in rows[:limit]]
     return items, items[-1].name if len(rows) > limit else None
 
 
-def move(session: Session, workspace: str, name: str, target_id: str | None, key_id: str) -> str | None:
-    """Point the alias at a target, or with None delete it. Returns the target that it had."""
+def move(
+    session: Session,
+    workspace: str,
+    seen: History,
+    target_id: str | None,
+    key_id: str,
+    reason: str | None = None,
+    forced_past: Sequence[str] = (),
+    undo: bool = False,
+) -> History | None:
+    """Point the alias at a target, or with None delete it. Nothing is done if it moved after `seen`."""
     resources.lock_workspace(session, workspace)
-    row, now = session.get(AliasRow, (workspace, name)), session.execute(select(Now())).scalar_one()
-    before = row.target_id if row else None
+    where = {"workspace": workspace, "name": seen.name}
+    if session.get(AliasMoveRow, where | {"position": seen.count}):
+        return None
+    now = session.execute(select(Now())).scalar_one()
     if target_id is None:
-        if row is None:
-            raise _unknown(name)
-        session.delete(row)
-    elif target_id == before:
-        return before
+        session.delete(session.get_one(AliasRow, where))
     else:
         resources.require(session.connection(), workspace, kind_of_target(target_id), target_id, "/target_id")
-        session.merge(AliasRow(workspace=workspace, name=name, target_id=target_id, moved_at=now))
-    moves = select(func.count()).where(AliasMoveRow.workspace == workspace, AliasMoveRow.name == name)
-    where = {"workspace": workspace, "name": name, "position": session.scalar(moves)}
-    session.add(AliasMoveRow(**where, target_id=target_id, key_id=key_id, moved_at=now))
-    session.flush()
-    return before
+        session.merge(AliasRow(**where, target_id=target_id, moved_at=now))
+    why = {"reason": reason, "forced_past": " ".join(dict.fromkeys(forced_past)), "undo": undo}
+    session.add(
+        AliasMoveRow(**where, **why, position=seen.count, target_id=target_id, key_id=key_id, moved_at=now)
+    )
+    return history(session, workspace, seen.name)
 
 
 def serving(session: Session, target_ids: Sequence[str]) -> list[str]:
@@ -83,5 +135,5 @@ def protect(session: Session, doomed: Sequence[str]) -> None:
         )
 
 
-def _unknown(name: str) -> NotFoundError:
+def unknown(name: str) -> NotFoundError:
     return NotFoundError(f"This workspace has no alias '{name}'.")

@@ -295,3 +295,7 @@ class AliasMoveRow(Base):
     target_id: Mapped[str | None]
     key_id: Mapped[str]
     moved_at: Mapped[float]
+    reason: Mapped[str | None]
+    # Codes, with spaces between them.
+    forced_past: Mapped[str] = mapped_column(server_default="")
+    undo: Mapped[bool] = mapped_column(server_default=false())
