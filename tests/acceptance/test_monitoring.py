@@ -238,7 +238,7 @@ def test_moving_an_alias_under_load_fails_no_prediction(service):
         model = {"family": "equation", "intercept": -intercept, "coefficients": {"age": 0.1}}
         risks[api.run("/v1/models", question | {"model": model})["id"]] = expit(5 - intercept)
     ids, served = list(risks), []
-    expect(api.put(path, json={"target_id": ids[0]}), 200)
+    expect(api.put(path, json={"target_id": ids[0], "force": True}), 200)
 
     def call():
         while not stop.is_set():
@@ -253,7 +253,7 @@ def test_moving_an_alias_under_load_fails_no_prediction(service):
         try:
             for old, new in pairwise(ids):
                 for target in [new, old] * 5 + [new]:
-                    expect(api.put(path, json={"target_id": target}), 200)
+                    expect(api.put(path, json={"target_id": target, "force": True}), 200)
                 expect(api.delete(f"/v1/models/{old}"), 204)
         finally:
             stop.set()

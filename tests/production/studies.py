@@ -95,7 +95,10 @@ class Furnished:
             "/v1/studies/{id}/explanations": [{"rows": ROWS[:1]} | FORCE],
             "/v1/models/{id}/explanations": [{"rows": ROWS[:1]} | FORCE],
             "/v1/models/{id}/recalibrations": [on],
-            "/v1/aliases/{name}": [{"target_id": found["base_model_id"]}],
+            "/v1/aliases/{name}": [{"target_id": found["base_model_id"]} | FORCE],
+            "/v1/aliases/{name}/undo": [FORCE],
+            "/v1/aliases/{name}/explanations": [{"rows": ROWS[:1]} | FORCE],
+            "/v1/aliases/{name}/batch-predictions": [on | FORCE],
             "/v1/aliases/{name}/predictions": [PATIENTS],
         }
         self.examples["/v1/study-checks"] = self.examples["/v1/studies"]
@@ -118,9 +121,9 @@ class Furnished:
 
     def path(self, route):
         if route.startswith("/v1/aliases") and not self.api.fetch("/v1/aliases")["items"]:
-            expect(
-                self.api.put(f"/v1/aliases/{self.alias}", json=self.body("PUT", "/v1/aliases/{name}")), 200
-            )
+            # A move too, so that there is one to undo.
+            for target in (self.ids["/v1/rashomon-sets"], self.ids["/v1/models"]):
+                expect(self.api.put(f"/v1/aliases/{self.alias}", json={"target_id": target} | FORCE), 200)
         route = route.replace("{name}", self.alias)
         return route.replace("{id}", self.id_for(route)) if "{id}" in route else route
 

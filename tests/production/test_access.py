@@ -10,7 +10,7 @@ from tests.production.studies import SLOW, Furnished, cancel, ids_in
 from tests.support.api import Api
 
 OPEN = {"/health/live", "/health/ready", "/metrics"}
-OPEN_TO_READERS = ("predictions", "sample-sizes", "study-checks", "{id}/explanations")
+OPEN_TO_READERS = ("predictions", "sample-sizes", "study-checks", "}/explanations")
 
 
 @pytest.fixture(scope="module")

@@ -37,12 +37,14 @@ def test_every_example_works(api, requests):
             url = path.format(id=subject_id, name="example")
             accept = "application/fhir+json" if name == "fhir" else "application/json"
             headers = {"Content-Type": media_type, "Accept": accept}
+            if path.endswith("/undo"):
+                expect(api.delete(url.removesuffix("/undo")), 204)
             response = api.request(method, url, content=body, headers=headers)
             if path.endswith("/predictions"):
                 assert len(expect(response, 200)["entry" if name == "fhir" else "predictions"]) == 2
             elif method == "patch":
                 expect(response, 204)
-            elif method == "put" or path.endswith(("sample-sizes", "study-checks", "{id}/explanations")):
+            elif method == "put" or path.endswith(("sample-sizes", "study-checks", "}/explanations", "undo")):
                 assert expect(response, 200)
             else:
                 made = api.result(expect(response, 202))["id"]

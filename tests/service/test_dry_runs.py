@@ -86,7 +86,7 @@ def test_a_preview_names_just_what_a_deletion_takes(api):
     request = {"dataset_id": dataset["id"], "outcome": OUTCOMES["binary"], "features": FEATURES}
     model = api.result(api.start("/v1/models", request | {"model": {"family": "logistic"}, "name": "Plain"}))
     waiting = api.start("/v1/evaluations", {"model_ids": [model["id"]]})
-    api.put("/v1/aliases/ward", json={"target_id": model["id"]})
+    api.put("/v1/aliases/ward", json={"target_id": model["id"], "force": True})
     path = f"/v1/datasets/{dataset['id']}"
     preview = api.get(f"{path}/dependents")
     made = [{"id": model["id"], "kind": "model", "name": "Plain"}]

@@ -201,7 +201,7 @@ def test_an_alias_serves_its_target_keeps_its_history_and_protects_it(api, datas
     expect(api.post(f"{path}/predictions", json=ROWS), 404)
     expect(api.put(path, json={"target_id": dataset}), 422)
     for target in (first, first, fitted):
-        alias = expect(api.put(path, json={"target_id": target["id"]}), 200)
+        alias = expect(api.put(path, json={"target_id": target["id"], "force": True}), 200)
         answer = expect(api.post(f"{path}/predictions", json=ROWS | {"threshold": 0.2}), 200)
         assert (answer["target_id"], answer["predictions"][0]["value"]) == (
             target["id"],
@@ -231,5 +231,5 @@ def test_a_study_says_whether_its_consensus_beats_the_model_in_use(api):
     content = base64.b64encode(api.get(f"/v1/models/{study['consensus_model_id']}/archive").content).decode()
     carried = create(api, dataset, {"family": "archive", "content": content})
     assert value(api, f"/v1/models/{carried['id']}") == value(api, f"/v1/studies/{study['id']}")
-    expect(api.put("/v1/aliases/ward", json={"target_id": study["id"]}), 200)
+    expect(api.put("/v1/aliases/ward", json={"target_id": study["id"], "force": True}), 200)
     assert value(api, "/v1/aliases/ward") == value(api, f"/v1/studies/{study['id']}")

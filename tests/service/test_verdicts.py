@@ -49,6 +49,10 @@ def test_a_study_that_fails_on_its_second_cohort_says_so_first(api):
     rows = {"rows": [{"age": 1, "urea": 0}]}
     (row,) = expect(api.post(f"/v1/studies/{study['id']}/predictions", json=rows), 200)["predictions"]
     assert [one["code"] for one in row["warnings"]] == ["not_validated"]
+    for target in (study["id"], study["consensus_model_id"]):
+        assert (
+            expect(api.put("/v1/aliases/ward", json={"target_id": target}), 409)["doubts"] == row["warnings"]
+        )
 
     # Its advice gives the risk that the second cohort has at these values.
     path = f"/v1/models/{study['consensus_model_id']}/recalibrations"

@@ -105,19 +105,23 @@ def test_points_serve_whichever_way_they_run(api, column):
 )
 def test_a_model_that_should_not_serve_is_refused_everywhere_until_forced(api, model, question, code, way_on):
     model = fit(api, model, **question)
-    expect(api.put(f"/v1/aliases/{model['id']}", json={"target_id": model["id"]}), 200)
+    alias, target = f"/v1/aliases/{model['id']}", {"target_id": model["id"]}
+    assert [one["code"] for one in expect(api.put(alias, json=target), 409)["doubts"]] == [code]
+    expect(api.put(alias, json=target | {"force": True}), 200)
     asked, batch = {"rows": [USUAL]}, {"dataset_id": api.cohort}
     problem, *others = (
         expect(api.post(url, json=body, headers=headers), 422)
         for url, body, headers in [
             (path(model), asked, {}),
             (path(model), asked, {"Accept": "application/fhir+json"}),
-            (f"/v1/aliases/{model['id']}/predictions", asked, {}),
+            (f"{alias}/predictions", asked, {}),
+            (f"{alias}/explanations", asked, {}),
+            (f"{alias}/batch-predictions", batch, {}),
             (path(model, "explanations"), asked, {}),
             (path(model, "batch-predictions"), batch, {}),
         ]
     )
-    assert others == [problem] * 4
+    assert others == [problem] * 6
     assert f"average risk in its cohort is {COHORT.died.mean():.1%}" in problem["detail"]
     assert way_on in problem["detail"]
 

@@ -204,10 +204,35 @@ def test_a_score_is_checked_over_time_recalibrated_and_served(ward):
     user.follow("Serve it")
     user.press("Move mortality")
     user.field("What it serves").select_option(ward.study["id"])
+    user.field("Reason").fill(MARKUP)
     user.press("Move it now")
+    user.sees("The new target also needs")
+    assert api.fetch("/v1/aliases/mortality")["target_id"] == mended["id"]
+    user.press("Move it all the same")
     user.sees("Tell those who call it")
-    user.check()
     assert api.fetch("/v1/aliases/mortality")["target_id"] == ward.study["id"]
+
+    api.put("/v1/aliases/theirs", json={"target_id": mended["id"]})
+    user.press("New alias")
+    user.field("Name").fill("theirs")
+    user.field("What it serves").select_option(ward.study["id"])
+    user.press("Create it")
+    user.sees("That alias exists already")
+    user.press("Cancel")
+    assert api.fetch("/v1/aliases/theirs")["target_id"] == mended["id"]
+    api.delete("/v1/aliases/theirs")
+
+    user.press("History mortality")
+    user.sees(MARKUP)
+    # The browser notes each refusal on its console.
+    assert [re.findall(r"status of (\d+)", one) for one in user.trouble] == [["409"], ["412"]]
+    user.trouble.clear()
+    user.check()
+    user.press("Undo the move")
+    user.press("Move it all the same")
+    expect(page.locator("dialog")).to_have_count(0)
+    user.trouble.clear()
+    assert api.fetch("/v1/aliases/mortality")["target_id"] == mended["id"]
 
 
 def test_a_typed_equation_predicts_by_its_formula(ward):

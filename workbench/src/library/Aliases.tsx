@@ -69,7 +69,9 @@ export function Aliases({ all: results, wanted }: { all: Listed[]; wanted?: List
                   <li key={alias.name}>
                     <div>
                       <strong>{alias.name}</strong> serves{" "}
-                      <a href={addressOf(alias.target_id)}>{titles.get(alias.target_id) ?? alias.target_id}</a>
+                      <a href={addressOf(alias.target_id)}>
+                        {titles.get(alias.target_id) ?? alias.target_id}
+                      </a>
                       <p class="hint">Since {moment(alias.moved_at)}</p>
                     </div>
                     <div class="buttons small">
@@ -132,7 +134,9 @@ function Moving(props: Ends & { alias?: Summary; targets: Listed[]; wanted?: Lis
         onSubmit={async (amended) => {
           const body = amended({ target_id, reason: reason.trim() || null });
           const call = answer(api.PUT("/v1/aliases/{name}", { params, body }));
-          props.onDone(await plainly(call, alias ? undefined : "That alias exists already. Move it instead."));
+          props.onDone(
+            await plainly(call, alias ? undefined : "That alias exists already. Move it instead."),
+          );
         }}
         onCancel={props.onClose}
       >
@@ -180,7 +184,10 @@ function History({ alias, titles, onClose, onDone }: Ends & { alias: Summary; ti
                 amends
                 button="Undo the move"
                 onSubmit={async (amended) => {
-                  const asked = { params: unchanged(whole), body: amended({ reason: reason.trim() || null }) };
+                  const asked = {
+                    params: unchanged(whole),
+                    body: amended({ reason: reason.trim() || null }),
+                  };
                   onDone(await plainly(answer(api.POST("/v1/aliases/{name}/undo", asked))));
                 }}
                 onCancel={onClose}
