@@ -88,7 +88,7 @@ class Corrections(Spec):
             rows = np.isin(codes, [levels.index(one) for one in match(label(rule.level), levels)])
             values = table.numbers(name)
             table = _with_numbers(table, name, np.where(rows & np.isnan(values), rule.value, values))
-        return replace(table, conventions=self.replayed_in(table.conventions, table))
+        return replace(table, conventions=Corrections.replayed_in(self, table.conventions, table))
 
     def replayed_in(self, own: Conventions, table: Table) -> Conventions:
         """A model's conventions, with these corrections under the table's names."""

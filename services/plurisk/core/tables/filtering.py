@@ -18,6 +18,7 @@ _COMPARE: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_ALIKE = ({"1", "true", "yes"}, {"0", "false", "no"})
 _EPOCH, _DAY = np.datetime64(0, "us"), np.timedelta64(1, "D")
 
 
@@ -91,12 +92,8 @@ def levels_hold(
 
 
 def _spellings(values: Sequence[Code]) -> set[str]:
-    words = {True: ("yes",), False: ("no",)}
-    return {
-        folded(one)
-        for value in values
-        for one in (label(value), *(words[value] if isinstance(value, bool) else ()))
-    }
+    own = {folded(label(value)) for value in values}
+    return own.union(*(alike for alike in _ALIKE if alike & own))
 
 
 def _labelled(table: Table, column: Column, condition: Condition) -> Condition:

@@ -15,6 +15,7 @@ from pydantic import Field
 
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.parallel import blocks, map_blocks
+from plurisk.core.tables.conditions import Where
 from plurisk.core.values import Bools, Cell, Code, Floats, Ints, Result, Row, Spec
 
 ColumnType = Literal["numeric", "categorical", "date", "text"]
@@ -103,7 +104,8 @@ class Conventions(Result):
     `lenient` names the number columns in which any text is missing. By column, `units` holds the unit of the
     numbers, `labels` the level that stands for a code, `missing_codes` the declared ranges, and `decimals` a
     mark that differs from the file's. A model's also have the `conversions` and the `inapplicable` gaps that
-    its question settled. An extraction's have its settled `recipe`, as JSON.
+    its question settled, and the conditions of its `population`. An extraction's have its settled `recipe`,
+    as JSON.
     """
 
     decimal: Literal[".", ","] = "."
@@ -118,6 +120,7 @@ class Conventions(Result):
     decimals: dict[str, Literal[".", ","]] = Field(default_factory=dict)
     conversions: dict[str, Conversion] = Field(default_factory=dict)
     inapplicable: dict[str, Inapplicable] = Field(default_factory=dict)
+    population: Where = Field(default_factory=list)
     recipe: str | None = None
 
     def of_column(self, name: str) -> Self:
@@ -161,6 +164,7 @@ class Table:
     _source: pa.Table | pq.ParquetFile
     _replaced: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
     _file: BinaryIO | None = None
+    _chosen: Bools | None = None
 
     @classmethod
     def of(cls, data: pa.Table, types: Sequence[ColumnType], conventions: Conventions | None = None) -> Self:
@@ -220,7 +224,32 @@ class Table:
             )
         return self.columns[self._positions[names[0]]]
 
+    def has(self, name: str) -> bool:
+        return name in self._positions or len(match(name, self._positions)) == 1
+
+    @property
+    def chosen(self) -> Bools:
+        return np.ones(self.row_count, dtype=bool) if self._chosen is None else self._chosen
+
+    def choosing(self, rows: Bools | None) -> Self:
+        """With every other row's cells empty, so that rows keep their positions. None undoes it."""
+        return self if rows is self._chosen else replace(self, _chosen=rows)
+
+    def take(self, rows: Bools) -> Self:
+        """Only these rows, in memory."""
+        if rows.all():
+            return self
+        data = pa.table({one.name: self.cells(one.name).filter(rows) for one in self.columns})
+        columns = [_recounted(one, cells) for one, cells in zip(self.columns, data.columns, strict=True)]
+        return replace(
+            self, columns=columns, row_count=data.num_rows, _source=data, _replaced={}, _chosen=None
+        )
+
     def cells(self, name: str) -> pa.ChunkedArray:
+        cells = self._cells(name)
+        return cells if self._chosen is None else pc.if_else(self._chosen, cells, pa.scalar(None, cells.type))
+
+    def _cells(self, name: str) -> pa.ChunkedArray:
         if name in self._replaced:
             return self._replaced[name]
         # By position: Parquet would take the dot in a name like `wt.loss` for a nested field.
@@ -232,8 +261,7 @@ class Table:
     def with_cells(self, name: str, cells: pa.Array | pa.ChunkedArray) -> Self:
         """For analysis, with one column's cells replaced. Its `rows` stay as they were uploaded."""
         columns, position = list(self.columns), self._positions[name]
-        counts = {"missing": cells.null_count, "distinct": pc.count_distinct(cells).as_py()}
-        columns[position] = columns[position].model_copy(update=counts)
+        columns[position] = _recounted(columns[position], cells)
         return replace(self, columns=columns, _replaced={**self._replaced, name: pa.chunked_array([cells])})
 
     def numbers(self, name: str) -> Floats:
@@ -304,6 +332,12 @@ class Table:
                 names = [self.columns[j].name for j in positions]
                 yield pa.table([cells for part in kept for cells in part.columns], names)
             first += size
+
+
+def _recounted(column: Column, cells: pa.Array | pa.ChunkedArray) -> Column:
+    return column.model_copy(
+        update={"missing": cells.null_count, "distinct": pc.count_distinct(cells).as_py()}
+    )
 
 
 def _json_cell(cell: object) -> Cell:

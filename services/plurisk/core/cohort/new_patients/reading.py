@@ -9,6 +9,7 @@ from difflib import get_close_matches
 import numpy as np
 
 from plurisk.core.cohort.new_patients.entries import NEW_LEVEL, Unreadable, entry
+from plurisk.core.cohort.new_patients.population import outsiders
 from plurisk.core.cohort.outcome.times import converted, time_unit
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Feature
@@ -26,12 +27,14 @@ class Patients:
     """A feature matrix. `new_level` marks cells whose level the model never saw, which count as missing.
 
     So do cells that are `unreadable`. That has, by feature, what may be wrong with one, in words that follow
-    "which", and the position among those of each row's, or -1.
+    "which", and the position among those of each row's, or -1. `outside` has, by row and by condition of the
+    model's population, who clearly fails it.
     """
 
     matrix: Floats
     new_level: Bools
     unreadable: dict[int, tuple[list[str], Ints]] = field(default_factory=dict)
+    outside: Bools | None = None
 
 
 def read_dataset(
@@ -88,12 +91,20 @@ def read_dataset(
             unreadable[j] = list(problems), faults[codes[kept]]
         unknown = (entries == NEW_LEVEL) & (feature.levels is not None)
         matrix[:, j], new_level[:, j] = np.where(unknown, np.nan, entries)[codes[kept]], unknown[codes[kept]]
+
+    def cells(name: str) -> list[Cell] | None:
+        if not table.has(name):
+            return None
+        codes, levels = table.codes(table.find(name).name)
+        return np.array([*levels, None], dtype=object)[codes[kept]].tolist()
+
     done = table.conventions.conversions
     left = {name: one for name, one in conventions.conversions.items() if one not in done.values()}
     return Patients(
         _corrected(matrix, features, conventions.model_copy(update={"conversions": left})),
         new_level,
         unreadable,
+        None if strict or not conventions.population else outsiders(conventions, len(matrix), cells),
     )
 
 
@@ -158,7 +169,18 @@ def read_rows(
                 if feature.levels is not None and cells[j] == NEW_LEVEL:
                     cells[j], new_level[i, j] = math.nan, True
         matrix[i] = cells
-    return Patients(_corrected(matrix, features, conventions), new_level, unreadable)
+    outside = None
+    if conventions.population:
+        each = [_outside(row, conventions) for row in rows]
+        outside = np.reshape(each, (len(rows), len(conventions.population)))
+    return Patients(_corrected(matrix, features, conventions), new_level, unreadable, outside)
+
+
+def _outside(row: Row, conventions: Conventions) -> Bools:
+    def cell(name: str) -> list[Cell] | None:
+        return [row[keys[0]]] if (keys := [name] if name in row else match(name, row)) else None
+
+    return outsiders(conventions, 1, cell)
 
 
 def _by_close_names(row: Row, features: Sequence[Feature], pointer: str) -> list[Cell]:
