@@ -118,6 +118,8 @@ def _needed(target: Target) -> dict[str, Bools]:
         return {"in all": np.ones(len(target), dtype=bool)}
     if target.kind == "multiclass":
         return {f"in class '{name}'": target.y == k for k, name in enumerate(target.classes)}
+    if target.follow_up and target.follow_up.changing:
+        return {"with the event": target.follow_up.cause == 1}
     when = " by the horizon" if target.follow_up else ""
     return {
         f"with the event{when}": target.y == 1,

@@ -1,7 +1,6 @@
 """Whether a cohort has the patients that its model needs, judged by what the model explains out of fold."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,16 +57,17 @@ def cohort_sample_size(
     target, patients = cohort.target, patients or len(np.unique(cohort.patients))
     follow_up = target.follow_up
     if follow_up and not whole_follow_up:
-        late = follow_up.time > follow_up.horizon
-        follow_up = replace(
-            follow_up, time=np.minimum(follow_up.time, follow_up.horizon), cause=follow_up.cause * ~late
-        )
+        follow_up = follow_up.until(follow_up.horizon)
+    # Intervals are parts of one follow-up, whereas each visit has a whole one.
+    parts = len(target) / len(np.unique(cohort.patients)) if follow_up and follow_up.entry is not None else 1
     # These inputs come from data, so a request's bounds don't apply.
     plan = SampleSizePlan.model_construct(
-        parameters=parameters or candidate_parameters(cohort.features), **_outcome(target, follow_up)
+        parameters=parameters or candidate_parameters(cohort.features), **_outcome(target, follow_up, parts)
     )
     r_squared = (
-        _hazard_r_squared(follow_up, predictions[:, 0]) if follow_up else _r_squared(target, predictions)
+        _hazard_r_squared(follow_up, predictions[:, 0], parts)
+        if follow_up
+        else _r_squared(target, predictions)
     )
     highest = max_r_squared(plan)
     usable = min(r_squared, highest * (1 - _SMALLEST)) if r_squared >= _SMALLEST else None
@@ -105,12 +105,13 @@ def _as_sampled(size: SampleSize, target: Target) -> SampleSize:
     return size.model_copy(update={"criteria": criteria, "needed": max(one.needed for one in criteria)})
 
 
-def _outcome(target: Target, follow_up: FollowUp | None) -> dict[str, Any]:
+def _outcome(target: Target, follow_up: FollowUp | None, parts: float) -> dict[str, Any]:
     weights, rows = target.sampling_weights, len(target)
     if follow_up:
-        mean = max(float(np.average(follow_up.time, weights=weights)), _SMALLEST)
+        entry = np.zeros(rows) if follow_up.entry is None else follow_up.entry
+        mean = max(float(np.average(follow_up.time - entry, weights=weights)), _SMALLEST)
         rate = max(float(np.average(follow_up.cause == 1, weights=weights)), _SMALLEST) / mean
-        return {"rate": rate, "mean_follow_up": mean, "horizon": follow_up.horizon}
+        return {"rate": rate, "mean_follow_up": parts * mean, "horizon": follow_up.horizon - entry.min()}
     mean = float(np.average(target.y, weights=weights))
     if target.kind == "continuous":
         return {
@@ -135,24 +136,29 @@ def _r_squared(target: Target, predictions: Floats) -> float:
     return float(-np.expm1(2 * (scoring.score("log_loss", target, predictions) + shares @ np.log(shares))))
 
 
-def _hazard_r_squared(follow_up: FollowUp, risk: Floats) -> float:
+def _hazard_r_squared(follow_up: FollowUp, risk: Floats, parts: float) -> float:
     """From the partial likelihood, with Breslow's ties, of the hazards that the risks imply.
 
     A patient with a competing event stays at risk while likely to be uncensored, as in Fine and Gray's model,
-    since the risks are cumulative incidences.
+    since the risks are cumulative incidences. With late entry that chance isn't known, and the patient
+    leaves.
     """
     hazard = -np.log1p(-np.clip(risk, _SMALLEST, 1 - _SMALLEST))
     times, position = np.unique(follow_up.time, return_inverse=True)
-    event, competing, counts = follow_up.cause == 1, follow_up.cause > 1, follow_up.counts
+    event, competing, counts = (
+        follow_up.cause == 1,
+        (follow_up.cause > 1) & (follow_up.entry is None),
+        follow_up.counts,
+    )
 
     def at_each_time(values: Floats) -> Floats:
         return np.bincount(position, counts * values, len(times)).astype(np.float64)
 
     def followed(values: Floats) -> Floats:
-        return np.cumsum(at_each_time(values)[::-1])[::-1]
+        return follow_up.at_risk(times, counts * values)
 
     ones = np.ones(len(risk))
-    censored = at_each_time(ones * (follow_up.cause == 0))
+    censored = at_each_time(ones * (follow_up.cause == 0) * competing.any())
     exposed = followed(ones) - at_each_time(ones) + censored
     uncensored = np.cumprod(np.append(1, 1 - censored / np.where(censored, exposed, 1))[:-1])
 
@@ -161,4 +167,4 @@ def _hazard_r_squared(follow_up: FollowUp, risk: Floats) -> float:
         at_risk = followed(hazards) + uncensored * (np.cumsum(gone) - gone)
         return float(counts[event] @ np.log(hazards[event] / at_risk[position[event]]))
 
-    return float(-np.expm1(-2 * (log_likelihood(hazard) - log_likelihood(ones)) / counts.sum()))
+    return float(-np.expm1(-2 * parts * (log_likelihood(hazard) - log_likelihood(ones)) / counts.sum()))

@@ -68,10 +68,13 @@ class ScoredModel:
     follow_up: tuple[Floats, Ints, float] | None
     sampling_weights: Floats | None = None
     prevalence: float | None = None
+    entry: Floats | None = None
+    changing: bool = False
 
     @property
     def target(self) -> Target:
-        target = Target(self.kind, self.y, self.classes, self.follow_up and FollowUp(*self.follow_up))
+        follow_up = self.follow_up and FollowUp(*self.follow_up, entry=self.entry, changing=self.changing)
+        target = Target(self.kind, self.y, self.classes, follow_up)
         return (
             target
             if self.sampling_weights is None
@@ -90,7 +93,7 @@ def compare(
 
     Each of the `repeats` holds every model's predictions for its own rows, from other folds.
     """
-    base = parts[0]
+    base = replace(parts[0], changing=any(part.changing for part in parts))
     own = np.searchsorted(base.rows, shared)
     target, patients = base.target.take(own), base.patients[own]
     places = [np.searchsorted(part.rows, shared) for part in parts]
@@ -139,7 +142,7 @@ def compare(
         repeats=len(repeats),
         alike=alike_groups(predictions),
         added_value=added_value(single, ours, predictions[1, :, base.output], patients)
-        if len(parts) == 2
+        if len(parts) == 2 and not base.changing
         else None,
     )
 

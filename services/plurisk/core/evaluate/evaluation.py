@@ -116,9 +116,10 @@ def evaluate_model(
         points=cut_offs is not None,
     )
     times = (follow_up.time, follow_up.cause, follow_up.horizon) if follow_up else None
-    return ScoredModel(
+    scored = ScoredModel(
         findings, judged.rows, patients, predictions, output, target.kind, target.y, target.classes, times
     )
+    return replace(scored, entry=follow_up.entry, changing=follow_up.changing) if follow_up else scored
 
 
 def few_to_validate(model: Model, target: Target, patients: Ints) -> list[Notice]:

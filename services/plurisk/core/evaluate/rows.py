@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from plurisk.core.cohort.intervals import with_intervals
 from plurisk.core.cohort.new_patients.reading import Patients, read_dataset
 from plurisk.core.cohort.outcome.kinds import Observed
 from plurisk.core.cohort.preparation import exclusion_warnings, exclusions_of
@@ -83,6 +84,7 @@ def evaluated_rows(
         seen = ~np.isin(np.arange(table.row_count), rows)
     target = observed.target.take((np.cumsum(observed.known) - 1)[rows])
     patients = patients_of(table, question)[rows]
+    target, meanings = with_intervals(table, question, rows, target, patients)
     exclusions = exclusions_of(table, observed.known, usable, question, seen)
     counts = {
         "other_periods": other_periods,
@@ -90,6 +92,7 @@ def evaluated_rows(
     }
     exclusions = exclusions.model_copy(update=counts)
     warnings = exclusion_warnings(exclusions, observed.outcome, required_columns(table, [question]))
+    warnings += meanings
     if question.sample and len(rows) < usable.sum():
         warnings.insert(0, sample_notice(len(rows), len(np.unique(patients)), int(usable.sum())))
     return EvaluatedRows(rows, target, patients, exclusions, warnings)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 from pydantic import Field
 
+from plurisk.core.cohort.intervals import refuse_changing, with_intervals
 from plurisk.core.cohort.new_patients.reading import Patients, check_dataset, read_dataset
 from plurisk.core.cohort.outcome.kinds import Observed, same_outcome
 from plurisk.core.cohort.sampling import sample_notice
@@ -101,7 +102,15 @@ class ExplanationContext:
     def observed(self) -> Observed:
         """The outcome in the table, which a second cohort need not have unless a loss is asked for."""
         with _about_the_dataset():
-            return self.base.question.outcome.read(self.base.question.correcting(self.table))
+            observed = self.base.question.outcome.read(table := self.base.question.correcting(self.table))
+        if observed.target.follow_up and observed.target.follow_up.entry is not None:
+            rows = np.flatnonzero(observed.known)
+            for question in (model.question for model in self.models.values()):
+                target = with_intervals(
+                    table, question, rows, observed.target, patients_of(table, question)[rows]
+                )[0]
+                refuse_changing(target, "This method", "/method")
+        return observed
 
     @cached_property
     def rows(self) -> Ints:

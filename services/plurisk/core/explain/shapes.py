@@ -135,10 +135,9 @@ def _competing_residuals(follow_up: FollowUp) -> Floats:
 
     Their mere number won't do: whoever is spared the event of interest has longer to meet another.
     """
-    _, position = np.unique(np.minimum(follow_up.time, follow_up.horizon), return_inverse=True)
     competed = (follow_up.cause > 1) & (follow_up.time <= follow_up.horizon)
-    at_risk = np.cumsum(np.bincount(position)[::-1])[::-1]
-    return competed - np.cumsum(np.bincount(position, competed) / at_risk)[position]
+    times, events = np.unique(follow_up.time[competed], return_counts=True)
+    return competed - follow_up.accrued(times, events / follow_up.at_risk(times, np.ones(len(competed))))
 
 
 def _of_levels(curve: FeatureCurve, rows: _Rows, members: Bools, mean: Floats, bars: _Bars) -> Shape | None:

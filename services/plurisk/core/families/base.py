@@ -99,6 +99,11 @@ class Family(Spec):
     family: str
     reduce: Reduce | None = Field(None, description="Fit to a few components in place of the columns.")
 
+    @property
+    def by_partial_likelihood(self) -> bool:
+        """Whether it fits Cox's likelihood, which alone takes late entry and start-stop rows."""
+        return False
+
     def check(self, design: CohortDesign, limits: Limits) -> None:
         """Refuse, before any work starts, what can't be fitted. Pointers are relative to the settings."""
         if self.reduce:

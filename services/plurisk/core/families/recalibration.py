@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from plurisk.core.cohort.folds import assign_folds
+from plurisk.core.cohort.intervals import refuse_changing
 from plurisk.core.errors import FitError, InputError
 from plurisk.core.families.inference import Method, Recalibration, Update
 from plurisk.core.families.recipe import AverageRecipe, Recipe, finite_predictions, fixed_gaps, fold_seed
@@ -49,6 +50,7 @@ def recalibrate(
     method: Method, outputs: Floats, target: Target, patients: Ints, points: bool
 ) -> Recalibration:
     """`outputs` (rows,) are the parent's. `auto` is the closed test of Vergouwe et al. (2017), at 5%."""
+    refuse_changing(target, "A recalibration", "/dataset_id")
     x, zero_as, one_as = outputs, None, None
     if target.kind != "continuous" and not points:
         zero_as, one_as = certainties(outputs)

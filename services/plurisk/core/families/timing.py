@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from plurisk.core.cohort.intervals import joined
 from plurisk.core.cohort.sampling import enough_rows, sampled_rows
 from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.families.base import contained
@@ -45,6 +46,7 @@ _BOOSTING = {
 @contained()
 def fit_timing(cohort: Cohort, seed: int, like: Timing | None = None) -> Timing:
     """With as many trees as a fit that it is `like`, which spares choosing their number."""
+    cohort = joined(cohort)
     if size := enough_rows(cohort.target, cohort.patients, 0):
         cohort = cohort.take(sampled_rows(cohort.target, cohort.patients, 0 * cohort.patients, size, seed))
     follow_up = cohort.target.follow_up
@@ -80,8 +82,8 @@ class _Period:
 
     @classmethod
     def of(cls, whole: FollowUp, start: float, end: float) -> Self:
-        own = whole.take(rows := whole.time > start)
-        return cls(rows, replace(own, time=np.minimum(own.time, end), cause=own.cause * (own.time <= end)))
+        rows = (whole.time > start) & (True if whole.entry is None else whole.entry < end)
+        return cls(rows, whole.take(rows).until(end))
 
     @cached_property
     def response(self) -> CoxResponse:

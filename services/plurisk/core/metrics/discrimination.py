@@ -42,8 +42,9 @@ def concordance(follow_up: FollowUp, risk: Floats, *, to_horizon: bool = False) 
     """The share of comparable pairs in which the patient with the event has the higher risk.
 
     An event is comparable with everyone followed for longer, censored at its very time, or who had a
-    competing event. This is Harrell's C over all follow-up. With `to_horizon` only events by the horizon
-    count, and pairs are weighted for censoring, which is Uno's C, or Wolbers' under competing events.
+    competing event, but with nobody who enters later. This is Harrell's C over all follow-up. With
+    `to_horizon` only events by the horizon count, and pairs are weighted for censoring, which is Uno's C, or
+    Wolbers' under competing events.
     """
     from plurisk.core.metrics.kernels import swept_pairs
 
@@ -52,14 +53,21 @@ def concordance(follow_up: FollowUp, risk: Floats, *, to_horizon: bool = False) 
     cases = follow_up.event_by_horizon if to_horizon else event
 
     # A sweep is a list of steps, in which a case meets all the rows that have entered before.
-    def sweep(entering: Bools, clock: Floats, enters_first: Bools) -> tuple[Ints, Bools]:
+    def sweep(entering: Bools, clock: Floats, way: int, enters_first: Bools) -> tuple[Ints, Bools]:
         rows = np.concatenate([np.flatnonzero(cases), np.flatnonzero(entering)])
         meets = np.arange(len(rows)) < cases.sum()
-        order = np.lexsort((np.where(meets, 1, np.where(enters_first[rows], 0, 2)), clock[rows]))
+        order = np.lexsort(
+            (
+                np.where(meets, 1, np.where(enters_first[rows], 0, 2)),
+                way * np.where(meets, time[rows], clock[rows]),
+            )
+        )
         return rows[order], meets[order]
 
-    followed_longer = sweep(np.ones_like(event), -time, follow_up.cause == 0)
-    competed_earlier = sweep(competing, time, competing) if competing.any() else None
+    everyone = np.ones_like(event)
+    followed_longer = sweep(everyone, time, -1, follow_up.cause == 0)
+    yet_to_come = None if follow_up.entry is None else sweep(everyone, follow_up.entry, -1, everyone)
+    competed_earlier = sweep(competing, time, 1, competing) if competing.any() else None
 
     def statistic(samples: Samples) -> Floats:
         counts = samples.counts
@@ -67,6 +75,8 @@ def concordance(follow_up: FollowUp, risk: Floats, *, to_horizon: bool = False) 
         # To be seen, a pair with someone followed for longer needs both uncensored up to the event.
         squared = weights**2 / np.where(counts, counts, 1) if to_horizon else counts
         pairs = swept_pairs(*followed_longer, rank, squared, counts)
+        if yet_to_come:
+            pairs -= swept_pairs(*yet_to_come, rank, squared, counts)
         if competed_earlier:
             pairs += swept_pairs(*competed_earlier, rank, weights, weights)
         return ratio(pairs[0], pairs[1])

@@ -13,16 +13,49 @@ from plurisk.core.values import OutcomeKind as OutcomeKind
 
 @dataclass(frozen=True)
 class FollowUp:
-    """`cause` is 0 if censored, 1 for the event of interest, and 2, 3, ... for competing events."""
+    """`cause` is 0 if censored, 1 for the event of interest, and 2, 3, ... for competing events.
+
+    With an `entry`, a row is at risk after that time and up to its own. If the rows are `changing`, a
+    patient's features or repeated events differ between them, so no row foretells a status at the horizon.
+    """
 
     time: Floats
     cause: Ints
     horizon: float
     sampling_weights: Floats | None = field(default=None, kw_only=True)
+    entry: Floats | None = field(default=None, kw_only=True)
+    changing: bool = field(default=False, kw_only=True)
 
     def take(self, rows: Ints | Bools | slice) -> "FollowUp":
-        weights = taken(self.sampling_weights, rows)
-        return replace(self, time=self.time[rows], cause=self.cause[rows], sampling_weights=weights)
+        weights, entry = taken(self.sampling_weights, rows), taken(self.entry, rows)
+        return replace(
+            self, time=self.time[rows], cause=self.cause[rows], sampling_weights=weights, entry=entry
+        )
+
+    def until(self, end: float) -> "FollowUp":
+        """Censored at a time. A row that enters later is left with no time at risk."""
+        return replace(
+            self,
+            time=np.minimum(self.time, end),
+            cause=self.cause * (self.time <= end),
+            entry=None if self.entry is None else np.minimum(self.entry, end),
+        )
+
+    def at_risk(self, times: Floats, values: Floats) -> Floats:
+        """For each of the sorted `times`, the sum of the rows' values over those then at risk."""
+
+        def from_here_on(own: Floats) -> Floats:
+            return np.bincount(np.searchsorted(times, own, "right"), values, len(times) + 1)[:0:-1].cumsum()[
+                ::-1
+            ]
+
+        return from_here_on(self.time) - (0 if self.entry is None else from_here_on(self.entry))
+
+    def accrued(self, times: Floats, jumps: Floats) -> Floats:
+        """For each row, the sum of the `jumps` at those of the sorted `times` at which it was at risk."""
+        running = np.append(0, jumps.cumsum())
+        before = 0 if self.entry is None else running[np.searchsorted(times, self.entry, "right")]
+        return running[np.searchsorted(times, self.time, "right")] - before
 
     @property
     def counts(self) -> Floats:
@@ -46,6 +79,8 @@ class FollowUp:
         counts for, by default its sampling weight, and multiplies the result.
         """
         counts = self.counts if counts is None else counts
+        if self.entry is not None:
+            return self._entry_weights(counts, self.entry)
         times, position = self._distinct_times
         lost = (self.cause == 0) & (self.time < self.horizon)
         censored = np.bincount(position, counts * lost, len(times))
@@ -53,6 +88,21 @@ class FollowUp:
         staying = np.cumprod(np.divide(later, later + censored, out=np.ones(len(times)), where=censored > 0))
         before = np.concatenate([[1.0], staying[:-1]])[position]
         return np.divide(counts, before, out=np.zeros(len(before)), where=~lost & (before > 0))
+
+    def _entry_weights(self, counts: Floats, entry: Floats) -> Floats:
+        """The same where rows also come late: each known status gets its share of Aalen and Johansen's."""
+        if self.changing:
+            return np.zeros(len(counts))
+        times, position = self._distinct_times
+        ended = (self.cause > 0) & (self.time <= self.horizon)
+        spared = counts * (~ended & (entry < self.horizon) & (self.time >= self.horizon))
+        events, at_risk = np.bincount(position, counts * ended, len(times)), self.at_risk(times, counts)
+        # An early event that empties a small risk set would leave nothing for all who come later.
+        at_risk = np.where(at_risk > events * (1 + 1e-9), at_risk, events * (1 + spared.any()))
+        shares = np.divide(1, at_risk, out=np.zeros(len(times)), where=events > 0)
+        free = np.cumprod(np.append(1, 1 - events * shares))
+        known = counts * ended * (free[:-1] * shares)[position] + spared * free[-1] / (spared.sum() or 1)
+        return counts.sum() * known
 
 
 @dataclass(frozen=True)
@@ -81,6 +131,11 @@ class Target:
     def take(self, rows: Ints | Bools | slice) -> Self:
         follow_up, weights = self.follow_up and self.follow_up.take(rows), taken(self.sampling_weights, rows)
         return replace(self, y=self.y[rows], follow_up=follow_up, sampling_weights=weights)
+
+    def at(self, horizon: float) -> Self:
+        """The same follow-up, judged at another time."""
+        assert self.follow_up is not None
+        return self.of_follow_up(replace(self.follow_up, horizon=horizon))
 
     def weighted(self, weights: Floats, prevalence: float | None = None) -> Self:
         """With sampling weights in any unit, which a `prevalence` first rescales within each outcome.
@@ -156,6 +211,8 @@ class Target:
         """Groups of rows that each fold should have its share of."""
         if self.kind == "continuous":
             return np.searchsorted(np.quantile(self.y, [0.2, 0.4, 0.6, 0.8]), self.y)
+        if self.follow_up and self.follow_up.changing:
+            return 1 * (self.follow_up.cause == 1)
         if self.kind == "time_to_event":
             return np.where(self.censoring_weights > 0, self.y, 2).astype(np.int64)
         return self.y.astype(np.int64)

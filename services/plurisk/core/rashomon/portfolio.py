@@ -66,7 +66,8 @@ class Portfolio:
             self._networks(),
             self._forests(),
         )
-        return _in_turn(by_family)
+        late = self.target.follow_up and self.target.follow_up.entry is not None
+        return [path for path in _in_turn(by_family) if not late or path[0].by_partial_likelihood]
 
     @property
     def _rows(self) -> int:

@@ -155,6 +155,15 @@ def match(name: str, names: Iterable[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
+class Spans:
+    """Row i is the part of the uploaded row `origin[i]` whose follow-up runs from `start[i]` to `stop[i]`."""
+
+    origin: Ints
+    start: Floats
+    stop: Floats
+
+
+@dataclass(frozen=True)
 class Table:
     """Columns are read when asked for, so checking one column of a large dataset is cheap."""
 
@@ -165,6 +174,7 @@ class Table:
     _replaced: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
     _file: BinaryIO | None = None
     _chosen: Bools | None = None
+    spans: Spans | None = None
 
     @classmethod
     def of(cls, data: pa.Table, types: Sequence[ColumnType], conventions: Conventions | None = None) -> Self:
@@ -255,8 +265,16 @@ class Table:
         # By position: Parquet would take the dot in a name like `wt.loss` for a nested field.
         position = self._positions[name]
         if isinstance(self._source, pa.Table):
-            return self._source.column(position)
-        return self._source.reader.read_column(position)
+            cells = self._source.column(position)
+        else:
+            cells = self._source.reader.read_column(position)
+        return cells.take(self.spans.origin) if self.spans else cells
+
+    def cut_into(self, spans: Spans) -> Self:
+        """For analysis, with a row for each span."""
+        replaced = {name: cells.take(spans.origin) for name, cells in self._replaced.items()}
+        chosen = None if self._chosen is None else self._chosen[spans.origin]
+        return replace(self, row_count=len(spans.origin), _replaced=replaced, _chosen=chosen, spans=spans)
 
     def with_cells(self, name: str, cells: pa.Array | pa.ChunkedArray) -> Self:
         """For analysis, with one column's cells replaced. Its `rows` stay as they were uploaded."""

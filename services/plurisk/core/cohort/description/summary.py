@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 
 from plurisk.core.cohort.description.table_one import describe_cohort
+from plurisk.core.cohort.intervals import Succession, at_entry
 from plurisk.core.cohort.outcome.kinds import TimeToEvent
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.results import (
@@ -22,6 +23,9 @@ from plurisk.core.values import Estimate, Floats, Ints, finite
 
 
 def summarise_follow_up(follow_up: FollowUp, outcome: TimeToEvent, patients: Ints) -> FollowUpSummary:
+    if rows := Succession.of(follow_up, patients):
+        first, follow_up = rows.to_first_events()
+        patients = patients[first]
     time, cause, horizon = follow_up.time, follow_up.cause, follow_up.horizon
     causes = 2 + len(outcome.competing)
     ever, by_horizon = (np.bincount(rows, minlength=causes) for rows in (cause, cause[time <= horizon]))
@@ -30,7 +34,7 @@ def summarise_follow_up(follow_up: FollowUp, outcome: TimeToEvent, patients: Int
         np.bincount(position, follow_up.counts * rows).astype(np.float64)
         for rows in (cause == 0, cause == 1, cause > 1)
     )
-    at_risk = np.cumsum((censored + events + others)[::-1])[::-1]
+    at_risk = follow_up.at_risk(times, follow_up.counts)
     followed = np.cumprod(1 - censored / at_risk)
     early = times <= horizon
     risk, error = _incidence(at_risk[early], events[early], others[early])
@@ -90,6 +94,6 @@ def summarise_cohort(prepared: PreparedCohort, treatments: Collection[Treatment]
     follow_up = None
     if isinstance(outcome, TimeToEvent) and cohort.target.follow_up:
         follow_up = summarise_follow_up(cohort.target.follow_up, outcome, cohort.patients)
-    table_one = cohort.once("table one", lambda: describe_cohort(cohort))
+    table_one = cohort.once("table one", lambda: describe_cohort(at_entry(cohort)))
     uploaded = len(cohort) + design.exclusions.total
     return CohortSummary(rows_uploaded=uploaded, missing=missing, follow_up=follow_up, table_one=table_one)

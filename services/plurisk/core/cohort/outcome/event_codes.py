@@ -213,5 +213,7 @@ def limiting_count(target: Target, patients: Ints) -> int:
     """The patients that precision hangs on: those with the rarest outcome, or all if it is a number."""
     if target.kind == "continuous":
         return len(np.unique(patients))
+    if target.follow_up and target.follow_up.changing:
+        return len(np.unique(patients[target.follow_up.cause == 1]))
     known = target.censoring_weights > 0
     return min(len(np.unique(patients[known & (target.y == k)])) for k in range(max(target.outputs, 2)))

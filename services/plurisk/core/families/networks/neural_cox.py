@@ -26,6 +26,10 @@ class NeuralCox(Layered):
     family: Literal["neural_cox"] = "neural_cox"
     ties: Ties = "efron"
 
+    @property
+    def by_partial_likelihood(self) -> bool:
+        return True
+
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
         return super().fit(_in_canonical_order(cohort), seed, device)
 

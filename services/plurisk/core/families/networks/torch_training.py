@@ -105,13 +105,24 @@ def cox_loss(sets: list[RiskSets], place: Place) -> Loss:
         if len(own.events)
     }
 
+    late = {
+        k: [torch.tensor(array, device=place.device) for array in (own.absent, own.tie)]
+        for k, own in enumerate(sets)
+        if own.absent is not None
+    }
+
     def loss(scores: Tensor) -> Tensor:
         parts = []
         for k, (order, events, first, last, fraction, weights, mass) in causes.items():
             own = scores[:, k].double().index_select(0, order)
             own = own - own.detach().max()
-            running = functional.pad((weights * own.exp()).cumsum(0), (1, 0))
+            running = functional.pad((ratios := weights * own.exp()).cumsum(0), (1, 0))
             totals = running.index_select(0, first).lerp(running.index_select(0, last + 1), 1 - fraction)
+            if k in late:
+                absent, tie = late[k]
+                gone = ratios.new_zeros(len(events) + 1).index_add(0, absent, ratios).cumsum(0)
+                least = (1 - fraction) * ratios.index_select(0, events)
+                totals = (totals - gone.index_select(0, tie)).maximum(least)
             parts.append((mass * totals.log() - (weights * own).index_select(0, events)).sum())
         return torch.stack(parts).sum()
 

@@ -57,13 +57,13 @@ def _outcomes(target: Target) -> Floats:
 
 
 def _hazards(follow_up: FollowUp, events: Floats, ratios: Floats) -> Floats:
-    """Breslow's baseline hazard of each cause, at each row's own time."""
-    position = np.unique(follow_up.time, return_inverse=True)[1]
-    jumps = [
-        np.bincount(position, own) / np.bincount(position, ratio)[::-1].cumsum()[::-1]
+    """Breslow's baseline hazard of each cause, over each row's own time at risk."""
+    times, position = np.unique(follow_up.time, return_inverse=True)
+    jumps = (
+        np.bincount(position, own) / follow_up.at_risk(times, ratio).clip(1e-300)
         for own, ratio in zip(events.T, ratios.T, strict=True)
-    ]
-    return np.cumsum(jumps, axis=1).T[position]
+    )
+    return np.column_stack([follow_up.accrued(times, one) for one in jumps])
 
 
 class OutcomeModel:

@@ -50,6 +50,10 @@ class Penalised(Pathwise):
     def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
         """The fit at each penalty in turn. Unless `exact`, it need only be good enough to compare."""
 
+    @property
+    def by_partial_likelihood(self) -> bool:
+        return self.likelihood == "cox"
+
     def check(self, design: CohortDesign, limits: Limits) -> None:
         super().check(design, limits)
         if self.likelihood == "cox" and design.target.follow_up is None:

@@ -33,6 +33,11 @@ class AlternativesSpec(Demands):
     def check(self, question: Question) -> None:
         """`question` is the study's, settled."""
         features, kind = question.features or [], question.outcome.type
+        if getattr(question.outcome, "entry", None) and not getattr(question.outcome, "landmark", None):
+            raise InputError(
+                "Simpler models are fitted to the status at the horizon, and this study's rows enter "
+                "follow-up late. Fit a lasso with the likelihood 'cox'."
+            )
         if self.form == "points" and kind not in PointsScore.outcomes:
             raise InputError(
                 f"A points score needs a binary or time_to_event outcome, and this study's is {kind}. "

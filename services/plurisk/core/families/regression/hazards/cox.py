@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from plurisk.core.cohort.intervals import has_dependent_rows
 from plurisk.core.families.base import TIME_TO_EVENT
 from plurisk.core.families.inference import RatioName
 from plurisk.core.families.regression.estimates import FittedParameters
@@ -27,7 +28,6 @@ from plurisk.core.families.regression.likelihood import (
 from plurisk.core.families.regression.solution import ScoreSpread, Solution, Summary
 from plurisk.core.families.regression.term_settings import by_position
 from plurisk.core.families.regression.terms import Terms
-from plurisk.core.families.regression.unpenalised import repeats_patients
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Floats, OutcomeKind
@@ -43,6 +43,10 @@ class Cox(HazardRegression):
     strata: str | None = Field(
         None, description="A category whose levels each get their own baseline hazard."
     )
+
+    @property
+    def by_partial_likelihood(self) -> bool:
+        return True
 
     def coded_columns(self) -> dict[str, str]:
         return super().coded_columns() | ({} if self.strata is None else {"/strata": self.strata})
@@ -68,7 +72,7 @@ class Cox(HazardRegression):
 
         def summarise() -> Summary:
             exact = [best.polished(models[0]), *maxima[1:]]
-            dependent = repeats_patients(cohort) or cohort.target.is_weighted
+            dependent = has_dependent_rows(cohort) or cohort.target.is_weighted
             robust = self.robust or dependent
 
             @cache

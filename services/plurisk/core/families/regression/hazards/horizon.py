@@ -15,6 +15,7 @@ from plurisk.core.metrics.scoring import score
 from plurisk.core.metrics.significance import critical_z
 from plurisk.core.metrics.target import Target
 from plurisk.core.metrics.weighted import quantile
+from plurisk.core.models.model import Uncertainty
 from plurisk.core.values import Device, Floats, Notice, Remedy
 from plurisk.core.wording import number
 
@@ -35,10 +36,9 @@ class HazardRegression(Regression):
         own = cohort.target.follow_up
         assert own is not None
         later = own.time > own.horizon
-        cut = replace(own, time=np.minimum(own.time, own.horizon), cause=np.where(later, 0, own.cause))
-        early = replace(cohort, target=Target.of_follow_up(cut), derived={})
+        early = _ended(cohort)
         whole = super().fit(early if self.follow_up == "horizon" else cohort, seed, device)
-        if self.follow_up or not own.cause[later].any():
+        if self.follow_up or own.changing or not own.cause[later].any():
             return whole
         risks = whole.predict(cohort.matrix)
         if not (names := _misfitted(cohort, self.encoder(cohort, seed), risks[:, 0])):
@@ -58,6 +58,18 @@ class HazardRegression(Regression):
         return replace(
             short, chosen=short.chosen | {"follow_up": "horizon"}, warnings=[said, *short.warnings]
         )
+
+    def uncertainty_at(self, horizon: float, cohort: Cohort, seed: int, ended: bool) -> Uncertainty | None:
+        """That of its risks by another time. Its follow-up may have been `ended` at the cohort's own."""
+        cohort = _ended(cohort) if ended else cohort
+        moved = replace(cohort, target=cohort.target.at(horizon), derived={})
+        return super().fit(moved, seed, "cpu").uncertainty()
+
+
+def _ended(cohort: Cohort) -> Cohort:
+    own = cohort.target.follow_up
+    assert own is not None
+    return replace(cohort, target=Target.of_follow_up(own.until(own.horizon)), derived={})
 
 
 def _misfitted(cohort: Cohort, encoder: Encoder, risks: Floats) -> list[str]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from plurisk.core.cohort.intervals import has_dependent_rows
 from plurisk.core.errors import quoted
 from plurisk.core.families.inference import ChiSquared, FeatureTest, ProportionalHazards
 from plurisk.core.families.regression.estimates import chi_squared
@@ -20,8 +21,8 @@ def drift_tests(
 ) -> ProportionalHazards:
     """The score test of Grambsch and Therneau (1994) on the Kaplan-Meier time scale, as R's cox.zph.
 
-    A penalised coefficient is held at its estimate, and isn't tested. With sampling weights, the information
-    is not the score's variance, which then comes from the patients' residuals.
+    A penalised coefficient is held at its estimate, and isn't tested. With weights or dependent rows, the
+    information is not the score's variance, which then comes from the patients' residuals.
     """
     tested = np.flatnonzero(best.free & ~best.penalised)
     block, (times, clock) = np.ix_(tested, tested), _kaplan_meier_clock(follow_up)
@@ -30,7 +31,7 @@ def drift_tests(
     gradient, mixed, squared = (np.sum(own, axis=0) for own in zip(*drifts, strict=True))
     explained = np.linalg.solve(best.information[block], mixed[block])
     variance = squared[block] - mixed[block] @ explained
-    if terms.cohort.target.is_weighted:
+    if terms.cohort.target.is_weighted or has_dependent_rows(terms.cohort):
         residuals = np.zeros((len(terms.cohort), len(tested)))
         for part, ticks in zip(model.parts, clocks, strict=True):
             drifting, steady = (part.score_residuals(best.parameters, by)[:, tested] for by in (ticks, 1))
@@ -61,7 +62,7 @@ def _kaplan_meier_clock(follow_up: FollowUp) -> tuple[Floats, Floats]:
     """The times of events, and one minus the Kaplan-Meier estimate just before each."""
     times, position = np.unique(follow_up.time, return_inverse=True)
     deaths = np.bincount(position, follow_up.counts * (follow_up.cause == 1))
-    at_risk = np.bincount(position, follow_up.counts)[::-1].cumsum()[::-1]
+    at_risk = follow_up.at_risk(times, follow_up.counts).clip(1e-300)
     return times, 1 - np.append(1, np.cumprod(1 - deaths / at_risk))[:-1]
 
 

@@ -33,6 +33,8 @@ class RiskSets:
     Event e is sorted row `events[e]`, at distinct time number `tie[e]`. That time's events are rows
     `first[e]` to `last[e]`, which also ends the risk set, and `fraction[e]` of their weight has left it.
     `weights` are the sorted rows' sampling weights, and `mass[e]` is their mean over that time's events.
+    With late entry, sorted row i hasn't come yet at the distinct times from number `absent[i]` on, so it is
+    taken out of those sums again.
     """
 
     order: Ints
@@ -44,6 +46,7 @@ class RiskSets:
     fraction: Floats
     weights: Floats
     mass: Floats
+    absent: Ints | None = None
 
     @classmethod
     def of(cls, follow_up: FollowUp, cause: int, ties: Ties) -> Self:
@@ -52,26 +55,35 @@ class RiskSets:
         events = np.flatnonzero(happened[order])
         order = order[: events.max(initial=-1) + 1]
         time = follow_up.time[order]
-        _, starts, tie, counts = np.unique(
+        falling, starts, tie, counts = np.unique(
             -time[events], return_index=True, return_inverse=True, return_counts=True
         )
         first, size = events[starts][tie], counts[tie]
         fraction = (events - first) / size if ties == "efron" else np.zeros(len(events))
         weights = follow_up.counts[order]
         mass = np.bincount(tie, weights[events])[tie] / size
-        return cls(order, time, events, tie, first, first + size - 1, fraction, weights, mass)
+        absent = None if follow_up.entry is None else falling.searchsorted(-follow_up.entry[order])
+        return cls(order, time, events, tie, first, first + size - 1, fraction, weights, mass, absent)
 
     def totals(self, ratios: Floats) -> Floats:
         """For each event, the sum of the sorted rows' `ratios` over its risk set."""
         running = np.append(0, ratios.cumsum())
-        return self.fraction * running[self.first] + (1 - self.fraction) * running[self.last + 1]
+        totals = self.fraction * running[self.first] + (1 - self.fraction) * running[self.last + 1]
+        if self.absent is None:
+            return totals
+        totals -= np.bincount(self.absent, ratios, len(self.starts)).cumsum()[self.tie]
+        # What rounding leaves of a difference can't be less than the event's own part.
+        return totals.clip((1 - self.fraction) * ratios[self.events]) if (ratios >= 0).all() else totals
 
     def spread(self, values: Floats) -> Floats:
         """The transpose of `totals`: for each sorted row, the events' `values` that it was at risk for."""
         size = len(self.order) + 1
         ending = np.bincount(self.first, self.fraction * values, size)
         ending += np.bincount(self.last + 1, (1 - self.fraction) * values, size)
-        return ending[:0:-1].cumsum()[::-1]
+        sums = ending[:0:-1].cumsum()[::-1]
+        if self.absent is None:
+            return sums
+        return sums - np.bincount(self.tie, values, len(self.starts) + 1)[::-1].cumsum()[::-1][self.absent]
 
     def time_sums(self, values: Floats) -> Floats:
         """The events' `values`, summed for each distinct time."""
@@ -85,6 +97,9 @@ class RiskSets:
             scipy.sparse.csr_array((ratios[rows], rows, bounds), shape=(len(bounds) - 1, len(ratios)))
             @ inputs
         )
+        if self.absent is not None:
+            cells = ratios, (self.absent, np.arange(len(ratios)))
+            arriving -= (scipy.sparse.csr_array(cells, shape=(len(arriving) + 1, len(ratios))) @ inputs)[:-1]
         return np.cumsum(arriving, axis=0, out=arriving), tied
 
     @cached_property
@@ -156,7 +171,7 @@ class PartialLikelihood:
         tied /= largest[shared, None]
         for weighting in weightings:
             weights = weighting * sets.mass
-            expected = ratios * sets.spread(weights / totals)
+            expected = ratios * sets.spread(weights / totals).clip(0)
             residuals = sets.weights * np.bincount(sets.events, weighting, len(ratios)) - expected
             relative = weights * np.square(largest[sets.tie] / totals)
             plain, once, twice = (sets.time_sums(relative * sets.fraction**k) for k in range(3))
