@@ -26,6 +26,7 @@ from plurisk.findings.own_models import mending_finding
 from plurisk.findings.reliance import importance_findings
 from plurisk.findings.shapes import shape_findings
 from plurisk.findings.signal import has_signal, signal_findings
+from plurisk.findings.stays import stay_findings
 from plurisk.findings.subgroups import subgroup_findings
 from plurisk.findings.subjects import ModelScores, Quantity
 from plurisk.findings.topics import caution_findings, likely_codes
@@ -149,6 +150,7 @@ def _performance(parts: StudyParts, evaluation: Evaluation, threshold: float | N
     if has_signal(tested):
         findings += [usefulness_finding(tested, entry.net_benefit, threshold)] if entry.net_benefit else []
         findings += subgroup_findings(consensus, entry.subgroups, parts.phrases)
+        findings += stay_findings(consensus, entry, parts.phrases, threshold)
     return findings
 
 

@@ -20,6 +20,9 @@ PLACES: Places = {
     ("over_time", "column"): "--over-time",
     ("over_time", "period"): "--period",
     ("over_time", "delay_days"): "--delay-days",
+    ("ward", "stay_id"): "--stay-id",
+    ("ward", "time"): "--row-time",
+    ("ward", "event_time"): "--event-time",
     ("thresholds",): "--threshold",
     ("subgroups",): "--subgroup",
     ("method",): "--recalibrate",
@@ -58,6 +61,13 @@ def validate(
         ),
     ] = None,
     subgroup: Annotated[list[str] | None, typer.Option(help="A column to group by. Repeatable.")] = None,
+    stay_id: Annotated[
+        str | None, typer.Option(help="For figures by stay: the column that names it.")
+    ] = None,
+    row_time: Annotated[
+        str | None, typer.Option(help="For a warning time: when each row was scored.")
+    ] = None,
+    event_time: Annotated[str | None, typer.Option(help="With --row-time: when the event came.")] = None,
     recalibrate: Annotated[
         Literal["intercept", "slope", "auto"] | None,
         typer.Option(help="Also mend the model on this cohort, and compare the two."),
@@ -94,6 +104,8 @@ def validate(
             "subgroups": session.columns(subgroup),
             "seed": question.seed,
         }
+        if stay_id or row_time or event_time:
+            asked["ward"] = {"stay_id": stay_id, "time": row_time, "event_time": event_time}
         evaluation = session.started(client.evaluations.create(models, **asked, **dated)).wait()
         client.evaluations.report(evaluation, path)
         ids = [result.id for result in (dataset, *models, evaluation)]

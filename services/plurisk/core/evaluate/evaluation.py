@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
+import pyarrow as pa
 
 from plurisk.core.cohort.description.summary import summarise_follow_up
 from plurisk.core.cohort.outcome.event_codes import limiting_count
@@ -15,12 +16,14 @@ from plurisk.core.evaluate.appraisal import appraise, risk_thresholds
 from plurisk.core.evaluate.comparison import ModelRecord, ScoredModel, compare
 from plurisk.core.evaluate.groups.over_time import evaluate_over_time
 from plurisk.core.evaluate.groups.sites import evaluate_sites
-from plurisk.core.evaluate.groups.subgroups import SMALL_SUBGROUP, evaluate_subgroup, with_gaps
+from plurisk.core.evaluate.groups.subgroups import SMALL_SUBGROUP, Grouping, evaluate_subgroup, with_gaps
+from plurisk.core.evaluate.groups.ward import evaluate_ward
 from plurisk.core.evaluate.points import CutOffs, as_judged, ranking_comparison
 from plurisk.core.evaluate.results import (
     Evaluated,
     ModelEvaluation,
     Subgroup,
+    Visits,
 )
 from plurisk.core.evaluate.rows import (
     EvaluatedRows,
@@ -83,12 +86,16 @@ def evaluate_model(
     predictions = as_judged(model.pipeline, predictions)
     spec = spec.model_copy(update={"thresholds": cut_offs.thresholds}) if cut_offs else spec
 
-    output = spec.output(model, table)
+    output, thresholds = spec.output(model, table), risk_thresholds(target, spec.thresholds)
     entry = ModelEvaluation(
         **dict(appraise(target, predictions, patients, spec.thresholds, spec.seed, output)),
         model_id=model_id,
         subgroups=_subgroups(spec, model, table, judged, predictions, output),
         sites=evaluate_sites(model, table, judged, predictions, spec.seed, output),
+        visits=_visits(spec, model, table, judged, predictions),
+        ward=evaluate_ward(
+            spec.ward, model.question, table, judged, predictions[:, 0], thresholds, spec.seed
+        ),
         exclusions=judged.exclusions,
     )
     if spec.over_time:
@@ -98,7 +105,7 @@ def evaluate_model(
             table,
             judged,
             predictions,
-            risk_thresholds(target, spec.thresholds),
+            thresholds,
             spec.seed,
             output,
         )
@@ -144,20 +151,49 @@ def _who_are_few(target: Target) -> str:
 def _subgroups(
     spec: EvaluationSpec, model: Model, table: Table, judged: EvaluatedRows, predictions: Floats, output: int
 ) -> list[Subgroup]:
-    thresholds, subgroups = risk_thresholds(judged.target, spec.thresholds), []
+    subgroups = []
     for grouping in spec.groupings:
         codes, levels = grouping.groups(table, model.question.categorical)
-        codes, column = codes[judged.rows], table.find(grouping.column).name
-        groups = []
-        for code, level in [*enumerate(levels), (-1, None)]:
-            if len(rows := np.flatnonzero(codes == code)):
-                arrays = judged.target.take(rows), predictions[rows], judged.patients[rows]
-                group = evaluate_subgroup(column, level, *arrays, thresholds, spec.seed, output)
-                groups.append((group, rows))
-        subgroups += with_gaps(
-            groups, judged.target, predictions, judged.patients, thresholds, spec.seed, output
-        )
+        column = table.find(grouping.column).name
+        subgroups += _groups(spec, column, codes[judged.rows], levels, judged, predictions, output)
     return subgroups
+
+
+def _groups(
+    spec: EvaluationSpec,
+    column: str,
+    codes: Ints,
+    levels: Sequence[str],
+    judged: EvaluatedRows,
+    predictions: Floats,
+    output: int,
+) -> list[Subgroup]:
+    """`codes` are of the judged rows. One beyond the `levels` leaves its row out."""
+    thresholds, groups = risk_thresholds(judged.target, spec.thresholds), []
+    for code, level in [*enumerate(levels), (-1, None)]:
+        if len(rows := np.flatnonzero(codes == code)):
+            arrays = judged.target.take(rows), predictions[rows], judged.patients[rows]
+            groups.append((evaluate_subgroup(column, level, *arrays, thresholds, spec.seed, output), rows))
+    return with_gaps(groups, judged.target, predictions, judged.patients, thresholds, spec.seed, output)
+
+
+def _visits(
+    spec: EvaluationSpec, model: Model, table: Table, judged: EvaluatedRows, predictions: Floats
+) -> Visits | None:
+    """A patient counts by the first visit, since the number of later ones tells of the outcome."""
+    outcome = model.question.outcome
+    if not (isinstance(outcome, TimeToEvent) and (name := outcome.landmark)):
+        return None
+    whole = outcome.model_copy(update={"landmark": None, "entry": None}).times(table)
+    times = np.round(whole - outcome.times(table), 6)[judged.rows]
+    order = np.lexsort((times, judged.patients))
+    later = np.zeros(len(times), dtype=np.int64)
+    later[order[1:]] = np.diff(judged.patients[order]) == 0
+    bands = Grouping(column=name).groups(Table.of(pa.table({name: times}), ["numeric"]), ())
+    return Visits(
+        by_time=_groups(spec, name, *bands, judged, predictions, 0),
+        by_patient=_groups(spec, name, later, ["first visit"], judged, predictions, 0)[0],
+    )
 
 
 def summarise(

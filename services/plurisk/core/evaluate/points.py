@@ -16,6 +16,8 @@ from plurisk.core.evaluate.results import (
     PeriodAlerts,
     Subgroup,
     SubgroupGap,
+    Visits,
+    WardAlerts,
 )
 from plurisk.core.metrics.calibration import certainties, unrounded
 from plurisk.core.metrics.decisions import AtThreshold
@@ -96,8 +98,15 @@ class CutOffs:
         periods = [
             one.model_copy(update=self._ranking(one) | {"predicted": _UNDEFINED}) for one in entry.periods
         ]
+        visits = entry.visits and Visits(
+            by_time=list(map(self._subgroup, entry.visits.by_time)),
+            by_patient=self._subgroup(entry.visits.by_patient),
+        )
+        ward = entry.ward and entry.ward.model_copy(
+            update={"thresholds": self._in_points(entry.ward.thresholds)}
+        )
         return self.appraisal(entry).model_copy(
-            update={"subgroups": groups, "periods": periods, "sites": None}
+            update={"subgroups": groups, "periods": periods, "sites": None, "visits": visits, "ward": ward}
         )
 
     def _subgroup(self, group: Subgroup) -> Subgroup:
@@ -107,7 +116,7 @@ class CutOffs:
     def _ranking(self, part: Subgroup | SubgroupGap | Period) -> dict[str, object]:
         return {"metrics": ranking_metrics(part.metrics), "thresholds": self._in_points(part.thresholds)}
 
-    def _in_points(self, found: Sequence[AtThreshold | AlertGap | PeriodAlerts]) -> list[Result]:
+    def _in_points(self, found: Sequence[AtThreshold | AlertGap | PeriodAlerts | WardAlerts]) -> list[Result]:
         """Net benefit weighs errors by a threshold of risk, which a cut-off doesn't give."""
         by_rank = {one.threshold: one for one in found}
         undefined = {"net_benefit": _UNDEFINED} if found and isinstance(found[0], AtThreshold) else {}

@@ -184,12 +184,55 @@ class Subgroup(Counted):
     gap: SubgroupGap | None = Field(None, description="Null for its column's largest group.")
 
 
+class Visits(Result):
+    """Of a landmark outcome, whose other figures count every visit."""
+
+    by_time: list[Subgroup] = Field(description="By the time of the visit, in the outcome's unit.")
+    by_patient: Subgroup = Field(description="Each patient once, at their first visit.")
+
+
+class WarningTime(Result):
+    """From a stay's first timely alert to its event."""
+
+    median: float
+    lower_quartile: float
+    upper_quartile: float
+
+
+class WardAlerts(Result):
+    """An alert is timely in a row that has the outcome. A case is caught if it had one."""
+
+    threshold: float
+    stays_alerted: Estimate = Field(description="The share of all stays.")
+    cases_caught: Estimate = Field(description="The share of the stays with the event.")
+    alerts_per_case: Estimate = Field(description="Rows that alert, for each case that is caught.")
+    stays_per_case: Estimate = Field(description="Stays that alert, for each case that is caught.")
+    warning_time: WarningTime | None
+
+
+class Ward(Result):
+    """Figures by stay, where each has many rows."""
+
+    stay_id: str
+    stays: int
+    cases: int
+    roc_auc: Estimate = Field(description="Of each stay's highest prediction: for a case, of a timely one.")
+    time_unit: str | None
+    warning_until: Literal["event", "last_row"] | None = Field(
+        description="Without the event's time, a warning runs to the last row that has the outcome, so is at "
+        "least that long. Null if the rows have no times."
+    )
+    thresholds: list[WardAlerts]
+
+
 class ModelEvaluation(Appraisal):
     model_id: str
     subgroups: list[Subgroup]
     periods: list[Period] = Field(default_factory=list, description="With `over_time`.")
     drift: Drift | None = None
     sites: Sites | None = Field(None, description="For a model with `fold_by`.")
+    visits: Visits | None = None
+    ward: Ward | None = None
     exclusions: Exclusions
 
 

@@ -16,6 +16,7 @@ from plurisk.core.evaluate.comparison import default_repeats
 from plurisk.core.evaluate.groups.dates import check_dates
 from plurisk.core.evaluate.groups.periods import OverTime
 from plurisk.core.evaluate.groups.subgroups import Grouping
+from plurisk.core.evaluate.groups.ward import Stays
 from plurisk.core.evaluate.rows import (
     SecondCohort,
     observe,
@@ -42,6 +43,7 @@ class EvaluationSpec(RowOptions):
         default_factory=list, max_length=50, description="Columns to group by, which need not be features."
     )
     over_time: OverTime | None = Field(None, description="Also judge each period, and test for drift.")
+    ward: Stays | None = Field(None, description="For figures by stay, where the columns don't say it all.")
     keep_training_rows: bool = Field(
         False,
         description="Also judge a model on rows that it was fitted to, which gives its apparent figures.",
@@ -105,6 +107,8 @@ class EvaluationSpec(RowOptions):
             grouping.check(table, f"/subgroups/{i}")
         self.date_warnings(first, table)
         of_rows = set(RowOptions.model_fields) - ({"as_sent"} if self.over_time else set())
+        if self.ward:
+            self.ward.check(table, first.question)
         once = [Remedy.question("Judge each model once", repeats=None)]
         if external and self.repeats:
             raise InputError(

@@ -45,6 +45,7 @@ MAY_SAY_CENSORED = re.compile(
 )
 NAMES_A_SURVIVOR = re.compile(r"(is |still )?(alive|living|survived|survivor)( .*)?")
 NAMES_A_VISIT = re.compile(r".*(day|date|time|month|year|week|visit|period|exam|wave).*")
+NAMES_A_MOMENT = re.compile(r".*(minute|hour|day|time|offset|moment).*|t|hr|hrs|iculos")
 NAMES_A_START = re.compile(r".*(start|begin|entry|enter|from).*|(t|time) ?[01]")
 
 NAMES_A_DATE = re.compile(r".*(date|datum)( .*)?|(.* )?(dob|dt|admitted|discharged|born|fecha)( .*)?")

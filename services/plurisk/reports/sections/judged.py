@@ -15,6 +15,7 @@ from plurisk.reports.sections.over_time import over_time_section
 from plurisk.reports.sections.regression import nested_table
 from plurisk.reports.sections.sites import sites_section
 from plurisk.reports.sections.stability import decisions_table
+from plurisk.reports.sections.stays import stays_section
 from plurisk.reports.sections.subgroups import subgroups_section
 from plurisk.schemas.analyses import Evaluation
 
@@ -48,6 +49,7 @@ def judged_sections(evaluation: Evaluation, roster: Roster) -> list[Section | No
     sites = [(name, entry.sites) for name, entry in zip(roster.names, entries, strict=True)]
     return [
         Section("Performance", blocks, f"{text} {performance.INTERVALS}"),
+        stays_section(roster, entries),
         over_time_section(roster.names, entries, quantity),
         Section("Between the models", between or []),
         sites_section(sites, is_folded(evaluation, roster)),
