@@ -13,7 +13,7 @@ from plurisk.reports.layout import Report
 from plurisk.reports.rendering import Rendered, render
 from plurisk.reports.sections.record import Datasets
 from plurisk.schemas.analyses import Evaluation, Explanation
-from plurisk.schemas.datasets import DatasetSummary
+from plurisk.schemas.datasets import ExtractedDataset
 from plurisk.schemas.kinds import EVALUATION
 from plurisk.schemas.reports import ReportDocument
 from plurisk.schemas.resources import Name, Resource
@@ -75,4 +75,4 @@ def evaluation_beside(
 
 def datasets_of(loader: Loader, *results: Resource) -> Datasets:
     ids = {source.dataset_id for result in results for source in result.provenance.data}
-    return {dataset_id: loader.body(dataset_id, DatasetSummary) for dataset_id in ids}
+    return {dataset_id: loader.body(dataset_id, ExtractedDataset) for dataset_id in ids}

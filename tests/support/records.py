@@ -11,11 +11,12 @@ from scipy.special import expit
 from plurisk.core.limits import Limits
 from plurisk.core.records.assembly import assemble
 from plurisk.core.records.events import Series
+from plurisk.core.records.for_models import recipe_of
 from plurisk.core.records.moments import Extraction, find_moments
 from plurisk.core.records.outline import outline
 from plurisk.core.records.parts import features_of_part
 from plurisk.core.records.recipe import Recipe
-from plurisk.core.records.replay import recipe_of, replayed
+from plurisk.core.records.replay import replayed
 from plurisk.core.records.settling import settle_recipe
 from plurisk.core.records.sources import Records
 from plurisk.core.records.survey import Counts, Surveyed, Values, survey_file

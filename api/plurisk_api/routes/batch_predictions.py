@@ -45,6 +45,7 @@ def _as_csv(loader: Loader, batch: Batch) -> Iterator[str]:
     header = [
         "row",
         "patient_id",
+        *["moment"] * batch.has_moments,
         "value",
         *["low", "high", "crosses_threshold"] * bool(batch.rashomon_set_id),
     ]

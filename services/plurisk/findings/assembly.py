@@ -272,7 +272,11 @@ def cohort_findings(models: ModelSummary | Sequence[ModelSummary], phrases: Phra
     first, *others = [models] if isinstance(models, ModelSummary) else models
     cohort = first.cohort if isinstance(first, FittedModel) else None
     follow_up = cohort.follow_up if cohort else None
+    when = first.applies if isinstance(first, FittedModel) else None
     found = [
+        Finding(code="applies", message=f"A prediction applies {when}, from what is known by then.")
+        if when
+        else None,
         follow_up_finding(follow_up, phrases) if follow_up else None,
         competing_finding(phrases, follow_up),
     ]

@@ -66,7 +66,14 @@ _CODES = {
     "Estimates": ("ratios",),
     "The patient": ("patient",),
     "Sites": ("sites",),
-    "Cohort": ("sample_size", "follow_up", "competing_events", "missing_values", "informative_missing"),
+    "Cohort": (
+        "applies",
+        "sample_size",
+        "follow_up",
+        "competing_events",
+        "missing_values",
+        "informative_missing",
+    ),
 }
 _TOPICS = {code: topic for topic, codes in _CODES.items() for code in codes}
 

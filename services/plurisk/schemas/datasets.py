@@ -29,14 +29,17 @@ class DatasetSummary(Listed):
     row_count: int
 
 
-class Dataset(DatasetSummary, Resource):
+class ExtractedDataset(DatasetSummary):
+    extraction: Extracted | None = Field(None, exclude_if=is_none)
+
+
+class Dataset(ExtractedDataset, Resource):
     read_as: ReadAs
     columns: list[Column]
     warnings: list[Notice]
     recipe: Recipe | None = Field(
         None, exclude_if=is_none, description="Of an extraction, as it was settled."
     )
-    extraction: Extracted | None = Field(None, exclude_if=is_none)
 
 
 class SummaryQuery(Spec):

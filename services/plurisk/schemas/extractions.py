@@ -23,6 +23,14 @@ class Replayed(Spec):
     )
     readings: Readings = Field(default_factory=dict, description="For units and codes that it has not met.")
 
+    def either(self, plain: str, raw: str) -> Self:
+        """Of two fields, one is given. Only the `raw` one is replayed."""
+        if (getattr(self, plain) in (None, [])) == (getattr(self, raw) is None):
+            raise ValueError(f"Give either {plain} or {raw}")
+        if getattr(self, raw) is None and (self.as_of or self.readings):
+            raise ValueError(f"as_of and readings go with {raw}")
+        return self
+
 
 class ExtractionRequest(Named, Replayed):
     tables: Tables
@@ -31,8 +39,4 @@ class ExtractionRequest(Named, Replayed):
 
     @model_validator(mode="after")
     def _one_recipe(self) -> Self:
-        if (self.recipe is None) == (self.like is None):
-            raise ValueError("Give either recipe or like")
-        if self.recipe and (self.readings or self.as_of):
-            raise ValueError("as_of and readings go with like. A recipe has its own moments and readings")
-        return self
+        return self.either("recipe", "like")

@@ -7,7 +7,8 @@ from plurisk.core.evaluate.sample_size import SampleSize
 from plurisk.core.families.inference import Inference, Recalibration
 from plurisk.core.models.equations.form import WrittenEquation
 from plurisk.core.rashomon.results import Selection
-from plurisk.core.values import Device, Estimate, Notice, Origin
+from plurisk.core.records.recipe import Recipe
+from plurisk.core.values import Device, Estimate, Notice, Origin, is_none
 from plurisk.schemas.resources import Listed, Resource
 
 
@@ -40,6 +41,10 @@ class FittedModel(ModelSummary, Inference, Resource):
     device: Device = Field(description="Where it was fitted.")
     warnings: list[Notice]
     recalibration: Recalibration | None = None
+    applies: str | None = Field(None, exclude_if=is_none, description="When, if its dataset was extracted.")
+    recipe: Recipe | None = Field(
+        None, exclude_if=is_none, description="What of that recipe its features need."
+    )
     made_from: list[str] = Field(
         default_factory=list, description="If imported: the SHA-256 of files that it is known to have seen."
     )

@@ -1,11 +1,12 @@
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from plurisk.core.cohort.outcome.event_codes import ClassChoice
 from plurisk.core.explain.results import PatientContributions
-from plurisk.core.values import Interval, Notice, Result, Row, Spec, SurvivalCurve, is_none
+from plurisk.core.values import Interval, Notice, Result, Row, SurvivalCurve, is_none
+from plurisk.schemas.extractions import Replayed, Tables
 from plurisk.schemas.reports import FigureDocument
 from plurisk.schemas.resources import Listed, Named, Page, Resource
 
@@ -35,6 +36,8 @@ class IfKnown(Result):
 
 
 class Prediction(Result):
+    patient_id: str | None = Field(None, exclude_if=is_none, description="For `records`.")
+    moment: str | None = Field(None, exclude_if=is_none, description="Of the prediction, for raw records.")
     value: float | str | None = Field(
         description="A risk from 0 to 1, a number, or the likeliest class. Null if it is withheld."
     )
@@ -73,9 +76,16 @@ class SetPrediction(Prediction):
     )
 
 
-class Rows(Spec):
-    rows: list[Row] = Field(min_length=1, description="Null is a missing value. Other keys are ignored.")
+class Rows(Replayed):
+    """Either `rows`, or for a model that was made from an extraction, `records`."""
+
+    rows: list[Row] = Field([], min_length=1, description="Null is a missing value. Other keys are ignored.")
+    records: dict[str, list[Row]] | None = Field(None, max_length=50, description="By table, its rows.")
     force: Force = False
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        return self.either("rows", "records")
 
 
 class PredictionRequest(Rows):
@@ -95,12 +105,17 @@ class SetPredictions(Result):
     predictions: list[SetPrediction]
 
 
-class BatchRequest(Named):
-    dataset_id: str
+class BatchRequest(Named, Replayed):
+    dataset_id: str | None = None
+    tables: Tables | None = None
     patient_id: str | None = Field(
         None, description="The column of ids. By default, the one used in training."
     )
     force: Force = False
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        return self.either("dataset_id", "tables")
 
 
 class SetBatchRequest(BatchRequest):
@@ -109,15 +124,14 @@ class SetBatchRequest(BatchRequest):
 
 class Placed(Result):
     row: int = Field(description="The position in the dataset, from 0.")
-    patient_id: str | None
 
 
 class BatchRow(Prediction, Placed):
-    pass
+    patient_id: str | None
 
 
 class SetBatchRow(SetPrediction, Placed):
-    pass
+    patient_id: str | None
 
 
 class BatchSummary(Listed):
@@ -131,6 +145,7 @@ class BatchSummary(Listed):
 
 class Batch(BatchSummary, Resource):
     threshold: float | None
+    has_moments: bool = Field(False, description="Then the CSV has `moment` after `patient_id`.")
     has_intervals: bool = Field(False, description="Then the CSV ends in `interval_low` and `interval_high`.")
     warnings: list[Notice]
 
@@ -154,10 +169,9 @@ class ModelFeatures(Result):
     features: list[ModelFeature]
 
 
-class PatientRequest(Spec):
-    rows: list[Row] = Field(min_length=1, max_length=1, description="One patient, as for a prediction.")
+class PatientRequest(Rows):
+    rows: list[Row] = Field([], min_length=1, max_length=1, description="One patient, as for a prediction.")
     class_: ClassChoice = None
-    force: Force = False
 
 
 class PatientExplanation(Result):

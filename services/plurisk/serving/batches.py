@@ -14,6 +14,9 @@ from plurisk.core.cohort.new_patients.row_warnings import Shared, WarningCounts
 from plurisk.core.cohort.selection import patient_ids
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.models.withholding import REASONS
+from plurisk.core.records.durations import HOUR, instant_text
+from plurisk.core.records.for_models import recipe_of
+from plurisk.core.records.recipe import MOMENT
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Floats, Notice, Remedy, Result
 from plurisk.core.wording import by_count, share_of
@@ -72,7 +75,9 @@ def predict_part(
     forecaster, model, first = target.forecaster, target.model, part * PART_ROWS
     id_column = request.patient_id or model.question.patient_id
     off = columns_off(target, table) if request.force else []
-    table = table.stretch(first, PART_ROWS, target.names + ([id_column] if id_column else []))
+    recipe = recipe_of(table.conventions)
+    id_column = request.patient_id or (recipe.patient if recipe else id_column)
+    table = table.stretch(first, PART_ROWS, [*target.names, *filter(None, [id_column]), *[MOMENT] * bool(recipe)])
     patients = read_dataset(table, model.features, model.conventions, strict=False)
     every = np.zeros(table.row_count, np.int64)
     forecast = forecaster.forecast(patients, request.force, [([one], every) for one in off])
@@ -100,8 +105,15 @@ def predict_part(
         forecast.warnings,
         forecast.withheld,
         target.names,
+        _moments(table) if recipe else None,
     )
     return {name: blob}, tally
+
+
+def _moments(table: Table) -> list[str]:
+    dated = table.find(MOMENT).type == "date"
+    times = table.cells(MOMENT).cast(pa.int64()).to_numpy() if dated else table.numbers(MOMENT) * HOUR
+    return [instant_text(time, dated) for time in times.tolist()]
 
 
 def batch_warnings(target: Served, tallies: Sequence[Tally], force: bool) -> list[Notice]:
@@ -126,9 +138,10 @@ def part_blob(
     warnings: Iterable[Shared],
     withheld: Iterable[Shared] = (),
     features: Sequence[str] = (),
+    moments: Sequence[str] | None = None,
 ) -> tuple[str, bytes]:
     """`features` are the names that the answers' ranges speak of."""
-    columns = {"patient_id": pa.array(ids, pa.string())}
+    columns = {"patient_id": pa.array(ids, pa.string())} | ({MOMENT: pa.array(moments)} if moments else {})
     for name, values in vars(answers).items():
         if name == "if_known" and values is not None:
             values = values[:, ~np.isnan(values).all(axis=0)]
@@ -179,7 +192,7 @@ def _items(
     )
     withheld = (withheld_for([Notice(**one) for one in own]) for own in notices("withheld"))
     each = zip(
-        table["patient_id"].to_pylist(),
+        table.select([name for name in ("patient_id", MOMENT) if name in table.column_names]).to_pylist(),
         prediction_fields(answers, classes, features, threshold),
         withheld,
         notices("warnings"),
@@ -188,12 +201,12 @@ def _items(
     return [
         {
             "row": row,
-            "patient_id": patient,
+            **whose,
             **fields,
             "withheld": why and why.model_dump(),
             "warnings": warnings,
         }
-        for row, (patient, fields, why, warnings) in enumerate(each, first_row)
+        for row, (whose, fields, why, warnings) in enumerate(each, first_row)
     ]
 
 

@@ -1,6 +1,13 @@
 """Predictions for a whole dataset. A large one is split into parts, which run side by side."""
 
-from plurisk.jobs.plans import JobPlan, StepResult
+from itertools import pairwise
+
+from plurisk.core.records.replay import replayed
+from plurisk.core.tables.table import Table
+from plurisk.core.values import Notice
+from plurisk.core.wording import counted
+from plurisk.jobs.plans import Child, JobPlan, Phases, StepPlan, StepResult
+from plurisk.schemas.datasets import Dataset
 from plurisk.schemas.kinds import (
     BATCH_PREDICTION,
     DATASET,
@@ -9,29 +16,54 @@ from plurisk.schemas.kinds import (
 )
 from plurisk.schemas.predictions import Batch, BatchRequest, SetBatchRequest
 from plurisk.serving.batches import PART_ROWS, Tally, batch_warnings, check_batch, predict_part
-from plurisk.serving.targets import served
+from plurisk.serving.records import replay_of
+from plurisk.serving.targets import Served, served
 from plurisk.store.resources import NewResource
+from plurisk.work.extractions import plan_from_tables
 from plurisk.work.planner import Planner
 from plurisk.work.step import Action, Step, id_for
 
-_PARTS = "parts/"
+_PARTS, _EXTRACTION = "parts/", "extraction"
 
 
 def plan_batch(planner: Planner, target_id: str, request: BatchRequest) -> JobPlan:
     """For a model, a set or a study that the planner is known to have."""
     target = served(planner.loader, target_id)
     threshold = target.settle_threshold(getattr(request, "threshold", None))
-    table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
+    settled = SetBatchRequest(**dict(request) | {"threshold": threshold})
+    last = PublishBatch(target_id=target_id).step("predict")
+    if request.tables is None:
+        dataset_id = planner.require(DATASET, request.dataset_id or "", "/dataset_id")
+        parts = _parts(target, planner.loader.table(dataset_id), request)
+        return JobPlan(BATCH_PREDICTION, settled, [parts, [last]], [dataset_id, target_id])
+    extraction = replayed(
+        replay_of(planner.loader, target, "/tables").recipe, "serving", request.as_of, request.readings
+    )
+    target.check(request.force)
+    child = Child(_EXTRACTION, plan_from_tables(planner, request, request.tables, extraction))
+    phases: Phases = [[child], [PlanParts(target_id=target_id).step("predict")], [last]]
+    return JobPlan(BATCH_PREDICTION, settled, phases, [*child.plan.inputs, target_id], later=1)
+
+
+def _parts(target: Served, table: Table, request: BatchRequest) -> list[StepPlan]:
     if request.patient_id is not None:
         table.find(request.patient_id, "/patient_id")
     check_batch(target, table, request.force)
-    settled = SetBatchRequest(**dict(request) | {"threshold": threshold})
-    last = PublishBatch(target_id=target_id).step("predict")
-    parts = [
-        PredictPart(target_id=target_id, part=k).step("predict")
-        for k in range(-(-table.row_count // PART_ROWS))
-    ]
-    return JobPlan(BATCH_PREDICTION, settled, [parts, [last]], [request.dataset_id, target_id])
+    count = -(-table.row_count // PART_ROWS)
+    return [PredictPart(target_id=target.id, part=k).step("predict") for k in range(count)]
+
+
+def _dataset_id(step: Step, request: BatchRequest) -> str:
+    return request.dataset_id or step.result_of(_EXTRACTION)
+
+
+class PlanParts(Action):
+    stored_as = "batch.plan"
+    target_id: str
+
+    def run(self, step: Step) -> StepResult:
+        request, target = step.request(SetBatchRequest), served(step.loader, self.target_id)
+        return StepResult(then=[_parts(target, step.loader.table(_dataset_id(step, request)), request)])
 
 
 class PredictPart(Action):
@@ -41,7 +73,7 @@ class PredictPart(Action):
 
     def run(self, step: Step) -> StepResult:
         request, target = step.request(SetBatchRequest), served(step.loader, self.target_id)
-        blobs, tally = predict_part(target, step.loader.table(request.dataset_id), request, self.part)
+        blobs, tally = predict_part(target, step.loader.table(_dataset_id(step, request)), request, self.part)
         return StepResult(tally.model_dump(), {_PARTS + name: blob for name, blob in blobs.items()})
 
 
@@ -52,9 +84,11 @@ class PublishBatch(Action):
     def run(self, step: Step) -> StepResult:
         request, target = step.request(SetBatchRequest), served(step.loader, self.target_id)
         tallies = [Tally.model_validate(part.output) for part in step.ended(PredictPart)]
+        dataset = step.loader.body(_dataset_id(step, request), Dataset)
         body = Batch(
-            **step.heading(id_for(BATCH_PREDICTION), step.sources([request.dataset_id])),
-            dataset_id=request.dataset_id,
+            **step.heading(id_for(BATCH_PREDICTION), step.sources([dataset.id])),
+            dataset_id=dataset.id,
+            has_moments=dataset.recipe is not None,
             model_id=target.model_id,
             rashomon_set_id=target.set_id,
             study_id=target.id if kind_of(target.id) is STUDY else None,
@@ -62,6 +96,21 @@ class PublishBatch(Action):
             row_count=sum(one.warnings.rows for one in tallies),
             withheld_count=sum(one.withheld for one in tallies),
             threshold=request.threshold,
-            warnings=batch_warnings(target, tallies, request.force),
+            warnings=[
+                *batch_warnings(target, tallies, request.force),
+                *(_of_extraction(dataset) if request.tables else ()),
+            ],
         )
-        return StepResult(resources=[NewResource(body, [request.dataset_id, target.id], takes=_PARTS)])
+        return StepResult(resources=[NewResource(body, [dataset.id, target.id], takes=_PARTS)])
+
+
+def _of_extraction(dataset: Dataset) -> list[Notice]:
+    """With who is not on the list, and why."""
+    flow = dataset.extraction.flow if dataset.extraction else []
+    steps = [
+        f"{counted(before.patients - one.patients, 'patient')} at this step: {one.step}."
+        for before, one in pairwise(flow)
+        if one.patients < before.patients
+    ]
+    message = f"The recipe gives no moment, and so no row, for {' '.join(steps)}"
+    return [*dataset.warnings, *[Notice(code="no_moment", message=message)] * bool(steps)]

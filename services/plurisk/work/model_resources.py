@@ -15,6 +15,8 @@ from plurisk.core.models import archive
 from plurisk.core.models.missing_values import cohort_summary
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.records.description import applies
+from plurisk.core.records.for_models import recipe_for
 from plurisk.schemas.models import FittedModel
 from plurisk.store import loader
 from plurisk.store.resources import NewResource
@@ -67,6 +69,7 @@ def describe(
     if among := trained.inference.chosen_among:
         size = cohort_sample_size(cohort, predictions, max(among, size.parameters), patients=patients)
     few = few_events(prepared, size.parameters, whole_follow_up=function.curve_span is not None)
+    recipe = recipe_for(trained.model.conventions, [feature.name for feature in cohort.features])
     return FittedModel(
         **step.heading(model_id, step.sources([dataset_id]), question.seed),
         **dict(trained.inference),
@@ -85,6 +88,8 @@ def describe(
         sample_size=size,
         titles=question.titles,
         units=question.units,
+        applies=recipe and applies(recipe),
+        recipe=recipe,
         folds=question.folds,
         fold_by=question.fold_by,
         seed=seed,

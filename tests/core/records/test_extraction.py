@@ -8,8 +8,9 @@ import pytest
 
 from plurisk.core.limits import Limits
 from plurisk.core.records import events, parts, sources
+from plurisk.core.records.for_models import for_features
 from plurisk.core.records.recipe import Statistic
-from plurisk.core.records.replay import Replay, for_features
+from plurisk.core.records.replay import Replay
 from tests.support.records import (
     HOUR,
     as_records,

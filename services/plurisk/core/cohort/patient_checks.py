@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from plurisk.core.cohort.decisions import Decisions, as_sent
+from plurisk.core.cohort.decisions import Decisions, as_sent, with_added
 from plurisk.core.cohort.selection import optional_column, patient_numbers, patients_of
+from plurisk.core.records.for_models import recipe_of
 from plurisk.core.screening.near_copies import telling_columns
 from plurisk.core.screening.repeats import comparable
 from plurisk.core.tables.table import Table, match
@@ -18,6 +19,9 @@ _MOST_COLUMNS, _SAMPLE_ROWS = 500, 2_000
 def find_patient_id(table: Table, reserved: Collection[str], decisions: Decisions) -> None:
     """The identifier that repeats with the fewest values, since a patient's stays belong together too."""
     asked = decisions.asked
+    if (recipe := recipe_of(table.conventions)) and recipe.patient not in (*reserved, *asked.as_sent):
+        decisions.now = with_added(decisions.now, {"patient_id": recipe.patient})
+        return
     repeating = [
         one
         for one in table.columns

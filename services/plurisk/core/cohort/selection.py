@@ -8,6 +8,7 @@ import numpy as np
 
 from plurisk.core.cohort.question import Question, RowOptions
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.records.for_models import no_features, recipe_of
 from plurisk.core.screening.near_copies import copy_groups
 from plurisk.core.screening.repeats import comparable
 from plurisk.core.tables.table import Column, Table, match
@@ -77,6 +78,17 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
                 )
             ],
         )
+
+    apart = no_features(recipe) if (recipe := recipe_of(table.conventions)) else set()
+    if clash := [name for name in asked if name in apart]:
+        others = [name for name in asked if name not in clash]
+        raise InputError(
+            f"{quoted(clash)} names the patient or the moment, or isn't known until later, so it can't be a "
+            "feature.",
+            "/features",
+            [Remedy.question(f"Leave out {quoted(clash)}", features=others or None)],
+        )
+    reserved |= apart
 
     chosen: list[Column] = []
     skipped: defaultdict[str, list[str]] = defaultdict(list)

@@ -12,6 +12,7 @@ from plurisk.core.errors import quoted
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import Model
 from plurisk.core.models.scope import features_read
+from plurisk.core.records.for_models import tallies_in
 from plurisk.core.tables.table import label
 from plurisk.core.values import Bools, Floats, Notice
 from plurisk.core.wording import plain, with_unit
@@ -70,7 +71,8 @@ class Gate:
         self.read = model.scope.read | features_read(others, len(model.features))
         self._low, self._high = np.where(self.read, model.scope.plausible.T, [[-np.inf], [np.inf]])
         self._pairs = np.flatnonzero(self.read & model.scope.two_valued)
-        self._categories = np.array([one.levels is not None for one in model.features])
+        tallies = tallies_in(model.conventions)
+        self._unitless = np.array([one.levels is not None or one.name in tallies for one in model.features])
 
     def screen(self, patients: Patients) -> Screened:
         far, unknown = self._faulty(patients)
@@ -198,7 +200,7 @@ class Gate:
             return
         quantiles = self._gaps.copula.quantiles
         usual, rare = (quantiles[:, positions(np.array(scores))] for scores in (_SHARES_AT, _RARE_AT))
-        for j in np.flatnonzero(self.read & ~self._categories & (usual[:, 0] > 0)).tolist():
+        for j in np.flatnonzero(self.read & ~self._unitless & (usual[:, 0] > 0)).tolist():
             values = np.sort(matrix[~np.isnan(matrix[:, j]), j])
             if len(values) < _FEWEST_TO_SCALE or np.count_nonzero(np.diff(values)) < _FEWEST_DISTINCT - 1:
                 continue

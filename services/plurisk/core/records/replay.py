@@ -1,6 +1,5 @@
-"""A settled recipe on new records: what a model needs of it, and records that come with a request."""
+"""A settled recipe on new records: datasets of them, or those that come with a request."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -17,7 +16,7 @@ from plurisk.core.records.durations import HOUR, instant_text, length_in_words
 from plurisk.core.records.events import Reach, Series
 from plurisk.core.records.features import Features
 from plurisk.core.records.moments import Extraction, Moments, carried, find_moments
-from plurisk.core.records.recipe import Readings, Recipe, Source, columns_of
+from plurisk.core.records.recipe import Readings, Recipe, Source
 from plurisk.core.records.settling import about_rows
 from plurisk.core.records.sources import Reader, Records, column_of
 from plurisk.core.records.survey import Counts
@@ -27,43 +26,6 @@ from plurisk.core.values import Cell, Notice, Row
 
 _PLAIN = Conventions()
 _UNNAMED = "the patient"
-
-
-def recipe_of(conventions: Conventions) -> Recipe | None:
-    return Recipe.model_validate_json(conventions.recipe) if conventions.recipe else None
-
-
-def for_features(recipe: Recipe, names: Collection[str]) -> Recipe:
-    """Only what these columns need. A condition on how a stay ended can't be asked before it has, and one on
-    ids chose a sample and no kind of patient.
-    """
-    index, unasked = recipe.stays, {*recipe.hindsight, recipe.patient, recipe.stay_id}
-    where = [one for one in index.where if not unasked & set(columns_of([one]))]
-    needed = {name for own in (*names, *columns_of(where)) for name in recipe.made_of(own)}
-    entries, readings = [], defaultdict[str, dict[str, object]](dict)
-    for entry in recipe.features:
-        if own := [one for one in recipe.features_of(entry) if entry.column(*one) in needed]:
-            variables, statistics = ([*dict.fromkeys(each)] for each in zip(*own, strict=True))
-            titles = {name: stem for name, stem in dict(entry.names).items() if name in variables}
-            kept = {
-                "variables": variables if entry.variables else None,
-                "statistics": statistics,
-                "names": titles,
-            }
-            entries.append(entry.model_copy(update=kept))
-            for name in variables:
-                if scope := entry.scope(name):
-                    readings[scope][name] = recipe.readings[scope][name]
-    event = recipe.event and recipe.event.model_copy(update={"until": None, "records_end": None})
-    pruned = {
-        "index": index.model_copy(
-            update={"where": where, "keep": [one for one in index.keep if one in names]}
-        ),
-        "derived": {name: text for name, text in recipe.derived.items() if name in needed},
-    }
-    return recipe.model_copy(
-        update=pruned | {"features": entries, "readings": dict(readings), "outcome": event}
-    )
 
 
 def replayed(
@@ -155,7 +117,14 @@ class Replay:
                 if doubtful and notice.code not in recipe.as_sent:
                     raise InputError(notice.message, pointer_to("/records", series.source.table))
                 shared.append(notice)
-            features.add(series, (one for chunk in chunks for one in chunk.events(reach)), moments)
+            events = [one for chunk in chunks for one in chunk.events(reach)]
+            if chunks and not events and (series.source.value or series.source.is_wide):
+                message = (
+                    f"No row of '{series.source.table}' counts: none is of a variable that the model uses "
+                    "and within its windows. Check the names and the times."
+                )
+                shared.append(Notice(code="no_events", message=message))
+            features.add(series, events, moments)
         moments, columns = with_derived(extraction, moments, features.columns)
         columns |= {name: index_cells(recipe, moments, name) for name in recipe.kept}
         cells = [one.tolist() if isinstance(one, np.ndarray) else one.to_pylist() for one in columns.values()]

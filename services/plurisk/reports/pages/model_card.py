@@ -9,6 +9,7 @@ from plurisk.reports.layout import Column, Report, Section, Table, by_topic, no_
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.equation import equation_section
+from plurisk.reports.sections.extraction import extraction_section
 from plurisk.reports.sections.ladder import score_tables
 from plurisk.reports.sections.methods import Methods
 from plurisk.reports.sections.ratios import coefficients_table, ratios_figure
@@ -67,6 +68,7 @@ def model_card(
         warnings=warnings_of(model.warnings, roster),
         sections=[
             Section("Cohort", facts=cohort),
+            extraction_section(dataset),
             patients_section(model.cohort, model.exclusions, roster.phrases, len(model.features)),
             Section("Performance", blocks, text),
             Section(

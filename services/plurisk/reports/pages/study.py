@@ -13,6 +13,7 @@ from plurisk.reports.layout import Column, Figure, Report, Section, Table, by_to
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.curves import curve_figures
+from plurisk.reports.sections.extraction import extraction_section
 from plurisk.reports.sections.importance import importance_figure
 from plurisk.reports.sections.methods import Methods
 from plurisk.reports.sections.record import Datasets, provenance_section, settings_text, warnings_of
@@ -75,6 +76,7 @@ def study_report(study: Study, parts: StudyParts, datasets: Datasets) -> Report:
             sites_section(
                 [(name, one.sites) for name, one in zip(leading.names, evaluation.models, strict=True)], True
             ),
+            extraction_section(datasets[study.dataset_id]),
             patients_section(study.cohort, study.exclusions, parts.phrases, len(study.features)),
             Section("Missing values", [_missing_table(study, parts.quantity, leading)]),
             provenance_section(study, datasets, leading, facts, members),

@@ -11,7 +11,9 @@ from plurisk.core.cohort.outcome.kinds import Observed
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.imported.base import Brought, Import, check_outcome
 from plurisk.core.models.averaging import SERVING_EFFORT, gaps_for
+from plurisk.core.models.sharing.checks import malformed
 from plurisk.core.models.sharing.reading import read_shared
+from plurisk.core.records.for_models import gives
 from plurisk.core.tables.table import Table
 
 
@@ -48,7 +50,12 @@ class Archived(Import):
             | {names[k]: v for k, v in getattr(theirs, field).items() if k in names}
             for field in ("units", "labels", "missing_codes")
         }
-        conventions = ours.model_copy(update=meanings | {"missing": sorted({*ours.missing, *theirs.missing})})
+        if theirs.recipe and not gives(theirs.recipe, own):
+            raise malformed("its recipe doesn't give its features")
+        # A recipe of the dataset's own reads this hospital's tables, and is what the model is validated on.
+        recipe = ours.recipe or (theirs.recipe if list(names.values()) == own else None)
+        missing = sorted({*ours.missing, *theirs.missing})
+        conventions = ours.model_copy(update=meanings | {"missing": missing, "recipe": recipe})
         return Brought(
             features,
             model.pipeline,

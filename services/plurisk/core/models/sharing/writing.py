@@ -27,6 +27,7 @@ from plurisk.core.models.recalibrated import Recalibrated
 from plurisk.core.models.score_uncertainty import ScoreUncertainty
 from plurisk.core.models.sharing.form import SharedModel
 from plurisk.core.models.sharing.reading import read_shared
+from plurisk.core.records.for_models import recipe_for
 from plurisk.core.tables.table import Conventions
 from plurisk.core.values import Floats, Ints
 
@@ -155,7 +156,9 @@ def _of_features(conventions: Conventions, names: set[str]) -> Conventions:
         field: {name: own for name, own in getattr(conventions, field).items() if name in names}
         for field in ("units", "labels", "missing_codes")
     }
-    return Conventions(missing=conventions.missing, **by_column)
+    recipe = recipe_for(conventions, names)
+    text = recipe and recipe.model_dump_json(exclude_defaults=True)
+    return Conventions(missing=conventions.missing, recipe=text, **by_column)
 
 
 def _compressed(data: bytes) -> bytes:

@@ -1,0 +1,120 @@
+"""The recipe that a model keeps."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from plurisk.core.records.durations import MICROS
+from plurisk.core.records.recipe import MOMENT, Entry, Readings, Recipe, Source, columns_of
+from plurisk.core.tables.table import Conventions
+
+S = TypeVar("S", bound=Source)
+
+
+def recipe_of(conventions: Conventions) -> Recipe | None:
+    return Recipe.model_validate_json(conventions.recipe) if conventions.recipe else None
+
+
+def no_features(recipe: Recipe) -> set[str]:
+    """The columns that say who, when, and how it ended."""
+    return {recipe.patient, recipe.stay_id or MOMENT, MOMENT, *recipe.hindsight}
+
+
+def tallies_in(conventions: Conventions) -> set[str]:
+    """The columns that grow with the time in hospital, so that their scale tells nothing of a unit."""
+    recipe = recipe_of(conventions)
+    each = [(entry, one) for entry in recipe.features for one in recipe.features_of(entry)] if recipe else []
+    return {entry.column(*one) for entry, one in each if one[1] in ("count", "sum", "hours_since")}
+
+
+def for_features(recipe: Recipe, names: Collection[str]) -> Recipe:
+    """Only what these columns need. A condition on how a stay ended can't be asked before it has."""
+    index = _of_anyone(recipe, recipe.stays, recipe.hindsight)
+    needed = {name for own in (*names, *columns_of(index.where)) for name in recipe.made_of(own)}
+    entries, readings = [], defaultdict[str, dict[str, object]](dict)
+    for entry in recipe.features:
+        if own := [one for one in recipe.features_of(entry) if entry.column(*one) in needed]:
+            variables, statistics = ([*dict.fromkeys(each)] for each in zip(*own, strict=True))
+            kept = {
+                "variables": variables if entry.variables or entry.groups else None,
+                "statistics": statistics,
+                "names": {name: stem for name, stem in dict(entry.names).items() if name in variables},
+            }
+            entries.append(_of_anyone(recipe, entry).model_copy(update=kept))
+            for name, scope in ((name, entry.scope(name)) for name in variables):
+                if scope:
+                    readings[scope][name] = recipe.readings[scope][name]
+    event = recipe.event and _of_anyone(recipe, recipe.event).model_copy(
+        update={"until": None, "records_end": None}
+    )
+    unused = {
+        f"{index.table}.{name}"
+        for name in recipe.kept
+        if name not in {*needed, *recipe.hindsight, index.time}
+    }
+    unused -= {
+        f"{one.table}.{name}"
+        for one in [*entries, *[event] * bool(event)]
+        if one
+        for name in (one.time, *one.choosing)
+    }
+    pruned = {
+        "index": index.model_copy(update={"keep": [one for one in recipe.kept[1:] if one in names]}),
+        "features": entries,
+        "derived": {name: text for name, text in recipe.derived.items() if name in needed},
+        "outcome": event,
+        "readings": dict(readings),
+        "columns": {key: reading for key, reading in recipe.columns.items() if key not in unused},
+    }
+    return recipe.model_copy(update=pruned)
+
+
+def _of_anyone(recipe: Recipe, source: S, unasked: Collection[str] = ()) -> S:
+    """A condition on ids chose a sample and no kind of patient, and must not travel with a model."""
+    unasked = {*unasked, recipe.patient, recipe.key(source)}
+    return source.model_copy(
+        update={"where": [one for one in source.where if not unasked & set(columns_of([one]))]}
+    )
+
+
+def recipe_for(conventions: Conventions, names: Collection[str]) -> Recipe | None:
+    recipe = recipe_of(conventions)
+    return recipe and for_features(recipe, names)
+
+
+def gives(text: str, names: Collection[str]) -> bool:
+    """Whether a recipe from elsewhere is a settled one, that gives these columns."""
+    try:
+        recipe = Recipe.model_validate_json(text)
+    except ValidationError:
+        return False
+    if recipe.preset or not all(_is_settled(recipe.readings, entry) for entry in recipe.features):
+        return False
+    times = [
+        (one, name)
+        for one in recipe.sources
+        for name in (one.time, getattr(one, "end", None), getattr(one, "available", None))
+        if name
+    ]
+    readings = [recipe.reading(*one) for one in times if not getattr(one[0], "static", False)]
+    if not all(
+        one.type == "date" if recipe.dated else one.type == "numeric" and one.unit in MICROS
+        for one in readings
+    ):
+        return False
+    known = {entry.column(*one) for entry in recipe.features for one in recipe.features_of(entry)}
+    inputs = {MOMENT, *(key.removeprefix(f"{recipe.stays.table}.") for key in recipe.columns)}
+    for name in recipe.derived:
+        if recipe.made_of(name) - {name} - known - inputs:
+            return False
+        known.add(name)
+    return set(names) <= known | set(recipe.kept)
+
+
+def _is_settled(readings: Readings, entry: Entry) -> bool:
+    variables = entry.wanted or []
+    read = all(name in readings.get(scope, {}) for name in variables if (scope := entry.scope(name)))
+    grouped = entry.groups is None or set(variables) <= set(entry.groups)
+    return bool(variables and entry.statistics and (entry.time or entry.static) and read and grouped)
