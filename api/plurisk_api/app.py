@@ -25,6 +25,7 @@ from plurisk_api.routes import (
     datasets,
     evaluations,
     explanations,
+    extractions,
     findings,
     getting_started,
     health,
@@ -42,6 +43,7 @@ _SWITCH_SECONDS = 0.0001
 _ROUTERS = (
     getting_started.router,
     datasets.router,
+    extractions.router,
     studies.router,
     studies.checks,
     alternatives.router,

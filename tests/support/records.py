@@ -2,10 +2,13 @@
 
 import io
 import operator
+import os
 from fnmatch import fnmatch
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.special import expit
 
 from plurisk.core.limits import Limits
@@ -24,6 +27,9 @@ from plurisk.core.screening.columns import screen_table
 from plurisk.core.tables.options import ReadOptions
 from plurisk.core.tables.reading import read_table
 from plurisk.core.tables.table import Table
+
+RECORDS = Path(os.environ.get("PLURISK_OPEN_DATA", "none"), "..", "records")
+needs_records = pytest.mark.skipif(not RECORDS.is_dir(), reason="PLURISK_OPEN_DATA has no records beside it")
 
 HOUR = pd.Timedelta("1h")
 RECIPE = {

@@ -62,7 +62,15 @@ def _json_object(text: str) -> dict[str, Any]:
     raise typer.BadParameter("Give a JSON object, with double quotes around its names.")
 
 
-File = Annotated[Path, typer.Argument(help="The cohort: CSV, Excel, Parquet, JSON, SPSS, Stata or SAS.")]
+File = Annotated[
+    Path, typer.Argument(help="The cohort: CSV, Excel, Parquet, JSON, SPSS, Stata or SAS, or a dataset's id.")
+]
+AsOf = Annotated[
+    str | None, typer.Option(help="The moment, for everyone who is in hospital then: 2025-03-01T06:00.")
+]
+Readings = Annotated[
+    str | None, typer.Option(help="As JSON, how to read units and codes that the recipe has not met.")
+]
 ReportFile = Annotated[
     Path | None, typer.Option(help="Where to save the report. By default here, named after the file.")
 ]

@@ -63,7 +63,7 @@ class Target:
 
 
 @contextmanager
-def _reached(name: str, threshold: float | None, force: bool) -> Iterator[Target]:
+def reached(name: str, threshold: float | None, force: bool) -> Iterator[Target]:
     """An alias is followed once, so that one target answers every row."""
     if not os.environ.get("PLURISK_URL", "").strip():
         raise InputError(
@@ -97,7 +97,7 @@ def predict_one(name: str, entries: Sequence[str], threshold: float | None, forc
         if folded(entry[:cut]) in map(folded, row):
             raise InputError(f"'{entry[:cut]}' is given twice.")
         row[entry[:cut]] = entry[cut + 1 :].strip() or None
-    with _reached(name, threshold, force) as target:
+    with reached(name, threshold, force) as target:
         try:
             answer = target.predict([row]).iloc[0].to_dict()
         except ProblemError as error:
@@ -157,7 +157,7 @@ def predict_file(
 ) -> None:
     path = named_after(file, out, "predictions.csv")
     check_output(file, path, "predictions", "--out")
-    with _reached(name, threshold, force) as target:
+    with reached(name, threshold, force) as target:
         table, parts = _read(file, reading), []
         ids = patient_ids(table, table.find(patient_id).name) if patient_id else None
         for start in range(0, table.row_count, _ROWS_AT_ONCE):
@@ -171,13 +171,21 @@ def predict_file(
     answers.insert(0, "row", range(1, len(answers) + 1))
     if ids:
         answers.insert(1, "patient_id", ids)
+    save_predictions(answers, path, target)
+
+
+def save_csv(frame: pd.DataFrame, path: Path) -> None:
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    path.write_text(BYTE_ORDER_MARK + csv_text([list(frame), *cells]), encoding="utf-8", newline="")
+
+
+def save_predictions(answers: pd.DataFrame, path: Path, target: Target) -> None:
     said = answers[["warnings", "withheld", "if_known"]].to_dict("records")
     warned, withheld = [one["warnings"] for one in said], [one["withheld"] for one in said if one["withheld"]]
     _refuse_if_off(withheld, len(answers))
     texts = pd.DataFrame(map(as_cells, said), index=answers.index)
     answers = pd.concat([answers.drop(columns=texts.columns), texts], axis=1)
-    cells = answers.astype(object).where(answers.notna(), None).to_numpy().tolist()
-    path.write_text(BYTE_ORDER_MARK + csv_text([list(answers), *cells]), encoding="utf-8", newline="")
+    save_csv(answers, path)
     counts = Counter(one["code"] for own in warned for one in own)
     first = {one["code"]: one["message"] for own in reversed(warned) for one in own}
     lines = [f"{counted(n, 'time')}, first: {first[code]}" for code, n in counts.most_common(_MOST_WARNINGS)]

@@ -4,11 +4,16 @@ import os
 from pathlib import Path
 
 from plurisk.core.errors import InputError
+from plurisk.store.ids import is_id
+
+
+def is_dataset_id(file: Path) -> bool:
+    return str(file).startswith("ds_") and is_id(str(file)) and not file.exists()
 
 
 def named_after(file: Path, given: Path | None, ending: str) -> Path:
     """`given` may be a folder, and by default is this one."""
-    if not file.exists() or file.is_dir():
+    if not (file.exists() or is_dataset_id(file)) or file.is_dir():
         raise InputError(f"There is no file '{file}'.")
     name = f"{file.name.removesuffix('.gz').rsplit('.', 1)[0] or 'cohort'}-{ending}"
     return Path(name) if given is None else given / name if given.is_dir() else given
@@ -30,7 +35,7 @@ def check_equation_path(file: Path, path: Path, report: Path) -> None:
 
 
 def check_output(file: Path, path: Path, noun: str, flag: str) -> None:
-    if path.exists() and path.samefile(file):
+    if path.exists() and file.exists() and path.samefile(file):
         raise InputError(f"The {noun} would overwrite the cohort. Give another {flag}.")
     if (
         path.is_dir()

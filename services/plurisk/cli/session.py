@@ -14,6 +14,7 @@ from plurisk.cli.messages import Places, advice, worded
 from plurisk.cli.options import QuestionOptions, ReadingOptions
 from plurisk.cli.processes.embedded import embedded_service
 from plurisk.cli.question import check_outcome, each_column, outcome_of, question_of
+from plurisk.cli.report_file import is_dataset_id
 from plurisk.cli.terminal import say, show, show_warnings
 from plurisk.client import Client, ClientError, Dataset, Pending, ProblemError
 from plurisk.client.transport import Body
@@ -52,7 +53,14 @@ class Session:
 
     def upload(self, file: Path, reading: ReadingOptions) -> Dataset:
         self._sent["upload"] = reading.given()
-        dataset = self.started(self.client.datasets.upload(file, **reading.given())).wait()
+        if not is_dataset_id(file):
+            dataset = self.started(self.client.datasets.upload(file, **reading.given())).wait()
+        elif self.remote:
+            dataset = self.client.datasets.get(str(file))
+        else:
+            raise InputError(
+                f"The dataset {file} is kept on a service, so set PLURISK_URL and PLURISK_API_KEY."
+            )
         self._columns = self._columns or dataset.columns
         rows, columns = counted(dataset.row_count, "row"), counted(len(dataset.columns), "column")
         say(f"Read {rows} and {columns} from {dataset.name}.")
@@ -129,8 +137,9 @@ class Session:
 
 
 @contextmanager
-def open_session(asked: QuestionOptions, flags: Places | None = None) -> Iterator[Session]:
-    check_outcome(asked)
+def open_session(asked: QuestionOptions | None = None, flags: Places | None = None) -> Iterator[Session]:
+    if asked:
+        check_outcome(asked)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda number, _frame: sys.exit(128 + number))
@@ -140,7 +149,9 @@ def open_session(asked: QuestionOptions, flags: Places | None = None) -> Iterato
         else:
             say("PLURISK_URL is not set, so a service is started for this run, and erased afterwards.")
             client = Client(*stack.enter_context(embedded_service()))
-        session = Session(stack.enter_context(client), asked, remote, flags=flags or {})
+        session = Session(
+            stack.enter_context(client), asked or QuestionOptions(""), remote, flags=flags or {}
+        )
         try:
             yield session
         except ProblemError as error:

@@ -11,11 +11,12 @@ from typing import Any, Unpack
 import pandas as pd
 
 from plurisk.client.collection import Collection
-from plurisk.client.frames import write_frame
+from plurisk.client.frames import Tables, ids_of, write_frame
 from plurisk.client.jobs import Pending
-from plurisk.client.options import Aggregating, Reading
+from plurisk.client.options import Aggregating, Extracting, Fields, Reading
 from plurisk.client.results import Dataset, TableOne
 from plurisk.client.transport import Ref, id_of
+from plurisk.core.records.recipe import Recipe
 from plurisk.core.values import Row
 from plurisk.schemas.datasets import DatasetSummary
 from plurisk.schemas.kinds import DATASET
@@ -66,6 +67,18 @@ class Datasets(Collection[Dataset, DatasetSummary]):
         columns = {"patient_id": patient_id, "time": time, "variable": variable, "value": value}
         fields = {**columns, "join_dataset_id": join and id_of(join), **options}
         return self._start(self._path(dataset, "aggregations"), Dataset, fields)
+
+    def extract(
+        self,
+        tables: Tables,
+        recipe: Fields | Recipe | None = None,
+        *,
+        like: Ref | None = None,
+        **options: Unpack[Extracting],
+    ) -> Pending[Dataset]:
+        """Make one row for each moment of prediction, by a recipe or `like` another dataset."""
+        fields = {"tables": ids_of(tables), "recipe": recipe, "like": like and id_of(like), **options}
+        return self._start("/v1/extractions", Dataset, fields)
 
     def summary(self, dataset: Ref, by: str | None = None, columns: Sequence[str] | None = None) -> TableOne:
         """A Table 1, with missing counts and, between the groups of `by`, standardised differences."""

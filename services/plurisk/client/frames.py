@@ -10,12 +10,27 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from plurisk.client.errors import ClientError
+from plurisk.client.transport import Ref, id_of
 from plurisk.core.tables.formats.parquet import widened
 from plurisk.core.tables.table import label
 from plurisk.core.values import Cell, Row
 
 Patients: TypeAlias = pd.DataFrame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 """A DataFrame, one patient, or a list of them."""
+
+
+Tables: TypeAlias = Mapping[str, Ref | Sequence[Ref]]
+"""By a recipe's name for a table, its dataset or datasets."""
+
+
+def ids_of(tables: Tables) -> dict[str, list[str]]:
+    return {
+        name: [id_of(own)] if isinstance(own, Ref) else [*map(id_of, own)] for name, own in tables.items()
+    }
+
+
+def batch_source(source: Ref | Tables) -> dict[str, Any]:
+    return {"tables": ids_of(source)} if isinstance(source, Mapping) else {"dataset_id": id_of(source)}
 
 
 def write_frame(frame: pd.DataFrame, file: BinaryIO) -> dict[str, list[str]]:

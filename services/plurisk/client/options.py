@@ -103,7 +103,16 @@ class Searching(Asking, total=False):
     compare_to: str
 
 
-class Batching(Starting, total=False):
+class Replaying(TypedDict, total=False):
+    as_of: str | datetime
+    readings: Mapping[str, Fields]
+
+
+class Extracting(Starting, Replaying, total=False):
+    pass
+
+
+class Batching(Starting, Replaying, total=False):
     patient_id: str
     force: bool
 

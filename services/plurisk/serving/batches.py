@@ -77,7 +77,9 @@ def predict_part(
     off = columns_off(target, table) if request.force else []
     recipe = recipe_of(table.conventions)
     id_column = request.patient_id or (recipe.patient if recipe else id_column)
-    table = table.stretch(first, PART_ROWS, [*target.names, *filter(None, [id_column]), *[MOMENT] * bool(recipe)])
+    table = table.stretch(
+        first, PART_ROWS, [*target.names, *filter(None, [id_column]), *[MOMENT] * bool(recipe)]
+    )
     patients = read_dataset(table, model.features, model.conventions, strict=False)
     every = np.zeros(table.row_count, np.int64)
     forecast = forecaster.forecast(patients, request.force, [([one], every) for one in off])

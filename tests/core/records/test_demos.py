@@ -1,15 +1,20 @@
 """The open demos of MIMIC-III and of OMOP, cell by cell against plain pandas."""
 
-import os
 import zipfile
 from pathlib import Path
 
 import pandas as pd
-import pytest
 
-from tests.support.records import assert_same, extract, frame_of, plain_extraction, settled_recipe
+from tests.support.records import (
+    RECORDS,
+    assert_same,
+    extract,
+    frame_of,
+    needs_records,
+    plain_extraction,
+    settled_recipe,
+)
 
-RECORDS = Path(os.environ.get("PLURISK_OPEN_DATA", "none"), "..", "records")
 EVERY = [
     "first",
     "last",
@@ -25,7 +30,7 @@ EVERY = [
     "hours_since",
 ]
 
-pytestmark = pytest.mark.skipif(not RECORDS.is_dir(), reason="PLURISK_OPEN_DATA has no records beside it")
+pytestmark = needs_records
 
 
 def with_dates(file):

@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from plurisk.cli import flags
+from plurisk.cli.extracting import files_of, predict_tables, replay_fields
 from plurisk.cli.options import ReadingOptions, ReadsFile
 from plurisk.cli.predicting import predict_file, predict_one
 from plurisk.core.errors import InputError
@@ -18,6 +20,14 @@ def predict(
         list[str], typer.Argument(help="A file of patients, or one patient's values: age=52 sex=F ldl=")
     ],
     *,
+    tables: Annotated[
+        bool,
+        typer.Option(
+            "--tables", help="They are raw tables, for the model's recipe: stays=stays.csv labs=labs.csv"
+        ),
+    ] = False,
+    as_of: flags.AsOf = None,
+    readings: flags.Readings = None,
     threshold: Annotated[
         float | None, typer.Option(help="The risk at which you would act. By default, the study's.")
     ] = None,
@@ -30,6 +40,12 @@ def predict(
     ] = False,
 ) -> None:
     (reading,) = context.obj
+    if tables and not patient_id:
+        return predict_tables(
+            target, files_of(patients), reading, threshold, out, force, **replay_fields(as_of, readings)
+        )
+    if tables or as_of or readings:
+        raise InputError("--as-of and --readings go with --tables, and --patient-id doesn't.")
     if len(patients) == 1 and ("=" not in patients[0] or Path(patients[0]).is_file()):
         return predict_file(target, Path(patients[0]), reading, threshold, patient_id, out, force)
     if out or patient_id or reading != ReadingOptions():
