@@ -11,6 +11,8 @@ ALL = [
     "serving",
     "batch",
     "ingest",
+    "extraction",
+    "replay",
     "load",
     "quality",
     "gaps",

@@ -4,8 +4,11 @@ Ours is the whole job, from its request to its stored dataset, with its checks o
 The peer reads the same Parquet files on every core and writes one. Neither time includes the upload.
 """
 
+import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +18,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.harness import Row, report, timed
+from benchmarks.harness import HERE, Row, faster, report, timed
 from benchmarks.services import peak_gigabytes
 from plurisk.core.parallel import core_count
 from tests.support.service import Service
 
+MEDS_PYTHON = HERE.parent / ".venv-meds/bin/python"
 EVENTS_EACH, FILE_ROWS, MINUTE = 500, 5_000_000, np.timedelta64(60_000_000, "us")
 TESTS = [f"test{k:02}" for k in range(40)]
 STATISTICS = {"last": "arg_max(result, taken)", "min": "min(result)", "max": "max(result)"}
@@ -82,14 +86,40 @@ def by_hand(folder: Path) -> None:
         connection.execute(query)
 
 
+@contextmanager
+def uploaded(patients: int, mixed: bool) -> Iterator[tuple[Service, Callable[[], dict[str, Any]]]]:
+    """A service that has the records, whose files are in its folder, and its extraction."""
+    with tempfile.TemporaryDirectory() as name, Service(Path(name)) as service:
+        service.serve(core_count())
+        stays, *labs = (
+            service.api.upload(file)["id"] for file in write_records(service.folder, patients, mixed)
+        )
+        request = {"tables": {"stays": stays, "labs": labs}, "recipe": RECIPE}
+        yield service, lambda: service.api.run("/v1/extractions", request)
+
+
+def beside_meds_tab(patients: int) -> Row:
+    """It has no last value, and gives sums in place of means and deviations."""
+    with uploaded(patients, mixed=False) as (service, extract):
+        ours, _ = timed(extract, 3)
+        command = [MEDS_PYTHON, HERE / "peers/meds_tab_features.py", service.folder]
+        theirs, count = map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split())
+    return faster(
+        f"{patients * EVENTS_EACH:,} events",
+        "MEDS-Tab",
+        ours,
+        theirs,
+        None,
+        f"it counted {count:,.0f} in the windows",
+    )
+
+
 def compared(patients: int, mixed: bool) -> tuple[float, float, float]:
     """Our seconds, the peer's, and the gigabytes of our largest process."""
-    with tempfile.TemporaryDirectory() as name, Service(folder := Path(name)) as service:
-        service.serve(core_count())
-        stays, *labs = (service.api.upload(file)["id"] for file in write_records(folder, patients, mixed))
-        request: dict[str, Any] = {"tables": {"stays": stays, "labs": labs}, "recipe": RECIPE}
+    with uploaded(patients, mixed) as (service, extract):
+        folder = service.folder
         theirs, _ = timed(lambda: by_hand(folder), 3)
-        ours, dataset = timed(lambda: service.api.run("/v1/extractions", request), 3)
+        ours, dataset = timed(extract, 3)
         rows = pd.DataFrame(service.api.fetch(f"/v1/datasets/{dataset['id']}/rows", limit=1000)["items"])
         expected = pd.read_parquet(folder / "out.parquet", filters=[("id", "<", 1000)]).sort_values("id")
         expected = expected.fillna({name: 0 for name in expected if name.endswith("count")})
@@ -135,7 +165,7 @@ def main(patients: int = 100_000) -> None:
                 "the largest process, uploads included",
             ),
         ]
-    report("extraction", rows)
+    report("extraction", [*rows, beside_meds_tab(patients // 10)])
 
 
 if __name__ == "__main__":

@@ -4,17 +4,10 @@ import pandas as pd
 import pytest
 
 from plurisk.core.parallel import core_count
-from tests.support.records import RECORDS, as_records, needs_records
+from tests.support.records import ICU_RECIPE, RECORDS, as_records, needs_records
 from tests.support.service import Service
 
 pytestmark = [pytest.mark.acceptance, needs_records]
-
-RECIPE = {
-    "patient_id": "record_id",
-    "index": {"table": "stays", "offset": "48h", "keep": ["age", "sex", "height_cm", "icu_type"]},
-    "features": [{"table": "events", "time": "time", "variable": "parameter", "value": "value"}],
-    "outcome": {"column": "in_hospital_death"},
-}
 
 
 def test_the_default_features_reach_the_targets(tmp_path):
@@ -28,7 +21,7 @@ def test_the_default_features_reach_the_targets(tmp_path):
             }
             for part in "ac"
         )
-        made = api.run("/v1/extractions", {"tables": first, "recipe": RECIPE})
+        made = api.run("/v1/extractions", {"tables": first, "recipe": ICU_RECIPE})
         unseen = api.run("/v1/extractions", {"tables": second, "like": made["id"]})
         question = {"dataset_id": made["id"], "outcome": {"type": "binary", "column": "in_hospital_death"}}
         study = api.run("/v1/studies", question | {"validation_dataset_id": unseen["id"], "bootstraps": 0})

@@ -44,6 +44,12 @@ RECIPE = {
     ],
     "outcome": {"table": "stays", "time": "died_at", "within": "30d", "name": "died"},
 }
+ICU_RECIPE = {
+    "patient_id": "record_id",
+    "index": {"table": "stays", "offset": "48h", "keep": ["age", "sex", "height_cm", "icu_type"]},
+    "features": [{"table": "events", "time": "time", "variable": "parameter", "value": "value"}],
+    "outcome": {"column": "in_hospital_death"},
+}
 
 
 def hospital(patients=600, seed=0):
