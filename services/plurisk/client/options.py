@@ -112,6 +112,11 @@ class Extracting(Starting, Replaying, total=False):
     pass
 
 
+class Recording(Replaying, total=False):
+    threshold: float
+    force: bool
+
+
 class Batching(Starting, Replaying, total=False):
     patient_id: str
     force: bool

@@ -12,9 +12,18 @@ import pandas as pd
 
 from plurisk.client.collection import Collection, Full, ReportedCollection, Summary
 from plurisk.client.errors import ClientError, ProblemError
-from plurisk.client.frames import Patients, rows_of
+from plurisk.client.frames import Patients, Tables, batch_source, rows_of
 from plurisk.client.jobs import Pending
-from plurisk.client.options import Asking, Batching, Fields, Recalibrating, Searching, Starting, Studying
+from plurisk.client.options import (
+    Asking,
+    Batching,
+    Fields,
+    Recalibrating,
+    Recording,
+    Searching,
+    Starting,
+    Studying,
+)
 from plurisk.client.results import BatchPrediction, Equation, Model, RashomonSet, Review, Study
 from plurisk.client.tables import Record, frame_of
 from plurisk.client.transport import Ref, Transport, id_of
@@ -72,6 +81,12 @@ class _Predictors(ReportedCollection[Full, Summary]):
         }
         path = self._path(ref, "predictions")
         return self._transport.send("POST", path, json=body, accept="application/fhir+json").json()
+
+    def predict_records(
+        self, ref: Ref, records: Mapping[str, Patients], **options: Unpack[Recording]
+    ) -> pd.DataFrame:
+        """As `predict`, from raw tables by the model's recipe: a row for each `patient_id` and `moment`."""
+        return predictions_for_records(self._transport, self._path(ref, "predictions"), records, **options)
 
     def _predictions(self, ref: Ref, patients: Patients, **fields: Any) -> list[Record]:
         return predictions_of(self._transport, self._path(ref, "predictions"), patients, **fields)
@@ -139,9 +154,9 @@ class Models(_Predictors[Model, ModelSummary]):
         return self._transport.get(self._path(model, "equation"), Equation, **{"class": class_})
 
     def batch_predict(
-        self, model: Ref, dataset: Ref, **options: Unpack[Batching]
+        self, model: Ref, dataset: Ref | Tables, **options: Unpack[Batching]
     ) -> Pending[BatchPrediction]:
-        fields = {"dataset_id": id_of(dataset), **options}
+        fields = {**batch_source(dataset), **options}
         return self._start(self._path(model, "batch-predictions"), BatchPrediction, fields)
 
 
@@ -185,9 +200,13 @@ class RashomonSets(_Predictors[RashomonSet, RashomonSetSummary]):
         return aligned(self._predictions(rashomon_set, patients, threshold=threshold, force=force), patients)
 
     def batch_predict(
-        self, rashomon_set: Ref, dataset: Ref, threshold: float | None = None, **options: Unpack[Batching]
+        self,
+        rashomon_set: Ref,
+        dataset: Ref | Tables,
+        threshold: float | None = None,
+        **options: Unpack[Batching],
     ) -> Pending[BatchPrediction]:
-        fields = {"dataset_id": id_of(dataset), "threshold": threshold, **options}
+        fields = {**batch_source(dataset), "threshold": threshold, **options}
         return self._start(self._path(rashomon_set, "batch-predictions"), BatchPrediction, fields)
 
 
@@ -213,9 +232,9 @@ class Studies(_Predictors[Study, StudySummary]):
         return aligned(self._predictions(study, patients, threshold=threshold, force=force), patients)
 
     def batch_predict(
-        self, study: Ref, dataset: Ref, threshold: float | None = None, **options: Unpack[Batching]
+        self, study: Ref, dataset: Ref | Tables, threshold: float | None = None, **options: Unpack[Batching]
     ) -> Pending[BatchPrediction]:
-        fields = {"dataset_id": id_of(dataset), "threshold": threshold, **options}
+        fields = {**batch_source(dataset), "threshold": threshold, **options}
         return self._start(self._path(study, "batch-predictions"), BatchPrediction, fields)
 
 
@@ -248,6 +267,15 @@ def predictions_of(transport: Transport, path: str, patients: Patients, **fields
         served = {"target_id": answer["target_id"]} if "target_id" in answer else {}
         answers += [one | served for one in answer["predictions"]]
     return answers
+
+
+def predictions_for_records(
+    transport: Transport, path: str, records: Mapping[str, Patients], **fields: Any
+) -> pd.DataFrame:
+    body = {"records": {name: rows_of(rows) for name, rows in records.items()}, **fields}
+    answer = transport.send("POST", path, json=body).json()
+    served = {"target_id": answer["target_id"]} if "target_id" in answer else {}
+    return _frame(one | served for one in answer["predictions"])
 
 
 def _frame(answers: Iterable[Record]) -> pd.DataFrame:

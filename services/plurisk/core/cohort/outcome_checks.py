@@ -10,6 +10,10 @@ from plurisk.core.cohort.outcome.event_codes import Meanings, each_code, level_o
 from plurisk.core.cohort.outcome.kinds import Binary, Multiclass, Outcome, TimeToEvent, occurring
 from plurisk.core.cohort.selection import optional_column, patient_numbers
 from plurisk.core.errors import InputError
+from plurisk.core.records.description import follow_up_unit
+from plurisk.core.records.durations import MICROS, length, length_in_words
+from plurisk.core.records.for_models import event_behind, too_recent
+from plurisk.core.records.recipe import EventOutcome
 from plurisk.core.screening.names import (
     MAY_SAY_CENSORED,
     NAMES_A_START,
@@ -19,7 +23,7 @@ from plurisk.core.screening.names import (
 )
 from plurisk.core.screening.repeats import comparable
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Bools, Floats, Ints, Remedy
+from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy
 from plurisk.core.wording import counted, plain, share_of
 
 _UNKNOWN = "It is as I sent it: their outcome is unknown, so leave them out"
@@ -186,6 +190,9 @@ def check_blank_outcomes(
     name = outcome.columns[isinstance(outcome, TimeToEvent)]
     codes, levels = occurring(*table.codes(name))
     rows = np.ones(len(codes), dtype=bool) if due is None else due
+    if isinstance(outcome, Binary) and (extracted := event_behind(table, name)):
+        _check_short_follow_up(table, extracted, rows, decisions)
+        return
     rows = rows & ~np.isnan(outcome.times(table)) if isinstance(outcome, TimeToEvent) else rows
     blank, events = rows & (codes < 0), each_code(outcome.positive)
     event = np.isin(codes, [k for k, one in enumerate(levels) if one in events])
@@ -208,6 +215,31 @@ def check_blank_outcomes(
         "on the outcome, leaving them out would make every risk wrong."
     )
     decisions.doubt("missing_outcome", message, [name], *remedies, as_sent(name, label=_UNKNOWN))
+
+
+def _check_short_follow_up(table: Table, event: EventOutcome, due: Bools, decisions: Decisions) -> None:
+    """An extraction's flag is empty where follow-up was short, which never means no."""
+    (name, time, happened), within = event.columns, length_in_words(length(event.within))
+    if (recent := too_recent(table, name)).any():
+        message = (
+            f"{share_of(int(recent.sum()), len(recent), 'row')} lie within {within} of the end of the "
+            "records. Only their events could be known, so all of them are left out."
+        )
+        decisions.notices.append(Notice(code="too_recent", message=message, columns=[name]))
+    rows = due & ~recent & table.complete([happened])
+    blank = rows & ~table.complete([name])
+    if blank.sum() < max(_FEWEST_ROWS, _SOME_BLANK * rows.sum()) or name in decisions.asked.as_sent:
+        return
+    horizon = length(event.within) / MICROS[follow_up_unit(event)]
+    timed = {"type": "time_to_event", "time": time, "event": happened, "horizon": horizon}
+    message = (
+        f"'{name}' is empty in {share_of(int(blank.sum()), int(rows.sum()), 'row')}, which were followed "
+        f"for less than {within}. Leaving them out would overstate every risk."
+    )
+    first = Remedy.question(
+        "Study the time to the event", outcome=timed | dict.fromkeys(["column", "positive", "negative"])
+    )
+    decisions.doubt("missing_outcome", message, [name], first, as_sent(name, label=_UNKNOWN))
 
 
 def _lean(table: Table, features: Sequence[str], blank: Bools, event: Bools, spared: Bools) -> int:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.records.arithmetic import Formula, Operand
 from plurisk.core.records.description import applies, described, follow_up_unit
-from plurisk.core.records.durations import DAY, HOUR, MICROS, length, length_in_words
+from plurisk.core.records.durations import DAY, HOUR, MICROS, instant_text, length, length_in_words
 from plurisk.core.records.features import Cells
 from plurisk.core.records.moments import Extraction, Moments
 from plurisk.core.records.recipe import MOMENT, EventOutcome, Recipe, columns_of
@@ -134,6 +134,9 @@ def assemble(
         if event.records_end:
             latest = extraction.instant(event.records_end, "/recipe/outcome/records_end")
         made |= _outcome(event, moments, latest)
+        # Only in the dataset's own copy, for its studies. Other records end elsewhere.
+        end = instant_text(np.fmax.reduce(moments.until, initial=latest), recipe.dated)
+        recipe = recipe.model_copy(update={"outcome": event.model_copy(update={"records_end": end})})
     table = _dataset(recipe, moments, made)
     warnings = [
         *settled.warnings,

@@ -83,7 +83,7 @@ def instant_text(micros: float, dated: bool) -> str:
     return (
         (_EPOCH + timedelta(microseconds=micros)).replace(tzinfo=None).isoformat()
         if dated
-        else f"{micros / HOUR:.10g}h"
+        else f"{micros / HOUR:.9f}".rstrip("0").rstrip(".") + "h"
     )
 
 

@@ -1,14 +1,17 @@
-"""The recipe that a model keeps."""
+"""What a recipe tells a question about its dataset, and the part of it that a model keeps."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from typing import TypeVar
 
+import numpy as np
+import pyarrow as pa
 from pydantic import ValidationError
 
-from plurisk.core.records.durations import MICROS
-from plurisk.core.records.recipe import MOMENT, Entry, Readings, Recipe, Source, columns_of
-from plurisk.core.tables.table import Conventions
+from plurisk.core.records.durations import HOUR, MICROS, length, parsed_instant, parsed_length
+from plurisk.core.records.recipe import MOMENT, Entry, EventOutcome, Readings, Recipe, Source, columns_of
+from plurisk.core.tables.table import Conventions, Table
+from plurisk.core.values import Bools
 
 S = TypeVar("S", bound=Source)
 
@@ -20,6 +23,29 @@ def recipe_of(conventions: Conventions) -> Recipe | None:
 def no_features(recipe: Recipe) -> set[str]:
     """The columns that say who, when, and how it ended."""
     return {recipe.patient, recipe.stay_id or MOMENT, MOMENT, *recipe.hindsight}
+
+
+def event_behind(table: Table, name: str) -> EventOutcome | None:
+    """If the column is an extraction's flag of an event."""
+    event = recipe.event if (recipe := recipe_of(table.conventions)) else None
+    return event if event and event.name == name else None
+
+
+def too_recent(table: Table, name: str) -> Bools:
+    """The moments so near the end of the records that, of the flag `name`, only events can be known.
+
+    Keeping those events would overstate every risk. None are left out if the rest lack one of the outcomes.
+    """
+    none = np.zeros(table.row_count, dtype=bool)
+    if not ((event := event_behind(table, name)) and event.records_end):
+        return none
+    dated = table.find(MOMENT).type == "date"
+    times = (
+        np.asarray(table.cells(MOMENT).cast(pa.int64())) if dated else np.rint(table.numbers(MOMENT) * HOUR)
+    )
+    end = (parsed_instant if dated else parsed_length)(event.records_end) or 0
+    recent, flags = times + length(event.within) > end, table.numbers(name)
+    return recent if np.isnan(flags[recent]).any() and {0, 1} <= set(flags[~recent].tolist()) else none
 
 
 def tallies_in(conventions: Conventions) -> set[str]:

@@ -26,6 +26,7 @@ from plurisk.core.cohort.outcome.times import (
 )
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.records.for_models import event_behind, too_recent
 from plurisk.core.tables.table import Table, folded, label
 from plurisk.core.values import Bools, Code, Floats, Ints, Remedy, Spec, is_none
 from plurisk.core.wording import counted
@@ -75,6 +76,7 @@ class Binary(_OneColumn):
 
     def read(self, table: Table) -> Observed:
         name, codes, levels = _coded(table, self.column, "/outcome/column")
+        codes = np.where(too_recent(table, name), -1, codes)
         if len(levels) == 1:
             raise InputError(
                 f"Column '{name}' has only one class, {quoted(levels)}. A binary outcome needs rows with "
@@ -87,7 +89,7 @@ class Binary(_OneColumn):
                         outcome={"positive": levels[0]},
                     )
                     for no in [{"1": 0, "true": "false", "yes": "no"}.get(folded(levels[0]))]
-                    if no is not None and (codes < 0).any()
+                    if no is not None and (codes < 0).any() and not event_behind(table, name)
                 ],
             )
         if isinstance(self.positive, list) or self.negative is not None:
