@@ -99,7 +99,7 @@ def uploaded(patients: int, mixed: bool) -> Iterator[tuple[Service, Callable[[],
 
 
 def beside_meds_tab(patients: int) -> Row:
-    """It has no last value, and gives sums in place of means and deviations."""
+    """It only counts, since its summaries of values come out empty on these records."""
     with uploaded(patients, mixed=False) as (service, extract):
         ours, _ = timed(extract, 3)
         command = [MEDS_PYTHON, HERE / "peers/meds_tab_features.py", service.folder]

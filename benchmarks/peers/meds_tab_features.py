@@ -1,4 +1,4 @@
-"""MEDS-Tab's summaries over 48 hours at each moment. It prints its seconds and its count of events."""
+"""MEDS-Tab's counts over 48 hours at each moment. It prints its seconds and its count of events."""
 
 import subprocess
 import sys
@@ -25,7 +25,7 @@ places = [f"input_dir={folder / 'data'}", f"output_dir={folder / 'out'}"]
 summaries = [
     f"input_label_dir={folder / 'labels'}",
     "tabularization.window_sizes=[2d]",
-    "tabularization.aggs=[value/count,value/sum,value/sum_sqd,value/min,value/max]",
+    "tabularization.aggs=[code/count]",
 ]
 start = time.perf_counter()
 for command, more in (("describe", []), ("tabularize-time-series", summaries)):
