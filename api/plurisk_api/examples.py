@@ -65,6 +65,24 @@ BODIES: dict[str, Examples] = {
             "The id in the path is that of the uploaded measurements.",
         )
     },
+    "create_extraction": {
+        "first_day": _example(
+            "Each patient's results by the end of the first day",
+            {
+                "tables": {"stays": "ds_1", "labs": "ds_2"},
+                "recipe": {
+                    "patient_id": "patient",
+                    "index": {"table": "stays", "offset": "24h", "keep": ["age", "sex"]},
+                    "features": [
+                        {"table": "labs", "time": "time", "variable": "test", "value": "result"}
+                        | {"variables": ["albumin", "lactate"], "statistics": ["last", "max"]}
+                    ],
+                    "outcome": {"column": "died"},
+                },
+            },
+            "ds_2 is the uploaded measurements.",
+        )
+    },
     "calculate_sample_size": {
         "binary": _example("A binary outcome", {"parameters": 24, "r_squared": 0.288, "prevalence": 0.174}),
         "time_to_event": _example(

@@ -28,6 +28,7 @@ from plurisk.schemas.predictions import (
 from plurisk.serving.explanation import explain_patient
 from plurisk.serving.fhir import MEDIA_TYPE, Assessor, FhirOptions, check_size
 from plurisk.serving.predictions import predict_rows
+from plurisk.serving.records import naming, predict_records, replayed_rows
 from plurisk.serving.targets import served
 from plurisk_api.access import Access
 from plurisk_api.collection import json_response
@@ -62,11 +63,18 @@ def answer(access: Access, target_id: str, request: ModelPredictionBody | SetPre
     target, as_fhir = served(access.loader, target_id), wants_fhir(access.request)
     threshold = target.settle_threshold(getattr(request, "threshold", None))
     curves, times = getattr(request, "curves", False), getattr(request, "times", None)
+    found = (
+        None if request.records is None else replayed_rows(access.loader, target, request, access.settings)
+    )
+    rows = request.rows if found is None else naming(target, found)
     if as_fhir:
-        check_size(len(request.rows), len(times or ()))  # before the curves take their time
-    predictions = predict_rows(target, request.rows, access.settings, threshold, curves, times, request.force)
+        check_size(len(rows), len(times or ()))  # before the curves take their time
+    asked = access.settings, threshold, curves, times, request.force
+    predictions = (
+        predict_rows(target, rows, *asked) if found is None else predict_records(target, found, *asked)
+    )
     if as_fhir:
-        bundle = Assessor(target, request.fhir, threshold).bundle(request.rows, predictions)
+        bundle = Assessor(target, request.fhir, threshold).bundle(rows, predictions)
         return Response(orjson.dumps(bundle), media_type=MEDIA_TYPE)
     return json_response((SetPredictions if target.set_id else Predictions)(predictions=predictions))
 

@@ -23,6 +23,7 @@ RUNS = [
     ["guides/publish-a-regression.md"],
     ["guides/check-a-model-in-use.md"],
     ["guides/connect-a-system.md"],
+    ["guides/from-records-to-a-nightly-list.md"],
     ["client.md"],
 ]
 NUMBER = r"([-−]?\d+(?:,\d{3})*(?:\.\d+)?)"

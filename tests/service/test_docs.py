@@ -30,6 +30,7 @@ def test_every_example_works(api, requests):
             body = example["value"] if media_type == "text/csv" else json.dumps(example["value"])
             for placeholder in ("ds_1", "mdl_1", "set_1"):
                 body = body.replace(f'"{placeholder}"', json.dumps(ids.get(placeholder)))
+            body = body.replace('"ds_2"', json.dumps(ids.get("measurements")))
             subject = {"datasets": "measurements", "models": "mdl_1", "rashomon-sets": "set_1"}
             subject_id = ids.get((subject | {"studies": "study"}).get(path.split("/")[2]))
             if method == "patch":

@@ -258,6 +258,20 @@ def test_an_archive_keeps_the_recipe(api, dataset, model):
     assert "recipe" in expect(api.post("/v1/models", json=request(damaged.getvalue())), 422)["detail"]
 
 
+def test_an_alias_keeps_to_its_recipe(api, tables, model):
+    later = run(
+        api,
+        "/v1/extractions",
+        {"tables": tables, "recipe": RECIPE | {"index": RECIPE["index"] | {"offset": "30h"}}},
+    )
+    other = run(api, "/v1/models", {"dataset_id": later["id"]} | LOGISTIC)
+    expect(api.put("/v1/aliases/kept", json={"target_id": model["id"]}), 200)
+    assert (
+        "differs in 'index'"
+        in expect(api.put("/v1/aliases/kept", json={"target_id": other["id"]}), 409)["detail"]
+    )
+
+
 def test_wrong_requests_are_refused_at_once(api, tables, dataset):
     def refusal(status=422, **body):
         return expect(api.post("/v1/extractions", json={"tables": tables} | body), status)["detail"]

@@ -1,15 +1,15 @@
 """Names that predict, whichever model they point at."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Unpack
 
 import pandas as pd
 
 from plurisk.client.errors import ProblemError
-from plurisk.client.frames import Patients, rows_of
+from plurisk.client.frames import Patients, Tables, batch_source, rows_of
 from plurisk.client.jobs import Jobs, Pending
-from plurisk.client.options import Batching
-from plurisk.client.predictors import aligned, predictions_of
+from plurisk.client.options import Batching, Recording
+from plurisk.client.predictors import aligned, predictions_for_records, predictions_of
 from plurisk.client.results import BatchPrediction
 from plurisk.client.transport import Ref, Transport, id_of, parsed, path_of
 from plurisk.schemas.aliases import Alias, AliasExplanation, AliasFeatures, AliasSummary
@@ -77,10 +77,10 @@ class Aliases:
         )
 
     def batch_predict(
-        self, alias: str, dataset: Ref, threshold: float | None = None, **options: Unpack[Batching]
+        self, alias: str, dataset: Ref | Tables, threshold: float | None = None, **options: Unpack[Batching]
     ) -> Pending[BatchPrediction]:
         key, path = options.pop("idempotency_key", None), path_of(_PATH, alias, "batch-predictions")
-        body = {"dataset_id": id_of(dataset), "threshold": threshold, **options}
+        body = {**batch_source(dataset), "threshold": threshold, **options}
         job = parsed(self._transport.send("POST", path, json=body, idempotency_key=key), Job)
         return Pending(job, BatchPrediction, self._jobs, self._transport)
 
@@ -91,4 +91,12 @@ class Aliases:
         path = path_of(_PATH, name, "predictions")
         return aligned(
             predictions_of(self._transport, path, patients, threshold=threshold, force=force), patients
+        )
+
+    def predict_records(
+        self, name: str, records: Mapping[str, Patients], **options: Unpack[Recording]
+    ) -> pd.DataFrame:
+        """As `predict`, from raw tables by the target's recipe."""
+        return predictions_for_records(
+            self._transport, path_of(_PATH, name, "predictions"), records, **options
         )

@@ -4,6 +4,7 @@ from typing import cast
 
 import pyarrow as pa
 
+from plurisk.core.errors import InputError
 from plurisk.core.explain.base import Method
 from plurisk.core.explain.catalogue import summarise
 from plurisk.core.explain.context import ExplanationContext
@@ -16,7 +17,9 @@ from plurisk.core.models.imported_parts import refuse_points
 from plurisk.core.tables.table import Table
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.predictions import PatientRequest, Withheld
+from plurisk.serving.forecaster import withheld_for
 from plurisk.serving.predictions import predict_rows
+from plurisk.serving.records import replayed_rows
 from plurisk.serving.targets import Served
 from plurisk.store.loader import Loader
 
@@ -32,7 +35,18 @@ def explain_patient(
     """By SHAP, and what other values of the largest contributions would give. None without signal."""
     model, body = target.model, loader.body(target.model_id, FittedModel)
     refuse_points(model.pipeline, "An explanation")
-    (prediction,) = predict_rows(target, request.rows, limits, force=request.force)
+    rows = request.rows
+    if request.records is not None:
+        if len(found := replayed_rows(loader, target, request, limits)) > 1:
+            detail = (
+                f"An explanation is of one moment, and these records give {len(found):,}. Send one "
+                "patient's, with as_of."
+            )
+            raise InputError(detail, "/records")
+        if found[0].row is None:
+            return withheld_for(found[0].notices)
+        rows = [found[0].row]
+    (prediction,) = predict_rows(target, rows, limits, force=request.force)
     if prediction.withheld:
         return prediction.withheld
     if target.refusal and target.refusal.code == "no_signal":
@@ -43,7 +57,7 @@ def explain_patient(
         settled = method.settle(context, limits)
         return summarise(settled, [settled.explain(context, body.id)])
 
-    asked = {"rows": request.rows, "class": request.class_, "force": True}
+    asked = {"rows": rows, "class": request.class_, "force": True}
     shap = explained(Shap.model_validate(asked | {"orders": _ORDERS}))
     entry = cast(ModelContributions, shap.models[0])
     largest = sorted(entry.rows[0].contributions, key=lambda term: -abs(term.contribution.value or 0))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import ConflictError, quoted
 from plurisk.core.models.imported_parts import gives_points, lower_is_riskier
 from plurisk.core.models.model import Model
+from plurisk.core.records.for_models import recipe_for
 from plurisk.core.tables.conversions import Change, conversion
 from plurisk.core.tables.spelling import declared_numbers, level_key
 from plurisk.core.tables.table import label, match
@@ -41,6 +43,7 @@ def objections(loader: Loader, before: Served | None, after: Served) -> list[Not
     changes = [
         *_of_outcome(old, new),
         *_of_features(old, new),
+        *_of_recipes(old, new),
         *_of_values(old, new, *(one.matrix for one in matrices)),
     ]
     return found + (changes or list(_of_predictions(old, new, rows)))
@@ -113,6 +116,34 @@ def _of_features(old: Model, new: Model) -> Iterator[Notice]:
     if dropped := [was[j] for j in sorted(set(range(len(was))) - set(pairs.values()))]:
         message = f"The new target does without {quoted(dropped)}, which callers send and expect to count."
         yield Notice(code="dropped_features", message=message, columns=dropped)
+
+
+def _of_recipes(old: Model, new: Model) -> Iterator[Notice]:
+    """How variables are read may differ, since units are converted. Other features are told of already."""
+    was, now = (recipe_for(one.conventions, [feature.name for feature in one.features]) for one in (old, new))
+    apart: Any = {
+        "readings": True,
+        "as_sent": True,
+        "columns": {"__all__": {"missing", "levels", "whole_days"}},
+    }
+    apart["features"] = {"__all__": {"variables", "names", "statistics", "least_share"}}
+    if was and not now:
+        yield Notice(
+            code="other_recipe", message="The new target has no recipe, so takes no records or tables."
+        )
+    elif (
+        was
+        and now
+        and (
+            parts := [
+                k
+                for k, one in was.model_dump(exclude=apart).items()
+                if one != now.model_dump(exclude=apart)[k]
+            ]
+        )
+    ):
+        message = f"The new target reads raw records by another recipe, which differs in {quoted(parts)}."
+        yield Notice(code="other_recipe", message=message)
 
 
 def _pairs(old: Model, new: Model) -> dict[int, int]:

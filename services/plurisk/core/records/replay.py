@@ -15,6 +15,7 @@ from plurisk.core.records.description import applies
 from plurisk.core.records.durations import HOUR, instant_text, length_in_words
 from plurisk.core.records.events import Reach, Series
 from plurisk.core.records.features import Features
+from plurisk.core.records.ids import as_text
 from plurisk.core.records.moments import Extraction, Moments, carried, find_moments
 from plurisk.core.records.recipe import Readings, Recipe, Source
 from plurisk.core.records.settling import about_rows
@@ -126,9 +127,15 @@ class Replay:
                 shared.append(Notice(code="no_events", message=message))
             features.add(series, events, moments)
         moments, columns = with_derived(extraction, moments, features.columns)
-        columns |= {name: index_cells(recipe, moments, name) for name in recipe.kept}
+        kept = {name: index_cells(recipe, moments, name) for name in recipe.kept}
+        columns |= {
+            name: as_text(one) if pa.types.is_timestamp(one.type) else one for name, one in kept.items()
+        }
         cells = [one.tolist() if isinstance(one, np.ndarray) else one.to_pylist() for one in columns.values()]
-        rows = [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+        rows = [
+            {name: cell if cell == cell else None for name, cell in zip(columns, row, strict=True)}
+            for row in zip(*cells, strict=True)
+        ]
         other, found = is_other_moment(extraction, moments).tolist(), []
         for k, (row, owner, time) in enumerate(
             zip(rows, moments.owner.tolist(), moments.time.tolist(), strict=True)
