@@ -13,7 +13,7 @@ from tests.support.records import RECIPE, hospital
 
 def test_a_remedy_is_told_and_a_second_cohort_is_like_the_first(plurisk):
     frames = hospital(300)
-    frames["labs"].loc[0, ["result", "unit"]] = 88.4, "umol/L"
+    frames["labs"].loc[:200, "unit"] = frames["labs"]["unit"].replace("mg/dL", "umol/L")
     for name, frame in frames.items():
         frame.to_csv(f"{name}.csv", index=False)
     tables = [f"{name}={name}.csv" for name in frames]

@@ -94,6 +94,14 @@ def test_a_model_knows_its_patient_its_moment_and_its_recipe(api, dataset, model
     assert "isn't known until later" in expect(api.post("/v1/models", json=leaking), 422)["detail"]
 
 
+def test_what_was_not_measured_is_no_zero(api, tables):
+    features = [RECIPE["features"][0] | {"statistics": ["last", "any"]}]
+    made = run(api, "/v1/extractions", {"tables": tables, "recipe": RECIPE | {"features": features}})
+    fitted = run(api, "/v1/models", {"dataset_id": made["id"]} | LOGISTIC)
+    assert "troponin_last" in fitted["features"]
+    assert "inapplicable" not in [one["code"] for one in fitted["warnings"]]
+
+
 def test_short_follow_up_biases_no_risk(api):
     """Three in ten die within 30 days. The records end a month after the last admission, or with it."""
     rng, start = np.random.default_rng(0), pd.Timestamp("2024-01-01")

@@ -5,7 +5,7 @@ from itertools import pairwise
 from plurisk.core.records.replay import replayed
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Notice
-from plurisk.core.wording import counted
+from plurisk.core.wording import counted, joined
 from plurisk.jobs.plans import Child, JobPlan, Phases, StepPlan, StepResult
 from plurisk.schemas.datasets import Dataset
 from plurisk.schemas.kinds import (
@@ -108,9 +108,9 @@ def _of_extraction(dataset: Dataset) -> list[Notice]:
     """With who is not on the list, and why."""
     flow = dataset.extraction.flow if dataset.extraction else []
     steps = [
-        f"{counted(before.patients - one.patients, 'patient')} at this step: {one.step}."
+        f"{counted(before.patients - one.patients, 'patient')} ({one.step})"
         for before, one in pairwise(flow)
         if one.patients < before.patients
     ]
-    message = f"The recipe gives no moment, and so no row, for {' '.join(steps)}"
+    message = f"The list leaves out those who don't pass a step of the recipe: {joined(steps)}."
     return [*dataset.warnings, *[Notice(code="no_moment", message=message)] * bool(steps)]

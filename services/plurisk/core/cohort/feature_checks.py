@@ -1,5 +1,7 @@
 """What is done about features that are codes, leaks or nested, and what is left to say of the rest."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from plurisk.core.cohort.decisions import Decisions, as_sent
@@ -17,9 +19,9 @@ from plurisk.core.wording import by_count, counted, listed
 EVENTS_PER_PARAMETER = 10
 
 
-def check_codes(cohort: Cohort, decisions: Decisions) -> None:
+def check_codes(cohort: Cohort, decisions: Decisions, measured: Collection[str] = ()) -> None:
     """A code is a category, or is left out if it has too many levels to learn from."""
-    names = [name for name in likely_codes(cohort) if name not in decisions.asked.as_sent]
+    names = [name for name in likely_codes(cohort) if name not in {*decisions.asked.as_sent, *measured}]
     levels = {
         f.name: len(np.unique(cohort.matrix[:, j])) for j, f in enumerate(cohort.features) if f.name in names
     }
@@ -38,10 +40,11 @@ def check_codes(cohort: Cohort, decisions: Decisions) -> None:
             )
 
 
-def check_nested(cohort: Cohort, decisions: Decisions) -> None:
+def check_nested(cohort: Cohort, decisions: Decisions, measured: Collection[str] = ()) -> None:
+    """A gap in a summary of what was `measured` means only that nothing was."""
     asked = decisions.asked
     for name, rule in inapplicable_gaps(cohort).items():
-        if name not in (*asked.as_sent, *asked.inapplicable):
+        if name not in (*asked.as_sent, *asked.inapplicable, *measured) and rule.column not in measured:
             message = (
                 f"'{name}' is missing wherever '{rule.column}' is '{rule.level}', so it doesn't apply "
                 "there, and counts as 0, here and in predictions."

@@ -33,6 +33,7 @@ from plurisk.core.cohort.titles import settle_titles, settle_units
 from plurisk.core.cohort.training_rows import overlap_with
 from plurisk.core.cohort.value_checks import check_scales, check_values
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.records.for_models import statistics_in
 from plurisk.core.screening.corrections import Ranges
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Notice, Remedy
@@ -60,9 +61,9 @@ def settle_cohort(
     _check_the_table(table, decisions, model)
     whole = _read(table, decisions.now, model)
     if not model:
-        before = decisions.now
-        check_codes(whole.cohort, decisions)
-        check_nested(whole.cohort, decisions)
+        before, measured = decisions.now, statistics_in(table.conventions)
+        check_codes(whole.cohort, decisions, measured)
+        check_nested(whole.cohort, decisions, measured)
         whole = whole if decisions.now is before else _read(table, decisions.now, model)
         check_leaks(whole, len(table.columns), decisions)
     if second:

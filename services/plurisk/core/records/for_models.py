@@ -9,7 +9,16 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from plurisk.core.records.durations import HOUR, MICROS, length, parsed_instant, parsed_length
-from plurisk.core.records.recipe import MOMENT, Entry, EventOutcome, Readings, Recipe, Source, columns_of
+from plurisk.core.records.recipe import (
+    MOMENT,
+    Entry,
+    EventOutcome,
+    Readings,
+    Recipe,
+    Source,
+    Statistic,
+    columns_of,
+)
 from plurisk.core.tables.table import Conventions, Table
 from plurisk.core.values import Bools
 
@@ -48,11 +57,18 @@ def too_recent(table: Table, name: str) -> Bools:
     return recent if np.isnan(flags[recent]).any() and {0, 1} <= set(flags[~recent].tolist()) else none
 
 
-def tallies_in(conventions: Conventions) -> set[str]:
-    """The columns that grow with the time in hospital, so that their scale tells nothing of a unit."""
+def statistics_in(conventions: Conventions) -> dict[str, Statistic]:
+    """Of each column that summarises events."""
     recipe = recipe_of(conventions)
     each = [(entry, one) for entry in recipe.features for one in recipe.features_of(entry)] if recipe else []
-    return {entry.column(*one) for entry, one in each if one[1] in ("count", "sum", "hours_since")}
+    return {entry.column(*one): one[1] for entry, one in each}
+
+
+def tallies_in(conventions: Conventions) -> set[str]:
+    """The columns that grow with the time in hospital, so that their scale tells nothing of a unit."""
+    return {
+        name for name, one in statistics_in(conventions).items() if one in ("count", "sum", "hours_since")
+    }
 
 
 def for_features(recipe: Recipe, names: Collection[str]) -> Recipe:

@@ -167,7 +167,7 @@ def find_moments(extraction: Extraction, records: Records, limits: Limits) -> Mo
     if extraction.as_of:
         moments = _in_hospital(stays, ends, extraction.instant(extraction.as_of, "/as_of"), recipe.dated)
     else:
-        step = f"Not yet at {named(index.end)} at the moment" if index.end else None
+        step = f"Whose {named(index.end)} comes after the moment" if index.end else None
         moments = stays.take(~(ends[stays.row] <= stays.time), step)
     events, first, latest = None, np.full(len(stays.ids), np.nan), stays.latest
     if event and (found := _times(extraction, records, event, stays.ids, limits)):
