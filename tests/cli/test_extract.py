@@ -13,7 +13,9 @@ from tests.support.records import RECIPE, hospital
 
 def test_a_remedy_is_told_and_a_second_cohort_is_like_the_first(plurisk):
     frames = hospital(300)
-    frames["labs"].loc[:200, "unit"] = frames["labs"]["unit"].replace("mg/dL", "umol/L")
+    other = (frames["labs"]["unit"] == "mg/dL") & (frames["labs"]["subject_id"] < 5)
+    frames["labs"].loc[other, "result"] *= 88.4
+    frames["labs"].loc[other, "unit"] = "umol/L"
     for name, frame in frames.items():
         frame.to_csv(f"{name}.csv", index=False)
     tables = [f"{name}={name}.csv" for name in frames]

@@ -16,6 +16,11 @@ PATIENTS = {"rows": ROWS} | FORCE
 MEASUREMENTS = pd.DataFrame(
     {"patient": COHORT["patient"].repeat(2), "hour": [1, 2] * 200, "test": "urea", "result": np.arange(400.0)}
 )
+RECIPE = {
+    "patient_id": "patient",
+    "index": {"table": "stays", "offset": "2h"},
+    "features": [{"table": "labs", "time": "hour", "variable": "test", "value": "result"}],
+}
 # By collection, the route that makes one.
 SLOW = {"/v1/studies": "/v1/studies", "/v1/alternatives": "/v1/studies/{id}/alternatives"}
 
@@ -72,6 +77,9 @@ class Furnished:
         self.examples = {
             "/v1/datasets": [None],
             "/v1/datasets/{id}/aggregations": [columns | {"join_dataset_id": self.dataset["id"]}],
+            "/v1/extractions": [
+                {"tables": {"stays": self.dataset["id"], "labs": long["id"]}, "recipe": RECIPE}
+            ],
             "/v1/models": [model_request(self.dataset)],
             "/v1/models/{id}/predictions": [PATIENTS],
             "/v1/models/{id}/batch-predictions": [on | FORCE],

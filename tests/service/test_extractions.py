@@ -179,9 +179,7 @@ def test_one_patient_at_the_bedside(api, model):
     path, body = f"/v1/models/{model['id']}", {"records": one_patient(LAB)}
     assert expect(api.post(f"{path}/explanations", json=body), 200)["contributions"]
     bundle = api.post(f"{path}/predictions", json=body, headers={"Accept": "application/fhir+json"}).json()
-    assert bundle["entry"][0]["resource"]["prediction"][0]["probabilityDecimal"] == pytest.approx(
-        usual, abs=1e-3
-    )
+    assert bundle["entry"][0]["resource"]["prediction"][0]["probabilityDecimal"] == pytest.approx(100 * usual)
     expect(api.put("/v1/aliases/ward", json={"target_id": model["id"]}), 200)
     assert (
         expect(api.post("/v1/aliases/ward/predictions", json=body), 200)["predictions"][0]["value"] == usual
