@@ -91,11 +91,20 @@ def metric_estimates(draws: Mapping[str, Floats], target: Target, patients: Ints
         size = fewest if name in _RANKINGS else everyone
         if size == 1:  # resampling can't show how one patient differs from others
             return Estimate.of(draws[name][0])
+        if name == "accuracy" and target.is_weighted:
+            return _widened(share_estimate(draws[name], size), 3 / target.worth(size).min())
         if name in (*_RANKINGS, "accuracy"):
             return share_estimate(draws[name], size)
         return (positive_estimate if name in _POSITIVE else symmetric_estimate)(draws[name])
 
     return {name: estimate(name) for name in draws}
+
+
+def _widened(share: Estimate, least: float) -> Estimate:
+    """Resampling can't show the heavy rows, such as controls with a high risk, that a sample just missed."""
+    if share.value is None or share.low is None or share.high is None:
+        return share
+    return Estimate.of(share.value, max(min(share.low, share.value - least), 0), share.high)
 
 
 def rarest_class(target: Target) -> int:
