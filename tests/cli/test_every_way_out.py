@@ -2,8 +2,6 @@
 
 import io
 import json
-import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -12,6 +10,7 @@ from scipy.special import expit
 
 from plurisk import Client
 from tests.support.api import expect
+from tests.support.databases import RUN, TRANSLATED, open_warehouse
 
 RNG = np.random.default_rng(0)
 COHORT = pd.DataFrame(
@@ -75,7 +74,7 @@ def same(found, expected, within=1e-9):
     np.testing.assert_allclose(np.array(found, dtype=float), expected, atol=within)
 
 
-def test_every_way_out_gives_the_same_answer(api, target, plurisk, tmp_path):
+def test_every_way_out_gives_the_same_answer(api, target, plurisk, tmp_path, request):
     kind, made = target
     path = f"/v1/{kind}/{made}"
     answers = api.answer(f"{path}/predictions", {"rows": ROWS})["predictions"]
@@ -93,9 +92,16 @@ def test_every_way_out_gives_the_same_answer(api, target, plurisk, tmp_path):
     assert batch["withheld_count"] == 6
     alone = [api.answer(f"{path}/predictions", {"rows": [row]})["predictions"][0] for row in ROWS]
     aliased = api.answer(f"/v1/aliases/ward-{kind}/predictions", {"rows": ROWS})["predictions"]
+    nightly = api.run(f"/v1/aliases/ward-{kind}/batch-predictions", {"dataset_id": batch["dataset_id"]})
     with Client(progress=False) as client:
         frames = getattr(client, kind).predict(made, ROWS), client.batch_predictions.rows(batch["id"])
-    for rows in (alone, aliased, batch["items"], *(frame.to_dict("records") for frame in frames)):
+    for rows in (
+        alone,
+        aliased,
+        batch["items"],
+        nightly["items"],
+        *(frame.to_dict("records") for frame in frames),
+    ):
         same(values(rows), served)
         assert [row["withheld"] for row in rows] == reasons
         assert [row["warnings"] for row in rows] == [row["warnings"] for row in answers]
@@ -119,6 +125,7 @@ def test_every_way_out_gives_the_same_answer(api, target, plurisk, tmp_path):
         typed = " ".join(plurisk("predict", made, *cells).split())
         assert explained["withheld"] == why
         if why:
+            assert api.answer(f"/v1/aliases/ward-{kind}/explanations", {"rows": [row]})["withheld"] == why
             assert (assessment["status"], "prediction" in assessment) == ("cancelled", False)
             assert "probability" not in str(assessment)
             assert (explained["contributions"], explained["figures"]) == (None, [])
@@ -137,12 +144,16 @@ def test_every_way_out_gives_the_same_answer(api, target, plurisk, tmp_path):
             assert f"is {value:.1%}" in typed
 
     if kind == "models":
-        with closing(sqlite3.connect(":memory:")) as connection:
-            FILE.astype({"temp": float, "gcs": float, "sex": float}).to_sql("ward", connection)
-            found = connection.execute(f"SELECT {api.fetch(f'{path}/equation')['sql']} FROM ward").fetchall()
-        given = np.array(found, dtype=float)[:, 0]
-        assert np.flatnonzero(~np.isnan(given)).tolist() == [0, 3]
-        same(given[[0, 3]], served[[0, 3]])
+        texts = [{name: None if cell is None else str(cell) for name, cell in row.items()} for row in ROWS]
+        numbers = {"age": "TEXT", "temp": "REAL", "gcs": "INTEGER", "unit": "TEXT", "sex": "NUMERIC(10, 2)"}
+        typed = [row | {"age": text["age"]} for row, text in zip(ROWS, texts, strict=True)]
+        for dialect in RUN + TRANSLATED:
+            sql = api.get(f"{path}/equation", params={"format": "sql", "dialect": dialect}).text
+            with open_warehouse(dialect, request) as warehouse:
+                for rows, types in [(texts, dict.fromkeys(USUAL, "TEXT")), (typed, numbers)]:
+                    warehouse.fill(rows, types)
+                    # Only the service averages over a gap. A 4-byte float has seven digits.
+                    same(warehouse.risks(sql), np.where(np.arange(len(ROWS)) == 4, np.nan, served), 1e-6)
 
 
 def test_force_answers_every_row_with_the_reasons_as_warnings_and_changes_nothing_else(api, target, plurisk):

@@ -94,9 +94,9 @@ def test_a_pooled_models_equation_gives_its_served_risks(api, question):
     found = api.run("/v1/models", question | {"missing": "multiple", "model": model})
     assert found["imputation"]["features"] == ["Na [mmol/L]", "ward"]
     path, frame = f"/v1/models/{found['id']}", clinic(40, seed=1)[FEATURES]
-    equation = api.fetch(f"{path}/equation")
+    equation = api.fetch(f"{path}/equation", force=True)
     for form in ("text", "sql"):
-        assert api.get(f"{path}/equation", params={"format": form}).text == equation[form]
+        assert api.get(f"{path}/equation", params={"format": form, "force": True}).text == equation[form]
     served = api.answer(
         f"{path}/predictions", {"rows": json.loads(frame.to_json(orient="records")), "force": True}
     )

@@ -122,6 +122,11 @@ def test_a_model_that_should_not_serve_is_refused_everywhere_until_forced(api, m
         ]
     )
     assert others == [problem] * 6
+    if model["family"] == "equation":
+        assert expect(api.get(path(model, "equation"), params={"format": "sql"}), 422) == problem
+        plain, forced = (api.fetch(path(model, "equation"), force=force) for force in (False, True))
+        assert (plain["sql"].endswith("*/ NULL"), problem["detail"] in plain["text"]) == (True, True)
+        assert forced["sql"].startswith(f"/* The service warns of this model: {code}. */\n(CASE")
     assert f"average risk in its cohort is {COHORT.died.mean():.1%}" in problem["detail"]
     assert way_on in problem["detail"]
 

@@ -248,6 +248,11 @@ def test_a_typed_equation_predicts_by_its_formula(ward):
         user.field(f"If “{level}”").fill(size)
     user.check()
     user.press("Check it")
+    page.get_by_text("Use it in a data warehouse").click()
+    user.field("Database").select_option("tsql")
+    with page.expect_download() as saved:
+        user.press("Save the SQL")
+    assert f"[{MARKUP}]" in saved.value.path().read_text()
     user.follow("Predict for a patient")
     user.field(MARKUP).fill("70")
     user.field("constructor").select_option("medical")

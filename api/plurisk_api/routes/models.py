@@ -3,11 +3,9 @@ from typing import Annotated, Literal
 from fastapi import Query, Response
 from fastapi.responses import PlainTextResponse
 
-from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.sample_size import SampleSize, SampleSizePlan, plan_sample_size
 from plurisk.core.models.equations.export import equation_of, has_equation
-from plurisk.core.models.equations.sql import as_sql
-from plurisk.core.models.equations.text import as_text
+from plurisk.core.models.equations.form import DialectName
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.model_card import model_card
 from plurisk.reports.pages.score_card import score_card
@@ -22,6 +20,8 @@ from plurisk.schemas.predictions import (
     Predictions,
 )
 from plurisk.schemas.requests import AnyModelRequest, RecalibrationRequest
+from plurisk.serving.equations import sql_of, text_of, written_out
+from plurisk.serving.targets import served
 from plurisk.store.lineage import shared_archive
 from plurisk.work.batches import plan_batch
 from plurisk.work.own_models import plan_any_model, plan_recalibration
@@ -73,18 +73,17 @@ def get_model_equation(
     class_: Annotated[
         str | None, Query(alias="class", description="The class whose probability the SQL gives.")
     ] = None,
+    dialect: Annotated[
+        DialectName, Query(description="Of the SQL. SQLite and PostgreSQL share one expression.")
+    ] = "postgres",
+    force: Annotated[bool, Query(description="For research: SQL though it shouldn't serve.")] = False,
 ) -> Response:
     """The whole of a regression or an additive model, in the columns' own units."""
-    model = access.loader.model(access.require(MODEL, model_id))
-    equation = equation_of(model)
-    text = as_text(equation, Phrases.of(model.question).title)
-    if form != "json":
-        content = text if form == "text" else as_sql(equation, class_)
-        return PlainTextResponse(content, headers={"X-Content-Type-Options": "nosniff"})
-    sql, outcome = as_sql(equation, class_), model.question.outcome
-    return json_response(
-        ModelEquation(**dict(equation), model_id=model_id, outcome=outcome, text=text, sql=sql)
-    )
+    target = served(access.loader, access.require(MODEL, model_id))
+    if form == "json":
+        return json_response(written_out(target, class_, dialect, force))
+    content = text_of(target) if form == "text" else sql_of(target, class_, dialect, force)
+    return PlainTextResponse(content, headers={"X-Content-Type-Options": "nosniff"})
 
 
 @router.get("/{id}/report", **PAGE)

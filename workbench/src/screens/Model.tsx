@@ -2,6 +2,7 @@ import { answer, api, at } from "../api/client";
 import { NextSteps } from "../components/Page";
 import { MadeFrom } from "../library/MadeFrom";
 import { ResultPage } from "../library/ResultPage";
+import { SqlDownload } from "../library/SqlDownload";
 import { Report } from "../report/Report";
 import { useMayWrite } from "../session";
 
@@ -36,6 +37,7 @@ export function Model({ id }: { id: string }) {
                   ],
                 ]}
               />
+              <SqlDownload model={model} />
               <MadeFrom result={model} />
             </>
           }

@@ -1,7 +1,7 @@
 """A model's whole equation, so that a reader can work out a patient's prediction."""
 
 from plurisk.core.models.equations.form import Variable, WrittenEquation
-from plurisk.core.models.equations.text import SPLINE_LINES, digits, link_lines, taken
+from plurisk.core.models.equations.text import SPLINE_LINES, corrections, digits, link_lines, taken
 from plurisk.reports.layout import Column, Entry, Section, Table
 
 _MOST_TERMS = 60
@@ -33,6 +33,7 @@ def equation_section(equation: WrittenEquation | None) -> Section | None:
         )
 
     splines = " ".join(line.strip() for line in SPLINE_LINES) * any(one.knots for one in equation.variables)
+    rules = " ".join(f"In {one.name}, {rule}." for one in equation.variables for rule in corrections(one))
     blocks = [
         table(
             "Terms",
@@ -50,7 +51,7 @@ def equation_section(equation: WrittenEquation | None) -> Section | None:
             "How the columns are read",
             list(map(Column, ("Feature", "Reference", "Knots", "Takes", "A missing value is taken to be"))),
             list(map(_reading, equation.variables)),
-            f"{splines} {_AVERAGED * bool(averaged)}".strip(),
+            f"{splines} {_AVERAGED * bool(averaged)} {rules}".strip(),
             _MOST_TERMS,
         )
         if equation.variables

@@ -58,7 +58,8 @@ def weighted_sums(
         for f, one in zip(features, variables, strict=True)
         if one.aliases
     }
-    conventions = table.conventions.model_copy(update={"missing_codes": own | codes, "labels": labels})
+    conventions = _with_rules(table.conventions, variables, features)
+    conventions = conventions.model_copy(update={"missing_codes": own | codes, "labels": labels})
     matrix = read_dataset(table, features, conventions).matrix[rows]
     curves = _curves(scores, variables) | points_bases(scores, variables)
     bases = [
@@ -118,7 +119,11 @@ def weighted_sums(
     ruled = np.array(
         [not one.averaged and (one.imputed is not None or one.name in curves) for one in variables]
     )
-    guessed = [features[j].name for j in np.flatnonzero(~ruled & np.isnan(matrix).any(axis=0))]
+    guessed = [
+        features[j].name
+        for j in np.flatnonzero(~ruled & np.isnan(matrix).any(axis=0)).tolist()
+        if variables[j].weighed
+    ]
     message = (
         f"The equation has no rule for a gap in {quoted(guessed)}, so a prediction is averaged over what the "
         "value could be in this cohort. If the model has a rule of its own, give it in model.imputed."
@@ -126,6 +131,25 @@ def weighted_sums(
     warnings = [Notice(code="own_imputation", message=message, columns=guessed)] if guessed else []
     predictor, short = Linear(weights, sums[()]), _unfollowed(variables, features)
     return WeightedSums(features, conventions, encoder, predictor, ruled, short, warnings)
+
+
+def _with_rules(own: Conventions, variables: Sequence[Variable], features: Sequence[Feature]) -> Conventions:
+    """The equation's second units and its gaps that mean a number, unless the question has its own."""
+    named = {one.name: feature.name for one, feature in zip(variables, features, strict=True)}
+    conversions, rules = {}, {}
+    for one in variables:
+        if (rule := one.inapplicable) and rule.column not in named:
+            raise InputError(
+                f"The gaps of '{one.name}' hang on '{rule.column}', which is no variable.", "/variables"
+            )
+        if one.levels is not None and (rule or one.conversion):
+            raise InputError(f"'{one.name}' has levels, so it can't be corrected as a number.", "/variables")
+        if rule:
+            rules[named[one.name]] = rule.model_copy(update={"column": named[rule.column]})
+        if one.conversion:
+            conversions[named[one.name]] = one.conversion
+    both = {"conversions": conversions | own.conversions, "inapplicable": rules | own.inapplicable}
+    return own.model_copy(update=both)
 
 
 def _unfollowed(variables: Sequence[Variable], features: Sequence[Feature]) -> Groups:

@@ -39,7 +39,7 @@ def points_bases(scores: Sequence[Score], variables: Sequence[Variable]) -> dict
     """Empty unless the equation is of points."""
     if not any(score.points for score in scores):
         return {}
-    (score, *others), by_name = scores, {one.name: one for one in variables}
+    (score, *others), by_name = scores, {one.name: one for one in variables if one.weighed}
     if (
         others
         or score.terms

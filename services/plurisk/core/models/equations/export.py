@@ -33,6 +33,8 @@ from plurisk.core.tables.spelling import NO, YES, declared_numbers, level_key
 from plurisk.core.tables.table import Conventions, label
 from plurisk.core.values import Floats, finite
 
+# The log odds that survive being made a risk and back, to about eight digits.
+_UNROUNDED = -34.0, 20.0
 _LINKS: dict[type[Link], LinkName] = {
     Identity: "identity",
     Sigmoid: "logit",
@@ -82,7 +84,7 @@ def _written(model: Model, pipeline: PredictionFunction) -> WrittenEquation:
     weighed = np.flatnonzero(weights.any(axis=1))
     read = np.union1d(encoder.source[weighed], encoder.source[encoder.factors]).tolist()
     bases = {j: basis for j in read if (basis := encoder.basis(j, model.features[j]))}
-    variables = {j: _variable(model, j, basis) for j, basis in bases.items()}
+    variables = _variables(model, bases)
     if isinstance(link, Calibrated):
         points = feature_points(pipeline, model.features)
         total = Score(intercept=link.bias.item(), terms=[], points=points, per_point=link.weights.item())
@@ -124,36 +126,54 @@ def _moved(score: Score, by: Recalibrated) -> Score:
         for one in score.curves
     ]
     changes = {"intercept": by.intercept + by.slope * score.intercept, "terms": terms, "curves": curves}
+    if by.of_risk:
+        ends = np.clip(score.within or _UNROUNDED, *_UNROUNDED)
+        changes["within"] = tuple(np.sort(by.intercept + by.slope * ends).tolist())
     if score.points:
         changes["per_point"] = by.slope * score.per_point
     return score.model_copy(update=changes)
 
 
-def _variable(model: Model, position: int, basis: Basis) -> Variable:
-    feature, conventions, more = model.features[position], model.conventions, dict[str, Any]()
-    # The equation doesn't say where a gap means a value, so it leaves those to the service too.
-    averaged = bool(model.gaps and not model.gaps.kept[position]) or feature.name in conventions.inapplicable
-    if scope := model.scope:
+def _variables(model: Model, bases: dict[int, Basis]) -> dict[int, Variable]:
+    """With the features that say where a gap in another means a number."""
+    variables = {j: _variable(model, j, basis) for j, basis in bases.items()}
+    position, waiting = (
+        {feature.name: j for j, feature in enumerate(model.features)},
+        list(variables.values()),
+    )
+    while waiting:
+        if (rule := waiting.pop().inapplicable) and (j := position[rule.column]) not in variables:
+            variables[j] = _variable(model, j, None)
+            waiting.append(variables[j])
+    return variables
+
+
+def _variable(model: Model, position: int, basis: Basis | None) -> Variable:
+    feature, conventions = model.features[position], model.conventions
+    more: dict[str, Any] = {"weighed": basis is not None}
+    averaged = bool(basis and model.gaps and not model.gaps.kept[position])
+    if basis and (scope := model.scope):
         (low, high), short = scope.plausible[position], scope.unfollowed
-        if other := conventions.conversions.get(feature.name):
-            above = other.low > other.applied_to(np.array(other.low))
-            low, high = (
-                (low, min(high, np.nextafter(other.low, low)))
-                if above
-                else (max(low, np.nextafter(other.high, high)), high)
-            )
         more["plausible"], more["two_valued"] = (finite(low), finite(high)), scope.two_valued[position]
         more["unfollowed"] = list(map(feature.shown, short.values[short.features == position]))
-    if isinstance(basis, Dummies | LevelBands):
-        more["levels"] = [basis.reference, *basis.levels] if isinstance(basis, Dummies) else [*basis.levels]
+    if feature.levels:
+        levels = basis.levels if isinstance(basis, Dummies | LevelBands) else feature.levels
+        more["levels"] = [basis.reference, *levels] if isinstance(basis, Dummies) else [*levels]
         more["aliases"] = _aliases(feature, more["levels"], conventions)
     else:
         declared = [(code, code) for code in declared_numbers(conventions.missing, conventions.decimal)]
         more["missing_codes"] = declared + conventions.missing_codes.get(feature.name, [])
+        more["conversion"] = conventions.conversions.get(feature.name)
+        rule = conventions.inapplicable.get(feature.name)
+        if rule and any(one.name == rule.column for one in model.features):
+            more["inapplicable"] = rule
     if isinstance(basis, Spline):
         more |= {"transform": basis.transform, "knots": list(basis.knots)}
     return Variable(
-        name=feature.name, imputed=None if averaged else basis.stand_in, averaged=averaged, **more
+        name=feature.name,
+        imputed=basis.stand_in if basis and not averaged else None,
+        averaged=averaged,
+        **more,
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from plurisk.core.encoding.bases import Transform
+from plurisk.core.tables.table import Conversion, Inapplicable
 from plurisk.core.values import Interval, Result
 from plurisk.core.wording import Format, joined, plain
 
@@ -51,6 +52,9 @@ class TotalRisk(Result):
 
 
 LinkName = Literal["identity", "logit", "softmax", "hazards", "subdistribution"]
+DialectName = Literal[
+    "sqlite", "postgres", "postgresql", "duckdb", "tsql", "sqlserver", "oracle", "snowflake", "bigquery"
+]
 
 
 class Variable(Result):
@@ -75,6 +79,9 @@ class Variable(Result):
     missing_codes: list[tuple[float, float]] = Field(
         default_factory=list, description="Ranges of numbers that mean missing."
     )
+    conversion: Conversion | None = Field(None, description="Of numbers in a second unit, after those codes.")
+    inapplicable: Inapplicable | None = Field(None, description="Where a gap means a number, after both.")
+    weighed: bool = Field(True, description="If not, it only says where another's gap means a number.")
     transform: Transform | None = None
     knots: list[float] = Field(
         default_factory=list, description="Of a restricted cubic spline, in the column's own units."
@@ -115,6 +122,10 @@ class Score(Result):
     curves: list[Curve] = Field(default_factory=list)
     points: list[FeaturePoints] = Field(default_factory=list)
     per_point: float = 0
+    within: tuple[float, float] | None = Field(
+        None,
+        description="Of a recalibration. Outside this, the service's risk hangs on its parent's rounding.",
+    )
 
 
 class Baseline(Result):

@@ -1,216 +1,258 @@
-"""An equation as one SQL expression, in what SQLite and PostgreSQL have in common.
+"""A model's equation as one SQL expression, which gives the served prediction, NULL or an error.
 
-The columns are read in a subquery that has no table of its own, so no name of ours can hide one of theirs.
-PostgreSQL fails where a float overflows or underflows, so every exponent is kept within bounds.
+PostgreSQL fails where a float overflows or underflows, so every exponent is kept within bounds. Some
+databases work out a branch that they don't take, so each is safe by itself.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from plurisk.core.encoding.bases import transformed
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.models.equations.cells import Column
+from plurisk.core.models.equations.dialects import DIALECTS, Dialect, number, string
+from plurisk.core.models.equations.export import equation_of
 from plurisk.core.models.equations.form import (
-    Band,
     Baseline,
     Curve,
+    DialectName,
     Factor,
     FeaturePoints,
     Score,
-    Variable,
     WrittenEquation,
 )
+from plurisk.core.models.model import Model
 from plurisk.core.tables.table import match
 
-_TRANSFORMS = {None: "{}", "log": "LN({})", "log1p": "LN(1 + {})", "sqrt": "SQRT({})"}
-_LARGEST_SCORE = 100
+_TRANSFORMS = {
+    None: "{0}",
+    "log": "LN(CASE WHEN {0} > 0 THEN {0} END)",
+    "log1p": "LN(CASE WHEN {0} > -1 THEN 1 + {0} END)",
+    "sqrt": "SQRT(CASE WHEN {0} >= 0 THEN {0} END)",
+}
+_LARGEST_SCORE = 300
 _LARGEST_HAZARD = 200
 # SQLite refuses an expression that is over 1,000 deep, as a plain sum of that many terms is.
 _TERMS_IN_BRACKETS = 200
+# PostgreSQL reads no more of a name.
+_NAME_BYTES = 63
+
+Values = Mapping[str, str]
+"""By feature, the SQL for its value."""
 
 
-def as_sql(equation: WrittenEquation, class_: str | None = None) -> str:
+def as_sql(model: Model, class_: str | None = None, dialect: DialectName = "postgres") -> str:
     """It gives a prediction's `value`, or with `class_` that class's probability.
 
     It gives NULL where the service would average over a gap, or withhold the row.
     """
-    tests = [test for variable in equation.variables for test in _unanswered(variable)]
-    if equation.variables and not any(variable.averaged for variable in equation.variables):
-        known = " ".join(f"WHEN NOT ({_is_missing(one)}) THEN 1" for one in equation.variables)
-        tests.append(f"CASE {known} ELSE 0 END = 0")
-    cases, value = "".join(f"  WHEN {test} THEN NULL\n" for test in tests), _value(equation, class_)
-    return f"(CASE\n{cases}ELSE {value} END)" if tests else value
+    equation, own = equation_of(model), DIALECTS[dialect]
+    features = {feature.name: feature for feature in model.features}
+    columns = {
+        one.name: Column(one, features[one.name], model.conventions, own) for one in equation.variables
+    }
+    keys = {name: name.lower().encode()[:_NAME_BYTES] for name in columns}
+    counts = Counter(keys.values())
+    if alike := [name for name, key in keys.items() if counts[key] > 1]:
+        raise InputError(f"A database may take {quoted(alike)} for one column. Rename them, and fit again.")
+    sql = own.translated(_Writer(equation, columns, own, class_position(model, class_)).whole())
+    return sql if own.name else _with_names_checked(sql, list(columns))
 
 
-def _unanswered(variable: Variable) -> Iterator[str]:
-    if variable.averaged or variable.unfollowed:
-        yield _is_missing(variable)
-    if variable.levels:
-        answered = [level for level in variable.levels if level not in variable.unfollowed]
-        yield f"NOT ({_is_missing(variable)}{f' OR {_among(variable, answered)}' if answered else ''})"
-        return
-    x, (low, high) = _measured(variable), variable.plausible
-    if variable.two_valued:
-        yield f"{x} NOT IN ({_number(low or 0)}, {_number(high or 0)})"
-    elif low is not None and high is not None:
-        # PostgreSQL takes no number as small as the least that has a logarithm.
-        yield f"{x} NOT BETWEEN {_number(max(low, 1e-300) if low > 0 else low)} AND {_number(high)}"
-    yield from (f"{x} = {_number(float(value))}" for value in variable.unfollowed)
-
-
-def _is_missing(variable: Variable) -> str:
-    if variable.levels is None:
-        return f"{_measured(variable)} IS NULL"
-    own = {one.casefold() for one in (*variable.levels, *variable.aliases)}
-    blanks = ", ".join(_text(one) for one in ("", "NA", "NaN") if one.casefold() not in own)
-    return f"COALESCE(TRIM(CAST({_column(variable)} AS TEXT)), '') IN ({blanks})"
-
-
-def _value(equation: WrittenEquation, class_: str | None) -> str:
-    variables = {variable.name: variable for variable in equation.variables}
-    used = equation.predicting
-    columns = [f"{_score(score, variables)} AS score_{k}" for k, score in enumerate(used, 1)]
-    if equation.strata:
-        columns.append(f"{_position(variables[equation.strata])} AS stratum")
-    # The limit keeps the database from working the scores out again wherever they are used.
-    source = "(SELECT\n  " + ",\n  ".join(columns) + "\nLIMIT 1) AS scores"
-    if equation.link == "softmax":
-        value = _of_classes([str(score.of) for score in used], class_)
-    elif class_ is not None:
+def class_position(model: Model, class_: str | None) -> int | None:
+    if class_ is None:
+        return None
+    if not model.classes:
         raise InputError("class goes with a multiclass outcome, and this model has none.")
-    elif equation.competing:
-        return _competing(equation, source)
-    elif equation.baselines:
-        totals = [_number(baseline.cumulative_hazard) for baseline in equation.baselines]
-        cases = " ".join(f"WHEN {k} THEN {total}" for k, total in enumerate(totals))
-        total = f"CASE stratum {cases} END" if equation.strata else totals[0]
-        value = "1 - " + _decayed(f"{total} * {_exp('score_1')}")
-    else:
-        value = f"1 / (1 + {_exp('-score_1')})" if equation.link == "logit" else "score_1"
-    return f"(SELECT {value}\nFROM {source})"
+    if len(found := match(class_, model.classes)) != 1:
+        raise InputError(f"The model has no class '{class_}'. Its classes are {quoted(model.classes, 20)}.")
+    return model.classes.index(found[0])
 
 
-def _score(score: Score, variables: dict[str, Variable]) -> str:
-    parts = [
-        f"CAST({float(score.intercept)!r} AS DOUBLE PRECISION)",
-        *(
-            " * ".join(
-                [_number(term.coefficient), *(_factor(one, variables[one.feature]) for one in term.factors)]
-            )
-            for term in score.terms
-        ),
-        *(_curve(curve, variables[curve.feature]) for curve in score.curves),
-    ]
-    if score.points:
-        total = "\n    + ".join(_points(own, variables[own.feature]) for own in score.points)
-        parts.append(f"{_number(score.per_point)} * (\n    {total})")
-    sums = [
-        "\n  + ".join(parts[k : k + _TERMS_IN_BRACKETS]) for k in range(0, len(parts), _TERMS_IN_BRACKETS)
-    ]
-    return sums[0] if len(sums) == 1 else " + ".join(f"({own})" for own in sums)
+def _with_names_checked(sql: str, names: list[str]) -> str:
+    """SQLite takes an unknown name in double quotes for a string, but fails on one in backticks.
+
+    PostgreSQL has no backticks, and its comments nest where SQLite's don't. A name that could end the comment
+    is left out, and if it is unknown its string is no number or level.
+    """
+    safe = [f"`{name.replace('`', '``')}`" for name in names if not re.search(r"/\*|\*/", name)]
+    tests = "".join(f"  WHEN {name} <> {name} THEN NULL\n" for name in safe)
+    opening = "/* Only SQLite reads these lines, which make it fail on a column that is not there. /* */"
+    return f"(CASE WHEN 1 = 0 THEN NULL\n{opening}\n{tests}-- */\nELSE {sql} END)" if safe else sql
 
 
-def _factor(factor: Factor, variable: Variable) -> str:
-    if factor.level is not None:
-        # The level that stands in is also that of a missing value.
-        if factor.level != variable.imputed:
-            return f"CASE WHEN {_among(variable, [factor.level])} THEN 1 ELSE 0 END"
-        others = [level for level in variable.levels or () if level != factor.level]
-        return f"CASE WHEN {_among(variable, others)} THEN 0 ELSE 1 END"
-    assert not isinstance(variable.imputed, str)
-    known = _measured(variable)
-    x = _TRANSFORMS[variable.transform].format(
-        known if variable.imputed is None else f"COALESCE({known}, {_number(variable.imputed)})"
-    )
-    if not factor.bend:
-        return x
-    knots = transformed(variable.name, variable.transform, np.array(variable.knots))
-    own, late, last = knots[factor.bend - 1], knots[-2], knots[-1]
-    shares = {own: 1, late: (own - last) / (last - late), last: (late - own) / (last - late)}
-    cubes = (
-        f"CASE WHEN {x} <= {_number(knot)} THEN 0 "
-        f"ELSE {_number(share / (last - knots[0]) ** 2)} * POWER({x} - {_number(knot)}, 3) END"
-        for knot, share in shares.items()
-    )
-    return f"({' + '.join(cubes)})"
+@dataclass(frozen=True)
+class _Writer:
+    equation: WrittenEquation
+    columns: dict[str, Column]
+    dialect: Dialect
+    class_: int | None
+
+    def whole(self) -> str:
+        cells = {name: column.read() for name, column in self.columns.items()}
+        return self.dialect.let(self._unused("cell"), cells, self._corrected)
+
+    def _unused(self, name: str) -> str:
+        """Some databases would take a name of ours for the column that shares it."""
+        while any(theirs.lower().startswith(name) for theirs in self.columns):
+            name += "x"
+        return name
+
+    def _corrected(self, cells: Values) -> str:
+        points = (own for score in self.equation.scores for own in score.points)
+        cuts = {own.feature: [band.high for band in own.bands if band.high] for own in points}
+        x = {name: column.corrected(cells[name], cuts.get(name, [])) for name, column in self.columns.items()}
+        for name, column in self.columns.items():
+            if rule := column.variable.inapplicable:
+                applies = self.columns[rule.column].holds(x[rule.column], rule.level)
+                x[name] = f"COALESCE({x[name]}, CASE WHEN {applies} THEN {number(rule.value)} END)"
+        changed = {name: value for name, value in x.items() if value != cells[name]}
+        return self.dialect.let("number", changed, lambda own: self._guarded({**cells, **own}))
+
+    def _guarded(self, x: Values) -> str:
+        tests = [test for name, column in self.columns.items() for test in column.faults(x[name])]
+        used = {name: column for name, column in self.columns.items() if column.variable.weighed}
+        if used and not any(column.variable.averaged for column in used.values()):
+            known = " ".join(f"WHEN NOT ({column.is_gap(x[name])}) THEN 1" for name, column in used.items())
+            tests.append(f"CASE {known} ELSE 0 END = 0")
+        cases = "".join(f"  WHEN {test} THEN NULL\n" for test in tests)
+        return f"(CASE\n{cases}ELSE {self._value(x)} END)" if tests else self._value(x)
+
+    def _value(self, x: Values) -> str:
+        equation = self.equation
+        scores = dict(enumerate(self._score(score, x) for score in equation.predicting))
+        stratum = "0"
+        if equation.strata:
+            column = self.columns[equation.strata]
+            levels = enumerate(column.variable.levels or ())
+            cases = (f"WHEN {column.among(x[equation.strata], [one])} THEN {k}" for k, one in levels)
+            stratum = f"(CASE {' '.join(cases)} END)"
+        if equation.competing:
+            return self._competing(scores, stratum)
+        return self.dialect.let("score", scores, lambda own: self._linked(list(own.values()), stratum))
+
+    def _linked(self, scores: list[str], stratum: str) -> str:
+        equation, score = self.equation, scores[0]
+        if equation.link == "softmax":
+            return self._of_classes(scores)
+        if equation.baselines:
+            totals = [number(baseline.cumulative_hazard) for baseline in equation.baselines]
+            cases = " ".join(f"WHEN {k} THEN {total}" for k, total in enumerate(totals))
+            total = f"(CASE {stratum} {cases} END)" if equation.strata else totals[0]
+            return "1 - " + _decayed(f"{total} * {self._exp(score)}")
+        value = f"1 / (1 + {self._exp(f'-{score}')})" if equation.link == "logit" else score
+        if ends := equation.scores[0].within:
+            return f"CASE WHEN {score} BETWEEN {number(ends[0])} AND {number(ends[1])} THEN {value} END"
+        return value
+
+    def _score(self, score: Score, x: Values) -> str:
+        parts = [f"CAST({float(score.intercept)!r} AS DOUBLE PRECISION)"]
+        levels: defaultdict[str, list[str]] = defaultdict(list)
+        for term in score.terms:
+            name, level = term.factors[0].feature, term.factors[0].level
+            if len(term.factors) == 1 and level is not None:
+                positions = self.columns[name].positions([level])
+                levels[name] += [f"WHEN {k} THEN {number(term.coefficient)}" for k in positions]
+            else:
+                factors = (self._factor(one, x[one.feature]) for one in term.factors)
+                parts.append(" * ".join([number(term.coefficient), *factors]))
+        parts += [f"CASE {x[name]} {' '.join(cases)} ELSE 0 END" for name, cases in levels.items()]
+        parts += [_curve(curve, x[curve.feature]) for curve in score.curves]
+        if score.points:
+            total = "\n    + ".join(self._points(own, x[own.feature]) for own in score.points)
+            parts.append(f"{number(score.per_point)} * (\n    {total})")
+        sums = [
+            "\n  + ".join(parts[k : k + _TERMS_IN_BRACKETS]) for k in range(0, len(parts), _TERMS_IN_BRACKETS)
+        ]
+        return sums[0] if len(sums) == 1 else " + ".join(f"({own})" for own in sums)
+
+    def _factor(self, factor: Factor, known: str) -> str:
+        variable = (column := self.columns[factor.feature]).variable
+        if factor.level is not None:
+            return f"CASE WHEN {column.among(known, [factor.level])} THEN 1 ELSE 0 END"
+        assert not isinstance(variable.imputed, str)
+        x = _TRANSFORMS[variable.transform].format(
+            known if variable.imputed is None else f"COALESCE({known}, {number(variable.imputed)})"
+        )
+        if not factor.bend:
+            return x
+        knots = transformed(variable.name, variable.transform, np.array(variable.knots))
+        own, late, last = knots[factor.bend - 1], knots[-2], knots[-1]
+        shares = {own: 1, late: (own - last) / (last - late), last: (late - own) / (last - late)}
+        cubes = (
+            f"CASE WHEN {x} <= {number(knot)} THEN 0 "
+            f"ELSE {number(share / (last - knots[0]) ** 2)} * POWER({x} - {number(knot)}, 3) END"
+            for knot, share in shares.items()
+        )
+        return f"({' + '.join(cubes)})"
+
+    def _points(self, own: FeaturePoints, x: str) -> str:
+        column, (*bands, missing) = self.columns[own.feature], own.bands
+        cases = [f"WHEN {column.is_gap(x)} THEN {missing.points}"]
+        for band in bands:
+            below = f"{x} IS NOT NULL" if band.high is None else f"{x} < {number(band.high)}"
+            test = below if band.levels is None else column.among(x, band.levels)
+            cases.append(f"WHEN {test} THEN {band.points}")
+        return f"CASE {' '.join(cases)} END"
+
+    def _of_classes(self, scores: list[str]) -> str:
+        others = [scores[:k] + scores[k + 1 :] for k in range(len(scores))]
+        if (k := self.class_) is not None:
+            return f"1 / (1 + {' + '.join(self._exp(f'{other} - {scores[k]}') for other in others[k])})"
+        cases = (
+            f"WHEN {' AND '.join(f'{own} >= {other}' for other in rest)} THEN {string(str(score.of))}"
+            for own, rest, score in zip(scores, others, self.equation.scores, strict=True)
+        )
+        return f"CASE {' '.join(cases)} END"
+
+    def _competing(self, scores: dict[int, str], stratum: str) -> str:
+        """A step holds a stratum, each cause's jump at an event time, and its hazard before that."""
+        rows = [
+            ", ".join([str(k), *map(number, step)])
+            for k, baseline in enumerate(self.equation.baselines)
+            for step in _steps(baseline, self.equation.horizon or 0)
+        ]
+        places = range(1 + 2 * len(scores))
+        if not self.dialect.subqueries:
+            total, item = self._unused("total"), self._unused("step")
+            own, *step = (f"CAST({item}[{k}] AS DOUBLE)" for k in places)
+            added = self._added_risk([f"({score})" for score in scores.values()], step)
+            steps = ", ".join(f"ARRAY({row})" for row in rows)
+            fold = f"({total}, {item}) -> {total} + CASE WHEN {own} = {stratum} THEN {added} ELSE 0 END"
+            return f"REDUCE(ARRAY({steps}), CAST(0 AS DOUBLE), {fold})"
+        # SQLite can't name a list's columns, and these are its own names.
+        own, *step = named = [f"column{k + 1}" for k in places]
+        names, source = self.dialect.source("score", scores)
+        steps = "(VALUES\n  (" + "),\n  (".join(rows) + ")\n) AS steps"
+        steps += f"({', '.join(named)})" if self.dialect.name else ""
+        added = self._added_risk(list(names.values()), step)
+        return f"(SELECT SUM({added})\nFROM {source},\n{steps}\nWHERE {own} = {stratum})"
+
+    def _added_risk(self, scores: list[str], step: list[str]) -> str:
+        ratios = list(map(self._exp, scores))
+        jump, before = (
+            " + ".join(f"{hazard} * {ratio}" for hazard, ratio in zip(hazards, ratios, strict=True))
+            for hazards in (step[: len(scores)], step[len(scores) :])
+        )
+        return f"{_decayed(before)}\n  * (1 - {_decayed(jump)})\n  * ({step[0]} * {ratios[0]} / ({jump}))"
+
+    def _exp(self, x: str) -> str:
+        return f"EXP({self.dialect.bounded.format(x=x, most=_LARGEST_SCORE)})"
 
 
-def _curve(curve: Curve, variable: Variable) -> str:
-    x, points = _measured(variable), list(zip(curve.knots, curve.values, strict=True))
+def _curve(curve: Curve, x: str) -> str:
+    points = list(zip(curve.knots, curve.values, strict=True))
     stretches = [
-        f"WHEN {x} < {_number(b)} THEN {_number(low)} "
-        f"+ {_number((high - low) / (b - a))} * ({x} - {_number(a)})"
+        f"WHEN {x} < {number(b)} THEN {number(low)} + {number((high - low) / (b - a))} * ({x} - {number(a)})"
         for (a, low), (b, high) in pairwise(points)
     ]
-    ends = f"WHEN {x} IS NULL THEN {_number(curve.missing)} WHEN {x} <= {_number(points[0][0])}"
-    return f"CASE {ends} THEN {_number(points[0][1])} {' '.join(stretches)} ELSE {_number(points[-1][1])} END"
-
-
-def _points(own: FeaturePoints, variable: Variable) -> str:
-    def test(band: Band) -> str:
-        if band.levels is not None:
-            return _among(variable, band.levels)
-        return f"{_measured(variable)} {'IS NOT NULL' if band.high is None else f'< {_number(band.high)}'}"
-
-    *bands, missing = own.bands
-    cases = " ".join(f"WHEN {test(band)} THEN {band.points}" for band in bands)
-    return f"CASE {cases} ELSE {missing.points} END"
-
-
-def _measured(variable: Variable) -> str:
-    """The column as a float, or NULL. SQLite would take the empty cells of an imported file for 0."""
-    x = f"CAST({_column(variable)} AS DOUBLE PRECISION)"
-    tests = [f"CAST({_column(variable)} AS TEXT) IN ('', 'NA', 'NaN')"]
-    tests += [f"{x} BETWEEN {_number(low)} AND {_number(high)}" for low, high in variable.missing_codes]
-    return f"CASE WHEN {' OR '.join(tests)} THEN NULL ELSE {x} END"
-
-
-def _among(variable: Variable, levels: Sequence[str]) -> str:
-    """Whether the column holds one of these levels: in any case, by an alias, and a code also as a float."""
-    every = set(variable.levels or ())
-    spellings = [*levels, *(alias for alias, level in variable.aliases.items() if level in levels)]
-    spellings += [f"{one}.0" for one in spellings if one.lstrip("-").isdigit() and f"{one}.0" not in every]
-    fold = "LOWER({})" if len({level.casefold() for level in every}) == len(every) else "{}"
-    column = fold.format(f"TRIM(CAST({_column(variable)} AS TEXT))")
-    return f"{column} IN ({', '.join(fold.format(_text(one)) for one in spellings)})"
-
-
-def _position(variable: Variable) -> str:
-    levels = variable.levels or []
-    cases = " ".join(f"WHEN {_among(variable, [level])} THEN {k}" for k, level in enumerate(levels))
-    return f"CASE {cases} ELSE {levels.index(str(variable.imputed)) if variable.imputed else 0} END"
-
-
-def _of_classes(classes: list[str], class_: str | None) -> str:
-    scores = [f"score_{k}" for k in range(1, len(classes) + 1)]
-    if class_ is None:
-        highest = [" AND ".join(f"{own} >= {other}" for other in scores if other != own) for own in scores]
-        cases = (f"WHEN {test} THEN {_text(name)}" for test, name in zip(highest, classes, strict=True))
-        return f"CASE {' '.join(cases)} END"
-    if len(found := match(class_, classes)) != 1:
-        raise InputError(f"The model has no class '{class_}'. Its classes are {quoted(classes, 20)}.")
-    own = scores[classes.index(found[0])]
-    return f"1 / (1 + {' + '.join(_exp(f'{other} - {own}') for other in scores if other != own)})"
-
-
-def _competing(equation: WrittenEquation, source: str) -> str:
-    """A row of `steps` holds a stratum, each cause's jump at an event time, and its hazard before that."""
-    count, horizon = len(equation.scores), equation.horizon or 0
-    rows = [
-        f"({stratum}, {', '.join(map(_number, step))})"
-        for stratum, baseline in enumerate(equation.baselines)
-        for step in _steps(baseline, horizon)
-    ]
-    ratios = [_exp(f"score_{k + 1}") for k in range(count)]
-    jump, before = (
-        " + ".join(f"column{first + k} * {ratio}" for k, ratio in enumerate(ratios))
-        for first in (2, 2 + count)
-    )
-    added = f"{_decayed(before)}\n  * (1 - {_decayed(jump)})\n  * column2 * {ratios[0]} / ({jump})"
-    own = "\nWHERE column1 = stratum" if equation.strata else ""
-    steps = "(VALUES\n  " + ",\n  ".join(rows) + "\n) AS steps"
-    return f"(SELECT SUM({added})\nFROM {source},\n{steps}{own})"
+    ends = f"WHEN {x} IS NULL THEN {number(curve.missing)} WHEN {x} <= {number(points[0][0])}"
+    return f"CASE {ends} THEN {number(points[0][1])} {' '.join(stretches)} ELSE {number(points[-1][1])} END"
 
 
 def _steps(baseline: Baseline, horizon: float) -> list[list[float]]:
@@ -220,32 +262,5 @@ def _steps(baseline: Baseline, horizon: float) -> list[list[float]]:
     return steps.tolist() if len(steps) else [[0.0, *[1.0] * (steps.shape[1] - 1)]]
 
 
-def _exp(x: str) -> str:
-    most = _LARGEST_SCORE
-    return f"EXP(CASE WHEN {x} > {most} THEN {most} WHEN {x} < -{most} THEN -{most} ELSE {x} END)"
-
-
 def _decayed(hazard: str) -> str:
     return f"CASE WHEN {hazard} > {_LARGEST_HAZARD} THEN 0 ELSE EXP(-({hazard})) END"
-
-
-def _number(value: float) -> str:
-    """In brackets if negative, since two minus signs would start a comment."""
-    text = repr(float(np.clip(value, -1e308, 1e308)))
-    return f"({text})" if text.startswith("-") else text
-
-
-def _column(variable: Variable) -> str:
-    return _quoted(variable.name, '"')
-
-
-def _text(text: str) -> str:
-    return _quoted(text, "'")
-
-
-def _quoted(text: str, mark: str) -> str:
-    if "\0" in text:
-        raise InputError(
-            "A name or a level holds the character NUL, which SQL can't. Remove it from the data."
-        )
-    return mark + text.replace(mark, mark * 2) + mark

@@ -7,6 +7,7 @@ import numpy as np
 
 from plurisk.core.encoding.bases import Spline
 from plurisk.core.models.equations.form import Curve, FeaturePoints, Score, Variable, WrittenEquation
+from plurisk.core.tables.table import label
 from plurisk.core.wording import shortened
 
 _DIGITS = 10
@@ -43,6 +44,8 @@ def as_text(equation: WrittenEquation, title: str) -> str:
         parts.append(["A term such as [sex = F] is 1 if that is so, and otherwise 0."])
     if splines := [variable for variable in equation.variables if variable.knots]:
         parts.append([*SPLINE_LINES, *map(_knots_line, splines)])
+    if rules := [f"  {_line(one.name)}: {rule}" for one in equation.variables for rule in corrections(one)]:
+        parts.append(["Before anything else, in this order:", *rules])
     if imputed := [variable for variable in equation.variables if variable.imputed is not None]:
         heading = "A missing value is taken to be:"
         parts.append([heading, *(f"  {_line(one.name)}: {_value(one.imputed)}" for one in imputed)])
@@ -71,6 +74,8 @@ def link_lines(equation: WrittenEquation) -> Iterator[str]:
             "logit": "risk = 1 / (1 + exp(-score))",
             "softmax": "probability of class k = exp(score k) / (the sum of exp(score) over all classes)",
         }[equation.link]
+    if ends := equation.scores[0].within:
+        yield f"That holds for a score from {digits(round(ends[0], 1))} to {digits(round(ends[1], 1))}."
     for baseline in equation.baselines:
         where = f" where {_line(equation.strata)} = {_line(str(baseline.stratum))}" if equation.strata else ""
         if equation.competing:
@@ -92,8 +97,8 @@ def _score_lines(name: str, score: Score) -> Iterator[str]:
 
 def _points_lines(own: FeaturePoints) -> Iterator[str]:
     yield f"Points for {_line(own.feature)}:"
-    for label, band in zip(own.labels(digits), own.bands, strict=True):
-        yield f"  {' '.join(label.split())}: {band.points}"
+    for words, band in zip(own.labels(digits), own.bands, strict=True):
+        yield f"  {' '.join(words.split())}: {band.points}"
 
 
 def _curve_lines(curve: Curve, averaged: bool) -> Iterator[str]:
@@ -103,9 +108,21 @@ def _curve_lines(curve: Curve, averaged: bool) -> Iterator[str]:
         yield f"  missing: {digits(curve.missing)}"
 
 
+def corrections(variable: Variable) -> Iterator[str]:
+    """What is done to a number before it is used."""
+    for ends in variable.missing_codes:
+        yield f"{' to '.join(dict.fromkeys(map(digits, ends)))} means missing"
+    if other := variable.conversion:
+        moved = f"(x + {digits(other.offset)})" if other.offset else "x"
+        yield f"from {digits(other.low)} to {digits(other.high)}, x becomes {moved} * {digits(other.factor)}"
+    if rule := variable.inapplicable:
+        where = f"{_line(rule.column)} = {_line(label(rule.level))}"
+        yield f"a missing value is {digits(rule.value)} where {where}"
+
+
 def taken(variable: Variable) -> str:
     """The values that have a prediction."""
-    if variable.levels:
+    if variable.levels and variable.weighed:
         return ", ".join(level for level in variable.levels if level not in variable.unfollowed)
     low, high = (None if end is None else digits(round(end, 300)) for end in variable.plausible)
     but = "".join(f", not {_value(value)}" for value in variable.unfollowed)
