@@ -51,7 +51,10 @@ CASES = {
     "copies_train.csv": Case(160),
     "copies_test.csv": Case(100),
     "start_stop.csv": Case(
-        230, ("intervals",), question=survival("stop", "event", patient_id="id"), refused=True
+        230,
+        ("intervals",),
+        question=survival("stop", "event", patient_id="id"),
+        ratios={"creatinine": 3.8019, "age": 1.0005},
     ),
     "checkbox_list.csv": Case(150, ("lists", "categorical", "decimal"), {"comorbidities_4": [1, 0]}),
     "one_other_unit.csv": Case(150, ("row 42", "mg/dL", "µmol/L"), {"creatinine": [0.75, 1.79]}),

@@ -75,6 +75,7 @@ def test_the_view_of_a_ward_is_that_of_a_count_by_hand(service, log, score, thre
         roc_auc_score(highest.index.isin(cases.groups), highest)
     )
     path = f"/v1/evaluations/{evaluation['id']}"
+    assert "ward" in [one["code"] for one in service.fetch(f"{path}/findings")["items"]]
     assert "As a ward would see it" in service.get(f"{path}/report").text
 
 

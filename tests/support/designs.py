@@ -26,3 +26,36 @@ def crossing_risk(frame, times):
     early, late = _rates(frame)
     hazards = np.outer(early, np.minimum(times, _TURN)) + np.outer(late, np.subtract(times, _TURN).clip(0))
     return -np.expm1(-hazards)
+
+
+def waiting_list(rows=400, seed=0):
+    """Whole days. Some get a graft, which does nothing, on the day in `wait`: if they live so long."""
+    rng = np.random.default_rng(seed)
+    age, wait = rng.integers(30, 70, rows), np.ceil(rng.exponential(150, rows))
+    death, end = np.ceil(rng.exponential(250 * np.exp((50 - age) / 12))), rng.integers(100, 900, rows)
+    days = np.minimum(death, end)
+    columns = {
+        "id": np.arange(rows),
+        "age": age,
+        "graft": 1 * (wait < days),
+        "wait": np.where(wait < days, wait, np.nan),
+    }
+    return pd.DataFrame(columns | {"days": days, "died": 1 * (death <= end)})
+
+
+def start_stop(patients):
+    """The `waiting_list`, with a row before each graft and a row after it."""
+    before = patients[patients.graft == 1].assign(graft=0, died=0, days=patients.wait, start=0)
+    rows = pd.concat([before, patients.assign(start=patients.wait.fillna(0))]).sort_values(["id", "start"])
+    return rows.rename(columns={"days": "stop"})[["id", "start", "stop", "died", "age", "graft"]]
+
+
+def late_entrants(rows=1500, seed=0):
+    """Those who were still alive, and so were seen, when they came. The rate is 0.2 exp(0.7 x)."""
+    rng = np.random.default_rng(seed)
+    x, entry = rng.normal(size=rows).round(2), (rng.uniform(-1, 4, rows).clip(0)).round(3)
+    death, end = rng.exponential(5 * np.exp(-0.7 * x)).round(3), (entry + rng.uniform(1, 8, rows)).round(3)
+    frame = pd.DataFrame(
+        {"x": x, "entry": entry, "years": np.minimum(death, end), "died": 1 * (death <= end)}
+    )
+    return frame[frame.entry < frame.years]

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from plurisk.core.spreadsheet import BYTE_ORDER_MARK, csv_text
 from plurisk.schemas.kinds import BATCH_PREDICTION
-from plurisk.schemas.predictions import Batch, BatchPage, as_cells
+from plurisk.schemas.predictions import Batch, BatchPage, as_cells, risk_names, with_flat_risks
 from plurisk.serving.batches import classes_of, read_pages
 from plurisk.store.loader import Loader
 from plurisk_api.access import Granted, Id
@@ -50,6 +50,7 @@ def _as_csv(loader: Loader, batch: Batch) -> Iterator[str]:
         *["low", "high", "crosses_threshold"] * bool(batch.rashomon_set_id),
     ]
     header += [f"probability_{name}" for name in classes_of(loader, batch.id)]
+    header += [name for one in batch.horizons for name in risk_names(one)[: 3 if batch.has_intervals else 1]]
     header += ["warnings", "withheld", "if_known", *["interval_low", "interval_high"] * batch.has_intervals]
     yield BYTE_ORDER_MARK + csv_text([header])
     for page in read_pages(loader, batch.id, range(batch.row_count)):
@@ -59,4 +60,4 @@ def _as_csv(loader: Loader, batch: Batch) -> Iterator[str]:
 def _flat(item: dict[str, Any]) -> dict[str, Any]:
     probabilities = {f"probability_{name}": value for name, value in item.get("probabilities", {}).items()}
     ends = {f"interval_{end}": value for end, value in item.get("interval", {}).items()}
-    return item | probabilities | ends | as_cells(item)
+    return with_flat_risks(item) | probabilities | ends | as_cells(item)

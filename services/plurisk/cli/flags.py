@@ -82,6 +82,12 @@ Kind = Annotated[OutcomeKind | None, _asking("The kind of outcome, where the col
 Positive = Annotated[list[str] | None, _asking("The event's code, unless it is 1, true or yes. Repeatable.")]
 Time = Annotated[str | None, _asking("The column of follow-up times, for a time to event.")]
 Horizon = Annotated[float | None, _asking("Predict the risk by this time.")]
+Horizons = Annotated[
+    list[float] | None,
+    typer.Option(
+        help="More times to predict by: 30,365. Repeatable.", rich_help_panel=_ASKING, **several(float)
+    ),
+]
 Censored = Annotated[list[str] | None, _asking("A code for censoring, by default 0. Repeatable.")]
 Competing = Annotated[list[str] | None, _asking("The code of a competing event. Repeatable.")]
 Features = Annotated[
@@ -96,6 +102,10 @@ KnownAtPrediction = Annotated[
 AsSent = Annotated[list[str] | None, _asking("Columns to take as they are, despite a doubt. Repeatable.")]
 FirstVisit = Annotated[str | None, _asking("Use only each patient's first row, by this column.")]
 Landmark = Annotated[str | None, _asking("The time of each row's visit, from which its follow-up runs.")]
+Entry = Annotated[str | None, _asking("The time at which each row comes under observation.")]
+ChangesAt = Annotated[
+    list[str] | None, _asking("A feature, and the column of the time when it came about: transplant:wait.")
+]
 Copies = Annotated[bool, _asking("Count rows that are copies or near copies as one patient.")]
 BlankMeans = Annotated[list[str] | None, _asking("What an empty outcome means: died:0.")]
 Convert = Annotated[dict[str, Any] | None, json_option("By column, numbers in another unit.", _ASKING)]

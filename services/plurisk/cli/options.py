@@ -34,6 +34,7 @@ class QuestionOptions(_Options):
     positive: flags.Positive = None
     time: flags.Time = None
     horizon: flags.Horizon = None
+    horizons: flags.Horizons = None
     censored: flags.Censored = None
     competing: flags.Competing = None
     features: flags.Features = None
@@ -50,6 +51,8 @@ class QuestionOptions(_Options):
     titles: flags.Titles = None
     sample: flags.Sample = None
     landmark: flags.Landmark = None
+    entry: flags.Entry = None
+    changes_at: flags.ChangesAt = None
     known_at_prediction: flags.KnownAtPrediction = None
     as_sent: flags.AsSent = None
     first_visit: flags.FirstVisit = None

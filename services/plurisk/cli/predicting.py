@@ -16,6 +16,7 @@ from plurisk.cli.options import ReadingOptions
 from plurisk.cli.report_file import check_output, named_after
 from plurisk.cli.terminal import say, show, show_warnings
 from plurisk.client import Client, ProblemError
+from plurisk.core.cohort.outcome.kinds import horizons_of
 from plurisk.core.cohort.selection import patient_ids
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import InputError, PluriskError
@@ -30,7 +31,7 @@ from plurisk.findings.subjects import Quantity
 from plurisk.findings.topics import is_warning
 from plurisk.findings.variety import threshold_format
 from plurisk.schemas.kinds import MODEL, RASHOMON_SET, STUDY
-from plurisk.schemas.predictions import as_cells
+from plurisk.schemas.predictions import as_cells, risk_names
 
 _ROWS_AT_ONCE = 1000
 _MOST_WARNINGS, _FEWEST_FOR_A_COLUMN = 8, 10
@@ -131,6 +132,11 @@ def _sentences(answer: dict[Any, Any], target: Target) -> Iterator[str]:
         return
     estimate = Estimate(value=value, low=answer.get("interval_low"), high=answer.get("interval_high"))
     yield f"The predicted {title} is {stated(estimate, quantity.show)}."
+    for horizon in horizons_of(body.outcome):
+        value, low, high = map(answer.get, risk_names(horizon))
+        if horizon != body.outcome.horizon and value is not None:
+            estimate = Estimate(value=value, low=low, high=high)
+            yield f"The risk {Phrases.of(body).within(horizon)} is {stated(estimate, quantity.show)}."
     if answer.get("low", 0) < answer.get("high", 0):
         text = f"The members give {span(answer['low'], answer['high'], quantity.show)}."
         if target.threshold is not None:

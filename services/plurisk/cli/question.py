@@ -17,13 +17,16 @@ _FEW_VALUES = 10
 def check_outcome(asked: QuestionOptions) -> None:
     """Refuse flags that contradict each other, before a service is started."""
     timing = (asked.time, asked.horizon, asked.censored, asked.competing, asked.start, asked.time_unit)
-    timed = any(value is not None for value in (*timing, asked.landmark))
+    timed = any(
+        value is not None
+        for value in (*timing, asked.landmark, asked.horizons, asked.entry, asked.changes_at)
+    )
     if asked.drop_rows and asked.multiple_imputation:
         raise InputError("Give --drop-rows or --multiple-imputation, not both.")
     if timed and asked.type not in (None, "time_to_event"):
         raise InputError(
-            "--time, --horizon, --censored, --competing, --start, --landmark and --time-unit are for a "
-            "time to event."
+            "--time, --horizon, --horizons, --censored, --competing, --start, --landmark, --entry, "
+            "--changes-at and --time-unit are for a time to event."
         )
     if (timed or asked.type == "time_to_event") and (asked.time is None or asked.horizon is None):
         raise InputError("A time to event needs both --time, its column, and --horizon, when risk is judged.")
@@ -39,6 +42,8 @@ def outcome_of(asked: QuestionOptions, columns: list[Column]) -> dict[str, Any]:
         stated = {"event": asked.outcome, "positive": positive, "time": asked.time}
         stated |= {"horizon": asked.horizon, "censored": asked.censored, "competing": asked.competing}
         stated |= {"start": asked.start, "unit": asked.time_unit, "landmark": asked.landmark}
+        stated |= {"horizons": asked.horizons, "entry": asked.entry}
+        stated |= {"changes_at": by_column("--changes-at", asked.changes_at, columns) or None}
     return {"type": kind} | {name: value for name, value in stated.items() if value is not None}
 
 

@@ -136,6 +136,7 @@ class Recalibrating(Seeding, total=False):
 
 class Evaluating(Seeding, total=False):
     over_time: Fields
+    ward: Fields
     thresholds: Sequence[float]
     subgroups: Sequence[str | Fields]
     class_: str

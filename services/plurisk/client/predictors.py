@@ -30,7 +30,7 @@ from plurisk.client.transport import Ref, Transport, id_of
 from plurisk.core.evaluate.multiplicity import Multiplicity
 from plurisk.schemas.kinds import BATCH_PREDICTION, MODEL, RASHOMON_SET, STUDY
 from plurisk.schemas.models import ModelSummary
-from plurisk.schemas.predictions import BatchSummary
+from plurisk.schemas.predictions import BatchSummary, with_flat_risks
 from plurisk.schemas.rashomon_sets import RashomonSetSummary
 from plurisk.schemas.studies import StudySummary
 
@@ -88,6 +88,19 @@ class _Predictors(ReportedCollection[Full, Summary]):
         """As `predict`, from raw tables by the model's recipe: a row for each `patient_id` and `moment`."""
         return predictions_for_records(self._transport, self._path(ref, "predictions"), records, **options)
 
+    def survival_curves(
+        self, ref: Ref, patients: Patients, times: Sequence[float] | None = None, *, force: bool = False
+    ) -> pd.DataFrame:
+        """For a time to an event: `time`, `risk` and `survival`, in several rows for each patient."""
+        answers = self._predictions(ref, patients, curves=True, times=times, force=force)
+        none: Record = {"times": [], "risk": [], "survival": []}
+        said = [
+            one.get("curve", none) | {key: one[key] for key in ("withheld", "warnings")} for one in answers
+        ]
+        curves = aligned(said, patients)
+        series = dict.fromkeys(["time", "risk", "survival"], float)
+        return curves.rename(columns={"times": "time"}).explode(list(series)).astype(series)
+
     def _predictions(self, ref: Ref, patients: Patients, **fields: Any) -> list[Record]:
         return predictions_of(self._transport, self._path(ref, "predictions"), patients, **fields)
 
@@ -135,19 +148,6 @@ class Models(_Predictors[Model, ModelSummary]):
     def predict(self, model: Ref, patients: Patients, *, force: bool = False) -> pd.DataFrame:
         """`value`, `if_known`, `withheld` and `warnings` for each patient, under a DataFrame's own index."""
         return aligned(self._predictions(model, patients, force=force), patients)
-
-    def survival_curves(
-        self, model: Ref, patients: Patients, times: Sequence[float] | None = None, *, force: bool = False
-    ) -> pd.DataFrame:
-        """For the Cox families: `time`, `risk` and `survival`, in several rows for each patient."""
-        answers = self._predictions(model, patients, curves=True, times=times, force=force)
-        none: Record = {"times": [], "risk": [], "survival": []}
-        said = [
-            one.get("curve", none) | {key: one[key] for key in ("withheld", "warnings")} for one in answers
-        ]
-        curves = aligned(said, patients)
-        series = dict.fromkeys(["time", "risk", "survival"], float)
-        return curves.rename(columns={"times": "time"}).explode(list(series)).astype(series)
 
     def equation(self, model: Ref, *, class_: str | None = None) -> Equation:
         """A regression in the columns' own units, and as `text` and `sql`. The SQL predicts `class_`."""
@@ -280,7 +280,7 @@ def predictions_for_records(
 
 def _frame(answers: Iterable[Record]) -> pd.DataFrame:
     """`withheld` stays one column, and a figure that every row lacks is still a number."""
-    table = frame_of(answers, whole=["withheld"])
+    table = frame_of(map(with_flat_risks, answers), whole=["withheld"])
     empty = [name for name in ("value", "low", "high") if name in table and table[name].isna().all()]
     return table.astype(dict.fromkeys(empty, float))
 

@@ -11,7 +11,7 @@ from plurisk.core.errors import quoted
 Record = dict[str, Any]
 
 # The fields that say what a nested record is about, and so are repeated on each of its rows.
-_LABELS = ("model_id", "name", "feature", "column", "level", "quantile", "threshold", "grid")
+_LABELS = ("model_id", "name", "feature", "column", "level", "quantile", "horizon", "threshold", "grid")
 _ALONG_GRID = ("grid", "values", "support", "slopes", "low", "high")
 
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from plurisk.core.cohort.intervals import CHANGING
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.multiplicity import Multiplicity, alike_groups, multiplicity
 from plurisk.core.evaluate.results import Appraisal
@@ -18,6 +19,7 @@ from plurisk.findings.calibration import calibration_findings
 from plurisk.findings.cohorts import competing_finding, follow_up_finding, missing_finding
 from plurisk.findings.comparison import comparison_findings, nested_finding
 from plurisk.findings.drift import drift_findings
+from plurisk.findings.horizons import horizon_findings
 from plurisk.findings.members import cost_finding, members_finding
 from plurisk.findings.names import model_names
 from plurisk.findings.own_models import mending_finding, origin_findings, recalibration_finding
@@ -26,6 +28,7 @@ from plurisk.findings.ratios import Estimates, estimates_finding
 from plurisk.findings.reliance import importance_findings
 from plurisk.findings.shapes import shape_findings
 from plurisk.findings.signal import any_signal, has_signal, signal_findings
+from plurisk.findings.stays import stay_findings
 from plurisk.findings.subgroups import site_findings, subgroup_findings
 from plurisk.findings.subjects import FEW, ModelScores, Quantity
 from plurisk.findings.topics import caution_findings, is_warning, likely_codes, topic_of
@@ -50,6 +53,7 @@ def findings_of_model(model: FittedModel, appraisal: Appraisal) -> list[Finding]
         *calibration_findings(scores, _of_class(appraisal)),
     ]
     if any_signal(scores):
+        found += horizon_findings(scores[0], model.horizons, Phrases.of(model))
         found.append(usefulness_finding(scores[0], appraisal.net_benefit) if appraisal.net_benefit else None)
         found.append(estimates_finding(estimates_of(model), scores[0].name, likely_codes(model.warnings)))
         if size := model.sample_size:
@@ -152,12 +156,16 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
     ]
     if any_signal(scores):
         findings += [
+            one for own, entry in spoken_of for one in horizon_findings(own, entry.horizons, phrases)
+        ]
+        findings += [
             usefulness_finding(own, entry.net_benefit) for own, entry in spoken_of if entry.net_benefit
         ]
         names = {one.id: one.name for one in scores}
         findings += [nested_finding(t, names[t.smaller_model_id]) for t in evaluation.likelihood_ratio_tests]
         for own, entry in spoken_of:
             findings += subgroup_findings(own, entry.subgroups, phrases, len(spoken_of))
+            findings += stay_findings(own, entry, phrases)
         if across and len(models) > 2:
             findings.append(variety_finding([model.family for model in models], across.alike))
         if across and across.multiplicity:
@@ -209,6 +217,8 @@ def scores_of(
 
     def scores(model: ModelSummary, name: str) -> ModelScores:
         own = ModelScores(model.id, name, model.metrics, out_of_fold=False)
+        said = judged.warnings if judged else model.warnings if isinstance(model, FittedModel) else []
+        own = replace(own, changing=any(one.code in CHANGING for one in said))
         if model.origin == "imported":
             return replace(
                 own, external=True, points=model.gives_points, lower_is_riskier=model.lower_is_riskier

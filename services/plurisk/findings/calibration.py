@@ -126,7 +126,7 @@ def calibration_finding(model: ModelScores, among: int = 1, of: str = "") -> Fin
 
 def calibration_findings(models: Sequence[ModelScores], of: str = "") -> list[Finding]:
     """One for each of a few models. Of more, the first model's and a count."""
-    models = [model for model in models if not model.points]
+    models = [model for model in models if not (model.points or model.changing)]
     if not models or "calibration_slope" not in models[0].metrics:
         return []
     if len(models) <= FEW:

@@ -41,6 +41,8 @@ def any_signal(models: Sequence[ModelScores]) -> bool:
 
 
 def leading_metric(metrics: Mapping[str, Estimate]) -> str:
+    if "concordance" in metrics and metrics["roc_auc"].value is None and metrics["concordance"].value:
+        return "concordance"
     return "roc_auc" if "roc_auc" in metrics else "rmse"
 
 
@@ -115,7 +117,7 @@ def selection_finding(selection: Selection, who: str) -> Finding:
 
 def _gain(model: ModelScores) -> str:
     """The metric that sets a model against the average. Results of the first release may have none."""
-    gains = () if model.points else ("scaled_brier", "r_squared")
+    gains = () if model.points or model.changing else ("scaled_brier", "r_squared")
     return next((name for name in gains if name in model.metrics), "")
 
 
@@ -134,7 +136,7 @@ def _figures(models: Sequence[ModelScores], average: str) -> str:
         figures = "is " + joined([f"{interval(model.metrics[key])} for {model.name}" for model in models])
     else:
         figures = f"is {interval(first.metrics[key])}"
-    text = f"{where}, the {name} {figures}{', where 0.5 is chance' * (key == 'roc_auc')}."
+    text = f"{where}, the {name} {figures}{', where 0.5 is chance' * (key != 'rmse')}."
     if len(models) == 1 and (gain := _gain(first)) and first.metrics[gain].value is not None:
         text += (
             f" The {metric_name(gain, within=True)} is {interval(first.metrics[gain])}, where {average} "
@@ -146,7 +148,7 @@ def _figures(models: Sequence[ModelScores], average: str) -> str:
 def _evidence(models: Sequence[ModelScores]) -> str:
     """Where the figures that are quoted don't carry the claim on their own, the one that does."""
     best = max(models, key=_clearest)
-    name, quoted = _clearest(best)[1], ("roc_auc", _gain(best)) if len(models) == 1 else ("roc_auc",)
+    name, quoted = _clearest(best)[1], (leading_metric(best.metrics), _gain(best) if len(models) == 1 else "")
     if has_signal(replace(best, metrics={k: v for k, v in best.metrics.items() if k in quoted}), len(models)):
         return ""
     whose = f" of {best.name}" * (len(models) > 1)

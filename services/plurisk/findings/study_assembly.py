@@ -22,6 +22,7 @@ from plurisk.findings.assembly import (
 from plurisk.findings.calibration import calibration_finding
 from plurisk.findings.cohorts import informative_gaps_finding, sample_finding
 from plurisk.findings.comparison import benchmark_finding, pair_finding
+from plurisk.findings.horizons import horizon_findings
 from plurisk.findings.own_models import mending_finding
 from plurisk.findings.reliance import importance_findings
 from plurisk.findings.shapes import shape_findings
@@ -148,6 +149,7 @@ def _performance(parts: StudyParts, evaluation: Evaluation, threshold: float | N
     if evaluation.out_of_fold and (made := parts.consensus.recalibration):
         findings.append(mending_finding(made, parts.quantity))
     if has_signal(tested):
+        findings += horizon_findings(consensus, entry.horizons, parts.phrases)
         findings += [usefulness_finding(tested, entry.net_benefit, threshold)] if entry.net_benefit else []
         findings += subgroup_findings(consensus, entry.subgroups, parts.phrases)
         findings += stay_findings(consensus, entry, parts.phrases, threshold)

@@ -19,7 +19,8 @@ class ModelScores:
     """`name` stands within a sentence. `selection` is set if it was chosen on the rows that scored it.
 
     That flatters its scores, unless it was `chosen_anew` without each fold, as a consensus's members are.
-    An `external` model was imported, and one that gives `points` has no calibration.
+    An `external` model was imported, and one that gives `points` has no calibration. Nor has one whose
+    features are `changing` during follow-up.
     """
 
     id: str
@@ -31,6 +32,7 @@ class ModelScores:
     chosen_anew: bool = False
     external: bool = False
     points: bool = False
+    changing: bool = False
     lower_is_riskier: bool = False
 
 

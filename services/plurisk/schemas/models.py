@@ -3,6 +3,7 @@ from pydantic import Field, JsonValue
 from plurisk.core.cohort.outcome.kinds import Outcome
 from plurisk.core.cohort.results import CohortSummary, Exclusions
 from plurisk.core.cohort.titles import Labelled
+from plurisk.core.evaluate.results import AtHorizon
 from plurisk.core.evaluate.sample_size import SampleSize
 from plurisk.core.families.inference import Inference, Recalibration
 from plurisk.core.models.equations.form import WrittenEquation
@@ -35,6 +36,9 @@ class FittedModel(ModelSummary, Inference, Resource):
     events: int | None = Field(description="Rows with the event, by the horizon if there is one.")
     exclusions: Exclusions
     cohort: CohortSummary | None = None
+    horizons: list[AtHorizon] = Field(
+        default_factory=list, description="With `outcome.horizons`: as `metrics`, at each one."
+    )
     folds: int
     fold_by: str | None = None
     seed: int = Field(description="The fit's own seed, which for a member of a set is its trial's.")

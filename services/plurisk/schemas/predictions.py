@@ -5,6 +5,7 @@ from pydantic import Field, model_validator
 
 from plurisk.core.cohort.outcome.event_codes import ClassChoice
 from plurisk.core.explain.results import PatientContributions
+from plurisk.core.tables.table import label
 from plurisk.core.values import Interval, Notice, Result, Row, SurvivalCurve, is_none
 from plurisk.schemas.extractions import Replayed, Tables
 from plurisk.schemas.reports import FigureDocument
@@ -35,6 +36,12 @@ class IfKnown(Result):
     high: float
 
 
+class Risk(Result):
+    horizon: float
+    value: float | None = Field(description="Null where the model's risks by that time weren't borne out.")
+    interval: Interval | None
+
+
 class Prediction(Result):
     patient_id: str | None = Field(None, exclude_if=is_none, description="For `records`.")
     moment: str | None = Field(None, exclude_if=is_none, description="Of the prediction, for raw records.")
@@ -46,6 +53,11 @@ class Prediction(Result):
         None,
         exclude_if=is_none,
         description="Of a regression or a consensus. Among classes, it is of the set's explained one.",
+    )
+    risks: list[Risk] | None = Field(
+        None,
+        exclude_if=is_none,
+        description="With `outcome.horizons`: by each one and the main one, in order.",
     )
     curve: SurvivalCurve | None = Field(None, exclude_if=is_none)
     if_known: list[IfKnown] = Field(
@@ -64,6 +76,20 @@ def as_cells(prediction: Mapping[str, Any]) -> dict[str, str]:
         "withheld": why["message"] if (why := prediction["withheld"]) else "",
         "if_known": "; ".join(ranges),
     }
+
+
+def risk_names(horizon: float) -> list[str]:
+    """The columns of a table that hold the risk by a horizon, and its interval."""
+    return [f"risk_{label(horizon)}{end}" for end in ("", "_low", "_high")]
+
+
+def with_flat_risks(prediction: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {name: value for name, value in prediction.items() if name != "risks"}
+    for one in prediction.get("risks", ()):
+        flat |= zip(
+            risk_names(one["horizon"]), [one["value"], *(one["interval"] or {}).values()], strict=False
+        )
+    return flat
 
 
 class SetPrediction(Prediction):
@@ -89,11 +115,11 @@ class Rows(Replayed):
 
 
 class PredictionRequest(Rows):
-    curves: bool = Field(False, description="Add each patient's survival curve. Cox families only.")
+    curves: bool = Field(False, description="Add each patient's survival curve.")
     times: list[float] | None = Field(None, min_length=1, max_length=1000, description="The curves' times.")
 
 
-class SetPredictionRequest(Rows):
+class SetPredictionRequest(PredictionRequest):
     threshold: float | None = None
 
 
@@ -147,6 +173,7 @@ class Batch(BatchSummary, Resource):
     threshold: float | None
     has_moments: bool = Field(False, description="Then the CSV has `moment` after `patient_id`.")
     has_intervals: bool = Field(False, description="Then the CSV ends in `interval_low` and `interval_high`.")
+    horizons: list[float] = Field(default_factory=list, description="Those of each row's `risks`.")
     warnings: list[Notice]
 
 

@@ -33,6 +33,10 @@ class DatasetQuestion(Named, Question):
 class ModelRequest(DatasetQuestion):
     model: FamilySpec
 
+    @property
+    def takes_changing_features(self) -> bool:
+        return self.model.by_partial_likelihood
+
 
 class AnyModelRequest(DatasetQuestion):
     model: Annotated[AnyFamily | AnyImport, Field(discriminator="family")]

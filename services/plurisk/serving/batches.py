@@ -107,6 +107,7 @@ def predict_part(
         forecast.warnings,
         forecast.withheld,
         target.names,
+        forecaster.horizons,
         _moments(table) if recipe else None,
     )
     return {name: blob}, tally
@@ -140,6 +141,7 @@ def part_blob(
     warnings: Iterable[Shared],
     withheld: Iterable[Shared] = (),
     features: Sequence[str] = (),
+    horizons: Sequence[float] = (),
     moments: Sequence[str] | None = None,
 ) -> tuple[str, bytes]:
     """`features` are the names that the answers' ranges speak of."""
@@ -153,7 +155,7 @@ def part_blob(
             texts = pa.array([notice.model_dump_json() for notice in notices])
             columns[f"{name}/{k}"] = texts.take(pa.array(which, mask=which < 0))
     file, repetitive = io.BytesIO(), [name for name in columns if name.startswith(("warnings/", "withheld/"))]
-    about = {"classes": classes, "threshold": threshold, "features": features}
+    about = {"classes": classes, "threshold": threshold, "features": features, "horizons": horizons}
     table = pa.table(columns, metadata={"about": orjson.dumps(about)})
     pq.write_table(table, file, _GROUP_ROWS, use_dictionary=repetitive, write_statistics=False)
     return f"part/{part}", file.getvalue()
@@ -177,7 +179,12 @@ def read_pages(loader: Loader, batch_id: str, rows: range) -> Iterator[list[Item
 
 
 def _items(
-    table: pa.Table, first_row: int, classes: list[str], threshold: float | None, features: Sequence[str] = ()
+    table: pa.Table,
+    first_row: int,
+    classes: list[str],
+    threshold: float | None,
+    features: Sequence[str] = (),
+    horizons: Sequence[float] = (),
 ) -> list[Item]:
     def columns(name: str) -> list[pa.ChunkedArray]:
         return [table[one] for one in table.column_names if one.startswith(f"{name}/")]
@@ -190,12 +197,12 @@ def _items(
         return [[orjson.loads(text) for text in texts if text] for _, *texts in rows]
 
     answers = Answers(
-        np.column_stack(columns("outputs")), *map(numbers, ("interval", "extremes", "if_known"))
+        np.column_stack(columns("outputs")), *map(numbers, ("interval", "extremes", "if_known", "risks"))
     )
     withheld = (withheld_for([Notice(**one) for one in own]) for own in notices("withheld"))
     each = zip(
         table.select([name for name in ("patient_id", MOMENT) if name in table.column_names]).to_pylist(),
-        prediction_fields(answers, classes, features, threshold),
+        prediction_fields(answers, classes, features, threshold, horizons),
         withheld,
         notices("warnings"),
         strict=True,

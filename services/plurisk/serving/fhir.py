@@ -194,6 +194,9 @@ class Assessor:
                 "rationale": "The lowest and the highest risk among the set's "
                 f"{self._members}. This is no confidence interval.",
             }
+        for one in prediction.risks or ():
+            if one.value is not None and one.horizon != getattr(self.model.question.outcome, "horizon", None):
+                yield self._event(None, start, one.horizon) | {"probabilityDecimal": _percent(one.value)}
         if curve := prediction.curve:
             for time, risk in zip(curve.times, curve.risk, strict=True):
                 yield self._event(None, start, time) | {"probabilityDecimal": _percent(risk)}

@@ -9,6 +9,8 @@ import numpy as np
 
 from plurisk.core.cohort.new_patients.reading import Patients
 from plurisk.core.cohort.new_patients.row_warnings import Shared, shared_warnings
+from plurisk.core.cohort.outcome.kinds import horizons_of, without_horizons
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.encoding.gaps import DRAWS, Unknowns
 from plurisk.core.metrics.resampling import Z_95
 from plurisk.core.models.average import Average
@@ -18,9 +20,12 @@ from plurisk.core.models.if_known import MOST_RANGES, IfKnown
 from plurisk.core.models.missing_values import row_rules
 from plurisk.core.models.model import Model
 from plurisk.core.models.panel import Panel
+from plurisk.core.models.survival import at_horizon, incidence
+from plurisk.core.models.timing import anchored
 from plurisk.core.models.withholding import NOT_FINITE, Gate
 from plurisk.core.parallel import map_blocks
-from plurisk.core.values import Floats, Ints, Notice
+from plurisk.core.values import Floats, Ints, Notice, finite
+from plurisk.core.wording import joined
 from plurisk.schemas.predictions import Withheld
 
 _BLOCK_ROWS = 2048
@@ -30,13 +35,15 @@ _BLOCK_ROWS = 2048
 class Answers:
     """The `outputs` (rows, C), and as (rows, 2) any `interval` and any `extremes` of the members.
 
-    `if_known` (rows, 3 × ranges) has each range's feature and its ends. NaN is no answer.
+    `if_known` (rows, 3 × ranges) has each range's feature and its ends. `risks` (rows, 3 × horizons) has
+    each one's value and interval. NaN is no answer.
     """
 
     outputs: Floats
     interval: Floats | None
     extremes: Floats | None
     if_known: Floats | None = None
+    risks: Floats | None = None
 
     def placed(self, rows: Ints, count: int) -> "Answers":
         """As these `rows` of so many."""
@@ -92,9 +99,22 @@ class Forecaster:
         # The refits behind an interval are many, and are spared the draws.
         self._drawn_panel = Panel([base.pipeline, *members]) if spread_over else self.panel
         own = Panel([base.pipeline]) if members else self._drawn_panel
+        self.horizons = horizons_of(base.question.outcome)
+        self._at_horizons = [] if base.timing else list(map(self._at, range(len(self.horizons))))
         self._if_known = IfKnown(
             lambda rows: own.combine(own.parts(rows).mean(axis=2))[0], base.influence, base.gaps
         )
+
+    def _at(self, place: int) -> "Forecaster":
+        """For one of the horizons of a pipeline with its own curves."""
+        base = self.base
+        own = replace(
+            base,
+            question=base.question.model_copy(update={"outcome": without_horizons(base.question.outcome)}),
+            pipeline=at_horizon(base.pipeline, self.horizons[place]),
+            uncertainty=base.by_horizon[place] if self._uncertainty and base.by_horizon else None,
+        )
+        return Forecaster(own)
 
     @classmethod
     def of_set(
@@ -125,7 +145,20 @@ class Forecaster:
             why = [NOT_FINITE], np.where(broken & (force | ~screened.withheld), 0, -1)
             reasons, withheld = [*reasons, why], [*withheld, why]
         caveats = [([one], np.zeros(count, np.int64)) for one in self.caveats]
+        if answers.risks is not None and self.base.unfit_horizons:
+            caveats.append(([self._unfit(answers.risks, force)], np.where(broken, -1, 0)))
         return Forecast(patients, answers, reasons, withheld, [*caveats, *warnings])
+
+    def _unfit(self, risks: Floats, force: bool) -> Notice:
+        """Withholds, in place, the risks that weren't borne out. A consensus always answers."""
+        unfit, phrases = self.base.unfit_horizons, Phrases.of(self.base.question)
+        if not (answered := force or isinstance(self.base.pipeline, Average)):
+            risks[:, np.repeat(np.isin(self.horizons, unfit), 3)] = np.nan
+        message = (
+            f"The model's risk {joined(list(map(phrases.within, unfit)), 'or')} wasn't borne out in its own "
+            f"cohort. {'Take it as rough.' if answered else 'So none is given.'}"
+        )
+        return Notice(code="unfit_horizon", message=message)
 
     def answers(self, matrix: Floats) -> Answers:
         if not len(matrix):
@@ -161,7 +194,28 @@ class Forecaster:
         if self.members:
             members = own[1:, :, self._output]
             extremes = np.column_stack([members.min(axis=0), members.max(axis=0)])
-        return Answers(own[0], interval, extremes, ranges)
+        risks = self._risks(matrix, middle, own[0, :, 0], interval) if self.horizons else None
+        return Answers(own[0], interval, extremes, ranges, risks)
+
+    def _risks(self, matrix: Floats, middle: Floats, value: Floats, interval: Floats | None) -> Floats:
+        """A timing's uncertainty is independent of that at the main horizon, and adds to it."""
+        risks, timing = np.full((len(matrix), len(self.horizons), 3), np.nan), self.base.timing
+        for k, one in enumerate(self._at_horizons):
+            own = one._answers(matrix)
+            risks[:, k, :1], risks[:, k, 1:] = own.outputs, np.nan if own.interval is None else own.interval
+        if timing:
+            times, level = np.array(self.horizons), self._influence.level
+            course = incidence(timing, self._gaps, matrix, times)
+            risks[..., 0] = anchored(course, value)[:, 0]
+            if interval is not None and timing.refits:
+                fits = [
+                    anchored(one.incidence(middle, times), value)[:, 0] for one in (timing, *timing.refits)
+                ]
+                centre, ends = level(risks[..., :1]), [anchored(course, end)[:, 0] for end in interval.T]
+                chance = timing.reach(level(np.array(fits[1:])) - level(fits[0]))
+                reach = np.hypot(level(np.stack(ends, axis=2)) - centre, chance[..., None])
+                risks[..., 1:] = self._influence.output(centre + reach * [-1, 1])
+        return risks.reshape(len(matrix), -1)
 
     def _average(self, matrix: Floats, unknowns: Unknowns, own: Floats, interval: Floats | None) -> None:
         """In place, from the answers at the middle of what the gaps could be to those over all of it.
@@ -199,7 +253,11 @@ def withheld_for(reasons: Sequence[Notice]) -> Withheld | None:
 
 
 def prediction_fields(
-    answers: Answers, classes: Sequence[str], features: Sequence[str], threshold: float | None
+    answers: Answers,
+    classes: Sequence[str],
+    features: Sequence[str],
+    threshold: float | None,
+    horizons: Sequence[float] = (),
 ) -> list[dict[str, Any]]:
     """For each row, the figures of its prediction, as JSON holds them."""
     rows: list[dict[str, Any]] = [
@@ -221,6 +279,16 @@ def prediction_fields(
         for row, (low, high) in zip(rows, answers.interval.tolist(), strict=True):
             if math.isfinite(high - low) and row["value"] is not None:
                 row["interval"] = {"low": low, "high": high}
+    for row, cells in zip(rows, answers.risks.tolist(), strict=True) if answers.risks is not None else ():
+        if row["value"] is not None:
+            row["risks"] = [
+                {
+                    "horizon": one,
+                    "value": finite(value),
+                    "interval": {"low": low, "high": high} if low <= high else None,
+                }
+                for one, value, low, high in zip(horizons, cells[::3], cells[1::3], cells[2::3], strict=True)
+            ]
     if answers.extremes is not None:
         for row, (low, high) in zip(rows, answers.extremes.tolist(), strict=True):
             row.update(low=None, high=None, crosses_threshold=None)

@@ -18,7 +18,7 @@ from plurisk.core.tables.conversions import Change, conversion
 from plurisk.core.tables.spelling import declared_numbers, level_key
 from plurisk.core.tables.table import label, match
 from plurisk.core.values import Cell, Floats, Notice, Remedy, Row
-from plurisk.core.wording import plain
+from plurisk.core.wording import joined, plain
 from plurisk.schemas.models import FittedModel
 from plurisk.serving.explanation import reference_rows
 from plurisk.serving.targets import Served
@@ -54,6 +54,9 @@ def remarks(before: Served | None, after: Served) -> list[Notice]:
     notices = [one for one in after.forecaster.caveats if one.code == "too_few_patients"]
     if before and _has_curves(before) and not _has_curves(after):
         notices.append(Notice(code="no_curves", message="The new target gives no survival curves."))
+    if lost := sorted({*(before.forecaster.horizons if before else ())} - {*after.forecaster.horizons}):
+        message = f"The new target's predictions have no entry in risks for {joined(list(map(plain, lost)))}."
+        notices.append(Notice(code="fewer_horizons", message=message))
     if before and before.threshold != after.threshold:
         old, new = ("none" if one.threshold is None else plain(one.threshold) for one in (before, after))
         message = f"For a request without a threshold of its own, it was {old} and is now {new}."
@@ -72,7 +75,7 @@ def refused(reasons: list[Notice]) -> ConflictError:
 
 
 def _has_curves(target: Served) -> bool:
-    return bool(target.model.pipeline.curve_span) and not target.set_id
+    return bool(target.model.curve_span)
 
 
 def _patients(loader: Loader, target: Served) -> list[Row]:

@@ -6,11 +6,9 @@ import numpy as np
 
 from plurisk.core.cohort.new_patients.reading import read_rows
 from plurisk.core.cohort.new_patients.row_warnings import notices_by_row
-from plurisk.core.errors import InputError
 from plurisk.core.limits import Limit, Limits
 from plurisk.core.models.survival import survival_curves
 from plurisk.core.values import Row, SurvivalCurve
-from plurisk.schemas.kinds import kind_of
 from plurisk.schemas.predictions import Prediction, SetPrediction
 from plurisk.serving.forecaster import prediction_fields, withheld_for
 from plurisk.serving.targets import Served
@@ -28,10 +26,6 @@ def predict_rows(
     """Each is a `SetPrediction` if the target has members."""
     what = "rows in an immediate prediction (batch-predictions takes a whole dataset)"
     limits.enforce(Limit.PREDICTION_ROWS, len(rows), what, "/rows")
-    if target.set_id and (curves or times):
-        raise InputError(
-            f"This alias now serves a {kind_of(target.id).noun}, which gives no survival curves.", "/curves"
-        )
     model, forecaster = target.model, target.forecaster
     patients = read_rows(rows, model.features, model.conventions)
     target.check(force)
@@ -41,17 +35,13 @@ def predict_rows(
         for j, notice in forecaster.gate.rescaled_columns(patients.matrix)
     ]
     forecast = forecaster.forecast(patients, force, rescaled)
-    fields = prediction_fields(forecast.answers, model.classes, target.names, threshold)
+    fields = prediction_fields(forecast.answers, model.classes, target.names, threshold, forecaster.horizons)
     drawn: dict[int, SurvivalCurve] = {}
     if curves or times:
         answered = [i for i, one in enumerate(fields) if one["value"] is not None]
-        drawn = dict(
-            zip(
-                answered,
-                survival_curves(model.pipeline, forecast.patients.matrix[answered], times, model.gaps),
-                strict=True,
-            )
-        )
+        matrix, horizons = forecast.patients.matrix[answered], forecaster.horizons
+        each = survival_curves(model.pipeline, matrix, times, model.gaps, model.timing, horizons)
+        drawn = dict(zip(answered, each, strict=True))
     reasons, warnings = (notices_by_row(one, len(rows)) for one in (forecast.withheld, forecast.warnings))
     cls = SetPrediction if forecaster.members else Prediction
     return [

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from plurisk.core.cohort.intervals import REPEATED_EVENTS
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import InputError
 from plurisk.core.evaluate.results import Appraisal
@@ -19,6 +20,8 @@ def refusal_of(models: Sequence[FittedModel], appraisal: Appraisal) -> Notice | 
     """Of a model, or of a set's members. The first gives the value, and has the `appraisal`."""
     first, scores = models[0], scores_of(models)
     warned = {one.code: one for one in first.warnings}
+    if repeated := warned.get(REPEATED_EVENTS):
+        return Notice(code=repeated.code, message=f"This model shouldn't serve. {repeated.message}")
     if doubt := warned.get("doubtful_scale"):
         return _refusal(doubt.code, doubt.message, "Import it again on the right scale.", first, appraisal)
     if doubt := warned.get("reversed_score"):

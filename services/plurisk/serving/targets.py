@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from plurisk.core.cohort.intervals import MEANINGS
 from plurisk.core.metrics.decisions import check_threshold
 from plurisk.core.models.model import Model
 from plurisk.core.values import Notice
@@ -88,7 +89,8 @@ def _standing(
         refusal = None if first.recalibration else miscalibration(first, appraisal)
     else:
         refusal = refusal_of(models, appraisal)
-    return refusal, [*filter(None, [refusal]), *(row_caveats(study.verdict) if study else ())]
+    meanings = [one for one in first.warnings if one.code in MEANINGS]
+    return refusal, [*filter(None, [refusal]), *meanings, *(row_caveats(study.verdict) if study else ())]
 
 
 def _study_behind(loader: Loader, result: Resource) -> Study | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.families.base import contained
+from plurisk.core.families.horizons import at_one_horizon
 from plurisk.core.families.narrowing import narrowed, with_features
 from plurisk.core.families.recipe import cross_validate
 from plurisk.core.families.sparse.base import positions_of
@@ -145,11 +146,11 @@ class PublishAlternatives(Action):
 
 
 def _load(step: Step, study_id: str) -> tuple[Study, PreparedCohort, Ladder]:
-    """The study's own rows and folds, without the excluded features."""
+    """The study's own rows and folds, without the excluded features. A simple model is for one horizon."""
     study, request = step.loader.body(study_id, Study), step.request(AlternativesRequest)
 
     def build() -> tuple[PreparedCohort, int]:
-        whole = step.loader.cohort_of_set(study.rashomon_set_id)
+        whole = at_one_horizon(step.loader.cohort_of_set(study.rashomon_set_id))
         excluded = positions_of(whole.cohort, request.exclude)
         allowed = with_features(whole, [j for j in range(len(whole.cohort.features)) if j not in excluded])
         return allowed, 2 * allowed.cohort.matrix.nbytes

@@ -96,6 +96,7 @@ class PublishBatch(Action):
             row_count=sum(one.warnings.rows for one in tallies),
             withheld_count=sum(one.withheld for one in tallies),
             threshold=request.threshold,
+            horizons=target.forecaster.horizons,
             warnings=[
                 *batch_warnings(target, tallies, request.force),
                 *(_of_extraction(dataset) if request.tables else ()),

@@ -8,7 +8,7 @@ from plurisk.core.cohort.feature_checks import few_events
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.encoding.bases import Dummies
 from plurisk.core.evaluate.adequacy import cohort_sample_size, model_sample_size
-from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.evaluate.results import Appraisal, AtHorizon
 from plurisk.core.evaluate.served import appraise_served, unserved_groups
 from plurisk.core.families.training import Trained
 from plurisk.core.models import archive
@@ -20,15 +20,17 @@ from plurisk.core.records.for_models import recipe_for
 from plurisk.schemas.models import FittedModel
 from plurisk.store import loader
 from plurisk.store.resources import NewResource
+from plurisk.work.horizons import with_horizons
 from plurisk.work.step import Step
 
 
 def model_resource(
     step: Step, model_id: str, dataset_id: str, prepared: PreparedCohort, trained: Trained, seed: int
 ) -> NewResource:
-    """One bootstrap gives the model's metrics and the appraisal that its card shows."""
+    """One bootstrap gives its metrics and the appraisal that its card shows. A consensus has curves."""
+    trained, horizons = with_horizons(prepared, trained, seed, curves=trained.family is None)
     appraisal = appraise_served(trained.model, prepared.cohort, trained.validation.predictions)
-    body = describe(step, model_id, dataset_id, prepared, trained, seed, appraisal)
+    body = describe(step, model_id, dataset_id, prepared, trained, seed, appraisal, horizons)
     stored = model_blobs(trained) | {loader.APPRAISAL: appraisal.model_dump_json().encode()}
     return NewResource(body, [dataset_id], stored)
 
@@ -61,6 +63,7 @@ def describe(
     trained: Trained,
     seed: int,
     appraisal: Appraisal,
+    horizons: list[AtHorizon],
 ) -> FittedModel:
     cohort, question, function = prepared.cohort, prepared.question, trained.model.pipeline
     whole, predictions = prepared.whole.cohort, trained.validation.predictions
@@ -95,5 +98,6 @@ def describe(
         seed=seed,
         device=step.device,
         metrics=appraisal.metrics,
+        horizons=horizons,
         warnings=[*prepared.warnings, *few, *trained.warnings, *unserved_groups(trained.model, cohort)],
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from plurisk.core.cohort.outcome.kinds import same_outcome
+from plurisk.core.cohort.outcome.kinds import horizons_of, same_outcome
 from plurisk.core.cohort.preparation import FixedFeatures, PreparedCohort, Settled, prepare_cohort
 from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.selection import optional_column
@@ -19,6 +19,7 @@ from plurisk.core.evaluate.groups.recent import Recent, recent_patients
 from plurisk.core.evaluate.points import CutOffs, as_judged
 from plurisk.core.evaluate.rows import observe, read_features, unfamiliar_rows
 from plurisk.core.evaluate.served import appraise_served
+from plurisk.core.families.horizons import at_one_horizon
 from plurisk.core.families.imported.base import Import, import_model, imported_model
 from plurisk.core.families.imported.equation import Equation
 from plurisk.core.families.inference import Inference, Recalibration
@@ -32,7 +33,7 @@ from plurisk.core.models.links import Sigmoid
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.models.readiness import recalibration_ready
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Bools, Floats, Remedy
+from plurisk.core.values import Bools, Floats, Notice, Remedy
 from plurisk.core.wording import counted
 from plurisk.findings.own_models import reversed_score, seen_before
 from plurisk.jobs.plans import JobPlan, StepResult
@@ -56,6 +57,7 @@ from plurisk.store.lineage import (
 )
 from plurisk.store.loader import SETTLED, Loader
 from plurisk.store.resources import NewResource
+from plurisk.work.horizons import with_horizons
 from plurisk.work.model_resources import describe
 from plurisk.work.models import plan_model
 from plurisk.work.planner import Planner, check_device, settle, with_design
@@ -63,6 +65,11 @@ from plurisk.work.step import Action, Step, id_for
 
 _BY_COLUMN = ("titles", "units")
 RECALIBRATED = "recalibrated"
+_ONE_HORIZON = Notice(
+    code="one_horizon",
+    message="The model gives one risk, so it is judged at the main horizon alone. A recalibration with "
+    "outcome.horizons learns the others from a cohort.",
+)
 
 
 def plan_any_model(planner: Planner, request: AnyModelRequest) -> JobPlan:
@@ -153,6 +160,8 @@ class ImportModel(Action):
         table = step.loader.table(request.dataset_id)
         brought, _ = import_model(request.model, table, request)
         prepared = _settled_cohort(step, table, brought)
+        if horizons_of(prepared.question.outcome) and not brought.function.curve_span:
+            prepared = at_one_horizon(prepared).warning_of([*prepared.design.warnings, _ONE_HORIZON])
         with np.errstate(all="ignore"):
             model = imported_model(request.model, brought, prepared)
             predictions = model.predict(prepared.cohort.matrix)
@@ -171,9 +180,9 @@ class ImportModel(Action):
         again = [seen_before()] if step.sources([request.dataset_id])[0].sha256 in seen else []
         settings = request.model.settings()
         trained = Trained(None, model, validation, settings, Inference(), [*again, *brought.warnings])
-        made = _resource(
-            step, request.dataset_id, prepared, trained, {"origin": "imported", "made_from": seen}
-        )
+        trained, horizons = with_horizons(prepared, trained, request.seed, as_it_is=True)
+        update = {"origin": "imported", "made_from": seen, "horizons": horizons}
+        made = _resource(step, request.dataset_id, prepared, trained, update)
         provenance = made.body.provenance
         if "content" in settings:
             asked = provenance.request | {"model": {"family": request.model.family, **settings}}
@@ -231,7 +240,8 @@ class Recalibrate(Action):
         warnings = [seen_before()] * is_made_from(loader, self.parent_id, request.dataset_id)
         trained = Trained(None, model, validation, {"method": request.method}, Inference(), warnings)
         update |= {"origin": RECALIBRATED, "parent_ids": [self.parent_id], "recalibration": found}
-        made = _resource(step, request.dataset_id, prepared, trained, update)
+        trained, horizons = with_horizons(prepared, trained, request.seed, curves=parent.timing is not None)
+        made = _resource(step, request.dataset_id, prepared, trained, update | {"horizons": horizons})
         return StepResult(resources=[replace(made, needs=[*made.needs, self.parent_id])])
 
 
@@ -261,7 +271,7 @@ def _resource(
         "lower_is_riskier": lower_is_riskier(model.pipeline),
     }
     shown, seed = replace(trained, validation=judged), prepared.question.seed
-    body = describe(step, id_for(MODEL), dataset_id, prepared, shown, seed, appraisal)
+    body = describe(step, id_for(MODEL), dataset_id, prepared, shown, seed, appraisal, [])
     patients = read_features(model, step.loader.table(dataset_id), validation.rows)
     warnings = [
         *trained.warnings,

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from plurisk.core.cohort.outcome.kinds import TimeToEvent
 from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import InputError, quoted
@@ -17,6 +18,7 @@ from plurisk.core.wording import by_count, counted
 
 # What every prediction of such a model says, and what keeps it from serving.
 MEANINGS, REPEATED_EVENTS = ("late_entry", "changing_features", "few_at_risk"), "repeated_events"
+CHANGING = ("changing_features", REPEATED_EVENTS)
 _FEW_AT_RISK = 5
 
 
@@ -94,6 +96,10 @@ def at_entry(cohort: Cohort) -> Cohort:
     return replace(cohort.take(first), target=Target.of_follow_up(follow_up))
 
 
+def added_rows(table: Table) -> int:
+    return int(np.isfinite(table.spans.stop).sum()) if table.spans else 0
+
+
 def changing_features(table: Table, question: Question, used: Ints, rows: Succession) -> list[str]:
     each = ((name, comparable(table, table.find(name))[used]) for name in question.features or ())
     apart = ~rows.overlapping
@@ -108,9 +114,14 @@ def with_intervals(
         return target, []
     assert follow_up
     phrases, names = Phrases.of(question), changing_features(table, question, used, rows)
-    repeated, start = int(rows.after_an_event.sum()), phrases.duration(float(rows.entry.min()))
+    repeated, start = int(rows.after_an_event.sum()), phrases.duration(max(float(rows.entry.min()), 0))
     span = f"from {start} to {phrases.duration(follow_up.horizon)} on the scale of follow-up"
     notices = []
+    if cuts := added_rows(table):
+        message = (
+            f"Follow-up was cut in {counted(cuts, 'place')}, where a feature changes. Each part is a row."
+        )
+        notices.append(Notice(code="rows_cut", message=message))
     if repeated:
         message = (
             f"Follow-up goes on after {counted(repeated, 'event')}, so the ratios are of the rate of "
@@ -162,3 +173,14 @@ def refuse_changing(target: Target, wanted: str, pointer: str, remedies: list[Re
             pointer,
             remedies or [],
         )
+
+
+def from_each_row(question: Question, patients: Ints) -> list[Remedy]:
+    """The design that any family and a study can fit, if start-stop rows allow it."""
+    outcome = question.outcome
+    if not (isinstance(outcome, TimeToEvent) and outcome.entry and question.patient_id) or outcome.changes_at:
+        return []
+    label = "Predict from the start of each row, to the patient's event or last contact"
+    return [Remedy.question(label, outcome={"landmark": outcome.entry})] * (
+        len(np.unique(patients)) < len(patients)
+    )

@@ -8,7 +8,6 @@ import scipy
 from plurisk.core.cohort.decisions import Decisions, as_sent
 from plurisk.core.cohort.outcome.event_codes import Meanings, each_code, level_of, spelled
 from plurisk.core.cohort.outcome.kinds import Binary, Multiclass, Outcome, TimeToEvent, occurring
-from plurisk.core.cohort.selection import optional_column, patient_numbers
 from plurisk.core.errors import InputError
 from plurisk.core.records.description import follow_up_unit
 from plurisk.core.records.durations import MICROS, length, length_in_words
@@ -16,76 +15,23 @@ from plurisk.core.records.for_models import event_behind, too_recent
 from plurisk.core.records.recipe import EventOutcome
 from plurisk.core.screening.names import (
     MAY_SAY_CENSORED,
-    NAMES_A_START,
     NAMES_A_SURVIVOR,
     NAMES_A_VISIT,
     name_words,
 )
 from plurisk.core.screening.repeats import comparable
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy
+from plurisk.core.values import Bools, Ints, Notice, Remedy
 from plurisk.core.wording import counted, plain, share_of
 
 _UNKNOWN = "It is as I sent it: their outcome is unknown, so leave them out"
-_NEIGHBOURS = 2
 _FEWEST_ROWS = 5
 # Half a month is then 2% of the time.
 _LONG_DAYS = 730
-_MOSTLY = 0.8
 _FALSE_ALARMS = 0.01
 # Of the rows without an outcome: the share that is doubted if they resemble one outcome, and whatever they
 # are.
 _SOME_BLANK, _MANY_BLANK = 0.05, 0.25
-
-
-def refuse_intervals(table: Table, outcome: TimeToEvent, patient_id: str | None) -> None:
-    read = table.days if outcome.start else table.numbers
-    stop = read(outcome.time)
-    for name in [outcome.start] if outcome.start else _possible_starts(table, outcome):
-        start = read(name)
-        if (start < stop).sum() < _MOSTLY * len(stop) or (start > stop).any():
-            continue
-        if links := _links(start, stop, _patients(table, patient_id)):
-            raise InputError(
-                f"The rows are intervals of follow-up: in {links:,} of them, '{name}' takes up where the "
-                f"patient's last '{outcome.time}' ended. They would be fitted as if each began at 0. Give "
-                "one row for each patient, with the whole time and the values known at its start.",
-                "/outcome/time",
-            )
-
-
-def _possible_starts(table: Table, outcome: TimeToEvent) -> list[str]:
-    """By name or by place, so that a wide table isn't read whole."""
-    place = table.columns.index(table.find(outcome.time))
-    return [
-        column.name
-        for j, column in enumerate(table.columns)
-        if column.type == "numeric"
-        and column.name not in outcome.columns
-        and (abs(j - place) <= _NEIGHBOURS or NAMES_A_START.fullmatch(name_words(column.name)))
-    ]
-
-
-def _patients(table: Table, patient_id: str | None) -> Ints | None:
-    """By the stated id, or else by a column that looks like one and repeats."""
-    repeated = (
-        one.name
-        for one in table.columns
-        if one.distinct < table.row_count - one.missing and one.role == "identifier"
-    )
-    name = optional_column(table, patient_id) or next(repeated, None)
-    return None if name is None else patient_numbers(table, name)
-
-
-def _links(start: Floats, stop: Floats, patients: Ints | None) -> int:
-    """The rows that start where the one before stopped, or 0 unless most of those that could do so."""
-    if patients is None:
-        order, later = np.arange(len(start)), start[1:] > np.nanmin(start)
-    else:
-        order = np.lexsort((start, patients))
-        later = np.diff(patients[order]) == 0
-    links = int((later & (start[order][1:] == stop[order][:-1])).sum())
-    return links if links >= max(_FEWEST_ROWS, _MOSTLY * later.sum()) else 0
 
 
 def check_censoring_flag(table: Table, outcome: TimeToEvent, decisions: Decisions) -> None:
@@ -270,7 +216,7 @@ def check_visits(
     order = np.argsort(patients, kind="stable")
     again = np.flatnonzero(np.diff(patients[order]) == 0)
     first, second = order[again], order[again + 1]
-    if asked.first_visit or outcome.landmark or outcome.time in asked.as_sent:
+    if asked.first_visit or outcome.landmark or outcome.entry or outcome.time in asked.as_sent:
         return
     if len(again) < max(_FEWEST_ROWS, len(time) / 20) or (time[first] == time[second]).mean() < 0.95:
         return
@@ -306,10 +252,13 @@ def check_visits(
 
 
 def _is_landmark(table: Table, outcome: TimeToEvent, name: str) -> bool:
-    """A time on the scale of follow-up: none is after its end, and the latest come near it."""
+    """A time on the scale of follow-up: only events end it sooner, and the latest come near its end."""
     try:
         left = outcome.model_copy(update={"landmark": name}).times(table)
     except InputError:
+        return False
+    late = left < 0
+    if late.mean() > _MANY_BLANK or (outcome.causes(table)[0][late] == 0).any():
         return False
     return bool(
         np.nanmin(left / np.maximum(outcome.times(table), 1e-9)) < 0.5

@@ -7,8 +7,9 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from plurisk.core.cohort.folds import assign_folds, check_folds, folds_by_site, merged_folds
+from plurisk.core.cohort.intervals import added_rows, joined, with_intervals
 from plurisk.core.cohort.new_patients.reading import read_dataset
-from plurisk.core.cohort.outcome.kinds import Outcome, occurring
+from plurisk.core.cohort.outcome.kinds import Outcome, TimeToEvent, occurring
 from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.results import Exclusions
 from plurisk.core.cohort.sampling import fitted_rows, sample_notice, sampled_rows
@@ -71,6 +72,7 @@ class CohortDesign:
     warnings: list[Notice]
     dropped_for: dict[str, int] = field(default_factory=dict)
     screened: bool = False
+    added_rows: int = 0
 
     @property
     def settled(self) -> Settled:
@@ -116,14 +118,16 @@ class PreparedCohort:
         """The rows of a model's last fit. Each seed draws others, so that an average sees more of them."""
         whole, size = self.whole, self.fitted_rows
         if size >= len(whole.cohort):
-            return whole.cohort
+            return joined(whole.cohort)
         design = whole.design
-        return whole.cohort.take(sampled_rows(design.target, design.patients, design.fold, size, seed))
+        return joined(
+            whole.cohort.take(sampled_rows(design.target, design.patients, design.fold, size, seed))
+        )
 
     def training(self, fold: int) -> Cohort:
         """The rows outside a fold. What a family derives from them is kept for the next trial."""
         rows = self.cohort.take(self.design.fold != fold)
-        return replace(rows, derived=self._derived.setdefault(fold, {}))
+        return joined(replace(rows, derived=self._derived.setdefault(fold, {})))
 
     def take(self, kept: Ints | Bools, **changes: Any) -> "PreparedCohort":
         """Some of the rows, each in its fold. `changes` are to the design."""
@@ -161,6 +165,8 @@ def lay_out(table: Table, settled: Question, seen: Bools | None = None) -> Cohor
         warnings.append(Notice(code="missing_patient_id", message=message, columns=[settled.patient_id]))
 
     patients = patients_of(table, settled)[used]
+    target, meanings = with_intervals(table, settled, np.flatnonzero(used), target, patients)
+    warnings += meanings
     if (column := settled.fold_by) is None:
         fold = assign_folds(target, patients, settled.folds, settled.seed)
         check_folds(target, patients, fold, settled.folds)
@@ -171,17 +177,27 @@ def lay_out(table: Table, settled: Question, seen: Bools | None = None) -> Cohor
     empty = {name: int((observed.known & ~table.complete([name])).sum()) for name in gaps}
     dropped_for = {name: count for name, count in empty.items() if count}
     return CohortDesign(
-        settled, np.flatnonzero(used), target, patients, fold, exclusions, warnings, dropped_for
+        settled,
+        np.flatnonzero(used),
+        target,
+        patients,
+        fold,
+        exclusions,
+        warnings,
+        dropped_for,
+        added_rows=added_rows(table),
     )
 
 
 def exclusions_of(
     table: Table, known: Bools, usable: Bools, question: Question, seen: Bools | None
 ) -> Exclusions:
-    first = first_visits(table, question)
+    first, outcome = first_visits(table, question), question.outcome
+    ended = outcome.not_at_risk(table) if isinstance(outcome, TimeToEvent) else np.zeros_like(known)
     return Exclusions(
         later_visits=(~first).sum(),
-        missing_outcome=(first & ~known).sum(),
+        not_at_risk=(first & ended).sum(),
+        missing_outcome=(first & ~known & ~ended).sum(),
         missing_features=(first & known & ~usable).sum(),
         training_rows=0 if seen is None else (usable & seen).sum(),
     )
@@ -192,6 +208,12 @@ def exclusion_warnings(exclusions: Exclusions, outcome: Outcome, gaps: list[str]
     if count := exclusions.missing_outcome:
         message = f"{_rows_have(count)} no outcome and {by_count(count, 'is', 'are')} left out."
         warnings.append(Notice(code="missing_outcome", message=message, columns=outcome.columns))
+    if count := exclusions.not_at_risk:
+        message = (
+            f"{_rows_have(count)} no time at risk, since follow-up had ended, and "
+            f"{by_count(count, 'is', 'are')} left out."
+        )
+        warnings.append(Notice(code="not_at_risk", message=message, columns=outcome.columns))
     if count := exclusions.missing_features:
         message = f"{_rows_have(count)} a missing feature and {by_count(count, 'is', 'are')} left out."
         warnings.append(Notice(code="rows_dropped", message=message, columns=gaps))

@@ -4,9 +4,11 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
-from plurisk.core.cohort.outcome.kinds import Outcome
+from plurisk.core.cohort.outcome.kinds import Outcome, TimeToEvent
+from plurisk.core.cohort.outcome.spans import carried_forward, cut_at_changes
 from plurisk.core.cohort.titles import Titles, Units
 from plurisk.core.screening.corrections import Corrections
+from plurisk.core.tables.table import Table
 from plurisk.core.values import Seed
 
 MAX_FOLDS = 50
@@ -27,6 +29,11 @@ class RowOptions(Corrections):
     first_visit: str | None = Field(
         None, description="Use only each patient's row with the lowest value of this column."
     )
+
+    @property
+    def takes_changing_features(self) -> bool:
+        """Whether what is asked for can be had from features that change during follow-up."""
+        return False
 
 
 class Question(RowOptions):
@@ -56,6 +63,15 @@ class Question(RowOptions):
     device: Literal["auto", "cpu", "gpu"] = "auto"
     titles: Titles
     units: Units
+
+    def row_for_row(self, table: Table) -> Table:
+        """As `applied_to`, but with no row cut in two."""
+        table, outcome = super().applied_to(table), self.outcome
+        return carried_forward(table, outcome, self.patient_id) if isinstance(outcome, TimeToEvent) else table
+
+    def applied_to(self, table: Table) -> Table:
+        table, outcome = self.row_for_row(table), self.outcome
+        return cut_at_changes(table, outcome) if isinstance(outcome, TimeToEvent) else table
 
     def asked_as(self, cls: type[Q], **more: Any) -> Q:
         """As a request of another class, with the fields that both have and that were given here."""

@@ -14,6 +14,7 @@ class Exclusions(Result):
     missing_outcome: int = 0
     missing_features: int = 0
     later_visits: int = 0
+    not_at_risk: int = Field(0, description="Their follow-up ends before their entry or their visit.")
     training_rows: int = Field(0, description="Of a second cohort: patients that the model learned from.")
     other_periods: int = Field(
         0, description="Of a recalibration: from before a drift, or too recent to judge."
@@ -82,7 +83,9 @@ class FollowUpSummary(Result):
     competing: list[CompetingEvent] = Field(description="In the order of `outcome.competing`.")
     censored: int
     censored_before_horizon: int = Field(description="Their status at the horizon is unknown.")
-    median: float | None = Field(description="By the reverse Kaplan-Meier method. Null if never reached.")
+    median: float | None = Field(
+        description="By the reverse Kaplan-Meier method. Null if never reached, or with late entry."
+    )
     longest: float
     observed_risk: Estimate = Field(
         description="By the horizon, by Aalen and Johansen. It has no interval if patients have several rows."

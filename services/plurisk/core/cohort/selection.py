@@ -68,6 +68,7 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
     first_visit = question.first_visit and table.find(question.first_visit, "/first_visit").name
     reserved = {*outcome_columns, patient_id, fold_by}
     asked, excluded, as_codes = named("features"), named("exclude"), named("categorical")
+    reserved -= {optional_column(table, one) for one in getattr(question.outcome, "moments", ())} & set(asked)
     if clash := [name for name in asked if name in reserved]:
         raise InputError(
             f"{quoted(clash)} is the outcome, patient_id or fold_by, so it can't be a feature.",
@@ -149,7 +150,7 @@ def optional_column(table: Table, name: str | None) -> str | None:
 
 def patient_numbers(table: Table, patient_id: str | None) -> Ints:
     """A number for each row's patient. A row without an id is a patient of its own."""
-    own = np.arange(table.row_count)
+    own = table.spans.origin if table.spans else np.arange(table.row_count)
     if (column := optional_column(table, patient_id)) is None:
         return own
     codes, levels = table.unlabelled_codes(column)

@@ -5,16 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from plurisk.core.cohort.decisions import Decisions, with_added
+from plurisk.core.cohort.design_checks import check_design
 from plurisk.core.cohort.feature_checks import check_codes, check_leaks, check_nested, extreme_values
 from plurisk.core.cohort.new_patients.reading import check_dataset
 from plurisk.core.cohort.outcome.kinds import Continuous, TimeToEvent
+from plurisk.core.cohort.outcome.times import check_horizons
 from plurisk.core.cohort.outcome_checks import (
     check_blank_outcomes,
     check_censoring_flag,
     check_missing_times,
     check_visits,
     check_whole_months,
-    refuse_intervals,
 )
 from plurisk.core.cohort.patient_checks import find_copies, find_patient_id
 from plurisk.core.cohort.preparation import (
@@ -101,8 +102,6 @@ def _second(table: Table, model: Learner, options: RowOptions, due: Bools | None
     decisions = Decisions(asked, asked, options)
     _check_the_table(table, decisions, model, due, fitted=True)
     check_scales(decisions.now.applied_to(table), model.features, decisions)
-    if isinstance(asked.outcome, TimeToEvent):
-        refuse_intervals(table, asked.outcome, decisions.now.patient_id)
     # The outcome stays the model's.
     for doubt in decisions.doubts:
         others = ({k: v for k, v in one.options.items() if k != "outcome"} for one in doubt.remedies)
@@ -145,11 +144,10 @@ def _check_the_table(
     Values are past doubt if the `model` was `fitted` to their like.
     """
     asked = decisions.asked
-    corrected = asked.applied_to(table)
+    corrected = asked.row_for_row(table)
     if isinstance(asked.outcome, TimeToEvent):
         check_censoring_flag(corrected, asked.outcome, decisions)
-    observed = decisions.now.outcome.read(corrected)
-    outcome = observed.outcome
+    outcome = decisions.now.outcome.spelled(corrected)
     if model:
         check_dataset(corrected, model.features, model.conventions)
     fixed = {table.find(one.name).name: one.levels is None for one in (model.features if model else ())}
@@ -160,17 +158,22 @@ def _check_the_table(
     else:
         chosen = select_features(corrected, decisions.now, outcome.columns)
         features, numbers = chosen.features, [one for one in chosen.features if one not in chosen.categorical]
-    measured = outcome.columns[: isinstance(outcome, Continuous | TimeToEvent)]
+    if isinstance(outcome, TimeToEvent):
+        check_design(corrected, outcome, features, decisions)
+    observed = decisions.now.outcome.read(decisions.now.row_for_row(table))
+    # The ends of intervals heap up in ways that no measurement would, and their starts vouch for them.
+    spanned = getattr(decisions.now.outcome, "entry", None)
+    measured = outcome.columns[: isinstance(outcome, Continuous | TimeToEvent) and not spanned]
     check_values(
         table, [*numbers, *measured], observed, decisions, _known(table, model, fitted) if model else {}
     )
-    corrected = decisions.now.applied_to(table)
+    corrected = decisions.now.row_for_row(table)
     outcome = decisions.now.outcome.read(corrected).outcome
     if isinstance(outcome, TimeToEvent):
         check_missing_times(corrected, outcome, decisions)
         check_whole_months(corrected, outcome, decisions)
     check_blank_outcomes(corrected, outcome, features, decisions, due)
-    corrected = decisions.now.applied_to(table)
+    corrected = decisions.now.row_for_row(table)
     if asked.copies_by is None:
         find_copies(corrected, [*features, *outcome.columns], decisions)
     if isinstance(outcome, TimeToEvent):
@@ -201,9 +204,9 @@ def _settled(table: Table, question: Question, model: FixedFeatures | None) -> t
 def _designed(table: Table, question: Question, model: FixedFeatures | None) -> tuple[Table, CohortDesign]:
     table = question.applied_to(table)
     settled, warnings = _settled(table, question, model)
-    if isinstance(settled.outcome, TimeToEvent):
-        refuse_intervals(table, settled.outcome, settled.patient_id)
     design = lay_out(table, settled)
+    if isinstance(outcome := settled.outcome, TimeToEvent) and design.target.follow_up and not model:
+        check_horizons(design.target.follow_up, outcome.horizons or [], outcome.unit)
     return table, replace(design, warnings=[*warnings, *design.warnings])
 
 

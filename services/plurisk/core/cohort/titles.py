@@ -111,8 +111,12 @@ class Phrases:
         """As `horizon`, for any time."""
         outcome = self.outcome
         assert isinstance(outcome, TimeToEvent)
+        if self.time_unit and not outcome.landmark and outcome.entry:
+            return f"by {self.duration(time)}"
         if self.time_unit:
-            return f"within {self.duration(time)}"
+            return f"within {self.duration(time)}{' of a visit' * bool(outcome.landmark)}"
+        if outcome.landmark:
+            return f"within {plain(time)} of a visit (in the units of {self.feature(outcome.time)})"
         return f"by {named(f'{self.titles.get(outcome.time, outcome.time)} = {plain(time)}')}"
 
     @property

@@ -170,6 +170,7 @@ def appraise(
     ]
     chosen = [0, *(1 + curve.index(threshold) for threshold in asked)]
     effective = single.worth(min(counted.patients, effective_size(target.censoring_weights)))
+    is_risk &= bool(target.weights.any())
     return Appraisal(
         **dict(counted),
         class_=target.classes[output] if target.kind == "multiclass" else None,

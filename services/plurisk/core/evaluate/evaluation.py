@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from plurisk.core.cohort.description.summary import summarise_follow_up
 from plurisk.core.cohort.outcome.event_codes import limiting_count
-from plurisk.core.cohort.outcome.kinds import TimeToEvent
+from plurisk.core.cohort.outcome.kinds import TimeToEvent, horizons_of
 from plurisk.core.cohort.training_rows import training_matrix, with_new_levels
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.evaluate.appraisal import appraise, risk_thresholds
 from plurisk.core.evaluate.comparison import ModelRecord, ScoredModel, compare
+from plurisk.core.evaluate.groups.horizons import evaluate_horizons
 from plurisk.core.evaluate.groups.over_time import evaluate_over_time
 from plurisk.core.evaluate.groups.sites import evaluate_sites
 from plurisk.core.evaluate.groups.subgroups import SMALL_SUBGROUP, Grouping, evaluate_subgroup, with_gaps
@@ -36,6 +37,7 @@ from plurisk.core.evaluate.shifts import feature_shifts, shift_size
 from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.model import CrossValidation, Model
+from plurisk.core.models.survival import risks_at
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Floats, Ints, Notice
 from plurisk.core.wording import by_count, counted
@@ -63,9 +65,9 @@ def evaluate_model(
     else:
         judged = evaluated_rows(model, table, seen=second.seen if second else None)
     target, patients, warnings, shifts = judged.target, judged.patients, list(judged.warnings), None
-    missing = None
+    missing, horizons = None, horizons_of(model.question.outcome)
     if validation is not None:
-        predictions = validation.predictions
+        predictions, risks = validation.predictions, validation.risks
     else:
         cohort = read_features(model, table, judged.rows)
         predictions = model.predict(cohort.matrix)
@@ -74,6 +76,7 @@ def evaluate_model(
                 f"The predictions for {counted(broken, 'row')} are not finite. Look for extreme values.",
                 "/dataset_id",
             )
+        risks = risks_at(model, cohort.matrix, horizons, predictions[:, 0]) if horizons else None
         gaps = zip(model.features, np.isnan(cohort.matrix).sum(axis=0).tolist(), strict=True)
         missing = {feature.name: count for feature, count in sorted(gaps, key=lambda gap: -gap[1]) if count}
         warnings += [*(second.warnings if second else ()), *unfamiliar_rows(model, cohort)]
@@ -98,6 +101,9 @@ def evaluate_model(
         ),
         exclusions=judged.exclusions,
     )
+    if risks is not None:
+        thresholds = risk_thresholds(target, spec.thresholds)
+        entry.horizons.extend(evaluate_horizons(horizons, target, risks, patients, thresholds, spec.seed))
     if spec.over_time:
         periods, drift, notices = evaluate_over_time(
             spec.over_time,
@@ -142,6 +148,8 @@ def few_to_validate(model: Model, target: Target, patients: Ints) -> list[Notice
 def _who_are_few(target: Target) -> str:
     if target.kind in ("continuous", "multiclass"):
         return "took part" if target.kind == "continuous" else "fell in the rarest class"
+    if target.follow_up and target.follow_up.changing:
+        return "had the event"
     cases, others = (((target.y == y) & (target.censoring_weights > 0)).sum() for y in (1, 0))
     return ("had the event" if cases <= others else "had no event") + " by the horizon" * bool(
         target.follow_up

@@ -225,8 +225,17 @@ class Ward(Result):
     thresholds: list[WardAlerts]
 
 
+class AtHorizon(Counted):
+    horizon: float
+    observed: Estimate = Field(description="The risk by then. Null if follow-up doesn't reach it.")
+    predicted: float = Field(description="The mean prediction.")
+    metrics: dict[str, Estimate]
+    thresholds: list[AtThreshold]
+
+
 class ModelEvaluation(Appraisal):
     model_id: str
+    horizons: list[AtHorizon] = Field(default_factory=list, description="Each one, with `outcome.horizons`.")
     subgroups: list[Subgroup]
     periods: list[Period] = Field(default_factory=list, description="With `over_time`.")
     drift: Drift | None = None

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from plurisk.core.cohort.outcome.kinds import horizons_of
 from plurisk.core.evaluate.appraisal import appraise
-from plurisk.core.evaluate.results import Appraisal
+from plurisk.core.evaluate.groups.horizons import evaluate_horizons
+from plurisk.core.evaluate.results import Appraisal, AtHorizon
 from plurisk.core.matrix import Cohort
 from plurisk.core.models.model import Model
 from plurisk.core.values import Bools, Floats, Notice
@@ -20,6 +22,14 @@ def appraise_served(
     return appraise(
         cohort.target.take(rows), predictions[rows], cohort.patients[rows], thresholds, model.question.seed
     )
+
+
+def served_horizons(model: Model, cohort: Cohort, risks: Floats | None) -> list[AtHorizon]:
+    if risks is None:
+        return []
+    rows, question = ~_unserved(model, cohort), model.question
+    own = cohort.target.take(rows), risks[rows], cohort.patients[rows]
+    return evaluate_horizons(horizons_of(question.outcome), *own, [], question.seed)
 
 
 def unserved_groups(model: Model, cohort: Cohort) -> list[Notice]:

@@ -102,14 +102,19 @@ class ExplanationContext:
     def observed(self) -> Observed:
         """The outcome in the table, which a second cohort need not have unless a loss is asked for."""
         with _about_the_dataset():
-            observed = self.base.question.outcome.read(table := self.base.question.correcting(self.table))
+            return self.base.question.outcome.read(self.base.question.correcting(self.table))
+
+    @cached_property
+    def foretold(self) -> Observed:
+        """The same, if predictions can be set against it."""
+        observed = self.observed
         if observed.target.follow_up and observed.target.follow_up.entry is not None:
-            rows = np.flatnonzero(observed.known)
+            rows, table = np.flatnonzero(observed.known), self.base.question.correcting(self.table)
             for question in (model.question for model in self.models.values()):
-                target = with_intervals(
+                own = with_intervals(
                     table, question, rows, observed.target, patients_of(table, question)[rows]
-                )[0]
-                refuse_changing(target, "This method", "/method")
+                )
+                refuse_changing(own[0], "This method", "/method")
         return observed
 
     @cached_property

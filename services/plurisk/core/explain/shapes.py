@@ -80,7 +80,7 @@ def supported_shapes(
 ) -> list[Shape] | None:
     """The most important first. None if the rows explained have no outcome to test against."""
     try:
-        observed = context.observed
+        observed = context.foretold
     except InputError:
         return None
     entries = entries[:_MOST_MODELS]

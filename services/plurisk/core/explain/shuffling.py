@@ -35,7 +35,7 @@ class ShufflingMethod(Method):
 
     def settle(self, context: ExplanationContext, limits: Limits) -> Self:
         settled = super().settle(context, limits)
-        kind = context.observed.target.kind
+        kind = context.foretold.target.kind
         fitting = ["squared_error"] if kind == "continuous" else ["brier", "log_loss"]
         if self.loss not in (None, *fitting):
             raise InputError(f"The loss of a {kind} outcome is {' or '.join(fitting)}.", "/method/loss")

@@ -4,6 +4,7 @@ from typing import Annotated, get_args
 
 from pydantic import Field
 
+from plurisk.core.cohort.intervals import from_each_row
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.base import Family
@@ -24,6 +25,7 @@ from plurisk.core.families.trees.random_forest import RandomForest
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.limits import Limits
 from plurisk.core.tables.table import Table
+from plurisk.core.values import Remedy
 
 AnyFamily = (
     Logistic
@@ -58,6 +60,12 @@ def check_family(
             f"The family '{family.family}' doesn't fit a {kind} outcome. These do: {quoted(able, 20)}.",
             pointer,
         )
+    if (
+        (follow_up := design.target.follow_up)
+        and follow_up.entry is not None
+        and not family.by_partial_likelihood
+    ):
+        raise _needs_cox(family, design, pointer)
     try:
         family.check(design, limits)
         if table is not None:
@@ -65,3 +73,18 @@ def check_family(
     except InputError as error:
         error.pointer = pointer + error.pointer
         raise
+
+
+def _needs_cox(family: Family, design: CohortDesign, pointer: str) -> InputError:
+    remedies = []
+    if pointer == "/model" and "likelihood" in type(family).model_fields:
+        remedies.append(Remedy.question("Fit it by Cox's likelihood", model={"likelihood": "cox"}))
+    elif pointer == "/model":
+        others = dict.fromkeys(family.model_fields_set - {"family"} - set(Cox.model_fields))
+        remedies.append(Remedy.question("Fit a Cox regression", model={"family": "cox", **others}))
+    return InputError(
+        f"Rows that enter follow-up late need Cox's likelihood, and this '{family.family}' doesn't use it. "
+        "The families cox and neural_cox do, and so do ridge, lasso and gam with the likelihood 'cox'.",
+        pointer,
+        [*remedies, *from_each_row(design.question, design.patients)],
+    )

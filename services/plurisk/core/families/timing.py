@@ -1,5 +1,6 @@
 """Fitting a `Timing`: follow-up is cut into periods, and each has hazard ratios of its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -44,8 +45,10 @@ _BOOSTING = {
 
 
 @contained()
-def fit_timing(cohort: Cohort, seed: int, like: Timing | None = None) -> Timing:
-    """With as many trees as a fit that it is `like`, which spares choosing their number."""
+def fit_timing(
+    cohort: Cohort, seed: int, horizons: Sequence[float] = (), like: Timing | None = None
+) -> Timing:
+    """A period ends at each horizon. A fit that it is `like` spares it choosing the number of trees."""
     cohort = joined(cohort)
     if size := enough_rows(cohort.target, cohort.patients, 0):
         cohort = cohort.take(sampled_rows(cohort.target, cohort.patients, 0 * cohort.patients, size, seed))
@@ -53,7 +56,11 @@ def fit_timing(cohort: Cohort, seed: int, like: Timing | None = None) -> Timing:
     assert follow_up is not None
     events, horizon, end = follow_up.time[follow_up.cause == 1], follow_up.horizon, follow_up.time.max()
     count = len(np.unique(cohort.patients[follow_up.cause == 1]))
-    ends = np.union1d(_quantiles(events, min(count // _EVENTS_IN_A_PERIOD, _MOST_PERIODS)), [horizon, end])
+    ends = _ends(
+        events,
+        np.union1d([horizon, end], np.minimum(horizons, end)),
+        min(count // _EVENTS_IN_A_PERIOD, _MOST_PERIODS),
+    )
     times = np.union1d(_quantiles(follow_up.time[follow_up.cause > 0], _STEPS), [*ends, events.min()])
     causes = [
         _Periods(replace(follow_up, cause=1 * own), ends)
@@ -67,6 +74,16 @@ def fit_timing(cohort: Cohort, seed: int, like: Timing | None = None) -> Timing:
     rounds = [len(one.trees.roots) for one in like.hazards] if like else []
     hazards = (_hazard(narrow, one, times, seed, *rounds[k : k + 1]) for k, one in enumerate(causes))
     return Timing(horizon, times, np.searchsorted(ends, times), kept, tuple(hazards))
+
+
+def _ends(events: Floats, fixed: Floats, periods: int) -> Floats:
+    """The `fixed` ones, and between them as many as give each period about its share of the events."""
+    stretch = np.searchsorted(fixed, events)
+    each = (
+        _quantiles(own, round(periods * len(own) / len(events)))
+        for own in (events[stretch == k] for k in np.unique(stretch))
+    )
+    return np.unique(np.concatenate([fixed, *each]))
 
 
 def _quantiles(times: Floats, parts: int) -> Floats:

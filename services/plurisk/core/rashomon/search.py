@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self, get_args
 import numpy as np
 from pydantic import Discriminator, Field, JsonValue, Tag, ValidationError
 
+from plurisk.core.cohort.intervals import from_each_row, refuse_changing
 from plurisk.core.cohort.outcome.event_codes import settle_class
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError, quoted
@@ -15,6 +16,7 @@ from plurisk.core.explain.explained import Profile
 from plurisk.core.families.base import Choice, Family, Range, SearchSpace
 from plurisk.core.families.catalogue import FAMILIES, check_family
 from plurisk.core.families.networks.neural_network import NeuralNetwork
+from plurisk.core.families.trees.random_forest import RandomForest
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.limits import Limit, Limits
 from plurisk.core.metrics.scoring import check_metric, default_metric
@@ -80,6 +82,9 @@ class Search(Spec):
     def settle(self, design: CohortDesign, limits: Limits) -> Self:
         """Refuse what can't be searched, and fill in the defaults."""
         limits.enforce(Limit.TRIALS, self.trials, "trials in a search", "/trials")
+        refuse_changing(
+            design.target, "A search", "/outcome", from_each_row(design.question, design.patients)
+        )
         settled = self.model_copy(update={"strategy": self._strategy_for(design)})
         settled = settled._with_portfolio_defaults(design) if settled.strategy == "portfolio" else settled
         metric = settled.metric or default_metric(design.target.kind)
@@ -106,6 +111,8 @@ class Search(Spec):
         able = [name for name, cls in FAMILIES.items() if cls in PORTFOLIO_FAMILIES and kind in cls.outcomes]
         if kind == "time_to_event":
             able.remove(NeuralNetwork().family)
+        if design.target.follow_up and design.target.follow_up.entry is not None:
+            able = [name for name in able if name not in (XGBoost().family, RandomForest().family)]
         defaults = {
             "families": [XGBoost().family] if self.monotone else able,
             "keep": Indistinguishable(rule="indistinguishable"),
@@ -148,8 +155,12 @@ class Search(Spec):
                     f"/families/{position}",
                 )
             for family in self._extremes(name):
+                # A portfolio chooses the likelihood itself.
+                own = (
+                    {"likelihood": "cox"} if self.strategy == "portfolio" and design.target.follow_up else {}
+                )
                 try:
-                    check_family(family, design, limits, "")
+                    check_family(family.model_copy(update=own), design, limits, "")
                 except InputError as error:
                     error.pointer = error.pointer if error.pointer == "/monotone" else f"/families/{position}"
                     raise

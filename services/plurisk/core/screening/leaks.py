@@ -109,6 +109,8 @@ def _outcomes(target: Target, rows: Ints) -> tuple[dict[str, Ints], dict[str, Fl
         "the event by the horizon": np.where(target.censoring_weights[rows] > 0, y, -1).astype(np.int64),
         "the event": 1 * (cause == 1),
     }
+    if target.follow_up.changing:
+        del facts["the event by the horizon"]
     if (cause > 1).any():
         facts |= {"any event": 1 * (cause > 0), "a competing event": 1 * (cause > 1)}
     return facts, {"the time": target.follow_up.time[rows]}

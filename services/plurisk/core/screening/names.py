@@ -48,6 +48,10 @@ NAMES_A_VISIT = re.compile(r".*(day|date|time|month|year|week|visit|period|exam|
 NAMES_A_MOMENT = re.compile(r".*(minute|hour|day|time|offset|moment).*|t|hr|hrs|iculos")
 NAMES_A_START = re.compile(r".*(start|begin|entry|enter|from).*|(t|time) ?[01]")
 
+NAMES_AN_ENTRY = re.compile(
+    r"(.* )?(t?start|begin|entry|enter|entered|enrol\w*|trunc\w*)(time|age|date)?( .*)?|(t|time) ?0"
+)
+
 NAMES_A_DATE = re.compile(r".*(date|datum)( .*)?|(.* )?(dob|dt|admitted|discharged|born|fecha)( .*)?")
 SAYS_NO = re.compile(r"(0 ?)?(no|n|false|none|never|non|nein|nie|nunca|absent)( .*)?|non\w+|0")
 NAMES_AN_AGE = re.compile(r"(.* )?(age|âge|alter|edad)( .*)?")

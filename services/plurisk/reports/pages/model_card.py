@@ -10,6 +10,7 @@ from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.equation import equation_section
 from plurisk.reports.sections.extraction import extraction_section
+from plurisk.reports.sections.horizons import horizons_table
 from plurisk.reports.sections.ladder import score_tables
 from plurisk.reports.sections.methods import Methods
 from plurisk.reports.sections.ratios import coefficients_table, ratios_figure
@@ -55,6 +56,7 @@ def model_card(
         text += f" The charts set the rarest class, {named(appraisal.class_)}, against the rest."
     blocks = [
         performance.metrics_table(roster, [appraisal.metrics], appraisal.baseline),
+        horizons_table(roster, [model.horizons]),
         *performance.appraisal_blocks(roster, [appraisal]),
     ]
     fitting = [("Settings", settings_text(model.settings)), ("Fitted on", f"The {model.device.upper()}")]

@@ -14,11 +14,13 @@ from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
 from plurisk.reports.sections.curves import curve_figures
 from plurisk.reports.sections.extraction import extraction_section
+from plurisk.reports.sections.horizons import horizons_table
 from plurisk.reports.sections.importance import importance_figure
 from plurisk.reports.sections.methods import Methods
 from plurisk.reports.sections.record import Datasets, provenance_section, settings_text, warnings_of
 from plurisk.reports.sections.sites import sites_section
 from plurisk.reports.sections.stability import decisions_table, movement_table, stability_figure
+from plurisk.reports.sections.stays import stays_section
 from plurisk.reports.sections.subgroups import subgroups_section
 from plurisk.reports.sections.table_one import patients_section
 from plurisk.reports.sections.tripod import tripod_section
@@ -69,6 +71,7 @@ def study_report(study: Study, parts: StudyParts, datasets: Datasets) -> Report:
         sections=[
             Section("Performance", _performance(evaluation, leading), judged),
             second,
+            stays_section(leading, evaluation.models) if signal else None,
             Section("Single patients", for_patients) if signal else None,
             Section("What the members have learned", learned) if signal else None,
             Section("The members", [_members_table(parts, members)]) if signal else None,
@@ -106,6 +109,7 @@ def _performance(evaluation: Evaluation, roster: Roster) -> list[Figure | Table 
     metrics = [entry.metrics for entry in evaluation.models]
     return [
         performance.metrics_table(roster, metrics, evaluation.models[0].baseline),
+        horizons_table(roster, [entry.horizons for entry in evaluation.models]),
         *performance.appraisal_blocks(roster, evaluation.models),
     ]
 

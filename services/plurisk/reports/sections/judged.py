@@ -11,6 +11,7 @@ from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
 from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Section, Table, View, part_shown
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections import performance
+from plurisk.reports.sections.horizons import horizons_table
 from plurisk.reports.sections.over_time import over_time_section
 from plurisk.reports.sections.regression import nested_table
 from plurisk.reports.sections.sites import sites_section
@@ -38,6 +39,7 @@ def judged_sections(evaluation: Evaluation, roster: Roster) -> list[Section | No
     blocks = [
         performance.metrics_figure(roster, metrics),
         performance.metrics_table(roster, metrics, first.baseline),
+        horizons_table(roster, [entry.horizons for entry in entries]),
         *performance.appraisal_blocks(roster, entries),
     ]
     between = across and [

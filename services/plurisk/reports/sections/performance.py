@@ -105,6 +105,8 @@ def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Fi
         ]
         blocks = risks and appraisal_blocks(Roster([model for model, _ in risks]), [own for _, own in risks])
         return [*(blocks or []), *cut_offs]
+    if any(all(point.observed.value is None for point in own.calibration.curve) for own in appraisals):
+        return []
     first = appraisals[0]
     quantity = Quantity.labelled(roster.phrases, first.class_)
     drawn = list(zip(roster.lines, appraisals, strict=False))

@@ -36,6 +36,7 @@ def summarise_follow_up(follow_up: FollowUp, outcome: TimeToEvent, patients: Int
     )
     at_risk = follow_up.at_risk(times, follow_up.counts)
     followed = np.cumprod(1 - censored / at_risk)
+    late = follow_up.entry is not None and (follow_up.entry > 0).any()
     early = times <= horizon
     risk, error = _incidence(at_risk[early], events[early], others[early])
     independent = len(np.unique(patients)) == len(patients)
@@ -52,7 +53,7 @@ def summarise_follow_up(follow_up: FollowUp, outcome: TimeToEvent, patients: Int
         ],
         censored=ever[0],
         censored_before_horizon=((cause == 0) & (time < horizon)).sum(),
-        median=finite(times[np.argmax(followed <= 0.5)]) if followed[-1] <= 0.5 else None,
+        median=finite(times[np.argmax(followed <= 0.5)]) if followed[-1] <= 0.5 and not late else None,
         longest=times[-1],
         observed_risk=observed,
     )
@@ -95,5 +96,5 @@ def summarise_cohort(prepared: PreparedCohort, treatments: Collection[Treatment]
     if isinstance(outcome, TimeToEvent) and cohort.target.follow_up:
         follow_up = summarise_follow_up(cohort.target.follow_up, outcome, cohort.patients)
     table_one = cohort.once("table one", lambda: describe_cohort(at_entry(cohort)))
-    uploaded = len(cohort) + design.exclusions.total
+    uploaded = len(cohort) + design.exclusions.total - design.added_rows
     return CohortSummary(rows_uploaded=uploaded, missing=missing, follow_up=follow_up, table_one=table_one)

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from plurisk.core.cohort.outcome.event_codes import (
+    Meanings,
     each_code,
     level_of,
     positive_level,
@@ -27,11 +28,10 @@ from plurisk.core.cohort.outcome.times import (
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import FollowUp, Target
 from plurisk.core.records.for_models import event_behind, too_recent
-from plurisk.core.tables.table import Table, folded, label
+from plurisk.core.tables.table import Table, folded, label, match
 from plurisk.core.values import Bools, Code, Floats, Ints, Remedy, Spec, is_none
-from plurisk.core.wording import counted
 
-MAX_CLASSES = 50
+MAX_CLASSES, MAX_HORIZONS = 50, 20
 Codes = Code | Annotated[list[Code], Field(min_length=1, max_length=1_000)]
 _LIKELY_CLASSES = 10
 
@@ -55,6 +55,10 @@ class _Outcome(Spec):
 
     @abstractmethod
     def read(self, table: Table) -> Observed: ...
+
+    def spelled(self, table: Table) -> "Outcome":
+        """With its columns as the table spells them."""
+        return self.read(table).outcome
 
 
 class _OneColumn(_Outcome):
@@ -175,9 +179,29 @@ class TimeToEvent(_Outcome):
         default_factory=list, description="Events that rule out the one of interest."
     )
     horizon: float = Field(gt=0, description="Risks are of the event by this time, in `unit`.")
+    horizons: list[Annotated[float, Field(gt=0)]] | None = Field(
+        None,
+        max_length=MAX_HORIZONS,
+        exclude_if=is_none,
+        description="More times by which to give and to judge risks, beside `horizon`.",
+    )
     start: str | None = Field(None, exclude_if=is_none, description="The date on which follow-up began.")
     landmark: str | None = Field(
         None, exclude_if=is_none, description="The time of the row's visit, from which its follow-up runs."
+    )
+    entry: str | None = Field(
+        None,
+        exclude_if=is_none,
+        description="The time at which the row comes under observation. With `patient_id`, rows are "
+        "intervals from it to `time`. As the `landmark` too, each row predicts its patient's course from "
+        "there.",
+    )
+    changes_at: dict[str, str] | None = Field(
+        None,
+        max_length=100,
+        exclude_if=is_none,
+        description="For a feature that came about during follow-up, the column of that time. Until then it "
+        "is as in the patients who have none.",
     )
     unit: TimeUnit | None = Field(
         None,
@@ -187,56 +211,91 @@ class TimeToEvent(_Outcome):
 
     @property
     def columns(self) -> list[str]:
-        return [self.time, self.event, *filter(None, [self.start, self.landmark])]
+        return [self.time, self.event, *filter(None, [self.start]), *self.moments]
+
+    @property
+    def moments(self) -> list[str]:
+        """The columns of times within follow-up. They are known in time, so may be named as features."""
+        return [*dict.fromkeys(filter(None, [self.landmark, self.entry, *(self.changes_at or {}).values()]))]
 
     def times(self, table: Table) -> Floats:
-        """Each row's length of follow-up, with NaN where it isn't known."""
-        time = self._since_the_start(table, self.time, "time")
+        """Each row's length of follow-up, with NaN where it isn't known. A visit may come after its end."""
+        time = self.clock(table, self.time, "time")
         if self.landmark is None:
-            return time
-        time = np.round(time - self._since_the_start(table, self.landmark, "landmark"), 10)
-        if len(late := np.flatnonzero(time < 0)):
+            return np.minimum(time, table.spans.stop) if table.spans else time
+        return np.round(time - self.clock(table, self.landmark, "landmark"), 10)
+
+    def entries(self, table: Table) -> Floats | None:
+        """None if every row is at risk from 0."""
+        if self.landmark and (self.changes_at or (self.entry and not match(self.entry, [self.landmark]))):
             raise InputError(
-                f"In {counted(len(late), 'row')}, the visit in '{self.landmark}' comes after follow-up "
-                f"ends. The first is row {late[0] + 1}.",
+                "With outcome.landmark, each row is followed from its visit, with the values known then. So "
+                "it takes no changes_at, and no other entry than the landmark itself.",
                 "/outcome/landmark",
+                [
+                    Remedy.question(
+                        "Follow each row from its visit", outcome={"entry": None, "changes_at": None}
+                    )
+                ],
             )
-        return time
+        if table.spans:
+            return table.spans.start
+        return self.clock(table, self.entry, "entry") if self.entry and not self.landmark else None
 
-    def _since_the_start(self, table: Table, name: str, field: str) -> Floats:
-        table.find(name, f"/outcome/{field}")
+    def not_at_risk(self, table: Table) -> Bools:
+        """The rows whose follow-up ends before it begins."""
+        entry = self.entries(table)
+        return self.times(table) < 0 if entry is None else self.times(table) <= entry
+
+    def clock(self, table: Table, name: str, field: str) -> Floats:
+        """A column of times, as the time since follow-up began."""
+        table.find(name, pointer := f"/outcome/{field}")
         if self.start is None:
-            return elapsed(table, name, self.unit)
-        return between_dates(table, self.start, name, self.unit or "days")
+            time = elapsed(table, name, self.unit, pointer)
+            # One row's stop and the next one's start may have been added up in different ways.
+            return np.round(time, 10) if self.entry else time
+        return between_dates(table, self.start, name, self.unit or "days", pointer)
 
-    def read(self, table: Table) -> Observed:
-        time, time_name = self.times(table), table.find(self.time).name
+    def causes(self, table: Table) -> tuple[Ints, Meanings]:
+        """Each row's, as in `FollowUp`, with -1 where it isn't known."""
         name, codes, levels = _coded(table, self.event, "/outcome/event")
         meanings = settle_meanings(name, levels, self.positive, self.censored, self.competing)
         causes = dict.fromkeys(meanings.censored, 0)
         causes |= dict.fromkeys(each_code(meanings.positive), 1)
         causes |= {code: k for k, code in enumerate(meanings.competing, 2)}
-        known = (codes >= 0) & ~np.isnan(time)
-        cause = np.array([causes[level] for level in levels], dtype=np.int64)[codes[known]]
-        follow_up = FollowUp(time[known], cause, self.horizon)
-        start = None if self.start is None else table.find(self.start).name
-        unit = self.unit or ("days" if start else time_unit(table.conventions.units.get(time_name)))
-        check_horizon(follow_up, unit)
-        settled = {"time": time_name, "event": name, "start": start, "unit": unit}
-        settled["landmark"] = self.landmark and table.find(self.landmark).name
-        return Observed(
-            self.model_copy(update=settled | vars(meanings)), Target.of_follow_up(follow_up), known
-        )
+        cause = np.array([*(causes[level] for level in levels), -1], dtype=np.int64)[codes]
+        return np.where(
+            np.isfinite(table.spans.stop), cause.clip(max=0), cause
+        ) if table.spans else cause, meanings
+
+    def spelled(self, table: Table) -> "TimeToEvent":
+        named = {field: getattr(self, field) for field in ("time", "event", "start", "landmark", "entry")}
+        found = {key: name and table.find(name, f"/outcome/{key}").name for key, name in named.items()}
+        changes = self.changes_at and {
+            table.find(one, "/outcome/changes_at").name: table.find(when, "/outcome/changes_at").name
+            for one, when in self.changes_at.items()
+        }
+        return self.model_copy(update=found | {"changes_at": changes or None})
+
+    def read(self, table: Table) -> Observed:
+        time, entry, (cause, meanings) = self.times(table), self.entries(table), self.causes(table)
+        known = (cause >= 0) & (time >= 0 if entry is None else time > entry)
+        follow_up = FollowUp(time, cause, self.horizon, entry=entry).take(known)
+        outcome = self.spelled(table)
+        own_unit = "days" if self.start else time_unit(table.conventions.units.get(outcome.time))
+        check_horizon(follow_up, unit := self.unit or own_unit)
+        outcome = outcome.model_copy(update={"unit": unit} | vars(meanings))
+        return Observed(outcome, Target.of_follow_up(follow_up), known)
 
 
 Outcome = Annotated[Binary | Multiclass | Continuous | TimeToEvent, Field(discriminator="type")]
 
 
 def same_outcome(first: Outcome, second: Outcome) -> bool:
-    """Of two settled outcomes. The order of codes means nothing."""
+    """Of two settled outcomes. The order of codes means nothing, and nor do further horizons."""
 
     def meaning(outcome: Outcome) -> dict[str, object]:
-        fields = outcome.model_dump(exclude={"unit"})
+        fields = outcome.model_dump(exclude={"unit", "horizons"})
         lists = ("positive", "censored", "competing")
         return fields | {codes: set(each_code(fields.get(codes))) for codes in lists} | {"negative": None}
 
@@ -254,3 +313,14 @@ def occurring(codes: Ints, levels: Sequence[str]) -> tuple[Ints, tuple[str, ...]
     """The same cells, as positions among only the levels that they hold. -1 stays missing."""
     seen = np.unique(codes[codes >= 0])
     return np.where(codes >= 0, np.searchsorted(seen, codes), -1), tuple(levels[code] for code in seen)
+
+
+def horizons_of(outcome: Outcome) -> list[float]:
+    """All of them in order, if it names more than the main one. Otherwise none."""
+    if isinstance(outcome, TimeToEvent) and outcome.horizons:
+        return sorted({outcome.horizon, *outcome.horizons})
+    return []
+
+
+def without_horizons(outcome: Outcome) -> Outcome:
+    return outcome.model_copy(update={"horizons": None}) if horizons_of(outcome) else outcome

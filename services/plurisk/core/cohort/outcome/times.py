@@ -1,5 +1,6 @@
 """The length of follow-up: a column of numbers, or the time between two dates."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -49,45 +50,47 @@ def duration(time: float, unit: str | None) -> str:
     return f"{plain(time)} {unit.removesuffix('s') if time == 1 and unit in DAYS else unit or ''}".strip()
 
 
-def elapsed(table: Table, name: str, unit: TimeUnit | None) -> Floats:
+def elapsed(table: Table, name: str, unit: TimeUnit | None, pointer: str) -> Floats:
     """A column of numbers. If the file gave their unit too, they are converted to this one."""
-    column = filled_column(table, name, "/outcome/time")
+    column = filled_column(table, name, pointer)
     if column.type == "date":
         raise InputError(
             f"Column '{column.name}' holds dates, and a time is a length of follow-up. Name the date on "
             "which follow-up starts in outcome.start, or add a column with the time between the two.",
-            "/outcome/time",
+            pointer,
             _possible_starts(table, column.name),
         )
-    time = table.numbers(numeric_column(table, name, "/outcome/time").name)
+    time = table.numbers(numeric_column(table, name, pointer).name)
     if len(negative := np.flatnonzero(time < 0)):
         raise InputError(
             f"Column '{column.name}' has {counted(len(negative), 'negative time')}, the first in row "
             f"{negative[0] + 1}. Follow-up starts at 0.",
-            "/outcome/time",
+            pointer,
         )
     own = time_unit(table.conventions.units.get(column.name))
     return converted(time, own, unit) if own and unit else time
 
 
-def between_dates(table: Table, start: str, end: str, unit: TimeUnit) -> Floats:
-    first, last = filled_column(table, start, "/outcome/start"), filled_column(table, end, "/outcome/time")
+def between_dates(table: Table, start: str, end: str, unit: TimeUnit, pointer: str) -> Floats:
+    first, last = filled_column(table, start, "/outcome/start"), filled_column(table, end, pointer)
     if first.type == last.type == "numeric":
         raise InputError(
-            f"outcome.start names a date, and '{first.name}' holds numbers. Rows that are intervals, or that "
-            "enter follow-up late, can't be fitted: give one row for each patient, with the time from 0.",
+            f"outcome.start names a date, and '{first.name}' holds numbers. If they are the times at which "
+            "the rows come under observation, name the column in outcome.entry.",
             "/outcome/start",
+            [Remedy.question(f"Rows enter at '{first.name}'", outcome={"start": None, "entry": first.name})],
         )
-    for column, field in ((first, "start"), (last, "time")):
+    for column, place in ((first, "/outcome/start"), (last, pointer)):
         if column.type != "date":
             raise InputError(
-                f"With outcome.start, both it and outcome.time name dates, but '{column.name}' was read as "
+                f"With outcome.start, the outcome's times are dates, but '{column.name}' was read as "
                 f"{column.type}.",
-                f"/outcome/{field}",
+                place,
                 [Remedy.question("Use the time as it is", outcome={"start": None})]
-                * (last.type == "numeric"),
+                * (last.type == "numeric" and pointer == "/outcome/time"),
             )
     days = table.days(last.name) - table.days(first.name)
+    days = days.clip(0) if pointer == "/outcome/entry" else days  # observed since before follow-up began
     if len(early := np.flatnonzero(days < 0)):
         swapped = Remedy.question("Swap the two dates", outcome={"start": last.name, "time": first.name})
         raise InputError(
@@ -114,6 +117,19 @@ def check_horizon(follow_up: FollowUp, unit: str | None) -> None:
             [Remedy.question(label, outcome={"horizon": middle})]
             if middle > 0 and first <= middle < last
             else [],
+        )
+
+
+def check_horizons(follow_up: FollowUp, horizons: Sequence[float], unit: str | None) -> None:
+    """Only a fit needs them all. A second cohort is judged at those that it reaches."""
+    first, last = follow_up.time[follow_up.cause == 1].min(), follow_up.time.max()
+    if outside := [one for one in horizons if not first <= one <= last]:
+        kept = [one for one in horizons if one not in outside]
+        raise InputError(
+            f"The horizon {plain(outside[0], 10)} lies outside follow-up. Choose from {plain(first)}, the "
+            f"first event, to {duration(last, unit)}, the longest follow-up.",
+            f"/outcome/horizons/{horizons.index(outside[0])}",
+            [Remedy.question("Leave out the horizons outside follow-up", outcome={"horizons": kept or None})],
         )
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from plurisk.core.cohort.outcome.kinds import without_horizons
 from plurisk.core.cohort.question import Question
 from plurisk.core.encoding.gaps import Gaps, Groups
 from plurisk.core.encoding.isomap import Isomap
@@ -44,7 +45,9 @@ def write_shared(model: Model, training: tuple[Floats, Ints] | None, made_from: 
     shared = Model(
         model.family,
         Question(
-            outcome=question.outcome, titles={}, units={k: v for k, v in question.units.items() if k in names}
+            outcome=without_horizons(question.outcome),
+            titles={},
+            units={k: v for k, v in question.units.items() if k in names},
         ),
         tuple(map(_with_rough_range, model.features)),
         model.classes,
