@@ -82,9 +82,13 @@ def peer(model: Model, pipelines: Sequence[Pipeline]) -> Callable[[Path], pd.Dat
     return run
 
 
-def patients_file(path: Path, rows: int, gaps: bool) -> Path:
+def patients_file(path: Path, model: Model, rows: int, gaps: bool) -> Path:
     """ICU stays drawn again, with each measurement moved by about 2%, so that no two are alike."""
     frame, rng = icu_cohort().drop(columns="in_hospital_death"), np.random.default_rng(0)
+    # The service reads an impossible value as a gap, which the peer wouldn't.
+    for name, ranges in model.conventions.missing_codes.items():
+        for low, high in ranges:
+            frame[name] = frame[name].mask(frame[name].between(low, high))
     frame = frame if gaps else frame.ffill().bfill()
     drawn, moved = rng.integers(len(frame), size=rows), {}
     for name, values in frame.items():
@@ -95,9 +99,11 @@ def patients_file(path: Path, rows: int, gaps: bool) -> Path:
     return path
 
 
-def compared(service: Service, path: str, model_id: str, file: Path, dataset_id: str, gaps: bool) -> Row:
+def compared(service: Service, path: str, model_id: str, rows: int, gaps: bool) -> Row:
     with closing(service.database()) as database:
         model = Loader(database, 1).model(model_id)
+    file = patients_file(service.folder / "patients.parquet", model, rows, gaps)
+    dataset_id = service.api.upload(file)["id"]
     refits = model.uncertainty.refits if model.uncertainty else ()
     run = peer(model, [*model.pipeline.pipelines, *refits])
     theirs, answers = timed(lambda: run(file))
@@ -108,7 +114,7 @@ def compared(service: Service, path: str, model_id: str, file: Path, dataset_id:
     assert gaps or gap < 1e-5, f"The risks differ by {gap}."
     kinds = Counter(type(one.predictor).__name__ for one in model.pipeline.pipelines)
     work = f"{len(answers):,} patients, {len(model.pipeline.pipelines)} members and {len(refits)} refits"
-    note = f"{dict(kinds)}; risks within {gap:.0e}"
+    note = f"{dict(kinds)}" + f"; risks within {gap:.0e}" * (not gaps)
     return faster(work + ", with gaps" * gaps, "their own libraries", ours, theirs, None if gaps else 1, note)
 
 
@@ -121,17 +127,14 @@ def ten_members(service: Service, dataset_id: str) -> str:
 
 def main(rows: int = 1_000_000) -> None:
     with running() as service:
-        api, study = service.api, icu_study(service)
+        study = icu_study(service)
         plain = ten_members(service, study["dataset_id"])
         cases = [
             (f"/v1/models/{plain}", plain, rows, False),
             (f"/v1/models/{plain}", plain, min(rows, ROWS_WITH_GAPS), True),
             (f"/v1/studies/{study['id']}", study["consensus_model_id"], min(rows, INTERVAL_ROWS), False),
         ]
-        results = []
-        for path, model_id, count, gaps in cases:
-            file = patients_file(service.folder / "patients.parquet", count, gaps)
-            results.append(compared(service, path, model_id, file, api.upload(file)["id"], gaps))
+        results = [compared(service, *case) for case in cases]
     report("batch", results)
 
 
