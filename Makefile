@@ -38,14 +38,14 @@ lint: install $(NODE_MODULES)
 	cd workbench && npm run --silent check
 
 # ONLY="search cox" runs some of them.
-bench: install .venv-peers/.installed .venv-fasterrisk/.installed .venv-meds/.installed
+bench: install .venv-peers/.installed .venv-fasterrisk/.installed .venv-aces/.installed
 	$(BIN)/python -m benchmarks $(ONLY)
 
-# FasterRisk's and MEDS-Tab's pins clash with the other peers'.
+# FasterRisk's and ACES's pins clash with the other peers'.
 .venv-peers/.installed: benchmarks/peers/requirements.txt
 .venv-fasterrisk/.installed: benchmarks/peers/fasterrisk.txt
-.venv-meds/.installed: benchmarks/peers/meds_tab.txt
-.venv-peers/.installed .venv-fasterrisk/.installed .venv-meds/.installed:
+.venv-aces/.installed: benchmarks/peers/aces.txt
+.venv-peers/.installed .venv-fasterrisk/.installed .venv-aces/.installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@

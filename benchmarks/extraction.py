@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +21,10 @@ import pyarrow.parquet as pq
 from benchmarks.harness import HERE, Row, faster, report, timed
 from benchmarks.services import peak_gigabytes
 from plurisk.core.parallel import core_count
+from plurisk.store.loader import Loader
 from tests.support.service import Service
 
-MEDS_PYTHON = HERE.parent / ".venv-meds/bin/python"
+ACES_PYTHON = HERE.parent / ".venv-aces/bin/python"
 EVENTS_EACH, FILE_ROWS, MINUTE = 500, 5_000_000, np.timedelta64(60_000_000, "us")
 TESTS = [f"test{k:02}" for k in range(40)]
 STATISTICS = {"last": "arg_max(result, taken)", "min": "min(result)", "max": "max(result)"}
@@ -98,20 +99,16 @@ def uploaded(patients: int, mixed: bool) -> Iterator[tuple[Service, Callable[[],
         yield service, lambda: service.api.run("/v1/extractions", request)
 
 
-def beside_meds_tab(patients: int) -> Row:
-    """It only counts, since its summaries of values come out empty on these records."""
+def beside_aces(patients: int) -> Row:
+    """It only counts events. MEDS-Tab 0.2.0 has more statistics, but they come out empty on these records."""
     with uploaded(patients, mixed=False) as (service, extract):
-        ours, _ = timed(extract, 3)
-        command = [MEDS_PYTHON, HERE / "peers/meds_tab_features.py", service.folder]
+        ours, dataset = timed(extract, 3)
+        command = [ACES_PYTHON, HERE / "peers/aces_counts.py", service.folder]
         theirs, count = map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split())
-    return faster(
-        f"{patients * EVENTS_EACH:,} events",
-        "MEDS-Tab",
-        ours,
-        theirs,
-        None,
-        f"it counted {count:,.0f} in the windows",
-    )
+        with closing(service.database()) as database:
+            table = Loader(database, 1).table(dataset["id"])
+            assert count == sum(table.numbers(f"{test}_count").sum() for test in TESTS)
+    return faster(f"{patients * EVENTS_EACH:,} events", "ACES, for the counts alone", ours, theirs, None)
 
 
 def compared(patients: int, mixed: bool) -> tuple[float, float, float]:
@@ -165,7 +162,7 @@ def main(patients: int = 100_000) -> None:
                 "the largest process, uploads included",
             ),
         ]
-    report("extraction", [*rows, beside_meds_tab(patients // 10)])
+    report("extraction", [*rows, beside_aces(patients // 10)])
 
 
 if __name__ == "__main__":
