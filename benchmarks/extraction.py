@@ -7,14 +7,16 @@ The peer reads the same Parquet files on every core and writes one. Neither time
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -23,6 +25,8 @@ from benchmarks.services import peak_gigabytes
 from plurisk.core.parallel import core_count
 from plurisk.store.loader import Loader
 from tests.support.service import Service
+
+T = TypeVar("T")
 
 ACES_PYTHON = HERE.parent / ".venv-aces/bin/python"
 EVENTS_EACH, FILE_ROWS, MINUTE = 500, 5_000_000, np.timedelta64(60_000_000, "us")
@@ -111,12 +115,26 @@ def beside_aces(patients: int) -> Row:
     return faster(f"{patients * EVENTS_EACH:,} events", "ACES, for the counts alone", ours, theirs, None)
 
 
-def compared(patients: int, mixed: bool) -> tuple[float, float, float]:
-    """Our seconds, the peer's, and the gigabytes of our largest process."""
+def seconds(work: Callable[[], T]) -> tuple[np.ndarray, T]:
+    """The least of three runs on the clock, and of this process's and the service's time on the processor."""
+
+    def now() -> np.ndarray:
+        every = [own := psutil.Process(), *own.children(recursive=True)]
+        return np.array([time.perf_counter(), sum(sum(one.cpu_times()[:2]) for one in every)])
+
+    times = []
+    for _ in range(3):
+        start, answer = now(), work()
+        times.append(now() - start)
+    return np.min(times, axis=0), answer
+
+
+def compared(patients: int, mixed: bool) -> tuple[np.ndarray, np.ndarray, float]:
+    """Our `seconds`, the peer's, and the gigabytes of our largest process."""
     with uploaded(patients, mixed) as (service, extract):
         folder = service.folder
-        theirs, _ = timed(lambda: by_hand(folder), 3)
-        ours, dataset = timed(extract, 3)
+        theirs, _ = seconds(lambda: by_hand(folder))
+        ours, dataset = seconds(extract)
         rows = pd.DataFrame(service.api.fetch(f"/v1/datasets/{dataset['id']}/rows", limit=1000)["items"])
         expected = pd.read_parquet(folder / "out.parquet", filters=[("id", "<", 1000)]).sort_values("id")
         expected = expected.fillna({name: 0 for name in expected if name.endswith("count")})
@@ -127,40 +145,22 @@ def compared(patients: int, mixed: bool) -> tuple[float, float, float]:
         return ours, theirs, peak_gigabytes(service)
 
 
+def slower(work: str, peer: str, ours: np.ndarray, theirs: np.ndarray, most: float) -> Row:
+    ratio, note = ours[0] / theirs[0], f"{ours[1]:.3g} s and {theirs[1]:.3g} s of processor time"
+    return Row(
+        work, peer, f"{ours[0]:.3g} s", f"{theirs[0]:.3g} s", ratio, f"at most {most}", ratio <= most, note
+    )
+
+
 def main(patients: int = 100_000) -> None:
     rows = []
     for mixed in (False, True):
         (small, _, _), (ours, theirs, peak) = compared(patients // 10, mixed), compared(patients, mixed)
         work = f"{patients * EVENTS_EACH:,} events, {'patients mixed' if mixed else 'by patient'}"
         rows += [
-            Row(
-                work,
-                "a DuckDB query",
-                f"{ours:.3g} s",
-                f"{theirs:.3g} s",
-                ours / theirs,
-                "at most 2",
-                ours <= 2 * theirs,
-            ),
-            Row(
-                work,
-                "a tenth of them",
-                f"{ours:.3g} s",
-                f"{small:.3g} s",
-                ours / small,
-                "at most 12",
-                ours <= 12 * small,
-            ),
-            Row(
-                work,
-                "4 GB",
-                f"{peak:.2f} GB",
-                "4 GB",
-                peak / 4,
-                "at most 1",
-                peak <= 4,
-                "the largest process, uploads included",
-            ),
+            slower(work, "a DuckDB query", ours, theirs, 2),
+            slower(work, "a tenth of them", ours, small, 12),
+            Row(work, "the largest process", f"{peak:.2f} GB", "4 GB", peak / 4, "at most 1", peak <= 4),
         ]
     report("extraction", [*rows, beside_aces(patients // 10)])
 

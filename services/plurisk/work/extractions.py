@@ -115,7 +115,8 @@ def _moments(step: Step) -> Moments:
 
 def _packed(table: pa.Table) -> bytes:
     file = io.BytesIO()
-    pq.write_table(table, file, write_statistics=False)
+    # A small dictionary is given up soon, where values don't repeat.
+    pq.write_table(table, file, write_statistics=False, dictionary_pagesize_limit=2**14)
     return file.getvalue()
 
 

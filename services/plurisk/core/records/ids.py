@@ -56,7 +56,12 @@ class Ids:
         if not len(cells):
             return np.empty(0, np.int32)
         if pa.types.is_floating(cells.type) and pa.types.is_floating(self.values.type):
-            return _among(cells, self.values)
+            # A patient's rows often lie together, and are then looked up once.
+            numbers = np.asarray(cells)
+            if 4 * np.count_nonzero(changes := numbers[1:] != numbers[:-1]) > len(numbers):
+                return _among(cells, self.values)
+            starts = np.append(0, np.flatnonzero(changes) + 1)
+            return _among(pa.array(numbers[starts]), self.values).repeat(np.diff(starts, append=len(numbers)))
         distinct, codes = values_and_codes(
             pa.chunked_array([cells]) if isinstance(cells, pa.Array) else cells
         )

@@ -12,7 +12,7 @@ from plurisk.core.records.moments import Extraction, Moments
 from plurisk.core.records.sources import CHUNK_ROWS, Records
 from plurisk.core.records.survey import Counts
 
-_FEW_EVENTS, _MOST_EVENTS, _MOST_CELLS = 4_000_000, 16_000_000, 16_000_000
+_FEW_EVENTS, _MOST_EVENTS, _MOST_CELLS = 2_000_000, 64_000_000, 16_000_000
 
 
 def part_bounds(
@@ -23,7 +23,7 @@ def part_bounds(
     widths = [high - low + 1 for one in counts for low, high in one.owners]
     read_once = len(moments.ids) * len(widths) // max(sum(widths), 1)
     needed = max(events / _MOST_EVENTS, len(moments.time) * columns / _MOST_CELLS)
-    count = max(min(events // _FEW_EVENTS, max(read_once // 4, slots)), math.ceil(needed), 1)
+    count = max(min(events // _FEW_EVENTS, max(read_once // 8, slots)), math.ceil(needed), 1)
     if count > slots:
         count += -count % slots
     owners = np.sort(moments.owner)

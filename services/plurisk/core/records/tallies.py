@@ -130,15 +130,23 @@ def tallied(
     keys += beside
     keys *= len(distinct)
     keys += codes
-    entries = np.asarray(pa.array(keys).dictionary_encode().indices)
-    # Entries are numbered as they first occur.
-    highest = np.maximum.accumulate(entries)
-    firsts = np.searchsorted(highest, np.arange(highest[-1] + 1, dtype=highest.dtype))
+    entries, firsts = _numbered(keys)
     spelled = [value.unit or "" if name is None else label(name) for name in names.to_pylist()]
     cell, stated = codes[firsts], np.array(spelled, dtype=object)[beside[firsts]]
     own = stated if value.type == "numeric" else np.where(units[cell] == "", stated, units[cell])
     tally = Tally(texts[cell], numbers[cell], sides[cell], own, np.bincount(entries), firsts + 1)
-    return tally, variables[firsts], entries.astype(np.int64)
+    return tally, variables[firsts], entries
+
+
+def _numbered(keys: Ints) -> tuple[Ints, Ints]:
+    """Each key's place among the distinct ones, and where each of those first occurs."""
+    if (size := keys.max() + 1) > 2 * len(keys):
+        keys = np.asarray(pa.array(keys).dictionary_encode().indices)
+        size = keys.max() + 1
+    firsts = np.full(size, len(keys))
+    np.minimum.at(firsts, keys, np.arange(len(keys)))
+    present = firsts < len(keys)
+    return (np.cumsum(present) - 1).take(keys), firsts[present]
 
 
 def _parsed(
