@@ -251,6 +251,16 @@ def test_rows_that_cannot_be_placed_are_refused():
     assert cells(made({"labs": LABS.replace("\n1,", "\n001,")}), "creatinine_last") == [1.2, 2, None]
 
 
+def test_new_records_may_be_odd():
+    with pytest.raises(InputError, match="holds dates"):
+        extract(
+            {"stays": STAYS, "labs": "id,taken,test,value\n1,2024-01-01 09:00,creatinine,2024-01-01\n"},
+            like=made(),
+        )
+    with pytest.raises(InputError, match="In hospital at 0000-12-31 22:00"):
+        extract({"stays": STAYS, "labs": LABS}, like=made(), as_of="0001-01-01T00:00+02:00")
+
+
 def test_a_join_needs_one_row_for_each_key():
     index = INDEX | {"join": [{"table": "people"}], "keep": ["sex"]}
     assert cells(made({"people": "id,sex\n2,F\n1,M\n1,M\n"}, index=index), "sex") == ["M", "F", None]

@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
+import numpy as np
 from pydantic import AfterValidator, StringConstraints
 
 from plurisk.core.tables import spelling
@@ -80,14 +81,12 @@ def length_in_words(micros: float) -> str:
 
 def instant_text(micros: float, dated: bool) -> str:
     """As a request would give it."""
-    return (
-        (_EPOCH + timedelta(microseconds=micros)).replace(tzinfo=None).isoformat()
-        if dated
-        else f"{micros / HOUR:.9f}".rstrip("0").rstrip(".") + "h"
-    )
+    if not dated:
+        return f"{micros / HOUR:.9f}".rstrip("0").rstrip(".") + "h"
+    return str(np.datetime64(int(micros), "us")).removesuffix(".000000")
 
 
 def time_in_words(micros: float, dated: bool) -> str:
     if not dated:
         return f"{plain(micros / HOUR)} hours"
-    return (_EPOCH + timedelta(microseconds=micros)).strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00")
+    return str(np.datetime64(int(micros), "us").astype("M8[m]")).replace("T", " ").removesuffix(" 00:00")

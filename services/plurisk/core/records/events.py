@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from plurisk.core.errors import InputError
 from plurisk.core.records.defaults import default_windows
 from plurisk.core.records.durations import DAY
 from plurisk.core.records.ids import as_text
@@ -263,6 +264,8 @@ class Chunk:
             tally = Tally.of_nothing(np.bincount(variable, minlength=len(names)))
             yield Events(owner, time, variable, tally, np.arange(len(names)), names)
             return
+        if self.table.find(value).type == "date":
+            raise InputError(f"Column '{value}' of '{one.table}' holds dates, not measurements.", "/tables")
         unit = None if one.is_wide else one.unit
         table = taken(self.table, rows, filter(None, [value, unit]))
         if rounded and (column := table.find(value)).type == "numeric" and column.distinct > 2**15:
