@@ -96,6 +96,11 @@ Features = Annotated[
 ]
 Exclude = Annotated[list[str] | None, _asking("Columns to leave out: id,name. Repeatable.")]
 PatientId = Annotated[str | None, _asking("The column that identifies patients.")]
+Where = Annotated[
+    list[str] | None,
+    _asking("Use only such rows: 'age>=50', 'ward in A,B' or 'age<18 or bmi missing'. Repeatable."),
+]
+ValidationWhere = Annotated[list[str] | None, _asking("Hold out such rows: 'admitted>=2024'. Repeatable.")]
 KnownAtPrediction = Annotated[
     list[str] | None, _asking("Columns that look like leaks, but are known in time. Repeatable.")
 ]

@@ -112,6 +112,11 @@ def _leaves(options: Mapping[str, Any], place: Place) -> Iterator[tuple[Place, A
 
 
 def _text(value: object, between: str) -> str:
+    if isinstance(value, dict) and "any" in value:
+        return " or ".join(_text(one, between) for one in value["any"])
+    if isinstance(value, dict) and "op" in value:
+        given = value.get("value")
+        return f"{value['column']} {value['op']} {'' if given is None else _text(given, ',')}".strip()
     if isinstance(value, list):
         return between.join(_text(one, between) for one in value)
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -50,6 +50,8 @@ class QuestionOptions(_Options):
     multiple_imputation: flags.MultipleImputation = False
     titles: flags.Titles = None
     sample: flags.Sample = None
+    where: flags.Where = None
+    validation_where: flags.ValidationWhere = None
     landmark: flags.Landmark = None
     entry: flags.Entry = None
     changes_at: flags.ChangesAt = None

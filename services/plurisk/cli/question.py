@@ -1,5 +1,6 @@
 """From the flags to the question that the service is asked."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from plurisk.core.values import OutcomeKind
 
 # A numeric outcome with up to this many values may as well be classes as amounts.
 _FEW_VALUES = 10
+_OPERATORS = r"[<>!=]=|[<>=]|(?<=\s)(?:not[ _]in|in|starts[ _]with|missing|present)\b"
 
 
 def check_outcome(asked: QuestionOptions) -> None:
@@ -53,6 +55,8 @@ def question_of(asked: QuestionOptions, columns: Sequence[Column]) -> dict[str, 
         "features": each_column(asked.features, columns),
         "exclude": each_column(asked.exclude, columns),
         "patient_id": asked.patient_id,
+        "where": [condition_of(entry, columns) for entry in asked.where or ()] or None,
+        "validation_where": [condition_of(entry, columns) for entry in asked.validation_where or ()] or None,
         "known_at_prediction": each_column(asked.known_at_prediction, columns),
         "as_sent": each_column(asked.as_sent, columns),
         "first_visit": asked.first_visit,
@@ -68,6 +72,28 @@ def question_of(asked: QuestionOptions, columns: Sequence[Column]) -> dict[str, 
         "sample": asked.sample,
         "titles": by_column("--title", asked.titles, columns) or None,
     }
+
+
+def condition_of(entry: str, columns: Sequence[Column]) -> dict[str, Any]:
+    """A name or a value may hold an operator or an `or` itself, so the table's names decide."""
+    names = sorted((re.escape(column.name) for column in columns), key=len, reverse=True)
+    start = rf"\s*({'|'.join(names)})\s*({_OPERATORS})"
+    each = []
+    for part in re.split(
+        rf"\s+or\s+(?=(?:{'|'.join(names)})\s*(?:{_OPERATORS}))", entry, flags=re.IGNORECASE
+    ):
+        if not (found := re.fullmatch(rf"{start}\s*(.*?)\s*", part, re.IGNORECASE)):
+            raise InputError(
+                f"'{entry}' is no condition. Give a column's name, an operator and a value: age>=50."
+            )
+        op = "_".join(found[2].lower().replace("==", "=").split())
+        value = (
+            [one.strip() for one in found[3].split(",")]
+            if op in ("in", "not_in", "starts_with")
+            else found[3]
+        )
+        each.append({"column": found[1], "op": op} | ({"value": value} if found[3] else {}))
+    return each[0] if len(each) == 1 else {"any": each}
 
 
 def each_column(entries: list[str] | None, columns: Sequence[Column]) -> list[str] | None:

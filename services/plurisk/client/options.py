@@ -66,11 +66,24 @@ class Aggregating(Starting, total=False):
     as_sent: Sequence[str]
 
 
-class Asking(Starting, total=False):
+class ReadingRows(TypedDict, total=False):
+    where: Sequence[Fields]
+    patient_id: str
+    copies_by: Sequence[str]
+    first_visit: str
+    as_sent: Sequence[str]
+    missing_in: Sequence[str]
+    convert: Mapping[str, Fields]
+    blank_means: Mapping[str, str | float]
+    inapplicable: Mapping[str, Fields]
+
+
+class Asking(Starting, ReadingRows, total=False):
     features: Sequence[str]
     exclude: Sequence[str]
     categorical: Sequence[str]
-    patient_id: str
+    known_at_prediction: Sequence[str]
+    validation_where: Sequence[Fields]
     missing: Literal["impute", "drop_rows", "multiple"]
     folds: int
     fold_by: str
@@ -126,15 +139,14 @@ class Seeding(Starting, total=False):
     seed: int
 
 
-class Recalibrating(Seeding, total=False):
+class Recalibrating(Seeding, ReadingRows, total=False):
     outcome: Fields
-    patient_id: str
     folds: int
     over_time: Fields
     pool: bool
 
 
-class Evaluating(Seeding, total=False):
+class Evaluating(Seeding, ReadingRows, total=False):
     over_time: Fields
     ward: Fields
     thresholds: Sequence[float]

@@ -130,6 +130,11 @@ class StudyRequest(DatasetQuestion):
     members: int = Field(10, ge=1, le=50, description="The most models to keep.")
     bootstraps: Bootstraps = 100
 
+    @property
+    def second_id(self) -> str | None:
+        """The dataset that has the second cohort."""
+        return self.dataset_id if self.validation_where else self.validation_dataset_id
+
 
 class AlternativesRequest(Named, AlternativesSpec):
     pass

@@ -9,6 +9,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from plurisk.core.cohort.new_patients.population import columns_in
 from plurisk.core.cohort.new_patients.reading import read_dataset, require_columns
 from plurisk.core.cohort.new_patients.row_warnings import Shared, WarningCounts
 from plurisk.core.cohort.selection import patient_ids
@@ -77,9 +78,8 @@ def predict_part(
     off = columns_off(target, table) if request.force else []
     recipe = recipe_of(table.conventions)
     id_column = request.patient_id or (recipe.patient if recipe else id_column)
-    table = table.stretch(
-        first, PART_ROWS, [*target.names, *filter(None, [id_column]), *[MOMENT] * bool(recipe)]
-    )
+    others = [*filter(None, [id_column]), *[MOMENT] * bool(recipe), *columns_in(model.conventions.population)]
+    table = table.stretch(first, PART_ROWS, target.names + others)
     patients = read_dataset(table, model.features, model.conventions, strict=False)
     every = np.zeros(table.row_count, np.int64)
     forecast = forecaster.forecast(patients, request.force, [([one], every) for one in off])

@@ -3,6 +3,8 @@
 import numpy as np
 
 from plurisk.core.cohort.preparation import PreparedCohort, prepare_cohort
+from plurisk.core.cohort.question import RowOptions
+from plurisk.core.cohort.settling import for_another_table
 from plurisk.core.models.model import Model
 from plurisk.core.models.sharing.writing import write_shared
 from plurisk.core.tables.table import Table
@@ -36,7 +38,7 @@ def cohort_of(loader: Loader, model_id: str) -> PreparedCohort:
     def build() -> tuple[PreparedCohort, int]:
         prepared = prepare_cohort(loader.table(summary.dataset_id), model.question, model)
         exclusions = loader.body(model_id, FittedModel).exclusions
-        if exclusions.training_rows or exclusions.other_periods:
+        if exclusions.training_rows or exclusions.other_periods or exclusions.conditions:
             own = loader.validation(model_id)
             prepared = prepared.take(
                 np.isin(prepared.design.rows, own.rows), fold=own.fold, exclusions=exclusions
@@ -70,6 +72,13 @@ def shared_archive(loader: Loader, model_id: str) -> bytes:
     return write_shared(loader.model(model_id), training, made_from(loader, model_id))
 
 
-def learned_from(loader: Loader, parent_id: str, dataset_id: str) -> bool:
+def learned_from(loader: Loader, parent_id: str, dataset_id: str, options: RowOptions | None = None) -> bool:
+    """Not if the `options` choose only rows that it left out, which makes them a second cohort."""
     parent = loader.body(parent_id, ModelSummary)
-    return parent.origin != "imported" and parent.dataset_id == dataset_id
+    if parent.origin == "imported" or parent.dataset_id != dataset_id:
+        return False
+    question, table = loader.model(parent_id).question, loader.table(dataset_id)
+    if not (options and options.where and (question.where or question.validation_where)):
+        return True
+    wanted = for_another_table(question, table, options).applied_to(table).chosen
+    return bool((wanted & question.applied_to(table).chosen).any())

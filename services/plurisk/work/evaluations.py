@@ -9,7 +9,7 @@ from plurisk.core.evaluate.comparison import ScoredModel, repeated_predictions
 from plurisk.core.evaluate.nesting import FittedRegression, nested_tests
 from plurisk.core.evaluate.points import as_judged
 from plurisk.core.evaluate.results import NestedTest
-from plurisk.core.evaluate.rows import SecondCohort
+from plurisk.core.evaluate.rows import SecondCohort, narrowed, observe
 from plurisk.core.models import archive
 from plurisk.core.values import Notice
 from plurisk.core.wording import counted
@@ -37,12 +37,17 @@ def plan_evaluation(planner: Planner, request: EvaluationRequest) -> JobPlan:
     loader, subjects = planner.loader, require_subjects(planner, request)
     request.check(subjects.models(loader), loader.table(subjects.dataset_id), request.dataset_id is not None)
     first = subjects.model_ids[0]
+    if request.where and (request.dataset_id is None or _out_of_fold(loader, request, first)):
+        table = loader.table(subjects.dataset_id)
+        observe(narrowed(loader.model(first), table, loader.validation(first), request.where)[0], table)
     if screens_here(planner, loader.table(subjects.dataset_id), len(loader.model(first).features)):
         second_cohort_of(loader, request, first)
     steps = [EvaluateModel(model_id=one).step("evaluate") for one in subjects.trained_on]
     models = [loader.body(one, FittedModel) for one in subjects.trained_on]
     rows, origins = max(model.rows_used for model in models), [model.origin for model in models]
-    fixed = request.dataset_id is not None or any(loader.model(one.id).question.fold_by for one in models)
+    fixed = bool(request.dataset_id or request.where) or any(
+        loader.model(one.id).question.fold_by for one in models
+    )
     # On other folds, such a model would keep the features that all the rows chose, and be flattered.
     fixed |= any(model.chosen_among for model in models)
     # A recalibration since a change would refit its parent to the recent rows alone.
@@ -108,7 +113,7 @@ class SummariseEvaluation(Action):
             saved = step.blobs(f"repeat/{repeat}/")
             repeats.append([archive.load(saved[one], np.ndarray) for one in subjects.model_ids])
         evaluated = evaluation.summarise(request, scored, repeats)
-        if request.dataset_id is None:
+        if request.dataset_id is None and not request.where:
             evaluated.likelihood_ratio_tests.extend(likelihood_ratio_tests(step.loader, subjects.model_ids))
         if any(is_made_from(step.loader, one, subjects.dataset_id) for one in subjects.trained_on):
             evaluated.warnings.append(seen_before())
@@ -168,4 +173,4 @@ def second_cohort_of(loader: Loader, request: EvaluationRequest, model_id: str) 
 def _out_of_fold(loader: Loader, request: EvaluationRequest, model_id: str) -> bool:
     if request.dataset_id is None:
         return loader.body(model_id, ModelSummary).origin != "imported"
-    return learned_from(loader, model_id, request.dataset_id) and not request.keep_training_rows
+    return learned_from(loader, model_id, request.dataset_id, request) and not request.keep_training_rows

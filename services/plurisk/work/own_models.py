@@ -17,7 +17,7 @@ from plurisk.core.evaluate.evaluation import few_to_validate
 from plurisk.core.evaluate.groups.dates import check_dates
 from plurisk.core.evaluate.groups.recent import Recent, recent_patients
 from plurisk.core.evaluate.points import CutOffs, as_judged
-from plurisk.core.evaluate.rows import observe, read_features, unfamiliar_rows
+from plurisk.core.evaluate.rows import evaluated_rows, narrowed, observe, read_features, unfamiliar_rows
 from plurisk.core.evaluate.served import appraise_served
 from plurisk.core.families.horizons import at_one_horizon
 from plurisk.core.families.imported.base import Import, import_model, imported_model
@@ -32,6 +32,7 @@ from plurisk.core.models.imported_parts import gives_points, lower_is_riskier
 from plurisk.core.models.links import Sigmoid
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.models.readiness import recalibration_ready
+from plurisk.core.tables.conditions import Where
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Floats, Notice, Remedy
 from plurisk.core.wording import counted
@@ -95,7 +96,7 @@ def plan_recalibration(planner: Planner, parent_id: str, request: RecalibrationR
         check_dates(request.over_time, corrected, asked.outcome.read(corrected), request.as_sent)
     phases = [[Recalibrate(parent_id=parent_id).step("recalibrate")]]
     plan = JobPlan(MODEL, request, phases, [parent_id, request.dataset_id])
-    if not learned_from(loader, parent_id, request.dataset_id):
+    if not learned_from(loader, parent_id, request.dataset_id, request):
         design = settle(planner, asked, parent)
         if design.screened:
             _seen(loader, parent_id, table, design.question).refuse_if_whole(
@@ -117,9 +118,14 @@ def plan_recalibration(planner: Planner, parent_id: str, request: RecalibrationR
 
 
 def _recalibration_question(parent: Model, table: Table, request: RecalibrationRequest) -> DatasetQuestion:
-    question = for_another_table(parent.question, table, request)
-    table = question.applied_to(table)
-    outcome = request.outcome.read(table).outcome if request.outcome else observe(parent, table).outcome
+    question = parent.question.model_copy(update={"outcome": request.outcome} if request.outcome else {})
+    question = for_another_table(question, table, request)
+    table, question = (
+        question.applied_to(table),
+        question.model_copy(update={"outcome": parent.question.outcome}),
+    )
+    asked = replace(parent, question=question)
+    outcome = request.outcome.read(table).outcome if request.outcome else observe(asked, table).outcome
     if (outcome.type == "continuous") != (
         question.outcome.type == "continuous"
     ) or outcome.type == "multiclass":
@@ -200,13 +206,15 @@ class Recalibrate(Action):
         request, loader = step.request(RecalibrationRequest), step.loader
         parent = loader.model(self.parent_id)
         # A parent predicts its own patients too well, so there its out-of-fold predictions are mended.
-        if own := learned_from(loader, self.parent_id, request.dataset_id):
+        if own := learned_from(loader, self.parent_id, request.dataset_id, request):
             inherited = loader.body(self.parent_id, FittedModel).warnings
             prepared = cohort_of(loader, self.parent_id).warning_of(inherited)
-            folds, outputs = (
-                loader.validation(self.parent_id).pipelines,
-                loader.validation(self.parent_id).predictions,
-            )
+            judged = loader.validation(self.parent_id)
+            if request.where:
+                prepared, judged = _narrowed(
+                    parent, loader.table(request.dataset_id), prepared, judged, request.where
+                )
+            folds, outputs = judged.pipelines, judged.predictions
             update: dict[str, Any] = {"selection": loader.body(self.parent_id, FittedModel).selection}
             update = update if lineage(loader, self.parent_id)[-1].origin != "combined" else {}
         else:
@@ -243,6 +251,15 @@ class Recalibrate(Action):
         trained, horizons = with_horizons(prepared, trained, request.seed, curves=parent.timing is not None)
         made = _resource(step, request.dataset_id, prepared, trained, update | {"horizons": horizons})
         return StepResult(resources=[replace(made, needs=[*made.needs, self.parent_id])])
+
+
+def _narrowed(
+    parent: Model, table: Table, prepared: PreparedCohort, judged: CrossValidation, where: Where
+) -> tuple[PreparedCohort, CrossValidation]:
+    model, judged = narrowed(parent, table, judged, where)
+    question, exclusions = model.question, evaluated_rows(model, table, judged.rows).exclusions
+    own = prepared.take(np.isin(prepared.design.rows, judged.rows), question=question, exclusions=exclusions)
+    return replace(own, conventions=question.replayed_in(own.conventions, table)), judged
 
 
 def _recent(

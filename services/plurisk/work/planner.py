@@ -70,7 +70,11 @@ def screens_here(planner: Planner, table: Table, columns: int) -> bool:
 def settle(planner: Planner, request: DatasetQuestion, model: FixedFeatures | None = None) -> CohortDesign:
     """A study's second cohort is screened with its first."""
     table, second = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id")), None
-    if isinstance(request, StudyRequest) and (second_id := request.validation_dataset_id):
+    if isinstance(request, StudyRequest) and request.validation_where:
+        if request.validation_dataset_id:
+            raise InputError("Give validation_where or validation_dataset_id, not both.", "/validation_where")
+        second = table
+    elif isinstance(request, StudyRequest) and (second_id := request.validation_dataset_id):
         second = planner.loader.table(planner.require(DATASET, second_id, "/validation_dataset_id"))
     columns = len(request.features or table.columns)
     if not all(screens_here(planner, one, columns) for one in (table, second) if one):

@@ -132,13 +132,11 @@ def test_a_second_cohort_accounts_for_every_row_and_for_shared_patients():
     second = SECOND.assign(died=SECOND.died.where(SECOND.index >= 30))
     result = evaluate([trained(missing="drop_rows")], second)
     complete = len(second.dropna())
-    assert (result.models[0].rows, *dict(result.exclusions).values()) == (
+    left = result.exclusions
+    assert (result.models[0].rows, left.missing_outcome, left.missing_features) == (
         complete,
         30,
         870 - complete,
-        0,
-        0,
-        0,
     )
     again = evaluate([trained()], SECOND.assign(patient=SECOND.patient - 610))
     assert (again.models[0].rows, again.exclusions.training_rows) == (890, 10)

@@ -11,7 +11,7 @@ from plurisk.core.cohort.intervals import added_rows, joined, with_intervals
 from plurisk.core.cohort.new_patients.reading import read_dataset
 from plurisk.core.cohort.outcome.kinds import Outcome, TimeToEvent, occurring
 from plurisk.core.cohort.question import Question
-from plurisk.core.cohort.results import Exclusions
+from plurisk.core.cohort.results import Exclusions, Unmet
 from plurisk.core.cohort.sampling import fitted_rows, sample_notice, sampled_rows
 from plurisk.core.cohort.selection import (
     first_visits,
@@ -22,6 +22,7 @@ from plurisk.core.cohort.selection import (
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Cohort, Feature, candidate_parameters
 from plurisk.core.metrics.target import Target
+from plurisk.core.tables.filtering import holds
 from plurisk.core.tables.table import Conventions, Table
 from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy, Result, derive_seed
 from plurisk.core.wording import by_count, counted
@@ -192,10 +193,18 @@ def lay_out(table: Table, settled: Question, seen: Bools | None = None) -> Cohor
 def exclusions_of(
     table: Table, known: Bools, usable: Bools, question: Question, seen: Bools | None
 ) -> Exclusions:
-    first, outcome = first_visits(table, question), question.outcome
+    left, unmet = np.ones(table.row_count, dtype=bool), []
+    for condition in question.where:
+        met = holds(table.choosing(None), condition)
+        unmet.append(Unmet(condition=condition, rows=(left & ~met).sum()))
+        left &= met
+    first = first_visits(table, question) & table.chosen
+    outcome = question.outcome
     ended = outcome.not_at_risk(table) if isinstance(outcome, TimeToEvent) else np.zeros_like(known)
     return Exclusions(
-        later_visits=(~first).sum(),
+        conditions=unmet,
+        held_out=(left & ~table.chosen).sum(),
+        later_visits=(table.chosen & ~first).sum(),
         not_at_risk=(first & ended).sum(),
         missing_outcome=(first & ~known & ~ended).sum(),
         missing_features=(first & known & ~usable).sum(),

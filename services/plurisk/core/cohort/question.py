@@ -1,14 +1,18 @@
 """The question that a model or a search answers."""
 
+from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from pydantic import Field
 
+from plurisk.core.cohort.new_patients.population import overriding, population_of
 from plurisk.core.cohort.outcome.kinds import Outcome, TimeToEvent
 from plurisk.core.cohort.outcome.spans import carried_forward, cut_at_changes
 from plurisk.core.cohort.titles import Titles, Units
 from plurisk.core.screening.corrections import Corrections
-from plurisk.core.tables.table import Table
+from plurisk.core.tables.conditions import Where
+from plurisk.core.tables.filtering import all_hold
+from plurisk.core.tables.table import Conventions, Table
 from plurisk.core.values import Seed
 
 MAX_FOLDS = 50
@@ -18,6 +22,7 @@ Q = TypeVar("Q", bound="Question")
 class RowOptions(Corrections):
     """How a cohort's rows are read, whether a model is fitted to them or judged on them."""
 
+    where: Where = Field(default_factory=list, description="Use only the rows that meet all of these.")
     patient_id: str | None = Field(
         None, description="Rows that share it are one patient's. By default, an identifier that repeats."
     )
@@ -35,6 +40,19 @@ class RowOptions(Corrections):
         """Whether what is asked for can be had from features that change during follow-up."""
         return False
 
+    def applied_to(self, table: Table) -> Table:
+        """Corrected, and with the rows that aren't chosen made empty."""
+        table = super().applied_to(table.choosing(None))
+        if not self.where:
+            return table
+        population = population_of(self.where, table)
+        conventions = table.conventions.model_copy(update={"population": population})
+        return replace(table, conventions=conventions).choosing(all_hold(table, self.where))
+
+    def replayed_in(self, own: Conventions, table: Table) -> Conventions:
+        population = overriding(own.population, population_of(self.where, table.choosing(None)))
+        return super().replayed_in(own, table).model_copy(update={"population": population})
+
 
 class Question(RowOptions):
     outcome: Outcome
@@ -46,6 +64,10 @@ class Question(RowOptions):
     known_at_prediction: list[str] = Field(
         default_factory=list,
         description="Features that look like leaks, but are known when a risk is asked for.",
+    )
+    validation_where: Where = Field(
+        default_factory=list,
+        description="Hold out the rows that meet all of these. A study judges its models on them.",
     )
     missing: Literal["impute", "drop_rows", "multiple"] = "impute"
     folds: int = Field(5, ge=2, le=MAX_FOLDS)
@@ -67,11 +89,23 @@ class Question(RowOptions):
     def row_for_row(self, table: Table) -> Table:
         """As `applied_to`, but with no row cut in two."""
         table, outcome = super().applied_to(table), self.outcome
+        if self.validation_where:
+            held = all_hold(table.choosing(None), self.validation_where, "/validation_where")
+            table = table.choosing(table.chosen & ~held)
         return carried_forward(table, outcome, self.patient_id) if isinstance(outcome, TimeToEvent) else table
 
     def applied_to(self, table: Table) -> Table:
+        if table.spans:
+            return table
         table, outcome = self.row_for_row(table), self.outcome
         return cut_at_changes(table, outcome) if isinstance(outcome, TimeToEvent) else table
+
+    @property
+    def held_out(self) -> RowOptions:
+        """How the same dataset gives the second cohort."""
+        return (
+            RowOptions(where=[*self.where, *self.validation_where]) if self.validation_where else RowOptions()
+        )
 
     def asked_as(self, cls: type[Q], **more: Any) -> Q:
         """As a request of another class, with the fields that both have and that were given here."""

@@ -4,13 +4,21 @@ from typing import Literal
 
 from pydantic import Field
 
+from plurisk.core.tables.conditions import AnyOf, Condition
 from plurisk.core.tables.table import ColumnType
 from plurisk.core.values import Estimate, Result
+
+
+class Unmet(Result):
+    condition: Condition | AnyOf
+    rows: int = Field(description="Those that met the conditions before it, and not this one.")
 
 
 class Exclusions(Result):
     """How many of the dataset's rows were left out, and why."""
 
+    conditions: list[Unmet] = Field(default_factory=list, description="For each in `where`.")
+    held_out: int = Field(0, description="By `validation_where`.")
     missing_outcome: int = 0
     missing_features: int = 0
     later_visits: int = 0
@@ -22,7 +30,9 @@ class Exclusions(Result):
 
     @property
     def total(self) -> int:
-        return sum(dict(self).values())
+        return sum(one.rows for one in self.conditions) + sum(
+            self.model_dump(exclude={"conditions"}).values()
+        )
 
 
 class LevelCount(Result):

@@ -179,8 +179,10 @@ def patients_of(table: Table, question: RowOptions) -> Ints:
     if not (names := [own for name in question.copies_by or () if (own := optional_column(table, name))]):
         return patients
     _, first, patient = np.unique(patients, return_index=True, return_inverse=True)
-    values = np.column_stack([comparable(table, table.find(name))[first] for name in names])
-    return copy_groups(values)[patient]
+    groups, chosen = first.copy(), table.chosen[first]
+    values = np.column_stack([comparable(table, table.find(name))[first[chosen]] for name in names])
+    groups[chosen] = first[chosen][copy_groups(values)]
+    return groups[patient]
 
 
 def first_visits(table: Table, question: Question) -> Bools:

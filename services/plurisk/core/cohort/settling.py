@@ -7,6 +7,7 @@ import numpy as np
 from plurisk.core.cohort.decisions import Decisions, with_added
 from plurisk.core.cohort.design_checks import check_design
 from plurisk.core.cohort.feature_checks import check_codes, check_leaks, check_nested, extreme_values
+from plurisk.core.cohort.new_patients.population import columns_in, overriding, population_of
 from plurisk.core.cohort.new_patients.reading import check_dataset
 from plurisk.core.cohort.outcome.kinds import Continuous, TimeToEvent
 from plurisk.core.cohort.outcome.times import check_horizons
@@ -36,8 +37,11 @@ from plurisk.core.cohort.value_checks import check_scales, check_values
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.records.for_models import statistics_in
 from plurisk.core.screening.corrections import Ranges
+from plurisk.core.tables.conditions import Condition
+from plurisk.core.tables.filtering import check_spelling
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Notice, Remedy
+from plurisk.core.wording import joined
 
 
 def outline_cohort(table: Table, question: Question, model: FixedFeatures | None = None) -> CohortDesign:
@@ -59,6 +63,8 @@ def settle_cohort(
                 table.find(name, f"/{option}/{k}")
     asked = question.asked_as(Question, merge_sites=question.merge_sites, **named)
     decisions = Decisions(asked, asked, question)
+    check_spelling(table, asked.where, "/where")
+    check_spelling(table, asked.validation_where, "/validation_where")
     _check_the_table(table, decisions, model)
     whole = _read(table, decisions.now, model)
     if not model:
@@ -85,22 +91,43 @@ def settle_second_cohort(
 
 def for_another_table(question: Question, table: Table, options: RowOptions) -> Question:
     """A settled question with what still applies of its decisions, and with these `options`."""
+    table = table.choosing(None)
+    check_spelling(table, options.where, "/where")
+    of_outcome = [one for one in question.where if {*columns_in([one])} & {*question.outcome.columns}]
+    inherited = [one for one in question.where if one in of_outcome or population_of([one], table)]
     own = {name: optional_column(table, getattr(question, name)) for name in ("patient_id", "first_visit")}
     own |= {"fold_by": None, "sample": None}
     question = question.about(table).model_copy(
         update=own | {"copies_by": None} if question.copies_by else own
     )
-    said = options.model_dump(include=set(RowOptions.model_fields), exclude_defaults=True)
+    said = options.model_dump(include=set(RowOptions.model_fields) - {"where"}, exclude_defaults=True)
     for name in ("patient_id", "first_visit"):
         if name in said:
             said[name] = table.find(said[name], f"/{name}").name
-    return with_added(question.asked_as(Question), said)
+    asked = question.asked_as(Question, where=overriding(inherited, options.where), validation_where=[])
+    asked = with_added(asked, said)
+    if asked.where and not asked.row_for_row(table).chosen.any():
+        earlier = [one for one in asked.where if one not in options.where]
+        lifted = [*options.where, *(Condition(column=name, op="present") for name in columns_in(earlier))]
+        remedy = Remedy.question(
+            "Use other patients than it was made for", where=[one.model_dump() for one in lifted]
+        )
+        raise InputError(_nobody(asked), "/where", [remedy] * bool(earlier))
+    return asked
+
+
+def _nobody(question: Question) -> str:
+    said = [f"there is no row whose {joined([one.words for one in question.where])}"] * bool(question.where)
+    return (
+        "No patient is left: "
+        f"{joined([*said, *['validation_where holds out all'] * bool(question.validation_where)], 'or')}."
+    )
 
 
 def _second(table: Table, model: Learner, options: RowOptions, due: Bools | None = None) -> Decisions:
     asked = for_another_table(model.question, table, options)
     decisions = Decisions(asked, asked, options)
-    _check_the_table(table, decisions, model, due, fitted=True)
+    table = _check_the_table(table, decisions, model, due, fitted=True)
     check_scales(decisions.now.applied_to(table), model.features, decisions)
     # The outcome stays the model's.
     for doubt in decisions.doubts:
@@ -117,16 +144,13 @@ def _doubts_of_the_second(
     kept = tuple(one for one in first.features if one.name not in now.exclude)
     first = replace(first, cohort=replace(first.cohort, features=kept or first.features))
     try:
-        second = _second(table, first, RowOptions())
+        second = _second(table, first, now.held_out)
         known = first.question.outcome.read(second.now.applied_to(table)).known
-        overlap_with(table, [(first, training)], second.now).refuse_if_whole(
-            known, "", Remedy.question("Do without a second cohort", validation_dataset_id=None)
-        )
+        overlap_with(table, [(first, training)], second.now).refuse_if_whole(known, "")
     except InputError as error:
-        remedies = [one for one in error.remedies if "validation_dataset_id" in one.options]
-        raise InputError(
-            f"In the second cohort: {error.detail}", "/validation_dataset_id", remedies
-        ) from None
+        field = "validation_where" if now.validation_where else "validation_dataset_id"
+        without = Remedy.question("Do without a second cohort", **{field: None})
+        raise InputError(f"In the second cohort: {error.detail}", f"/{field}", [without]) from None
     return [
         one.model_copy(update={"message": f"In the second cohort: {one.message}"}) for one in second.doubts
     ]
@@ -138,13 +162,21 @@ def _check_the_table(
     model: FixedFeatures | None,
     due: Bools | None = None,
     fitted: bool = False,
-) -> None:
-    """The values, the outcome and the patients, each as the checks before it left them.
+) -> Table:
+    """The values, the outcome and the patients of the chosen rows, each as the checks before it left them.
 
     Values are past doubt if the `model` was `fitted` to their like.
     """
     asked = decisions.asked
-    corrected = asked.row_for_row(table)
+    if conditions := [*asked.where, *asked.validation_where]:
+        # An age of 999 isn't over 50.
+        check_values(
+            table, {table.find(name).name: None for name in columns_in(conditions)}, None, decisions, {}
+        )
+        if not (chosen_rows := decisions.now.row_for_row(table).chosen).any():
+            raise InputError(_nobody(asked), "/where" if asked.where else "/validation_where")
+        table, due = table.take(chosen_rows), due if due is None else due[chosen_rows]
+    corrected = decisions.now.row_for_row(table)
     if isinstance(asked.outcome, TimeToEvent):
         check_censoring_flag(corrected, asked.outcome, decisions)
     outcome = decisions.now.outcome.spelled(corrected)
@@ -178,6 +210,7 @@ def _check_the_table(
         find_copies(corrected, [*features, *outcome.columns], decisions)
     if isinstance(outcome, TimeToEvent):
         check_visits(corrected, outcome, patients_of(corrected, decisions.now), features, decisions)
+    return table
 
 
 def _settled(table: Table, question: Question, model: FixedFeatures | None) -> tuple[Question, list[Notice]]:
@@ -203,6 +236,8 @@ def _settled(table: Table, question: Question, model: FixedFeatures | None) -> t
 
 def _designed(table: Table, question: Question, model: FixedFeatures | None) -> tuple[Table, CohortDesign]:
     table = question.applied_to(table)
+    if not table.chosen.any():
+        raise InputError(_nobody(question), "/where" if question.where else "/validation_where")
     settled, warnings = _settled(table, question, model)
     design = lay_out(table, settled)
     if isinstance(outcome := settled.outcome, TimeToEvent) and design.target.follow_up and not model:

@@ -50,22 +50,28 @@ class Overlap:
 
 
 def overlap_with(table: Table, fitted: Iterable[tuple[Learner, Table]], options: RowOptions) -> Overlap:
-    """For models, each with its training data. A patient's other rows go with those that were seen."""
+    """Among the chosen rows, for models with their training data. A patient's rows go together."""
     seen, suspected = np.zeros((2, table.row_count), dtype=bool)
-    distinct = {(m.features, m.question.missing, own.row_count): (m, own) for m, own in fitted}
+    corrected = options.applied_to(table)
+    distinct = {(m.features, m.question.model_dump_json(), own.row_count): (m, own) for m, own in fitted}
     for model, training in distinct.values():
-        tables = model.question.correcting(training), model.question.correcting(table)
         rows, own = training_matrix(model, training)
-        matrices = own, with_new_levels(model, read_dataset(table, model.features, model.conventions))
+        if training is table:
+            seen[rows] = True
+        if not (left := corrected.chosen & ~seen).any():
+            break
+        tables = model.question.correcting(training), corrected.take(left)
+        matrices = own, with_new_levels(model, read_dataset(tables[1], model.features, model.conventions))
         copies, wide = _copies(model, tables, rows, matrices)
-        if copies:
-            seen, suspected = seen | copies.copied, suspected | copies.equal
-        if not seen.all():
-            seen |= _near_copies(wide, seen)
+        found = copies.copied if copies else np.zeros(left.sum(), dtype=bool)
+        if not found.all():
+            found = found | _near_copies(wide, found)
         for names in _identifiers(model, options, *tables):
-            seen |= _shared_ids(model, tables, names, rows, matrices)
+            found |= _shared_ids(model, tables, names, rows, matrices)
+        seen[left] = found
+        suspected[left] |= copies.equal if copies else False
     patients = patient_numbers(table, options.patient_id)
-    seen = np.isin(patients, patients[seen])
+    seen = np.isin(patients, patients[seen]) & corrected.chosen
     return Overlap(seen, seen if seen.any() else suspected)
 
 

@@ -21,10 +21,14 @@ _ANOTHER_SCALE = 1.5
 
 
 def check_values(
-    table: Table, names: Iterable[str], observed: Observed, decisions: Decisions, known: Mapping[str, Ranges]
+    table: Table,
+    names: Iterable[str],
+    observed: Observed | None,
+    decisions: Decisions,
+    known: Mapping[str, Ranges],
 ) -> None:
     """Of these columns, but for those that are as sent. A model has settled the ranges that are `known`."""
-    asked = decisions.asked
+    asked = decisions.now
     said, kept = asked.missing_ranges(table), {optional_column(table, name) for name in asked.as_sent}
     converted = {table.find(name).name: [(one.low, one.high)] for name, one in asked.convert.items()}
     clear: dict[str, list[tuple[str, Doubt]]] = {}
@@ -36,8 +40,10 @@ def check_values(
                 continue
             message = f"Column '{name}': {doubt.message}"
             # Far values may be real after all, if they are outcomes or if they tell the outcome.
-            if doubt.code == "impossible_values" and (
-                name in observed.outcome.columns or _tell(rows, observed)
+            if (
+                doubt.code == "impossible_values"
+                and observed
+                and (name in observed.outcome.columns or _tell(rows, observed))
             ):
                 message = (
                     f"{message.rpartition('. ')[0]}. They may be slips or real, and bear on the outcome."

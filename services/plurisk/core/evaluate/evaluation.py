@@ -30,6 +30,7 @@ from plurisk.core.evaluate.rows import (
     EvaluatedRows,
     SecondCohort,
     evaluated_rows,
+    narrowed,
     read_features,
     unfamiliar_rows,
 )
@@ -59,6 +60,8 @@ def evaluate_model(
     if validation is None:
         second = second or spec.second_cohort(model, table, [(model, training)] if training else [])
         model, table = replace(model, question=second.question), second.table
+    elif spec.where:
+        model, validation = narrowed(model, table, validation, spec.where)
     table = model.question.correcting(table)
     if validation:
         judged = evaluated_rows(model, table, validation.rows, other_periods=validation.other_periods)

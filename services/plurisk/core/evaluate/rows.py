@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,7 +23,9 @@ from plurisk.core.cohort.training_rows import overlap_with
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.missing_values import warnings_of_cohort
-from plurisk.core.models.model import Model
+from plurisk.core.models.model import CrossValidation, Model
+from plurisk.core.tables.conditions import Where
+from plurisk.core.tables.filtering import all_hold, check_spelling
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Ints, Notice, Remedy
 
@@ -98,6 +100,22 @@ def evaluated_rows(
     return EvaluatedRows(rows, target, patients, exclusions, warnings)
 
 
+def narrowed(
+    model: Model, table: Table, validation: CrossValidation, where: Where
+) -> tuple[Model, CrossValidation]:
+    """As if it had been cross-validated on those of its own rows that also meet these conditions."""
+    check_spelling(table, where, "/where")
+    kept = all_hold(model.question.correcting(table), where)[validation.rows]
+    if not kept.any():
+        detail = "None of the model's own rows meets these conditions. For other rows, give dataset_id."
+        raise InputError(detail, "/where")
+    question = model.question.model_copy(
+        update={"where": [*model.question.where, *(one for one in where if one not in model.question.where)]}
+    )
+    own = {name: getattr(validation, name)[kept] for name in ("rows", "fold", "predictions")}
+    return replace(model, question=question), replace(validation, **own)
+
+
 def read_features(model: Model, table: Table, rows: Ints) -> Patients:
     return read_dataset(table, model.features, model.conventions, rows)
 
@@ -125,9 +143,10 @@ def second_cohort(
     keep: bool,
 ) -> SecondCohort:
     """`fitted` are the model and what it was made from, each with training rows that we may `keep`."""
-    usable = usable_rows(model, table, observe(model, table).known)
     settled = settle_second_cohort(table, model, options, due)
     overlap, question = overlap_with(table, fitted, settled.question), settled.question
+    asked = replace(model, question=question)
+    usable = usable_rows(asked, table, observe(asked, table).known)
     if not keep:
         overlap.refuse_if_whole(
             usable,

@@ -1,6 +1,7 @@
 """What an evaluation is asked for, and what is refused before it starts."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from plurisk.core.cohort.new_patients.reading import check_dataset
 from plurisk.core.cohort.outcome.event_codes import ClassChoice, settle_class
 from plurisk.core.cohort.outcome.kinds import same_outcome
 from plurisk.core.cohort.question import RowOptions
+from plurisk.core.cohort.settling import for_another_table
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.evaluate.appraisal import rarest_class
 from plurisk.core.evaluate.comparison import default_repeats
@@ -82,15 +84,21 @@ class EvaluationSpec(RowOptions):
         kept = [one for one in self.thresholds or [] if (0 < one < 1) == risks]
         return self.model_copy(update={"thresholds": kept or None})
 
+    def reading(self, model: Model, table: Table) -> Model:
+        """The model, with its question put to a second cohort as this evaluation asks."""
+        question = for_another_table(model.question, table, self)
+        return replace(model, question=question.model_copy(update={"fold_by": model.question.fold_by}))
+
     def date_warnings(self, model: Model, table: Table) -> list[Notice]:
         """A date that would show false drift is refused."""
         if self.over_time is None:
             return []
-        table = self.correcting(table)
+        table = model.question.correcting(table)
         return check_dates(self.over_time, table, observe(model, table), self.as_sent)
 
     def check(self, models: Mapping[str, Model], table: Table, external: bool) -> None:
         """Refuse, before any work starts, what can't be evaluated. Reads hardly more than the outcome."""
+        models = {name: self.reading(model, table) if external else model for name, model in models.items()}
         (first_id, first), *others = models.items()
         for i, (model_id, model) in enumerate(others, 1):
             if not same_outcome(model.question.outcome, first.question.outcome):
@@ -106,7 +114,7 @@ class EvaluationSpec(RowOptions):
         for i, grouping in enumerate(self.groupings):
             grouping.check(table, f"/subgroups/{i}")
         self.date_warnings(first, table)
-        of_rows = set(RowOptions.model_fields) - ({"as_sent"} if self.over_time else set())
+        of_rows = set(RowOptions.model_fields) - {"where"} - ({"as_sent"} if self.over_time else set())
         if self.ward:
             self.ward.check(table, first.question)
         once = [Remedy.question("Judge each model once", repeats=None)]
@@ -118,12 +126,18 @@ class EvaluationSpec(RowOptions):
             raise InputError(
                 "With fold_by there is only one split into folds. Leave out repeats.", "/repeats", once
             )
+        if self.repeats and self.where:
+            raise InputError(
+                "Some of a model's rows are judged on its own folds. Leave out repeats or where.",
+                "/repeats",
+                once,
+            )
         if (refits := (self.repeats or 0) * len(models)) > _MOST_REFITS:
             raise LimitError(f"repeats × models is {refits:,}, and the limit is {_MOST_REFITS}.", "/repeats")
         if external:
             known = observe(first, table).known
             for model in {(m.features, m.question.missing): m for m in models.values()}.values():
-                check_dataset(table, model.features, model.conventions)
+                check_dataset(model.question.applied_to(table), model.features, model.conventions)
                 usable_rows(model, table, known)
         elif said := sorted(self.model_dump(include=of_rows, exclude_defaults=True)):
             raise InputError(
@@ -136,8 +150,10 @@ class EvaluationSpec(RowOptions):
     ) -> SecondCohort:
         due = None
         if self.over_time:
-            period = self.over_time.periods(table)[0]
-            due = ~self.over_time.awaited(table, period, observe(model, table).known)[period]
+            asked = self.reading(model, table)
+            own = asked.question.applied_to(table)
+            period = self.over_time.periods(own)[0]
+            due = ~self.over_time.awaited(own, period, observe(asked, own).known)[period]
         return second_cohort(model, table, fitted, self, due, self.keep_training_rows)
 
     def output(self, model: Model, table: Table) -> int:

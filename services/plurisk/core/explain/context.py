@@ -12,8 +12,10 @@ from pydantic import Field
 from plurisk.core.cohort.intervals import refuse_changing, with_intervals
 from plurisk.core.cohort.new_patients.reading import Patients, check_dataset, read_dataset
 from plurisk.core.cohort.outcome.kinds import Observed, same_outcome
+from plurisk.core.cohort.question import RowOptions
 from plurisk.core.cohort.sampling import sample_notice
 from plurisk.core.cohort.selection import patients_of, rows_in_use
+from plurisk.core.cohort.settling import for_another_table
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Feature
 from plurisk.core.models.function import PredictionFunction
@@ -99,10 +101,17 @@ class ExplanationContext:
         return [model.over(self.features) for model in self.models.values()]
 
     @cached_property
+    def _corrected(self) -> Table:
+        question = self.base.question
+        if self.validation is None:
+            question = for_another_table(question, self.table, RowOptions())
+        return question.correcting(self.table)
+
+    @cached_property
     def observed(self) -> Observed:
         """The outcome in the table, which a second cohort need not have unless a loss is asked for."""
         with _about_the_dataset():
-            return self.base.question.outcome.read(self.base.question.correcting(self.table))
+            return self.base.question.outcome.read(self._corrected)
 
     @cached_property
     def foretold(self) -> Observed:
@@ -121,7 +130,7 @@ class ExplanationContext:
     def rows(self) -> Ints:
         """Positions in the table: all of a second cohort, or else those that every model was judged on."""
         if self.validation is None:
-            return np.arange(self.table.row_count)
+            return np.flatnonzero(self._corrected.chosen)
         rows = self._usable
         for model_id, model in self.models.items():
             if model.question.sample or model.family == "recalibrated":
@@ -140,7 +149,7 @@ class ExplanationContext:
         """A number for the patient of each row of the table."""
         questions = (model.question for model in self.models.values())
         question = next((one for one in questions if one.patient_id or one.copies_by), self.base.question)
-        return self.once("patients", lambda: patients_of(question.correcting(self.table), question))
+        return self.once("patients", lambda: patients_of(self._corrected, question))
 
     @property
     def matrix(self) -> Floats:
@@ -149,9 +158,9 @@ class ExplanationContext:
 
     @cached_property
     def _cohort(self) -> Patients:
-        question, table = self.base.question, self.base.question.correcting(self.table)
+        question, table = self.base.question, self._corrected
         if self.validation is None:
-            table = without_clear_doubts(table, {*self.names} - {*question.as_sent})
+            table = without_clear_doubts(table.choosing(None), {*self.names} - {*question.as_sent})
         return read_dataset(table, self.features, self.base.conventions, self.rows)
 
     def random(self, purpose: str, *path: int) -> np.random.Generator:

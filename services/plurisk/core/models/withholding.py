@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from plurisk.core.cohort.new_patients.population import columns_in
 from plurisk.core.cohort.new_patients.reading import Patients
 from plurisk.core.cohort.new_patients.row_warnings import Shared, by_pattern
 from plurisk.core.encoding.copula import positions
@@ -15,7 +16,7 @@ from plurisk.core.models.scope import features_read
 from plurisk.core.records.for_models import tallies_in
 from plurisk.core.tables.table import label
 from plurisk.core.values import Bools, Floats, Notice
-from plurisk.core.wording import plain, with_unit
+from plurisk.core.wording import joined, plain, with_unit
 
 # A model leans on a feature of this share of the largest one's size, or on features that tell as much.
 _LEANED_ON = 0.1
@@ -31,6 +32,7 @@ REASONS = {
     "unreadable": "a cell that is no number",
     "far_out_of_range": "a value far beyond anything seen",
     "new_level": "a level that the model doesn't know",
+    "outside_population": "not being among those whom the model was made for",
     "short_follow_up": "being of a group that wasn't followed to the horizon",
     "nothing_known": "lacking all that the model leans on",
     "column_off": "a column that is off as a whole",
@@ -83,6 +85,9 @@ class Gate:
         ]
         reasons += self._said(far, "far_out_of_range", self._far)
         reasons += self._said(unknown, "new_level", self._unknown)
+        if patients.outside is not None and (shared := by_pattern(patients.outside, self._outside)):
+            # It is why a value may be far out, so it comes first.
+            reasons.insert(0, shared)
         matrix = patients.matrix
         if far.any() or unknown.any():
             low, high = self._scope.domain.T
@@ -141,6 +146,14 @@ class Gate:
     def _unknown(self, j: int) -> str:
         levels = self._model.features[j].levels or [label(self._low[j].item()), label(self._high[j].item())]
         return f"'{self._name(j)}' holds none of its levels, which are {quoted(levels)}."
+
+    def _outside(self, positions: list[int]) -> Notice:
+        failed = [self._model.conventions.population[k] for k in positions]
+        message = (
+            f"The model was made for patients whose {joined([one.words for one in failed])}, and this is "
+            "none."
+        )
+        return Notice(code="outside_population", message=message, columns=columns_in(failed))
 
     def _unfollowed(self, groups: list[int]) -> Notice:
         own = self._scope.unfollowed.take(np.array(groups))

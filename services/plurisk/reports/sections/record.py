@@ -42,6 +42,8 @@ def cohort_facts(
     elif outcome.type == "multiclass":
         described += f": {named(*map(str, outcome.classes or []), most=10)}"
     reasons = {
+        **{f"by the condition that {one.condition.words}": one.rows for one in exclusions.conditions},
+        "held out for validation": exclusions.held_out,
         "without an outcome": exclusions.missing_outcome,
         "for a missing feature": exclusions.missing_features,
         "as later visits": exclusions.later_visits,

@@ -24,7 +24,10 @@ def patients_section(
 def _flow(summary: CohortSummary, exclusions: Exclusions) -> Table:
     left = summary.rows_uploaded
     rows: list[list[Entry]] = [["Read from the file", None, left]]
+    for one in exclusions.conditions:
+        rows.append([f"Whose {one.condition.words}", one.rows, left := left - one.rows])
     steps = {
+        "Not held out for validation": exclusions.held_out,
         "Each patient's first row": exclusions.later_visits,
         "With an outcome": exclusions.missing_outcome,
         "With every feature": exclusions.missing_features,

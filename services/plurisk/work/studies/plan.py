@@ -6,7 +6,9 @@ import numpy as np
 
 from plurisk.core.cohort.new_patients.reading import check_dataset
 from plurisk.core.cohort.preparation import CohortDesign
+from plurisk.core.cohort.question import RowOptions
 from plurisk.core.cohort.sampling import enough_rows
+from plurisk.core.cohort.settling import for_another_table
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import InputError
 from plurisk.core.evaluate.spec import EvaluationSpec
@@ -104,7 +106,7 @@ def _check_second_cohort(request: StudyRequest, design: CohortDesign, training: 
         for name in question.features or []
     ]
     try:
-        question.outcome.read(question.correcting(second))
+        question.outcome.read(for_another_table(question, second, RowOptions()).applied_to(second))
         check_dataset(second, features, training.conventions)
         _check_subgroups(request, second)
     except InputError as error:

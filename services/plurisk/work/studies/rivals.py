@@ -1,7 +1,5 @@
 """The models that a study is set against, and the columns that hold their predictions."""
 
-from typing import Any
-
 import numpy as np
 
 from plurisk.core.cohort.outcome.kinds import same_outcome
@@ -15,6 +13,7 @@ from plurisk.core.values import Notice
 from plurisk.core.wording import by_count
 from plurisk.schemas.kinds import MODEL
 from plurisk.schemas.requests import EvaluationRequest, StudyRequest
+from plurisk.store.loader import Loader
 from plurisk.work.evaluations import second_cohort_of
 from plurisk.work.planner import Planner, screens_here
 
@@ -29,10 +28,10 @@ def require_rivals(planner: Planner, request: StudyRequest, question: Question) 
         model = planner.loader.model(planner.require(MODEL, model_id, pointer))
         if not same_outcome(model.question.outcome, question.outcome):
             raise InputError(f"Model '{model_id}' predicts another outcome than this study.", pointer)
-        for dataset_id in filter(None, [request.dataset_id, request.validation_dataset_id]):
+        for second, dataset_id in enumerate(filter(None, [request.dataset_id, request.second_id])):
             try:
                 table = planner.loader.table(dataset_id)
-                asked = against_rival(question, table, model_ids=[model_id], dataset_id=dataset_id)
+                asked = against_rival(planner.loader, request, question, [model_id], bool(second))
                 asked.check({model_id: model}, table, external=True)
                 if screens_here(planner, table, len(model.features)):
                     second_cohort_of(planner.loader, asked, model_id)
@@ -82,7 +81,13 @@ def _copies(table: Table, name: str, score: str) -> bool:
     )
 
 
-def against_rival(question: Question, table: Table, **own: Any) -> EvaluationRequest:
+def against_rival(
+    loader: Loader, request: StudyRequest, question: Question, model_ids: list[str], second: bool
+) -> EvaluationRequest:
     """An evaluation in which a rival reads the rows as the study's settled `question` does."""
-    read = for_another_table(question, table, RowOptions()).model_dump(include=set(RowOptions.model_fields))
-    return EvaluationRequest(**read, seed=question.seed, **own)
+    dataset_id = request.second_id if second and request.second_id else request.dataset_id
+    options = question.held_out if second else RowOptions(where=question.where)
+    read = for_another_table(question, loader.table(dataset_id), options).model_dump(
+        include=set(RowOptions.model_fields)
+    )
+    return EvaluationRequest(**read, seed=question.seed, model_ids=model_ids, dataset_id=dataset_id)

@@ -83,14 +83,14 @@ class JudgeModels(Action):
             }
         )
         children = [Child(EVALUATION, plan_evaluation(step, evaluation), "evaluate")]
-        if request.validation_dataset_id is not None:
-            second = evaluation.model_copy(update={"dataset_id": request.validation_dataset_id})
-            children.append(Child(VALIDATION, plan_evaluation(step, second), "validate"))
-        for name, (rival_id, dataset_id) in _rivalries(request).items():
-            ids, table = [step.result_of(CONSENSUS), rival_id], step.loader.table(dataset_id)
-            pair = against_rival(
-                step.loader.model(ids[0]).question, table, model_ids=ids, dataset_id=dataset_id
+        if request.second_id:
+            second = evaluation.model_copy(
+                update={"dataset_id": request.second_id, "where": request.held_out.where}
             )
+            children.append(Child(VALIDATION, plan_evaluation(step, second), "validate"))
+        for name, (rival_id, is_second) in _rivalries(request).items():
+            ids = [step.result_of(CONSENSUS), rival_id]
+            pair = against_rival(step.loader, request, step.loader.model(ids[0]).question, ids, is_second)
             children.append(Child(name, plan_evaluation(step, pair), "evaluate"))
         repeats = min(max(math.ceil(_SHUFFLED_ROWS / found.rows_used), _FEWEST_SHUFFLES), _MOST_SHUFFLES)
         method = Permutation.model_validate({"class": found.explained_class, "repeats": repeats})
@@ -106,7 +106,7 @@ class PublishStudy(Action):
     def run(self, step: Step) -> StepResult:
         request, loader = step.request(StudyRequest), step.loader
         importance_id, evaluation_id = step.result_of(IMPORTANCE), step.result_of(EVALUATION)
-        validation_id = None if request.validation_dataset_id is None else step.result_of(VALIDATION)
+        validation_id = None if request.second_id is None else step.result_of(VALIDATION)
         parts = load_parts(loader, step.result_of(SEARCH), importance_id, evaluation_id, validation_id)
         found, prepared = parts.found, step.cohort(request.dataset_id)
         consensus, members = loader.model(parts.consensus.id), [loader.model(one.id) for one in parts.members]
@@ -184,17 +184,14 @@ def load_parts(
 def judging_steps(request: StudyRequest, members: int) -> int:
     """Those of the evaluations and of the importance: one for each model, and a summary."""
     return (
-        (members + 3) * (1 if request.validation_dataset_id is None else 2)
-        + members
-        + 1
-        + 3 * len(_rivalries(request))
+        (members + 3) * (1 if request.second_id is None else 2) + members + 1 + 3 * len(_rivalries(request))
     )
 
 
-def _rivalries(request: StudyRequest) -> dict[str, tuple[str, str]]:
-    """By the name of its child: a model to set the consensus against, and the cohort to do so on."""
-    cohorts = filter(None, [request.dataset_id, request.validation_dataset_id])
-    pairs = [(rival, cohort) for cohort in cohorts for rival in dict.fromkeys(request.compare_with)]
+def _rivalries(request: StudyRequest) -> dict[str, tuple[str, bool]]:
+    """By the name of its child: a model to set the consensus against, and whether on the second cohort."""
+    cohorts = (False, True) if request.second_id else (False,)
+    pairs = [(rival, second) for second in cohorts for rival in dict.fromkeys(request.compare_with)]
     return {f"rival {k}": pair for k, pair in enumerate(pairs)}
 
 
@@ -203,11 +200,11 @@ def _rival_findings(
 ) -> list[Finding]:
     ids, findings = [step.result_of(CONSENSUS), *dict.fromkeys(request.compare_with)], []
     names = names_of_models(step.loader, ids)
-    for child, (rival_id, dataset_id) in _rivalries(request).items():
+    for child, (rival_id, second) in _rivalries(request).items():
         judged = evaluations[child]
         consensus, rival = scores_of(step.loader.model_bodies(judged.model_ids), judged.models, judged)
         seen = any(notice.code == "same_cohort" for notice in judged.warnings)
-        rival, second = replace(rival, name=names[rival_id]), dataset_id != request.dataset_id
+        rival = replace(rival, name=names[rival_id])
         findings.append(rival_finding(consensus, rival, judged.across_models, len(ids) - 1, second, seen))
         if across := judged.across_models:
             findings.append(addition_finding(consensus, rival, across.added_value, len(ids) - 1, second))

@@ -2,8 +2,9 @@
 
 import base64
 import hashlib
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import Field, JsonValue
 
@@ -14,7 +15,10 @@ from plurisk.core.models.averaging import SERVING_EFFORT, gaps_for
 from plurisk.core.models.sharing.checks import malformed
 from plurisk.core.models.sharing.reading import read_shared
 from plurisk.core.records.for_models import gives
-from plurisk.core.tables.table import Table
+from plurisk.core.tables.conditions import AnyOf, Condition
+from plurisk.core.tables.table import Inapplicable, Table
+
+R = TypeVar("R", Condition, Inapplicable)
 
 
 class Archived(Import):
@@ -48,8 +52,16 @@ class Archived(Import):
         meanings = {
             field: getattr(ours, field)
             | {names[k]: v for k, v in getattr(theirs, field).items() if k in names}
-            for field in ("units", "labels", "missing_codes")
+            for field in ("units", "labels", "missing_codes", "conversions", "inapplicable")
         }
+        rules = meanings["inapplicable"].items()
+        meanings["inapplicable"] = {name: _renamed(rule, names) for name, rule in rules}
+        meanings["population"] = [
+            AnyOf(any=[_renamed(each, names) for each in one.any])
+            if isinstance(one, AnyOf)
+            else _renamed(one, names)
+            for one in theirs.population
+        ]
         if theirs.recipe and not gives(theirs.recipe, own):
             raise malformed("its recipe doesn't give its features")
         # A recipe of the dataset's own reads this hospital's tables, and is what the model is validated on.
@@ -66,3 +78,7 @@ class Archived(Import):
             gaps=lambda cohort: model.gaps or gaps_for(model.pipeline, cohort, SERVING_EFFORT),
             unfollowed=shared.unfollowed,
         )
+
+
+def _renamed(rule: R, names: Mapping[str, str]) -> R:
+    return rule.model_copy(update={"column": names.get(rule.column, rule.column)})

@@ -157,11 +157,13 @@ def _of_features(conventions: Conventions, names: set[str]) -> Conventions:
     """Another column's labels may be patients' names."""
     by_column = {
         field: {name: own for name, own in getattr(conventions, field).items() if name in names}
-        for field in ("units", "labels", "missing_codes")
+        for field in ("units", "labels", "missing_codes", "conversions", "inapplicable")
     }
     recipe = recipe_for(conventions, names)
     text = recipe and recipe.model_dump_json(exclude_defaults=True)
-    return Conventions(missing=conventions.missing, recipe=text, **by_column)
+    return Conventions(
+        missing=conventions.missing, recipe=text, population=conventions.population, **by_column
+    )
 
 
 def _compressed(data: bytes) -> bytes:
