@@ -56,6 +56,14 @@ def test_the_flags_shape_the_model_and_its_sql_gives_its_risks(plurisk, cohort):
     assert "knots" in cohort.with_name("m.txt").read_text()
 
 
+def test_the_sql_takes_a_dialect_and_needs_force_for_a_model_without_signal(plurisk, cohort):
+    asked = ["fit", cohort, "--outcome=died", "--folds=2", "--feature=noise", "--equation=m.sql"]
+    assert "The SQL gives only NULL" in plurisk(*asked)
+    assert cohort.with_name("m.sql").read_text().endswith("*/ NULL\n")
+    assert "only NULL" not in plurisk(*asked, "--dialect=tsql", "--force")
+    assert "TRY_CAST([noise] AS FLOAT)" in cohort.with_name("m.sql").read_text()
+
+
 def test_sites_imputation_strata_and_a_marker(plurisk, cohort):
     outcome = ["--event=status", "--time=years", "--horizon=3", "--competing=2", "--time-unit=years"]
     more = ["--strata=smoker", "--multiple-imputation", '--settings={"imputations": 3}', "--fold-by=site"]

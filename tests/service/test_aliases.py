@@ -80,7 +80,8 @@ COX = {"family": "cox", "outcome": FOLLOWED}
         ({}, {"cohort": "fahrenheit"}, ["other_unit"]),
         ({"units": {"x": "mg/dL"}}, {"units": {"x": "mmol/L"}}, ["other_unit"]),
         ({"convert": {"x": {"low": 2000, "high": 9000, "factor": 0.01}}}, {}, ["other_codes"]),
-        ({"missing_in": ["age:75"]}, {}, ["other_codes"]),
+        ({"missing_in": ["age:99"]}, {}, ["other_codes"]),
+        ({"missing_in": ["x:0"]}, {}, ["other_codes"]),
         ({}, {"cohort": "recoded"}, ["other_codes"]),
         ({}, {"cohort": "renamed"}, ["other_codes"]),
         ({}, {"outcome": DIED | {"positive": 0}}, ["other_outcome"]),
@@ -88,6 +89,7 @@ COX = {"family": "cox", "outcome": FOLLOWED}
         ({}, {"cohort": "flipped"}, ["opposite_predictions"]),
         (STAY, STAY | {"cohort": "hours"}, ["other_unit"]),
         (COX, COX | {"outcome": FOLLOWED | {"horizon": 180}}, ["other_horizon"]),
+        (COX | {"outcome": FOLLOWED | {"horizons": [180]}}, COX, ["other_horizon"]),
         ({}, {"features": [*FEATURES, "noise"]}, ["new_features"]),
         ({}, {"features": ["age", "x"]}, ["dropped_features"]),
         ({}, {"features": ["noise"]}, ["no_signal", "new_features", "dropped_features"]),
@@ -108,7 +110,10 @@ def test_a_refit_a_study_and_a_recalibration_need_no_force(api, alike):
     asked = {"dataset_id": api.cohort("later"), "outcome": DIED, "features": FEATURES}
     study = api.result(api.start("/v1/studies", asked | {"folds": 2, "members": 2, "bootstraps": 0}))
     mended = api.start(f"/v1/models/{alike[0]}/recalibrations", {"dataset_id": api.cohort("sicker")})
-    others = [fit(api, "respelled", units={"x": "mg/dl"}), fit(api, units={"x": "mg/dL"})]
+    others = [
+        fit(api, "respelled", units={"x": "mg/dl"}),
+        fit(api, units={"x": "mg/dL"}, missing_in=["x:141.5..400"]),
+    ]
     path = named(api, alike[0])
     for target in [*alike, api.result(mended)["id"], *others, study["rashomon_set_id"], study["id"]]:
         assert expect(api.put(path, json={"target_id": target}), 200)["warnings"] == []

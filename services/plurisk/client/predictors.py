@@ -28,6 +28,7 @@ from plurisk.client.results import BatchPrediction, Equation, Model, RashomonSet
 from plurisk.client.tables import Record, frame_of
 from plurisk.client.transport import Ref, Transport, id_of
 from plurisk.core.evaluate.multiplicity import Multiplicity
+from plurisk.core.models.equations.form import DialectName
 from plurisk.schemas.kinds import BATCH_PREDICTION, MODEL, RASHOMON_SET, STUDY
 from plurisk.schemas.models import ModelSummary
 from plurisk.schemas.predictions import BatchSummary, with_flat_risks
@@ -149,9 +150,17 @@ class Models(_Predictors[Model, ModelSummary]):
         """`value`, `if_known`, `withheld` and `warnings` for each patient, under a DataFrame's own index."""
         return aligned(self._predictions(model, patients, force=force), patients)
 
-    def equation(self, model: Ref, *, class_: str | None = None) -> Equation:
+    def equation(
+        self,
+        model: Ref,
+        *,
+        class_: str | None = None,
+        dialect: DialectName | None = None,
+        force: bool = False,
+    ) -> Equation:
         """A regression in the columns' own units, and as `text` and `sql`. The SQL predicts `class_`."""
-        return self._transport.get(self._path(model, "equation"), Equation, **{"class": class_})
+        query = {"class": class_, "dialect": dialect, "force": force}
+        return self._transport.get(self._path(model, "equation"), Equation, **query)
 
     def batch_predict(
         self, model: Ref, dataset: Ref | Tables, **options: Unpack[Batching]

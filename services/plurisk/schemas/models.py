@@ -62,4 +62,5 @@ class ModelEquation(WrittenEquation):
     model_id: str
     outcome: Outcome
     text: str
-    sql: str = Field(description="One expression for SQLite or PostgreSQL, over the features' columns.")
+    sql: str = Field(description="One expression in the `dialect` asked for, over the features' columns.")
+    warnings: list[Notice] = Field(default_factory=list, description="Every prediction's, and any `no_sql`.")

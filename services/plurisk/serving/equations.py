@@ -6,6 +6,7 @@ from plurisk.core.models.equations.export import equation_of
 from plurisk.core.models.equations.form import DialectName
 from plurisk.core.models.equations.sql import as_sql, class_position
 from plurisk.core.models.equations.text import as_text
+from plurisk.core.values import Notice
 from plurisk.schemas.models import ModelEquation
 from plurisk.serving.targets import Served
 
@@ -25,11 +26,12 @@ def text_of(target: Served) -> str:
 
 def written_out(target: Served, class_: str | None, dialect: DialectName, force: bool) -> ModelEquation:
     """The rest can still be published, or recalibrated elsewhere, if there is no SQL."""
-    equation = equation_of(target.model)
+    equation, warnings = equation_of(target.model), list(target.forecaster.caveats)
     class_position(target.model, class_)
     try:
         sql = sql_of(target, class_, dialect, force)
-    except InputError:
+    except InputError as error:
         sql = "/* This model has no SQL. Ask with format=sql for the reason. */ NULL"
+        warnings.append(Notice(code="no_sql", message=f"The SQL gives only NULL. {error.detail}"))
     about = {"model_id": target.id, "outcome": target.model.question.outcome}
-    return ModelEquation(**dict(equation) | about, text=text_of(target), sql=sql)
+    return ModelEquation(**dict(equation) | about, text=text_of(target), sql=sql, warnings=warnings)

@@ -15,7 +15,7 @@ from plurisk.core.models.imported_parts import gives_points, lower_is_riskier
 from plurisk.core.models.model import Model
 from plurisk.core.records.for_models import recipe_for
 from plurisk.core.tables.conversions import Change, conversion
-from plurisk.core.tables.spelling import declared_numbers, level_key
+from plurisk.core.tables.spelling import declared_numbers, is_code, level_key
 from plurisk.core.tables.table import label, match
 from plurisk.core.values import Cell, Floats, Notice, Remedy, Row
 from plurisk.core.wording import joined, plain
@@ -46,6 +46,9 @@ def objections(loader: Loader, before: Served | None, after: Served) -> list[Not
         *_of_recipes(old, new),
         *_of_values(old, new, *(one.matrix for one in matrices)),
     ]
+    if (lost := sorted({*before.forecaster.horizons} - {*after.forecaster.horizons})) and not changes:
+        message = f"The new target's predictions have no entry in risks for {joined(list(map(plain, lost)))}."
+        changes.append(Notice(code="other_horizon", message=message))
     return found + (changes or list(_of_predictions(old, new, rows)))
 
 
@@ -54,9 +57,6 @@ def remarks(before: Served | None, after: Served) -> list[Notice]:
     notices = [one for one in after.forecaster.caveats if one.code == "too_few_patients"]
     if before and _has_curves(before) and not _has_curves(after):
         notices.append(Notice(code="no_curves", message="The new target gives no survival curves."))
-    if lost := sorted({*(before.forecaster.horizons if before else ())} - {*after.forecaster.horizons}):
-        message = f"The new target's predictions have no entry in risks for {joined(list(map(plain, lost)))}."
-        notices.append(Notice(code="fewer_horizons", message=message))
     if before and before.threshold != after.threshold:
         old, new = ("none" if one.threshold is None else plain(one.threshold) for one in (before, after))
         message = f"For a request without a threshold of its own, it was {old} and is now {new}."
@@ -65,11 +65,9 @@ def remarks(before: Served | None, after: Served) -> list[Notice]:
 
 
 def refused(reasons: list[Notice]) -> ConflictError:
-    said = " ".join(one.message for one in reasons[:_MOST_SAID])
-    error = ConflictError(
-        f"Nothing was changed. {said} A model that is called differently should get an alias of its own.",
-        remedies=[_FORCE],
-    )
+    said = [one.message for one in reasons[:_MOST_SAID]]
+    said += [f"And {more:,} more."] if (more := len(reasons[_MOST_SAID:])) else []
+    error = ConflictError(" ".join(["Nothing was changed.", *said]), remedies=[_FORCE])
     error.doubts = reasons
     return error
 
@@ -196,7 +194,9 @@ def _of_sizes(name: str, earlier: Floats, later: Floats, what: str) -> Iterator[
 def _of_codes(old: Model, j: int, new: Model, k: int) -> Iterator[Notice]:
     """Levels, codes and second units that callers may send now must keep their meaning."""
     was, now, lost = old.features[j], new.features[k], []
-    for cell in dict.fromkeys([*_codes(old, j), *_codes(new, k)]):
+    # A 0 that stands for a gap is harmless to a model that learned from such rows.
+    unseen = [0] if (now.low or 0) > 0 and math.isnan(_entry(old, j, 0) or 0) else []
+    for cell in dict.fromkeys([*_codes(old, j), *_codes(new, k), *unseen]):
         if (meant := _entry(old, j, cell)) is None:
             continue
         read = _entry(new, k, cell)
@@ -218,9 +218,13 @@ def _codes(model: Model, j: int) -> Iterator[Cell]:
     feature, conventions = model.features[j], model.conventions
     yield from (*(feature.levels or ()), *conventions.labels.get(feature.name, ()))
     yield from declared_numbers(conventions.missing, conventions.decimal)
-    yield from (end for ends in conventions.missing_codes.get(feature.name, ()) for end in ends)
+    # The other ranges are one cohort's wild values, which no caller means to send.
+    yield from (
+        end for ends in conventions.missing_codes.get(feature.name, ()) for end in ends if is_code(end)
+    )
     if other := conventions.conversions.get(feature.name):
-        yield math.sqrt(other.low * other.high) if other.low > 0 else (other.low + other.high) / 2
+        middle = math.sqrt(other.low * other.high) if other.low > 0 else (other.low + other.high) / 2
+        yield float(f"{middle:.3g}")
     if model.scope and model.scope.two_valued[j]:
         yield from model.scope.plausible[j].tolist()
 

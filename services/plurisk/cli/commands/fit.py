@@ -11,7 +11,9 @@ from plurisk.cli.model_terms import REGRESSIONS, Terms, without
 from plurisk.cli.options import Analysis, QuestionOptions, ReadingOptions
 from plurisk.cli.report_file import check_equation_path, check_output, report_path
 from plurisk.cli.session import Session, open_session
+from plurisk.cli.terminal import show
 from plurisk.client import Model
+from plurisk.core.models.equations.form import DialectName
 from plurisk.findings.assembly import with_new_topics
 from plurisk.findings.comparison import markers_finding
 
@@ -41,6 +43,8 @@ class Extras:
     markers: list[str]
     equations: list[Path]
     class_: str | None
+    dialect: DialectName | None
+    force: bool
     table_one: bool
 
 
@@ -75,11 +79,17 @@ def fit(
     class_: Annotated[
         str | None, typer.Option("--class", help="Of several classes, the one that the SQL predicts.")
     ] = None,
+    dialect: Annotated[
+        DialectName | None, typer.Option(help="Of the SQL. By default it suits SQLite and PostgreSQL.")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="For research: save the SQL though the model shouldn't serve.")
+    ] = False,
     table_one: Annotated[bool, typer.Option("--table-one", help="Print the cohort's Table 1.")] = False,
 ) -> None:
     question, reading = context.obj
     terms = Terms(spline, transform, reference, interaction, strata, contrast, settings or {})
-    extras = Extras(marker or [], equation or [], class_, table_one)
+    extras = Extras(marker or [], equation or [], class_, dialect, force, table_one)
     run_fit(file, question, reading, report, family, terms, extras)
 
 
@@ -116,12 +126,16 @@ def run_fit(
             findings = with_new_topics(findings, client.evaluations.findings(evaluation))
             saved.append(client.evaluations.report(evaluation, second))
         client.models.report(model, path)
-        saved += [_save_equation(session, model, wanted, extras.class_) for wanted in extras.equations]
+        saved += [_save_equation(session, model, wanted, extras) for wanted in extras.equations]
         session.present(path, ids, [("Also saved", list(map(str, saved)))], model.warnings, findings, tables)
 
 
-def _save_equation(session: Session, model: Model, path: Path, class_: str | None) -> Path:
-    equation = session.client.models.equation(model, class_=class_)
+def _save_equation(session: Session, model: Model, path: Path, extras: Extras) -> Path:
+    equation = session.client.models.equation(
+        model, class_=extras.class_, dialect=extras.dialect, force=extras.force
+    )
+    if path.suffix.lower() == ".sql":
+        show(f"About {path}", [one.message for one in equation.warnings if one.code == "no_sql"])
     forms = {".txt": equation.text, ".sql": equation.sql, ".json": equation.model_dump_json(indent=2)}
     path.write_text(forms[path.suffix.lower()].rstrip("\n") + "\n", encoding="utf-8")
     return path

@@ -33,7 +33,9 @@ def equation_section(equation: WrittenEquation | None) -> Section | None:
         )
 
     splines = " ".join(line.strip() for line in SPLINE_LINES) * any(one.knots for one in equation.variables)
-    rules = " ".join(f"In {one.name}, {rule}." for one in equation.variables for rule in corrections(one))
+    # A range that means missing may be one patient's wild value, and a report gets passed around.
+    uncoded = (one.model_copy(update={"missing_codes": []}) for one in equation.variables)
+    rules = " ".join(f"In {one.name}, {rule}." for one in uncoded for rule in corrections(one))
     blocks = [
         table(
             "Terms",

@@ -53,9 +53,10 @@ class Equation(Import, Coefficients):
     model_id: str | None = Field(None, max_length=100, description="The model that it was exported from.")
     text: str | None = Field(None, description="Not read.")
     sql: str | None = Field(None, description="Not read.")
+    warnings: list[Notice] = Field(default_factory=list, description="Not read.")
 
     def settings(self) -> dict[str, JsonValue]:
-        long = ("variables", "scores", "baselines", "outcome", "text", "sql")
+        long = ("variables", "scores", "baselines", "outcome", "text", "sql", "warnings")
         return {name: value for name, value in super().settings().items() if name not in long}
 
     def bring(self, table: Table, observed: Observed) -> Brought:
