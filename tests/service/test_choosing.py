@@ -9,6 +9,7 @@ import pytest
 from plurisk.cli.question import condition_of
 from plurisk.core.values import Remedy
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic, table_of
+from tests.support.records import RECIPE, as_records, hospital
 
 COHORT = clinic(900)
 
@@ -107,6 +108,28 @@ def test_a_model_withholds_a_patient_who_clearly_is_not_one_of_its_own(api):
             ]
     forced = api.answer(f"/v1/models/{model['id']}/predictions", {"rows": rows[-1:], "force": True})
     assert forced["predictions"][0]["value"] > 0
+
+
+def test_raw_records_are_asked_whether_they_are_of_the_models_patients(api):
+    frames = hospital()
+    tables = {name: api.upload(frame.to_parquet())["id"] for name, frame in frames.items()}
+    dataset = api.run("/v1/extractions", {"tables": tables, "recipe": RECIPE})
+    request = {
+        "dataset_id": dataset["id"],
+        "outcome": {"type": "binary", "column": "died"},
+        "exclude": ["age"],
+    }
+    model = api.run("/v1/models", request | {"where": OLDER, "model": {"family": "ridge"}})
+    rows = api.fetch(f"/v1/datasets/{dataset['id']}/rows", limit=30)["items"]
+    own = {
+        name: one[one.subject_id.isin([row["subject_id"] for row in rows])] for name, one in frames.items()
+    }
+    path, asked = f"/v1/models/{model['id']}", {"force": True}
+    at_once = api.answer(f"{path}/predictions", asked | {"records": as_records(own)})["predictions"]
+    batch = api.run(f"{path}/batch-predictions", asked | {"tables": tables})["items"]
+    for answers in (at_once, batch):
+        outside = [any(one["code"] == "outside_population" for one in each["warnings"]) for each in answers]
+        assert outside[:30] == [row["age"] < 50 for row in rows] != [False] * 30
 
 
 def test_an_evaluation_keeps_to_the_models_patients_and_may_choose_among_them(api):

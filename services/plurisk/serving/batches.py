@@ -9,7 +9,6 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from plurisk.core.cohort.new_patients.population import columns_in
 from plurisk.core.cohort.new_patients.reading import read_dataset, require_columns
 from plurisk.core.cohort.new_patients.row_warnings import Shared, WarningCounts
 from plurisk.core.cohort.selection import patient_ids
@@ -18,6 +17,7 @@ from plurisk.core.models.withholding import REASONS
 from plurisk.core.records.durations import HOUR, instant_text
 from plurisk.core.records.for_models import recipe_of
 from plurisk.core.records.recipe import MOMENT
+from plurisk.core.tables.conditions import columns_in
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Floats, Notice, Remedy, Result
 from plurisk.core.wording import by_count, share_of

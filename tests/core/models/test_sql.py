@@ -261,3 +261,25 @@ def test_names_that_a_database_cannot_hold_or_tell_apart_are_refused():
     frame = WARD[["temp", "vent", "died"]].rename(columns={"vent": "TEMP"})
     with pytest.raises(InputError, match="for one column"):
         as_sql(made(study_as_sent(frame, OUTCOMES["binary"]), "logistic"))
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        [("temp", ">=", 36.5), ("unit", "not_in", ["cardiac_surgery"])],
+        [[("code", "in", [1, 2]), ("unit", "starts_with", "MÉD")], ("smoker", "=", True)],
+        [[("packs", "missing", None), ("temp", "<", 37.1)], ("unit", "present", None)],
+    ],
+)
+def test_the_sql_has_no_answer_for_a_patient_who_is_not_one_of_the_models_own(warehouse, where):
+    def condition(one):
+        if isinstance(one, list):
+            return {"any": [*map(condition, one)]}
+        return dict(zip(("column", "op", "value"), one, strict=True))
+
+    asked = {"features": ["temp", "vent"], "where": [*map(condition, where)]}
+    model = made(study_as_sent(WARD, OUTCOMES["binary"], **asked), "logistic")
+    rows = [USUAL | {"unit": unit} for unit in (None, "Cardiac surgery", "NA")]
+    rows += WARD[list(USUAL)][:80].astype(object).where(WARD.notna(), None).to_dict("records")
+    types = dict(zip(USUAL, [DOUBLE, "INTEGER", "INTEGER", "TEXT", DOUBLE, "TEXT"], strict=True))
+    assert 15 < sum(assert_served(warehouse, model, rows, types)) < 70

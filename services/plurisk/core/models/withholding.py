@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plurisk.core.cohort.new_patients.population import columns_in
 from plurisk.core.cohort.new_patients.reading import Patients
 from plurisk.core.cohort.new_patients.row_warnings import Shared, by_pattern
 from plurisk.core.encoding.copula import positions
@@ -14,6 +13,7 @@ from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import Model
 from plurisk.core.models.scope import features_read
 from plurisk.core.records.for_models import tallies_in
+from plurisk.core.tables.conditions import columns_in
 from plurisk.core.tables.table import label
 from plurisk.core.values import Bools, Floats, Notice
 from plurisk.core.wording import joined, plain, with_unit

@@ -12,11 +12,12 @@ from plurisk.core.records.description import applies, described, follow_up_unit
 from plurisk.core.records.durations import DAY, HOUR, MICROS, instant_text, length, length_in_words
 from plurisk.core.records.features import Cells
 from plurisk.core.records.moments import Extraction, Moments
-from plurisk.core.records.recipe import MOMENT, EventOutcome, Recipe, columns_of
+from plurisk.core.records.recipe import MOMENT, EventOutcome, Recipe
 from plurisk.core.records.results import Extracted
 from plurisk.core.records.settling import SettledRecipe
 from plurisk.core.records.sources import table_of
 from plurisk.core.screening.columns import screen_table
+from plurisk.core.tables.conditions import columns_in
 from plurisk.core.tables.filtering import holds
 from plurisk.core.tables.options import ReadAs, Reading
 from plurisk.core.tables.spelling import level_key
@@ -45,7 +46,7 @@ def with_derived(
             ) from None
     for k, condition in enumerate(recipe.stays.where):
         if recipe.is_late(condition):
-            own = {name: _cells(recipe, moments, columns, name) for name in columns_of([condition])}
+            own = {name: _cells(recipe, moments, columns, name) for name in columns_in([condition])}
             kept = holds(_table(own), condition, f"/recipe/index/where/{k}")
             moments = moments.take(kept, sentence(condition.words))
             columns = {

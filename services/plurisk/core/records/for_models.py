@@ -17,8 +17,8 @@ from plurisk.core.records.recipe import (
     Recipe,
     Source,
     Statistic,
-    columns_of,
 )
+from plurisk.core.tables.conditions import columns_in
 from plurisk.core.tables.table import Conventions, Table
 from plurisk.core.values import Bools
 
@@ -74,7 +74,7 @@ def tallies_in(conventions: Conventions) -> set[str]:
 def for_features(recipe: Recipe, names: Collection[str]) -> Recipe:
     """Only what these columns need. A condition on how a stay ended can't be asked before it has."""
     index = _of_anyone(recipe, recipe.stays, recipe.hindsight)
-    needed = {name for own in (*names, *columns_of(index.where)) for name in recipe.made_of(own)}
+    needed = {name for own in (*names, *columns_in(index.where)) for name in recipe.made_of(own)}
     entries, readings = [], defaultdict[str, dict[str, object]](dict)
     for entry in recipe.features:
         if own := [one for one in recipe.features_of(entry) if entry.column(*one) in needed]:
@@ -117,13 +117,15 @@ def _of_anyone(recipe: Recipe, source: S, unasked: Collection[str] = ()) -> S:
     """A condition on ids chose a sample and no kind of patient, and must not travel with a model."""
     unasked = {*unasked, recipe.patient, recipe.key(source)}
     return source.model_copy(
-        update={"where": [one for one in source.where if not unasked & set(columns_of([one]))]}
+        update={"where": [one for one in source.where if not unasked & set(columns_in([one]))]}
     )
 
 
 def recipe_for(conventions: Conventions, names: Collection[str]) -> Recipe | None:
-    recipe = recipe_of(conventions)
-    return recipe and for_features(recipe, names)
+    """With the columns that say whether a patient is one of the model's own."""
+    if (recipe := recipe_of(conventions)) is None:
+        return None
+    return for_features(recipe, {*names, *({*columns_in(conventions.population)} - recipe.hindsight)})
 
 
 def gives(text: str, names: Collection[str]) -> bool:

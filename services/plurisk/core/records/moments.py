@@ -22,9 +22,10 @@ from plurisk.core.records.durations import (
     time_in_words,
 )
 from plurisk.core.records.ids import Ids
-from plurisk.core.records.recipe import MOMENT, EventOutcome, Recipe, Source, columns_of
+from plurisk.core.records.recipe import MOMENT, EventOutcome, Recipe, Source
 from plurisk.core.records.results import Stage
 from plurisk.core.records.sources import Reader, Records, table_of, taken, together
+from plurisk.core.tables.conditions import columns_in
 from plurisk.core.tables.filtering import holds
 from plurisk.core.tables.refusals import as_sent
 from plurisk.core.tables.table import Table, label
@@ -204,7 +205,7 @@ def find_moments(extraction: Extraction, records: Records, limits: Limits) -> Mo
 def carried(recipe: Recipe) -> list[str]:
     """The index's columns that are needed once its rows are chosen."""
     index, event = recipe.stays, recipe.event
-    late = [name for one in index.where if recipe.is_late(one) for name in columns_of([one])]
+    late = [name for one in index.where if recipe.is_late(one) for name in columns_in([one])]
     used = [name for own in (*recipe.derived, *late) for name in sorted(recipe.made_of(own))]
     used = [name for name in used if f"{index.table}.{name}" in recipe.columns]
     until = event.until if event and isinstance(event.until, str) else None

@@ -21,13 +21,12 @@ from plurisk.core.records.recipe import (
     Rows,
     Source,
     Statistic,
-    columns_of,
 )
 from plurisk.core.records.sources import Reader, Records, column_of
 from plurisk.core.records.tallies import unit_column
 from plurisk.core.screening.names import NAMES_A_ROW, name_words
 from plurisk.core.tables import spelling
-from plurisk.core.tables.conditions import located
+from plurisk.core.tables.conditions import columns_in, located
 from plurisk.core.tables.filtering import check_spelling, holds
 from plurisk.core.tables.refusals import as_sent, one_refusal
 from plurisk.core.tables.table import Column, Table, label
@@ -309,7 +308,7 @@ class _Sketch:
             self.recipe.patient,
             entry.time,
             entry.available,
-            *columns_of(entry.where),
+            *columns_in(entry.where),
         ]
         taken = [column_of(file, name) for name in named if name]
         usable = (one for one in file.columns if one not in taken and one.role in ("measurement", "category"))

@@ -4,7 +4,7 @@ A settled recipe has every default filled in and every doubt decided, so any rec
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
@@ -12,7 +12,7 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 from plurisk.core.records.arithmetic import Formula
 from plurisk.core.records.durations import Duration, Time, length
 from plurisk.core.records.readings import VariableReading
-from plurisk.core.tables.conditions import AnyOf, Condition, Where
+from plurisk.core.tables.conditions import AnyOf, Condition, Where, columns_in
 from plurisk.core.tables.table import ColumnType, label
 from plurisk.core.values import Code, Spec
 
@@ -26,10 +26,6 @@ Readings = dict[str, dict[str, VariableReading]]
 MOMENT = "moment"
 OF_EVENTS: tuple[Statistic, ...] = ("count", "any", "hours_since")
 OF_GRADES: tuple[Statistic, ...] = ("first", "last", *OF_EVENTS)
-
-
-def columns_of(where: Iterable[Condition | AnyOf]) -> list[str]:
-    return [option.column for one in where for option in one.options]
 
 
 def stems(variables: Sequence[str]) -> dict[str, str]:
@@ -49,7 +45,7 @@ class Rows(Spec):
     @property
     def choosing(self) -> list[str]:
         """The columns that decide which rows count."""
-        return [*columns_of(self.where), *[self.variable or ""] * bool(self.codes)]
+        return [*columns_in(self.where), *[self.variable or ""] * bool(self.codes)]
 
 
 class Join(Rows):
@@ -256,7 +252,7 @@ class Recipe(Spec):
 
     def is_late(self, condition: Condition | AnyOf) -> bool:
         """A condition of the index on a derived column, or on the moment, has to wait for those."""
-        return any(name in self.derived or name == MOMENT for name in columns_of([condition]))
+        return any(name in self.derived or name == MOMENT for name in columns_in([condition]))
 
     @property
     def sources(self) -> list[Source]:

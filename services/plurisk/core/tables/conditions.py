@@ -1,6 +1,6 @@
 """Conditions on a row, and their words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -70,6 +70,10 @@ class AnyOf(Spec):
 
 
 Where = Annotated[list[Condition | AnyOf], Field(max_length=100)]
+
+
+def columns_in(where: Iterable[Condition | AnyOf]) -> list[str]:
+    return list(dict.fromkeys(option.column for one in where for option in one.options))
 
 
 def located(where: Sequence[Condition | AnyOf], pointer: str) -> Iterator[tuple[Condition, str]]:

@@ -1,22 +1,20 @@
 """Whom a model was made for, and which new patients clearly aren't among them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from plurisk.core.screening.corrections import within
-from plurisk.core.tables import spelling
+from plurisk.core.cohort.new_patients.entries import NEW_LEVEL, Unreadable, entry
+from plurisk.core.matrix import Feature
 from plurisk.core.tables.conditions import AnyOf, Condition
+from plurisk.core.tables.conditions import columns_in as columns_in
 from plurisk.core.tables.filtering import levels_hold, numbers_hold
 from plurisk.core.tables.table import Column, Conventions, Table, folded, label
 from plurisk.core.values import Bools, Cell
 
 Conditions = Sequence[Condition | AnyOf]
 _YEARS = (1900, 2100)
-
-
-def columns_in(where: Conditions) -> list[str]:
-    return list(dict.fromkeys(option.column for one in where for option in one.options))
 
 
 def population_of(where: Conditions, table: Table) -> list[Condition | AnyOf]:
@@ -70,24 +68,32 @@ def outsiders(conventions: Conventions, count: int, cells: Callable[[str], Seque
     return found
 
 
+def as_feature(condition: Condition, conventions: Conventions) -> Feature:
+    """Its column, with the condition's values as the only levels, so that a cell is read as any other is."""
+    if condition.op[0] in "<>":
+        return Feature(condition.column)
+    labels = conventions.labels.get(condition.column, {})
+    levels = dict.fromkeys(labels.get(label(one), label(one)) for one in condition.values)
+    return Feature(condition.column, tuple(levels) or ("present",))
+
+
 def _fails(condition: Condition, cells: Sequence[Cell], conventions: Conventions) -> Bools:
-    name, own = condition.column, conventions.of_column(condition.column)
-    labels, gaps = own.labels.get(name, {}), {"", *map(folded, own.missing)}
+    feature, op = as_feature(condition, conventions), condition.op
     texts = ["" if cell is None or cell != cell else label(cell) for cell in cells]
     distinct, position = np.unique(np.array(texts, dtype=object), return_inverse=True)
-    numbers = np.array([spelling.number(one, ".") for one in distinct], dtype=np.float64)
-    empty = np.array([folded(one) in gaps for one in distinct]) | within(
-        numbers, own.missing_codes.get(name, [])
-    )
-    if condition.op in ("missing", "present"):
-        return np.asarray(empty == (condition.op == "present"))[position]
-    if conversion := own.conversions.get(name):
-        numbers = conversion.applied_to(numbers)
-    if condition.op[0] in "<>":
-        return (~empty & ~np.isnan(numbers) & ~numbers_hold(numbers, condition))[position]
-    levels = [
-        labels.get(one, one) if number != number else labels.get(label(number), one)
-        for one, number in zip(distinct, numbers.tolist(), strict=True)
-    ]
-    wanted = condition.model_copy(update={"value": [labels.get(label(one), one) for one in condition.values]})
-    return (~empty & ~levels_hold(levels, wanted))[position]
+    read = np.full(len(distinct), np.nan)
+    for k, text in enumerate(distinct):
+        with suppress(Unreadable):
+            read[k] = entry(text, feature, conventions)
+    if feature.levels is None:
+        conversion = conventions.conversions.get(feature.name)
+        met = numbers_hold(conversion.applied_to(read) if conversion else read, condition)
+    elif op == "starts_with":
+        met = levels_hold(distinct.tolist(), condition)
+    else:
+        met = (
+            (read != NEW_LEVEL) == (op in ("=", "in"))
+            if condition.values
+            else np.full(len(read), op == "present")
+        )
+    return np.asarray(np.where(np.isnan(read), op == "present", ~met)[position])

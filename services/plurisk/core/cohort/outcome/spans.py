@@ -35,7 +35,7 @@ def cut_at_changes(table: Table, outcome: TimeToEvent) -> Table:
     moments, before = {one: outcome.clock(table, one, "changes_at") for one in changes.values()}, {}
     for key, when in changes.items():
         name = table.find(key, pointer := pointer_to("/outcome/changes_at", key)).name
-        if not (never := ~(moments[when] < end)).any():
+        if not (never := table.chosen & ~(moments[when] < end)).any():
             raise InputError(
                 f"Every row has a time in '{when}', so none shows what '{name}' was before.", pointer
             )

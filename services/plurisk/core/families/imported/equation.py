@@ -21,6 +21,7 @@ from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.models.links import Calibrated, Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.weighted_sum import Linear
+from plurisk.core.tables.conditions import Where
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Notice
 
@@ -49,6 +50,7 @@ class Equation(Import, Coefficients):
     end: float | None = Field(None, gt=0)
     strata: str | None = None
     baselines: list[Baseline] = Field(default_factory=list, max_length=1000)
+    population: Where = Field(default_factory=list, description="Whom it is for.")
     outcome: Outcome | None = Field(None, description="What the equation was made to predict.")
     model_id: str | None = Field(None, max_length=100, description="The model that it was exported from.")
     text: str | None = Field(None, description="Not read.")
@@ -91,7 +93,7 @@ class Equation(Import, Coefficients):
         return Brought(
             sums.features,
             function,
-            sums.conventions,
+            sums.conventions.model_copy(update={"population": self.population}),
             [*warnings, *sums.warnings],
             gaps=partial(Gaps.of, kept=sums.ruled, effort=SERVING_EFFORT),
             unfollowed=sums.unfollowed,

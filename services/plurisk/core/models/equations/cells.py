@@ -55,6 +55,9 @@ class Column:
             else "1 = 0"
         )
 
+    def starts_with(self, start: str) -> str:
+        return _in_any_case(f"SUBSTRING({self._text}, 1, {len(start)})", [start])
+
     def read(self) -> str:
         return self._level() if self.variable.levels else self._number()
 

@@ -1,5 +1,6 @@
 """From a stored model to its equation."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ def equation_of(model: Model) -> WrittenEquation:
             "points do, unless behind Isomap. A recalibration keeps it only if the sum is the log odds or "
             "the number itself."
         )
-    return _written(model, model.pipeline)
+    return _written(model, model.pipeline).model_copy(update={"population": model.conventions.population})
 
 
 def _written(model: Model, pipeline: PredictionFunction) -> WrittenEquation:
@@ -156,25 +157,29 @@ def _variable(model: Model, position: int, basis: Basis | None) -> Variable:
         (low, high), short = scope.plausible[position], scope.unfollowed
         more["plausible"], more["two_valued"] = (finite(low), finite(high)), scope.two_valued[position]
         more["unfollowed"] = list(map(feature.shown, short.values[short.features == position]))
-    if feature.levels:
-        levels = basis.levels if isinstance(basis, Dummies | LevelBands) else feature.levels
-        more["levels"] = [basis.reference, *levels] if isinstance(basis, Dummies) else [*levels]
-        more["aliases"] = _aliases(feature, more["levels"], conventions)
+    levels = basis.levels if isinstance(basis, Dummies | LevelBands) else feature.levels
+    if isinstance(basis, Dummies):
+        levels = (basis.reference, *basis.levels)
+    rule = None if feature.levels else conventions.inapplicable.get(feature.name)
+    if rule and any(one.name == rule.column for one in model.features):
+        more["inapplicable"] = rule
+    if isinstance(basis, Spline):
+        more |= {"transform": basis.transform, "knots": list(basis.knots)}
+    imputed = basis.stand_in if basis and not averaged else None
+    return variable_of(feature, conventions, levels, imputed=imputed, averaged=averaged, **more)
+
+
+def variable_of(
+    feature: Feature, conventions: Conventions, levels: Sequence[str] | None, **more: Any
+) -> Variable:
+    """With the spellings, the codes for missing and the second unit by which its cells are read."""
+    if feature.levels and levels is not None:
+        more |= {"levels": [*levels], "aliases": _aliases(feature, [*levels], conventions)}
     else:
         declared = [(code, code) for code in declared_numbers(conventions.missing, conventions.decimal)]
         more["missing_codes"] = declared + conventions.missing_codes.get(feature.name, [])
         more["conversion"] = conventions.conversions.get(feature.name)
-        rule = conventions.inapplicable.get(feature.name)
-        if rule and any(one.name == rule.column for one in model.features):
-            more["inapplicable"] = rule
-    if isinstance(basis, Spline):
-        more |= {"transform": basis.transform, "knots": list(basis.knots)}
-    return Variable(
-        name=feature.name,
-        imputed=basis.stand_in if basis and not averaged else None,
-        averaged=averaged,
-        **more,
-    )
+    return Variable(name=feature.name, **{"imputed": None} | more)
 
 
 def _aliases(feature: Feature, levels: list[str], conventions: Conventions) -> dict[str, str]:

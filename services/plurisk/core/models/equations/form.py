@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from plurisk.core.encoding.bases import Transform
+from plurisk.core.tables.conditions import Where
 from plurisk.core.tables.table import Conversion, Inapplicable
 from plurisk.core.values import Interval, Result
 from plurisk.core.wording import Format, joined, plain
@@ -147,6 +148,9 @@ class WrittenEquation(Result):
     end: float | None = Field(None, description="How far the survival curves reach.")
     strata: str | None = Field(None, description="The variable whose level picks the baseline.")
     baselines: list[Baseline] = Field(default_factory=list)
+    population: Where = Field(
+        default_factory=list, description="A patient who clearly fails one of these has no prediction."
+    )
 
     @property
     def competing(self) -> bool:

@@ -12,11 +12,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from plurisk.core.cohort.new_patients.population import as_feature
 from plurisk.core.encoding.bases import transformed
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.models.equations.cells import Column
+from plurisk.core.models.equations.cells import GAP, Column
 from plurisk.core.models.equations.dialects import DIALECTS, Dialect, number, string
-from plurisk.core.models.equations.export import equation_of
+from plurisk.core.models.equations.export import equation_of, variable_of
 from plurisk.core.models.equations.form import (
     Baseline,
     Curve,
@@ -27,7 +28,9 @@ from plurisk.core.models.equations.form import (
     WrittenEquation,
 )
 from plurisk.core.models.model import Model
-from plurisk.core.tables.table import match
+from plurisk.core.tables import spelling
+from plurisk.core.tables.conditions import Condition, columns_in
+from plurisk.core.tables.table import Conventions, label, match
 
 _TRANSFORMS = {
     None: "{0}",
@@ -60,8 +63,29 @@ def as_sql(model: Model, class_: str | None = None, dialect: DialectName = "post
     counts = Counter(keys.values())
     if alike := [name for name, key in keys.items() if counts[key] > 1]:
         raise InputError(f"A database may take {quoted(alike)} for one column. Rename them, and fit again.")
-    sql = own.translated(_Writer(equation, columns, own, class_position(model, class_)).whole())
-    return sql if own.name else _with_names_checked(sql, list(columns))
+    sql = _Writer(equation, columns, own, class_position(model, class_)).whole()
+    if tests := [
+        " OR ".join(_may_hold(option, model.conventions, own) for option in one.options)
+        for one in equation.population
+    ]:
+        sql = f"(CASE WHEN ({') AND ('.join(tests)})\nTHEN {sql} END)"
+    sql, names = own.translated(sql), {**columns, **dict.fromkeys(columns_in(equation.population))}
+    return sql if own.name else _with_names_checked(sql, list(names))
+
+
+def _may_hold(condition: Condition, conventions: Conventions, dialect: Dialect) -> str:
+    """As in the service, a gap excludes nobody."""
+    feature, op = as_feature(condition, conventions), condition.op
+    column = Column(variable_of(feature, conventions, feature.levels), feature, conventions, dialect)
+    if feature.levels is None:
+        bound = spelling.number(label(condition.values[0]), ".") or 0
+        x = column.corrected(column.read(), [bound])
+        return f"CASE WHEN NOT ({x} {op} {number(bound)}) THEN 0 ELSE 1 END = 1"
+    place = f"COALESCE({column.read()}, {GAP - 1})"
+    if op == "starts_with":
+        return " OR ".join([f"{place} = {GAP}", *map(column.starts_with, map(label, condition.values))])
+    tests = {"missing": "=", "present": "<>", "=": ">=", "in": ">=", "!=": "<=", "not_in": "<="}
+    return f"{place} {tests[op]} {GAP}"
 
 
 def class_position(model: Model, class_: str | None) -> int | None:

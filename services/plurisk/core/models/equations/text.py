@@ -74,6 +74,8 @@ def link_lines(equation: WrittenEquation) -> Iterator[str]:
             "logit": "risk = 1 / (1 + exp(-score))",
             "softmax": "probability of class k = exp(score k) / (the sum of exp(score) over all classes)",
         }[equation.link]
+    for condition in equation.population:
+        yield f"It is only for patients whose {' '.join(condition.words.split())}."
     if ends := equation.scores[0].within:
         yield f"That holds for a score from {digits(round(ends[0], 1))} to {digits(round(ends[1], 1))}."
     for baseline in equation.baselines:
