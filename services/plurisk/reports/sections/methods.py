@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+from plurisk.core.cohort.intervals import CHANGING
 from plurisk.core.cohort.sampling import fitted_rows
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.metrics.resampling import sample_count
-from plurisk.core.wording import counted, joined, named, share_of
+from plurisk.core.wording import counted, joined, named, sentence, share_of
 from plurisk.findings.names import metric_name
-from plurisk.reports.sections.model_building import building, fitting, terms
+from plurisk.reports.sections.model_building import building, fitted_by_hazard, fitting, terms
 from plurisk.schemas.analyses import Evaluation
 from plurisk.schemas.datasets import DatasetSummary
 from plurisk.schemas.models import FittedModel
@@ -44,6 +45,7 @@ class Methods:
             self.outcome,
             self.missing,
             building(self.model, self.search),
+            self.horizons,
             terms(self.model),
         )
         later = (self.resampling, self.measures, self.comparison, self.second_cohort, self.software)
@@ -77,9 +79,58 @@ class Methods:
         if phrases.outcome.type != "time_to_event":
             return f"{text}."
         text += f", with {joined(phrases.competing)} as competing." if phrases.competing else "."
+        if changing := [one.message for one in self.model.warnings if one.code in CHANGING]:
+            return " ".join([text, self.design, *changing])
+        late = (
+            self.model.outcome.type == "time_to_event"
+            and self.model.outcome.entry
+            and not self.model.outcome.landmark
+        )
+        scoring = (
+            "having entered and staying uncensored, which assumes that neither is related to risk."
+            if late
+            else "staying uncensored, which assumes that censoring is unrelated to risk."
+        )
+        scoring = (
+            f"Scores at the horizon weight each patient by the inverse Kaplan-Meier probability of {scoring}"
+        )
+        return " ".join(filter(None, [text, self.design, scoring]))
+
+    @property
+    def design(self) -> str:
+        """Of a time to an event: when each row's follow-up begins."""
+        outcome, feature = self.model.outcome, self.phrases.feature
+        if outcome.type != "time_to_event":
+            return ""
+        if outcome.landmark:
+            return (
+                f"Each row was a visit, at the time in {feature(outcome.landmark)}, and was followed from "
+                "there with the values known then. One model was fitted to all visits (a stacked landmark "
+                "analysis)."
+            )
+        parts = [
+            f"{feature(name)} was taken to change at the time in {feature(when)}."
+            for name, when in (outcome.changes_at or {}).items()
+        ]
+        if outcome.entry:
+            parts.append(f"Each row was at risk only after the time in {feature(outcome.entry)}.")
+        return " ".join(map(sentence, parts))
+
+    @property
+    def horizons(self) -> str:
+        model = self.model
+        if not model.horizons:
+            return ""
+        text = (
+            "Risks were given and judged "
+            f"{joined([self.phrases.within(one.horizon) for one in model.horizons])}."
+        )
+        if fitted_by_hazard(model) and not any(one.code == "curves_refitted" for one in model.warnings):
+            return f"{text} All come from the model's baseline hazard."
         return (
-            f"{text} Scores at the horizon weight each patient by the inverse Kaplan-Meier probability of "
-            "staying uncensored, which assumes that censoring is unrelated to risk."
+            f"{text} Those at the further horizons come from a piecewise hazard model, the mean of additive "
+            "Cox models and boosted trees whose ratios vary by period, rescaled to the model's own risk at "
+            "the main horizon. It was refitted in each fold, with the number of trees chosen once."
         )
 
     @property
@@ -135,7 +186,10 @@ class Methods:
             "grouped and smooth calibration curves" if appraisal.calibration.smooth else "a calibration plot"
         ]
         curves += ["net benefit against treating all and none"] * bool(appraisal.net_benefit)
-        metrics = [metric_name(name, within=True) for name in appraisal.metrics]
+        curves *= any(point.observed.value is not None for point in appraisal.calibration.curve)
+        metrics = [
+            metric_name(name, within=True) for name, one in appraisal.metrics.items() if one.value is not None
+        ]
         return (
             f"The measures were {joined([*metrics, *curves])}. The 95% intervals come from "
             f"{sample_count(appraisal.rows)} bootstrap samples of the patients, without refitting."

@@ -23,11 +23,15 @@ def building(model: FittedModel, search: RashomonSet | None) -> str:
     return f"The model was {fitting(model)}. {_choosing(model)}".strip()
 
 
+def fitted_by_hazard(model: FittedModel) -> bool:
+    return model.family in _BY_HAZARD or model.settings.get("likelihood") == "cox"
+
+
 def fitting(model: FittedModel) -> str:
     """`fitted by Cox regression to all of follow-up, with Efron's method for ties`."""
     settings, phrases, how = model.settings, Phrases.of(model), []
     if model.outcome.type == "time_to_event":
-        by_hazard = model.family in _BY_HAZARD or settings.get("likelihood") == "cox"
+        by_hazard = fitted_by_hazard(model)
         span = (
             "to follow-up until the horizon"
             if settings.get("follow_up") == "horizon"

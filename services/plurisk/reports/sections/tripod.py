@@ -1,7 +1,7 @@
 """An appendix by the items of TRIPOD+AI (Collins and others, BMJ 2024;385:e078378), in our own words."""
 
-from plurisk.core.evaluate.results import Appraisal
-from plurisk.core.wording import counted, interval, joined, listed, named
+from plurisk.core.evaluate.results import Appraisal, AtHorizon, Subgroup
+from plurisk.core.wording import counted, interval, joined, listed, named, sentence
 from plurisk.findings.cohorts import follow_up_finding
 from plurisk.findings.names import metric_name
 from plurisk.reports.layout import Column, Section, Table
@@ -112,7 +112,8 @@ def _of_methods(methods: Methods) -> dict[str, str]:
         "11": methods.missing,
         "12a": f"{methods.resampling} {methods.second_cohort}".strip(),
         "12b": terms(model) or "Each member's own card says how it reads the predictors.",
-        "12c": building(model, methods.search) + f" Settings: {settings_text(model.settings)}." * fitted,
+        "12c": f"{building(model, methods.search)} {methods.horizons}".strip()
+        + f" Settings: {settings_text(model.settings)}." * fitted,
         "12d": f"The sites of {named(model.fold_by)} were left out in turn."
         if model.fold_by
         else "No site was left out in turn, and differences between sites were not measured.",
@@ -138,6 +139,12 @@ def _of_results(methods: Methods) -> dict[str, str]:
     flattered = " A search chose the model on these folds." * bool(
         model.selection and model.origin == "fitted"
     )
+    further = [
+        one
+        for one in model.horizons
+        if one.observed.value and one.horizon != getattr(model.outcome, "horizon", None)
+    ]
+    visits = methods.evaluation and methods.evaluation.models[0].visits
     equation = f", and GET /v1/models/{model.id}/equation writes it out" * bool(model.coefficients)
     return {
         "20a": " ".join(
@@ -149,6 +156,8 @@ def _of_results(methods: Methods) -> dict[str, str]:
         + (f" Second cohort: {_counts(second.models[0])}." if second else ""),
         "22": f"The service stores it as {model.id}, and predicts with it{equation}.",
         "23a": f"Out of fold, with 95% intervals: {_scores(methods.appraisal)}.{flattered}"
+        + "".join(f" {sentence(methods.phrases.within(one.horizon))}: {_scores(one)}." for one in further)
+        + (f" With each patient once, at the first visit: {_scores(visits.by_patient)}." if visits else "")
         + (f" In the second cohort: {_scores(second.models[0])}." if second else ""),
         "23b": "An evaluation of the model gives each site's performance, pooled by random effects."
         if model.fold_by
@@ -170,7 +179,8 @@ def _counts(appraisal: Appraisal) -> str:
     return f"{text}, with {counted(appraisal.events, 'event')}{' by the horizon' * timed}"
 
 
-def _scores(appraisal: Appraisal) -> str:
+def _scores(appraisal: Appraisal | AtHorizon | Subgroup) -> str:
     wanted = ("roc_auc", "rmse", "brier", "r_squared", "calibration_slope", "observed_expected")
     metrics = {name: own for name in wanted if (own := appraisal.metrics.get(name)) and own.value is not None}
+    metrics = metrics or {name: own for name, own in appraisal.metrics.items() if own.value is not None}
     return joined([f"{metric_name(name, within=True)} {interval(own)}" for name, own in metrics.items()])

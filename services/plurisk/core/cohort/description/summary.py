@@ -97,4 +97,10 @@ def summarise_cohort(prepared: PreparedCohort, treatments: Collection[Treatment]
         follow_up = summarise_follow_up(cohort.target.follow_up, outcome, cohort.patients)
     table_one = cohort.once("table one", lambda: describe_cohort(at_entry(cohort)))
     uploaded = len(cohort) + design.exclusions.total - design.added_rows
-    return CohortSummary(rows_uploaded=uploaded, missing=missing, follow_up=follow_up, table_one=table_one)
+    return CohortSummary(
+        rows_uploaded=uploaded,
+        rows_added=design.added_rows,
+        missing=missing,
+        follow_up=follow_up,
+        table_one=table_one,
+    )
