@@ -19,7 +19,7 @@ from tests.support.service import KEY
 
 
 class Stepper(TestClient):
-    fetch, start, send_file = Api.fetch, Api.start, Api.send_file
+    fetch, start, send_file, refusal = Api.fetch, Api.start, Api.send_file, Api.refusal
 
     def __init__(self, settings):
         super().__init__(create_app(settings), headers={"Authorization": f"Bearer {KEY}"})

@@ -132,7 +132,7 @@ def list_dataset_rows(access: Granted, dataset_id: Id, query: Paging) -> Respons
 def summarise_dataset(access: Granted, dataset_id: Id, query: Annotated[SummaryQuery, Query()]) -> Response:
     """A Table 1: each column's distribution and missing cells, in all rows and in each group."""
     table = access.loader.table(access.require(DATASET, dataset_id))
-    described = describe_table(table, query.by, query.columns)
+    described = describe_table(table, query.by, query.columns, query.weights)
     return json_response(DatasetTableOne(dataset_id=dataset_id, **dict(described)))
 
 

@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-import numpy as np
 from fastapi import Query
 
 from plurisk.core.explain.explained import Explained
@@ -19,7 +18,6 @@ from plurisk.schemas.kinds import EVALUATION, EXPLANATION, MODEL, RASHOMON_SET
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.schemas.reports import Findings
-from plurisk.store.loader import MEMBER_PREDICTIONS
 from plurisk_api.access import Granted, Id, guarded_router
 from plurisk_api.reporting import Beside, evaluation_beside
 from plurisk_api.routes.rashomon_sets import ThresholdQuery
@@ -44,7 +42,7 @@ def get_rashomon_set_findings(
     check_threshold(found.outcome.type, query.threshold)
     members = loader.model_bodies([member.model_id for member in found.members])
     explained = loader.body(found.explanation_id, Explained)
-    predictions = loader.archived(set_id, MEMBER_PREDICTIONS, np.ndarray)
+    predictions = loader.member_predictions(set_id)
     items = findings_of_set(found, explained, members, members[0].patients, predictions, query.threshold)
     return Findings(items=items)
 

@@ -1,9 +1,8 @@
 from typing import Annotated
 
-import numpy as np
 from fastapi import Query, Response
 
-from plurisk.core.evaluate.multiplicity import Multiplicity, multiplicity
+from plurisk.core.evaluate.multiplicity import Multiplicity
 from plurisk.core.explain.explained import Explained
 from plurisk.core.metrics.decisions import check_threshold
 from plurisk.core.values import Spec
@@ -13,7 +12,6 @@ from plurisk.schemas.kinds import RASHOMON_SET, REVIEW
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.predictions import SetBatchRequest, SetPredictions
 from plurisk.schemas.requests import ConsensusRequest, CutRequest, RashomonSetRequest, ReviewRequest
-from plurisk.store.loader import MEMBER_PREDICTIONS
 from plurisk.work.batches import plan_batch
 from plurisk.work.consensus import plan_consensus
 from plurisk.work.planner import require_set
@@ -71,8 +69,7 @@ def get_multiplicity(access: Granted, set_id: Id, query: Annotated[ThresholdQuer
     """For how many patients the choice of member changes the answer, from out-of-fold predictions."""
     found = require_set(access, set_id)
     check_threshold(found.outcome.type, query.threshold)
-    predictions = access.loader.archived(set_id, MEMBER_PREDICTIONS, np.ndarray)
-    return multiplicity(found.outcome.type, predictions, query.threshold)
+    return access.loader.member_predictions(set_id).multiplicity(found.outcome.type, query.threshold)
 
 
 @router.post("/{id}/reviews", **ACCEPTED)
@@ -99,7 +96,7 @@ def get_rashomon_set_report(
             loader.body(found.explanation_id, Explained),
             loader.model_bodies([member.model_id for member in found.members]),
             loader.body(found.base_model_id, FittedModel),
-            loader.archived(set_id, MEMBER_PREDICTIONS, np.ndarray),
+            loader.member_predictions(set_id),
             query.threshold,
             datasets_of(loader, found),
         )

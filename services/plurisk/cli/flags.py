@@ -121,6 +121,12 @@ Seed = Annotated[int, _asking("The same seed gives the same result.")]
 Device = Annotated[Literal["auto", "cpu", "gpu"], _asking("Where to fit.")]
 Start = Annotated[str | None, _asking("The date on which follow-up began. --time is then its last date.")]
 TimeUnit = Annotated[str | None, _asking("The unit of --horizon, such as days or years.")]
+Weights = Annotated[
+    str | None, _asking("A column of sampling weights, as in a survey or a case-cohort sample.")
+]
+Prevalence = Annotated[
+    float | None, _asking("For a case-control sample: the population's share with the outcome, such as 0.02.")
+]
 FoldBy = Annotated[str | None, _asking("A column of sites, each of which is left out in turn.")]
 Sample = Annotated[
     int | None, _asking("Cross-validate on this many random rows. A study samples a large cohort by itself.")

@@ -58,6 +58,8 @@ class QuestionOptions(_Options):
     known_at_prediction: flags.KnownAtPrediction = None
     as_sent: flags.AsSent = None
     first_visit: flags.FirstVisit = None
+    weights: flags.Weights = None
+    prevalence: flags.Prevalence = None
     copies: flags.Copies = True
     blank_means: flags.BlankMeans = None
     convert: flags.Convert = None

@@ -80,10 +80,20 @@ class Datasets(Collection[Dataset, DatasetSummary]):
         fields = {"tables": ids_of(tables), "recipe": recipe, "like": like and id_of(like), **options}
         return self._start("/v1/extractions", Dataset, fields)
 
-    def summary(self, dataset: Ref, by: str | None = None, columns: Sequence[str] | None = None) -> TableOne:
+    def summary(
+        self,
+        dataset: Ref,
+        by: str | None = None,
+        columns: Sequence[str] | None = None,
+        weights: str | None = None,
+    ) -> TableOne:
         """A Table 1, with missing counts and, between the groups of `by`, standardised differences."""
         return self._transport.get(
-            self._path(dataset, "summary"), TableOne, by=by, columns=columns and _listed(columns)
+            self._path(dataset, "summary"),
+            TableOne,
+            by=by,
+            columns=columns and _listed(columns),
+            weights=weights,
         )
 
     def rows(self, dataset: Ref, limit: int | None = None) -> pd.DataFrame:

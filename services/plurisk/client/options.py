@@ -71,6 +71,8 @@ class ReadingRows(TypedDict, total=False):
     patient_id: str
     copies_by: Sequence[str]
     first_visit: str
+    weights: str
+    prevalence: float
     as_sent: Sequence[str]
     missing_in: Sequence[str]
     convert: Mapping[str, Fields]

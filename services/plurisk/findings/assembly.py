@@ -10,13 +10,13 @@ from dataclasses import replace
 
 from plurisk.core.cohort.intervals import CHANGING
 from plurisk.core.cohort.titles import Phrases
-from plurisk.core.evaluate.multiplicity import Multiplicity, alike_groups, multiplicity
+from plurisk.core.evaluate.multiplicity import MemberPredictions, Multiplicity, alike_groups, multiplicity
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.explain.explained import Explained
-from plurisk.core.values import Finding, Floats, Notice
+from plurisk.core.values import Finding, Notice
 from plurisk.core.wording import named, sentence
 from plurisk.findings.calibration import calibration_findings
-from plurisk.findings.cohorts import competing_finding, follow_up_finding, missing_finding
+from plurisk.findings.cohorts import competing_finding, follow_up_finding, missing_finding, sampling_finding
 from plurisk.findings.comparison import comparison_findings, nested_finding
 from plurisk.findings.drift import drift_findings
 from plurisk.findings.horizons import horizon_findings
@@ -67,10 +67,9 @@ def findings_of_set(
     explained: Explained,
     members: Sequence[ModelSummary],
     patients: int,
-    predictions: Floats,
+    predictions: MemberPredictions,
     threshold: float | None,
 ) -> list[Finding]:
-    """`predictions` are the members' own out of fold: (members, rows, C)."""
     scores, phrases = scores_of(members), Phrases.of(members[0])
     quantity = Quantity.labelled(phrases, found.explained_class)
     findings = [
@@ -78,7 +77,7 @@ def findings_of_set(
         *signal_findings(scores, quantity),
         members_of(found, members),
         *(
-            [variety_finding([m.family for m in members], alike_groups(predictions))]
+            [variety_finding([m.family for m in members], alike_groups(predictions.outputs))]
             if len(members) > 1
             else []
         ),
@@ -127,7 +126,7 @@ def findings_of_explanation(explained: Explained, models: Sequence[ModelSummary]
             )
     return [
         *findings,
-        *(one for one in cohort_findings(models, phrases) if one.code == "competing_events"),
+        *(one for one in cohort_findings(models, phrases) if one.code in ("sampling", "competing_events")),
     ]
 
 
@@ -178,6 +177,7 @@ def findings_of_evaluation(evaluation: Evaluation, models: Sequence[ModelSummary
         findings += site_findings(entry.sites, phrases, own.id, own.name)
     follow_up = evaluation.follow_up
     about = [
+        sampling_finding(evaluation.sampling, phrases),
         follow_up_finding(follow_up, phrases) if follow_up else None,
         competing_finding(phrases, follow_up),
     ]
@@ -287,6 +287,7 @@ def cohort_findings(models: ModelSummary | Sequence[ModelSummary], phrases: Phra
         Finding(code="applies", message=f"A prediction applies {when}, from what is known by then.")
         if when
         else None,
+        sampling_finding(cohort.sampling if cohort else None, phrases),
         follow_up_finding(follow_up, phrases) if follow_up else None,
         competing_finding(phrases, follow_up),
     ]
@@ -302,16 +303,18 @@ def estimates_of(model: FittedModel) -> Estimates:
     return Estimates(model, Phrases.of(model))
 
 
-def judged_counts(found: RashomonSet, patients: int, predictions: Floats) -> tuple[int, int]:
+def judged_counts(found: RashomonSet, patients: int, predictions: MemberPredictions) -> tuple[int, int]:
     """The rows that have predictions, which may be a sample, and about how many patients those are."""
-    rows = predictions.shape[1]
+    rows = predictions.outputs.shape[1]
     return rows, patients * rows // found.rows_used
 
 
-def set_threshold(found: RashomonSet, predictions: Floats, threshold: float | None) -> float | None:
+def set_threshold(
+    found: RashomonSet, predictions: MemberPredictions, threshold: float | None
+) -> float | None:
     """Without one, the mean risk serves, since any fixed threshold may lie where no patient does."""
     if threshold is None and found.outcome.type in ("binary", "time_to_event"):
-        return float(f"{predictions[0].mean():.2g}")
+        return float(f"{predictions.base_mean:.2g}")
     return threshold
 
 
@@ -346,13 +349,17 @@ def decisions_of(
     found: RashomonSet,
     scores: Sequence[ModelScores],
     patients: int,
-    predictions: Floats,
+    predictions: MemberPredictions,
     threshold: float | None,
     quantity: Quantity,
 ) -> Finding:
     """For how many patients the choice of member changes the decision, and the same among the sound ones."""
     asked, kind, good = set_threshold(found, predictions, threshold), found.outcome.type, sound(scores)
-    among = multiplicity(kind, predictions[good], asked) if 1 < sum(good) < len(good) else None
+    among = (
+        multiplicity(kind, predictions.outputs[good], asked, predictions.weights)
+        if 1 < sum(good) < len(good)
+        else None
+    )
     why = " (the mean risk, as none was given)" if threshold is None else ""
-    everyone, counts = multiplicity(kind, predictions, asked), judged_counts(found, patients, predictions)
+    everyone, counts = predictions.multiplicity(kind, asked), judged_counts(found, patients, predictions)
     return decisions_finding(everyone, *counts, quantity, why, good.count(False), among)

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from plurisk.core.cohort.results import FollowUpSummary, MissingValues
+from plurisk.core.cohort.results import FollowUpSummary, MissingValues, Sampling
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.studies.results import MissingFeature
 from plurisk.core.values import Finding, Metric
-from plurisk.core.wording import counted, joined, listed, number, percent, sentence, share_of, stated
+from plurisk.core.wording import counted, joined, listed, number, percent, plain, sentence, share_of, stated
 from plurisk.findings.names import metric_name
 from plurisk.findings.subjects import Quantity
 
@@ -38,6 +38,34 @@ def missing_finding(missing: MissingValues, rows: int, phrases: Phrases) -> Find
         message=f"{message} {done}." if done else message,
         values=missing.model_dump(mode="json"),
     )
+
+
+def weighting_text(sampling: Sampling, phrases: Phrases) -> str:
+    ways = [f"by {phrases.feature(sampling.weights)}"] if sampling.weights else []
+    if sampling.prevalence:
+        ways.append(
+            f"to a prevalence of {plain(100 * sampling.prevalence, 4)}%, which was given and not measured"
+        )
+    return " and ".join(ways)
+
+
+def sampling_finding(sampling: Sampling | None, phrases: Phrases) -> Finding | None:
+    if sampling is None:
+        return None
+    message = (
+        f"The rows are weighted {weighting_text(sampling, phrases)}, so the figures are their population’s."
+    )
+    if sampling.outcome_in_sample is not None and sampling.outcome_in_population is not None:
+        noun, show = ("mean", number) if phrases.outcome.type == "continuous" else ("risk", percent)
+        message += (
+            f" Its {noun} is {show(sampling.outcome_in_population)}, against "
+            f"{show(sampling.outcome_in_sample)} in the rows as they are."
+        )
+    message += (
+        f" The heaviest row counts {plain(sampling.weight_ratio, 3)} times as much as the lightest. Counts "
+        "of patients and events are real, and intervals allow for the weights."
+    )
+    return Finding(code="sampling", message=message, values=sampling.model_dump(mode="json"))
 
 
 def follow_up_finding(follow_up: FollowUpSummary, phrases: Phrases) -> Finding:

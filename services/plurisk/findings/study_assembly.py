@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from plurisk.core.cohort.titles import Phrases
-from plurisk.core.evaluate.multiplicity import alike_groups
+from plurisk.core.evaluate.multiplicity import MemberPredictions, alike_groups
 from plurisk.core.evaluate.sample_size import SampleSize
 from plurisk.core.explain.explained import Explained
 from plurisk.core.families.base import Family
 from plurisk.core.studies.results import MissingFeature, Stability
-from plurisk.core.values import Finding, Floats, Notice
+from plurisk.core.values import Finding, Notice
 from plurisk.core.wording import counted, named
 from plurisk.findings.assembly import (
     cohort_findings,
@@ -42,7 +42,7 @@ from plurisk.schemas.studies import Verdict
 
 @dataclass(frozen=True)
 class StudyParts:
-    """What a study's children made. `predictions` are the members' out of fold, (members, rows, C)."""
+    """What a study's children made."""
 
     found: RashomonSet
     consensus: FittedModel
@@ -52,7 +52,7 @@ class StudyParts:
     importance: Explained
     evaluation: Evaluation
     validation: Evaluation | None
-    predictions: Floats
+    predictions: MemberPredictions
 
     @property
     def models(self) -> list[FittedModel]:
@@ -179,7 +179,7 @@ def _across_members(parts: StudyParts, threshold: float | None) -> list[Finding]
     findings = [members_of(found, parts.members)]
     if several:
         findings.append(
-            variety_finding([one.family for one in parts.members], alike_groups(parts.predictions))
+            variety_finding([one.family for one in parts.members], alike_groups(parts.predictions.outputs))
         )
     findings += importance_findings(parts.importance, [one.name for one in scores], parts.phrases)
     findings += shape_findings(parts.curves, parts.phrases, likely_codes(parts.warnings), sound(scores))

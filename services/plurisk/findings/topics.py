@@ -70,6 +70,7 @@ _CODES = {
     "Sites": ("sites",),
     "Cohort": (
         "applies",
+        "sampling",
         "sample_size",
         "follow_up",
         "competing_events",

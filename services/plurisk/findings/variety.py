@@ -84,6 +84,8 @@ def decisions_finding(
     text, spread = "", found.risk_range
     if found.ambiguity is not None:
         changed = share_of(round(found.ambiguity * rows), rows, "patient" if rows == patients else "row")
+        if found.weighted:
+            changed = f"{percent(found.ambiguity)} of the population"
         text = f"The choice of model changes the likeliest class for {changed}. "
         if found.threshold is not None:
             text = (

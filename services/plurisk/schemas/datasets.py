@@ -45,6 +45,9 @@ class Dataset(ExtractedDataset, Resource):
 class SummaryQuery(Spec):
     by: str | None = Field(None, description="A column whose values make the groups, such as the outcome.")
     columns: list[str] = Field(default_factory=list, description="Repeat it for each. By default, all.")
+    weights: str | None = Field(
+        None, description="A column of sampling weights. A row without one is left out."
+    )
 
 
 class DatasetTableOne(TableOne):

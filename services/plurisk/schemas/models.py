@@ -41,6 +41,8 @@ class FittedModel(ModelSummary, Inference, Resource):
     )
     folds: int
     fold_by: str | None = None
+    weights: str | None = None
+    prevalence: float | None = None
     seed: int = Field(description="The fit's own seed, which for a member of a set is its trial's.")
     device: Device = Field(description="Where it was fitted.")
     warnings: list[Notice]

@@ -7,12 +7,14 @@ import threading
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
+import numpy as np
 from cachetools import LRUCache
 from pydantic import BaseModel, TypeAdapter
 from sqlalchemy import select
 
 from plurisk.core.cohort.preparation import PreparedCohort, Settled, prepare_cohort
 from plurisk.core.cohort.question import Question
+from plurisk.core.evaluate.multiplicity import MemberPredictions
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.families.base import Family
 from plurisk.core.families.catalogue import FamilySpec
@@ -23,7 +25,7 @@ from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.tables.table import Table
 from plurisk.schemas.datasets import Dataset
 from plurisk.schemas.models import FittedModel, ModelSummary
-from plurisk.schemas.rashomon_sets import RashomonSetSummary
+from plurisk.schemas.rashomon_sets import RashomonSet, RashomonSetSummary
 from plurisk.store import blobs
 from plurisk.store.database import Database
 from plurisk.store.resources import BODY
@@ -35,7 +37,12 @@ B = TypeVar("B", bound=BaseModel)
 # The names of blobs: of a dataset; of a model; of a set.
 TABLE = "table"
 MODEL, VALIDATION, FAMILY, APPRAISAL = "model", "validation", "family", "appraisal"
-MEMBER_PREDICTIONS, DRAFT, SETTLED = "member_predictions", "draft", "settled"
+MEMBER_PREDICTIONS, MEMBER_WEIGHTS, DRAFT, SETTLED = (
+    "member_predictions",
+    "member_weights",
+    "draft",
+    "settled",
+)
 
 _FAMILY: TypeAdapter[Family] = TypeAdapter(FamilySpec)
 
@@ -120,6 +127,11 @@ class Loader:
             return (model, 2 * len(data)), 2 * len(data)
 
         return self.cached(model_id, MODEL, build)
+
+    def member_predictions(self, set_id: str) -> MemberPredictions:
+        cohort = self.body(set_id, RashomonSet).cohort
+        weights = self.archived(set_id, MEMBER_WEIGHTS, np.ndarray) if cohort and cohort.sampling else None
+        return MemberPredictions(self.archived(set_id, MEMBER_PREDICTIONS, np.ndarray), weights)
 
     def validation(self, model_id: str) -> CrossValidation:
         return self.archived(model_id, VALIDATION, CrossValidation)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.titles import Phrases
+from plurisk.core.evaluate.multiplicity import MemberPredictions
 from plurisk.core.families.base import contained
 from plurisk.core.families.horizons import at_one_horizon
 from plurisk.core.families.narrowing import narrowed, with_features
@@ -167,5 +168,7 @@ def _yardstick(step: Step, study: Study, prepared: PreparedCohort) -> steps.Yard
     found, classes = step.loader.body(study.rashomon_set_id, RashomonSet), prepared.cohort.target.classes
     predictions = step.loader.validation(study.consensus_model_id).predictions
     output = classes.index(found.explained_class) if found.explained_class else 0
-    threshold = set_threshold(found, predictions[None], study.threshold)
+    threshold = set_threshold(
+        found, MemberPredictions(predictions[None], prepared.cohort.target.sampling_weights), study.threshold
+    )
     return steps.Yardstick(prepared, predictions, threshold, output, step.request(AlternativesRequest).margin)

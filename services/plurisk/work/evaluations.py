@@ -52,6 +52,8 @@ def plan_evaluation(planner: Planner, request: EvaluationRequest) -> JobPlan:
     fixed |= any(model.chosen_among for model in models)
     # A recalibration since a change would refit its parent to the recent rows alone.
     fixed |= any(model.exclusions.other_periods for model in models)
+    # Other weights may leave out rows that a refit would predict.
+    fixed |= any(request.weights not in (None, one.weights) for one in models)
     steps += [
         RepeatFolds(model_id=model.id, repeat=repeat).step("evaluate", optional=True)
         for repeat in range(request.repeat_count(rows, origins, fixed))

@@ -95,6 +95,8 @@ def describe(
         recipe=recipe,
         folds=question.folds,
         fold_by=question.fold_by,
+        weights=question.weights,
+        prevalence=question.prevalence,
         seed=seed,
         device=step.device,
         metrics=appraisal.metrics,

@@ -109,6 +109,12 @@ def plan_recalibration(planner: Planner, parent_id: str, request: RecalibrationR
             )
         return with_design(plan, design)
     own = parent.question
+    if request.is_weighted and (asked.weights, request.prevalence) != (own.weights, own.prevalence):
+        raise InputError(
+            "The parent learned from this dataset, so its rows weigh as they did then. Fit it again with "
+            "these weights or this prevalence.",
+            "/weights" if request.weights else "/prevalence",
+        )
     if not same_outcome(asked.outcome, own.outcome) or request.patient_id not in (None, own.patient_id):
         raise InputError(
             "The parent learned from this dataset, so its outcome and its patients stay as they are.",

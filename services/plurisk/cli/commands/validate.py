@@ -95,6 +95,7 @@ def validate(
             dated["over_time"] = {"column": over_time, "period": period, "delay_days": delay_days}
         if recalibrate:
             which: dict[str, Any] = {"pool": True} if pool else dated
+            which |= {"weights": question.weights, "prevalence": question.prevalence}
             mending = client.models.recalibrate(
                 models[0], dataset, recalibrate, folds=question.folds, seed=question.seed, **which
             )

@@ -48,6 +48,9 @@ class Decisions:
 
     def decide(self, code: str, message: str, columns: list[str], undo: Remedy, **options: Any) -> None:
         self.now = with_added(self.now, options)
+        self.tell(code, message, columns, undo)
+
+    def tell(self, code: str, message: str, columns: list[str], undo: Remedy) -> None:
         self.notices.append(
             self._sendable(Notice(code=code, message=message, columns=columns, remedies=[undo]))
         )

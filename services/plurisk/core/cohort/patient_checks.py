@@ -7,6 +7,7 @@ import numpy as np
 from plurisk.core.cohort.decisions import Decisions, as_sent, with_added
 from plurisk.core.cohort.selection import optional_column, patient_numbers, patients_of
 from plurisk.core.records.for_models import recipe_of
+from plurisk.core.screening.names import MAY_NAME_A_WEIGHT, name_words
 from plurisk.core.screening.near_copies import telling_columns
 from plurisk.core.screening.repeats import comparable
 from plurisk.core.tables.table import Table, match
@@ -27,7 +28,9 @@ def find_patient_id(table: Table, reserved: Collection[str], decisions: Decision
         for one in table.columns
         if one.role == "identifier"
         and one.distinct < table.row_count - one.missing
-        and one.name not in (*reserved, *asked.as_sent, optional_column(table, asked.fold_by))
+        and one.name not in (*reserved, *asked.as_sent)
+        and one.name not in (optional_column(table, name) for name in (asked.fold_by, asked.weights))
+        and not MAY_NAME_A_WEIGHT.fullmatch(name_words(one.name))
         and not _counted_by_site(table, one.name, asked.fold_by)
     ]
     if not repeating:

@@ -133,6 +133,8 @@ class PreparedCohort:
     def take(self, kept: Ints | Bools, **changes: Any) -> "PreparedCohort":
         """Some of the rows, each in its fold. `changes` are to the design."""
         design, cohort = self.design, self.cohort.take(kept)
+        if (target := cohort.target).prevalence:  # it holds for the rows that are used
+            cohort = replace(cohort, target=target.weighted(target.counts, target.prevalence))
         own: dict[str, Any] = {"rows": design.rows[kept], "fold": design.fold[kept]} | changes
         design = replace(design, target=cohort.target, patients=cohort.patients, **own)
         return PreparedCohort(design, cohort, self.conventions)
@@ -158,7 +160,7 @@ def lay_out(table: Table, settled: Question, seen: Bools | None = None) -> Cohor
             "/missing",
             [Remedy.question("Impute the missing values", missing="impute")],
         )
-    target = observed.target.take(used[observed.known])
+    target = settled.weighted(observed.target.take(used[observed.known]), table, used)
     exclusions = exclusions_of(table, observed.known, usable, settled, seen)
     warnings = exclusion_warnings(exclusions, observed.outcome, gaps)
     if settled.patient_id and (unnamed := int((used & ~table.complete([settled.patient_id])).sum())):
@@ -198,7 +200,7 @@ def exclusions_of(
         met = holds(table.choosing(None), condition)
         unmet.append(Unmet(condition=condition, rows=(left & ~met).sum()))
         left &= met
-    first = first_visits(table, question) & table.chosen
+    first, weighed = first_visits(table, question) & table.chosen, question.has_weight(table)
     outcome = question.outcome
     ended = outcome.not_at_risk(table) if isinstance(outcome, TimeToEvent) else np.zeros_like(known)
     return Exclusions(
@@ -207,7 +209,8 @@ def exclusions_of(
         later_visits=(table.chosen & ~first).sum(),
         not_at_risk=(first & ended).sum(),
         missing_outcome=(first & ~known & ~ended).sum(),
-        missing_features=(first & known & ~usable).sum(),
+        no_weight=(first & known & ~weighed).sum(),
+        missing_features=(first & known & weighed & ~usable).sum(),
         training_rows=0 if seen is None else (usable & seen).sum(),
     )
 
@@ -226,6 +229,9 @@ def exclusion_warnings(exclusions: Exclusions, outcome: Outcome, gaps: list[str]
     if count := exclusions.missing_features:
         message = f"{_rows_have(count)} a missing feature and {by_count(count, 'is', 'are')} left out."
         warnings.append(Notice(code="rows_dropped", message=message, columns=gaps))
+    if count := exclusions.no_weight:
+        message = f"{_rows_have(count)} a weight of 0, or none, and {by_count(count, 'is', 'are')} left out."
+        warnings.append(Notice(code="no_weight", message=message))
     if count := exclusions.later_visits:
         what = by_count(count, "is a later visit", "are later visits")
         warnings.append(Notice(code="later_visits", message=f"{counted(count, 'row')} {what}, and left out."))

@@ -9,6 +9,7 @@ from plurisk.core.cohort.new_patients.population import overriding, population_o
 from plurisk.core.cohort.outcome.kinds import Outcome, TimeToEvent
 from plurisk.core.cohort.outcome.spans import carried_forward, cut_at_changes
 from plurisk.core.cohort.titles import Titles, Units
+from plurisk.core.cohort.weighting import Weighting
 from plurisk.core.screening.corrections import Corrections
 from plurisk.core.tables.conditions import Where
 from plurisk.core.tables.filtering import all_hold
@@ -19,7 +20,7 @@ MAX_FOLDS = 50
 Q = TypeVar("Q", bound="Question")
 
 
-class RowOptions(Corrections):
+class RowOptions(Weighting, Corrections):
     """How a cohort's rows are read, whether a model is fitted to them or judged on them."""
 
     where: Where = Field(default_factory=list, description="Use only the rows that meet all of these.")

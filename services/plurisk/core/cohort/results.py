@@ -22,6 +22,7 @@ class Exclusions(Result):
     missing_outcome: int = 0
     missing_features: int = 0
     later_visits: int = 0
+    no_weight: int = Field(0, description="Their weight is 0 or empty.")
     not_at_risk: int = Field(0, description="Their follow-up ends before their entry or their visit.")
     training_rows: int = Field(0, description="Of a second cohort: patients that the model learned from.")
     other_periods: int = Field(
@@ -116,8 +117,20 @@ class MissingValues(Result):
     )
 
 
+class Sampling(Result):
+    """How the rows were weighted, so that figures are their population's."""
+
+    weights: str | None
+    prevalence: float | None
+    weight_ratio: float = Field(description="The heaviest row's weight over the lightest's.")
+    outcome_in_sample: float | None = Field(description="The risk or the mean, unweighted. Null for classes.")
+    outcome_in_population: float | None
+
+
 class CohortSummary(Result):
     rows_uploaded: int
+    rows_added: int = Field(0, description="By cutting follow-up where a feature changes.")
     missing: MissingValues
     follow_up: FollowUpSummary | None = Field(description="For a time to an event.")
+    sampling: Sampling | None = Field(None, description="With `weights` or `prevalence`.")
     table_one: TableOne | None = Field(None, description="The first 50 features, by outcome.")

@@ -67,11 +67,17 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
         raise InputError(f"Column '{fold_by}' is the outcome, so it can't be fold_by.", "/fold_by")
     first_visit = question.first_visit and table.find(question.first_visit, "/first_visit").name
     reserved = {*outcome_columns, patient_id, fold_by}
+    weights = None if question.weights is None else table.find(question.weights, "/weights").name
+    if weights and weights in reserved:
+        raise InputError(
+            f"Column '{weights}' is the outcome, patient_id or fold_by, so it holds no weights.", "/weights"
+        )
     asked, excluded, as_codes = named("features"), named("exclude"), named("categorical")
     reserved -= {optional_column(table, one) for one in getattr(question.outcome, "moments", ())} & set(asked)
+    reserved |= {weights} - {*excluded}
     if clash := [name for name in asked if name in reserved]:
         raise InputError(
-            f"{quoted(clash)} is the outcome, patient_id or fold_by, so it can't be a feature.",
+            f"{quoted(clash)} is the outcome, patient_id, fold_by or weights, so it can't be a feature.",
             "/features",
             [
                 Remedy.question(
@@ -170,6 +176,7 @@ def rows_in_use(table: Table, known: Bools, *questions: Question) -> Bools:
     for question in questions:
         own = question.correcting(table)
         known = known & first_visits(own, question) & own.complete(required_columns(own, [question]))
+        known &= question.has_weight(own)
     return known
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from plurisk.core.cohort.decisions import Decisions, with_added
+from plurisk.core.cohort.decisions import Decisions, as_sent, with_added
 from plurisk.core.cohort.design_checks import check_design
 from plurisk.core.cohort.feature_checks import check_codes, check_leaks, check_nested, extreme_values
 from plurisk.core.cohort.new_patients.population import columns_in, overriding, population_of
@@ -34,12 +34,14 @@ from plurisk.core.cohort.selection import left_out, optional_column, patients_of
 from plurisk.core.cohort.titles import settle_titles, settle_units
 from plurisk.core.cohort.training_rows import overlap_with
 from plurisk.core.cohort.value_checks import check_scales, check_values
+from plurisk.core.cohort.weighting import Weighting, has_surplus_of_cases
+from plurisk.core.cohort.weighting_checks import check_weighting
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.records.for_models import statistics_in
 from plurisk.core.screening.corrections import Ranges
 from plurisk.core.tables.conditions import Condition
 from plurisk.core.tables.filtering import check_spelling
-from plurisk.core.tables.table import Table
+from plurisk.core.tables.table import Table, match
 from plurisk.core.values import Bools, Notice, Remedy
 from plurisk.core.wording import joined
 
@@ -74,7 +76,7 @@ def settle_cohort(
         whole = whole if decisions.now is before else _read(table, decisions.now, model)
         check_leaks(whole, len(table.columns), decisions)
     if second:
-        decisions.doubts += _doubts_of_the_second(second, table, whole, decisions.now)
+        _check_the_second(second, table, whole, decisions)
     decisions.refuse_doubts()
     warnings = [*whole.design.warnings, *decisions.notices, *filter(None, [extreme_values(whole.cohort)])]
     return sampled(replace(whole, design=replace(whole.design, warnings=warnings, screened=True)))
@@ -96,12 +98,14 @@ def for_another_table(question: Question, table: Table, options: RowOptions) -> 
     of_outcome = [one for one in question.where if {*columns_in([one])} & {*question.outcome.columns}]
     inherited = [one for one in question.where if one in of_outcome or population_of([one], table)]
     own = {name: optional_column(table, getattr(question, name)) for name in ("patient_id", "first_visit")}
-    own |= {"fold_by": None, "sample": None}
+    weights = optional_column(table, question.weights)
+    plain = weights in (optional_column(table, name) for name in options.as_sent)
+    own |= {"fold_by": None, "sample": None, "weights": None if plain else weights, "prevalence": None}
     question = question.about(table).model_copy(
         update=own | {"copies_by": None} if question.copies_by else own
     )
     said = options.model_dump(include=set(RowOptions.model_fields) - {"where"}, exclude_defaults=True)
-    for name in ("patient_id", "first_visit"):
+    for name in ("patient_id", "first_visit", "weights"):
         if name in said:
             said[name] = table.find(said[name], f"/{name}").name
     asked = question.asked_as(Question, where=overriding(inherited, options.where), validation_where=[])
@@ -124,6 +128,15 @@ def _nobody(question: Question) -> str:
     )
 
 
+def second_options(question: Question, second: Table) -> RowOptions:
+    """How a study reads its second cohort. A prevalence holds if that is as much of a case-control sample."""
+    options, kept = question.held_out, bool(question.validation_where)
+    if question.prevalence and not kept and not match(question.outcome.columns[0], question.as_sent):
+        target = question.outcome.read(for_another_table(question, second, options).applied_to(second)).target
+        kept = has_surplus_of_cases(target, question.prevalence)
+    return options.model_copy(update={"prevalence": question.prevalence} if kept else {})
+
+
 def _second(table: Table, model: Learner, options: RowOptions, due: Bools | None = None) -> Decisions:
     asked = for_another_table(model.question, table, options)
     decisions = Decisions(asked, asked, options)
@@ -138,22 +151,27 @@ def _second(table: Table, model: Learner, options: RowOptions, due: Bools | None
     return decisions
 
 
-def _doubts_of_the_second(
-    table: Table, training: Table, first: PreparedCohort, now: Question
-) -> list[Notice]:
+def _check_the_second(table: Table, training: Table, first: PreparedCohort, decisions: Decisions) -> None:
+    now = decisions.now
+    field = "validation_where" if now.validation_where else "validation_dataset_id"
+    without = Remedy.question("Do without a second cohort", **{field: None})
     kept = tuple(one for one in first.features if one.name not in now.exclude)
     first = replace(first, cohort=replace(first.cohort, features=kept or first.features))
     try:
-        second = _second(table, first, now.held_out)
+        second = _second(table, first, second_options(first.question, table))
         known = first.question.outcome.read(second.now.applied_to(table)).known
         overlap_with(table, [(first, training)], second.now).refuse_if_whole(known, "")
     except InputError as error:
-        field = "validation_where" if now.validation_where else "validation_dataset_id"
-        without = Remedy.question("Do without a second cohort", **{field: None})
         raise InputError(f"In the second cohort: {error.detail}", f"/{field}", [without]) from None
-    return [
-        one.model_copy(update={"message": f"In the second cohort: {one.message}"}) for one in second.doubts
-    ]
+    for one in second.doubts:
+        own: dict[str, object] = {"message": f"In the second cohort: {one.message}"}
+        # A study's weighting would hold for its first cohort too. An evaluation can have its own.
+        if any(remedy.options.keys() & Weighting.model_fields.keys() for remedy in one.remedies[:-1]):
+            own["remedies"] = [without, one.remedies[-1]]
+        decisions.doubts.append(one.model_copy(update=own))
+    if second.now.prevalence and not now.validation_where:
+        undo = as_sent(first.question.outcome.columns[0], label="The second cohort is a simple random sample")
+        decisions.tell("prevalence_kept", f"In the second cohort: {second.now.surplus}", [], undo)
 
 
 def _check_the_table(
@@ -193,6 +211,11 @@ def _check_the_table(
     if isinstance(outcome, TimeToEvent):
         check_design(corrected, outcome, features, decisions)
     observed = decisions.now.outcome.read(decisions.now.row_for_row(table))
+    learned = getattr(model, "question", Weighting()).prevalence
+    check_weighting(decisions.now.row_for_row(table), observed, fixed if model else None, learned, decisions)
+    if not model:
+        apart = {optional_column(table, name) for name in (decisions.now.weights, *decisions.now.exclude)}
+        features, numbers = ([one for one in own if one not in apart] for own in (features, numbers))
     # The ends of intervals heap up in ways that no measurement would, and their starts vouch for them.
     spanned = getattr(decisions.now.outcome, "entry", None)
     measured = outcome.columns[: isinstance(outcome, Continuous | TimeToEvent) and not spanned]
@@ -228,6 +251,7 @@ def _settled(table: Table, question: Question, model: FixedFeatures | None) -> t
         outcome=outcome,
         patient_id=chosen.patient_id,
         fold_by=chosen.fold_by,
+        weights=optional_column(table, question.weights),
         titles=settle_titles(table, outcome, question.titles),
         units=settle_units(table, outcome, chosen.features, question.units),
     )

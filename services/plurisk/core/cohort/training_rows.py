@@ -20,14 +20,19 @@ from plurisk.core.wording import by_count, share_of
 _OTHER_COLUMNS = 8
 _SAMPLE_ROWS, _MOST_COMPARED = 2_000, 60
 _ENOUGH_PAIRS, _ALIKE = 30, 0.6
+_CLEAR_Z = 3
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """`seen` are the rows that are known to be of training patients. `suspected` also has any that may be."""
+    """`seen` are the rows that are known to be of training patients. `suspected` also has any that may be.
+
+    They are `selective` if a weighted sample was drawn from these very rows, by their outcomes.
+    """
 
     seen: Bools
     suspected: Bools
+    selective: bool = False
 
     def notices(self, kept: bool) -> list[Notice]:
         """Of the rows that stay in, as all do if they are `kept`."""
@@ -44,6 +49,15 @@ class Overlap:
         if self.seen[usable].all():
             raise InputError(
                 "Every patient of this dataset is in the model's training data, so it is no second cohort.",
+                pointer,
+                list(remedies),
+            )
+        if self.selective:
+            raise InputError(
+                "The model's sample was drawn from this cohort: "
+                f"{share_of(self.seen.sum(), len(self.seen), 'row')}, whose outcomes differ from the "
+                "others'. The rest alone stand for no population, and with the sample it is no second "
+                "cohort.",
                 pointer,
                 list(remedies),
             )
@@ -72,7 +86,28 @@ def overlap_with(table: Table, fitted: Iterable[tuple[Learner, Table]], options:
         suspected[left] |= copies.equal if copies else False
     patients = patient_numbers(table, options.patient_id)
     seen = np.isin(patients, patients[seen]) & corrected.chosen
-    return Overlap(seen, seen if seen.any() else suspected)
+    selective = (
+        seen.any()
+        and not options.is_weighted
+        and any(
+            one.question.is_weighted and _differ_in_outcome(one, corrected, seen)
+            for one, _ in distinct.values()
+        )
+    )
+    return Overlap(seen, seen if seen.any() else suspected, bool(selective))
+
+
+def _differ_in_outcome(model: Learner, table: Table, seen: Bools) -> bool:
+    try:
+        observed = model.question.outcome.read(model.question.correcting(table))
+    except InputError:
+        return False
+    own, y = seen[observed.known], observed.target.y
+    if own.all() or not own.any():
+        return False
+    return bool(
+        abs(y[own].mean() - y[~own].mean()) > _CLEAR_Z * y.std() * np.sqrt(1 / own.sum() + 1 / (~own).sum())
+    )
 
 
 def training_matrix(model: Learner, training: Table) -> tuple[Ints, Floats]:
@@ -80,6 +115,14 @@ def training_matrix(model: Learner, training: Table) -> tuple[Ints, Floats]:
     training = model.question.correcting(training)
     rows = np.flatnonzero(rows_in_use(training, model.question.outcome.read(training).known, model.question))
     return rows, read_dataset(training, model.features, model.conventions, rows).matrix
+
+
+def training_weights(model: Learner, training: Table, rows: Ints) -> Floats | None:
+    """The sampling weights of those rows."""
+    if not (question := model.question).is_weighted:
+        return None
+    observed = question.outcome.read(training := question.correcting(training))
+    return question.weighted(observed.target.take(np.cumsum(observed.known)[rows] - 1), training, rows).counts
 
 
 def with_new_levels(model: Learner, patients: Patients) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from plurisk.core.cohort.folds import assign_folds
 from plurisk.core.cohort.preparation import PreparedCohort
-from plurisk.core.cohort.results import FollowUpSummary
+from plurisk.core.cohort.results import FollowUpSummary, Sampling
 from plurisk.core.evaluate.added_value import added_value
 from plurisk.core.evaluate.appraisal import metric_statistics, risk_thresholds, single_outcome
 from plurisk.core.evaluate.multiplicity import alike_groups, multiplicity
@@ -50,6 +50,7 @@ class ModelRecord(Result):
     follow_up: FollowUpSummary | None = None
     missing: dict[str, int] | None = None
     points: bool = False
+    sampling: Sampling | None = None
 
 
 @stored("evaluation_part")
@@ -73,12 +74,12 @@ class ScoredModel:
 
     @property
     def target(self) -> Target:
-        follow_up = self.follow_up and FollowUp(*self.follow_up, entry=self.entry, changing=self.changing)
-        target = Target(self.kind, self.y, self.classes, follow_up)
-        return (
-            target
-            if self.sampling_weights is None
-            else target.weighted(self.sampling_weights, self.prevalence)
+        weights = self.sampling_weights
+        follow_up = self.follow_up and FollowUp(
+            *self.follow_up, sampling_weights=weights, entry=self.entry, changing=self.changing
+        )
+        return Target(
+            self.kind, self.y, self.classes, follow_up, sampling_weights=weights, prevalence=self.prevalence
         )
 
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 from plurisk.core.cohort.description.summary import summarise_follow_up
 from plurisk.core.cohort.outcome.event_codes import limiting_count
 from plurisk.core.cohort.outcome.kinds import TimeToEvent, horizons_of
-from plurisk.core.cohort.training_rows import training_matrix, with_new_levels
+from plurisk.core.cohort.training_rows import training_matrix, training_weights, with_new_levels
+from plurisk.core.cohort.weighting import describe_sampling
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.evaluate.appraisal import appraise, risk_thresholds
 from plurisk.core.evaluate.comparison import ModelRecord, ScoredModel, compare
@@ -60,11 +61,19 @@ def evaluate_model(
     if validation is None:
         second = second or spec.second_cohort(model, table, [(model, training)] if training else [])
         model, table = replace(model, question=second.question), second.table
-    elif spec.where:
+    elif spec.is_weighted:
+        model = replace(model, question=spec.weighing(model.question, table))
+        validation = validation.take(
+            model.question.has_weight(model.question.correcting(table))[validation.rows]
+        )
+    weighting = model.question
+    if validation and spec.where:
         model, validation = narrowed(model, table, validation, spec.where)
     table = model.question.correcting(table)
     if validation:
         judged = evaluated_rows(model, table, validation.rows, other_periods=validation.other_periods)
+        # The design fixed the cases' share of all the rows, and not of those that meet a condition.
+        judged = replace(judged, target=replace(judged.target, prevalence=weighting.prevalence))
     else:
         judged = evaluated_rows(model, table, seen=second.seen if second else None)
     target, patients, warnings, shifts = judged.target, judged.patients, list(judged.warnings), None
@@ -84,8 +93,9 @@ def evaluate_model(
         missing = {feature.name: count for feature, count in sorted(gaps, key=lambda gap: -gap[1]) if count}
         warnings += [*(second.warnings if second else ()), *unfamiliar_rows(model, cohort)]
         if training is not None:
-            own = training_matrix(fitted, training)[1]
-            shifts = feature_shifts(model.features, own, with_new_levels(model, cohort))
+            rows, own = training_matrix(fitted, training)
+            weights = training_weights(fitted, training, rows), target.sampling_weights
+            shifts = feature_shifts(model.features, own, with_new_levels(model, cohort), weights)
     warnings += few_to_validate(model, target, patients)
     warnings += spec.date_warnings(model, table)
     cut_offs = CutOffs.of(model.pipeline, predictions, spec.thresholds)
@@ -130,11 +140,13 @@ def evaluate_model(
         else None,
         missing=missing,
         points=cut_offs is not None,
+        sampling=describe_sampling(weighting, target),
     )
     times = (follow_up.time, follow_up.cause, follow_up.horizon) if follow_up else None
     scored = ScoredModel(
         findings, judged.rows, patients, predictions, output, target.kind, target.y, target.classes, times
     )
+    scored = replace(scored, sampling_weights=target.sampling_weights, prevalence=target.prevalence)
     return replace(scored, entry=follow_up.entry, changing=follow_up.changing) if follow_up else scored
 
 
@@ -250,6 +262,7 @@ def summarise(
         shifts=shifts,
         exclusions=entries[0].exclusions,
         follow_up=base.findings.follow_up,
+        sampling=base.findings.sampling,
         missing=base.findings.missing,
         warnings=warnings,
     )

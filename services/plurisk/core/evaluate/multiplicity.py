@@ -4,6 +4,7 @@ Ambiguity and discrepancy are those of Marx, Calmon and Ustun (2020), and Rashom
 Calmon's (2022). A search finds only some of the good models, so each figure is a lower bound.
 """
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -43,6 +44,7 @@ class Multiplicity(Result):
     flagged_by_all: float | None
     risk_range: PatientSpread = Field(description="A patient's highest prediction less their lowest.")
     capacity: PatientSpread | None = Field(description="From 1, if members agree, to the number of classes.")
+    weighted: bool = Field(False, description="The shares are the population's, by sampling weights.")
 
 
 def multiplicity(
@@ -61,6 +63,7 @@ def multiplicity(
     step = -(-predictions.shape[1] // _MOST_CAPACITY_ROWS) if kind == "multiclass" else 1
     return Multiplicity(
         threshold=threshold,
+        weighted=weights is not None,
         ambiguity=None if differs is None else share(differs.any(axis=0)),
         discrepancy=None if differs is None else share(differs).max(),
         flagged_by_base=None if flagged is None else share(flagged[0]),
@@ -73,6 +76,21 @@ def multiplicity(
             capacity(kind, predictions[:, ::step]), taken(weights, slice(None, None, step))
         ),
     )
+
+
+@dataclass(frozen=True)
+class MemberPredictions:
+    """A set's members' `outputs` out of fold, (members, rows, C), with the rows' sampling weights."""
+
+    outputs: Floats
+    weights: Floats | None
+
+    @property
+    def base_mean(self) -> float:
+        return float(np.average(self.outputs[0, :, 0], weights=self.weights))
+
+    def multiplicity(self, kind: OutcomeKind, threshold: float | None) -> Multiplicity:
+        return multiplicity(kind, self.outputs, threshold, self.weights)
 
 
 def capacity(kind: OutcomeKind, predictions: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from plurisk.core.cohort.results import Exclusions, FollowUpSummary
+from plurisk.core.cohort.results import Exclusions, FollowUpSummary, Sampling
 from plurisk.core.evaluate.multiplicity import Multiplicity
 from plurisk.core.families.inference import ChiSquared
 from plurisk.core.metrics.decisions import AtThreshold, NetBenefit, RocPoint
@@ -18,7 +18,7 @@ class SmoothPoint(Result):
 
 
 class SpreadBar(Result):
-    """The rows whose prediction is from `low` to `high`."""
+    """The rows whose prediction is from `low` to `high`. Weights share them out as the population is."""
 
     low: float
     high: float
@@ -307,6 +307,7 @@ class Evaluated(NestedTests):
     shifts: list[Shift] | None
     exclusions: Exclusions
     follow_up: FollowUpSummary | None = Field(None, description="Of the first model's rows.")
+    sampling: Sampling | None = Field(None, description="How those rows were weighted, if they were.")
     missing: dict[str, int] | None = Field(
         None, description="In a second cohort: each feature's empty cells, if any."
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from plurisk.core.cohort.decisions import as_sent
 from plurisk.core.cohort.intervals import with_intervals
 from plurisk.core.cohort.new_patients.reading import Patients, read_dataset
 from plurisk.core.cohort.outcome.kinds import Observed
@@ -84,7 +85,7 @@ def evaluated_rows(
         rows = np.flatnonzero(usable if seen is None else usable & ~seen)
     elif not question.sample:
         seen = ~np.isin(np.arange(table.row_count), rows)
-    target = observed.target.take((np.cumsum(observed.known) - 1)[rows])
+    target = question.weighted(observed.target.take((np.cumsum(observed.known) - 1)[rows]), table, rows)
     patients = patients_of(table, question)[rows]
     target, meanings = with_intervals(table, question, rows, target, patients)
     exclusions = exclusions_of(table, observed.known, usable, question, seen)
@@ -109,11 +110,15 @@ def narrowed(
     if not kept.any():
         detail = "None of the model's own rows meets these conditions. For other rows, give dataset_id."
         raise InputError(detail, "/where")
-    question = model.question.model_copy(
-        update={"where": [*model.question.where, *(one for one in where if one not in model.question.where)]}
-    )
-    own = {name: getattr(validation, name)[kept] for name in ("rows", "fold", "predictions")}
-    return replace(model, question=question), replace(validation, **own)
+    question = model.question
+    own: dict[str, object] = {
+        "where": [*question.where, *(one for one in where if one not in question.where)]
+    }
+    if question.prevalence:  # these rows keep their weights, so they have a prevalence of their own
+        target = evaluated_rows(model, table, validation.rows).target.take(kept)
+        share = float(np.average(target.y, weights=target.counts))
+        own["prevalence"] = share if 0 < share < 1 else None
+    return replace(model, question=question.model_copy(update=own)), validation.take(kept)
 
 
 def read_features(model: Model, table: Table, rows: Ints) -> Patients:
@@ -155,6 +160,9 @@ def second_cohort(
             Remedy.question("It is as I sent it: give the apparent figures", keep_training_rows=True),
         )
     warnings = [*settled.warnings, *overlap.notices(keep)]
+    if options.weights is None:
+        undo = as_sent(question.weights or "", label="These rows are a simple random sample")
+        warnings += question.inherited(model.question, undo)
     if (wanted := model.question.patient_id) and question.patient_id is None:
         message = f"The dataset has no column '{wanted}', so each row counts as a patient of its own."
         warnings.append(Notice(code="missing_patient_id", message=message, columns=[wanted]))

@@ -10,8 +10,10 @@ from pydantic import Field
 from plurisk.core.cohort.new_patients.reading import check_dataset
 from plurisk.core.cohort.outcome.event_codes import ClassChoice, settle_class
 from plurisk.core.cohort.outcome.kinds import same_outcome
-from plurisk.core.cohort.question import RowOptions
+from plurisk.core.cohort.question import Question, RowOptions
+from plurisk.core.cohort.selection import optional_column
 from plurisk.core.cohort.settling import for_another_table
+from plurisk.core.cohort.weighting import Weighting
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.evaluate.appraisal import rarest_class
 from plurisk.core.evaluate.comparison import default_repeats
@@ -89,6 +91,39 @@ class EvaluationSpec(RowOptions):
         question = for_another_table(model.question, table, self)
         return replace(model, question=question.model_copy(update={"fold_by": model.question.fold_by}))
 
+    def weighing(self, question: Question, table: Table) -> Question:
+        """A model's own question, with this weighting in place of its own."""
+        weights = None if self.weights is None else table.find(self.weights, "/weights").name
+        return question.model_copy(update={"weights": weights, "prevalence": self.prevalence})
+
+    def _check_weighting(self, models: Sequence[Model], table: Table, external: bool) -> None:
+        """Figures of different populations can't stand side by side."""
+        if self.is_weighted:
+            question, observed = self.weighing(models[0].question, table), observe(models[0], table)
+            rows = observed.known & question.has_weight(table := question.correcting(self.correcting(table)))
+            question.weighted(observed.target.take(rows[observed.known]), table, rows)
+            return
+        each = dict.fromkeys(
+            (optional_column(table, one.question.weights), None if external else one.question.prevalence)
+            for one in models
+        )
+        if len(each) > 1:
+            remedies = [
+                Remedy.question(
+                    f"Weigh the rows by '{name}'" if name else f"Use the prevalence {share}",
+                    weights=name,
+                    prevalence=share,
+                )
+                for name, share in each
+                if name or share
+            ]
+            raise InputError(
+                "The models were fitted with different weights or prevalences, so their figures are of "
+                "different populations. Say which to judge them all by.",
+                "/weights",
+                remedies,
+            )
+
     def date_warnings(self, model: Model, table: Table) -> list[Notice]:
         """A date that would show false drift is refused."""
         if self.over_time is None:
@@ -114,7 +149,9 @@ class EvaluationSpec(RowOptions):
         for i, grouping in enumerate(self.groupings):
             grouping.check(table, f"/subgroups/{i}")
         self.date_warnings(first, table)
-        of_rows = set(RowOptions.model_fields) - {"where"} - ({"as_sent"} if self.over_time else set())
+        self._check_weighting([*models.values()], table, external)
+        of_rows = set(RowOptions.model_fields) - {"where", *Weighting.model_fields}
+        of_rows -= {"as_sent"} if self.over_time else set()
         if self.ward:
             self.ward.check(table, first.question)
         once = [Remedy.question("Judge each model once", repeats=None)]

@@ -1,7 +1,7 @@
 """The models to explain, and the patients, features and samples that they all share."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, TypeVar
@@ -14,10 +14,13 @@ from plurisk.core.cohort.new_patients.reading import Patients, check_dataset, re
 from plurisk.core.cohort.outcome.kinds import Observed, same_outcome
 from plurisk.core.cohort.question import RowOptions
 from plurisk.core.cohort.sampling import sample_notice
-from plurisk.core.cohort.selection import patients_of, rows_in_use
+from plurisk.core.cohort.selection import optional_column, patients_of, rows_in_use
 from plurisk.core.cohort.settling import for_another_table
+from plurisk.core.cohort.weighting import Weighting, has_surplus_of_cases, weights_in
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Feature
+from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import drawn_rows
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.missing_values import warnings_of_cohort
 from plurisk.core.models.model import CrossValidation, Model, widen
@@ -28,6 +31,7 @@ from plurisk.core.values import Bools, Floats, Ints, Notice
 T = TypeVar("T")
 _PREDICTIONS = 1_000_000
 _FEWEST_ROWS = 50
+_MOST_DRAWS_OF_A_ROW = 8
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,8 @@ class ExplanationContext:
             )
         if self.validation is None:
             check_dataset(self.table, self.features, self.base.conventions)
+            with _about_the_dataset(""):
+                self._weighting.has_weight(self._corrected)
 
     def position(self, name: str, pointer: str = "") -> int:
         """Which feature a request names."""
@@ -110,7 +116,7 @@ class ExplanationContext:
     @cached_property
     def observed(self) -> Observed:
         """The outcome in the table, which a second cohort need not have unless a loss is asked for."""
-        with _about_the_dataset():
+        with _about_the_dataset("This method needs the outcome. "):
             return self.base.question.outcome.read(self._corrected)
 
     @cached_property
@@ -127,10 +133,39 @@ class ExplanationContext:
         return observed
 
     @cached_property
+    def _weighting(self) -> Weighting:
+        """The base model's. A second cohort takes as much of it as it shows signs of."""
+        own = self.base.question
+        if self.validation is not None:
+            return own
+        weights, prevalence = optional_column(self.table, own.weights), None
+        with suppress(InputError):
+            if own.prevalence and has_surplus_of_cases(self.observed.target, own.prevalence):
+                prevalence = own.prevalence
+        return Weighting(weights=weights, prevalence=prevalence)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """The sampling weights of `rows`."""
+        if self._weighting.prevalence:
+            return self._weighting.weighted(self._unweighted(self.rows), self._corrected, self.rows).counts
+        name = self._weighting.weights
+        return None if name is None else weights_in(self._corrected, name)[self.rows]
+
+    def target(self, rows: Ints) -> Target:
+        """Of some rows of the matrix, which all have an outcome."""
+        target = self._unweighted(self.rows[rows])
+        return target if self.weights is None else target.weighted(self.weights[rows])
+
+    def _unweighted(self, in_table: Ints) -> Target:
+        return self.observed.target.take(np.cumsum(self.observed.known)[in_table] - 1)
+
+    @cached_property
     def rows(self) -> Ints:
         """Positions in the table: all of a second cohort, or else those that every model was judged on."""
         if self.validation is None:
-            return np.flatnonzero(self._corrected.chosen)
+            weighed = self._corrected.chosen & self._weighting.has_weight(self._corrected)
+            return np.flatnonzero(weighed & self.observed.known if self._weighting.prevalence else weighed)
         rows = self._usable
         for model_id, model in self.models.items():
             if model.question.sample or model.family == "recalibrated":
@@ -171,6 +206,13 @@ class ExplanationContext:
         """At most `size` rows of the matrix, in order."""
         return np.sort(self.random("sample").permutation(len(self.rows))[:size])
 
+    def typical(self, size: int) -> Ints:
+        """The same, but to stand for the population without weights. So a heavy row may come again."""
+        if self.weights is None:
+            return self.sample(size)
+        size = min(size, _MOST_DRAWS_OF_A_ROW * len(self.rows))
+        return np.sort(drawn_rows(len(self.rows), size, self.weights, self.random("sample")))
+
     def once(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something that the models share, such as a grid, and keep it for the next model."""
         if key not in self._derived:
@@ -184,6 +226,9 @@ class ExplanationContext:
             # A whole cohort is explained through the fitted function, which draws no gap.
             gaps = warnings_of_cohort([replace(one, gaps=None) for one in self.widened], self._cohort)
             notices += [notice for notice in gaps if notice.code == "empty_feature"]
+            notices += self._weighting.inherited(self.base.question)
+            if self._weighting.prevalence:
+                notices.append(Notice(code="prevalence_kept", message=self._weighting.surplus))
         elif len(self.rows) < len(self._usable) and any(one.question.sample for one in self.models.values()):
             patients = len(np.unique(self.patients[self.rows]))
             notices.append(sample_notice(len(self.rows), patients, len(self._usable)))
@@ -210,11 +255,11 @@ def _with_levels_of(known: Feature, other: Feature) -> Feature:
 
 
 @contextmanager
-def _about_the_dataset() -> Iterator[None]:
+def _about_the_dataset(opening: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"This method needs the outcome. {error.detail}", "/dataset_id") from None
+        raise InputError(opening + error.detail, "/dataset_id") from None
 
 
 FeatureChoice = Annotated[list[str] | None, Field(min_length=1, description="By default, all.")]

@@ -14,6 +14,7 @@ from plurisk.core.explain.explained import PointCount, Spacing
 from plurisk.core.explain.results import FeatureCurve, Points, direction_of
 from plurisk.core.limits import Limits
 from plurisk.core.matrix import Feature
+from plurisk.core.metrics.weighted import apportioned, population
 from plurisk.core.values import Estimate, Floats, Ints, Notice
 
 MAX_CURVE_POINTS = 10_000_000
@@ -21,22 +22,34 @@ MAX_CURVE_POINTS = 10_000_000
 
 @dataclass(frozen=True)
 class Grid:
-    """`points` are entries of the feature matrix, and `support` counts the rows nearest to each."""
+    """`points` are entries of the feature matrix. `mass` is the weight of the rows nearest to each.
+
+    `support` counts those rows or, with sampling weights, shares out all rows as the mass is.
+    """
 
     feature: Feature
     points: Floats
+    mass: Floats
     support: Ints
 
     @classmethod
-    def of(cls, feature: Feature, column: Floats, spacing: Spacing, count: int) -> Self:
-        values = np.sort(column[~np.isnan(column)])
+    def of(
+        cls, feature: Feature, column: Floats, spacing: Spacing, count: int, weights: Floats | None = None
+    ) -> Self:
+        known = ~np.isnan(column)
+        values = np.sort(column[known])
         points = np.unique(values) if feature.levels is None else np.arange(float(len(feature.levels)))
         if feature.levels is None and len(points) > count:
             steps = np.linspace(0, 1, count)
             spread = np.linspace(values[0], values[-1], count)
-            points = np.unique(spread if spacing == "uniform" else observed_quantiles(values, steps))
+            usual = values if weights is None else population(column, weights)
+            points = np.unique(spread if spacing == "uniform" else observed_quantiles(usual, steps))
         ends = np.searchsorted(values, points[:-1] / 2 + points[1:] / 2, side="right")
-        return cls(feature, points, np.diff(ends, prepend=0, append=len(values)))
+        below = np.arange(len(values) + 1.0)
+        if weights is not None:
+            below[1:] = weights[known][np.argsort(column[known])].cumsum()
+        mass = np.diff(below[ends], prepend=0, append=below[-1])
+        return cls(feature, points, mass, apportioned(mass, len(values)))
 
     @cached_property
     def shown(self) -> Points:
@@ -48,7 +61,7 @@ class Grid:
         The importance is a curve's standard deviation over patients (Greenwell et al. 2018), and the
         direction is the sign of its covariance with the feature's rank.
         """
-        curves, share = np.atleast_2d(curves), self.support / self.support.sum()
+        curves, share = np.atleast_2d(curves), self.mass / self.mass.sum()
         centred = (curves - (curves @ share)[:, None]) * slope_signs(curves).any(axis=1, keepdims=True)
         trend = (centred @ (share * (np.cumsum(share) - share / 2))).sum()
         return {
@@ -106,7 +119,8 @@ class CurveMethod(Method):
         def build() -> dict[int, Grid]:
             wanted = positions(context, self.features)
             return {
-                j: Grid.of(context.features[j], context.matrix[:, j], self.grid, self.points) for j in wanted
+                j: Grid.of(context.features[j], context.matrix[:, j], self.grid, self.points, context.weights)
+                for j in wanted
             }
 
         grids = context.once(("grids", self.grid, self.points, *(self.features or ())), build)

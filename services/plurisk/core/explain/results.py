@@ -38,7 +38,10 @@ class FeatureCurve(FeatureEffect):
 
     grid: Points
     values: list[float]
-    support: list[int] = Field(description="How many rows lie nearest to each point.")
+    support: list[int] = Field(
+        description="How many rows lie nearest to each point. With weights, they are shared out as the "
+        "population is."
+    )
 
 
 class LekCurve(Result):

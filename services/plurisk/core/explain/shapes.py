@@ -16,6 +16,7 @@ from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.results import FeatureCurve, ModelCurves, Shape
 from plurisk.core.metrics.significance import critical_z
 from plurisk.core.metrics.target import FollowUp
+from plurisk.core.metrics.weighted import taken
 from plurisk.core.values import Bools, Floats, Ints
 
 _MOST_MODELS, _MOST_FEATURES, _MOST_ROWS = 10, 200, 20_000
@@ -37,15 +38,20 @@ class _Bars:
 
 @dataclass(frozen=True)
 class _Rows:
-    """`outcomes` are (2, rows), with the competing residual second. `others` is what the rest predict."""
+    """`outcomes` are (2, rows), with the competing residual second. `others` is what the rest predict.
+
+    `weights` include any `sampling` weights.
+    """
 
     outcomes: Floats
     others: Floats
     weights: Floats
     patients: Ints
+    sampling: Floats | None
 
     def take(self, rows: Bools) -> "_Rows":
-        return _Rows(self.outcomes[:, rows], self.others[rows], self.weights[rows], self.patients[rows])
+        own = self.outcomes[:, rows], self.others[rows], self.weights[rows], self.patients[rows]
+        return _Rows(*own, taken(self.sampling, rows))
 
     def trend(self, score: Floats) -> tuple[Floats, float]:
         """Slopes' z scores: of the outcome given the `others`, as it stands, and of competing events.
@@ -61,17 +67,20 @@ class _Rows:
         )
         own_x, own_y = x - others * (x @ along), y - others * (y @ along)
         scores = [self._z(a * share, b, share) for a, b in ((own_x, own_y), (x, y))]
-        # Residuals of a rate already allow for censoring, and need no weights.
-        equal = np.full(len(score), 1 / len(score))
-        scores.append(
-            self._z((score - score.mean()) * equal, self.outcomes[1] - self.outcomes[1].mean(), equal)
-        )
+        # Residuals of a rate already allow for censoring, and need no weights for it.
+        counts = np.ones(len(score)) if self.sampling is None else self.sampling
+        counts = counts / counts.sum()
+        lever, competing = (own - own @ counts for own in (score, self.outcomes[1]))
+        scores.append(self._z(lever * counts, competing, counts))
         return np.array(scores), float(own_x * own_y @ share / max(own_x**2 @ share, 1e-300) * np.ptp(score))
 
     def _z(self, lever: Floats, errors: Floats, share: Floats) -> float:
         """A patient's rows count together. A stretch without events would make that variance too small."""
         by_patient = (np.bincount(self.patients, lever * errors) ** 2).sum()
-        variance = max(by_patient, errors**2 @ share * (lever @ lever))
+        least = errors**2 @ share * (lever @ lever)
+        if self.sampling is not None:  # such weights may depend on the errors
+            least = errors**2 @ share**2 * (lever**2 / np.where(share, share, 1)).sum()
+        variance = max(by_patient, least)
         return float(errors @ lever / np.sqrt(variance)) if variance > 1e-300 else 0.0
 
 
@@ -89,7 +98,7 @@ def supported_shapes(
     if len(rows) < _FEWEST_PATIENTS:
         return None
     in_table = context.rows[rows]
-    target = observed.target.take(np.cumsum(observed.known)[in_table] - 1)
+    target = context.target(rows)
     y = 1.0 * (target.y == output) if target.kind == "multiclass" else target.y
     competing = _competing_residuals(target.follow_up) if target.follow_up else np.zeros(len(y))
     each = np.array([held_out(context, entry.model_id, rows)[:, output] for entry in entries])
@@ -99,7 +108,7 @@ def supported_shapes(
     views = list(zip(*(entry.features for entry in entries), strict=True))
     views.sort(key=lambda curves: -sum(curve.importance.value or 0 for curve in curves))
     # In an overfitted model features cancel freely, so there the outcomes as they stand must carry the claim.
-    leaning = critical_z(len(views)) if _overfitted(each, y, target.censoring_weights) else _LEANING_Z
+    leaning = critical_z(len(views)) if _overfitted(each, y, target.weights) else _LEANING_Z
     bars, shapes = _Bars(len(views), leaning), []
     for curves in views[:_MOST_FEATURES]:
         j, mean = context.position(curves[0].name), np.mean([curve.values for curve in curves], axis=0)
@@ -108,7 +117,9 @@ def supported_shapes(
         known = ~np.isnan(column)
         # With no other feature, that difference would be only the folds' noise, which follows this one.
         others = predicted - np.interp(column, grid, mean) if len(context.features) > 1 else np.zeros(len(y))
-        tested = _Rows(np.array([y, competing]), others, target.censoring_weights, patients).take(known)
+        tested = _Rows(
+            np.array([y, competing]), others, target.weights, patients, target.sampling_weights
+        ).take(known)
         if context.features[j].levels or len(np.unique(column[known])) <= 2:
             shapes.append(_of_levels(curves[0], tested, column[known] == grid[:, None], mean, bars))
         else:
@@ -136,8 +147,9 @@ def _competing_residuals(follow_up: FollowUp) -> Floats:
     Their mere number won't do: whoever is spared the event of interest has longer to meet another.
     """
     competed = (follow_up.cause > 1) & (follow_up.time <= follow_up.horizon)
-    times, events = np.unique(follow_up.time[competed], return_counts=True)
-    return competed - follow_up.accrued(times, events / follow_up.at_risk(times, np.ones(len(competed))))
+    times, position = np.unique(follow_up.time[competed], return_inverse=True)
+    events = np.bincount(position, follow_up.counts[competed])
+    return competed - follow_up.accrued(times, events / follow_up.at_risk(times, follow_up.counts))
 
 
 def _of_levels(curve: FeatureCurve, rows: _Rows, members: Bools, mean: Floats, bars: _Bars) -> Shape | None:

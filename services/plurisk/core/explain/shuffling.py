@@ -52,6 +52,7 @@ class Block:
     """Rows that are shuffled among themselves. In repeat r, row i gets the values of `donors[r, i]`.
 
     A patient's rows lie together, from `starts`. Each of `judges` is a pipeline with rows that it never saw.
+    With sampling weights, a donor stands for as many as its `counts` say, whose mean is 1.
     """
 
     method: ShufflingMethod
@@ -59,6 +60,7 @@ class Block:
     matrix: Floats
     y: Floats
     weights: Floats
+    counts: Floats | None
     starts: Ints
     donors: Ints
     judges: list[tuple[PredictionFunction, Ints]]
@@ -101,8 +103,13 @@ class Block:
                     predictions[k][:, rows] = self.method.explained(self.context, outputs)
             yield from predictions
 
+    def paired(self, amounts: Floats, repeats: int | slice = slice(None)) -> Floats:
+        """The receivers' `amounts`, each times its donor's count."""
+        return amounts if self.counts is None else amounts * self.counts[self.donors[repeats]]
+
     def by_patient(self, amounts: Floats) -> Floats:
         """Each patient's mean part in `amounts` (repeats, rows), as the receiver plus as the donor."""
+        amounts = self.paired(amounts)
         both = amounts.sum(axis=0) + np.bincount(self.donors.ravel(), amounts.ravel(), len(self.y))
         return np.add.reduceat(both, self.starts) / len(self.donors)
 
@@ -141,7 +148,7 @@ class Shuffling:
     def blocks(self) -> Iterator[Block]:
         context, method, (fold, pipelines) = self.context, self.method, self._folds
         in_table = context.rows[self.rows]
-        target = context.observed.target.take(np.cumsum(context.observed.known)[in_table] - 1)
+        target = context.target(self.rows)
         y = 1.0 * (target.y == method.output(context)) if target.kind == "multiclass" else target.y
         patient = np.unique(context.patients[in_table], return_inverse=True)[1]
         patient = context.random("blocks").permutation(patient.max() + 1)[patient]
@@ -160,7 +167,8 @@ class Shuffling:
                 context,
                 matrix=context.matrix[self.rows[own]],
                 y=y[own],
-                weights=target.censoring_weights[own],
+                weights=target.weights[own],
+                counts=target.counts[own] / target.counts[own].mean() if target.is_weighted else None,
                 starts=np.flatnonzero(np.diff(patient[own], prepend=-1)),
                 donors=donors,
                 judges=[(pipelines[f], np.flatnonzero(folds == f)) for f in np.unique(folds)],
@@ -174,7 +182,7 @@ class Shuffling:
         """
         features, count = self.context.features, len(singles) + len(groups)
         totals, squares, products, trends = np.zeros((4, count))
-        weight = weight_squares = loss = 0.0
+        weight = weight_squares = loss = own_weight = 0.0
         patients = 0
         for block in self.blocks():
             weights = block.by_patient(np.broadcast_to(block.weights, block.donors.shape))
@@ -186,8 +194,9 @@ class Shuffling:
                 if k < len(singles):
                     column = np.ascontiguousarray(block.matrix[:, singles[k]])
                     moves, given = predictions - block.unshuffled, column[block.donors]
+                    moves = moves if block.counts is None else block.paired(moves * block.counts)
                     trends[k] += (moves * (given > column)).sum() - (moves * (given < column)).sum()
-            weight += block.weights.sum()
+            weight, own_weight = weight + weights.sum() / 2, own_weight + block.weights.sum()
             weight_squares += float(weights @ weights)
             loss, patients = loss + block.unshuffled_losses.sum(), patients + len(weights)
 
@@ -211,7 +220,7 @@ class Shuffling:
             for (name, ordered, columns), mean, margin, trend in zip(
                 [*labels, *grouped], means, margins, trends, strict=True
             )
-        ], loss / weight
+        ], loss / own_weight
 
 
 def _shuffled(block: Block, singles: Sequence[int], groups: dict[str, list[int]]) -> Iterator[Floats]:

@@ -14,7 +14,7 @@ from plurisk.core.models.influence import Influence
 from plurisk.core.models.scope import Scope
 from plurisk.core.models.timing import Timing
 from plurisk.core.tables.table import Conventions
-from plurisk.core.values import Floats, Ints
+from plurisk.core.values import Bools, Floats, Ints
 
 
 class Uncertainty(Protocol):
@@ -96,6 +96,10 @@ class CrossValidation:
     predictions: Floats
     other_periods: int = 0
     risks: Floats | None = None
+
+    def take(self, kept: Bools) -> "CrossValidation":
+        own = {name: getattr(self, name)[kept] for name in ("rows", "fold", "predictions")}
+        return replace(self, **own, risks=None if self.risks is None else self.risks[kept])
 
 
 def widen(

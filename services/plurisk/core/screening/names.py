@@ -52,6 +52,19 @@ NAMES_AN_ENTRY = re.compile(
     r"(.* )?(t?start|begin|entry|enter|entered|enrol\w*|trunc\w*)(time|age|date)?( .*)?|(t|time) ?0"
 )
 
+_WEIGHT = "(w|wts?|wgts?|wght|weights?|gewicht)"
+# Surveys spell theirs as NHANES, BRFSS, NHIS, IPUMS and HCUP do.
+NAMES_A_SAMPLING_WEIGHT = re.compile(
+    r"(.* )?(sampling|sample|samp|smp|survey|svy|design|pop|population|post ?strat\w*|analysis|analytic"
+    rf"|replicate|probability|prob|ip|ipw|iptw|frequency|freq|cohort|cc|barlow) ?{_WEIGHT}( ?\d+| .*)?"
+    rf"|{_WEIGHT} (sampling|survey|svy|design|ipw|iptw)|weights|(.* )?(s?ipt?w|ipsw)|p ?weight"
+    r"|wt(mec|int|saf)(\d ?yr|prp)|llcpwt|finalwt|wtfa( .*)?|(per|person|disc|trend)(wt|weight|wgt)"
+)
+MAY_NAME_A_WEIGHT = re.compile(rf"(.* )?{_WEIGHT}( .*)?|[a-z]{{1,6}}(wt|wgt|weight)\d*|[ps]w")
+NAMES_A_SUBCOHORT = re.compile(r"(.* )?(in ?)?sub ?co(h|hort|horte)?( .*)?")
+NAMES_CASES = re.compile(r"(is )?cases?( status)?|(.* )?(case ?(control|ctrl|con|cont)|caco|cc)( status)?")
+NAMES_A_MATCHED_SET = re.compile(r"(.* )?(set|stratum|strata|pair|match|matched|matching|matchid)( .*)?")
+
 NAMES_A_DATE = re.compile(r".*(date|datum)( .*)?|(.* )?(dob|dt|admitted|discharged|born|fecha)( .*)?")
 SAYS_NO = re.compile(r"(0 ?)?(no|n|false|none|never|non|nein|nie|nunca|absent)( .*)?|non\w+|0")
 NAMES_AN_AGE = re.compile(r"(.* )?(age|âge|alter|edad)( .*)?")

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
-from plurisk.core.evaluate.multiplicity import Multiplicity, multiplicity
+from plurisk.core.evaluate.multiplicity import MemberPredictions, Multiplicity
 from plurisk.core.explain.explained import Explained
-from plurisk.core.values import Floats
 from plurisk.core.wording import counted, number, score, whole
 from plurisk.findings.assembly import findings_of_set, set_threshold
 from plurisk.findings.names import metric_name
@@ -48,11 +47,10 @@ def set_report(
     explained: Explained,
     members: Sequence[ModelSummary],
     base: FittedModel,
-    predictions: Floats,
+    predictions: MemberPredictions,
     threshold: float | None,
     datasets: Datasets,
 ) -> Report:
-    """`predictions` are the members' own out of fold: (members, rows, C)."""
     roster, across, dataset = Roster(members), explained.across_models, datasets[found.dataset_id]
     quantity = Quantity.labelled(Phrases.of(base), found.explained_class)
     findings = findings_of_set(found, explained, members, base.patients, predictions, threshold)
@@ -98,11 +96,13 @@ def set_report(
     )
 
 
-def _multiplicities(found: RashomonSet, predictions: Floats, threshold: float | None) -> list[Multiplicity]:
+def _multiplicities(
+    found: RashomonSet, predictions: MemberPredictions, threshold: float | None
+) -> list[Multiplicity]:
     """At the threshold, and at the usual ones."""
     usual = DEFAULT_THRESHOLDS if found.outcome.type in ("binary", "time_to_event") else ()
     thresholds = sorted({set_threshold(found, predictions, threshold), *usual}, key=lambda one: one or 0)
-    return [multiplicity(found.outcome.type, predictions, one) for one in thresholds]
+    return [predictions.multiplicity(found.outcome.type, one) for one in thresholds]
 
 
 def _ratio_figure(found: RashomonSet) -> Figure:

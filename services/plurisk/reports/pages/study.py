@@ -2,7 +2,6 @@
 
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
-from plurisk.core.evaluate.multiplicity import multiplicity
 from plurisk.core.wording import counted, joined, percent, score, whole
 from plurisk.findings.names import metric_name
 from plurisk.findings.signal import leading_metric
@@ -117,7 +116,7 @@ def _performance(evaluation: Evaluation, roster: Roster) -> list[Figure | Table 
 def _decisions(study: Study, parts: StudyParts) -> Table | None:
     usual = DEFAULT_THRESHOLDS if study.outcome.type in ("binary", "time_to_event") else ()
     thresholds = sorted({study.stability.threshold, *usual}, key=lambda one: one or 0)
-    each = [multiplicity(study.outcome.type, parts.predictions, one) for one in thresholds]
+    each = [parts.predictions.multiplicity(study.outcome.type, one) for one in thresholds]
     return decisions_table(each, Quantity.labelled(Phrases.of(study))) if len(parts.members) > 1 else None
 
 

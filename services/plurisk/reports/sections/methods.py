@@ -8,6 +8,7 @@ from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.metrics.resampling import sample_count
 from plurisk.core.wording import counted, joined, named, sentence, share_of
+from plurisk.findings.cohorts import weighting_text
 from plurisk.findings.names import metric_name
 from plurisk.reports.sections.model_building import building, fitted_by_hazard, fitting, terms
 from plurisk.schemas.analyses import Evaluation
@@ -42,6 +43,7 @@ class Methods:
     def paragraph(self) -> str:
         parts = (
             self.cohort,
+            self.weighting,
             self.outcome,
             self.missing,
             building(self.model, self.search),
@@ -71,6 +73,26 @@ class Methods:
             + f", after leaving out {counted(without, 'row')} without an outcome" * bool(without)
             + "."
         )
+
+    @property
+    def weighting(self) -> str:
+        model = self.model
+        if not (sampling := model.cohort and model.cohort.sampling):
+            return ""
+        design = "a weighted" if sampling.weights else "a case-control"
+        text = (
+            f"They were {design} sample, so descriptions, measures and explanations weighted the rows "
+            f"{weighting_text(sampling, self.phrases)}."
+        )
+        if model.origin == "imported":
+            return text
+        if model.family == "logistic" and not sampling.weights:
+            return (
+                f"{text} The regression was fitted without weights, and its intercept was moved to that "
+                "prevalence."
+            )
+        robust = ", with robust standard errors" * (model.standard_errors == "robust")
+        return f"{text} The fit used the same weights{robust}. Counts are of real patients."
 
     @property
     def outcome(self) -> str:
@@ -211,6 +233,8 @@ class Methods:
             return ""
         patients = counted(self.validation.models[0].patients, "patient")
         text = f"The final model was then evaluated, unchanged, on a second dataset of {patients}."
+        if sampling := self.validation.sampling:
+            text += f" Its rows were weighted {weighting_text(sampling, self.phrases)}."
         if any(notice.code in ("same_cohort", "patients_overlap") for notice in self.validation.warnings):
             text += " It shares patients with the first, so that is no external validation."
         return text

@@ -26,10 +26,14 @@ def _flow(summary: CohortSummary, exclusions: Exclusions) -> Table:
     rows: list[list[Entry]] = [["Read from the file", None, left]]
     for one in exclusions.conditions:
         rows.append([f"Whose {one.condition.words}", one.rows, left := left - one.rows])
+    if summary.rows_added:
+        rows.append(["Cut where a feature changes", None, left := left + summary.rows_added])
     steps = {
         "Not held out for validation": exclusions.held_out,
         "Each patient's first row": exclusions.later_visits,
+        "With any time at risk": exclusions.not_at_risk,
         "With an outcome": exclusions.missing_outcome,
+        "With a weight": exclusions.no_weight,
         "With every feature": exclusions.missing_features,
         "New to the model": exclusions.training_rows,
         "In the periods that count": exclusions.other_periods,
@@ -57,6 +61,8 @@ def _table_one(table: TableOne, phrases: Phrases, features: int) -> Table:
         "The rows analysed, before any imputation. A number is its median [quartiles], and a level its count "
         "and its share of the rows that have a value."
     )
+    if table.weighted:
+        caption += " Counts are of the rows, and all else is weighted, so describes their population."
     if table.groups:
         caption += (
             " The standardised difference compares the groups' means or shares, and with more than two "

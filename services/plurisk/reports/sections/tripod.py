@@ -99,8 +99,13 @@ def _of_methods(methods: Methods) -> dict[str, str]:
         balanced = "An SVM weighs its classes equally, and is then calibrated on held-out training rows."
     elif not fitted and methods.search is None:
         balanced += " An SVM among the members would be the exception."
+    if methods.weighting:
+        balanced = (
+            f"The rows were weighted back to their population, and not to balance the outcomes. {balanced}"
+        )
+    source = f"The file {named(methods.dataset.name)}, with {counted(methods.dataset.row_count, 'row')}."
     return {
-        "5a": f"The file {named(methods.dataset.name)}, with {counted(methods.dataset.row_count, 'row')}.",
+        "5a": f"{source} {methods.weighting}".strip(),
         "7": "The rows were checked for copies, extreme values and predictors that give the outcome away. "
         "What was found is in the warnings, and no row or value was changed for it.",
         "8a": methods.outcome,

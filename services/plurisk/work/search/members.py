@@ -27,7 +27,7 @@ from plurisk.schemas.kinds import (
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import Member, RashomonSet, ScoreCost, SearchRecord
 from plurisk.schemas.requests import CutRequest, RashomonSetRequest
-from plurisk.store.loader import DRAFT, MEMBER_PREDICTIONS, SETTLED
+from plurisk.store.loader import DRAFT, MEMBER_PREDICTIONS, MEMBER_WEIGHTS, SETTLED
 from plurisk.store.resources import NewResource
 from plurisk.work.explanations import plan_set_explanation
 from plurisk.work.model_resources import model_resource, saved_pipelines
@@ -107,7 +107,7 @@ def _cost(step: Step, request: RashomonSetRequest, best: Trial) -> ScoreCost | N
     its_best = other.record.trials[other.members[0].trial]
     same_folds = all(
         getattr(request, name) == getattr(other.request, name)
-        for name in ("folds", "fold_by", "seed", "patient_id")
+        for name in ("folds", "fold_by", "seed", "patient_id", "weights", "prevalence")
     )
     return ScoreCost(
         rashomon_set_id=request.compare_to,
@@ -224,6 +224,8 @@ class PublishSet(Action):
             ],
         )
         kept = {DRAFT: draft.model_dump_json().encode(), MEMBER_PREDICTIONS: archive.dump(stacked)}
+        if cohort.target.is_weighted:
+            kept[MEMBER_WEIGHTS] = archive.dump(cohort.target.counts)
         kept[SETTLED] = prepared.design.settled.model_dump_json().encode()
         return StepResult(resources=[NewResource(body, [*model_ids, explanation_id], kept, takes=TRIALS)])
 

@@ -5,7 +5,7 @@ import numpy as np
 from plurisk.core.cohort.outcome.kinds import same_outcome
 from plurisk.core.cohort.question import Question, RowOptions
 from plurisk.core.cohort.selection import optional_column
-from plurisk.core.cohort.settling import for_another_table
+from plurisk.core.cohort.settling import for_another_table, second_options
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.models.imported_parts import given_scores
 from plurisk.core.tables.table import Table
@@ -86,8 +86,7 @@ def against_rival(
 ) -> EvaluationRequest:
     """An evaluation in which a rival reads the rows as the study's settled `question` does."""
     dataset_id = request.second_id if second and request.second_id else request.dataset_id
-    options = question.held_out if second else RowOptions(where=question.where)
-    read = for_another_table(question, loader.table(dataset_id), options).model_dump(
-        include=set(RowOptions.model_fields)
-    )
+    table, first = loader.table(dataset_id), RowOptions(where=question.where, prevalence=question.prevalence)
+    options = second_options(question, table) if second else first
+    read = for_another_table(question, table, options).model_dump(include=set(RowOptions.model_fields))
     return EvaluationRequest(**read, seed=question.seed, model_ids=model_ids, dataset_id=dataset_id)

@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
+from plurisk.core.cohort.settling import second_options
 from plurisk.core.cohort.titles import Labelled
 from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
 from plurisk.core.explain.explained import Explained
@@ -25,7 +24,7 @@ from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.schemas.requests import ConsensusRequest, EvaluationRequest, ExplanationRequest, StudyRequest
 from plurisk.schemas.studies import Study
-from plurisk.store.loader import MEMBER_PREDICTIONS, Loader
+from plurisk.store.loader import Loader
 from plurisk.store.resources import NewResource
 from plurisk.store.subjects import names_of_models
 from plurisk.work.consensus import plan_consensus
@@ -82,15 +81,17 @@ class JudgeModels(Action):
                 "seed": request.seed,
             }
         )
+        question = step.loader.model(step.result_of(CONSENSUS)).question
         children = [Child(EVALUATION, plan_evaluation(step, evaluation), "evaluate")]
         if request.second_id:
+            own = second_options(question, step.loader.table(request.second_id))
             second = evaluation.model_copy(
-                update={"dataset_id": request.second_id, "where": request.held_out.where}
+                update={"dataset_id": request.second_id, "where": own.where, "prevalence": own.prevalence}
             )
             children.append(Child(VALIDATION, plan_evaluation(step, second), "validate"))
         for name, (rival_id, is_second) in _rivalries(request).items():
             ids = [step.result_of(CONSENSUS), rival_id]
-            pair = against_rival(step.loader, request, step.loader.model(ids[0]).question, ids, is_second)
+            pair = against_rival(step.loader, request, question, ids, is_second)
             children.append(Child(name, plan_evaluation(step, pair), "evaluate"))
         repeats = min(max(math.ceil(_SHUFFLED_ROWS / found.rows_used), _FEWEST_SHUFFLES), _MOST_SHUFFLES)
         method = Permutation.model_validate({"class": found.explained_class, "repeats": repeats})
@@ -177,7 +178,7 @@ def load_parts(
         importance=loader.body(importance_id, Explained),
         evaluation=evaluation,
         validation=loader.body(validation_id, Evaluation) if validation_id else None,
-        predictions=loader.archived(set_id, MEMBER_PREDICTIONS, np.ndarray),
+        predictions=loader.member_predictions(set_id),
     )
 
 

@@ -16,6 +16,7 @@ from plurisk.core.cohort.results import (
     MissingValues,
     Treatment,
 )
+from plurisk.core.cohort.weighting import describe_sampling
 from plurisk.core.metrics.resampling import Z_95, bootstrap, share_estimate
 from plurisk.core.metrics.target import FollowUp, Target
 from plurisk.core.tables.table import label
@@ -102,5 +103,6 @@ def summarise_cohort(prepared: PreparedCohort, treatments: Collection[Treatment]
         rows_added=design.added_rows,
         missing=missing,
         follow_up=follow_up,
+        sampling=describe_sampling(prepared.question, cohort.target),
         table_one=table_one,
     )

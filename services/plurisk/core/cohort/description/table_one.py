@@ -7,6 +7,7 @@ import numpy as np
 
 from plurisk.core.cohort.outcome.kinds import occurring
 from plurisk.core.cohort.results import ColumnSummary, Distribution, Group, LevelCount, TableOne
+from plurisk.core.cohort.weighting import weights_in
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.weighted import quantile, taken, variance
@@ -65,9 +66,13 @@ class _Groups:
 
 
 def describe_table(
-    table: Table, by: str | None = None, names: Sequence[str] = (), weights: Floats | None = None
+    table: Table, by: str | None = None, names: Sequence[str] = (), weighed_by: str | None = None
 ) -> TableOne:
     """Of the named columns, or else of all."""
+    weights, apart = None, None
+    if weighed_by is not None:
+        weights, apart = weights_in(table, weighed_by), table.find(weighed_by).name
+        table, weights = table.take(weights > 0), weights[weights > 0]
     by, groups = None if by is None else table.find(by, "/by").name, _Groups(np.full(1, -1), (), weights)
     if by is not None:
         if not 1 <= (distinct := table.find(by).distinct) <= MAX_GROUPS:
@@ -75,7 +80,7 @@ def describe_table(
             raise InputError(detail, "/by")
         groups = _Groups(*table.codes(by), weights)
     asked = {column.name: column for column in (table.find(name, "/columns") for name in names)}
-    columns = [*asked.values()] or [column for column in table.columns if column.name != by]
+    columns = [*asked.values()] or [column for column in table.columns if column.name not in (by, apart)]
     if len(columns) > (most := min(MAX_SUMMARY_COLUMNS, max(1, MAX_SUMMARY_CELLS // table.row_count))):
         raise LimitError(
             f"A summary of {table.row_count:,} rows takes up to {most:,} columns at a time, and this has "

@@ -34,11 +34,12 @@ class AccumulatedLocalEffects(CurveMethod):
         paths = {j: _Path.of(grid, _order(context, j, grid)) for j, grid in grids.items()}
         for block in blocks(len(rows), max(256, _BLOCK_CELLS // len(context.features))):
             matrix = context.matrix[rows[block]]
+            weights = np.ones(len(matrix)) if context.weights is None else context.weights[rows[block]]
             stops = {j: path.stops(matrix[:, j]) for j, path in paths.items()}
             varied = pipeline.vary(matrix, {j: path.points[stops[j]] for j, path in paths.items()})
             for j, path in paths.items():
                 known = ~np.isnan(matrix[:, j])
-                path.add(stops[j][:, known], self.explained(context, varied[j])[:, known])
+                path.add(stops[j][:, known], self.explained(context, varied[j])[:, known], weights[known])
         curves = [path.grid.curve(path.accumulated()) for path in paths.values()]
         entry = ModelCurves(model_id=model_id, features=curves, rows_used=len(rows))
         return part_of(context, entry, warnings + sampled)
@@ -67,14 +68,15 @@ class _Path:
         own = np.argsort(self.order)[np.nan_to_num(column).astype(np.int64)]
         return (own + np.array([[-1], [0], [1]])).clip(0, last)
 
-    def add(self, stops: Ints, predictions: Floats) -> None:
+    def add(self, stops: Ints, predictions: Floats, weights: Floats) -> None:
         moved = np.diff(stops, axis=0) > 0
-        self.changes[:] += np.bincount(stops[1:][moved], np.diff(predictions, axis=0)[moved], len(self.order))
-        self.counts[:] += np.bincount(stops[1:][moved], minlength=len(self.order))
+        ends, changes = stops[1:][moved], np.diff(predictions, axis=0) * weights
+        self.changes[:] += np.bincount(ends, changes[moved], len(self.order))
+        self.counts[:] += np.bincount(ends, (moved * weights)[moved], len(self.order))
 
     def accumulated(self) -> Floats:
-        values = np.cumsum(self.changes / np.maximum(self.counts, 1))[np.argsort(self.order)]
-        return values - np.average(values, weights=self.grid.support)
+        values = np.cumsum(self.changes / np.where(self.counts, self.counts, 1))[np.argsort(self.order)]
+        return values - np.average(values, weights=self.grid.mass)
 
 
 def _order(context: ExplanationContext, j: int, grid: Grid) -> Ints:
@@ -83,12 +85,12 @@ def _order(context: ExplanationContext, j: int, grid: Grid) -> Ints:
         return np.arange(len(grid.points))
 
     def by_similarity() -> Ints:
-        matrix = context.matrix[context.sample(_BLOCK_CELLS // len(context.features) + 100)]
+        matrix = context.matrix[context.typical(_BLOCK_CELLS // len(context.features) + 100)]
         ranks = scipy.stats.rankdata(np.delete(matrix, j, axis=1), axis=0, nan_policy="omit")
         ranks = np.nan_to_num(ranks / (np.isfinite(ranks).sum(axis=0) + 1) - 0.5)
         members = matrix[:, j] == grid.points[:, None]
         profiles = members @ ranks / np.maximum(members.sum(axis=1), 1)[:, None]
         leading = np.linalg.eigh(profiles @ profiles.T).eigenvectors[:, -1]
-        return np.lexsort((leading, grid.support == 0))
+        return np.lexsort((leading, grid.mass == 0))
 
     return context.once(("level order", j), by_similarity)

@@ -109,10 +109,10 @@ def _feature_effects(context: ExplanationContext, model_id: str, products: Float
     effects = np.bincount(encoder.source, products, len(context.features)).astype(np.float64)
     for j, feature in enumerate(context.features):
         if not is_ordered(feature):
-            values, counts = np.unique(context.matrix[:, j], return_counts=True)
+            values, position = np.unique(context.matrix[:, j], return_inverse=True)
             change = encoder.change(j, values[None])
             sums = change.values[0] @ products[change.columns]
-            effects[j] = np.sqrt(np.cov(sums, fweights=counts, ddof=0))
+            effects[j] = np.sqrt(np.cov(sums, aweights=np.bincount(position, context.weights), ddof=0))
     return effects
 
 

@@ -9,6 +9,7 @@ from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.grids import CurveMethod, Grid, observed_quantiles
 from plurisk.core.explain.results import LekCurve, LekCurves, ModelExplanation, ModelLekCurves
 from plurisk.core.matrix import Feature
+from plurisk.core.metrics.weighted import population
 from plurisk.core.values import Floats
 
 QUANTILES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
@@ -25,17 +26,15 @@ class LekProfile(CurveMethod):
 
     def explain(self, context: ExplanationContext, model_id: str) -> ModelExplanation:
         grids, warnings = self.grids(context)
-        held = context.once(
-            "held", lambda: np.column_stack(list(map(_held, context.features, context.matrix.T)))
-        )
+        columns = (population(column, context.weights) for column in context.matrix.T)
+        held = context.once("held", lambda: np.column_stack(list(map(_held, context.features, columns))))
         varied = context.pipeline(model_id).vary(held, {j: grid.points[:, None] for j, grid in grids.items()})
         features = [_profiles(grid, self.explained(context, varied[j]).T) for j, grid in grids.items()]
         return part_of(context, ModelLekCurves(model_id=model_id, features=features), warnings)
 
 
-def _held(feature: Feature, column: Floats) -> Floats:
+def _held(feature: Feature, values: Floats) -> Floats:
     """A feature's value at each quantile. Levels have no quantiles, and stay at the commonest."""
-    values = column[~np.isnan(column)]
     if not len(values):
         return np.full(len(QUANTILES), np.nan)
     if feature.levels is not None:

@@ -60,7 +60,7 @@ class Lime(LocalMethod):
         patients, doubts = served.matrix, served.warnings
         pipeline, cohort = (
             context.pipeline(model_id),
-            context.matrix[context.sample(max(1000, _COHORT_CELLS // width))],
+            context.matrix[context.typical(max(1000, _COHORT_CELLS // width))],
         )
         bins = [
             _Bins.of(feature, column, self.bins)

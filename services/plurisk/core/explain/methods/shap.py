@@ -53,7 +53,7 @@ class Shap(LocalMethod):
         settled = super().settle(context, limits)
         self.limit_contributions(context, len(context.features))
         # The floor on the rows also keeps every rank within 16 bits.
-        if (steps := max(16, min(self.background, len(context.rows))) * len(context.features)) > _MOST_STEPS:
+        if (steps := max(16, len(context.typical(self.background))) * len(context.features)) > _MOST_STEPS:
             raise LimitError(
                 f"background × features is {steps:,}, and the limit is {_MOST_STEPS:,}.", "/method/background"
             )
@@ -64,7 +64,7 @@ class Shap(LocalMethod):
         from plurisk.core.explain.kernels.walks import draw_ranks, walker
 
         (served, warnings), pipeline = self.patients(context, model_id), context.pipeline(model_id)
-        patients, sample = served.matrix, context.sample(self.background)
+        patients, sample = served.matrix, context.typical(self.background)
         background = served.completed(context.matrix[sample])
         starts = self.explained(context, pipeline.predict(background))
         numeric = context.base.question.outcome.type == "continuous"

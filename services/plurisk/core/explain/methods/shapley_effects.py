@@ -62,7 +62,8 @@ class ShapleyEffects(Method):
     def explain(self, context: ExplanationContext, model_id: str) -> ModelExplanation:
         from plurisk.core.explain.kernels.neighbours import coordinates, nearest
 
-        matrix = context.matrix[context.random("order").permutation(context.sample(self.sample))]
+        chosen, weights = _thinned(context, self.sample)
+        matrix = context.matrix[chosen]
         places = context.once(("places", self.sample), lambda: coordinates(context.features, matrix))
         pipeline, (count, width) = context.pipeline(model_id), matrix.shape
         predictions = self.explained(context, pipeline.predict(matrix))
@@ -78,7 +79,7 @@ class ShapleyEffects(Method):
             found = nearest(places, rows, added, design.source, design.target, jitter, shifts)
             mixed = np.where(kept, matrix[rows, None], matrix[found]).reshape(-1, width)
             changed = self.explained(context, pipeline.predict_block(mixed)).reshape(found.shape)
-            return design.credits((changed - predictions[rows, None]) ** 2 / 2, added)
+            return weights[rows, None] * design.credits((changed - predictions[rows, None]) ** 2 / 2, added)
 
         # A sample is one patient and all their sets. Patients are taken in turn, and are the unit of error.
         batch, size = (
@@ -106,6 +107,21 @@ class ShapleyEffects(Method):
         ]
         entry = ModelImportances(model_id=model_id, features=features, rows_used=count, samples=drawn)
         return part_of(context, entry, _warnings(model_id, count, shares), "share")
+
+
+def _thinned(context: ExplanationContext, size: int) -> tuple[Ints, Floats]:
+    """Rows in a random order, and what is left of their weights.
+
+    A patient's nearest neighbour must be one of the population, and no copy of them. So light rows are
+    thinned until those that stay are as heavy as a typical row (Ohlsson's sequential Poisson sampling).
+    """
+    if (weights := context.weights) is None:
+        rows = context.random("order").permutation(context.sample(size))
+        return rows, np.ones(len(rows))
+    chances = np.minimum(weights / np.average(weights, weights=weights), 1)
+    kept = np.argsort(context.random("sample").random(len(weights)) / chances)
+    rows = context.random("order").permutation(kept[: min(size, max(round(chances.sum()), _FEWEST_ROWS))])
+    return rows, weights[rows] / chances[rows]
 
 
 @dataclass(frozen=True)

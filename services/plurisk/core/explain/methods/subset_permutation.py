@@ -97,7 +97,7 @@ def _screen(shuffling: Shuffling, membership: Bools) -> Floats:
     for block in shuffling.blocks():
         for s, members in enumerate(membership):
             losses = block.losses(block.together(np.flatnonzero(members), 0))
-            increases[s] += (losses - block.unshuffled_losses).sum()
+            increases[s] += block.paired(losses - block.unshuffled_losses, 0).sum()
         weight, rows = weight + block.weights.sum(), rows + len(block.y)
         if rows >= _SCREENING_ROWS:
             break

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from pydantic import JsonValue
@@ -58,6 +58,10 @@ def import_model(spec: Import, table: Table, question: Q) -> tuple[Brought, Q]:
     """The model, and the question as it asks it."""
     table = question.applied_to(table)
     observed = question.outcome.read(table)
+    if question.is_weighted:
+        known = observed.known & question.has_weight(table)
+        target = question.weighted(observed.target.take(known[observed.known]), table, known)
+        observed = replace(observed, target=target, known=known)
     try:
         brought = spec.bring(table, observed)
     except InputError as error:
