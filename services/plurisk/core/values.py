@@ -135,4 +135,4 @@ def is_none(value: object) -> bool:
 
 Code = bool | int | float | str
 
-Metric = Literal["roc_auc", "brier", "log_loss", "concordance", "rmse", "accuracy"]
+Metric = Literal["roc_auc", "brier", "log_loss", "concordance", "rmse", "deviance", "accuracy"]

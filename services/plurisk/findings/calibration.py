@@ -1,7 +1,7 @@
 """Whether predictions are right in size, in three answers: good, bad, or too imprecise to judge."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,6 +15,7 @@ Verdict = Literal["calibrated", "miscalibrated", "calibration_imprecise"]
 _UNKNOWN = Estimate(value=None)
 # A group of patients is off if its odds differ from those predicted by half as much again.
 _GROUP_OFF = math.log(1.5)
+_NEARLY_PARTED = 0.998
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,15 @@ class Check:
         return self.close[0] <= value <= self.close[1] and self.safe[0] <= low and high <= self.safe[1]
 
 
+def by_difference(metrics: Mapping[str, Estimate]) -> bool:
+    """Whether the level is judged by the mean error, as a plain number's is, and not by a ratio."""
+    return "rmse" in metrics and "observed_expected" not in metrics
+
+
 def level_check(model: ModelScores) -> Check:
-    """Observed over expected or, for a number, the mean error beside the RMSE."""
+    """Observed over expected or, for a plain number, the mean error beside the RMSE."""
     faults = ("too high on average", "too low on average")
-    if "rmse" not in model.metrics:
+    if not by_difference(model.metrics):
         return Check(
             model.metrics.get("observed_expected", _UNKNOWN), 1, *OBSERVED_OVER_EXPECTED_TOLERANCE, faults
         )
@@ -62,6 +68,9 @@ def _slope_check(model: ModelScores) -> Check:
     slope = model.metrics.get("calibration_slope", _UNKNOWN)
     # Predictions that hardly vary differ mostly by fold, and a fold's average runs against its own outcomes.
     if (slope.value or 0) < 0 and (slope.high or 0) - (slope.low or 0) > 2:
+        slope = _UNKNOWN
+    # Where the outcomes are all but parted, any risks short of certainty have a steep slope.
+    if (slope.value or 0) > 1 and (model.metrics.get("roc_auc", _UNKNOWN).value or 0) > _NEARLY_PARTED:
         slope = _UNKNOWN
     return Check(slope, 1, *SLOPE_TOLERANCE, ("too extreme", "too close to the average"))
 
@@ -101,10 +110,10 @@ def calibration_finding(model: ModelScores, among: int = 1, of: str = "") -> Fin
     figures = []
     if slope.value is not None:
         figures.append(f"the calibration slope is {stated(slope)}")
-    if level.value is not None and "rmse" not in model.metrics:
+    if level.value is not None and not by_difference(model.metrics):
         figures.append(f"observed / expected is {(interval if figures else stated)(level)}")
     detail = f" {sentence(joined(figures))}, where 1 is ideal." if figures else ""
-    if level.value is not None and "rmse" in model.metrics:
+    if level.value is not None and by_difference(model.metrics):
         detail += f" The mean of observed less predicted is {interval(level, number)}."
     message = {
         "calibrated": f"The {whose} are adequately calibrated.",

@@ -15,7 +15,7 @@ FORM_NAMES: dict[Form, str] = {
     "regression": "regression",
     "additive": "additive model",
 }
-LOSS_NAMES = {"log_loss": "log loss", "mean_squared_error": "mean squared error"}
+LOSS_NAMES = {"log_loss": "log loss", "mean_squared_error": "mean squared error", "deviance": "deviance"}
 
 NO_SIGNAL = Finding(
     code="no_signal",

@@ -23,7 +23,7 @@ class Estimates:
 
     @property
     def is_ratio(self) -> bool:
-        return self.phrases.outcome.type != "continuous"
+        return self.phrases.outcome.type != "continuous" or bool(self.inference.ratio_name)
 
     @property
     def measure(self) -> str:

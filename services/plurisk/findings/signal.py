@@ -12,7 +12,7 @@ from plurisk.findings.names import metric_name
 from plurisk.findings.subjects import FEW, ModelScores, Quantity, names_of
 
 # What each metric is when predictions know nothing.
-_CHANCE = {"roc_auc": 0.5, "concordance": 0.5, "scaled_brier": 0.0, "r_squared": 0.0}
+_CHANCE = {"roc_auc": 0.5, "concordance": 0.5, "scaled_brier": 0.0, "scaled_deviance": 0.0, "r_squared": 0.0}
 # Each fold's outcomes shape the other folds' predictions, so without signal a score varies more than
 # resampling shows. Asking for a 99% interval makes up for that.
 _OUT_OF_FOLD_TESTS = 5
@@ -41,6 +41,8 @@ def any_signal(models: Sequence[ModelScores]) -> bool:
 
 
 def leading_metric(metrics: Mapping[str, Estimate]) -> str:
+    if "deviance" in metrics:
+        return "concordance"
     if "concordance" in metrics and metrics["roc_auc"].value is None and metrics["concordance"].value:
         return "concordance"
     return "roc_auc" if "roc_auc" in metrics else "rmse"
@@ -117,7 +119,7 @@ def selection_finding(selection: Selection, who: str) -> Finding:
 
 def _gain(model: ModelScores) -> str:
     """The metric that sets a model against the average. Results of the first release may have none."""
-    gains = () if model.points or model.changing else ("scaled_brier", "r_squared")
+    gains = () if model.points or model.changing else ("scaled_brier", "scaled_deviance", "r_squared")
     return next((name for name in gains if name in model.metrics), "")
 
 

@@ -10,7 +10,7 @@ from plurisk.core.evaluate.results import Sites, Subgroup
 from plurisk.core.metrics.significance import Scale, critical_z, log, logit, standard_error
 from plurisk.core.values import Estimate, Finding
 from plurisk.core.wording import counted, named, number, score, sentence, stated
-from plurisk.findings.calibration import level_check
+from plurisk.findings.calibration import by_difference, level_check
 from plurisk.findings.subjects import ModelScores
 
 _LEAST_AUC_GAP = 0.05
@@ -40,7 +40,7 @@ def subgroup_findings(
         check, *others = (
             level_check(ModelScores(model.id, model.name, one.metrics)) for one in (group, *rest)
         )
-        is_number = "rmse" in group.metrics
+        is_number = by_difference(group.metrics)
         z, _ = _against(check.estimate, [other.estimate for other in others], float if is_number else log)
         if abs(z) > critical_z(tests) and (fault := check.fault(1)) and fault == check.faults[z > 0]:
             figure = (

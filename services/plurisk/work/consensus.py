@@ -16,6 +16,7 @@ from plurisk.core.families.catalogue import FAMILIES
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.recipe import AverageRecipe, cross_validate, fold_seed, refit_resampled
 from plurisk.core.families.training import Trained, named_model
+from plurisk.core.metrics.scoring import proper_loss
 from plurisk.core.models import archive
 from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
@@ -24,7 +25,6 @@ from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.parallel import blocks
 from plurisk.core.rashomon.indistinguishable import Indistinguishable, no_bolder
 from plurisk.core.rashomon.membership import select_members
-from plurisk.core.rashomon.out_of_fold import proper_loss
 from plurisk.core.rashomon.results import Trial
 from plurisk.core.rashomon.trials import family_of, without_fold
 from plurisk.core.studies.mending import UNCHANGED, mended
@@ -159,7 +159,7 @@ def _mended(
     (best,) = scores_of(step.loader.model_bodies([found.base_model_id]))
     if not has_signal(best) or calibration_verdict(before) != "miscalibrated":
         return plain
-    kept, recalibration, loss = plain, UNCHANGED, proper_loss(prepared.cohort.target.kind)
+    kept, recalibration, loss = plain, UNCHANGED, proper_loss(prepared.cohort.target)
     with suppress(FitError):
         moved, tried = mended(trained, prepared, seed)
         after = _scores(made := model_resource(step, plain.body.id, found.dataset_id, prepared, moved, seed))
@@ -188,6 +188,8 @@ def _spread(
         members=np.array(numbers) % len(found.members),
         output=target.classes.index(found.explained_class) if found.explained_class else 0,
         of_risk=target.kind != "continuous",
+        mean=float(target.y.mean()) if target.skewed else None,
+        patients=len(np.unique(prepared.whole.cohort.patients)),
     )
     failed = Notice(code="refits_failed", message=message + "Intervals rest on the others.")
     return spread, [failed] if len(numbers) < asked else []

@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import proportion_confint
 from plurisk.core.errors import InputError
 from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.metrics import resampling
-from plurisk.core.metrics.scoring import METRICS, check_metric, default_metric, higher_is_better, score
+from plurisk.core.metrics.scoring import METRICS, check_metric, higher_is_better, metrics_of, score
 from plurisk.core.metrics.target import Target
 from tests.support.families import estimate_metrics
 
@@ -85,9 +85,12 @@ def test_continuous_metrics_match_scikit_learn_far_from_zero():
 
 def test_a_metric_must_fit_the_outcome():
     with pytest.raises(InputError, match="These do: 'rmse'") as caught:
-        check_metric("roc_auc", "continuous")
+        check_metric("roc_auc", Target("continuous", np.ones(2)))
     assert caught.value.pointer == "/metric"
-    assert [default_metric(kind) for kind in ("binary", "continuous")] == ["roc_auc", "rmse"]
+    assert [metrics_of(Target(kind, np.ones(2)))[0] for kind in ("binary", "continuous")] == [
+        "roc_auc",
+        "rmse",
+    ]
     assert [m for m in METRICS["time_to_event"] if higher_is_better(m)] == ["roc_auc", "concordance"]
 
 

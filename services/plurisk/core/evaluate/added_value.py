@@ -1,5 +1,7 @@
 """Whether one model's predictions say anything of the outcome that another's don't."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from plurisk.core.errors import FitError
@@ -8,7 +10,7 @@ from plurisk.core.families.regression.linear import LeastSquares
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.matrix import Cohort, Feature
 from plurisk.core.metrics.calibration import log_odds
-from plurisk.core.metrics.scoring import default_metric, score
+from plurisk.core.metrics.scoring import metrics_of, score
 from plurisk.core.metrics.target import Target
 from plurisk.core.values import Floats, Ints
 
@@ -17,7 +19,9 @@ _KNOTS = 5
 
 def added_value(single: Target, ours: Floats, theirs: Floats, patients: Ints) -> AddedValue | None:
     """The outcome is regressed on both. `theirs` may bend, so mending its calibration counts for nothing."""
-    is_risk, metric = single.kind != "continuous", default_metric(single.kind)
+    is_risk, metric = single.kind != "continuous", metrics_of(single)[0]
+    # Least squares is what tests a number, on any scale.
+    single, metric = (replace(single, skewed=False), "rmse") if single.skewed else (single, metric)
     matrix = np.column_stack([log_odds(one) if is_risk else one for one in (theirs, ours)])
     # A few distinct predictions are too few for a spline, so each gets a level of its own.
     distinct, position = np.unique(theirs, return_inverse=True)

@@ -26,13 +26,14 @@ from plurisk.core.metrics.resampling import (
     share_estimate,
     symmetric_estimate,
 )
-from plurisk.core.metrics.scoring import METRICS, scorer
+from plurisk.core.metrics.scoring import metrics_of, scorer
 from plurisk.core.metrics.target import Target
 from plurisk.core.metrics.weighted import effective_size, population
 from plurisk.core.values import Bools, Estimate, Floats, Ints
 
 _RANKINGS = ("roc_auc", "concordance", "concordance_at_horizon")
-_POSITIVE = ("brier", "log_loss", "rmse", "mae", "observed_expected")
+_POSITIVE = ("brier", "log_loss", "rmse", "mae", "deviance", "observed_expected")
+_SHARES_REMOVED = ("scaled_brier", "scaled_deviance", "r_squared")
 DEFAULT_THRESHOLDS = (0.05, 0.1, 0.2, 0.5)
 _OF_CALIBRATION = ("calibration_slope", "calibration_intercept", "observed_expected")
 _MOST_BINS = 10
@@ -41,11 +42,13 @@ _ROWS_PER_BIN = 20
 
 def metric_statistics(target: Target, predictions: Floats) -> dict[str, Statistic]:
     predictions = np.asarray(predictions, dtype=np.float64)
-    statistics: dict[str, Statistic] = {m: scorer(m, target, predictions) for m in METRICS[target.kind]}
+    statistics: dict[str, Statistic] = {m: scorer(m, target, predictions) for m in metrics_of(target)}
     if target.kind != "continuous":
         statistics["scaled_brier"] = _scaled_brier(target, statistics["brier"])
     if target.kind == "multiclass":
         return statistics
+    if target.skewed:
+        statistics["scaled_deviance"] = _scaled_deviance(target, statistics["deviance"])
     predicted = np.ascontiguousarray(predictions[:, 0])
     if target.follow_up is not None:
         statistics["concordance_at_horizon"] = concordance(target.follow_up, predicted, to_horizon=True)
@@ -66,6 +69,17 @@ def _scaled_brier(target: Target, brier: Statistic) -> Statistic:
     def scaled(samples: Samples) -> Floats:
         average = samples.mean(observed)
         return 1 - ratio(brier(samples), (average * (1 - average)).sum(axis=0))
+
+    return scaled
+
+
+def _scaled_deviance(target: Target, deviance: Statistic) -> Statistic:
+    """The share of the mean's deviance that the model removes."""
+    terms = np.array([target.y, np.sqrt(target.y)])
+
+    def scaled(samples: Samples) -> Floats:
+        mean, mean_root = samples.mean(terms)
+        return 1 - ratio(deviance(samples), 8 * (np.sqrt(mean) - mean_root))
 
     return scaled
 
@@ -95,6 +109,9 @@ def metric_estimates(draws: Mapping[str, Floats], target: Target, patients: Ints
             return _widened(share_estimate(draws[name], size), 3 / target.worth(size).min())
         if name in (*_RANKINGS, "accuracy"):
             return share_estimate(draws[name], size)
+        if name in _SHARES_REMOVED:
+            left = positive_estimate(1 - draws[name])
+            return Estimate.of(draws[name][0], 1 - (left.high or np.nan), 1 - (left.low or np.nan))
         return (positive_estimate if name in _POSITIVE else symmetric_estimate)(draws[name])
 
     return {name: estimate(name) for name in draws}

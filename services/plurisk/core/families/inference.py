@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from plurisk.core.metrics.target import Target
 from plurisk.core.models.equations.form import FeaturePoints, TotalRisk
 from plurisk.core.values import Estimate, Result
 
@@ -113,8 +114,17 @@ class Imputation(Result):
 
 
 RatioName = Literal[
-    "odds ratio", "hazard ratio", "cause-specific hazard ratio", "subdistribution hazard ratio"
+    "odds ratio",
+    "hazard ratio",
+    "cause-specific hazard ratio",
+    "subdistribution hazard ratio",
+    "ratio of means",
 ]
+
+
+def ratio_name_of(target: Target) -> RatioName | None:
+    """Of a fit to the outcome's `Response`."""
+    return "ratio of means" if target.skewed else None if target.kind == "continuous" else "odds ratio"
 
 
 class Inference(Result):
@@ -165,4 +175,5 @@ class Recalibration(Result):
     )
     zero_as: float | None = Field(None, description="What the parent's rounded risks of 0 were read as.")
     one_as: float | None = Field(None, description="The same for its risks of 1.")
+    logged: bool = Field(False, description="It moves a skewed number's logarithm, from `zero_as` up.")
     since: Since | None = None

@@ -11,7 +11,8 @@ from plurisk.core.errors import FitError, InputError
 from plurisk.core.families.inference import Method, Recalibration, Update
 from plurisk.core.families.recipe import AverageRecipe, Recipe, finite_predictions, fixed_gaps, fold_seed
 from plurisk.core.matrix import Cohort
-from plurisk.core.metrics.calibration import certainties, log_odds, unrounded
+from plurisk.core.metrics.amounts import log_amounts, smallest_amount
+from plurisk.core.metrics.calibration import certainties, log_odds, row_deviances, row_slopes, unrounded
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.average import Average
 from plurisk.core.models.averaging import averaged, gaps_for
@@ -30,13 +31,14 @@ INNER_FOLDS = 5
 def recalibrated(made: Recalibration, parent: PredictionFunction, of_risk: bool) -> PredictionFunction:
     """A regression stays a regression, so that it still has an equation."""
     if (
-        isinstance(parent, Pipeline)
+        not made.logged
+        and isinstance(parent, Pipeline)
         and isinstance(own := parent.predictor, Linear)
         and type(parent.link) in (Sigmoid, Identity, Points)
     ):
         predictor = Linear(made.slope * own.weights, made.slope * own.bias + made.intercept)
         return replace(parent, predictor=predictor, link=Sigmoid() if of_risk else Identity())
-    return Recalibrated(parent, made.intercept, made.slope, of_risk, made.zero_as, made.one_as)
+    return Recalibrated(parent, made.intercept, made.slope, of_risk, made.zero_as, made.one_as, made.logged)
 
 
 def check_recalibration(parent: Model, method: Method) -> None:
@@ -52,7 +54,9 @@ def recalibrate(
     """`outputs` (rows,) are the parent's. `auto` is the closed test of Vergouwe et al. (2017), at 5%."""
     refuse_changing(target, "A recalibration", "/dataset_id")
     x, zero_as, one_as = outputs, None, None
-    if target.kind != "continuous" and not points:
+    if target.skewed:
+        x, zero_as = log_amounts(target.y, outputs), smallest_amount(target.y)
+    elif target.kind != "continuous" and not points:
         zero_as, one_as = certainties(outputs)
         x = log_odds(unrounded(outputs, zero_as, one_as), SMALLEST_RISK)
     fits: dict[Update, tuple[float, float]] = {}
@@ -91,6 +95,7 @@ def recalibrate(
         p_values=p_values,
         zero_as=zero_as,
         one_as=one_as,
+        logged=target.skewed,
     )
 
 
@@ -101,24 +106,28 @@ def _defines_a_slope(target: Target, x: Floats) -> bool:
     return bool(len(cases) and len(others) and cases.min() < others.max() and others.min() < cases.max())
 
 
+def _by_least_squares(target: Target) -> bool:
+    return target.kind == "continuous" and not target.skewed
+
+
 def _deviance(target: Target, scores: Floats) -> float:
-    if target.kind == "continuous":
+    if _by_least_squares(target):
         error = np.average((target.y - scores) ** 2, weights=target.sampling_weights)
         return float(target.counts.sum() * np.log(max(float(error), 1e-300)))
-    return float(2 * target.weights @ np.logaddexp(0, (1 - 2 * target.y) * scores))
+    return float(target.weights @ row_deviances(target, scores))
 
 
 def _fit(target: Target, design: Floats, offset: Floats) -> Floats:
-    """Weighted least squares, or a weighted logistic regression. `design` is (terms, rows)."""
-    if target.kind == "continuous":
+    """Weighted least squares, or a logistic or log-linear regression. `design` is (terms, rows)."""
+    if _by_least_squares(target):
         roots = np.sqrt(target.weights)
         return np.linalg.lstsq((design * roots).T, (target.y - offset) * roots)[0].astype(np.float64)
     coefficients = np.zeros(len(design))
     for _ in range(200):
         scores = coefficients @ design + offset
-        risks, current = Sigmoid()(scores), _deviance(target, scores)
-        information = (design * (target.weights * risks * (1 - risks))) @ design.T
-        step = np.linalg.pinv(information, hermitian=True) @ design @ (target.weights * (target.y - risks))
+        (pulls, curvatures), current = row_slopes(target, scores), _deviance(target, scores)
+        information = (design * (target.weights * curvatures)) @ design.T
+        step = np.linalg.pinv(information, hermitian=True) @ design @ (target.weights * pulls)
         if np.abs(step).max() < 1e-10 * (1 + np.abs(coefficients).max()):
             return coefficients + step
         step *= min(1, 5 / np.abs(step).max())
@@ -133,7 +142,7 @@ def _design_effect(target: Target, scores: Floats, patients: Ints) -> float:
 
     Sampling weights may inflate the slope's variance more than the intercept's, so the larger counts.
     """
-    residuals = target.y - (scores if target.kind == "continuous" else Sigmoid()(scores))
+    residuals = target.y - scores if _by_least_squares(target) else row_slopes(target, scores)[0]
     patient, pulls = np.unique(patients, return_inverse=True)[1], [residuals]
     if target.is_weighted:
         pulls.append(
@@ -143,7 +152,13 @@ def _design_effect(target: Target, scores: Floats, patients: Ints) -> float:
         np.square(np.bincount(patient, target.weights * own)).sum() / max(target.weights @ own**2, 1e-300)
         for own in pulls
     ]
-    return float(max(*effects, 1))
+    # A deviance of amounts has their unit, and is worth a likelihood once it is divided by their dispersion.
+    dispersion = (
+        target.weights @ residuals**2 / (target.weights @ row_slopes(target, scores)[1])
+        if target.skewed
+        else 1
+    )
+    return float(max(*effects, 1) * dispersion) or 1
 
 
 def mended_average(made: Recalibration, average: Average, of_risk: bool) -> Average:

@@ -15,7 +15,7 @@ from plurisk.core.families.regression.ridge import logistic_path
 from plurisk.core.families.response import Response
 from plurisk.core.limits import Limit, Limits
 from plurisk.core.matrix import Cohort
-from plurisk.core.models.links import Calibrated, Identity, Link
+from plurisk.core.models.links import Calibrated, Link
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.kernel import Kernel, gaussian
 from plurisk.core.values import Bools, Device, Floats, Notice
@@ -44,7 +44,7 @@ class SupportVectorMachine(Family):
 
     @contained()
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
-        encoder, whole = self.encoder(cohort, seed), Response.of(cohort.target)
+        encoder, whole = self.encoder(cohort, seed), Response.of(cohort.target, logged=False)
         known = whole.weights > 0
         inputs, response = encoder.encode(cohort.matrix[known]), whole.take(known)
         gamma = self.gamma or float(f"{0.25 / inputs.shape[1]:.4g}")
@@ -77,7 +77,7 @@ class SupportVectorMachine(Family):
     def _tune(self, problem: "_Problem", folds: list[Bools]) -> tuple[float, Link]:
         """The cost, raised until the held-out loss turns upward, and the calibration of its scores."""
         if self.cost and problem.response.is_numeric:
-            return self.cost, Identity()
+            return self.cost, problem.response.link
         scored = np.any(folds, axis=0)
         if not folds or not problem.response.take(scored).has_every_class:
             raise FitError(
@@ -139,7 +139,7 @@ def _scores(machines: list[Any], seen: Floats) -> Floats:
 def _calibrate(scores: Floats, response: Response) -> tuple[float, Link]:
     """The loss of out-of-fold scores once they are calibrated, and the link that does it."""
     if response.is_numeric:
-        return response.loss(scores), Identity()
+        return response.loss(scores), response.link
     centre = scores.mean(axis=0)
     centred = scores - centre
     weights, bias = next(logistic_path(centred, response, np.array([_CALIBRATION_PENALTY]), exact=True))

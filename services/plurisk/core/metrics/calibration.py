@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plurisk.core.metrics.amounts import deviance_slopes, deviances, log_amounts
 from plurisk.core.metrics.resampling import Samples, Statistic, ratio
 from plurisk.core.metrics.target import Target
 from plurisk.core.values import Floats
@@ -57,19 +58,25 @@ def log_odds(risks: Floats, least: float = _SMALLEST_RISK) -> Floats:
 
 def calibration_statistics(target: Target, predicted: Floats) -> dict[str, Statistic]:
     """For a risk or a number. The intercept is calibration in the large, with the slope held at 1."""
-    if target.kind == "continuous":
-        return {
-            "calibration_slope": _linear_slope(target.y, predicted),
-            "calibration_intercept": lambda samples: samples.mean(target.y - predicted),
-        }
-    logit, ones = log_odds(predicted), np.ones(len(predicted))
-    cases, others = (logit[(target.y == y) & (target.weights > 0)] for y in (1, 0))
-    both = len(cases) > 0 and len(others) > 0
-    overlap = both and cases.min() < others.max() and others.min() < cases.max()
 
     def observed_expected(samples: Samples) -> Floats:
         return ratio(samples.mean(target.y), predicted @ samples.counts / samples.counts.sum(axis=0))
 
+    if target.kind == "continuous":
+        statistics = {
+            "calibration_slope": _linear_slope(target.y, predicted),
+            "calibration_intercept": lambda samples: samples.mean(target.y - predicted),
+        }
+        if not target.skewed:
+            return statistics
+        logs = log_amounts(target.y, predicted)
+        design, level = np.array([np.ones(len(logs)), logs - logs.mean()]), np.full(len(logs), logs.mean())
+        slope = _last_coefficient(target, design, level) if np.ptp(logs) and target.y.any() else _undefined
+        return statistics | {"calibration_slope": slope, "observed_expected": observed_expected}
+    logit, ones = log_odds(predicted), np.ones(len(predicted))
+    cases, others = (logit[(target.y == y) & (target.weights > 0)] for y in (1, 0))
+    both = len(cases) > 0 and len(others) > 0
+    overlap = both and cases.min() < others.max() and others.min() < cases.max()
     return {
         "calibration_slope": (
             _last_coefficient(target, np.array([ones, logit - logit.mean()]), 0 * ones)
@@ -98,25 +105,38 @@ def _linear_slope(y: Floats, predicted: Floats) -> Statistic:
     return slope
 
 
+def row_deviances(target: Target, scores: Floats) -> Floats:
+    """From log odds or, for a skewed number, logarithms."""
+    return deviances(target.y, scores) if target.skewed else 2 * np.logaddexp(0, (1 - 2 * target.y) * scores)
+
+
+def row_slopes(target: Target, scores: Floats) -> tuple[Floats, Floats]:
+    """Of half of those: minus the slope, and the curvature."""
+    if target.skewed:
+        return deviance_slopes(target.y, scores)
+    fitted = np.exp(-np.logaddexp(0, -scores))
+    return target.y - fitted, fitted * (1 - fitted)
+
+
 def _last_coefficient(target: Target, design: Floats, offset: Floats) -> Statistic:
-    """Of a weighted logistic regression of the event on `design`, (terms, rows)."""
-    y, weights = target.y, target.weights / target.weights.sum()
+    """Of a weighted logistic or log-linear regression of the outcome on `design`, (terms, rows)."""
+    weights = target.weights / target.weights.sum()
 
     def loss(coefficients: Floats) -> float:
-        return weights @ np.logaddexp(0, (1 - 2 * y) * (coefficients @ design + offset))
+        return weights @ row_deviances(target, coefficients @ design + offset) / 2
 
     coefficients = np.zeros(len(design))
     current = loss(coefficients)
     for _ in range(100):
-        fitted = np.exp(-np.logaddexp(0, -(coefficients @ design + offset)))
-        information = (design * (weights * fitted * (1 - fitted))) @ design.T
-        influence = np.linalg.pinv(information, rcond=0, hermitian=True) @ design * (y - fitted)
+        pulls, curvatures = row_slopes(target, coefficients @ design + offset)
+        information = (design * (weights * curvatures)) @ design.T
+        influence = np.linalg.pinv(information, rcond=0, hermitian=True) @ design * pulls
         step = influence @ weights
         if not np.isfinite(step).all():
             break
         if np.abs(step).max() < 1e-8 * (1 + np.abs(coefficients).max()):
             return lambda samples: coefficients[-1] + samples.mean(influence[-1])
-        while (after := loss(coefficients + step)) > current + 1e-12:
+        while (after := loss(coefficients + step)) > current + 1e-12 * max(current, 1):
             step /= 2
         coefficients, current = coefficients + step, after
     return _undefined

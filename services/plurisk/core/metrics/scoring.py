@@ -1,11 +1,14 @@
 """The metrics that a search may rank by."""
 
+from typing import cast
+
 import numpy as np
 
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.metrics.amounts import deviances, log_amounts
 from plurisk.core.metrics.discrimination import concordance, roc_auc
 from plurisk.core.metrics.resampling import Samples, Statistic, ratio
-from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.target import FollowUp, Target
 from plurisk.core.values import Floats, Metric, OutcomeKind
 
 METRICS: dict[OutcomeKind, tuple[Metric, ...]] = {
@@ -16,14 +19,22 @@ METRICS: dict[OutcomeKind, tuple[Metric, ...]] = {
 }
 
 
-def default_metric(kind: OutcomeKind) -> Metric:
-    return METRICS[kind][0]
+def metrics_of(target: Target) -> tuple[Metric, ...]:
+    """The first is the default."""
+    return ("deviance", "concordance", "rmse") if target.skewed else METRICS[target.kind]
 
 
-def check_metric(metric: Metric, kind: OutcomeKind) -> None:
-    if metric not in METRICS[kind]:
+def proper_loss(target: Target, metric: Metric | None = None) -> Metric:
+    """A loss that only the true risks or means minimise: the `metric`, if it is one."""
+    proper = [one for one in ("log_loss", "brier", "deviance", "rmse") if one in metrics_of(target)]
+    return metric if metric and metric in proper else cast(Metric, proper[0])
+
+
+def check_metric(metric: Metric, target: Target) -> None:
+    if metric not in metrics_of(target):
         raise InputError(
-            f"The metric '{metric}' doesn't fit a {kind} outcome. These do: {quoted(METRICS[kind])}.",
+            f"The metric '{metric}' doesn't fit a {target.kind} outcome. These do: "
+            f"{quoted(metrics_of(target))}.",
             "/metric",
         )
 
@@ -44,6 +55,8 @@ def scorer(metric: Metric, target: Target, predictions: Floats) -> Statistic:
         if target.kind == "multiclass":
             return _mean_over_classes(target, predictions)
         return roc_auc(target.y == 1, predictions[:, 0])
+    if metric == "concordance" and target.kind == "continuous":
+        return concordance(FollowUp(target.y, np.ones(len(target), np.int64), np.inf), -predictions[:, 0])
     if metric == "concordance":
         assert target.follow_up is not None
         return concordance(target.follow_up, predictions[:, 0])
@@ -68,6 +81,8 @@ def row_terms(metric: Metric, target: Target, predictions: Floats) -> Floats:
     observed = target.y[:, None] == np.arange(target.outputs) if multiclass else target.y[:, None]
     if metric in ("brier", "rmse"):
         return ((predictions - observed) ** 2).sum(axis=1)
+    if metric == "deviance":
+        return deviances(target.y, log_amounts(target.y, predictions[:, 0]))
     risk = predictions[:, 0]
     if metric == "accuracy":
         return 1.0 * ((predictions.argmax(axis=1) if multiclass else risk >= 0.5) == target.y)

@@ -111,6 +111,7 @@ class Target:
 
     `sampling_weights` are above 0, and None in a simple random sample. `weighted` sets them. With a
     `prevalence`, the study's design fixed how many cases there are, and the weights give them that share.
+    A `skewed` number is never negative, and is fitted and judged on the log scale.
     """
 
     kind: OutcomeKind
@@ -119,6 +120,7 @@ class Target:
     follow_up: FollowUp | None = None
     sampling_weights: Floats | None = field(default=None, kw_only=True)
     prevalence: float | None = field(default=None, kw_only=True)
+    skewed: bool = field(default=False, kw_only=True)
 
     @classmethod
     def of_follow_up(cls, follow_up: FollowUp) -> Self:

@@ -28,13 +28,17 @@ class BootstrapSpread:
     """An `Uncertainty` of an average. `refits[b]` is its member `members[b]`, from a bootstrap sample.
 
     How far refits move from their members measures chance, and how far the members differ measures bias. The
-    interval is of the column `output`, and symmetric about the average: for a risk, in the log odds.
+    interval is of the column `output`, and symmetric about the average: for a risk, in the log odds,
+    and for a skewed number with a `mean`, in the logarithm. Resampling can't show a risk that none of so many
+    `patients` met, so an interval reaches at least as far from certainty as the rule of three allows.
     """
 
     refits: tuple[PredictionFunction, ...]
     members: Ints
     output: int
     of_risk: bool
+    mean: float | None = None
+    patients: int | None = None
 
     def interval(self, pipeline: PredictionFunction, matrix: Floats) -> Floats:
         functions, parts = self.functions(pipeline), blocks(len(matrix), _BLOCK_ROWS)
@@ -59,7 +63,12 @@ class BootstrapSpread:
         variance = chance * (_CORRELATION + (1 - _CORRELATION) / len(own)) + _BIAS * own.var(axis=0)
         reach = scipy.special.stdtrit(len(refitted), 0.975) * np.sqrt(variance)
         bounds = self._scaled(outputs.mean(axis=0))[:, None] + reach[:, None] * [-1, 1]
-        return (Sigmoid()(bounds) * (1 + 2 * _PADDING) - _PADDING).clip(0, 1) if self.of_risk else bounds
+        if not self.of_risk:
+            return (np.exp(bounds) - _PADDING * self.mean).clip(0) if self.mean else bounds
+        unseen = min(3 / self.patients, 0.5) if self.patients else 0
+        return (Sigmoid()(bounds) * (1 + 2 * _PADDING) - _PADDING).clip([0, unseen], [1 - unseen, 1])
 
     def _scaled(self, outputs: Floats) -> Floats:
+        if self.mean:
+            return np.log(outputs + _PADDING * self.mean)
         return np.log((outputs + _PADDING) / (1 - outputs + _PADDING)) if self.of_risk else outputs

@@ -7,6 +7,9 @@ import numpy as np
 
 from plurisk.core.values import Floats
 
+# So that no fitted risk rounds to certainty.
+_JUST_OVER_ONE = 1 + 1e-15
+
 
 class Link(ABC):
     @abstractmethod
@@ -21,13 +24,29 @@ class Identity(Link):
 
 
 @dataclass(frozen=True)
+class NotNegative(Identity):
+    def __call__(self, scores: Floats) -> Floats:
+        return np.maximum(scores, 0)
+
+
+@dataclass(frozen=True)
+class Antilog(Link):
+    """Up to the `most` that was seen, since an exponential runs away for an unusual patient."""
+
+    most: float
+
+    def __call__(self, scores: Floats) -> Floats:
+        return np.exp(np.minimum(scores, np.log(self.most)))
+
+
+@dataclass(frozen=True)
 class Sigmoid(Link):
     def __call__(self, scores: Floats) -> Floats:
         # numpy's vectorised exp makes this several times faster than scipy's expit.
         risks = np.negative(scores)
         with np.errstate(over="ignore"):
             np.exp(risks, out=risks)
-        risks += 1
+        risks += _JUST_OVER_ONE
         return np.divide(1, risks, out=risks)
 
 

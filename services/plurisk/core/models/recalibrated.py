@@ -24,6 +24,7 @@ class Recalibrated:
     """A `PredictionFunction`: `intercept` + `slope` × the parent's output, or for a risk, its log odds.
 
     `zero_as` and `one_as` are what a parent's risk of exactly 0 or 1 is read as. Classes have a slope alone.
+    If it is `logged`, it is a number's logarithm that moves, and a number below `zero_as` is read as that.
     """
 
     parent: PredictionFunction
@@ -32,6 +33,7 @@ class Recalibrated:
     of_risk: bool
     zero_as: float | None = None
     one_as: float | None = None
+    logged: bool = False
 
     @property
     def pipelines(self) -> Sequence[Pipeline]:
@@ -75,6 +77,8 @@ class Recalibrated:
         return replace(self, parent=self.parent.over(own, wider))
 
     def _adjust(self, outputs: Floats) -> Floats:
+        if self.logged:
+            return np.exp(self.intercept + self.slope * np.log(outputs.clip(self.zero_as or 0)))
         if not self.of_risk:
             return self.intercept + self.slope * outputs
         if outputs.shape[-1] > 1:

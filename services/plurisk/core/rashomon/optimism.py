@@ -96,7 +96,10 @@ def measure_selection(
         # A loss moves with the outcomes that a sample happens to hold, and so does the baseline's. Their
         # difference is far steadier than either.
         best = 1 + int(merits.whole[1:].argmax())
-        reach = Z_95 * float((merits.inside[best] - merits.inside[0]).std(ddof=1))
+        reaches = Z_95 * (merits.inside[1:] - merits.inside[0]).std(axis=1, ddof=1)
+        reach = float(reaches[best - 1])
+        # A winner that hardly differs from the average doesn't show how well any gain is known.
+        reach = reach if gain > reach else max(reach, float(np.median(reaches)))
         interval = gain - reach, gain + reach
     return Selection(
         candidates=len(predictions),

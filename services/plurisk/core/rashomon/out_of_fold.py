@@ -14,16 +14,11 @@ from plurisk.core.metrics.paired import Measured, paired_loss
 from plurisk.core.metrics.resampling import Samples, draw_counts
 from plurisk.core.metrics.scoring import row_terms
 from plurisk.core.metrics.target import Target
-from plurisk.core.values import Floats, Ints, Metric, OutcomeKind
+from plurisk.core.values import Floats, Ints, Metric
 
 Predicted = NDArray[np.floating]
 
 _SAMPLE_CELLS = 2**23
-
-
-def proper_loss(kind: OutcomeKind, metric: Metric | None = None) -> Metric:
-    """A loss that only the true risks minimise: the `metric`, if it is one."""
-    return "rmse" if kind == "continuous" else "brier" if metric == "brier" else "log_loss"
 
 
 def average_out_of_fold(target: Target, fold: Ints) -> Floats:
@@ -72,7 +67,7 @@ class OutOfFold:
         draws = np.zeros((2, samples.counts.shape[1]))
         for output in np.flatnonzero(sizes).tolist():
             statistics = calibration_statistics(*single_outcome(target, predicted.astype(np.float64), output))
-            ratio = statistics["observed_expected"](samples) if target.kind != "continuous" else 1
+            ratio = statistics["observed_expected"](samples) if "observed_expected" in statistics else 1
             draws[0] += sizes[output] / sizes.sum() * statistics["calibration_slope"](samples)
             draws[1] += sizes[output] / sizes.sum() * ratio
         slope, level = (Measured(float(own[0]), float(own[1:].std())) for own in draws)

@@ -19,10 +19,9 @@ from plurisk.core.families.networks.neural_network import NeuralNetwork
 from plurisk.core.families.trees.random_forest import RandomForest
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.limits import Limit, Limits
-from plurisk.core.metrics.scoring import check_metric, default_metric
+from plurisk.core.metrics.scoring import check_metric, metrics_of, proper_loss
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.rashomon.membership import Keep, Top
-from plurisk.core.rashomon.out_of_fold import proper_loss
 from plurisk.core.rashomon.portfolio import PORTFOLIO_FAMILIES, Path, Portfolio
 from plurisk.core.rashomon.results import Strategy
 from plurisk.core.values import Cell, Metric, Monotone, Spec, derive_seed
@@ -87,8 +86,8 @@ class Search(Spec):
         )
         settled = self.model_copy(update={"strategy": self._strategy_for(design)})
         settled = settled._with_portfolio_defaults(design) if settled.strategy == "portfolio" else settled
-        metric = settled.metric or default_metric(design.target.kind)
-        check_metric(metric, design.target.kind)
+        metric = settled.metric or metrics_of(design.target)[0]
+        check_metric(metric, design.target)
         settled._check(design, limits)
         target = design.target
         sizes = np.bincount(target.strata, minlength=target.outputs).astype(np.float64)
@@ -118,13 +117,13 @@ class Search(Spec):
             "keep": Indistinguishable(rule="indistinguishable"),
         }
         unset = {name: value for name, value in defaults.items() if name not in self.model_fields_set}
-        settled = self.model_copy(update=unset | {"metric": self.metric or proper_loss(kind)})
+        settled = self.model_copy(update=unset | {"metric": self.metric or proper_loss(design.target)})
         if stray := [name for name in settled.families if name not in able]:
             raise InputError(
                 f"The portfolio for a {kind} outcome has no {quoted(stray)}. It has {quoted(able)}.",
                 "/families",
             )
-        if settled.ranking != proper_loss(kind, settled.ranking):
+        if settled.ranking != proper_loss(design.target, settled.ranking):
             raise InputError(
                 f"A portfolio ranks by a proper loss, since {settled.ranking} can't tell whether risks are "
                 "right. Leave metric out.",

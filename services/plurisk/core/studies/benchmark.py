@@ -25,6 +25,8 @@ def benchmark_family(design: CohortDesign, table: Table) -> AnyFamily:
         if target.follow_up
         else limiting_count(target, design.patients)
     )
+    if target.skewed:
+        return Ridge()
     columns = [table.find(name) for name in question.features or []]
     return fair_regression(target.kind, events, columns, question.categorical, target.outputs)
 

@@ -43,6 +43,7 @@ def main_metrics(metrics: Metrics) -> list[str]:
     """The few that fit across a page."""
     wanted = (
         "roc_auc",
+        *(["concordance", "scaled_deviance", "calibration_slope"] if "deviance" in metrics else []),
         "rmse",
         "scaled_brier" if "scaled_brier" in metrics else "brier",
         "r_squared",

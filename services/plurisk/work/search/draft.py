@@ -10,10 +10,11 @@ from pydantic import BaseModel
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import InputError, NotFoundError
 from plurisk.core.families.base import Family
+from plurisk.core.metrics.scoring import proper_loss
 from plurisk.core.models import archive
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.rashomon.membership import ranked, select_members
-from plurisk.core.rashomon.out_of_fold import OutOfFold, Predicted, proper_loss
+from plurisk.core.rashomon.out_of_fold import OutOfFold, Predicted
 from plurisk.core.rashomon.results import Selection, Trial
 from plurisk.core.rashomon.search import trial_seed
 from plurisk.core.rashomon.trials import FoldResult, KeptFits, family_of
@@ -129,7 +130,7 @@ def out_of_fold(
         one.trial: step.cached(("predictions", searched, one.trial), partial(predictions, one.trial))
         for one in best
     }
-    loss = proper_loss(target.kind, metric)
+    loss = proper_loss(target, metric)
     return best, OutOfFold(target, prepared.cohort.patients, prepared.design.fold, loss, by_trial)
 
 

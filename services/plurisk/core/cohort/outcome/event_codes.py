@@ -103,6 +103,13 @@ def settle_meanings(
     competing: list[Code],
 ) -> Meanings:
     """Of a time to an event. One refusal lists every code that still needs a meaning."""
+    if set(levels) <= set(spelled([0] if censored is None else censored, levels)) - {
+        _positive(positive, levels) if not isinstance(positive, list) else None
+    }:
+        raise InputError(
+            f"Nobody had the event: in column '{name}', every row is censored, as {quoted(levels)}.",
+            "/outcome/event",
+        )
     if isinstance(positive, list):
         return _with_several_events(name, levels, spelled(positive, levels), censored, competing)
     event, rivals = _positive(positive, levels), spelled(competing, levels)

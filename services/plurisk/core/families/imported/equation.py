@@ -18,16 +18,19 @@ from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistr
 from plurisk.core.models.equations.form import Baseline, LinkName, Score, Variable
 from plurisk.core.models.imported_parts import AtHorizon
 from plurisk.core.models.incidence import CumulativeIncidence
-from plurisk.core.models.links import Calibrated, Identity, Link, Sigmoid, Softmax
+from plurisk.core.models.links import Antilog, Calibrated, Identity, Link, NotNegative, Sigmoid, Softmax
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.tables.conditions import Where
+from plurisk.core.tables.spelling import LARGEST
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Notice
 
 _MOST_CAUSES = 6
 _OUTCOMES: dict[LinkName, tuple[str, ...]] = {
     "identity": ("continuous",),
+    "not_negative": ("continuous",),
+    "log": ("continuous",),
     "logit": ("binary", "time_to_event"),
     "softmax": ("multiclass",),
     "hazards": ("time_to_event", "binary"),
@@ -46,6 +49,7 @@ class Equation(Import, Coefficients):
     link: LinkName | None = Field(None, description="By default, what suits the outcome.")
     variables: list[Variable] = Field(default_factory=list, max_length=20_000)
     scores: Annotated[list[Score], Field(min_length=1, max_length=50)] | None = None
+    most: float | None = Field(None, gt=0, description="With the link `log`: the highest prediction.")
     horizon: float | None = Field(None, gt=0)
     end: float | None = Field(None, gt=0)
     strata: str | None = None
@@ -127,7 +131,13 @@ class Equation(Import, Coefficients):
             return AtHorizon(np.array([-np.log(self.baseline_survival)]))
         if of_hazards:
             return self._incidence(observed, scores, strata)
-        return {"identity": Identity(), "logit": Sigmoid(), "softmax": Softmax()}[name]
+        return {
+            "identity": Identity(),
+            "not_negative": NotNegative(),
+            "log": Antilog(self.most or LARGEST),
+            "logit": Sigmoid(),
+            "softmax": Softmax(),
+        }[name]
 
     def _own_horizon(self, observed: Observed, *, any_other: bool) -> float | None:
         """The question's, or for a binary outcome the equation's."""

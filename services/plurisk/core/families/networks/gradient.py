@@ -105,7 +105,7 @@ class GradientTrained(Family):
         )
 
         size = float(cohort.target.counts.sum())
-        usual = (_NUMERIC_PRECISION if response.is_numeric else _PRECISION) / size
+        usual = (_PRECISION if response.is_risk else _NUMERIC_PRECISION) / size
         decay = float(f"{usual:.4g}") if self.weight_decay is None else self.weight_decay
         epochs, warnings, start = self.epochs, [], self._start(cohort, response)
         with placed(device, double=self._is_linear) as place:

@@ -81,6 +81,9 @@ def response_loss(response: Response, quadratic: bool, place: Place) -> Loss:
     def loss(scores: Tensor) -> Tensor:
         if response.is_numeric:
             return (weights * (scores - y).square()).sum() / 2
+        if response.is_logged:
+            root = (response.unit * scores / 2).clamp(-20, 20).exp()
+            return (weights * (y / root + root - 2 * y.sqrt())).sum() * 2 / response.unit**2
         if quadratic:
             # Scaled to curve as cross-entropy does at even odds, so that one weight decay suits both.
             gaps = (

@@ -18,7 +18,7 @@ from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
 from plurisk.core.metrics.target import Target
 from plurisk.core.metrics.weighted import variance as weighted_variance
-from plurisk.core.models.links import Identity
+from plurisk.core.models.links import Identity, NotNegative
 from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Floats, OutcomeKind, finite
 
@@ -71,7 +71,7 @@ class LeastSquares(Regression):
 
         predictor = Linear(parameters[1:, None], parameters[:1])
         warnings = aliased_warnings(terms, np.flatnonzero(~free[1:]))
-        return Solution(predictor, Identity(), warnings, summarise)
+        return Solution(predictor, NotNegative() if cohort.target.skewed else Identity(), warnings, summarise)
 
 
 def _statistics(target: Target, residuals: Floats, count: int, dependent: bool) -> FitStatistics:

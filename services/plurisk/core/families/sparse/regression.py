@@ -8,7 +8,7 @@ from pydantic import Field
 
 from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.families.base import Fit
-from plurisk.core.families.inference import Inference
+from plurisk.core.families.inference import Inference, ratio_name_of
 from plurisk.core.families.regression.estimates import FittedParameters
 from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.response import linear_fit
@@ -38,7 +38,7 @@ class SparseRegression(Sparse):
         def infer() -> Inference:
             table = np.vstack([predictor.bias, predictor.weights]).T
             contrasts = table if len(table) == 1 else table[1:] - table[0]
-            odds = None if response.is_numeric else "odds ratio"
+            odds = ratio_name_of(cohort.target)
             return Terms(cohort, encoder).inference(list(map(FittedParameters, contrasts)), ratio_name=odds)
 
         return linear_fit(encoder, predictor, response.link, infer=Inference if self.curved else infer)

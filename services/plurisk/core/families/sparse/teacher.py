@@ -51,11 +51,13 @@ class Lesson:
         if blended.is_numeric:
             noise = variance(blended.y - taught, self.sampling_weights).item() / OUTCOMES_SHARE**2
             return blended.weights / max(noise, 1e-6), blended.y
+        if blended.is_logged:
+            root, gaps = np.sqrt(taught[:, 0]), (blended.y - taught) / (taught * blended.unit)
+            noise = np.average(root * gaps[:, 0] ** 2, weights=self.sampling_weights) / OUTCOMES_SHARE**2
+            return blended.weights * root / max(noise, 1e-6), blended.scores_for(taught) + gaps
         spread = (taught * (1 - taught)).mean(axis=1)
         spread = 0.75 * spread + 0.25 * np.average(spread, weights=self.sampling_weights)
-        logs = np.log(taught)
-        scores = logs - (np.log1p(-taught) if taught.shape[1] == 1 else logs.mean(axis=1, keepdims=True))
-        return blended.weights * spread, scores + (blended.y - taught) / spread[:, None]
+        return blended.weights * spread, blended.scores_for(taught) + (blended.y - taught) / spread[:, None]
 
 
 def lesson_of(cohort: Cohort) -> Lesson:
@@ -65,7 +67,7 @@ def lesson_of(cohort: Cohort) -> Lesson:
         observed = Response.of(cohort.target)
         taught = _predictions(cohort, observed)
         if not observed.is_numeric:
-            taught = taught.clip(_SUREST, 1 - _SUREST)
+            taught = taught.clip(_SUREST, 1 - _SUREST if observed.is_risk else None)
         own = OUTCOMES_SHARE * observed.weights[:, None]
         lent = (1 - OUTCOMES_SHARE) * cohort.target.counts[:, None]
         blended = replace(
@@ -81,12 +83,12 @@ def _predictions(cohort: Cohort, observed: Response) -> Floats:
     family = GeneralisedAdditive(likelihood="cox" if follow_up else "horizon")
     encoder = family.encoder(cohort, 0)
     if len(encoder.source) > _MOST_COLUMNS:
-        return (family.fit(cohort, 0, "cpu").predict(cohort.matrix) - observed.shift) / observed.unit
+        return observed.rescaled(family.fit(cohort, 0, "cpu").predict(cohort.matrix))
     loss: Loss = CoxResponse.of(follow_up) if follow_up else observed
     groups = np.unique(encoder.source, return_inverse=True)[1]
     evidence = len(np.unique(cohort.patients)) / len(cohort)
     scores = _shrunk_scores(encoder.encode(cohort.matrix), groups, loss, evidence)
-    return loss.link_for(scores)(scores)
+    return loss.link_for(scores)(scores) if follow_up else observed.expected(scores)
 
 
 def _shrunk_scores(inputs: Floats, groups: Ints, loss: Loss, evidence: float) -> Floats:

@@ -9,7 +9,7 @@ from plurisk.core.families.base import Family, Fit, Range, SearchSpace, containe
 from plurisk.core.families.response import Response
 from plurisk.core.families.trees.tree_export import Nodes, TreeColumns
 from plurisk.core.matrix import Cohort
-from plurisk.core.models.links import Identity, Probability
+from plurisk.core.models.links import Probability
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.parallel import thread_count
 from plurisk.core.values import Device, Floats, Notice
@@ -44,7 +44,7 @@ class RandomForest(Family):
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-        target, response = cohort.target, Response.of(cohort.target)
+        target, response = cohort.target, Response.of(cohort.target, logged=False)
         encoder = self.encoder(cohort, seed, for_trees=True)
         columns = TreeColumns.of(encoder, encoder.encode(cohort.matrix[:1]).shape[1])
         known, width = target.weights > 0, len(columns.source)
@@ -80,7 +80,7 @@ class RandomForest(Family):
         def export() -> Pipeline:
             nodes = _read_nodes(forest, target.outputs, response.unit / self.trees)
             trees = columns.export(nodes, np.full(target.outputs, response.shift))
-            return Pipeline(encoder, trees, Identity() if response.is_numeric else Probability())
+            return Pipeline(encoder, trees, response.link if response.is_numeric else Probability())
 
         message = f"Trees stopped at {most_leaves:,} leaves to bound the model's size. Use fewer trees."
         capped = any(tree.get_n_leaves() >= most_leaves for tree in forest.estimators_)

@@ -52,7 +52,7 @@ class TotalRisk(Result):
     patients: int = Field(description="How many had this total, of those whom the score was made from.")
 
 
-LinkName = Literal["identity", "logit", "softmax", "hazards", "subdistribution"]
+LinkName = Literal["identity", "not_negative", "log", "logit", "softmax", "hazards", "subdistribution"]
 DialectName = Literal[
     "sqlite", "postgres", "postgresql", "duckdb", "tsql", "sqlserver", "oracle", "snowflake", "bigquery"
 ]
@@ -144,6 +144,7 @@ class WrittenEquation(Result):
     link: LinkName = Field(description="How the scores become the prediction.")
     variables: list[Variable]
     scores: list[Score] = Field(description="One for each class or cause. The event of interest's is first.")
+    most: float | None = Field(None, description="With the link `log`: the highest prediction.")
     horizon: float | None = None
     end: float | None = Field(None, description="How far the survival curves reach.")
     strata: str | None = Field(None, description="The variable whose level picks the baseline.")

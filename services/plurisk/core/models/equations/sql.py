@@ -169,6 +169,12 @@ class _Writer:
             cases = " ".join(f"WHEN {k} THEN {total}" for k, total in enumerate(totals))
             total = f"(CASE {stratum} {cases} END)" if equation.strata else totals[0]
             return "1 - " + _decayed(f"{total} * {self._exp(score)}")
+        if equation.link == "not_negative":
+            return f"CASE WHEN {score} < 0 THEN 0 ELSE {score} END"
+        if most := equation.most:
+            return (
+                f"CASE WHEN {score} > {number(np.log(most))} THEN {number(most)} ELSE {self._exp(score)} END"
+            )
         value = f"1 / (1 + {self._exp(f'-{score}')})" if equation.link == "logit" else score
         if ends := equation.scores[0].within:
             return f"CASE WHEN {score} BETWEEN {number(ends[0])} AND {number(ends[1])} THEN {value} END"

@@ -71,6 +71,8 @@ def link_lines(equation: WrittenEquation) -> Iterator[str]:
     else:
         yield {
             "identity": "value = score",
+            "not_negative": "value = score, or 0 if that is negative",
+            "log": f"value = exp(score), but at most {digits(equation.most or 0)}",
             "logit": "risk = 1 / (1 + exp(-score))",
             "softmax": "probability of class k = exp(score k) / (the sum of exp(score) over all classes)",
         }[equation.link]

@@ -10,7 +10,7 @@ from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import FitError
 from plurisk.core.families.base import contained
 from plurisk.core.families.sparse.subsets import Price
-from plurisk.core.metrics.scoring import row_terms
+from plurisk.core.metrics.scoring import proper_loss, row_terms
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.archive import stored
 from plurisk.core.models.pipeline import Pipeline
@@ -30,8 +30,8 @@ class FoldRung:
 
 
 def row_losses(target: Target, predictions: Floats) -> Floats:
-    """Log loss or, for a number, squared error."""
-    return row_terms("rmse" if target.kind == "continuous" else "log_loss", target, predictions)
+    """Log loss or, for a number, squared error or deviance."""
+    return row_terms(proper_loss(target), target, predictions)
 
 
 @contained()

@@ -95,10 +95,7 @@ class Ladder:
 
     def _gain(self, fit: Fit) -> float:
         blended = lesson_of(self.cohort).blended
-        outputs = (fit.predict(self.cohort.matrix) - blended.shift) / blended.unit
-        if not blended.is_numeric:
-            outputs = outputs.clip(1e-12, 1 - 1e-12)
-            outputs = np.log(outputs) - (np.log1p(-outputs) if outputs.shape[1] == 1 else 0)
+        outputs = blended.scores_for(blended.rescaled(fit.predict(self.cohort.matrix)))
         return blended.loss(np.tile(blended.null_scores, (len(outputs), 1))) - blended.loss(outputs)
 
     def _limits(self) -> list[Limit]:

@@ -12,6 +12,7 @@ from plurisk.core.evaluate.appraisal import average_prediction, single_outcome
 from plurisk.core.metrics.decisions import flagged_shares, net_benefit_draws
 from plurisk.core.metrics.paired import paired_loss
 from plurisk.core.metrics.resampling import Samples, bootstrap, symmetric_estimate
+from plurisk.core.metrics.scoring import proper_loss
 from plurisk.core.studies.alternatives.folds import FoldRung, row_losses
 from plurisk.core.studies.alternatives.ladder import Rung
 from plurisk.core.studies.results import Margin, Performance, Step
@@ -36,7 +37,7 @@ class Yardstick:
         target = self.prepared.cohort.target
         average = np.tile(average_prediction(target), (len(target), 1))
         gain = Samples.whole(target).mean(row_losses(target, average) - self._losses).item()
-        metric = "mean_squared_error" if target.kind == "continuous" else "log_loss"
+        metric = "mean_squared_error" if (loss := proper_loss(target)) == "rmse" else loss
         return Margin(metric=metric, gain=gain, share=self.share, value=self.share * max(gain, 0))
 
     @cached_property
