@@ -2,9 +2,10 @@
 
 from typing import cast
 
+import numpy as np
 import pyarrow as pa
 
-from plurisk.core.errors import InputError
+from plurisk.core.errors import InputError, LimitError
 from plurisk.core.explain.base import Method
 from plurisk.core.explain.catalogue import summarise
 from plurisk.core.explain.context import ExplanationContext
@@ -14,6 +15,11 @@ from plurisk.core.explain.methods.shap import Shap
 from plurisk.core.explain.results import ModelContributions
 from plurisk.core.limits import Limits
 from plurisk.core.models.imported_parts import refuse_points
+from plurisk.core.models.model import Model
+from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.predictors.kernel import Kernel
+from plurisk.core.models.predictors.network import Network
+from plurisk.core.models.predictors.trees import Trees
 from plurisk.core.tables.table import Table
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.predictions import PatientRequest, Withheld
@@ -25,7 +31,8 @@ from plurisk.store.loader import Loader
 
 _REFERENCE_ROWS = 1000
 # Someone is waiting, so sampling stops sooner than in a job. The intervals say how near it came.
-_ORDERS = 16
+_ORDERS, _BACKGROUND = 16, (8, 100)
+_SECONDS = 1.2
 _WHAT_IFS, _UNKNOWNS, _POINTS = 6, 2, 41
 
 
@@ -58,13 +65,43 @@ def explain_patient(
         return summarise(settled, [settled.explain(context, body.id)])
 
     asked = {"rows": rows, "class": request.class_, "force": True}
-    shap = explained(Shap.model_validate(asked | {"orders": _ORDERS}))
+    shap = explained(Shap.model_validate(asked | {"orders": _ORDERS, "background": _background(model)}))
     entry = cast(ModelContributions, shap.models[0])
     largest = sorted(entry.rows[0].contributions, key=lambda term: -abs(term.contribution.value or 0))
     # A gap contributes nothing, but its curve shows what measuring it would give.
     names = [one.feature for one in prediction.if_known[:_UNKNOWNS]] + [term.feature for term in largest]
     varied = {"features": [*dict.fromkeys(names)][:_WHAT_IFS], "points": _POINTS}
     return shap, explained(CeterisParibus.model_validate(asked | varied))
+
+
+def _background(model: Model) -> int:
+    """As many rows as can be walked in the time."""
+    fewest, most = _BACKGROUND
+    each = _ORDERS * sum(_walk_seconds(one, len(model.features)) for one in model.pipeline.pipelines)
+    if fewest * each > 2 * _SECONDS:
+        raise LimitError(
+            "This model is too large to explain while you wait. Start a job: POST /v1/explanations, with "
+            "the method shap and this patient in its rows."
+        )
+    return int(np.clip(_SECONDS / each, fewest, most))
+
+
+def _walk_seconds(pipeline: Pipeline, features: int) -> float:
+    """Going by its size and not by a clock, so that a patient always gets the same explanation."""
+    match predictor := pipeline.predictor:
+        case Trees():
+            fixed, step = 30 * len(predictor.roots), 0
+        case Kernel():
+            fixed, step = 0, 5 * len(predictor.vectors)
+        case Network():
+            fixed, step = 0, sum(10 * one.shape[1] for one in predictor.weights)
+            step += sum(one.size for one in predictor.weights[1:]) // 8
+        case _:
+            fixed, step = 0, 0
+    if (reduction := pipeline.encoder.reduction) is not None:
+        step += fixed + sum(one.size for one in vars(reduction).values() if isinstance(one, np.ndarray)) // 8
+        step += 10 * features
+    return 1e-9 * (fixed + features * (step + 40))
 
 
 def reference_rows(loader: Loader, body: FittedModel) -> Table:

@@ -17,6 +17,7 @@ from plurisk.core.families.inference import Inference
 from plurisk.core.families.recipe import AverageRecipe, cross_validate, fold_seed, refit_resampled
 from plurisk.core.families.training import Trained, named_model
 from plurisk.core.metrics.scoring import proper_loss
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.models import archive
 from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
@@ -189,7 +190,7 @@ def _spread(
         output=target.classes.index(found.explained_class) if found.explained_class else 0,
         of_risk=target.kind != "continuous",
         mean=float(target.y.mean()) if target.skewed else None,
-        patients=len(np.unique(prepared.whole.cohort.patients)),
+        patients=count_distinct(prepared.whole.cohort.patients),
     )
     failed = Notice(code="refits_failed", message=message + "Intervals rest on the others.")
     return spread, [failed] if len(numbers) < asked else []

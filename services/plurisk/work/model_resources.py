@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from plurisk.core.cohort.feature_checks import few_events
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.encoding.bases import Dummies
@@ -11,6 +9,7 @@ from plurisk.core.evaluate.adequacy import cohort_sample_size, model_sample_size
 from plurisk.core.evaluate.results import Appraisal, AtHorizon
 from plurisk.core.evaluate.served import appraise_served, unserved_groups
 from plurisk.core.families.training import Trained
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.models import archive
 from plurisk.core.models.missing_values import cohort_summary
 from plurisk.core.models.model import Model
@@ -67,7 +66,7 @@ def describe(
 ) -> FittedModel:
     cohort, question, function = prepared.cohort, prepared.question, trained.model.pipeline
     whole, predictions = prepared.whole.cohort, trained.validation.predictions
-    patients = whole.once("patients", lambda: len(np.unique(whole.patients)))
+    patients = whole.once("patients", lambda: count_distinct(whole.patients))
     size = model_sample_size(cohort, function, predictions, patients)
     if among := trained.inference.chosen_among:
         size = cohort_sample_size(cohort, predictions, max(among, size.parameters), patients=patients)

@@ -10,6 +10,7 @@ from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.selection import MAX_LEVELS
 from plurisk.core.errors import quoted
 from plurisk.core.matrix import Cohort, candidate_parameters
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.screening.copies import evenly_spaced
 from plurisk.core.screening.leaks import find_leaks
 from plurisk.core.screening.non_measurements import inapplicable_gaps, likely_codes, likely_follow_up
@@ -104,9 +105,9 @@ def few_events(
     parameters = candidate_parameters(cohort.features) if parameters is None else parameters
     count, needed = limiting_count(target, patients), EVENTS_PER_PARAMETER * parameters
     if whole_follow_up and target.follow_up:
-        count, who = len(np.unique(patients[target.follow_up.cause == 1])), "with the event during follow-up"
+        count, who = count_distinct(patients[target.follow_up.cause == 1]), "with the event during follow-up"
     elif target.kind in ("binary", "time_to_event"):
-        which = "with" if count == len(np.unique(patients[target.y == 1])) else "known to be without"
+        which = "with" if count == count_distinct(patients[target.y == 1]) else "known to be without"
         who = f"{which} the event{' by the horizon' if target.follow_up else ''}"
     else:
         who = "in the rarest class" if target.kind == "multiclass" else "in all"

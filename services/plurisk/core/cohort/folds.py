@@ -5,6 +5,7 @@ import numpy as np
 from plurisk.core.cohort.question import MAX_FOLDS
 from plurisk.core.errors import InputError
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.values import Bools, Ints, Remedy
 from plurisk.core.wording import by_count, counted
 
@@ -16,7 +17,9 @@ def assign_folds(target: Target, patients: Ints, count: int, seed: int) -> Ints:
     patient, stratum = patient_strata(target, patients)
     shuffled = np.random.default_rng(seed).permutation(len(stratum))
     fold = np.empty(len(stratum), dtype=np.int64)
-    fold[shuffled[np.argsort(stratum[shuffled], kind="stable")]] = np.arange(len(stratum)) % count
+    fold[shuffled[np.argsort(stratum.astype(np.int16)[shuffled], kind="stable")]] = (
+        np.arange(len(stratum)) % count
+    )
     return fold[patient]
 
 
@@ -25,7 +28,8 @@ def patient_strata(target: Target, patients: Ints) -> tuple[Ints, Ints]:
 
     A patient whose rows differ belongs to the rarest of their strata, so that events are spread first.
     """
-    _, patient = np.unique(patients, return_inverse=True)
+    in_order = (patients[1:] > patients[:-1]).all()
+    patient = np.arange(len(patients)) if in_order else np.unique(patients, return_inverse=True)[1]
     strata = target.strata
     rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
     stratum = np.full(patient.max() + 1, len(rarity))
@@ -37,11 +41,11 @@ def check_folds(target: Target, patients: Ints, fold: Ints, count: int) -> None:
     """Refuse folds that couldn't all be scored."""
     needed = _needed(target)
     for description, rows in needed.items():
-        if len(np.unique(fold[rows])) < count:
-            fewest = min(len(np.unique(patients[one])) for one in needed.values())
+        if count_distinct(fold[rows]) < count:
+            fewest = min(count_distinct(patients[one]) for one in needed.values())
             raise InputError(
                 f"Too few patients {description} for {count} folds: there are "
-                f"{len(np.unique(patients[rows]))}, and each fold needs one. Use fewer folds or more data.",
+                f"{count_distinct(patients[rows])}, and each fold needs one. Use fewer folds or more data.",
                 "/folds",
                 [Remedy.question(f"Use {fewest} folds", folds=fewest)] if 2 <= fewest < count else [],
             )
@@ -73,7 +77,7 @@ def folds_by_site(target: Target, patients: Ints, sites: Ints, column: str) -> I
     if fold.max() >= MAX_FOLDS:
         fold = _grouped(fold, target)
     for description, rows in _needed(target).items():
-        if len(np.unique(fold[rows])) < 2:
+        if count_distinct(fold[rows]) < 2:
             raise refusal(
                 f"Fewer than two sites of '{column}' have patients {description}, so a fit that leaves one "
                 "out would have none."

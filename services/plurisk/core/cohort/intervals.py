@@ -11,6 +11,7 @@ from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.screening.repeats import comparable
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy
@@ -69,7 +70,7 @@ def has_dependent_rows(cohort: Cohort) -> bool:
     """Intervals that follow each other up to one event are a single patient's likelihood, cut into parts."""
     if rows := Succession.of(cohort.target.follow_up, cohort.patients):
         return bool((rows.overlapping | rows.after_an_event).any())
-    return len(np.unique(cohort.patients)) < len(cohort)
+    return count_distinct(cohort.patients) < len(cohort)
 
 
 def joined(cohort: Cohort) -> Cohort:
@@ -182,5 +183,5 @@ def from_each_row(question: Question, patients: Ints) -> list[Remedy]:
         return []
     label = "Predict from the start of each row, to the patient's event or last contact"
     return [Remedy.question(label, outcome={"landmark": outcome.entry})] * (
-        len(np.unique(patients)) < len(patients)
+        count_distinct(patients) < len(patients)
     )

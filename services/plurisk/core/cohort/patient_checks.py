@@ -6,6 +6,7 @@ import numpy as np
 
 from plurisk.core.cohort.decisions import Decisions, as_sent, with_added
 from plurisk.core.cohort.selection import optional_column, patient_numbers, patients_of
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.records.for_models import recipe_of
 from plurisk.core.screening.names import MAY_NAME_A_WEIGHT, name_words
 from plurisk.core.screening.near_copies import telling_columns
@@ -52,7 +53,7 @@ def _counted_by_site(table: Table, name: str, fold_by: str | None) -> bool:
     if fold_by is None:
         return False
     patients, sites = patient_numbers(table, name), table.codes(table.find(fold_by, "/fold_by").name)[0]
-    return len(np.unique(patients)) < len(np.unique(np.column_stack([patients, sites]), axis=0))
+    return count_distinct(patients) < len(np.unique(np.column_stack([patients, sites]), axis=0))
 
 
 def find_copies(table: Table, names: Sequence[str], decisions: Decisions) -> None:

@@ -15,7 +15,7 @@ from plurisk.core.evaluate.sample_size import (
 from plurisk.core.matrix import Cohort, candidate_parameters
 from plurisk.core.metrics import scoring
 from plurisk.core.metrics.target import FollowUp, Target
-from plurisk.core.metrics.weighted import variance
+from plurisk.core.metrics.weighted import count_distinct, variance
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.values import Floats
 from plurisk.core.wording import counted, score
@@ -54,12 +54,12 @@ def cohort_sample_size(
     The criteria are for a simple random sample. With weights, they are put in patients who are sampled as
     these were: unequal weights ask for more, and a surplus of cases for fewer.
     """
-    target, patients = cohort.target, patients or len(np.unique(cohort.patients))
+    target, patients = cohort.target, patients or count_distinct(cohort.patients)
     follow_up = target.follow_up
     if follow_up and not whole_follow_up:
         follow_up = follow_up.until(follow_up.horizon)
     # Intervals are parts of one follow-up, whereas each visit has a whole one.
-    parts = len(target) / len(np.unique(cohort.patients)) if follow_up and follow_up.entry is not None else 1
+    parts = len(target) / count_distinct(cohort.patients) if follow_up and follow_up.entry is not None else 1
     # These inputs come from data, so a request's bounds don't apply.
     plan = SampleSizePlan.model_construct(
         parameters=parameters or candidate_parameters(cohort.features), **_outcome(target, follow_up, parts)

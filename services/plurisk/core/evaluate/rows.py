@@ -23,6 +23,7 @@ from plurisk.core.cohort.settling import settle_second_cohort
 from plurisk.core.cohort.training_rows import overlap_with
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.models.missing_values import warnings_of_cohort
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.tables.conditions import Where
@@ -97,7 +98,7 @@ def evaluated_rows(
     warnings = exclusion_warnings(exclusions, observed.outcome, required_columns(table, [question]))
     warnings += meanings
     if question.sample and len(rows) < usable.sum():
-        warnings.insert(0, sample_notice(len(rows), len(np.unique(patients)), int(usable.sum())))
+        warnings.insert(0, sample_notice(len(rows), count_distinct(patients), int(usable.sum())))
     return EvaluatedRows(rows, target, patients, exclusions, warnings)
 
 

@@ -20,7 +20,7 @@ from plurisk.core.cohort.weighting import Weighting, has_surplus_of_cases, weigh
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Feature
 from plurisk.core.metrics.target import Target
-from plurisk.core.metrics.weighted import drawn_rows
+from plurisk.core.metrics.weighted import count_distinct, drawn_rows
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.missing_values import warnings_of_cohort
 from plurisk.core.models.model import CrossValidation, Model, widen
@@ -230,7 +230,7 @@ class ExplanationContext:
             if self._weighting.prevalence:
                 notices.append(Notice(code="prevalence_kept", message=self._weighting.surplus))
         elif len(self.rows) < len(self._usable) and any(one.question.sample for one in self.models.values()):
-            patients = len(np.unique(self.patients[self.rows]))
+            patients = count_distinct(self.patients[self.rows])
             notices.append(sample_notice(len(self.rows), patients, len(self._usable)))
         owned = [{feature.name for feature in model.features} for model in self.models.values()]
         if lacking := [name for name in self.names if not all(name in names for names in owned)]:

@@ -16,6 +16,7 @@ from plurisk.core.explain.grids import is_ordered
 from plurisk.core.explain.results import Importance, direction_of
 from plurisk.core.limits import Limits
 from plurisk.core.metrics.scoring import log_losses
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.model import widen
 from plurisk.core.parallel import blocks
@@ -39,7 +40,7 @@ class ShufflingMethod(Method):
         fitting = ["squared_error"] if kind == "continuous" else ["brier", "log_loss"]
         if self.loss not in (None, *fitting):
             raise InputError(f"The loss of a {kind} outcome is {' or '.join(fitting)}.", "/method/loss")
-        if (count := len(np.unique(context.patients[context.observed.known]))) < _FEWEST_PATIENTS:
+        if (count := count_distinct(context.patients[context.observed.known])) < _FEWEST_PATIENTS:
             raise InputError(
                 f"Shuffling needs {_FEWEST_PATIENTS} patients with an outcome, and there are {count}.",
                 "/dataset_id",

@@ -9,6 +9,7 @@ import scipy
 
 from plurisk.core.matrix import Cohort, Feature
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import midranks
 from plurisk.core.tables.table import label
 from plurisk.core.values import Bools, Floats, Ints
 from plurisk.core.wording import counted
@@ -126,27 +127,27 @@ def _strongest(
 ) -> Leak:
     """`levels` is 0 for a number."""
     seen = ~np.isnan(values)
-    ranks = _midranks(values[seen])
+    ranks = midranks(values[seen])
     group = np.zeros(len(values), dtype=np.int64)
     group[seen] = 1 + (values[seen] if levels else ranks * _BINS / (len(ranks) + 1)).astype(np.int64)
     found = []
     for name, fact in facts.items():
         known = fact >= 0
         event = fact[known] == 1
-        auc = _auc(_midranks(_group_scores(group[known], event, half[known])), event, least_z)
+        auc = _auc(midranks(_group_scores(group[known], event, half[known])), event, least_z)
         if not levels:
-            own = ranks if known.all() else _midranks(values[seen & known])
+            own = ranks if known.all() else midranks(values[seen & known])
             auc = max(auc, _auc(own, fact[seen & known] == 1, least_z, either_way=True))
         found.append(Leak(auc, f"has an AUC of {auc:.2f} for {name}"))
     for name, amount in amounts.items():
         if levels:
-            correlation = _correlation(_group_scores(group, _midranks(amount), half), amount, least_z)
+            correlation = _correlation(_group_scores(group, midranks(amount), half), amount, least_z)
         else:
             correlation = abs(_correlation(ranks, amount[seen], least_z))
         found.append(Leak(correlation, f"has a rank correlation of {correlation:.2f} with {name}"))
         if (
             len(np.unique(ranks)) == 2
-            and _auc(_midranks(amount[seen]), ranks > ranks.min(), least_z, either_way=True) > 0.999
+            and _auc(midranks(amount[seen]), ranks > ranks.min(), least_z, either_way=True) > 0.999
         ):
             found.append(Leak(1, f"tells high from low values of {name}"))
     return max(found)
@@ -174,11 +175,7 @@ def _auc(ranks: Floats, event: Bools, least_z: float, *, either_way: bool = Fals
 def _correlation(first: Floats, second: Floats, least_z: float) -> float:
     """Spearman's, or 0 if chance could explain it."""
     middle = (len(first) + 1) / 2
-    x, y = _midranks(first) - middle, _midranks(second) - middle
+    x, y = midranks(first) - middle, midranks(second) - middle
     scale = np.sqrt((x * x).sum() * (y * y).sum())
     correlation = (x * y).sum() / scale if scale > 0 else 0.0
     return correlation if abs(correlation) * np.sqrt(max(len(x) - 1, 0)) >= least_z else 0.0
-
-
-def _midranks(values: Floats) -> Floats:
-    return scipy.stats.rankdata(values)

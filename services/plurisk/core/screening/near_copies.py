@@ -183,4 +183,4 @@ def _ranks(values: Floats) -> tuple[Floats, Floats]:
 def _entropy(values: Floats) -> float:
     """Of the known values, times the share of pairs in which both are known."""
     counts = np.unique(values[values == values], return_counts=True)[1]
-    return float(scipy.stats.entropy(counts) * (counts.sum() / len(values)) ** 2) if len(counts) else 0.0
+    return float(scipy.special.entr(counts / counts.sum()).sum() * (counts.sum() / len(values)) ** 2)

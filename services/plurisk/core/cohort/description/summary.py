@@ -19,6 +19,7 @@ from plurisk.core.cohort.results import (
 from plurisk.core.cohort.weighting import describe_sampling
 from plurisk.core.metrics.resampling import Z_95, bootstrap, share_estimate
 from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.tables.table import label
 from plurisk.core.values import Estimate, Floats, Ints, finite
 
@@ -40,11 +41,11 @@ def summarise_follow_up(follow_up: FollowUp, outcome: TimeToEvent, patients: Int
     late = follow_up.entry is not None and (follow_up.entry > 0).any()
     early = times <= horizon
     risk, error = _incidence(at_risk[early], events[early], others[early])
-    independent = len(np.unique(patients)) == len(patients)
+    independent = count_distinct(patients) == len(patients)
     observed = _with_interval(risk, error) if independent and 0 < risk < 1 else Estimate.of(risk)
     if (target := Target.of_follow_up(follow_up)).is_weighted:
         draws = bootstrap({"risk": lambda samples: samples.mean(target.y)}, target, patients, 0)["risk"]
-        observed = share_estimate(np.append(risk, draws[1:]), len(np.unique(patients)))
+        observed = share_estimate(np.append(risk, draws[1:]), count_distinct(patients))
     return FollowUpSummary(
         events=ever[1],
         events_by_horizon=by_horizon[1],

@@ -1,12 +1,11 @@
 """A Table 1: each column's distribution and gaps, in all rows and in each group."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 
 from plurisk.core.cohort.outcome.kinds import occurring
-from plurisk.core.cohort.results import ColumnSummary, Distribution, Group, LevelCount, TableOne
+from plurisk.core.cohort.results import ColumnSummary, Distribution, Group, TableOne
 from plurisk.core.cohort.weighting import weights_in
 from plurisk.core.errors import InputError, LimitError
 from plurisk.core.matrix import Cohort
@@ -57,9 +56,8 @@ class _Groups:
         groups = [
             _distribution(values[rows], taken(self.weights, rows), is_number, points) for rows in self.rows
         ]
-        pairs = [_difference(a, b) for a, b in combinations(groups[: self.compared], 2)]
-        known = [size for size in pairs if not np.isnan(size)]
-        difference = finite(np.mean(known)) if known else None
+        pairs = _differences(groups[: self.compared])
+        difference = finite(np.nanmean(pairs)) if not np.isnan(pairs).all() else None
         return ColumnSummary(
             name=name, type=kind, overall=overall, groups=groups, standardized_difference=difference
         )
@@ -133,12 +131,12 @@ def _distribution(
     seen, weights = values[known := ~np.isnan(values)], taken(weights, known)
     count, levels, statistics = len(seen), None, {}
     if points is not None:
-        members = ((level, seen == point) for level, point in points.items())
+        position = np.searchsorted([*points.values()], seen)
+        counts, sizes = (np.bincount(position, own, len(points)) for own in (None, weights))
+        shares = (sizes / sizes.sum()).tolist() if count else [None] * len(points)
         levels = [
-            LevelCount(
-                level=level, count=own.sum(), share=np.average(own, weights=weights) if count else None
-            )
-            for level, own in members
+            {"level": level, "count": own, "share": share}
+            for level, own, share in zip(points, counts.tolist(), shares, strict=True)
         ]
     if is_number and count:
         names = ("lower_quartile", "median", "upper_quartile")
@@ -146,20 +144,24 @@ def _distribution(
         statistics["mean"] = np.average(seen, weights=weights)
         if count > 1:
             statistics["sd"] = np.sqrt(variance(seen, weights) * count / (count - 1))
-    return Distribution(count=count, missing=len(values) - count, levels=levels, **statistics)
+    return Distribution.model_validate(
+        {"count": count, "missing": len(values) - count, "levels": levels} | statistics
+    )
 
 
-def _difference(a: Distribution, b: Distribution) -> float:
-    """Of means over the pooled standard deviation, or for levels Yang and Dalton's. NaN if undefined."""
-    if a.mean is not None and b.mean is not None:
-        if a.sd is None or b.sd is None:
-            return np.nan
-        gap, spread = abs(a.mean - b.mean), np.hypot(a.sd, b.sd) / np.sqrt(2)
-        return gap / spread if spread else np.inf if gap else 0
-    if not (a.levels and b.levels and a.count and b.count):
-        return np.nan
-    shares = np.array([[level.share for level in one] for one in (a.levels, b.levels)])
-    if not shares.prod(axis=0).any():
-        return np.inf
-    covariance, gap = (np.diag(shares.sum(axis=0)) - shares.T @ shares) / 2, shares[0] - shares[1]
-    return float(np.sqrt(gap @ np.linalg.pinv(covariance, rcond=1e-12, hermitian=True) @ gap))
+def _differences(groups: Sequence[Distribution]) -> Floats:
+    """For each pair: of means over the pooled standard deviation, or Yang and Dalton's. NaN if undefined."""
+    groups = [one for one in groups if one.count]
+    a, b = np.triu_indices(len(groups), 1)
+    if not len(a) or not (groups[0].levels or groups[0].mean is not None):
+        return np.empty(0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if groups[0].mean is not None:
+            mean, sd = np.array([(one.mean, one.sd) for one in groups], dtype=np.float64).T
+            gap, spread = np.abs(mean[a] - mean[b]), np.hypot(sd[a], sd[b]) / np.sqrt(2)
+            return np.where((gap == 0) & (spread == 0), 0, gap / spread)
+        shares = np.array([[level.share for level in one.levels or ()] for one in groups])
+        # Their covariance is diagonal but for a part of rank two, so its inverse has a closed form.
+        p, q = shares[a], shares[b]
+        overlap = np.nansum(2 * p * q / (p + q), axis=1)
+        return np.asarray(2 * np.sqrt(np.maximum(1 - overlap, 0) / overlap) * (p != q).any(axis=1))

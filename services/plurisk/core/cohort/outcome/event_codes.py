@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, cast
 
-import numpy as np
 from pydantic import Field
 
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.screening.names import name_words
 from plurisk.core.tables.table import folded, label, match
 from plurisk.core.values import Code, Floats, Ints, Remedy
@@ -219,8 +219,8 @@ def settle_class(
 def limiting_count(target: Target, patients: Ints) -> int:
     """The patients that precision hangs on: those with the rarest outcome, or all if it is a number."""
     if target.kind == "continuous":
-        return len(np.unique(patients))
+        return count_distinct(patients)
     if target.follow_up and target.follow_up.changing:
-        return len(np.unique(patients[target.follow_up.cause == 1]))
+        return count_distinct(patients[target.follow_up.cause == 1])
     known = target.censoring_weights > 0
-    return min(len(np.unique(patients[known & (target.y == k)])) for k in range(max(target.outputs, 2)))
+    return min(count_distinct(patients[known & (target.y == k)]) for k in range(max(target.outputs, 2)))

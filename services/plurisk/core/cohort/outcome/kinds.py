@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Annotated, Literal
 
 import numpy as np
@@ -311,8 +312,8 @@ def _coded(table: Table, name: str, pointer: str) -> tuple[str, Ints, tuple[str,
 
 def occurring(codes: Ints, levels: Sequence[str]) -> tuple[Ints, tuple[str, ...]]:
     """The same cells, as positions among only the levels that they hold. -1 stays missing."""
-    seen = np.unique(codes[codes >= 0])
-    return np.where(codes >= 0, np.searchsorted(seen, codes), -1), tuple(levels[code] for code in seen)
+    held = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 0
+    return np.append(held.cumsum() - 1, -1)[codes], tuple(compress(levels, held))
 
 
 def horizons_of(outcome: Outcome) -> list[float]:

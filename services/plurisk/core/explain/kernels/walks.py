@@ -4,6 +4,7 @@ At step t of a walk, the features whose rank is below t are the patient's and th
 """
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from plurisk.core.explain.kernels.walk_kernels import (
 )
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.predictors.kernel import FAR, Kernel, exp_in_place
 from plurisk.core.models.predictors.tree_kernels import first_splits
 from plurisk.core.models.predictors.trees import Trees
 from plurisk.core.models.predictors.weighted_sum import WeightedSum
@@ -72,6 +74,8 @@ def _fastest(pipeline: Pipeline, background: Floats) -> Walker:
         return _through_trees(pipeline, pipeline.predictor, background)
     if pipeline.varies_quickly and isinstance(pipeline.predictor, WeightedSum):
         return _through_sums(pipeline, pipeline.predictor, background)
+    if pipeline.varies_quickly and isinstance(pipeline.predictor, Kernel):
+        return _through_kernels(pipeline, pipeline.predictor, background)
     return _by_prediction(pipeline, background)
 
 
@@ -106,6 +110,30 @@ def _through_sums(pipeline: Pipeline, predictor: WeightedSum, background: Floats
             walked_sums(encoder, weights, projected[rows], start[rows], end, ranks[rows]) for rows in parts
         )
         return pipeline.link(np.concatenate(list(map(predictor.finish, sums))))
+
+    return walk
+
+
+def _through_kernels(pipeline: Pipeline, kernel: Kernel, background: Floats) -> Walker:
+    """A kernel's exponent is a weighted sum of the inputs and their squares."""
+
+    def inputs(matrix: Floats) -> Floats:
+        own = pipeline.encoder.encode(matrix).clip(-FAR, FAR)
+        return np.hstack([own, own * own])
+
+    start, vectors, source = inputs(background), kernel.vectors, np.tile(pipeline.encoder.source, 2)
+    weights = kernel.gamma * np.vstack([2 * vectors.T, -np.ones_like(vectors.T)])
+    projected = start @ weights - kernel.gamma * np.square(vectors).sum(axis=1)
+    parts = blocks(len(vectors), max(8, _BLOCK_CELLS // (WALKS * background.shape[1])))
+    columns = [np.ascontiguousarray(weights[:, some]) for some in parts]
+
+    def walk(patient: Floats, ranks: Ranks) -> Floats:
+        gaps = inputs(patient[None]) - start
+        scores = np.tile(kernel.bias, (len(start), WALKS, background.shape[1] + 1, 1))
+        for row, (some, own) in product(blocks(len(start), 1), zip(parts, columns, strict=True)):
+            sums = summed_walks(projected[row, some].copy(), gaps[row], ranks[row], source, own)
+            scores[row] += exp_in_place(sums) @ kernel.weights[some]
+        return pipeline.link(scores)
 
     return walk
 

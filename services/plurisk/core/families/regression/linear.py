@@ -17,6 +17,7 @@ from plurisk.core.families.regression.solution import ScoreSpread, Solution, Sum
 from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.metrics.weighted import variance as weighted_variance
 from plurisk.core.models.links import Identity, NotNegative
 from plurisk.core.models.predictors.weighted_sum import Linear
@@ -53,7 +54,7 @@ class LeastSquares(Regression):
             )
             if self.robust or dependent:
                 # With the small-sample factors of HC1 and of Stata's clustered errors, or of R's svyglm.
-                patients = len(np.unique(cohort.patients))
+                patients = count_distinct(cohort.patients)
                 robust = sandwich(covariance, design * residuals[:, None], cohort.patients)
                 robust *= patients / max(patients - 1, 1) * (1 if weighted else (len(y) - 1) / left)
                 covariance = robust + sandwich_shortfall(

@@ -23,6 +23,7 @@ from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.regression.unpenalised import Regression, repeats_patients
 from plurisk.core.families.response import Response
 from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.parallel import blocks
 from plurisk.core.values import Floats, Ints, OutcomeKind
@@ -53,7 +54,7 @@ class Logistic(Regression):
         def summarise() -> Summary:
             covariance, classes = best.polished(model).covariance, target.kind == "multiclass"
             dependent = repeats_patients(cohort) or target.is_weighted or bool((target.weights != 1).any())
-            patients, freedom = len(np.unique(cohort.patients)), np.inf
+            patients, freedom = count_distinct(cohort.patients), np.inf
             if self.robust or dependent:
                 scores = model.row_gradients(best.parameters)
                 scores += _censoring_influence(scores, target.follow_up) if target.follow_up else 0

@@ -16,7 +16,7 @@ from plurisk.core.families.regression.hazards.cox_response import CoxResponse
 from plurisk.core.families.regression.penalised import Loss
 from plurisk.core.families.response import Response
 from plurisk.core.matrix import Cohort
-from plurisk.core.metrics.weighted import variance
+from plurisk.core.metrics.weighted import count_distinct, variance
 from plurisk.core.values import Bools, Floats, Ints
 
 # How much of what is learned is the outcomes themselves, which keep what the teacher smooths over.
@@ -86,7 +86,7 @@ def _predictions(cohort: Cohort, observed: Response) -> Floats:
         return observed.rescaled(family.fit(cohort, 0, "cpu").predict(cohort.matrix))
     loss: Loss = CoxResponse.of(follow_up) if follow_up else observed
     groups = np.unique(encoder.source, return_inverse=True)[1]
-    evidence = len(np.unique(cohort.patients)) / len(cohort)
+    evidence = count_distinct(cohort.patients) / len(cohort)
     scores = _shrunk_scores(encoder.encode(cohort.matrix), groups, loss, evidence)
     return loss.link_for(scores)(scores) if follow_up else observed.expected(scores)
 

@@ -12,7 +12,7 @@ from plurisk.core.values import Floats
 
 _BLOCK_CELLS = 2**18
 # Taking a square this large back out of a sum of squares would leave too few digits of the rest.
-_FAR = 1e3
+FAR = 1e3
 # exp(-300) is as good as 0, and unlike smaller numbers, two of them multiply at full speed.
 _SMALLEST_EXPONENT = -300
 
@@ -40,8 +40,8 @@ class Kernel(Predictor):
         for change in changes:
             own, vectors = inputs[:, change.columns], self.vectors[:, change.columns]
             exponents, (variants, given, _) = whole, change.values.shape
-            if np.abs(own).max(initial=0) > _FAR:
-                own, near = own.clip(-_FAR, _FAR), inputs.copy()
+            if np.abs(own).max(initial=0) > FAR:
+                own, near = own.clip(-FAR, FAR), inputs.copy()
                 near[:, change.columns] = own
                 exponents = _exponents(near, self.vectors, self.gamma)
             if given == 1:
@@ -52,12 +52,12 @@ class Kernel(Predictor):
                 rest = _exponents(own[rows], vectors, -self.gamma)
                 rest += exponents[rows]
                 if given == 1:
-                    sums = weighted @ _exp(rest).T
+                    sums = weighted @ exp_in_place(rest).T
                     scores[:, rows] = sums.reshape(variants, len(self.bias), -1).transpose(0, 2, 1)
                     continue
                 for variant, values in enumerate(change.values):
                     changed = _exponents(values[rows], vectors, self.gamma)
-                    scores[variant, rows] = _exp(np.add(changed, rest, out=changed)) @ self.weights
+                    scores[variant, rows] = exp_in_place(np.add(changed, rest, out=changed)) @ self.weights
             yield scores + self.bias
 
     def _parts(self, rows: int) -> list[slice]:
@@ -66,7 +66,7 @@ class Kernel(Predictor):
 
 def gaussian(rows: Floats, vectors: Floats, gamma: float) -> Floats:
     """The kernel between each row and each vector."""
-    return _exp(_exponents(rows, vectors, gamma))
+    return exp_in_place(_exponents(rows, vectors, gamma))
 
 
 def _exponents(rows: Floats, vectors: Floats, gamma: float) -> Floats:
@@ -77,5 +77,5 @@ def _exponents(rows: Floats, vectors: Floats, gamma: float) -> Floats:
     return (gamma * left) @ right.T
 
 
-def _exp(exponents: Floats) -> Floats:
+def exp_in_place(exponents: Floats) -> Floats:
     return np.exp(exponents.clip(_SMALLEST_EXPONENT, 0, out=exponents), out=exponents)
