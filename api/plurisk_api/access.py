@@ -9,15 +9,18 @@ from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from plurisk.core.errors import NotFoundError
+from plurisk.core.explain.explained import Explained
 from plurisk.schemas.access import AuditAction
-from plurisk.schemas.kinds import Kind, kind_of
+from plurisk.schemas.kinds import EXPLANATION, Kind, kind_of
 from plurisk.settings import Settings
 from plurisk.store import resources
-from plurisk.store.ids import is_id, new_id
+from plurisk.store.ids import is_id
 from plurisk.store.keys import Caller
 from plurisk.store.loader import Loader
+from plurisk_api.audit import STRANGER, events_of
 from plurisk_api.backend import Backend
 from plurisk_api.bodies import BoundedRequest
+from plurisk_api.permissions import authenticate, check_permission, rows_are_needed
 from plurisk_api.preconditions import etag_of, has_copy, result_state
 from plurisk_api.problems import Refusal
 from plurisk_api.turns import lane_of
@@ -72,6 +75,7 @@ Granted = Annotated[Access, Depends(_access)]
 Id = Annotated[str, Path(alias="id")]
 
 
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 _DECLARED: dict[Callable[..., Any], AuditAction | None] = {}
@@ -80,7 +84,7 @@ _DECLARED: dict[Callable[..., Any], AuditAction | None] = {}
 def does(action: AuditAction | None) -> Callable[[Endpoint], Endpoint]:
     """Say what a route does, if its method doesn't. That decides which keys may call it, and its audit event.
 
-    It goes below the router's decorator. Any key may call a route that does None, and it isn't audited.
+    It goes below the router's decorator. A read key may call a route that does None, and it isn't audited.
     """
 
     def declare(endpoint: Endpoint) -> Endpoint:
@@ -90,26 +94,46 @@ def does(action: AuditAction | None) -> Callable[[Endpoint], Endpoint]:
     return declare
 
 
-class GuardedRoute(APIRoute):
+class AuditedRoute(APIRoute):
+    """Whoever it turns away is in the audit log."""
+
+    def get_route_handler(self) -> Handler:
+        handle = self.guarded(super().get_route_handler())
+
+        async def audited(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except Refusal as refusal:
+                if refusal.status_code in (401, 403):
+                    caller = getattr(request.state, "caller", STRANGER)
+                    await request.app.state.backend.audit.record_refusal(request, caller, refusal.status_code)
+                raise
+
+        return audited
+
+    def guarded(self, handle: Handler) -> Handler:
+        return lambda plain: handle(BoundedRequest(plain.scope, plain.receive))
+
+
+class GuardedRoute(AuditedRoute):
     """Checks the key before the body is read, and writes the audit log before the answer is sent."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+    def guarded(self, handle: Handler) -> Handler:
         (method,) = self.methods or {"GET"}
         action = _action(self, method)
-        route = f"{method} {self.path}"
 
         async def guarded(plain: Request) -> Response:
             request = BoundedRequest(plain.scope, plain.receive)
             backend: Backend = request.app.state.backend
             caller = await authenticate(backend, request)
-            if caller.role != "write" and action not in (None, "list", "read", "predict", "cancel"):
-                raise Refusal("forbidden", "This key may only fetch and predict. Use a write key.")
+            check_permission(caller, self, action, request)
             access = request.state.access = Access(backend, caller, request)
             if self.body_field:
                 await request.body()  # before its turn, so that a slow sender holds nobody up
             of_a_result = action == "read" and is_id(request.path_params.get("id", ""))
             etag = await run_in_threadpool(_etag, access) if of_a_result else None
+            if etag and not caller.rows and await run_in_threadpool(_explains_patients, access):
+                raise rows_are_needed()
             if etag and has_copy(request, etag):
                 response = Response(status_code=304)
             else:
@@ -118,15 +142,17 @@ class GuardedRoute(APIRoute):
             if etag:
                 response.headers["ETag"] = etag
             if action:
-                who = {"workspace": caller.workspace, "key_id": caller.key_id, "request_id": request.state.id}
-                what = {"action": action, "route": route, "job_id": access.job_id}
-                named = dict.fromkeys([*request.path_params.values(), *access.touched]) or [None]
-                await backend.audit.record(
-                    [{"id": new_id("aud"), "resource_id": one, **who, **what} for one in named]
-                )
+                named = [*request.path_params.values(), *access.touched]
+                await backend.audit.record(events_of(request, caller, action, named, job_id=access.job_id))
             return response
 
         return guarded
+
+
+def _explains_patients(access: Access) -> bool:
+    if kind_of(result_id := access.request.path_params["id"]) is not EXPLANATION:
+        return False
+    return access.loader.body(result_id, Explained).models[0].kind in ("contributions", "patient_curves")
 
 
 def _etag(access: Access) -> str | None:
@@ -143,16 +169,6 @@ def _etag(access: Access) -> str | None:
 
 def guarded_router(path: str, tag: str) -> APIRouter:
     return APIRouter(prefix=path, tags=[tag], route_class=GuardedRoute)
-
-
-async def authenticate(backend: Backend, request: Request, *, afresh: bool = False) -> Caller:
-    scheme, _, key = request.headers.get("authorization", "").partition(" ")
-    challenge = {"WWW-Authenticate": "Bearer"}
-    if scheme.lower() != "bearer" or not key.strip():
-        raise Refusal("unauthorized", "Send your key in the header 'Authorization: Bearer KEY'.", challenge)
-    if caller := await backend.identify(key.strip(), afresh=afresh):
-        return caller
-    raise Refusal("unauthorized", "This key is unknown, or has been revoked.", challenge)
 
 
 def _action(route: APIRoute, method: str) -> AuditAction | None:

@@ -33,6 +33,7 @@ from plurisk_api.routes import (
     metrics,
     models,
     rashomon_sets,
+    sign_in,
     studies,
 )
 from plurisk_api.workbench import serve_workbench
@@ -59,6 +60,7 @@ _ROUTERS = (
     batch_predictions.router,
     jobs.router,
     audit_events.router,
+    sign_in.router,
     health.router,
     metrics.router,
 )

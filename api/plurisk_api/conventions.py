@@ -6,6 +6,7 @@ from starlette.middleware.gzip import GZipMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from plurisk.settings import Settings
+from plurisk_api.permissions import WORKSPACE_HEADER
 from plurisk_api.polling import PollsInTurn
 from plurisk_api.request_log import RequestLog
 
@@ -27,7 +28,7 @@ def add_middleware(app: FastAPI, settings: Settings) -> None:
             CORSMiddleware,
             allow_origins=settings.cors_origins,
             allow_methods=("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"),
-            allow_headers=_SENT,
+            allow_headers=(*_SENT, WORKSPACE_HEADER),
             expose_headers=_ANSWERED,
         )
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from plurisk.jobs.plans import JobPlan
 from plurisk.jobs.submission import Idempotency, repeated_job, submit
 from plurisk.schemas.jobs import Job, Progress
-from plurisk.schemas.kinds import kind_of
+from plurisk.schemas.kinds import DATASET, kind_of
 from plurisk.schemas.problems import Problem
 from plurisk.store.blobs import check_quota
 from plurisk.store.tables import JobRow
@@ -34,7 +34,23 @@ def moment(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-def shown(job: JobRow) -> Job:
+def shown(job: JobRow, access: Access) -> Job:
+    """An error may quote a cell. A file's name may be a patient's, until it has become a dataset's."""
+    whole = _in_full(job)
+    if access.caller.rows:
+        return whole
+    hidden: dict[str, Any] = {}
+    if job.kind == DATASET.name and job.result_id is None:
+        hidden |= {"name": None, "labels": {}, "request": None}
+    if error := whole.error:
+        detail = "The reason may quote a cell, so only a key that may see rows is shown it."
+        hidden["error"] = Problem(
+            **error.model_dump(include={"type", "title", "status"}), detail=detail, errors=[]
+        )
+    return whole.model_copy(update=hidden)
+
+
+def _in_full(job: JobRow) -> Job:
     request = json.loads(job.asked) if job.asked else None
     return Job.model_validate(
         {
@@ -57,9 +73,11 @@ def shown(job: JobRow) -> Job:
     )
 
 
-def job_response(job: JobRow, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+def job_response(
+    job: JobRow, access: Access, status: int = 200, headers: dict[str, str] | None = None
+) -> Response:
     retry = {"Retry-After": "1"} if job.finished_at is None else {}
-    return Response(shown(job).model_dump_json(), status, retry | (headers or {}), "application/json")
+    return Response(shown(job, access).model_dump_json(), status, retry | (headers or {}), "application/json")
 
 
 @dataclass(frozen=True)
@@ -90,7 +108,7 @@ class Starter:
             backend.broker.publish(messages)
             access.touched += plan.inputs
         access.job_id = job.id
-        return job_response(job, 202, {"Location": f"/v1/jobs/{job.id}"})
+        return job_response(job, access, 202, {"Location": f"/v1/jobs/{job.id}"})
 
     def check_room(self, size: int) -> None:
         with self.access.backend.database.read() as session:

@@ -9,8 +9,8 @@ from plurisk_api.problems import MEDIA_TYPE
 
 _ERRORS = {
     "400": "The request can't be read.",
-    "401": "The key is missing, unknown or revoked.",
-    "403": "A read key may only fetch and predict.",
+    "401": "The key is missing, unknown, expired or revoked.",
+    "403": "The key's role doesn't allow it, or it may not see rows.",
     "404": "This workspace has nothing with that id.",
     "409": "Others depend on it, the job hasn't ended, a repeated request's result was deleted, or a move "
     "would change what an alias's callers get.",
@@ -37,8 +37,8 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
         if not path.startswith("/v1/"):
             continue
         for method, operation in operations.items():
-            statuses = ["401", "404", "422", "503"]
-            statuses += ["403", "409"] if method == "delete" else [] if method == "get" else ["403"]
+            statuses = ["401", "403", "404", "422", "503"]
+            statuses += ["409"] if method == "delete" else []
             statuses += ["400", "413", "415"] if "requestBody" in operation else []
             statuses += ["409", "429"] if "202" in operation["responses"] else []
             statuses += ["409"] if operation["operationId"] in ("put_alias", "undo_alias_move") else []

@@ -3,13 +3,23 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import quote
 
-from pydantic import PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from plurisk.core.limits import Limits
+
+WORKSPACE_NAME = r"\w[\w.-]{0,63}"
+
+
+class GroupGrant(NamedTuple):
+    """What the members of one of the provider's groups may do."""
+
+    group: str
+    workspace: str
+    access: Literal["read", "read+rows", "write"]
 
 
 class Settings(BaseSettings, Limits):
@@ -32,13 +42,26 @@ class Settings(BaseSettings, Limits):
     audit_retention_days: PositiveFloat | None = None
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
 
+    smallest_count: PositiveInt = 5
+    error_retention_days: PositiveFloat = 7
+    session_hours: PositiveFloat = 8
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_audience: str | None = None
+    oidc_scopes: str = "openid profile email"
+    oidc_groups_claim: str = "groups"
+    oidc_groups: Annotated[tuple[GroupGrant, ...], NoDecode] = ()
+
     concurrency: PositiveInt | None = None
     step_seconds: PositiveFloat = 6 * 3600
     step_memory_bytes: PositiveInt | None = None
     shutdown_seconds: PositiveFloat = 5
     cache_bytes: PositiveInt = 2**29
 
-    @field_validator("database_url", "broker_url", "api_key", "metrics_key", mode="before")
+    @field_validator(
+        "database_url", "broker_url", "api_key", "metrics_key", "oidc_client_secret", mode="before"
+    )
     @classmethod
     def _trimmed(cls, value: object) -> object:
         """A secret that was read from a file often ends in a newline."""
@@ -59,6 +82,36 @@ class Settings(BaseSettings, Limits):
         if not all(re.fullmatch(r"\*|https?://[^/]+", one) for one in origins):
             raise ValueError("each must look like https://app.example.org, with no path")
         return origins
+
+    @field_validator("oidc_groups", mode="before")
+    @classmethod
+    def _grants(cls, value: object) -> object:
+        """With semicolons between them, since a directory's names of groups hold commas and `=`."""
+        if not isinstance(value, str):
+            return value
+        entries = filter(None, map(str.strip, re.split(r"[;\n]", value)))
+        found = [re.fullmatch(rf"(.+)=({WORKSPACE_NAME}):(read|read\+rows|write)", one) for one in entries]
+        if not all(found):
+            raise ValueError("each must be GROUP=WORKSPACE:read, :read+rows or :write, with ; between them")
+        return [one.groups() for one in found if one]
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _is_safe(cls, url: str | None) -> str | None:
+        """Whoever could alter its keys on their way here could sign in as anyone."""
+        if url and not re.match(r"https://|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)", url):
+            raise ValueError("it must start with https://, unless the provider is on this machine")
+        return url
+
+    @model_validator(mode="after")
+    def _provider_is_whole(self) -> Self:
+        given = [self.oidc_issuer, self.oidc_groups, self.oidc_client_id or self.oidc_audience]
+        if any(given) and not all(given):
+            raise ValueError(
+                "OpenID Connect needs PLURISK_OIDC_ISSUER, PLURISK_OIDC_GROUPS, and PLURISK_OIDC_CLIENT_ID "
+                "or PLURISK_OIDC_AUDIENCE"
+            )
+        return self
 
     @field_validator("broker_url")
     @classmethod

@@ -1,6 +1,7 @@
 """Every route of the OpenAPI document, with each kind of key."""
 
 import json
+import re
 from contextlib import closing
 
 import httpx
@@ -10,7 +11,56 @@ from tests.production.studies import SLOW, Furnished, cancel, ids_in
 from tests.support.api import Api
 
 OPEN = {"/health/live", "/health/ready", "/metrics"}
-OPEN_TO_READERS = ("predictions", "sample-sizes", "study-checks", "}/explanations")
+PREDICTORS = ("models", "rashomon-sets", "studies")
+REPORTED = (*PREDICTORS, "alternatives", "explanations", "evaluations")
+RESULTS = (*REPORTED, "datasets", "reviews", "batch-predictions")
+
+
+def each(line, words):
+    return [line.replace("*", word) for word in words]
+
+
+# Each role may call its own routes and those above them. `rows` is a read key with --rows.
+LEAST_ROLE = {
+    "predict": [
+        *each("POST /v1/aliases/{name}/*", ["predictions", "explanations"]),
+        "GET /v1/aliases/{name}/features",
+    ],
+    "read": [
+        *each(
+            "GET /v1/*", [*RESULTS, "jobs", "aliases", "aliases/{name}", "audit-events", "key", "demo-cohort"]
+        ),
+        *each("GET /v1/*/{id}", [*REPORTED, "datasets", "reviews", "jobs"]),
+        *each("GET /v1/*/{id}/dependents", RESULTS),
+        *each("GET /v1/*/{id}/report", REPORTED),
+        *each("GET /v1/*/{id}/findings", REPORTED),
+        *each("GET /v1/datasets/{id}/*", ["summary", "distributions"]),
+        *each("GET /v1/models/{id}/*", ["features", "equation", "archive"]),
+        "GET /v1/rashomon-sets/{id}/multiplicity",
+        *each("POST /v1/*/{id}/predictions", PREDICTORS),
+        *each("POST /v1/*/{id}/explanations", ["models", "studies"]),
+        "POST /v1/sample-sizes",
+    ],
+    "rows": [
+        "GET /v1/datasets/{id}/rows",
+        "GET /v1/batch-predictions/{id}",
+        *each("POST /v1/*/{id}/batch-predictions", PREDICTORS),
+        "POST /v1/aliases/{name}/batch-predictions",
+        "POST /v1/study-checks",
+    ],
+    "write": [
+        *each("POST /v1/*", [*PREDICTORS, "datasets", "extractions", "explanations", "evaluations"]),
+        *each("PATCH /v1/*/{id}", RESULTS),
+        *each("DELETE /v1/*/{id}", [*RESULTS, "jobs"]),
+        *each("POST /v1/rashomon-sets/{id}/*", ["cuts", "consensus", "reviews"]),
+        "POST /v1/datasets/{id}/aggregations",
+        "POST /v1/models/{id}/recalibrations",
+        "POST /v1/studies/{id}/alternatives",
+        "POST /v1/jobs/{id}/cancel",  # of another's job
+        *each("* /v1/aliases/{name}", ["PUT", "DELETE"]),
+        "POST /v1/aliases/{name}/undo",
+    ],
+}
 
 
 @pytest.fixture(scope="module")
@@ -43,12 +93,29 @@ def test_without_a_valid_key_only_the_open_routes_answer(stack, hospital, routes
             assert (answer.status_code, ids_in(answer.text) & set(hospital.ids.values())) == (200, set())
 
 
-def test_a_read_key_fetches_and_predicts_and_no_more(stack, hospital, routes):
-    with closing(stack.api_for("hospital", "read")) as reader:
+def test_every_route_answers_each_role_as_the_table_says(stack, hospital, routes):
+    least = {tuple(line.split()): role for role, lines in LEAST_ROLE.items() for line in lines}
+    assert set(routes) == set(least), "Say in LEAST_ROLE who may call it."
+    keys = {
+        "stranger": stack.api_for("hospital", "predict", aliases=["another"]),
+        "predict": stack.api_for("hospital", "predict", aliases=[hospital.alias]),
+        "read": stack.api_for("hospital", "read"),
+        "rows": stack.api_for("hospital", "read", rows=True),
+        "write": stack.api_for("hospital"),
+    }
+    for rank, (role, api) in enumerate(keys.items()):
         for method, route in routes:
-            answer = hospital.call(reader, method, route)
-            allowed = method == "GET" or route.endswith(OPEN_TO_READERS)
-            assert answer.status_code in ((200, 202) if allowed else (403,)), (method, route)
+            if least[method, route] == role == "write":
+                # These would change the furniture. A write key gets past the guard, to a fault of its own.
+                answer = api.request(
+                    method, re.sub(r"{\w+}", "nothing", route), params={"no": 1}, json={"no": 1}
+                )
+                assert answer.status_code in (404, 422), (method, route)
+            else:
+                allowed = rank >= [*keys].index(least[method, route])
+                answer = hospital.call(api, method, route)
+                assert answer.status_code in ((200, 202) if allowed else (403,)), (role, method, route)
+        api.close()
 
 
 def test_another_workspace_sees_nothing_by_path_or_in_lists(stack, hospital, neighbour, routes):

@@ -54,7 +54,7 @@ def test_keys_are_made_listed_and_revoked_and_never_stored(stack):
         assert api.get("/v1/models").status_code == 401
     key_id, *fields = stack.run("keys", "list", "--workspace", "keyed").stdout.rstrip("\n").split("\t")
     assert key_id in made.stderr
-    assert fields[:2] + fields[3:] == ["keyed", "read", "revoked", "ward app"]
+    assert fields[:2] + fields[3:5] == ["keyed", "read", "revoked", "ward app"]
     with stack.store.reader.connect() as connection:
         assert key.removeprefix("plk_") not in str(connection.exec_driver_sql("SELECT * FROM api_keys").all())
 

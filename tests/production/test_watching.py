@@ -47,7 +47,10 @@ def test_metrics_count_workers_and_time_steps(stack, hospital):
 
 
 def test_the_audit_log_says_who_did_what(stack):
-    with closing(stack.api_for("audited")) as writer, closing(stack.api_for("audited", "read")) as reader:
+    with (
+        closing(stack.api_for("audited")) as writer,
+        closing(stack.api_for("audited", "read", rows=True)) as reader,
+    ):
         dataset = writer.upload(COHORT)
         model = writer.run("/v1/models", model_request(dataset))
         reader.answer(f"/v1/models/{model['id']}/predictions", PATIENTS)

@@ -34,9 +34,9 @@ def api(tmp_path_factory):
         yield api
 
 
-def key_for(api, workspace="default", role="write"):
+def key_for(api, workspace="default", role="write", **grants):
     with api.backend.database.write() as session:
-        key_id, key = keys.create(session, workspace, role)
+        key_id, key = keys.create(session, workspace, role, **grants)
     return key_id, {"Authorization": f"Bearer {key}"}
 
 
@@ -162,7 +162,7 @@ def test_a_heavy_request_holds_up_its_own_kind_and_no_prediction(api, monkeypatc
 
 
 def test_a_read_key_cancels_only_its_own_jobs(api):
-    (_, mine), (_, other) = key_for(api, role="read"), key_for(api, role="read")
+    (_, mine), (_, other) = (key_for(api, role="read", rows=True) for _ in range(2))
     path = f"/v1/models/{api.model['id']}/batch-predictions"
     cancel = (
         f"/v1/jobs/{api.start(path, {'dataset_id': api.dataset['id'], 'force': True}, **mine)['id']}/cancel"

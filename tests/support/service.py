@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 import httpx
 
+from plurisk.store import keys, sessions
 from plurisk.store.database import Database
 from tests.support.api import Api
 from tests.support.processes import Process, free_port, wait_for
@@ -75,15 +77,18 @@ class Service:
             self.settings.get("database_url") or f"sqlite:///{self.settings['data_dir']}/plurisk.db"
         )
 
-    def api_for(self, workspace, role="write"):
+    def api_for(self, workspace, role="write", **grants):
         """A client with a new key."""
-        from plurisk.store import keys
-
         database = self.database()
         with database.write() as session:
-            _, key = keys.create(session, workspace, role)
+            _, key = keys.create(session, workspace, role, **grants)
         database.close()
         return Api(self.url, key)
+
+    def link_for(self, api):
+        """What follows the `#` in a link that signs in with this client's key."""
+        with closing(self.database()) as database, database.write() as session:
+            return f"link={sessions.make_link(session, api.headers['Authorization'].removeprefix('Bearer '))}"
 
     def logs(self):
         return "".join(process.output() for process in self.processes)

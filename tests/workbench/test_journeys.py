@@ -49,12 +49,12 @@ def only(api, collection):
     return api.fetch(f"/v1/{collection}/{result['id']}")
 
 
-def test_a_link_signs_in_and_a_refused_file_is_mended_by_its_remedy(ward):
+def test_a_link_signs_in_and_a_refused_file_is_mended_by_its_remedy(ward, embedded):
     user, page = ward.user, ward.page
     user.visit("/")
     user.arrives("Sign in")
     user.check()
-    user.visit(f"key={key_of(ward.api)}")
+    user.visit(embedded.link_for(ward.api))
     user.sees("Use the demo cohort")
     assert page.url == f"{user.url}/#/"
     user.check()
@@ -276,10 +276,10 @@ def test_a_read_key_is_offered_only_what_it_may_do(ward, embedded):
     assert page.locator("main button").count() == 0
 
 
-def test_a_job_is_cancelled_and_a_deletion_first_says_what_goes_with_it(ward):
+def test_a_job_is_cancelled_and_a_deletion_first_says_what_goes_with_it(ward, embedded):
     user, page, api = ward.user, ward.page, ward.api
     job = api.start("/v1/studies", ward.study["provenance"]["request"] | {"bootstraps": 1000})
-    user.visit(f"key={key_of(api)}")
+    user.visit(embedded.link_for(api))
     user.follow("Jobs")
     user.press("Cancel this job")
     user.sees("Cancelled")

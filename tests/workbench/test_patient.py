@@ -16,7 +16,7 @@ def ward(embedded):
         return api.run("/v1/models", question | {"features": features, "model": {"family": "logistic"}})["id"]
 
     with open_workbench(embedded.url) as user:
-        user.visit(f"key={api.headers['authorization'].removeprefix('Bearer ')}")
+        user.visit(embedded.link_for(api))
         user.arrives("")
         yield user, api, fit
 

@@ -1,6 +1,7 @@
 import type { ComponentChild } from "preact";
-import { useEffect, useErrorBoundary, useState } from "preact/hooks";
-import { answer, api, localProblem } from "./api/client";
+import { useEffect, useErrorBoundary, useLayoutEffect, useState } from "preact/hooks";
+import { answer, api, localProblem, problemOf, type Problem } from "./api/client";
+import { signInFromAddress } from "./api/signIn";
 import { Loaded } from "./components/Loaded";
 import { Page } from "./components/Page";
 import { ProblemNote } from "./components/Notes";
@@ -14,13 +15,23 @@ import { KEY_CHANGED, Session, storedKey } from "./session";
 export function App() {
   const [key, setKey] = useState(storedKey);
   const [wasIn, setWasIn] = useState(false);
-  useEffect(() => {
-    const follow = () => setKey(storedKey());
+  const [arriving, setArriving] = useState(false);
+  const [failure, setFailure] = useState<Problem>();
+  useLayoutEffect(() => {
+    const follow = () => (setKey(storedKey()), setFailure(undefined));
+    function arrive() {
+      const signingIn = signInFromAddress();
+      if (signingIn) setArriving(true);
+      signingIn?.catch((error) => setFailure(problemOf(error))).finally(() => setArriving(false));
+    }
     addEventListener(KEY_CHANGED, follow);
-    return () => removeEventListener(KEY_CHANGED, follow);
+    addEventListener("hashchange", arrive);
+    arrive();
+    return () => (removeEventListener(KEY_CHANGED, follow), removeEventListener("hashchange", arrive));
   }, []);
   useEffect(() => void (key && setWasIn(true)), [key]);
-  return key ? <SignedIn key={key} onSignOut={() => setWasIn(false)} /> : <SignIn turnedAway={wasIn} />;
+  if (arriving) return <main class="narrow waiting">Signing in…</main>;
+  return key ? <SignedIn key={key} onSignOut={() => setWasIn(false)} /> : <SignIn turnedAway={wasIn} failure={failure} />;
 }
 
 function SignedIn({ onSignOut }: { onSignOut: () => void }) {

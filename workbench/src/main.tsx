@@ -1,6 +1,5 @@
 import { render } from "preact";
 import { App } from "./App";
-import { takeKeyFromAddress } from "./session";
 import "./styles/base.css";
 import "./styles/shell.css";
 import "./styles/forms.css";
@@ -9,6 +8,4 @@ import "./styles/report.css";
 import "./styles/patient.css";
 import "./styles/print.css";
 
-takeKeyFromAddress();
-addEventListener("hashchange", takeKeyFromAddress);
 render(<App />, document.getElementById("app")!);

@@ -97,7 +97,7 @@ def delete_alias(access: Granted, name: Name) -> None:
         alias = (seen := _history(access, name)).shown()
         check_preconditions(access.request, f"The alias '{name}'", alias.etag)
         with access.backend.database.write() as session:
-            if aliases.move(session, access.workspace, seen, None, access.caller.key_id):
+            if aliases.move(session, access.workspace, seen, None, access.caller.name):
                 return access.touched.append(alias.target_id)
 
 
@@ -165,7 +165,7 @@ def _move(
             raise refused(against)
         why = request.reason, [one.code for one in against], undo
         with access.backend.database.write() as session:
-            moved = aliases.move(session, access.workspace, seen, target_id, access.caller.key_id, *why)
+            moved = aliases.move(session, access.workspace, seen, target_id, access.caller.name, *why)
         if moved:
             access.touched.append(target_id)
             return _tagged(moved.shown().model_copy(update={"warnings": against + remarks(before, after)}))

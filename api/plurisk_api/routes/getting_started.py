@@ -17,6 +17,8 @@ def get_key(access: Granted) -> KeyInUse:
         id=access.caller.key_id,
         workspace=access.workspace,
         role=access.caller.role,
+        rows=access.caller.rows,
+        person=access.caller.person,
         max_upload_bytes=access.settings.max_upload_bytes,
     )
 

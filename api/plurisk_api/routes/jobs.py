@@ -9,13 +9,15 @@ from sqlalchemy import bindparam, delete, select
 from plurisk.core.errors import ConflictError, NotFoundError
 from plurisk.jobs.removal import cancel
 from plurisk.schemas.jobs import Job, JobStatus
+from plurisk.schemas.kinds import DATASET
 from plurisk.schemas.resources import Name, Page
 from plurisk.store.ids import is_id
 from plurisk.store.paging import page_of
 from plurisk.store.tables import JobRow
-from plurisk_api.access import Access, Granted, Id, authenticate, does, guarded_router
+from plurisk_api.access import Access, Granted, Id, does, guarded_router
 from plurisk_api.job_requests import job_response, shown
 from plurisk_api.pages import ListQuery
+from plurisk_api.permissions import authenticate
 from plurisk_api.preconditions import CONDITIONAL, check_preconditions
 from plurisk_api.problems import Refusal
 
@@ -46,11 +48,13 @@ def _find(access: Access, job_id: str) -> Any:
 @router.get("", description="Newest first.")
 def list_jobs(access: Granted, query: Annotated[JobQuery, Query()]) -> Page[Job]:
     only = query.filters(JobRow)
+    if not access.caller.rows and (query.name or query.label):
+        only.append((JobRow.kind != DATASET.name) | JobRow.result_id.is_not(None))
     for column, wanted in ((JobRow.status, query.status), (JobRow.kind, query.kind)):
         only += [column == wanted] if wanted else []
     with access.backend.database.read() as session:
         rows, cursor = page_of(session, JobRow, access.workspace, query.limit, query.cursor, *only)
-    return Page(items=[shown(row) for row in rows], next_cursor=cursor)
+    return Page(items=[shown(row, access) for row in rows], next_cursor=cursor)
 
 
 @router.get("/{id}", response_model=Job)
@@ -72,7 +76,7 @@ async def get_job(
                 group.cancel_scope.cancel()
         await authenticate(access.backend, access.request, afresh=True)
         job = await polls.look(find)
-    return job_response(job)
+    return job_response(job, access)
 
 
 async def _end_when_the_caller_leaves(access: Access, scope: anyio.CancelScope) -> None:
@@ -91,7 +95,7 @@ def cancel_job(access: Granted, job_id: Id) -> Response:
     check_preconditions(access.request, "This job", "")
     with access.backend.database.write() as session:
         cancel(session, job_id)
-    return job_response(_find(access, job_id))
+    return job_response(_find(access, job_id), access)
 
 
 @router.delete("/{id}", status_code=204, **CONDITIONAL)

@@ -25,7 +25,8 @@ def _explained(error: Exception) -> str | None:
         return error.detail
     if isinstance(error, ValidationError) and error.title == "Settings":
         return " ".join(
-            f"PLURISK_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors()
+            "".join(f"PLURISK_{str(name).upper()}: " for name in fault["loc"][:1]) + f"{fault['msg']}."
+            for fault in error.errors()
         )
     if isinstance(error, OperationalError):
         return f"The database can't be used: {' '.join(str(error.orig).split())}"

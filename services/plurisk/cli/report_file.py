@@ -1,10 +1,13 @@
 """Where a command saves its report, and its other files."""
 
 import os
+from itertools import count
 from pathlib import Path
 
 from plurisk.core.errors import InputError
 from plurisk.store.ids import is_id
+
+_BESIDE = ("", "-evaluation", "-ladder", "-score")
 
 
 def is_dataset_id(file: Path) -> bool:
@@ -12,11 +15,19 @@ def is_dataset_id(file: Path) -> bool:
 
 
 def named_after(file: Path, given: Path | None, ending: str) -> Path:
-    """`given` may be a folder, and by default is this one."""
+    """`given` may be a folder, and by default is this one. A name of our choosing replaces no file."""
     if not (file.exists() or is_dataset_id(file)) or file.is_dir():
         raise InputError(f"There is no file '{file}'.")
     name = f"{file.name.removesuffix('.gz').rsplit('.', 1)[0] or 'cohort'}-{ending}"
-    return Path(name) if given is None else given / name if given.is_dir() else given
+    return given if given and not given.is_dir() else _unused((given or Path()) / name)
+
+
+def _unused(path: Path) -> Path:
+    """Files that go beside a report are named after it, so its name must be free for them too."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
+    return next(
+        one for one in numbered if not any(os.path.lexists(one.with_stem(one.stem + end)) for end in _BESIDE)
+    )
 
 
 def report_path(file: Path, report: Path | None, command: str) -> Path:

@@ -29,7 +29,8 @@ class Client:
 
     `url` and `api_key` default to PLURISK_URL, or else where `plurisk serve` listens, and PLURISK_API_KEY.
     `timeout` is the seconds of silence after which an attempt fails. A request is sent up to `retries` more
-    times after a failed connection, 429, 502, 503 or 504.
+    times after a failed connection, 429, 502, 503 or 504. With a person's token in place of a key,
+    `workspace` or PLURISK_WORKSPACE chooses among theirs.
 
     A method that starts a job returns at once, and `.wait()` on what it returns gives the result.
     """
@@ -42,10 +43,12 @@ class Client:
         progress: bool = True,
         timeout: float = 300,
         retries: int = 5,
+        workspace: str | None = None,
     ) -> None:
         url = url or os.environ.get("PLURISK_URL") or "http://127.0.0.1:8000"
         api_key = api_key or os.environ.get("PLURISK_API_KEY", "")
-        transport = self._transport = Transport(url.strip(), api_key.strip(), timeout, retries)
+        workspace = workspace or os.environ.get("PLURISK_WORKSPACE", "")
+        transport = self._transport = Transport(url.strip(), api_key.strip(), timeout, retries, workspace)
         self.jobs = Jobs(transport, progress)
         self.datasets = Datasets(transport, self.jobs)
         self.studies = Studies(transport, self.jobs)

@@ -12,7 +12,7 @@ from plurisk.core.values import Finding
 from plurisk.schemas.jobs import Job
 from plurisk.schemas.kinds import Kind
 from plurisk.schemas.reports import Findings
-from plurisk.schemas.resources import Listed, Resource
+from plurisk.schemas.resources import Dependents, Listed, Resource
 
 Full = TypeVar("Full", bound=Resource)
 Summary = TypeVar("Summary", bound=Listed)
@@ -32,6 +32,10 @@ class Collection(Generic[Full, Summary]):
         """Summaries, newest first. Pages are fetched as they are needed."""
         summary = cast(type[Summary], self._kind.summary)
         return self._transport.pages(self._kind.path, summary, **filter_query(filters))
+
+    def dependents(self, ref: Ref) -> Dependents:
+        """What a cascade would take along and, for a dataset, its `other_readings`, which would stay."""
+        return self._transport.get(self._path(ref, "dependents"), Dependents)
 
     def delete(self, ref: Ref, *, cascade: bool = False) -> None:
         """With `cascade`, also delete what was made from it, and cancel the jobs that use it."""

@@ -29,7 +29,7 @@ _BACKOFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_ran
 
 
 class Transport:
-    def __init__(self, url: str, api_key: str, timeout: float, retries: int) -> None:
+    def __init__(self, url: str, api_key: str, timeout: float, retries: int, workspace: str = "") -> None:
         try:
             base = httpx.URL(url)
         except httpx.InvalidURL:
@@ -41,7 +41,8 @@ class Transport:
         self.url, self.timeout, self._retries = str(base), timeout, retries
         self._http = httpx.Client(
             base_url=base,
-            headers={"Authorization": f"Bearer {api_key}", "User-Agent": f"plurisk/{__version__}"},
+            headers={"Authorization": f"Bearer {api_key}", "User-Agent": f"plurisk/{__version__}"}
+            | ({"Plurisk-Workspace": workspace} if workspace else {}),
             timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
             # Patients' data for a service on this machine must not go by way of HTTP_PROXY.
             trust_env=base.host not in _LOOPBACK,

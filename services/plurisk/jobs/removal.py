@@ -6,15 +6,17 @@ from sqlalchemy.orm import Session
 from plurisk.core.errors import ConflictError, quoted
 from plurisk.jobs.schedule import end_job, lock_job
 from plurisk.jobs.workers import RECENT_SECONDS
-from plurisk.schemas.kinds import Kind
+from plurisk.schemas.kinds import DATASET, Kind
 from plurisk.schemas.problems import problem
 from plurisk.schemas.resources import Dependent, Dependents
 from plurisk.settings import Settings
-from plurisk.store import aliases, resources
+from plurisk.store import aliases, readings, resources
 from plurisk.store.database import Database, Now
 from plurisk.store.tables import AuditRow, JobInputRow, JobRow, ResourceRow, StepTimeRow
 
 _ERASED = problem("step-failed", "The reason was erased with the data that the job used.").model_dump_json()
+_EXPIRED = problem("step-failed", "The reason may have quoted a cell, so it has expired.").model_dump_json()
+_UNNAMED = {"asked": None, "name": None, "label_terms": ""}
 # Few enough that the transaction holds nobody up.
 _EVENTS_AT_ONCE = 5000
 
@@ -42,15 +44,15 @@ def delete_resource(
         )
     for job_id in unfinished:
         cancel(session, job_id)
+    if kind is DATASET:
+        readers |= JobRow.id.in_(readings.refused_uploads(session, workspace, resource_id))
     # A failed job's error may quote the data.
     session.execute(update(JobRow).where(readers, JobRow.status == "failed").values(error=_ERASED))
     # So may its request and its name.
     makers = select(ResourceRow.job_id).where(ResourceRow.id.in_(doomed))
     orphaned = JobRow.id.in_(makers) & JobRow.result_id.in_(doomed)
     erased = update(JobRow).where(orphaned | (readers & JobRow.result_id.is_(None)))
-    session.connection().execute(
-        erased.values(asked=None, name=None, label_terms="", result_deleted=JobRow.result_id.is_not(None))
-    )
+    session.connection().execute(erased.values(**_UNNAMED, result_deleted=JobRow.result_id.is_not(None)))
     session.execute(delete(ResourceRow).where(ResourceRow.id.in_(doomed)))
     return others
 
@@ -62,6 +64,7 @@ def preview_deletion(session: Session, workspace: str, kind: Kind, resource_id: 
         results=_visible(session, doomed[1:]),
         job_ids=_unfinished(session, doomed),
         aliases=aliases.serving(session, doomed),
+        other_readings=readings.other_readings(session, workspace, resource_id) if kind is DATASET else [],
     )
 
 
@@ -87,6 +90,7 @@ def forget_old(settings: Settings, database: Database) -> None:
         now = session.execute(select(Now())).scalar_one()
         oldest_step = session.scalar(select(func.min(StepTimeRow.finished_at))) or now
         oldest_event = session.scalar(select(AuditRow.created_at).order_by(AuditRow.id).limit(1)) or now
+    _forget_quotes(database, now - settings.error_retention_days * 86400)
     if oldest_step < now - RECENT_SECONDS:
         with database.write() as session:
             session.connection().execute(
@@ -100,3 +104,17 @@ def forget_old(settings: Settings, database: Database) -> None:
             session.connection().execute(
                 delete(AuditRow).where(AuditRow.id.in_(first), AuditRow.created_at < cutoff)
             )
+
+
+def _forget_quotes(database: Database, cutoff: float) -> None:
+    """An error may quote a cell, and a failed upload's file name has no dataset to be deleted with."""
+    errors = (JobRow.status == "failed") & JobRow.error.not_in([_ERASED, _EXPIRED])
+    uploads = JobRow.status.in_(["failed", "cancelled"]) & (JobRow.kind == DATASET.name)
+    for which, values in ((errors, {"error": _EXPIRED}), (uploads & JobRow.name.is_not(None), _UNNAMED)):
+        old = which & (JobRow.finished_at < cutoff)
+        with database.read() as session:
+            due = session.scalar(select(JobRow.id).where(old).limit(1))
+        if due:
+            with database.write() as session:
+                session.connection().execute(update(JobRow).where(old).values(values))
+            database.erase_traces()

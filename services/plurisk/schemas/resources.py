@@ -70,9 +70,17 @@ class Dependent(Result):
     name: str | None
 
 
+class OtherReading(Dependent):
+    same_file: bool = Field(description="False if only its file's name, or a `replaces` label, links it.")
+
+
 class Dependents(Result):
     """What deleting something with `cascade` would take along, as things stand."""
 
     results: list[Dependent] = Field(description="All that was made from it, directly or not.")
     job_ids: list[str] = Field(description="The unfinished jobs that would be cancelled.")
     aliases: list[str] = Field(description="These serve it, or one of `results`, and so forbid the deletion.")
+    other_readings: list[OtherReading] = Field(
+        default_factory=list,
+        description="Of a dataset: others that may hold the same patients. They would stay.",
+    )

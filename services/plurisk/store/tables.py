@@ -43,8 +43,10 @@ class WorkspaceRow(Base):
 
 
 class KeyRow(Base):
+    """`rows` lets a read key see patients. `aliases` are a predict key's, with spaces between them."""
+
     __tablename__ = "api_keys"
-    __table_args__ = (CheckConstraint("role IN ('read', 'write')", name="role"),)
+    __table_args__ = (CheckConstraint("role IN ('predict', 'read', 'write')", name="role"),)
 
     id: Mapped[str] = mapped_column(primary_key=True)
     workspace: Mapped[str]
@@ -53,6 +55,25 @@ class KeyRow(Base):
     sha256: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[float]
     revoked_at: Mapped[float | None]
+    rows: Mapped[bool] = mapped_column(server_default=false())
+    aliases: Mapped[str] = mapped_column(server_default="")
+    expires_at: Mapped[float | None]
+    used_at: Mapped[float | None]
+
+
+class SessionRow(Base):
+    """A sign-in to the workbench, or a `link` that is good for one.
+
+    It stands for the key with the hash `key_sha256`, and ends with it, or else for `caller`, a person's JSON.
+    """
+
+    __tablename__ = "sessions"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    link: Mapped[bool]
+    key_sha256: Mapped[str | None]
+    caller: Mapped[str | None]
+    expires_at: Mapped[float] = mapped_column(index=True)
 
 
 class Findable:
@@ -257,7 +278,7 @@ class WorkerRow(Base):
 
 
 class AuditRow(Base):
-    """Who did what. It holds ids only, and outlives what they name."""
+    """Who did what. It holds ids and who signed in, and outlives what they name."""
 
     __tablename__ = "audit_events"
     __table_args__ = (Index(None, "workspace", "id"), Index(None, "workspace", "resource_id", "id"))
@@ -271,6 +292,9 @@ class AuditRow(Base):
     job_id: Mapped[str | None]
     request_id: Mapped[str]
     created_at: Mapped[float]
+    person: Mapped[str | None]
+    status: Mapped[int | None]
+    refusals: Mapped[int | None]
 
 
 class AliasRow(Base):

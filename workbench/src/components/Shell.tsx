@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
+import { signOut } from "../api/signIn";
 import { sentFiles } from "../api/upload";
-import { storeKey, useSession } from "../session";
+import { storedSessions, storeKey, useSession } from "../session";
 
 const TABS = {
   cohorts: "Cohorts",
@@ -20,11 +21,17 @@ export const Brand = () => (
 );
 
 export function Shell(props: { tab?: Tab; onSignOut: () => void; children: ComponentChildren }) {
-  const { workspace, role } = useSession();
-  function signOut() {
+  const { workspace, role, person } = useSession();
+  const sessions = storedSessions();
+  function change(to: string) {
+    sentFiles.clear();
+    location.assign("#/");
+    storeKey(sessions[to]!);
+  }
+  function leave() {
     props.onSignOut();
     sentFiles.clear();
-    storeKey(null);
+    signOut();
   }
   return (
     <>
@@ -42,10 +49,19 @@ export function Shell(props: { tab?: Tab; onSignOut: () => void; children: Compo
         </nav>
         <span class="who">
           <span class="workspace">
-            {workspace}
+            {person && `${person} · `}
+            {Object.keys(sessions).length > 1 ? (
+              <select aria-label="Workspace" value={workspace} onChange={(event) => change(event.currentTarget.value)}>
+                {Object.keys(sessions).map((name) => (
+                  <option>{name}</option>
+                ))}
+              </select>
+            ) : (
+              workspace
+            )}
             {role === "read" && " · read only"}
           </span>
-          <button class="link" onClick={signOut}>
+          <button class="link" onClick={leave}>
             Sign out
           </button>
         </span>

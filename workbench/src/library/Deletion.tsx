@@ -1,6 +1,6 @@
 /** Deleting, which first says what goes with it. */
 import { useState } from "preact/hooks";
-import { localProblem, Refused } from "../api/client";
+import { localProblem, Refused, type Schemas } from "../api/client";
 import { KINDS, kindOf } from "../api/kinds";
 import {
   dependentsOf,
@@ -26,7 +26,7 @@ interface Props {
 }
 
 /** `roots` are in an order in which none has gone with an earlier one. */
-async function consequences(result: Listed, withParts: boolean) {
+async function consequences(result: Listed, withParts: boolean, readings: string[]) {
   const all = await listEverything();
   const parts = partsOf(result, all);
   const [roots, doomed, jobs, aliases] = [
@@ -35,16 +35,18 @@ async function consequences(result: Listed, withParts: boolean) {
     new Set<string>(),
     new Set<string>(),
   ];
-  for (const { id } of [...(withParts ? parts : []), result]) {
+  let offered: Schemas["OtherReading"][] = [];
+  for (const id of [...(withParts ? parts : []), result].map((one) => one.id).concat(readings)) {
     if (doomed.has(id)) continue;
     const found = await dependentsOf(id);
+    if (id === result.id) offered = found.other_readings ?? [];
     roots.push(id);
     [id, ...found.results.map((one) => one.id)].forEach((one) => doomed.add(one));
     found.job_ids.forEach((one) => jobs.add(one));
     found.aliases.forEach((one) => aliases.add(one));
   }
   const others = all.filter((one) => doomed.has(one.id) && one.id !== result.id);
-  return { roots, parts, others, jobs: jobs.size, aliases: [...aliases] };
+  return { roots, parts, offered, others, jobs: jobs.size, aliases: [...aliases] };
 }
 
 function tally(results: Listed[]): string {
@@ -59,9 +61,10 @@ function tally(results: Listed[]): string {
 export function Deletion({ result, onClose, onDeleted }: Props) {
   const [chosen, setWithParts] = useState<boolean>();
   const withParts = chosen ?? true;
-  const preview = useLoad(() => consequences(result, withParts), String(withParts));
+  const [readings, setReadings] = useState<string[]>([]);
+  const preview = useLoad(() => consequences(result, withParts, readings), `${withParts} ${readings}`);
   async function submit() {
-    const { roots, others, jobs } = await consequences(result, withParts);
+    const { roots, others, jobs } = await consequences(result, withParts, readings);
     const shown = preview.value!;
     if (jobs > shown.jobs || others.some((one) => !shown.others.some(({ id }) => id === one.id))) {
       preview.reload();
@@ -88,8 +91,17 @@ export function Deletion({ result, onClose, onDeleted }: Props) {
           </Tick>
         )}
         <Loaded of={preview} waiting="Looking for what goes with it…">
-          {({ others, jobs, aliases }) => (
+          {({ others, offered, jobs, aliases }) => (
             <>
+              {offered.map(({ id, name, same_file }) => (
+                <Tick
+                  checked={readings.includes(id)}
+                  onChange={(on) => setReadings(on ? [...readings, id] : readings.filter((one) => one !== id))}
+                >
+                  Also delete “{name}”,{" "}
+                  {same_file ? "another reading of the same file" : "which may be another version of the file"}
+                </Tick>
+              ))}
               <p>{others.length ? `This also deletes ${tally(others)}.` : "No other result goes with it."}</p>
               <Some of={withoutParts([result, ...others]).slice(1)} first={8}>
                 {(named) =>

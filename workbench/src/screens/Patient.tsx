@@ -16,6 +16,7 @@ import { Drivers } from "../patient/Drivers";
 import { cellOf, FeatureInput, type Feature } from "../patient/FeatureInput";
 import { fetchPredictor, predict, type Prediction, type Predictor, type Row } from "../patient/predictor";
 import { ThresholdField } from "../question/ThresholdField";
+import { useMaySeeRows } from "../session";
 
 const MOST_SHOWN_AT_ONCE = 16;
 
@@ -52,6 +53,7 @@ function Consultation({ predictor }: { predictor: Predictor }) {
     .map((feature) => `“${feature.title ?? feature.name}”`);
   const known = cells.filter(([, cell]) => cell !== null).length;
   const row = Object.fromEntries(cells) as Row;
+  const maySeeRows = useMaySeeRows();
   const threshold = typedThreshold(typed, scale === "risk");
   const asked = JSON.stringify([row, threshold]);
   const ready = known > 0 && !faulty.length && !(threshold instanceof Error);
@@ -113,9 +115,11 @@ function Consultation({ predictor }: { predictor: Predictor }) {
             {faulty.length
               ? `Mend ${listed(faulty)} first.`
               : `${whole(known)} of ${counted(features.length, "value")} given.`}{" "}
-            <button type="button" class="link" onClick={() => borrowing.run(borrow)}>
-              Try a patient from the cohort
-            </button>{" "}
+            {maySeeRows && (
+              <button type="button" class="link" onClick={() => borrowing.run(borrow)}>
+                Try a patient from the cohort
+              </button>
+            )}{" "}
             <button type="button" class="link" onClick={() => (setValues(new Map()), setAnswered(undefined))}>
               Clear
             </button>

@@ -1,12 +1,18 @@
 import { useState } from "preact/hooks";
-import { answer, api, authorization, localProblem, Refused } from "../api/client";
+import { answer, api, authorization, localProblem, Refused, type Problem } from "../api/client";
+import { goToProvider, hasProvider } from "../api/signIn";
 import { TextField } from "../components/Fields";
 import { Form } from "../components/Form";
+import { ProblemNote } from "../components/Notes";
 import { Page } from "../components/Page";
 import { Brand } from "../components/Shell";
+import { useAction } from "../hooks/useAction";
+import { useLoad } from "../hooks/useLoad";
 import { storeKey } from "../session";
 
-export function SignIn({ turnedAway }: { turnedAway: boolean }) {
+export function SignIn({ turnedAway, failure }: { turnedAway: boolean; failure?: Problem }) {
+  const provider = useLoad(hasProvider);
+  const leaving = useAction();
   const [typed, setTyped] = useState("");
   const key = typed.trim();
   async function submit() {
@@ -28,7 +34,15 @@ export function SignIn({ turnedAway }: { turnedAway: boolean }) {
         <div class="card">
           {turnedAway && (
             <p class="note warning" role="alert">
-              Your key is unknown, or has been revoked.
+              Your sign-in has ended, or your key has expired or been revoked.
+            </p>
+          )}
+          <ProblemNote problem={leaving.problem ?? failure} />
+          {provider.value && (
+            <p>
+              <button class="primary" aria-busy={leaving.busy} onClick={() => leaving.run(goToProvider)}>
+                Use your hospital account
+              </button>
             </p>
           )}
           <Form button="Sign in" ready={Boolean(key)} onSubmit={submit}>
@@ -47,7 +61,7 @@ export function SignIn({ turnedAway }: { turnedAway: boolean }) {
           <code>plurisk keys create</code>.
         </p>
         <p>
-          <strong>If you started it yourself,</strong> open the link that <code>plurisk serve</code> printed,
+          <strong>If you started it yourself,</strong> open the link that <code>plurisk keys link</code> prints,
           or copy the key from the file <code>plurisk-data/api-key</code>.
         </p>
       </Page>

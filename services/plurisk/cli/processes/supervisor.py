@@ -8,7 +8,6 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
-from urllib.parse import quote
 
 import typer
 
@@ -16,7 +15,7 @@ from plurisk.cli.processes.startup import migrated
 from plurisk.core.errors import InputError
 from plurisk.jobs.broker import Broker
 from plurisk.settings import Settings
-from plurisk.store import keys
+from plurisk.store import keys, sessions
 from plurisk.store.database import Database
 from plurisk_worker.gpu import gpu_works
 
@@ -55,6 +54,9 @@ def supervise(settings: Settings, host: str, port: int, concurrency: int | None)
     database = migrated(settings)
     Broker(settings, database).prepare()
     key = _provide_key(settings, database)
+    with database.write() as session:
+        # Anything but a terminal is a log.
+        link = sessions.make_link(session, key) if key and sys.stderr.isatty() else None
     database.close()
 
     stops: list[int] = []
@@ -64,7 +66,7 @@ def supervise(settings: Settings, host: str, port: int, concurrency: int | None)
     children = [_Child(["api", "--host", host, "--port", str(port)]), _Child(["worker", *slots])]
     for child in children:
         child.start()
-    announce(host, port, key)
+    announce(host, port, link)
     if shutil.which("nvidia-smi") and gpu_works():
         children.append(_Child(["worker", "--queues", "gpu", "--concurrency", "1"]))
         children[-1].start()
@@ -90,13 +92,13 @@ def _check_port(host: str, port: int) -> None:
         ) from None
 
 
-def announce(host: str, port: int, key: str | None) -> None:
+def announce(host: str, port: int, link: str | None) -> None:
     name = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     url = f"http://{name}:{port}"
     typer.echo(f"plurisk is starting at {url}, with its API docs at /docs.", err=True)
-    # Anything but a terminal is a log. A browser sends no fragment to any server.
-    if key and sys.stderr.isatty():
-        typer.echo(f"To sign in to the workbench, open {url}/#key={quote(key, safe='')}", err=True)
+    if link:
+        typer.echo(f"To sign in to the workbench, open {url}/#link={link}", err=True)
+        typer.echo("That works once, for five minutes. `plurisk keys link` prints another.", err=True)
 
 
 def _provide_key(settings: Settings, database: Database) -> str | None:
@@ -110,6 +112,7 @@ def _provide_key(settings: Settings, database: Database) -> str | None:
             path.unlink(missing_ok=True)
             with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
                 file.write(key + "\n")
-        usable = path.exists() and keys.find(session, keys.digest(path.read_text().strip()))
+        caller = keys.find(session, keys.digest(path.read_text().strip())) if path.exists() else None
+    usable = caller and not caller.lapsed
     typer.echo(f"The API key is in {path}." if usable else "`plurisk keys create` makes API keys.", err=True)
     return path.read_text().strip() if usable else None
