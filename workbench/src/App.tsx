@@ -31,7 +31,11 @@ export function App() {
   }, []);
   useEffect(() => void (key && setWasIn(true)), [key]);
   if (arriving) return <main class="narrow waiting">Signing in…</main>;
-  return key ? <SignedIn key={key} onSignOut={() => setWasIn(false)} /> : <SignIn turnedAway={wasIn} failure={failure} />;
+  return key ? (
+    <SignedIn key={key} onSignOut={() => setWasIn(false)} />
+  ) : (
+    <SignIn turnedAway={wasIn} failure={failure} />
+  );
 }
 
 function SignedIn({ onSignOut }: { onSignOut: () => void }) {

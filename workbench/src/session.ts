@@ -16,7 +16,8 @@ export function storeKey(key: string | null): void {
 }
 
 /** The sessions that a link or the provider gave, by workspace. One of them is the stored key. */
-export const storedSessions = (): Record<string, string> => JSON.parse(sessionStorage.getItem(SESSIONS) ?? "{}");
+export const storedSessions = (): Record<string, string> =>
+  JSON.parse(sessionStorage.getItem(SESSIONS) ?? "{}");
 
 export function storeSessions(tokens: Record<string, string>): void {
   sessionStorage.setItem(SESSIONS, JSON.stringify(tokens));

@@ -51,7 +51,11 @@ export function Shell(props: { tab?: Tab; onSignOut: () => void; children: Compo
           <span class="workspace">
             {person && `${person} · `}
             {Object.keys(sessions).length > 1 ? (
-              <select aria-label="Workspace" value={workspace} onChange={(event) => change(event.currentTarget.value)}>
+              <select
+                aria-label="Workspace"
+                value={workspace}
+                onChange={(event) => change(event.currentTarget.value)}
+              >
                 {Object.keys(sessions).map((name) => (
                   <option>{name}</option>
                 ))}

@@ -96,10 +96,14 @@ export function Deletion({ result, onClose, onDeleted }: Props) {
               {offered.map(({ id, name, same_file }) => (
                 <Tick
                   checked={readings.includes(id)}
-                  onChange={(on) => setReadings(on ? [...readings, id] : readings.filter((one) => one !== id))}
+                  onChange={(on) =>
+                    setReadings(on ? [...readings, id] : readings.filter((one) => one !== id))
+                  }
                 >
                   Also delete “{name}”,{" "}
-                  {same_file ? "another reading of the same file" : "which may be another version of the file"}
+                  {same_file
+                    ? "another reading of the same file"
+                    : "which may be another version of the file"}
                 </Tick>
               ))}
               <p>{others.length ? `This also deletes ${tally(others)}.` : "No other result goes with it."}</p>

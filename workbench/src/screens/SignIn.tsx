@@ -61,8 +61,8 @@ export function SignIn({ turnedAway, failure }: { turnedAway: boolean; failure?:
           <code>plurisk keys create</code>.
         </p>
         <p>
-          <strong>If you started it yourself,</strong> open the link that <code>plurisk keys link</code> prints,
-          or copy the key from the file <code>plurisk-data/api-key</code>.
+          <strong>If you started it yourself,</strong> open the link that <code>plurisk keys link</code>{" "}
+          prints, or copy the key from the file <code>plurisk-data/api-key</code>.
         </p>
       </Page>
     </main>
