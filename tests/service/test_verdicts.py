@@ -86,10 +86,10 @@ def test_a_rivals_column_is_no_feature_and_what_the_consensus_adds_is_said(api):
 
 
 def crossed(rows, seed):
-    """So steep an interaction that every candidate is too timid."""
+    """So steep an interaction of three that every candidate is too timid."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, 6)).round(3)
-    frame, odds = pd.DataFrame(x).add_prefix("x"), 10 * x[:, 0] * x[:, 1]
+    frame, odds = pd.DataFrame(x).add_prefix("x"), 10 * x[:, 0] * x[:, 1] * np.sign(x[:, 2])
     stage = (
         softmax(np.outer(odds, [-1, 0, 1]) + np.array([0, 2, 0]), axis=1).cumsum(axis=1)
         < rng.random((rows, 1))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from plurisk.core.expectations import Expectation
 from plurisk.core.metrics.target import Target
 from plurisk.core.values import Bools, Floats, Ints
 
@@ -46,7 +47,9 @@ def candidate_parameters(features: Sequence[Feature]) -> int:
 class Cohort:
     """`matrix` is a feature matrix, and `patients` gives rows of the same patient the same number.
 
-    With `multiple_imputation`, a family that can pools over imputations.
+    With `multiple_imputation`, a family that can pools over imputations. Whatever is fitted to it must obey
+    its `expectations`. Fits to different rows are averaged, and an average of U shapes is one only if they
+    turn together, so such rows look for the turn in the cohort `turns_in`.
     """
 
     features: tuple[Feature, ...]
@@ -55,9 +58,17 @@ class Cohort:
     patients: Ints
     derived: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
     multiple_imputation: bool = False
+    expectations: tuple[Expectation, ...] = ()
+    turns_in: "Cohort | None" = field(default=None, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.matrix)
+
+    @property
+    def constrained(self) -> list[int]:
+        """The positions of the features that something is expected of."""
+        names = {one.feature for one in self.expectations}
+        return [j for j, feature in enumerate(self.features) if feature.name in names]
 
     def take(self, rows: Ints | Bools | slice) -> "Cohort":
         target, patients = self.target.take(rows), self.patients[rows]

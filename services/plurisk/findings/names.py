@@ -9,6 +9,7 @@ _FAMILIES = {
     "cox": "Cox regression",
     "neural_cox": "Neural Cox",
     "gam": "Additive model",
+    "ga2m": "Additive model with interactions",
     "fine_gray": "Fine–Gray regression",
     "points": "Points score",
     "svm": "SVM",

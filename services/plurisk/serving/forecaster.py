@@ -21,7 +21,6 @@ from plurisk.core.models.missing_values import row_rules
 from plurisk.core.models.model import Model
 from plurisk.core.models.panel import Panel
 from plurisk.core.models.survival import at_horizon, incidence
-from plurisk.core.models.timing import anchored
 from plurisk.core.models.withholding import NOT_FINITE, Gate
 from plurisk.core.parallel import map_blocks
 from plurisk.core.values import Floats, Ints, Notice, finite
@@ -206,12 +205,16 @@ class Forecaster:
         if timing:
             times, level = np.array(self.horizons), self._influence.level
             course = incidence(timing, self._gaps, matrix, times)
-            risks[..., 0] = anchored(course, value)[:, 0]
+            risks[..., 0] = timing.anchored(course, value)[:, 0]
             if interval is not None and timing.refits:
                 fits = [
-                    anchored(one.incidence(middle, times), value)[:, 0] for one in (timing, *timing.refits)
+                    timing.anchored(one.incidence(middle, times), value)[:, 0]
+                    for one in (timing, *timing.refits)
                 ]
-                centre, ends = level(risks[..., :1]), [anchored(course, end)[:, 0] for end in interval.T]
+                centre, ends = (
+                    level(risks[..., :1]),
+                    [timing.anchored(course, end)[:, 0] for end in interval.T],
+                )
                 chance = timing.reach(level(np.array(fits[1:])) - level(fits[0]))
                 reach = np.hypot(level(np.stack(ends, axis=2)) - centre, chance[..., None])
                 risks[..., 1:] = self._influence.output(centre + reach * [-1, 1])

@@ -44,7 +44,7 @@ def test_the_difference_is_the_paired_one_and_counts_a_patient_once():
 
 
 def test_a_clearly_worse_trial_is_left_out():
-    assert kept([TRUTH, TRUTH + 0.1 * NOISE[0], 0.7 * (TRUTH + 1 + NOISE[1]) - 1]) == {0, 1}
+    assert kept([TRUTH, TRUTH + 0.2 * NOISE[0], 0.7 * (TRUTH + 1 + NOISE[1]) - 1]) == {0, 1}
 
 
 def test_no_tolerance_lets_in_the_miscalibrated_or_the_useless():
@@ -52,10 +52,11 @@ def test_no_tolerance_lets_in_the_miscalibrated_or_the_useless():
     assert kept([TRUTH, TRUTH + 0.3 * NOISE[0], *faulty], tolerance=1) == {0, 1}
 
 
-def test_those_that_differ_come_before_copies():
+def test_near_copies_count_once():
     copies = [TRUTH + 0.001 * noise for noise in NOISE[:5]]
-    chosen = kept([*copies, TRUTH + 0.2 * NOISE[5], TRUTH + 0.2 * NOISE[6]], count=3)
+    chosen = kept([*copies, TRUTH + 0.2 * NOISE[5], TRUTH + 0.2 * NOISE[6]])
     assert chosen > {5, 6}
+    assert len(chosen) == 3
 
 
 def test_where_none_qualifies_the_best_stands_alone():

@@ -7,7 +7,7 @@ miss how else they differ, so each level of several has an indicator too, which 
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -35,7 +35,8 @@ class Copula:
     The `joined` features, which tell most of the outcome, inform each other. So do some `levels`, each a
     feature and the position of its first quantile, and the gaps of the features that are `flagged`. Those
     columns have the `mean` and the `precision`. Ties make a score a blurred view of the normal variable
-    behind it, and `clarity` is the share of that variable's variance which it keeps.
+    behind it, and `clarity` is the share of that variable's variance which it keeps. The values of the
+    `unheeded` features inform no draw.
     """
 
     quantiles: Floats
@@ -46,6 +47,7 @@ class Copula:
     clarity: Floats
     mean: Floats
     precision: Floats
+    unheeded: Ints = field(default_factory=lambda: np.arange(0))
 
     @classmethod
     def of(
@@ -76,6 +78,8 @@ class Copula:
     def columns(self, matrix: Floats) -> Floats:
         """The jointly normal columns, less their means."""
         scores = _scores(matrix[:, self.joined], *self._own) / self.clarity
+        if len(self.unheeded):
+            scores[:, np.isin(self.joined, self.unheeded)] = np.nan
         others = _indicators(matrix, self.quantiles, self.levels), np.isnan(matrix[:, self.flagged])
         return np.hstack([scores, *others]) - self.mean
 

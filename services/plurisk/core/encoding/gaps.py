@@ -137,7 +137,11 @@ class Gaps:
 
     @classmethod
     def of(cls, cohort: Cohort, kept: Bools | None = None, effort: int = 1) -> Self:
-        """By default, those gaps are kept that are common here and tell of the outcome."""
+        """By default, those gaps are kept that are common here and tell of the outcome.
+
+        A feature that something is expected of has no say in how other gaps are filled, or moving it could
+        move the prediction the wrong way through them.
+        """
         step = -(-len(cohort) // max(_LEARNED_ROWS, _LEARNED_CELLS // len(cohort.features)))
         outcome, gaps = _centred(cohort.target), np.isnan(cohort.matrix)
         structural, lacking = _structural(cohort.take(slice(None, None, step)))
@@ -149,8 +153,13 @@ class Gaps:
         copula = Copula.of(
             cohort.matrix[::step], categories, outcome[::step], kept & telling, effort, weights
         )
-        patients = len(np.unique(cohort.patients[::step]))
-        return cls(copula, kept | np.isnan(copula.quantiles[:, 0]), structural, lacking, patients)
+        copula = replace(copula, unheeded=np.array(cohort.constrained, dtype=np.int64))
+        patients, heeded = (
+            len(np.unique(cohort.patients[::step])),
+            ~np.isin(lacking.features, copula.unheeded),
+        )
+        kept = kept | np.isnan(copula.quantiles[:, 0]) | np.isin(np.arange(len(kept)), structural[~heeded])
+        return cls(copula, kept, structural[heeded], lacking.take(heeded), patients)
 
     def unstructured(self) -> Self:
         """For a model that never saw a group's gaps as such."""

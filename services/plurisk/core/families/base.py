@@ -94,6 +94,8 @@ class Family(Spec):
 
     outcomes: ClassVar[frozenset[OutcomeKind]] = EVERY_OUTCOME
     accelerated: ClassVar[bool] = False
+    # Whether its fits obey a cohort's expectations.
+    constrainable: ClassVar[bool] = False
     search_space: ClassVar[SearchSpace] = {}
 
     family: str

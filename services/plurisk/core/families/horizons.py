@@ -12,7 +12,6 @@ from plurisk.core.families.timing import fit_timing
 from plurisk.core.families.training import Trained
 from plurisk.core.models.averaging import gaps_for, held_out_predictions
 from plurisk.core.models.survival import at_horizon, incidence
-from plurisk.core.models.timing import anchored
 from plurisk.core.values import derive_seed
 
 _MOST_REFITS = 5
@@ -56,7 +55,7 @@ def with_timing(prepared: PreparedCohort, trained: Trained) -> Trained:
             own = training.once(
                 ("incidence", id(gaps)), partial(incidence, refits[-1], gaps, matrix, np.array(horizons))
             )
-            risks[rows] = anchored(own, validation.predictions[rows, 0])[:, 0]
+            risks[rows] = timing.anchored(own, validation.predictions[rows, 0])[:, 0]
         validation = replace(validation, risks=risks)
         if model.uncertainty:
             timing = replace(timing, refits=tuple(refits[:_MOST_REFITS]), folds=len(refits))

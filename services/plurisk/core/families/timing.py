@@ -69,11 +69,18 @@ def fit_timing(
     ]
     most = min(max(count // _EVENTS_FOR_A_FEATURE, _FEWEST_FEATURES), _MOST_FEATURES)
     kept = _telling_features(cohort, causes, most)
+    free = np.setdiff1d(kept, cohort.constrained)
+    kept = free if len(free) else kept
     features = tuple(cohort.features[j] for j in kept)
     narrow = Cohort(features, cohort.matrix[:, kept], cohort.target, cohort.patients)
     rounds = [len(one.trees.roots) for one in like.hazards] if like else []
-    hazards = (_hazard(narrow, one, times, seed, *rounds[k : k + 1]) for k, one in enumerate(causes))
-    return Timing(horizon, times, np.searchsorted(ends, times), kept, tuple(hazards))
+    hazards = tuple(
+        _hazard(narrow, one, times, seed, *rounds[k : k + 1]) if len(free) else _common(narrow, one, times)
+        for k, one in enumerate(causes)
+    )
+    return Timing(
+        horizon, times, np.searchsorted(ends, times), kept, hazards, partial=bool(cohort.constrained)
+    )
 
 
 def _ends(events: Floats, fixed: Floats, periods: int) -> Floats:
@@ -162,7 +169,25 @@ def _hazard(cohort: Cohort, periods: _Periods, times: Floats, seed: int, rounds:
     additive = tuple(_additive(cohort, periods.span(*one), seed) for one in distinct)
     window, encoder = np.array([distinct.index(one) for one in windows]), Encoder.passing(cohort)
     trees = _boosted(cohort, encoder, periods, seed, rounds)
-    hazard = Hazard(additive, window, encoder, trees, np.zeros(len(times)))
+    return _with_baseline(
+        Hazard(additive, window, encoder, trees, np.zeros(len(times))), cohort, periods, times
+    )
+
+
+def _common(cohort: Cohort, periods: _Periods, times: Floats) -> Hazard:
+    """The same for every patient."""
+    encoder, window = Encoder.passing(cohort), np.zeros(len(periods.ends), dtype=np.int64)
+    trees = _boosted(cohort, encoder, periods, 0, 1)
+    hazard = Hazard((_level(cohort),), window, encoder, replace(trees, value=0 * trees.value), 0 * times)
+    return _with_baseline(hazard, cohort, periods, times)
+
+
+def _level(cohort: Cohort) -> Pipeline:
+    encoder = Encoder.standardising(cohort)
+    return Pipeline(encoder, Linear(np.zeros((len(encoder.source), 1)), np.zeros(1)), Identity())
+
+
+def _with_baseline(hazard: Hazard, cohort: Cohort, periods: _Periods, times: Floats) -> Hazard:
     scores = hazard.scores(cohort.matrix)
     for k, one in periods.eventful.items():
         link = one.response.link_for(scores[one.rows, k, None])
@@ -174,8 +199,7 @@ def _additive(cohort: Cohort, period: _Period, seed: int) -> Pipeline:
     """Its output is the log hazard ratio."""
     own = replace(cohort.take(period.rows), target=Target.of_follow_up(period.follow_up))
     if (own.matrix == own.matrix[0]).all():  # those who are left are all alike
-        encoder = Encoder.standardising(cohort)
-        return Pipeline(encoder, Linear(np.zeros((len(encoder.source), 1)), np.zeros(1)), Identity())
+        return _level(cohort)
     fitted = GeneralisedAdditive(flexibility=0.5, adaptive=True).refit(own, seed, "cpu")
     return replace(fitted, link=Identity())
 

@@ -12,7 +12,7 @@ from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.incidence import CurveSpan, SurvivalLink
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
-from plurisk.core.models.timing import Timing, anchored
+from plurisk.core.models.timing import Timing
 from plurisk.core.parallel import blocks
 from plurisk.core.values import Floats, SurvivalCurve
 
@@ -50,7 +50,7 @@ def survival_curves(
         return []
     at = np.array(times, dtype=np.float64)
     if timing:
-        curves = anchored(incidence(timing, gaps, matrix, at), averaged(pipeline, gaps, matrix)[:, 0])
+        curves = timing.anchored(incidence(timing, gaps, matrix, at), averaged(pipeline, gaps, matrix)[:, 0])
     else:
         curves = _over_gaps(lambda rows: pipeline.curves(rows, at), gaps, matrix)
     return [SurvivalCurve(times=list(times), risk=risk, survival=free) for risk, free in curves.tolist()]
@@ -64,7 +64,9 @@ def incidence(timing: Timing, gaps: Gaps | None, matrix: Floats, times: Floats) 
 def risks_at(model: Model, matrix: Floats, horizons: Sequence[float], risks: Floats) -> Floats:
     """(rows, horizons), given the `risks` (rows,) at its main one."""
     if model.timing:
-        return anchored(incidence(model.timing, model.gaps, matrix, np.array(horizons)), risks)[:, 0]
+        return model.timing.anchored(incidence(model.timing, model.gaps, matrix, np.array(horizons)), risks)[
+            :, 0
+        ]
     return np.hstack([averaged(at_horizon(model.pipeline, one), model.gaps, matrix) for one in horizons])
 
 

@@ -43,7 +43,8 @@ class Timing:
     """Hazards whose ratios change from period to period: the event's, and then that of all that compete.
 
     Step i of time ends at `times[i]`, and lies in `period[i]`. It reads the matrix's columns `features`.
-    Each of the `refits` was fitted without one of so many `folds`.
+    Each of the `refits` was fitted without one of so many `folds`. It is `partial` if it leaves out the
+    features that something is expected of, which then act through the risk at the horizon alone.
     """
 
     horizon: float
@@ -53,6 +54,7 @@ class Timing:
     hazards: tuple[Hazard, ...]
     refits: tuple["Timing", ...] = ()
     folds: int = 0
+    partial: bool = False
 
     @property
     def end(self) -> float:
@@ -72,6 +74,10 @@ class Timing:
         left = (knots[step] - at) / np.maximum(knots[step] - knots[step - 1], _TINY)
         return reached[..., step] - left * (reached[..., step] - reached[..., step - 1])
 
+    def anchored(self, incidence: Floats, risks: Floats) -> Floats:
+        """Either way, a higher risk at the horizon is a higher one at every time."""
+        return (_proportional if self.partial else anchored)(incidence, risks)
+
     def reach(self, gaps: Floats) -> Floats:
         """Half a 95% interval, by the jackknife, from how far each refit is from this fit: (refits, ...)."""
         variance = (self.folds - 1) * np.square(gaps).mean(axis=0)
@@ -89,3 +95,12 @@ def anchored(incidence: Floats, risks: Floats) -> Floats:
     rest = (1 - wanted) / np.maximum(1 - own, 1e-12)
     risk = wanted * (event / np.maximum(own, _TINY)).clip(max=1) + rest * (event - own).clip(0)
     return np.stack([risk, 1 - risk - rest * competing], axis=1).clip(0, 1)
+
+
+def _proportional(incidence: Floats, risks: Floats) -> Floats:
+    """The same by one hazard ratio, which carries what the `incidence` doesn't know of to all times."""
+    hazards = -np.log1p(-incidence[:, 0].clip(_TINY, 1 - 1e-12))
+    wanted = -np.log1p(-risks.clip(max=1 - 1e-12))
+    free = np.exp(-wanted[:, None] * (hazards[:, :-1] / hazards[:, -1:]))
+    spared = 1 - incidence[:, 1, :-1] * np.exp(hazards[:, :-1])
+    return np.stack([1 - free, free * spared], axis=1).clip(0, 1)

@@ -21,7 +21,7 @@ class Indistinguishable(Spec):
     """Calibrated trials that beat the average risk, and trail the best by chance or by a trifle."""
 
     rule: Literal["indistinguishable"]
-    count: int = Field(10, ge=1, le=100, description="At most this many. Those that differ come first.")
+    count: int = Field(10, ge=1, le=100, description="At most this many. None nearly copies another.")
     tolerance: float = Field(0.01, ge=0, le=1, description="The share of the best loss that is a trifle.")
 
     def contenders(self, trials: Sequence[Trial], evidence: OutOfFold) -> list[Trial]:
@@ -50,21 +50,17 @@ class Indistinguishable(Spec):
         """From the best, add the trial that most lowers the loss of the members' average, again and again.
 
         An average's loss is its members' mean loss less their disagreement (Krogh and Vedelsby 1995), so
-        among equals that is the one that differs most. A trial that nearly copies a member, or was read
-        from the same path, waits until no other is left.
+        among equals that is the one that differs most. A trial that was read from the same path as a member
+        waits until no other is left. One that nearly copies a member is no second opinion, and never joins.
         """
-        first, *left = qualified = self.qualified(trials, evidence)
-        groups = alike_groups(np.array([evidence.predictions[one.trial] for one in qualified]))
-        group = {one.trial: own for one, own in zip(qualified, groups, strict=True)}
+        first, *left = self.qualified(trials, evidence)
         chosen, total = [first], evidence.predictions[first.trial].astype(np.float64)
-        while left and len(chosen) < self.count:
-            taken = [
-                sum(
-                    group[one.trial] == group[other.trial] or one.first_of_path == other.first_of_path
-                    for other in chosen
-                )
-                for one in left
-            ]
+
+        def copies(one: Trial, other: Trial) -> bool:
+            return not any(alike_groups(np.array([evidence.predictions[t.trial] for t in (one, other)])))
+
+        while len(chosen) < self.count and (left := [one for one in left if not copies(one, chosen[-1])]):
+            taken = [sum(one.first_of_path == other.first_of_path for other in chosen) for one in left]
             best = min(
                 (one for one, count in zip(left, taken, strict=True) if count == min(taken)),
                 key=lambda one: evidence.mean_loss(

@@ -14,6 +14,7 @@ from plurisk.core.families.base import Family
 from plurisk.core.families.networks.gradient import Layered
 from plurisk.core.families.networks.neural_cox import NeuralCox
 from plurisk.core.families.networks.neural_network import NeuralNetwork
+from plurisk.core.families.regression.ga2m import PairedAdditive
 from plurisk.core.families.regression.gam import GeneralisedAdditive
 from plurisk.core.families.regression.lasso import Lasso
 from plurisk.core.families.regression.penalised import Likelihood, Penalised
@@ -30,7 +31,16 @@ from plurisk.core.rashomon.trials import family_of
 
 Path = list[Family]
 
-PORTFOLIO_FAMILIES = (Ridge, GeneralisedAdditive, XGBoost, Lasso, NeuralNetwork, NeuralCox, RandomForest)
+PORTFOLIO_FAMILIES = (
+    Ridge,
+    GeneralisedAdditive,
+    PairedAdditive,
+    XGBoost,
+    Lasso,
+    NeuralNetwork,
+    NeuralCox,
+    RandomForest,
+)
 
 _ROUNDS = (35, 50, 70, 100, 140, 200, 280, 400)
 # The depth, the learning rate and the share of columns in each tree.
@@ -65,6 +75,7 @@ class Portfolio:
             self._lassos(),
             self._networks(),
             self._forests(),
+            self._paired(),
         )
         late = self.target.follow_up and self.target.follow_up.entry is not None
         return [path for path in _in_turn(by_family) if not late or path[0].by_partial_likelihood]
@@ -115,8 +126,18 @@ class Portfolio:
             for likelihood in self._likelihoods:
                 yield self._gam(flexibility, adaptive, likelihood)
 
-    def _gam(self, flexibility: float, adaptive: bool, likelihood: Likelihood) -> Path:
-        gam = GeneralisedAdditive(flexibility=flexibility, adaptive=adaptive, likelihood=likelihood)
+    def _paired(self) -> Iterator[Path]:
+        if self._affords_curves and self.columns > 1:
+            yield self._gam(0.5, True, self._likelihoods[0], PairedAdditive)
+
+    def _gam(
+        self,
+        flexibility: float,
+        adaptive: bool,
+        likelihood: Likelihood,
+        cls: type[GeneralisedAdditive] = GeneralisedAdditive,
+    ) -> Path:
+        gam = cls(flexibility=flexibility, adaptive=adaptive, likelihood=likelihood)
         penalties = _ADAPTED_PENALTIES if adaptive else self._penalties
         return [gam.model_copy(update={"penalty": penalty}) for penalty in penalties]
 
@@ -184,9 +205,10 @@ class Portfolio:
             yield [family.model_copy(update={"leaf_size": 15, "feature_fraction": 0.5})]
         elif isinstance(family, Penalised) and self._affords_curves:
             # Nearby penalties give nearly the same model. Next to a line lies a curve that barely bends.
+            cls = PairedAdditive if isinstance(family, PairedAdditive) else GeneralisedAdditive
             if isinstance(family, GeneralisedAdditive):
-                yield self._gam(3 * family.flexibility, family.adaptive, family.likelihood)
-            yield self._gam(0, True, family.likelihood)
+                yield self._gam(3 * family.flexibility, family.adaptive, family.likelihood, cls)
+            yield self._gam(0, True, family.likelihood, cls)
 
 
 def second_round(

@@ -34,7 +34,9 @@ def mended(consensus: Trained, prepared: PreparedCohort, seed: int) -> tuple[Tra
         outputs, target = validation.predictions[rows], cohort.target.take(rows)
         if target.kind == "multiclass":
             return _temperature(outputs, target)
-        return recalibrate("slope", outputs[:, 0], target, cohort.patients[rows], points=False)
+        made = recalibrate("slope", outputs[:, 0], target, cohort.patients[rows], points=False)
+        # A slope below 0 would turn every curve upside down.
+        return made if made.slope > 0 else UNCHANGED
 
     def moved(made: Recalibration, average: PredictionFunction) -> Average:
         assert isinstance(average, Average)

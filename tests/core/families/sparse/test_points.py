@@ -40,7 +40,9 @@ def test_one_features_bands_are_the_best_there_are(rising, turns, seed):
         allowed = 2 <= len(runs) <= 3 and turned <= turns and min(size for _, size in runs) >= 3
         return losses[range(6), points].sum() + 0.1 * len(runs) if allowed else np.inf
 
-    least, points = best_bands(losses, sizes, 3.0, np.array([2, 3]), 0.1, rising, turns)
+    least, points = best_bands(
+        losses, sizes, 3.0, np.array([2, 3]), 0.1, rising, turns, np.ones((len(sizes) - 1, 2), dtype=bool)
+    )
     assert least == pytest.approx(min(map(loss, product(range(3), repeat=6))))
     assert least == pytest.approx(loss(points.tolist()))
 

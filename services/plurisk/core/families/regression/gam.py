@@ -12,7 +12,9 @@ from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.encoding.bases import Basis, Dummies, PiecewiseLinear, plain_basis
 from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import InputError
+from plurisk.core.expectations import Stretches
 from plurisk.core.families.base import Fit, Range, SearchSpace, powers_of_two
+from plurisk.core.families.constraints import stretches_of
 from plurisk.core.families.regression.penalised import Likelihood, Loss
 from plurisk.core.families.regression.ridge import MANY_CELLS, Quadratic
 from plurisk.core.families.response import Response
@@ -32,6 +34,9 @@ _KNOTS = np.array([0.005, *np.linspace(0.025, 0.975, 25), 0.995])
 # A number's first terms are its value and its rank. The rest bend.
 _LINES = 2
 _WAVES = (2, 3, 4)
+# Where each starts, and how long it is. At a flexibility of 1, a ramp's slope is a little over a line's.
+_RAMPS = np.array([[0, 0.5], [0.5, 0.5], [0, 0.25], [0.25, 0.25], [0.5, 0.25], [0.75, 0.25]])
+_RAMP_SIZE = 6.0
 # A switch from 0 to 1 gets the prior of two standard deviations of a number (Gelman et al. 2008).
 _SWITCH = 2.0
 
@@ -108,15 +113,18 @@ class GeneralisedAdditive(Quadratic):
             raise InputError("A gam draws a curve for each feature, so it takes no reduction.", "/reduce")
 
     def encoder(self, cohort: Cohort, seed: int, *, for_trees: bool = False) -> Encoder:
+        held = stretches_of(cohort)
+
         def build() -> Encoder:
             pairs = enumerate(zip(cohort.features, cohort.matrix.T, strict=True))
-            bases = {j: self._basis(*pair, cohort.target.sampling_weights) for j, pair in pairs}
+            bases = {j: self._basis(*pair, cohort.target.sampling_weights, held.get(j)) for j, pair in pairs}
             encoder = Encoder.standardising(cohort, bases)
             return replace(encoder, scale=np.where(encoder.lookup_row >= 0, 1 / _SWITCH, 1))
 
         def adapt() -> Encoder:
             even = build()
             bends = (even.lookup_row < 0) & (np.asarray(even.term) >= _LINES)
+            bends &= ~np.isin(even.source, [j for j, own in held.items() if not own.is_whole])
             groups = np.unique(2 * even.source + bends, return_inverse=True)[1]
             spreads = prior_spreads(even.encode(cohort.matrix), self._response(cohort), groups)
             return replace(even, scale=even.scale / spreads)
@@ -124,15 +132,21 @@ class GeneralisedAdditive(Quadratic):
         key = ("smooth encoder", self.flexibility, self.adaptive and self.likelihood)
         return cohort.once(key, adapt if self.adaptive else build)
 
-    def _cross_validate(self, cohort: Cohort, inputs: Floats, response: Loss, seed: int) -> float:
+    def _cross_validate(
+        self, cohort: Cohort, inputs: Floats, response: Loss, signs: Ints, seed: int
+    ) -> float:
         """Adapted penalties have seen every row, so no held-out row could judge them."""
-        return 1.0 if self.adaptive else super()._cross_validate(cohort, inputs, response, seed)
+        return 1.0 if self.adaptive else super()._cross_validate(cohort, inputs, response, signs, seed)
 
-    def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
+    def _path(
+        self, inputs: Floats, response: Loss, penalties: Floats, signs: Ints, *, exact: bool
+    ) -> Iterator[Linear]:
         """No weight is reported, so a large fit stops about a hundredth of a standard error from the best."""
-        return super()._path(inputs, response, penalties, exact=exact and inputs.size <= MANY_CELLS)
+        return super()._path(inputs, response, penalties, signs, exact=exact and inputs.size <= MANY_CELLS)
 
-    def _basis(self, feature: Feature, values: Floats, weights: Floats | None) -> Basis | None:
+    def _basis(
+        self, feature: Feature, values: Floats, weights: Floats | None, stretches: Stretches | None
+    ) -> Basis | None:
         known = np.sort(population(values, weights))
         flagged = np.isnan(values).sum() >= FEWEST_TO_FLAG
         if feature.levels is not None:
@@ -143,21 +157,31 @@ class GeneralisedAdditive(Quadratic):
             return None
         knots = np.unique(np.quantile(known, _KNOTS, method="inverted_cdf"))
         knots = knots if len(knots) > 1 else np.unique(known[[0, -1]])
-        terms = self._curves(knots, known) if len(knots) > 1 else np.empty((1, 0))
+        knots = stretches.among(knots) if stretches else knots
+        terms = self._curves(knots, known, rising=bool(stretches)) if len(knots) > 1 else np.empty((1, 0))
+        terms = stretches.split(knots, terms) if stretches else terms
         if flagged:
             means = [np.interp(known, knots, term).mean() for term in terms.T]
             return PiecewiseLinear(knots, np.pad(terms, ((0, 0), (0, 1))), np.append(means, _SWITCH))
+        if not terms.size:
+            return None
         median = float(np.median(known))
         return PiecewiseLinear(knots, terms, np.array([np.interp(median, knots, t) for t in terms.T]), median)
 
-    def _curves(self, knots: Floats, known: Floats) -> Floats:
-        """At the knots: the value, its rank, a parabola, and waves along a scale between value and rank."""
+    def _curves(self, knots: Floats, known: Floats, rising: bool) -> Floats:
+        """At the knots: the value, its rank, a parabola, and waves along a scale between value and rank.
+
+        Terms that must be `rising` bend by ramps, each along a half or a quarter of that scale.
+        """
         value = (knots - knots[0]) / (knots[-1] - knots[0])
         if len(knots) == 2:
             return _SWITCH * value[:, None]
         rank = (np.searchsorted(known, knots) + np.searchsorted(known, knots, "right")) / 2
         rank = (rank - rank[0]) / (rank[-1] - rank[0])
         lines = [line / (np.sqrt(2) * np.interp(known, knots, line).std()) for line in (value, rank)]
+        if rising:
+            ramps = (((value + rank)[:, None] / 2 - _RAMPS[:, 0]) / _RAMPS[:, 1]).clip(0, 1)
+            return np.column_stack([*lines, self.flexibility * _RAMP_SIZE * _RAMPS[:, 1] * ramps])
         seen = np.interp(known, knots, value)
         gaps, deviation = seen - seen.mean(), seen.std()
         z = (value - seen.mean()) / deviation
@@ -172,23 +196,30 @@ class GeneralisedAdditive(Quadratic):
         self, cohort: Cohort, encoder: Encoder, predictor: Linear, link: Link, penalty: float
     ) -> Fit:
         def export() -> Pipeline:
-            return Pipeline(*_one_curve_each(cohort.features, encoder, predictor), link)
+            return Pipeline(*_one_curve_each(cohort, encoder, predictor), link)
 
         return Fit(Pipeline(encoder, predictor, link).predict, export, chosen={"penalty": penalty})
 
 
-def _one_curve_each(
-    features: tuple[Feature, ...], encoder: Encoder, fitted: Linear
-) -> tuple[Encoder, Linear]:
-    """The same scores, with each number's terms summed into its curve, which is smaller and faster."""
-    weights = fitted.weights / encoder.scale[:, None]
+def _one_curve_each(cohort: Cohort, encoder: Encoder, fitted: Linear) -> tuple[Encoder, Linear]:
+    """The same scores, with each number's terms summed into its curve, which is smaller and faster.
+
+    A feature in an interaction keeps its terms.
+    """
+    features, paired = cohort.features, encoder.source[encoder.factors]
+    weights, bias = encoder.unscale(fitted.weights, fitted.bias)
     bases: dict[int, Basis | None] = {}
     parts = []
     for j in np.unique(encoder.source).tolist():
         basis, own = encoder.basis(j, features[j]), weights[encoder.columns_of(j)]
-        if isinstance(basis, PiecewiseLinear):
+        if isinstance(basis, PiecewiseLinear) and j not in paired:
             basis = replace(basis, values=basis.values @ own, missing=basis.missing @ own)
             own = np.eye(own.shape[1])
         bases[j] = basis
         parts.append(own)
-    return Encoder.of(features, bases), Linear(np.vstack(parts), fitted.bias - encoder.center @ weights)
+    short = Encoder.of(features, bases)
+    if paired.size:
+        factors = np.searchsorted(short.source, paired) + np.asarray(encoder.term)[encoder.factors]
+        short = short.with_products(factors, cohort.matrix[:1])
+        short = replace(short, center=0 * short.center, scale=np.ones_like(short.scale))
+    return short, Linear(np.vstack([*parts, weights[encoder.main_width :]]), bias)

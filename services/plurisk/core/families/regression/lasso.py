@@ -14,7 +14,7 @@ from plurisk.core.families.regression.penalised import Loss, Penalised
 from plurisk.core.families.regression.term_settings import TermSettings
 from plurisk.core.families.response import Response
 from plurisk.core.models.predictors.weighted_sum import Linear
-from plurisk.core.values import Floats
+from plurisk.core.values import Floats, Ints
 
 _ITERATIONS = 200
 _ENTERING = 100
@@ -30,7 +30,9 @@ class Lasso(TermSettings, Penalised):
         largest = max(np.abs(inputs.T @ residuals).max(), 1e-6)
         return largest * 0.75 ** np.arange(17 if inputs.shape[1] > len(inputs) else 28)
 
-    def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
+    def _path(
+        self, inputs: Floats, response: Loss, penalties: Floats, signs: Ints, *, exact: bool
+    ) -> Iterator[Linear]:
         fit = Linear(np.zeros((inputs.shape[1], len(response.null_scores))), response.null_scores)
         tolerance = 1e-10 if exact else 1e-5
         for penalty in penalties:
@@ -38,7 +40,9 @@ class Lasso(TermSettings, Penalised):
             for _ in range(_ITERATIONS):
                 before = height
                 for k in range(len(fit.bias)):
-                    fit, height = _improve(fit, height, k, inputs, response, penalty, tolerance)
+                    fit, height = _improve(
+                        fit, height, k, inputs, response, penalty, tolerance, signs * (k == 0)
+                    )
                 if isinstance(response, Response) and len(fit.bias) > 1:
                     # Adding a number to every class's weight changes only the penalty, least at the median.
                     middle = np.quantile(fit.weights, 0.5, axis=1, method="closest_observation")
@@ -54,13 +58,19 @@ def _objective(fit: Linear, inputs: Floats, response: Loss, penalty: float) -> f
 
 
 def _improve(
-    fit: Linear, height: float, k: int, inputs: Floats, response: Loss, penalty: float, tolerance: float
+    fit: Linear,
+    height: float,
+    k: int,
+    inputs: Floats,
+    response: Loss,
+    penalty: float,
+    tolerance: float,
+    signs: Ints,
 ) -> tuple[Linear, float]:
     """One Newton step for score k, halved until the objective falls below `height`."""
-    from sklearn.linear_model import lasso_path
-
     residuals, curvature = (part[:, k] for part in response.derivatives(fit.scores(inputs)))
-    pull = np.where(fit.weights[:, k] != 0, np.inf, np.abs(residuals @ inputs))
+    slopes = residuals @ inputs
+    pull = np.where(fit.weights[:, k] != 0, np.inf, np.where(signs, signs * slopes, np.abs(slopes)))
     most = 2 * np.count_nonzero(fit.weights[:, k]) + _ENTERING
     active = np.sort(np.argsort(-pull, kind="stable")[: min(most, np.count_nonzero(pull > penalty))])
 
@@ -72,17 +82,7 @@ def _improve(
         scaled -= centre
         scaled *= root[:, None]
         working = scaled @ old + residuals / root - step.bias[k] * root
-        new = lasso_path(
-            scaled,
-            working,
-            alphas=[penalty / len(inputs)],
-            precompute=scaled.T @ scaled,
-            Xy=working @ scaled,
-            coef_init=old.copy(),
-            tol=10 * tolerance,
-            max_iter=300,
-            check_input=False,
-        )[1][:, 0]
+        new = _least_squares(scaled, working, old, signs[active], penalty, tolerance)
         step.weights[active, k] = new - old
         step.bias[k] -= centre @ (new - old)
     for share in 0.5 ** np.arange(12):
@@ -90,3 +90,29 @@ def _improve(
         if (lower := _objective(trial, inputs, response, penalty)) <= height:
             return trial, lower
     return fit, height
+
+
+def _least_squares(
+    inputs: Floats, y: Floats, start: Floats, signs: Ints, penalty: float, tolerance: float
+) -> Floats:
+    """scikit-learn can keep all weights positive or none, so a free one is then a difference of two."""
+    from sklearn.linear_model import lasso_path
+
+    positive, width = bool(signs.any()), len(signs)
+    columns = np.append(np.arange(width), np.flatnonzero((signs == 0) & positive))
+    flips = np.append(np.where(signs < 0, -1.0, 1.0), -np.ones(len(columns) - width))
+    weights = lasso_path(
+        inputs[:, columns] * flips if positive else inputs,
+        y,
+        alphas=[penalty / len(inputs)],
+        precompute=np.ascontiguousarray(
+            (inputs.T @ inputs)[np.ix_(columns, columns)] * np.outer(flips, flips)
+        ),
+        Xy=(y @ inputs)[columns] * flips,
+        coef_init=(start[columns] * flips).clip(0 if positive else -np.inf),
+        positive=positive,
+        tol=10 * tolerance,
+        max_iter=300,
+        check_input=False,
+    )[1][:, 0]
+    return np.bincount(columns, flips * weights).astype(np.float64)

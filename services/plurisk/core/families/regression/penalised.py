@@ -11,6 +11,7 @@ from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import FitError, InputError
 from plurisk.core.families.base import Fit, Pathwise, SearchSpace, contained, powers_of_two
+from plurisk.core.families.constraints import weight_signs
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.inner_folds import inner_folds
 from plurisk.core.families.regression.estimates import FittedParameters
@@ -23,7 +24,7 @@ from plurisk.core.matrix import Cohort
 from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.models.links import Link
 from plurisk.core.models.predictors.weighted_sum import Linear
-from plurisk.core.values import Device, Floats, Notice
+from plurisk.core.values import Device, Floats, Ints, Notice
 
 _PATIENCE = 3
 
@@ -34,6 +35,7 @@ Loss = Response | CoxResponse
 class Penalised(Pathwise):
     """Minimises the summed negative log-likelihood plus a penalty on the standardised weights."""
 
+    constrainable: ClassVar[bool] = True
     search_space: ClassVar[SearchSpace] = {"penalty": powers_of_two(-10, 10)}
 
     penalty: float | None = Field(None, ge=1e-6, le=1e12, description="By default, cross-validated.")
@@ -47,8 +49,13 @@ class Penalised(Pathwise):
         """Falling penalties, from one that leaves about nothing to one that takes about nothing away."""
 
     @abstractmethod
-    def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
-        """The fit at each penalty in turn. Unless `exact`, it need only be good enough to compare."""
+    def _path(
+        self, inputs: Floats, response: Loss, penalties: Floats, signs: Ints, *, exact: bool
+    ) -> Iterator[Linear]:
+        """The fit at each penalty in turn. Unless `exact`, it need only be good enough to compare.
+
+        The first score's weights keep their inputs' `signs`, where those aren't 0.
+        """
 
     @property
     def by_partial_likelihood(self) -> bool:
@@ -63,8 +70,13 @@ class Penalised(Pathwise):
     def fit_path(self, path: Sequence[Self], cohort: Cohort, seed: int, device: Device) -> list[Fit]:
         encoder, response = self.encoder(cohort, seed), self._response(cohort)
         inputs, known = encoder.encode(cohort.matrix), response.counted
-        penalties = [one.penalty or self._cross_validate(cohort, inputs, response, seed) for one in path]
-        fits = self._path(inputs[known], response.take(known), np.array(penalties), exact=len(path) == 1)
+        signs = np.zeros(inputs.shape[1], dtype=np.int64) if self.reduce else weight_signs(cohort, encoder)
+        penalties = [
+            one.penalty or self._cross_validate(cohort, inputs, response, signs, seed) for one in path
+        ]
+        fits = self._path(
+            inputs[known], response.take(known), np.array(penalties), signs, exact=len(path) == 1
+        )
         return [
             self._finished(
                 cohort,
@@ -103,7 +115,9 @@ class Penalised(Pathwise):
             encoder, predictor, link, infer=infer, chosen={"penalty": penalty}, warnings=warnings
         )
 
-    def _cross_validate(self, cohort: Cohort, inputs: Floats, response: Loss, seed: int) -> float:
+    def _cross_validate(
+        self, cohort: Cohort, inputs: Floats, response: Loss, signs: Ints, seed: int
+    ) -> float:
         """All folds go down the path together, and stop once the held-out loss has turned upward."""
         folds = inner_folds(cohort, response, seed)
         if not folds:
@@ -112,7 +126,7 @@ class Penalised(Pathwise):
         trained = [~rows & response.counted for rows in folds]
         # The loss is a sum, so the same shrinkage takes a penalty in proportion to the rows.
         paths = [
-            self._path(inputs[rows], response.take(rows), penalties * (1 - held.mean()), exact=False)
+            self._path(inputs[rows], response.take(rows), penalties * (1 - held.mean()), signs, exact=False)
             for rows, held in zip(trained, folds, strict=True)
         ]
         held_out = [(inputs[rows], response.take(rows)) for rows in folds]

@@ -10,7 +10,7 @@ from plurisk.core.families.regression.penalised import Loss, Penalised
 from plurisk.core.families.regression.term_settings import TermSettings
 from plurisk.core.families.response import Response
 from plurisk.core.models.predictors.weighted_sum import Linear
-from plurisk.core.values import Floats
+from plurisk.core.values import Floats, Ints
 
 MANY_CELLS = 2**18
 
@@ -22,7 +22,12 @@ class Quadratic(Penalised):
         largest = len(inputs) * max(10, inputs.shape[1])
         return np.exp2(np.arange(np.ceil(np.log2(largest)), -8, -1))
 
-    def _path(self, inputs: Floats, response: Loss, penalties: Floats, *, exact: bool) -> Iterator[Linear]:
+    def _path(
+        self, inputs: Floats, response: Loss, penalties: Floats, signs: Ints, *, exact: bool
+    ) -> Iterator[Linear]:
+        if signs.any():
+            yield from _signed_path(inputs, response, penalties, signs, exact)
+            return
         numeric = isinstance(response, Response) and response.is_numeric
         counts = response.weights if isinstance(response, Response) and numeric else None
         centre = inputs.mean(axis=0) if counts is None else counts @ inputs / counts.sum()
@@ -34,15 +39,7 @@ class Quadratic(Penalised):
         )
         if numeric:
             centred *= roots
-        # The penalty is the same in any rotation. On the principal axes there are no more columns than
-        # rows, and least squares is a division.
-        squares, vectors = scipy.linalg.eigh(
-            centred @ centred.T if wide else centred.T @ centred, driver="evd", check_finite=False
-        )
-        kept = squares >= 1e-13 * squares[-1]
-        squares, vectors = np.maximum(squares[kept], 1e-100, dtype=np.float64), vectors[:, kept]
-        axes = centred.T @ (vectors / np.sqrt(squares)) if wide else vectors
-        rotated = vectors * np.sqrt(squares) if wide else centred @ vectors
+        squares, axes, rotated = _principal_axes(centred)
         del centred
         fits: Iterator[tuple[Floats, Floats]]
         if isinstance(response, Response) and response.is_numeric:
@@ -52,6 +49,38 @@ class Quadratic(Penalised):
             fits = _likelihood_path(rotated, response, penalties, exact)
         for weights, bias in fits:
             yield Linear(unrotated := axes @ weights, bias - centre @ unrotated)
+
+
+def _principal_axes(centred: np.ndarray) -> tuple[Floats, Floats, Floats]:
+    """The sums of squares along them, the axes, and the rotated rows.
+
+    The penalty is the same in any rotation. On these axes there are no more columns than rows, and least
+    squares is a division.
+    """
+    wide = len(centred) < centred.shape[1]
+    squares, vectors = scipy.linalg.eigh(
+        centred @ centred.T if wide else centred.T @ centred, driver="evd", check_finite=False
+    )
+    kept = squares >= 1e-13 * squares.max(initial=0)
+    squares, vectors = np.maximum(squares[kept], 1e-100, dtype=np.float64), vectors[:, kept]
+    if wide:
+        return squares, centred.T @ (vectors / np.sqrt(squares)), vectors * np.sqrt(squares)
+    return squares, vectors, centred @ vectors
+
+
+def _signed_path(
+    inputs: Floats, response: Loss, penalties: Floats, signs: Ints, exact: bool
+) -> Iterator[Linear]:
+    """A bound doesn't survive a rotation, so only the free inputs are rotated."""
+    centre, held = inputs.mean(axis=0), signs != 0
+    single = not exact and inputs.size > MANY_CELLS and len(inputs) >= inputs.shape[1]
+    centred = (inputs - centre).astype(np.float32 if single else np.float64, copy=False)
+    _, axes, rotated = _principal_axes(centred[:, ~held])
+    both, own = np.hstack([rotated, centred[:, held]]), np.pad(signs[held], (axes.shape[1], 0))
+    for fitted, bias in _likelihood_path(both, response, penalties, exact, own):
+        weights = np.empty((len(signs), len(bias)))
+        weights[~held], weights[held] = axes @ fitted[own == 0], fitted[own != 0]
+        yield Linear(weights, bias - centre @ weights)
 
 
 class Ridge(TermSettings, Quadratic):
@@ -77,13 +106,17 @@ def logistic_path(
 
 
 def _likelihood_path(
-    inputs: Floats, response: Loss, penalties: Floats, exact: bool
+    inputs: Floats, response: Loss, penalties: Floats, exact: bool, signs: Ints | None = None
 ) -> Iterator[tuple[Floats, Floats]]:
     """By L-BFGS. The inputs are uncorrelated, so scaling each by its curvature leaves it little to learn."""
     # The first row holds the intercepts, which have no penalty.
     table = np.vstack([response.null_scores, np.zeros((inputs.shape[1], len(response.null_scores)))])
     penalised = (np.arange(len(table)) > 0)[:, None]
     squares = np.append(len(inputs), np.einsum("ij,ij->j", inputs, inputs))[:, None]
+    bounds = None
+    if signs is not None:
+        own = np.pad(signs[:, None], ((1, 0), (0, table.shape[1] - 1))).ravel()
+        bounds = scipy.optimize.Bounds(np.where(own > 0, 0, -np.inf), np.where(own < 0, 0, np.inf))
 
     def scores_of(own: Floats) -> Floats:
         return inputs @ own[1:].astype(inputs.dtype) + own[0]
@@ -103,7 +136,7 @@ def _likelihood_path(
         options = {"ftol": 0, "gtol": 1e-8 if exact else 1e-2, "maxiter": 2_000}
         start = (table * scale).ravel()
         table = scipy.optimize.minimize(
-            objective, start, (scale, penalty), "L-BFGS-B", jac=True, options=options
+            objective, start, (scale, penalty), "L-BFGS-B", jac=True, bounds=bounds, options=options
         ).x
         table = table.reshape(scale.shape) / scale
         yield table[1:], table[0]

@@ -21,6 +21,7 @@ from plurisk.core.encoding.bases import (
 from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import FitError, InputError, pointer_to, quoted
 from plurisk.core.families.base import Family
+from plurisk.core.families.constraints import broken_line, stretches_of
 from plurisk.core.limits import Limits
 from plurisk.core.matrix import Cohort, Feature
 from plurisk.core.metrics.weighted import population
@@ -145,10 +146,11 @@ class TermSettings(Family):
             )
 
     def encoder(self, cohort: Cohort, seed: int, *, for_trees: bool = False) -> Encoder:
-        if not (self.splines or self.transforms or self.reference or self.interactions):
+        bent = self.constrainable and not all(one.is_whole for one in stretches_of(cohort).values())
+        if not (self.splines or self.transforms or self.reference or self.interactions or bent):
             return super().encoder(cohort, seed, for_trees=for_trees)
         key = self.model_dump_json(include={"splines", "transforms", "reference", "interactions"})
-        return cohort.once(("encoder", key), lambda: self._shaped_encoder(cohort))
+        return cohort.once(("encoder", key, bent), lambda: self._shaped_encoder(cohort))
 
     def _shaped_encoder(self, cohort: Cohort) -> Encoder:
         splines, transforms = by_position(self.splines, cohort), by_position(self.transforms, cohort)
@@ -163,6 +165,9 @@ class TermSettings(Family):
                 bases[j] = Dummies.of(feature, values, level, weights)
             else:
                 bases[j] = _spline(feature, values, weights, transforms.get(j), splines.get(j, []))
+        for j, stretches in stretches_of(cohort).items() if self.constrainable else ():
+            if not stretches.is_whole:
+                bases[j] = broken_line(cohort.matrix[:, j], weights, stretches)
         encoder = Encoder.standardising(cohort, bases)
         pairs = [by_position(dict.fromkeys(pair), cohort) for pair in self.interactions]
         columns = [[encoder.columns_of(j) for j in pair] for pair in pairs if len(pair) == 2]

@@ -3,17 +3,25 @@
 import numpy as np
 from numba import njit
 
-from plurisk.core.values import Floats, Ints
+from plurisk.core.values import Bools, Floats, Ints
 
 
 @njit(nogil=True, cache=True)
 def best_bands(
-    losses: Floats, sizes: Floats, fewest: float, bands: Ints, toll: float, rising: bool, turns: int
+    losses: Floats,
+    sizes: Floats,
+    fewest: float,
+    bands: Ints,
+    toll: float,
+    rising: bool,
+    turns: int,
+    allowed: Bools,
 ) -> tuple[float, Ints]:
     """The least loss and each bin's points, where `losses` (bins, points) is a bin's loss at those points.
 
     A band is a run of bins with at least `fewest` patients, and costs `toll`. There are `bands[0]` to
     `bands[1]` of them. Points go up from band to band if `rising`, and may change direction `turns` times.
+    `allowed` (bins - 1, 2) says whether they may go down, and up, between each bin and the next.
     """
     bins, values = losses.shape
     # By bands so far, where the last ends, turns so far and its points. `came` packs the state before.
@@ -28,7 +36,7 @@ def best_bands(
                 before[0] = 0
             for turn in range(turns + 1 if count > 1 else 0):
                 up, lowest, at = rising == (turn % 2 == 0), np.inf, 0
-                for k in range(values):
+                for k in range(values if allowed[start - 1, int(up)] else 0):
                     v = k if up else values - 1 - k
                     before[turn, v], source[turn, v] = lowest, at
                     for earlier in range(max(turn - 1, 0), turn + 1):

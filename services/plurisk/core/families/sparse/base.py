@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import FitError, InputError, pointer_to, quoted
 from plurisk.core.families.base import Family, Fit, contained
+from plurisk.core.families.constraints import stretches_of
 from plurisk.core.families.sparse.columns import Columns, columns_of
 from plurisk.core.families.sparse.subsets import Products, Tariff, best_within
 from plurisk.core.families.sparse.teacher import lesson_of
@@ -62,6 +63,8 @@ def positions_of(cohort: Cohort, names: Iterable[str]) -> list[int]:
 class Sparse(Demands, Family):
     """It picks at most `max_features` features, by how well they imitate a model of all of them."""
 
+    constrainable: ClassVar[bool] = True
+
     @property
     @abstractmethod
     def bends(self) -> bool:
@@ -86,19 +89,12 @@ class Sparse(Demands, Family):
         return self.fit_features(cohort, best.features, required)
 
     def products(self, cohort: Cohort, candidates: Iterable[int]) -> Products:
-        required = positions_of(cohort, self.require)
-        return Products.of(cohort, lesson_of(cohort), candidates, self.bends, self.signs(cohort), required)
-
-    def signs(self, cohort: Cohort) -> dict[int, int]:
-        return {
-            j: 1 if direction == "increasing" else -1
-            for name, direction in self.monotone.items()
-            for j in positions_of(cohort, [name])
-        }
+        required, held = positions_of(cohort, self.require), stretches_of(cohort, self.monotone)
+        return Products.of(cohort, lesson_of(cohort), candidates, self.bends, held, required)
 
     def columns(self, cohort: Cohort, features: Sequence[int]) -> dict[int, Columns]:
         """Of those that vary in these rows."""
-        signs = self.signs(cohort)
-        if not (parts := {j: own for j in features if (own := columns_of(cohort, j, self.bends, signs))}):
+        held = stretches_of(cohort, self.monotone)
+        if not (parts := {j: own for j in features if (own := columns_of(cohort, j, self.bends, held))}):
             raise FitError(NOTHING_VARIES)
         return parts

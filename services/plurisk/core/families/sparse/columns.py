@@ -9,6 +9,8 @@ import scipy
 
 from plurisk.core.encoding.bases import Basis, Dummies, Number, PiecewiseLinear, plain_basis
 from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.expectations import FREE, Stretches
+from plurisk.core.families.constraints import broken_line
 from plurisk.core.families.regression.gam import FEWEST_TO_FLAG
 from plurisk.core.families.response import Response
 from plurisk.core.matrix import Cohort, Feature
@@ -33,7 +35,7 @@ class Columns:
 
     @classmethod
     def of(
-        cls, feature: Feature, values: Floats, weights: Floats | None, curved: bool, sign: int
+        cls, feature: Feature, values: Floats, weights: Floats | None, curved: bool, stretches: Stretches
     ) -> Self | None:
         """None for a feature that doesn't vary in these rows."""
         basis: Basis | None = plain_basis(feature, values, weights)
@@ -41,37 +43,42 @@ class Columns:
             # The penalty pulls levels toward the reference, which should be the one that is known best.
             basis = Dummies.of(feature, values, basis.fill, weights)
         elif curved and feature.levels is None:
-            basis = _stretches(values, weights)
+            basis = _steps(values, weights, stretches)
+        elif len(stretches.edges):
+            basis = broken_line(values, weights, stretches)
         if basis is None:
             return None
         encoded = Encoder.of([feature], {0: basis}).expand(values[:, None])
         penalties, signs = np.full(basis.width, _PENALTY), np.zeros(basis.width)
         if isinstance(basis, Number):
-            penalties, signs = penalties * variance(encoded[:, 0], weights), signs + sign
+            penalties, signs = penalties * variance(encoded[:, 0], weights), signs + stretches.signs[0]
         elif isinstance(basis, PiecewiseLinear):
-            stretches = len(basis.knots) - 1
-            penalties[:stretches], signs[:stretches] = _STRETCH_PENALTY if stretches > 1 else _PENALTY, sign
+            rising, signs = basis.values.any(axis=0), signs + stretches.signs_of(basis.knots, basis.values)
+            if not curved:
+                penalties *= [max(variance(one, weights), 1e-12) for one in encoded.T]
+            elif len(basis.knots) > 2:
+                penalties[rising] = _STRETCH_PENALTY
         return cls(basis, encoded, penalties, signs)
 
 
-def _stretches(values: Floats, weights: Floats | None) -> PiecewiseLinear | None:
+def _steps(values: Floats, weights: Floats | None, stretches: Stretches) -> PiecewiseLinear | None:
     """A term for each stretch between knots, which climbs from 0 to 1 along it. So its weight is the rise."""
     known = population(values, weights)
     flagged = np.isnan(values).sum() >= FEWEST_TO_FLAG
     if not len(known) or (known.min() == known.max() and not flagged):
         return None
     knots = np.unique(np.quantile(known, _KNOTS, method="inverted_cdf"))
-    knots = knots if len(knots) > 1 else np.unique([known.min(), known.max()])
-    terms, median = np.tri(len(knots), len(knots) - 1, -1), float(np.median(known))
+    knots = stretches.among(knots if len(knots) > 1 else np.unique([known.min(), known.max()]))
+    terms, median = stretches.split(knots, np.tri(len(knots), len(knots) - 1, -1)), float(np.median(known))
     at_median = np.array([np.interp(median, knots, term) for term in terms.T])
     if flagged:
         return PiecewiseLinear(knots, np.pad(terms, ((0, 0), (0, 1))), np.append(at_median, 1))
-    return PiecewiseLinear(knots, terms, at_median, median)
+    return PiecewiseLinear(knots, terms, at_median, median) if terms.size else None
 
 
-def columns_of(cohort: Cohort, position: int, curved: bool, signs: Mapping[int, int]) -> Columns | None:
+def columns_of(cohort: Cohort, position: int, curved: bool, held: Mapping[int, Stretches]) -> Columns | None:
     values, weights = cohort.matrix[:, position], cohort.target.sampling_weights
-    return Columns.of(cohort.features[position], values, weights, curved, signs.get(position, 0))
+    return Columns.of(cohort.features[position], values, weights, curved, held.get(position, FREE))
 
 
 def signed_minimum(curvature: Floats, pull: Floats, signs: Floats) -> Floats:

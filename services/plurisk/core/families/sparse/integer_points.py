@@ -7,16 +7,18 @@ worth having is kept.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from plurisk.core.expectations import Stretches
 from plurisk.core.families.response import Response
 from plurisk.core.families.sparse.band_kernels import best_bands
 from plurisk.core.families.sparse.binning import Bins
 from plurisk.core.families.sparse.teacher import Lesson
 from plurisk.core.models.links import Sigmoid
-from plurisk.core.values import Floats, Ints
+from plurisk.core.values import Bools, Floats, Ints
 
 MOST_BANDS, MOST_POINTS = 5, 9
 
@@ -43,13 +45,20 @@ class Banding(NamedTuple):
 class Item:
     """A feature on the card. `effects` are its part of each row's score in a smooth fit.
 
-    `sign` is the direction that it must keep, or 0. If it is `wanted`, it gets some points in any case.
+    Its points move only as its `stretches` allow. If it is `wanted`, it gets some in any case.
     """
 
     bins: Bins
     effects: Floats
-    sign: int
+    stretches: Stretches
     wanted: bool
+
+    @cached_property
+    def allowed(self) -> Bools:
+        """Whether its points may go down, and up, at each cut."""
+        own = self.stretches
+        cuts = np.zeros(self.bins.count - 1) if self.bins.levels else self.bins.cuts
+        return np.column_stack([own.may_fall, own.may_rise])[own.leading_to(cuts)]
 
 
 class Scored(NamedTuple):
@@ -81,8 +90,8 @@ def whole_points(items: Sequence[Item], scores: Floats, lesson: Lesson) -> Score
 
 
 def _shape(item: Item, means: Floats, scores: Floats, lesson: Lesson) -> Banding:
-    if item.sign:
-        return Banding(item.sign > 0)
+    if item.stretches.is_whole:
+        return Banding(bool(item.stretches.may_rise[0]))
     offsets, observed = scores - item.effects, lesson.observed
     grid = np.linspace(means.min() - 1, means.max() + 1, 21)
 
@@ -91,9 +100,11 @@ def _shape(item: Item, means: Floats, scores: Floats, lesson: Lesson) -> Banding
         rows = (response.weights * (np.logaddexp(0, one) - response.y[:, 0] * one) for one in own)
         losses = np.column_stack([item.bins.sums(one)[:-1] for one in rows])
         limits = item.bins.sizes(), item.bins.smallest_band(), np.array([1, MOST_BANDS]), 0.5
-        return min((best_bands(losses, *limits, *shape)[0], shape) for shape in shapes)
+        return min((best_bands(losses, *limits, *shape, item.allowed)[0], shape) for shape in shapes)
 
     straight, turning = [Banding(True), Banding(False)], [Banding(True, 1), Banding(False, 1)]
+    if len(item.stretches.edges):
+        return least(lesson.blended, turning)[1]
     if item.bins.count > 2:
         # Censoring weights make the likelihood look surer than it is, by about this much.
         counts = 1 if lesson.sampling_weights is None else lesson.sampling_weights
@@ -126,16 +137,16 @@ def _descend(
             )
             # With room on both sides, a band can go below the lowest as well as above the highest.
             room = max(MOST_POINTS - int(points[k].max()), 0) // 2
-            bands = np.array(
-                [2 if item.wanted and bins.count > 1 and bins.fill is not None else 1, MOST_BANDS]
-            )
+            # Where an expectation rules out some cuts, there may be no way to make two bands.
+            two = item.wanted and bins.count > 1 and bins.fill is not None and not len(item.stretches.edges)
+            bands = np.array([1 + two, MOST_BANDS])
             best = np.inf, points[k], 0.0
             for shift in _SHIFTS - room:
                 odds = intercept + slope * (np.arange(span)[:, None] + values + shift)
                 losses = seen @ np.logaddexp(0, odds) - had @ odds
-                least, own = best_bands(losses[:-1], *limits[k], bands, toll, *shape)
+                least, own = best_bands(losses[:-1], *limits[k], bands, toll, *shape, item.allowed)
                 gap = losses[-1] + _GAP_TOLL * (values != own[bins.usual])
-                if item.wanted and not np.ptp(own):
+                if item.wanted and not np.ptp(own) and not len(item.stretches.edges):
                     gap[own[0]] = np.inf
                 missing = gap.argmin() if bins.fill is None else own[bins.usual]
                 if least + gap[missing] < best[0] - 1e-9:

@@ -7,7 +7,9 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.expectations import FREE
 from plurisk.core.families.base import Fit
+from plurisk.core.families.constraints import stretches_of
 from plurisk.core.families.inference import Inference
 from plurisk.core.families.sparse.base import Sparse
 from plurisk.core.families.sparse.binning import Bins
@@ -40,7 +42,8 @@ class PointsScore(Sparse):
     def fit_features(self, cohort: Cohort, features: Sequence[int], wanted: Sequence[int]) -> Fit:
         from plurisk.core.families.sparse.integer_points import Item, whole_points
 
-        parts, lesson, signs = self.columns(cohort, features), lesson_of(cohort), self.signs(cohort)
+        parts, lesson = self.columns(cohort, features), lesson_of(cohort)
+        held = stretches_of(cohort, self.monotone)
         smooth = fit_columns(list(parts.values()), lesson.blended)
         weights = np.split(smooth.weights[:, 0], np.cumsum([part.basis.width for part in parts.values()]))
         effects = {j: part.values @ own for (j, part), own in zip(parts.items(), weights, strict=False)}
@@ -57,7 +60,7 @@ class PointsScore(Sparse):
                     taught = taught.unlearned(group.rows, Sigmoid()(moved))
                 apart = [group.rows for group in groups.get(j, ())]
                 bins = Bins.of(cohort.features[j], cohort.matrix[:, j], lesson.sampling_weights, own, apart)
-                items[j] = Item(bins, own, signs.get(j, 0), j in wanted)
+                items[j] = Item(bins, own, held.get(j, FREE), j in wanted)
             scored = whole_points(list(items.values()), whole, taught)
             earned = dict(zip(items, scored.points, strict=True))
             kept = (

@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
+from plurisk.core.expectations import Stretches
 from plurisk.core.families.sparse.columns import Columns, columns_of, signed_minimum
 from plurisk.core.families.sparse.teacher import Lesson
 from plurisk.core.matrix import Cohort
@@ -84,7 +85,7 @@ class Products:
         lesson: Lesson,
         candidates: Iterable[int],
         curved: bool,
-        signs: Mapping[int, int],
+        held: Mapping[int, Stretches],
         required: Sequence[int] = (),
     ) -> "Products":
         """Of very many candidates, only those that say most by themselves are kept."""
@@ -110,7 +111,7 @@ class Products:
             )
 
         def varying(positions: Iterable[int]) -> dict[int, Columns]:
-            return {j: own for j in positions if (own := columns_of(cohort, j, curved, signs))}
+            return {j: own for j in positions if (own := columns_of(cohort, j, curved, held))}
 
         aim, kept = whitened(scores), list(candidates)
         if len(kept) > _MOST_CANDIDATES:

@@ -4,13 +4,15 @@ Libraries split a category by one indicator for each level. `Trees` reads the le
 that one uploaded column is one input, and a split on an indicator becomes two splits on that position.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plurisk.core.encoding.encoder import LARGEST_INPUT, Encoder
+from plurisk.core.expectations import FREE, Stretches
 from plurisk.core.models.predictors.trees import Trees
 from plurisk.core.values import Bools, Floats, Ints
 
@@ -33,11 +35,15 @@ class Nodes:
 
 @dataclass(frozen=True)
 class TreeColumns:
-    """The library's column c is the encoder's input `source[c]`, or if `level[c]` >= 0, its indicator."""
+    """The library's column c is the encoder's input `source[c]`, or if `level[c]` >= 0, its indicator.
+
+    With `spans` (columns, 2), a column is cut off below and above, so it moves along that stretch alone.
+    """
 
     encoder: Encoder
     source: Ints
     level: Ints
+    spans: NDArray[np.float32] | None = None
 
     @classmethod
     def of(cls, encoder: Encoder, inputs: int) -> Self:
@@ -48,13 +54,26 @@ class TreeColumns:
         parts = [np.arange(count) if count > 2 else np.array([-1]) for count in levels]
         return cls(encoder, np.repeat(np.arange(inputs), list(map(len, parts))), np.concatenate(parts))
 
+    def constrained(self, held: Mapping[int, Stretches]) -> tuple[Self, tuple[int, ...]]:
+        """With a column for each of these features' stretches that isn't flat, and every column's sign."""
+        parts: list[tuple[int, int, float, float]] = []
+        for column, j in enumerate(self.encoder.source[self.source].tolist()):
+            own = held.get(j, FREE)
+            parts += [(column, int(own.signs[k]), *own.span(k)) for k in own.moving.tolist()]
+        columns, signs, *ends = map(list, zip(*parts, strict=True))
+        spans = np.array(ends).T.clip(-LARGEST_INPUT, LARGEST_INPUT).astype(np.float32)
+        return replace(self, source=self.source[columns], level=self.level[columns], spans=spans), tuple(
+            signs
+        )
+
     def matrix(self, features: Floats) -> NDArray[np.float32]:
         """What the library sees of a feature matrix."""
         columns = self.encoder.encode(features).take(self.source, axis=1)
         coded = np.flatnonzero(self.level >= 0)
         levels = columns[:, coded]
         columns[:, coded] = np.where(np.isnan(levels), np.nan, levels == self.level[coded])
-        return columns.clip(-LARGEST_INPUT, LARGEST_INPUT).astype(np.float32)
+        ends = (-LARGEST_INPUT, LARGEST_INPUT) if self.spans is None else self.spans.T
+        return columns.clip(*ends).astype(np.float32)
 
     def export(self, nodes: Nodes, base: Floats) -> Trees:
         leaf = nodes.left < 0
@@ -63,6 +82,9 @@ class TreeColumns:
         # A threshold outside (0, 1] parts an indicator's missing values from the rest, and stays one split.
         doubled = (level >= 0) & (nodes.threshold > 0) & (nodes.threshold <= 1)
         threshold = np.where(level >= 0, np.where(nodes.threshold > 0, np.inf, -np.inf), nodes.threshold)
+        if self.spans is not None:
+            low, high = self.spans[column].T
+            threshold = np.where(threshold <= low, -np.inf, np.where(threshold > high, np.inf, threshold))
 
         roots = np.cumsum(nodes.sizes) - nodes.sizes
         copies = 1 + doubled

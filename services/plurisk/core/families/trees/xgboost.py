@@ -14,6 +14,7 @@ from pydantic_core import from_json
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import FitError, InputError
 from plurisk.core.families.base import Fit, Pathwise, Range, SearchSpace, powers_of_two
+from plurisk.core.families.constraints import stretches_of
 from plurisk.core.families.response import Response
 from plurisk.core.families.trees.tree_export import Nodes, TreeColumns
 from plurisk.core.limits import Limits
@@ -45,6 +46,7 @@ class XGBoost(Pathwise):
     """Boosted trees. A continuous outcome is standardised, so the penalties don't depend on its unit."""
 
     accelerated: ClassVar[bool] = True
+    constrainable: ClassVar[bool] = True
     search_space: ClassVar[SearchSpace] = {
         "rounds": Range(low=30, high=730),
         "eta": powers_of_two(-10, 0),
@@ -92,6 +94,8 @@ class XGBoost(Pathwise):
         target = cohort.target
         encoder = self.encoder(cohort, seed, for_trees=True)
         columns = TreeColumns.of(encoder, encoder.encode(cohort.matrix[:1]).shape[1])
+        held = stretches_of(cohort, self.monotone)
+        columns, signs = columns.constrained(held) if held else (columns, ())
         number = Response.of(target) if target.kind == "continuous" else None
         shift, unit = (number.shift, number.unit) if number else (0.0, 1.0)
 
@@ -112,9 +116,9 @@ class XGBoost(Pathwise):
         parameters["device"] = "cuda" if device == "gpu" else "cpu"
         if target.kind == "multiclass":
             parameters["num_class"] = target.outputs
-        if self.monotone:
-            parameters["monotone_constraints"] = self._directions(cohort, columns)
-        matrix = cohort.once(("quantised", self.max_bin, self.reduce), quantise, keep=1)
+        if signs:
+            parameters["monotone_constraints"] = signs
+        matrix = cohort.once(("quantised", self.max_bin, self.reduce, signs), quantise, keep=1)
         booster = xgboost.Booster(parameters, [matrix])
         # Each update would compare the columns' names, of which there are none: 5% of a search's time.
         vars(booster)["_assign_dmatrix_features"] = lambda _matrix: None
@@ -152,14 +156,6 @@ class XGBoost(Pathwise):
         nodes = ("column", "threshold", "missing_left", "children", "value")
         kept = {name: getattr(trees, name)[: trees.roots[count]] for name in nodes}
         return replace(longer, predictor=replace(trees, roots=trees.roots[:count], **kept))
-
-    def _directions(self, cohort: Cohort, columns: TreeColumns) -> tuple[int, ...]:
-        names = [feature.name for feature in cohort.features]
-        signs = np.zeros(len(names), dtype=int)
-        for name, direction in self.monotone.items():
-            for found in match(name, names):
-                signs[names.index(found)] = 1 if direction == "increasing" else -1
-        return tuple(signs[columns.encoder.source[columns.source]].tolist())
 
 
 def require_gpu(booster: "Booster") -> None:

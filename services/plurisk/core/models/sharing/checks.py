@@ -118,7 +118,7 @@ def _check_gaps(gaps: Gaps, features: Sequence[Feature]) -> None:
     check_groups(gaps.lacking, features)
     _require(gaps.structural.shape == gaps.lacking.features.shape, "an array has the wrong shape")
     _require(copula.quantiles.shape == (width, len(SCORES)), "an array has the wrong shape")
-    for indices in (gaps.structural, copula.ranked, copula.joined, copula.flagged):
+    for indices in (gaps.structural, copula.ranked, copula.joined, copula.flagged, copula.unheeded):
         _require(indices.ndim == 1, "an array has the wrong shape")
         _within(indices, 0, width)
     empty = np.isnan(copula.quantiles[:, 0])
