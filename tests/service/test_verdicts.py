@@ -86,12 +86,13 @@ def test_a_rivals_column_is_no_feature_and_what_the_consensus_adds_is_said(api):
 
 
 def crossed(rows, seed):
-    """So steep an interaction of three that every candidate is too timid."""
+    """Interactions so steep, and so unlike a product, that every candidate is too timid."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, 6)).round(3)
     frame, odds = pd.DataFrame(x).add_prefix("x"), 10 * x[:, 0] * x[:, 1] * np.sign(x[:, 2])
+    graded = 10 * (np.abs(x[:, 0]) - 0.7) * x[:, 1]
     stage = (
-        softmax(np.outer(odds, [-1, 0, 1]) + np.array([0, 2, 0]), axis=1).cumsum(axis=1)
+        softmax(np.outer(graded, [-1, 0, 1]) + np.array([0, 2, 0]), axis=1).cumsum(axis=1)
         < rng.random((rows, 1))
     ).sum(1)
     return frame.assign(died=1 * (rng.random(rows) < expit(odds)), stage=np.array(["a", "b", "c"])[stage])

@@ -85,6 +85,7 @@ class Asking(Starting, ReadingRows, total=False):
     exclude: Sequence[str]
     categorical: Sequence[str]
     known_at_prediction: Sequence[str]
+    expectations: Sequence[Fields]
     validation_where: Sequence[Fields]
     missing: Literal["impute", "drop_rows", "multiple"]
     folds: int

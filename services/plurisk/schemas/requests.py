@@ -9,12 +9,13 @@ from plurisk.core.cohort.question import MAX_FOLDS, Question, RowOptions
 from plurisk.core.evaluate.groups.periods import OverTime
 from plurisk.core.evaluate.groups.subgroups import Grouping
 from plurisk.core.evaluate.spec import EvaluationSpec
+from plurisk.core.expectations import MOST_EXPECTATIONS, Expectation
 from plurisk.core.explain.catalogue import MethodSpec
+from plurisk.core.families.base import Family
 from plurisk.core.families.catalogue import AnyFamily, FamilySpec
 from plurisk.core.families.imported import AnyImport
 from plurisk.core.families.inference import Method
 from plurisk.core.rashomon.membership import Keep
-from plurisk.core.rashomon.results import Expectation
 from plurisk.core.rashomon.search import Search
 from plurisk.core.records.aggregation import Aggregation
 from plurisk.core.studies.alternatives.spec import AlternativesSpec
@@ -40,6 +41,12 @@ class ModelRequest(DatasetQuestion):
 
 class AnyModelRequest(DatasetQuestion):
     model: Annotated[AnyFamily | AnyImport, Field(discriminator="family")]
+
+    @model_validator(mode="after")
+    def _constrains_only_a_fit(self) -> Self:
+        if self.expectations and not isinstance(self.model, Family):
+            raise ValueError("An imported model isn't fitted here, so it takes no expectations")
+        return self
 
 
 class ImportRequest(DatasetQuestion):
@@ -89,7 +96,7 @@ class ConsensusRequest(Named):
 
 
 class ReviewRequest(Named):
-    expectations: list[Expectation] = Field(min_length=1, max_length=1000)
+    expectations: list[Expectation] = Field(min_length=1, max_length=MOST_EXPECTATIONS)
 
 
 class Subjects(Named):

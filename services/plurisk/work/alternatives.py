@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from plurisk.core.cohort.expecting import cohort_with_monotone
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.multiplicity import MemberPredictions
@@ -154,7 +155,7 @@ def _load(step: Step, study_id: str) -> tuple[Study, PreparedCohort, Ladder]:
         whole = at_one_horizon(step.loader.cohort_of_set(study.rashomon_set_id))
         excluded = positions_of(whole.cohort, request.exclude)
         allowed = with_features(whole, [j for j in range(len(whole.cohort.features)) if j not in excluded])
-        return allowed, 2 * allowed.cohort.matrix.nbytes
+        return cohort_with_monotone(allowed, request.monotone), 2 * allowed.cohort.matrix.nbytes
 
     prepared = step.cached("allowed", build)
     return study, prepared, Ladder(prepared.cohort, request, request.prices(study.features))

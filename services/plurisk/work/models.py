@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from plurisk.core.cohort.expecting import with_monotone
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.families.catalogue import check_family
 from plurisk.core.families.narrowing import narrowed
@@ -27,6 +28,7 @@ def plan_model(planner: Planner, request: ModelRequest, design: CohortDesign | N
     design = design or settle(planner, request)
     check_family(request.model, design, planner.settings, "/model", table)
     check_device(planner, request.device, request.model.accelerated)
+    design = with_monotone(design, getattr(request.model, "monotone", {}))
     device = device_for(request.model.accelerated, request.device)
     folds = [FitFold(fold=fold).step("folds", device) for fold in range(design.question.folds)]
     phases = [folds, [FinishModel().step("fit", device)]]

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plurisk.core.errors import InputError
+from plurisk.core.expectations import Expectation
 from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.results import FeatureCurve, ModelCurves
-from plurisk.core.rashomon.results import Expectation
 from plurisk.core.rashomon.review import check_expectations, review
 from plurisk.core.values import Estimate
 

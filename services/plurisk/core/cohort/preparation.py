@@ -121,9 +121,8 @@ class PreparedCohort:
         if size >= len(whole.cohort):
             return joined(whole.cohort)
         design = whole.design
-        return joined(
-            whole.cohort.take(sampled_rows(design.target, design.patients, design.fold, size, seed))
-        )
+        rows = whole.cohort.take(sampled_rows(design.target, design.patients, design.fold, size, seed))
+        return joined(replace(rows, turns_in=self.cohort))
 
     def training(self, fold: int) -> Cohort:
         """The rows outside a fold. What a family derives from them is kept for the next trial."""
@@ -296,7 +295,14 @@ def read_cohort(table: Table, design: CohortDesign, model: FixedFeatures | None 
             feature, matrix[:, j] = _read_feature(table, name, name in categorical, design.rows)
             features.append(feature)
     multiple = question.missing == "multiple"
-    cohort = Cohort(tuple(features), matrix, design.target, design.patients, multiple_imputation=multiple)
+    cohort = Cohort(
+        tuple(features),
+        matrix,
+        design.target,
+        design.patients,
+        multiple_imputation=multiple,
+        expectations=question.constraints,
+    )
     return PreparedCohort(design, cohort, conventions)
 
 

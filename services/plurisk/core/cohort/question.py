@@ -10,6 +10,7 @@ from plurisk.core.cohort.outcome.kinds import Outcome, TimeToEvent
 from plurisk.core.cohort.outcome.spans import carried_forward, cut_at_changes
 from plurisk.core.cohort.titles import Titles, Units
 from plurisk.core.cohort.weighting import Weighting
+from plurisk.core.expectations import MOST_EXPECTATIONS, Expectation
 from plurisk.core.screening.corrections import Corrections
 from plurisk.core.tables.conditions import Where
 from plurisk.core.tables.filtering import all_hold
@@ -70,6 +71,11 @@ class Question(RowOptions):
         default_factory=list,
         description="Hold out the rows that meet all of these. A study judges its models on them.",
     )
+    expectations: list[Expectation] = Field(
+        default_factory=list,
+        max_length=MOST_EXPECTATIONS,
+        description="Shapes that every patient's prediction must keep.",
+    )
     missing: Literal["impute", "drop_rows", "multiple"] = "impute"
     folds: int = Field(5, ge=2, le=MAX_FOLDS)
     fold_by: str | None = Field(
@@ -86,6 +92,11 @@ class Question(RowOptions):
     device: Literal["auto", "cpu", "gpu"] = "auto"
     titles: Titles
     units: Units
+
+    @property
+    def constraints(self) -> tuple[Expectation, ...]:
+        """Once it is settled, the expectations that leaving a column out hasn't met."""
+        return tuple(one for one in self.expectations if one.feature in (self.features or ()))
 
     def row_for_row(self, table: Table) -> Table:
         """As `applied_to`, but with no row cut in two."""

@@ -73,6 +73,10 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
             f"Column '{weights}' is the outcome, patient_id or fold_by, so it holds no weights.", "/weights"
         )
     asked, excluded, as_codes = named("features"), named("exclude"), named("categorical")
+    for i, one in enumerate(question.expectations):
+        if one.excludes:
+            column = table.find(one.feature, f"/expectations/{i}/feature")
+            excluded[column.name] = column
     reserved -= {optional_column(table, one) for one in getattr(question.outcome, "moments", ())} & set(asked)
     reserved |= {weights} - {*excluded}
     if clash := [name for name in asked if name in reserved]:

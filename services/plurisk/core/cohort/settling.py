@@ -1,11 +1,13 @@
 """Settling a question: its features, and what is done about each doubt. It happens once for a job."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from plurisk.core.cohort.decisions import Decisions, as_sent, with_added
 from plurisk.core.cohort.design_checks import check_design
+from plurisk.core.cohort.expecting import settle_expectations
 from plurisk.core.cohort.feature_checks import check_codes, check_leaks, check_nested, extreme_values
 from plurisk.core.cohort.new_patients.population import columns_in, overriding, population_of
 from plurisk.core.cohort.new_patients.reading import check_dataset
@@ -238,12 +240,15 @@ def _check_the_table(
 
 def _settled(table: Table, question: Question, model: FixedFeatures | None) -> tuple[Question, list[Notice]]:
     """With its defaults filled in, and what was left out of the features."""
-    outcome, own = question.outcome.read(table).outcome, {}
+    outcome, own = question.outcome.read(table).outcome, dict[str, Any]()
     if model:
         check_dataset(table, model.features, model.conventions)
         coded = [feature.name for feature in model.features if feature.levels is not None]
         own = {"features": [feature.name for feature in model.features], "exclude": [], "categorical": coded}
+        own["expectations"] = [one for one in question.expectations if one.feature in own["features"]]
     chosen = select_features(table, question.model_copy(update=own), outcome.columns)
+    if not model:
+        own["expectations"] = settle_expectations(table, question.expectations, outcome, chosen)
     found = {"features": chosen.features, "exclude": chosen.excluded, "categorical": chosen.categorical}
     settled = question.asked_as(
         Question,

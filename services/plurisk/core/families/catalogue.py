@@ -68,6 +68,8 @@ def check_family(
         and not family.by_partial_likelihood
     ):
         raise _needs_cox(family, design, pointer)
+    if design.question.constraints:
+        _check_constraints(family, design, pointer)
     try:
         family.check(design, limits)
         if table is not None:
@@ -75,6 +77,27 @@ def check_family(
     except InputError as error:
         error.pointer = pointer + error.pointer
         raise
+
+
+def _check_constraints(family: Family, design: CohortDesign, pointer: str) -> None:
+    if not family.constrainable:
+        able = [name for name, cls in FAMILIES.items() if cls.constrainable]
+        raise InputError(
+            f"The family '{family.family}' can't keep expectations. These can: {quoted(able, 20)}.", pointer
+        )
+    if family.reduce:
+        raise InputError("reduce mixes the columns, so no expectation can be kept.", f"{pointer}/reduce")
+    follow_up = design.target.follow_up
+    if follow_up and family.by_partial_likelihood and (follow_up.cause > 1).any():
+        at_horizon = Remedy.question("Fit it at the horizon", model={"likelihood": "horizon"})
+        late = follow_up.entry is not None
+        raise InputError(
+            "Under Cox's likelihood the risk also moves with the hazard of the competing event, so no "
+            "expectation can be kept. "
+            + ("Start all follow-up at one time." if late else "Use the likelihood 'horizon'."),
+            "/expectations",
+            from_each_row(design.question, design.patients) if late else [at_horizon] * (pointer == "/model"),
+        )
 
 
 def _needs_cox(family: Family, design: CohortDesign, pointer: str) -> InputError:

@@ -24,6 +24,7 @@ def with_features(prepared: PreparedCohort, positions: Sequence[int]) -> Prepare
     narrow = {
         "features": names,
         "categorical": [name for name in question.categorical if name not in gone],
+        "expectations": [one for one in question.expectations if one.feature not in gone],
         "titles": {name: title for name, title in question.titles.items() if name not in gone},
         "units": {name: unit for name, unit in question.units.items() if name not in gone},
     }

@@ -57,14 +57,18 @@ _ADAPTED_PENALTIES = (4.0, 2.0, 1.0, 0.5, 0.25, 0.1, 0.03, 0.01)
 
 @dataclass(frozen=True)
 class Portfolio:
-    """For a cohort of this outcome, whose features make this many `columns` once categories are dummies."""
+    """For a cohort of this outcome, whose features make this many `columns` once categories are dummies.
+
+    If it is `constrained`, only what can keep expectations is tried.
+    """
 
     target: Target
     columns: int
+    constrained: bool = False
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
-        return cls(cohort.target, candidate_parameters(cohort.features))
+        return cls(cohort.target, candidate_parameters(cohort.features), bool(cohort.constrained))
 
     def first_round(self) -> list[Path]:
         """Families take turns, so that the start of the list is a portfolio too."""
@@ -77,17 +81,31 @@ class Portfolio:
             self._forests(),
             self._paired(),
         )
-        late = self.target.follow_up and self.target.follow_up.entry is not None
-        return [path for path in _in_turn(by_family) if not late or path[0].by_partial_likelihood]
+        return [
+            path
+            for path in _in_turn(by_family)
+            if (path[0].by_partial_likelihood or not self._late)
+            and (path[0].constrainable or not self.constrained)
+        ]
+
+    @property
+    def _late(self) -> bool:
+        return self.target.follow_up is not None and self.target.follow_up.entry is not None
 
     @property
     def _rows(self) -> int:
         return len(self.target)
 
     @property
-    def _likelihoods(self) -> tuple[Likelihood, ...]:
-        """Cox's learns from all of follow-up. The other needs no proportional hazards."""
-        return ("cox", "horizon") if self.target.follow_up else ("horizon",)
+    def likelihoods(self) -> tuple[Likelihood, ...]:
+        """Cox's learns from all of follow-up. The other needs no proportional hazards.
+
+        It alone keeps an expectation where events compete, whose hazards move the risk too.
+        """
+        if (follow_up := self.target.follow_up) is None:
+            return ("horizon",)
+        competing = self.constrained and (follow_up.cause > 1).any() and not self._late
+        return ("horizon",) if competing else ("cox", "horizon")
 
     @property
     def _information(self) -> float:
@@ -118,17 +136,17 @@ class Portfolio:
         return [_rounded(one) for one in np.geomspace(high, low, 10)]
 
     def _ridges(self) -> Iterator[Path]:
-        for likelihood in self._likelihoods if min(self._rows, self.columns) <= _LARGEST_SQUARE else ():
+        for likelihood in self.likelihoods if min(self._rows, self.columns) <= _LARGEST_SQUARE else ():
             yield [Ridge(penalty=penalty, likelihood=likelihood) for penalty in self._penalties]
 
     def _gams(self) -> Iterator[Path]:
         for flexibility, adaptive in ((0.5, True), (0.2, False)) if self._affords_curves else ():
-            for likelihood in self._likelihoods:
+            for likelihood in self.likelihoods:
                 yield self._gam(flexibility, adaptive, likelihood)
 
     def _paired(self) -> Iterator[Path]:
         if self._affords_curves and self.columns > 1:
-            yield self._gam(0.5, True, self._likelihoods[0], PairedAdditive)
+            yield self._gam(0.5, True, self.likelihoods[0], PairedAdditive)
 
     def _gam(
         self,
@@ -143,7 +161,7 @@ class Portfolio:
 
     def _lassos(self) -> Iterator[Path]:
         """From about the largest pull that a column of pure noise has on its weight."""
-        noise, likelihood = np.sqrt(2 * self._information * np.log(self.columns + 1)), self._likelihoods[0]
+        noise, likelihood = np.sqrt(2 * self._information * np.log(self.columns + 1)), self.likelihoods[0]
         shares = (0.7, 0.5, 0.35, 0.25, 0.125, 0.06)
         yield [Lasso(penalty=_rounded(share * noise), likelihood=likelihood) for share in shares]
 

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from plurisk.core.expectations import ExpectedShape
 from plurisk.core.explain.results import Scale
-from plurisk.core.values import Estimate, Metric, Notice, Result, Spec
+from plurisk.core.values import Estimate, Metric, Notice, Result
 
-ExpectedShape = Literal["increasing", "decreasing", "flat", "unused"]
 Trend = Literal["increasing", "decreasing"]
 
 
@@ -45,16 +45,6 @@ class Selection(Result):
 
 
 Strategy = Literal["random", "portfolio"]
-
-
-class Expectation(Spec):
-    feature: str
-    shape: ExpectedShape = Field(
-        description="`increasing` means never falling, and `unused` not relied on at all."
-    )
-    start: float | None = Field(None, description="Where the expectation starts to hold, if not everywhere.")
-    end: float | None = None
-    tolerance: float = Field(0, ge=0, description="Departures up to this size are let pass.")
 
 
 class Violation(Result):

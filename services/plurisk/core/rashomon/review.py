@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.expectations import Expectation
 from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.results import FeatureCurve, ModelCurves
-from plurisk.core.rashomon.results import Expectation, Reviewed, ReviewedMember, Trend, Violation
+from plurisk.core.rashomon.results import Reviewed, ReviewedMember, Trend, Violation
 from plurisk.core.tables.table import match
 from plurisk.core.values import Floats, Ints, Notice
 
@@ -17,26 +18,10 @@ _ROUNDING = 1e-6
 
 def check_expectations(expectations: Sequence[Expectation], explained: Explained) -> None:
     for i, expectation in enumerate(expectations):
-        pointer, ranged = f"/expectations/{i}", (expectation.start, expectation.end) != (None, None)
+        pointer = f"/expectations/{i}"
         curve = _curve(_entries(explained)[0], expectation.feature, f"{pointer}/feature")
-        if ranged and expectation.shape == "unused":
-            raise InputError(
-                "'unused' is about the whole feature. For a part of its range, use 'flat'.",
-                f"{pointer}/shape",
-            )
-        if isinstance(curve.grid[0], str) and (ranged or expectation.shape not in ("flat", "unused")):
-            raise InputError(
-                f"'{curve.name}' is a category, whose levels have no order. It can only be expected to be "
-                "'flat' or 'unused', without a start or an end.",
-                pointer,
-            )
-        if (
-            expectation.start is not None
-            and expectation.end is not None
-            and expectation.start >= expectation.end
-        ):
-            raise InputError("The start must be below the end.", f"{pointer}/end")
-        if ranged and len(_within(expectation, curve)) < 2:
+        expectation.check(isinstance(curve.grid[0], str), pointer)
+        if expectation.is_ranged and len(_within(expectation, curve)) < 2:
             raise InputError(
                 f"The curve of '{curve.name}' has fewer than two points in that range. It runs from "
                 f"{curve.grid[0]:.10g} to {curve.grid[-1]:.10g}. Widen the range.",
@@ -118,6 +103,10 @@ def _violations(expectation: Expectation, curve: FeatureCurve) -> list[Violation
         stretches = [(int(values.argmin()), int(values.argmax()))]
     elif expectation.shape in ("flat", "unused"):
         stretches = [_widest_swing(values)]
+    elif expectation.shape == "u_shaped":
+        turn = int(values.argmin())
+        after = [(turn + start, turn + end) for start, end in _falls(values[turn:], ripple)]
+        stretches = [*_falls(-values[: turn + 1], ripple), *after]
     else:
         stretches = _falls(values if expectation.shape == "increasing" else -values, ripple)
     support = np.array(curve.support)[points]
@@ -131,7 +120,7 @@ def _violations(expectation: Expectation, curve: FeatureCurve) -> list[Violation
             support=(support[[start, end]] if unordered else support[start : end + 1]).sum(),
         )
         for start, end in stretches
-        if (size := abs(values[end] - values[start])) > expectation.tolerance + ripple
+        if (size := abs(values[end] - values[start])) > (expectation.tolerance or 0) + ripple
     ]
 
 

@@ -101,7 +101,7 @@ class Search(Spec):
             return self.strategy
         if "trials" in sent or self.search_space or self.racing or self.metric:
             return "random"
-        paths = Portfolio(design.target, len(design.question.features or ())).first_round()
+        paths = _portfolio(design).first_round()
         lacking = "families" in sent and set(self.families) - {path[0].family for path in paths}
         return "random" if lacking else "portfolio"
 
@@ -112,8 +112,11 @@ class Search(Spec):
             able.remove(NeuralNetwork().family)
         if design.target.follow_up and design.target.follow_up.entry is not None:
             able = [name for name in able if name not in (XGBoost().family, RandomForest().family)]
+        bound = bool(design.question.constraints)
         defaults = {
-            "families": [XGBoost().family] if self.monotone else able,
+            "families": [XGBoost().family]
+            if self.monotone
+            else [n for n in able if FAMILIES[n].constrainable or not bound],
             "keep": Indistinguishable(rule="indistinguishable"),
         }
         unset = {name: value for name, value in defaults.items() if name not in self.model_fields_set}
@@ -156,12 +159,13 @@ class Search(Spec):
             for family in self._extremes(name):
                 # A portfolio chooses the likelihood itself.
                 own = (
-                    {"likelihood": "cox"} if self.strategy == "portfolio" and design.target.follow_up else {}
+                    {"likelihood": _portfolio(design).likelihoods[0]} if self.strategy == "portfolio" else {}
                 )
                 try:
                     check_family(family.model_copy(update=own), design, limits, "")
                 except InputError as error:
-                    error.pointer = error.pointer if error.pointer == "/monotone" else f"/families/{position}"
+                    if error.pointer not in ("/monotone", "/expectations"):
+                        error.pointer = f"/families/{position}"
                     raise
         self.candidates(design.question.seed)
 
@@ -226,6 +230,10 @@ class Search(Spec):
             raise InputError(
                 f"search_space of {name}, '{setting}': {reason}.", f"/search_space/{name}/{setting}"
             ) from None
+
+
+def _portfolio(design: CohortDesign) -> Portfolio:
+    return Portfolio(design.target, len(design.question.features or ()), bool(design.question.constraints))
 
 
 def trial_seed(seed: int, trial: int) -> int:

@@ -1,5 +1,6 @@
 """Checking a search or a cut, and planning it."""
 
+from plurisk.core.cohort.expecting import with_monotone
 from plurisk.core.cohort.outcome.kinds import same_outcome
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError
@@ -43,7 +44,10 @@ def plan_search(planner: Planner, request: RashomonSetRequest, design: CohortDes
     if settled.strategy == "random":
         first = PlanSearch()
         later = settled.trials + 1 + steps_after_round(settled, settled.trials, first_folds(settled))
-    return with_design(JobPlan(RASHOMON_SET, settled, [[first.step("search")]], inputs, later), design)
+    return with_design(
+        JobPlan(RASHOMON_SET, settled, [[first.step("search")]], inputs, later),
+        with_monotone(design, request.monotone),
+    )
 
 
 def plan_cut(planner: Planner, set_id: str, request: CutRequest) -> JobPlan:

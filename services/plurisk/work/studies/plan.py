@@ -60,11 +60,15 @@ def plan_study(planner: Planner, request: StudyRequest, design: CohortDesign | N
     )
     search = question.asked_as(RashomonSetRequest, strategy="portfolio", keep=keep)
     # A regression would refuse a GPU.
-    plain = question.asked_as(ModelRequest, model=benchmark_family(design, table), device="cpu")
+    plain = question.asked_as(
+        ModelRequest, model=benchmark_family(design, table), device="cpu", expectations=[]
+    )
+    # The benchmark is what a paper would fit, so no expectation binds it.
+    free = replace(design, question=design.question.model_copy(update={"expectations": []}))
     phases: Phases = [
         [
             Child(SEARCH, plan_search(planner, search, design)),
-            Child(BENCHMARK, plan_model(planner, plain, design), "search"),
+            Child(BENCHMARK, plan_model(planner, plain, free), "search"),
         ],
         [CombineMembers().step("consensus")],
         [JudgeModels().step("evaluate")],

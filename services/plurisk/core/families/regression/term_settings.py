@@ -119,6 +119,10 @@ class TermSettings(Family):
                     f"{setting} names '{name}', which is not one of the features: {quoted(features, 20)}.",
                     pointer,
                 )
+            if any(one.feature == found[0] for one in design.question.constraints):
+                raise InputError(
+                    f"An expectation gives '{name}' its shape, so {setting} can't name it too.", pointer
+                )
             if coded is not None and coded != (found[0] in categorical):
                 reason = "a number. List it in categorical" if coded else "a category, and not a number"
                 raise InputError(f"{setting} names '{name}', which is {reason}.", pointer)
