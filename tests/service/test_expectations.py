@@ -73,12 +73,6 @@ def test_a_familys_own_monotone_holds_through_gaps(api, asked):
     assert obeys(api, run(api, "/v1/models", asked | {"expectations": [], "model": boosted})["id"], HARD[:1])
 
 
-def test_pairs_of_curves_have_no_equation(api, asked):
-    model = run(api, "/v1/models", asked | {"expectations": [], "model": {"family": "ga2m"}})
-    assert "no equation" in expect(api.get(f"/v1/models/{model['id']}/equation"), 422)["detail"]
-    assert api.get(f"/v1/models/{model['id']}/report").status_code == 200
-
-
 @pytest.mark.parametrize(
     ("path", "change", "said"),
     [

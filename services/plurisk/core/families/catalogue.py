@@ -11,7 +11,6 @@ from plurisk.core.families.base import Family
 from plurisk.core.families.networks.neural_cox import NeuralCox
 from plurisk.core.families.networks.neural_network import NeuralNetwork
 from plurisk.core.families.networks.projection_pursuit import ProjectionPursuit
-from plurisk.core.families.regression.ga2m import PairedAdditive
 from plurisk.core.families.regression.gam import GeneralisedAdditive
 from plurisk.core.families.regression.hazards.cox import Cox
 from plurisk.core.families.regression.hazards.fine_gray import FineGray
@@ -34,7 +33,6 @@ AnyFamily = (
     | Ridge
     | Lasso
     | GeneralisedAdditive
-    | PairedAdditive
     | SparseRegression
     | PointsScore
     | Cox
@@ -109,7 +107,7 @@ def _needs_cox(family: Family, design: CohortDesign, pointer: str) -> InputError
         remedies.append(Remedy.question("Fit a Cox regression", model={"family": "cox", **others}))
     return InputError(
         f"Rows that enter follow-up late need Cox's likelihood, and this '{family.family}' doesn't use it. "
-        "The families cox and neural_cox do, and so do ridge, lasso, gam and ga2m with the likelihood 'cox'.",
+        "The families cox and neural_cox do, and so do ridge, lasso, and gam with the likelihood 'cox'.",
         pointer,
         [*remedies, *from_each_row(design.question, design.patients)],
     )

@@ -79,7 +79,6 @@ class Portfolio:
             self._lassos(),
             self._networks(),
             self._forests(),
-            self._paired(),
         )
         return [
             path
