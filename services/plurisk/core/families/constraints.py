@@ -6,9 +6,9 @@ import scipy
 from plurisk.core.encoding.bases import PiecewiseLinear
 from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.expectations import Expectation, Stretches, as_expectations
-from plurisk.core.families.regression.hazards.cox_response import CoxResponse
 from plurisk.core.families.response import Response
 from plurisk.core.matrix import Cohort
+from plurisk.core.metrics.target import Target
 from plurisk.core.metrics.weighted import population
 from plurisk.core.tables.table import match
 from plurisk.core.values import Floats, Ints, Monotone
@@ -38,17 +38,15 @@ def turn_of(cohort: Cohort, position: int, expectation: Expectation) -> float:
 
 def _best_turn(cohort: Cohort, position: int, start: float, end: float) -> float:
     """Each arm is a line and a parabola, beside lines in the other features."""
-    values, follow_up = cohort.matrix[:, position], cohort.target.follow_up
+    values = cohort.matrix[:, position]
     known = population(values, cohort.target.sampling_weights)
     inside = known[(known >= start) & (known <= end)]
     if not len(inside) or inside.min() == inside.max():
         return float(np.clip(0, start, end))
-    late = follow_up is not None and follow_up.entry is not None
-    response = CoxResponse.of(follow_up) if follow_up and late else Response.of(cohort.target)
-    scores = np.tile(response.null_scores, (len(cohort), 1))
+    scores = np.zeros(len(cohort))
     encoder = cohort.once(("encoder", False), lambda: Encoder.standardising(cohort))
     others = encoder.encode(cohort.matrix)[:, encoder.source != position].clip(-4, 4)
-    pulls = np.abs(response.derivatives(scores)[0][:, 0] @ others)
+    pulls = np.abs(_derivatives(cohort.target, scores)[0] @ others)
     others = others[:, np.argsort(-pulls, kind="stable")[:_MOST_COVARIATES]]
     x = np.nan_to_num(values, nan=np.median(known)).clip(*np.quantile(known, [0.005, 0.995]))
     within, spread = x.clip(start, end), x.std() or 1
@@ -61,9 +59,21 @@ def _best_turn(cohort: Cohort, position: int, start: float, end: float) -> float
     lines = np.array([np.column_stack([turn - within, within - turn]).clip(0) / spread for turn in turns])
     arms = np.concatenate([lines, lines**2], axis=2)
     for _ in range(_NEWTON_STEPS):
-        residuals, curvature = (part[:, 0] for part in response.derivatives(scores))
-        best, scores[:, 0] = _best_arms(arms, free, residuals + curvature * scores[:, 0], curvature)
+        residuals, curvature = _derivatives(cohort.target, scores)
+        best, scores = _best_arms(arms, free, residuals + curvature * scores, curvature)
     return float(turns[best])
+
+
+def _derivatives(target: Target, scores: Floats) -> tuple[Floats, Floats]:
+    """For scores about the average. Late entry gives no status at the horizon, so its hazard is constant."""
+    if (follow_up := target.follow_up) is None or follow_up.entry is None:
+        response = Response.of(target)
+        residuals, curvature = response.derivatives(response.null_scores + scores[:, None])
+        return residuals[:, 0], curvature[:, 0]
+    events = follow_up.counts * (follow_up.cause == 1)
+    expected = follow_up.counts * (follow_up.time - follow_up.entry.clip(0)) * np.exp(scores.clip(-5, 5))
+    expected *= events.sum() / expected.sum()
+    return events - expected, expected
 
 
 def _best_arms(arms: Floats, free: Floats, pull: Floats, curvature: Floats) -> tuple[int, Floats]:
