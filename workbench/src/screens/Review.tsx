@@ -8,6 +8,7 @@ import { Facts } from "../report/Report";
 const SHAPES = {
   increasing: "should never fall as this rises",
   decreasing: "should never rise as this rises",
+  u_shaped: "should never fall again once it has risen",
   flat: "should stay level",
   unused: "should not depend on this",
 };
