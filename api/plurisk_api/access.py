@@ -24,6 +24,7 @@ from plurisk_api.permissions import authenticate, check_permission, rows_are_nee
 from plurisk_api.preconditions import etag_of, has_copy, result_state
 from plurisk_api.problems import Refusal
 from plurisk_api.turns import lane_of
+from plurisk_api.veiling import veiled_loader, veiled_response
 
 # A few seconds of work.
 MOST_SCREENED_CELLS = 5_000_000
@@ -53,7 +54,13 @@ class Access:
 
     @property
     def loader(self) -> Loader:
-        return self.backend.loader
+        """A report is made to be passed on, so whoever asks for one, it is drawn from veiled results."""
+        is_report = self.request.scope["route"].path.endswith("/report")
+        return (
+            veiled_loader(self.backend.loader, self.settings.smallest_count)
+            if is_report
+            else self.backend.loader
+        )
 
     def require(self, kind: Kind, resource_id: str, pointer: str = "") -> str:
         """The id, if it is this workspace's. `pointer` says where in the body it stood."""
@@ -139,6 +146,10 @@ class GuardedRoute(AuditedRoute):
             else:
                 async with backend.turns.take(await lane_of(self, action, request), caller.workspace):
                     response = await handle(request)
+            if method == "GET" and not caller.rows:
+                response = await run_in_threadpool(
+                    veiled_response, self, response, backend.settings.smallest_count
+                )
             if etag:
                 response.headers["ETag"] = etag
             if action:

@@ -30,7 +30,8 @@ def result_state(resource_id: str, name: str | None) -> str:
 def etag_of(request: Request, state: str) -> str:
     """A result's state, and then what is asked of it. Weak, since the answer may be compressed."""
     as_csv = "text/csv" in request.headers.get("accept", "")
-    asked = _digest(f"{__version__} {request.url.path}?{request.url.query} {as_csv}")
+    rows = request.state.caller.rows
+    asked = _digest(f"{__version__} {request.url.path}?{request.url.query} {as_csv} {rows}")
     return f'W/{state[:-1]}-{asked}"'
 
 

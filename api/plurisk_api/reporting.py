@@ -2,14 +2,16 @@
 
 import gzip
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
 from fastapi.responses import HTMLResponse
 
 from plurisk.core.errors import InputError
+from plurisk.findings.disclosure import note_on_small_counts
 from plurisk.reports.document import report_document
-from plurisk.reports.layout import Report
+from plurisk.reports.layout import Report, Section
 from plurisk.reports.rendering import Rendered, render
 from plurisk.reports.sections.record import Datasets
 from plurisk.schemas.analyses import Evaluation, Explanation
@@ -42,7 +44,11 @@ def report_response(
     """
 
     def build() -> tuple[tuple[bytes, dict[str, str]], int]:
-        drawn = draw()
+        drawn, fewest = draw(), access.settings.smallest_count
+        if isinstance(drawn, Report) and fewest > 1:
+            drawn = replace(
+                drawn, sections=[*drawn.sections, Section("Small counts", text=note_on_small_counts(fewest))]
+            )
         if format == "json" and isinstance(drawn, Report):
             text, headers = report_document(drawn).model_dump_json(), {"Content-Type": "application/json"}
         else:

@@ -196,5 +196,5 @@ def test_an_evaluation_shows_shifts_and_leaves_out_tiny_groups(api, study, read)
     first = reader.rows("How this cohort differs from the training data")[0]
     assert (first["Feature"], first["Shifted"]) == (IMAGE, "Yes")
     assert {"site: city", f"{FIELD}: {LEVEL}"} <= set(reader.labels("ROC AUC by subgroup"))
-    assert "1 group of fewer than 10 patients" in reader.text
+    assert "Any group of fewer than 10 patients" in reader.text
     assert "island" not in reader.page.content()

@@ -1,5 +1,6 @@
 from fastapi import Response
 
+from plurisk.findings.assembly import findings_of_evaluation
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.evaluation import evaluation_report
 from plurisk.schemas.analyses import Evaluation
@@ -27,6 +28,8 @@ def get_evaluation_report(access: Granted, evaluation_id: Id, format: Format = "
     body = loader.body(access.require(EVALUATION, evaluation_id), Evaluation)
 
     def draw() -> Report:
-        return evaluation_report(body, loader.model_bodies(body.model_ids), datasets_of(loader, body))
+        models = loader.model_bodies(body.model_ids)
+        findings = findings_of_evaluation(access.backend.loader.body(evaluation_id, Evaluation), models)
+        return evaluation_report(body, models, datasets_of(loader, body), findings)
 
     return report_response(access, body, draw, format)

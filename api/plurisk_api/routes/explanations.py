@@ -2,7 +2,7 @@ from fastapi import Response
 
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.explanation import explanation_report
-from plurisk.schemas.analyses import Explanation
+from plurisk.schemas.analyses import Evaluation, Explanation
 from plurisk.schemas.kinds import EXPLANATION
 from plurisk.schemas.requests import ExplanationRequest
 from plurisk.work.explanations import plan_explanation
@@ -31,6 +31,9 @@ def get_explanation_report(
 
     def draw() -> Report:
         models = loader.model_bodies(body.model_ids)
-        return explanation_report(body, models, models, datasets_of(loader, body, models[0]), evaluation)
+        unveiled = evaluation and access.backend.loader.body(evaluation.id, Evaluation)
+        return explanation_report(
+            body, models, models, datasets_of(loader, body, models[0]), evaluation, unveiled
+        )
 
     return report_response(access, body, draw, format)

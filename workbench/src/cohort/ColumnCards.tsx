@@ -48,7 +48,8 @@ function Spread({ column: { numbers, levels, dates, distinct } }: { column: Colu
       <>
         <Histogram {...numbers.histogram} />
         <p class="hint">
-          Median {number(numbers.median)}, from {number(numbers.lowest)} to {number(numbers.highest)}
+          Median {number(numbers.median)}
+          {numbers.lowest !== null && `, from ${number(numbers.lowest)} to ${number(numbers.highest!)}`}
         </p>
       </>
     );
@@ -58,7 +59,7 @@ function Spread({ column: { numbers, levels, dates, distinct } }: { column: Colu
       <p class="hint">{dates ? `From ${dates[0]} to ${dates[1]}` : counted(distinct, "different value")}</p>
     );
   }
-  const commonest = [...levels].sort((a, b) => b.count - a.count).slice(0, MOST_LEVELS);
+  const commonest = [...levels].sort((a, b) => (b.count ?? 0) - (a.count ?? 0)).slice(0, MOST_LEVELS);
   return (
     <>
       {levels
@@ -69,7 +70,7 @@ function Spread({ column: { numbers, levels, dates, distinct } }: { column: Colu
             <span class="bar">
               <span style={{ width: `${100 * (share ?? 0)}%` }} />
             </span>
-            <span>{whole(count)}</span>
+            <span>{count === null ? "hidden" : whole(count)}</span>
           </div>
         ))}
       {distinct > commonest.length && (

@@ -20,7 +20,7 @@ const MEANINGS: Option<Meaning>[] = [
 const UNITS = ["seconds", "minutes", "hours", "days", "weeks", "months", "years"] as const;
 
 const share = (level: Schemas["LevelCount"]) =>
-  `${counted(level.count, "row")}, ${percent(level.share ?? 0)}`;
+  `${counted(level.count ?? 0, "row")}, ${percent(level.share ?? 0)}`;
 
 function typesFor(column: Column): Option<OutcomeDraft["type"]>[] {
   const coded = column.levels?.length === column.distinct;
@@ -120,7 +120,7 @@ function FollowUp({ columns, draft, onChange, event }: Props & { event: Column }
         label="The length of follow-up"
         hint={
           time?.numbers
-            ? `Median ${number(time.numbers.median)}, longest ${number(time.numbers.highest)}`
+            ? `Median ${number(time.numbers.median)}, longest ${number(time.numbers.highest!)}`
             : "Or the date on which it ended"
         }
         value={draft.time ?? ""}

@@ -101,7 +101,7 @@ function Question({ cohort }: { cohort: Cohort }) {
         {source === "score" && (
           <SelectField
             label="The column that holds the score"
-            hint={spread && `From ${number(spread.lowest)} to ${number(spread.highest)}`}
+            hint={spread && `From ${number(spread.lowest!)} to ${number(spread.highest!)}`}
             value={column}
             options={asOptions(namesOf(inputs.filter((one) => one.type === "numeric")))}
             onChange={(chosen) => change({ column: chosen })}

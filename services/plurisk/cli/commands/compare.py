@@ -44,7 +44,7 @@ def _class_sizes(model: FittedModel) -> list[int]:
     if model.events is not None:
         return [model.events, model.rows_used - model.events]
     groups = cohort.table_one.groups if cohort and cohort.table_one else []
-    return [group.rows for group in groups if model.outcome.type == "multiclass"] or [model.rows_used]
+    return [group.rows or 0 for group in groups if model.outcome.type == "multiclass"] or [model.rows_used]
 
 
 app = typer.Typer(add_completion=False)

@@ -38,15 +38,15 @@ class Exclusions(Result):
 
 class LevelCount(Result):
     level: str
-    count: int
+    count: int | None = Field(description="Null where it is hidden.")
     share: float | None = Field(description="Of the cells that aren't missing.")
 
 
 class Distribution(Result):
     """A number has the statistics, and a category the `levels`. A number with two values has both."""
 
-    count: int = Field(description="The cells that aren't missing.")
-    missing: int
+    count: int | None = Field(description="The cells that aren't missing. Null where it is hidden.")
+    missing: int | None
     mean: float | None = None
     sd: float | None = None
     median: float | None = None
@@ -69,7 +69,7 @@ class ColumnSummary(Result):
 
 class Group(Result):
     level: str | None = Field(description="Null for the rows that lack `by`. No difference counts them.")
-    rows: int
+    rows: int | None
 
 
 class TableOne(Result):

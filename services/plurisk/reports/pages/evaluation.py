@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from plurisk.core.evaluate.results import Shift
-from plurisk.core.values import Notice
+from plurisk.core.values import Finding, Notice
 from plurisk.core.wording import counted, number, percent
 from plurisk.findings.assembly import findings_of_evaluation, notices_of
 from plurisk.findings.cohorts import gaps_text
@@ -23,9 +23,15 @@ from plurisk.schemas.analyses import Evaluation
 from plurisk.schemas.models import FittedModel, ModelSummary
 
 
-def evaluation_report(evaluation: Evaluation, models: Sequence[ModelSummary], datasets: Datasets) -> Report:
+def evaluation_report(
+    evaluation: Evaluation,
+    models: Sequence[ModelSummary],
+    datasets: Datasets,
+    findings: Sequence[Finding] = (),
+) -> Report:
+    """If `evaluation` is veiled, `findings` are those of the whole one."""
     roster, first, dataset = Roster(models), evaluation.models[0], datasets[evaluation.dataset_id]
-    findings = findings_of_evaluation(evaluation, models)
+    findings = findings or findings_of_evaluation(evaluation, models)
     cohort = cohort_facts(
         dataset,
         roster.outcome,

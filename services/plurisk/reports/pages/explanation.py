@@ -83,10 +83,12 @@ def explanation_report(
     fitted: Sequence[FittedModel],
     datasets: Datasets,
     evaluation: Evaluation | None = None,
+    unveiled: Evaluation | None = None,
 ) -> Report:
     """`fitted` are the whole bodies of the first models: of the base at least.
 
     With an `evaluation` of the same models, the page also says which predicts better, and how well.
+    If that is veiled, the findings are those of the `unveiled` one.
     """
     roster, across, method, base = Roster(models), explanation.across_models, explanation.method, fitted[0]
     quantity, kind = Quantity.labelled(Phrases.of(base), method.class_), explanation.models[0].kind
@@ -95,7 +97,7 @@ def explanation_report(
     own = list(zip(roster.names, fitted, strict=False)) if roster.few else []
     whole = [*fitted, *models[len(fitted) :]]
     findings = (
-        findings_of_comparison(evaluation, explanation, whole)
+        findings_of_comparison(unveiled or evaluation, explanation, whole)
         if evaluation
         else findings_of_explanation(explanation, whole)
     )

@@ -12,7 +12,7 @@ from jinja2 import StrictUndefined, Template
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.models.equations.form import FeaturePoints, TotalRisk
-from plurisk.core.wording import counted, joined, percent, plain, sentence, shortened, span, stated
+from plurisk.core.wording import UNDEFINED, counted, joined, percent, plain, sentence, shortened, span, stated
 from plurisk.findings.assembly import findings_of_model, scores_of
 from plurisk.findings.calibration import calibration_finding
 from plurisk.findings.topics import is_warning
@@ -107,9 +107,9 @@ def score_card(model: FittedModel, appraisal: Appraisal, datasets: Datasets) -> 
             (
                 "Reading it",
                 "The risks lie on one curve through all totals, and an interval is for a total’s patients "
-                f"as a group. Totals in italics had fewer than {_FEW_PATIENTS} patients, so rest on the "
-                "curve alone. The points for “missing” are for a value that can’t be had, and are no reason "
-                "to skip a measurement. It has no risk for a category that isn’t listed.",
+                f"as a group. Totals in italics had under {_FEW_PATIENTS} patients or a hidden count, so "
+                "rest on the curve. The points for “missing” are for a value that can’t be had, and are no "
+                "reason to skip a measurement. It has no risk for a category that isn’t listed.",
             ),
         ],
         footer="Points describe a model, not causes. plurisk is analysis software, not a certified medical "
@@ -126,7 +126,8 @@ def _feature_row(own: FeaturePoints, phrases: Phrases) -> FeatureRow:
 
 def _risk_row(own: TotalRisk) -> RiskRow:
     bounds = f"{percent(own.interval.low).rstrip('%')} to {percent(own.interval.high)}"
-    return RiskRow(own.total, percent(own.risk), bounds, f"{own.patients:,}", own.patients < _FEW_PATIENTS)
+    patients = UNDEFINED if own.patients is None else f"{own.patients:,}"
+    return RiskRow(own.total, percent(own.risk), bounds, patients, (own.patients or 0) < _FEW_PATIENTS)
 
 
 def _made_for(model: FittedModel, appraisal: Appraisal, datasets: Datasets, phrases: Phrases) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from plurisk.core.evaluate.results import Change, ModelEvaluation, Period
 from plurisk.core.values import Estimate
-from plurisk.core.wording import Format, counted, exact_percent, named, number, percent, plain, score, whole
+from plurisk.core.wording import Format, exact_percent, named, number, percent, plain, score, whole
 from plurisk.findings.names import metric_name
 from plurisk.findings.subjects import FEW, Quantity
 from plurisk.reports.charts.over_time import periods_chart
@@ -36,7 +36,6 @@ def over_time_section(
     if (drift := entries[0].drift) is None or not entries[0].periods:
         return None
     blocks: list[Figure | Table | None] = []
-    hidden = sum(one.patients < FEWEST_PATIENTS for one in entries[0].periods)
     for name, entry in pairs:
         periods = [one for one in entry.periods if one.patients >= FEWEST_PATIENTS]
         whose, changes = f": {name}" * (len(entries) > 1), entry.drift.changes if entry.drift else []
@@ -48,9 +47,7 @@ def over_time_section(
         "one in twenty misses by chance. The test for drift allows for that, and an orange line marks "
         "where it puts a change. A period whose outcomes aren't all in has only its predictions."
     )
-    if hidden:
-        left_out = f"{counted(hidden, drift.period)} of fewer than {FEWEST_PATIENTS} patients"
-        text += f" Left out for privacy: {left_out}."
+    text += f" Any {drift.period} of fewer than {FEWEST_PATIENTS} patients is left out, for privacy."
     return Section("Over time", blocks, text)
 
 

@@ -17,7 +17,7 @@ _MOST_MODELS, _MOST_SITES = 3, 50
 
 def sites_section(models: Sequence[tuple[str, Sites | None]], out_of_fold: bool) -> Section | None:
     """Each model's name with its sites. The first few are drawn."""
-    judged = [(name, sites) for name, sites in models if sites][:_MOST_MODELS]
+    judged = [(name, sites) for name, sites in models if sites and sites.sites][:_MOST_MODELS]
     if not judged:
         return None
     how = "by a fit that left it out" if out_of_fold else "on its own"

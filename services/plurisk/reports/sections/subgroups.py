@@ -36,12 +36,7 @@ def subgroups_section(evaluation: Evaluation, roster: Roster, key: str) -> Secti
         {_label(group): group for group in entry.subgroups if group.patients >= FEWEST_PATIENTS}
         for entry in evaluation.models
     ]
-    hidden = len(everyone) - len(each[0])
-    text = (
-        f"Left out for privacy: {counted(hidden, 'group')} of fewer than {FEWEST_PATIENTS} patients."
-        if hidden
-        else ""
-    )
+    text = f"Any group of fewer than {FEWEST_PATIENTS} patients is left out, for privacy." * bool(everyone)
     if not each[0]:
         return Section("Subgroups", text=text)
     rows = [

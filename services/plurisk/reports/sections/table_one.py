@@ -51,7 +51,10 @@ def _flow(summary: CohortSummary, exclusions: Exclusions) -> Table:
 def _table_one(table: TableOne, phrases: Phrases, features: int) -> Table:
     groups = table.groups if len(table.groups) <= _MOST_GROUPS else []
     columns = [Column("Feature"), Column(f"All (n = {table.rows:,})")]
-    columns += [Column(f"{sentence(group.level or 'missing')} (n = {group.rows:,})") for group in groups]
+    sizes = [Column("", whole).text(group.rows) for group in groups]
+    columns += [
+        Column(f"{sentence(g.level or 'missing')} (n = {n})") for g, n in zip(groups, sizes, strict=True)
+    ]
     columns += [
         Column("Missing", whole),
         *([Column("Standardised difference", _size)] if table.groups else []),
@@ -59,7 +62,7 @@ def _table_one(table: TableOne, phrases: Phrases, features: int) -> Table:
     rows = [line[: len(columns)] for one in table.columns for line in _lines(one, phrases, len(groups))]
     caption = (
         "The rows analysed, before any imputation. A number is its median [quartiles], and a level its count "
-        "and its share of the rows that have a value."
+        "and its share of the rows that have a value. Where the missing are hidden, it is of all rows."
     )
     if table.weighted:
         caption += " Counts are of the rows, and all else is weighted, so describes their population."
@@ -94,7 +97,11 @@ def _quartiles(part: Distribution) -> str:
 
 def _share(part: Distribution, position: int) -> str:
     level = (part.levels or [])[position]
-    return UNDEFINED if level.share is None else f"{level.count:,} ({percent(level.share)})"
+    return (
+        UNDEFINED
+        if level.share is None or level.count is None
+        else f"{level.count:,} ({percent(level.share)})"
+    )
 
 
 def _size(difference: float) -> str:

@@ -23,9 +23,9 @@ class Histogram(Result):
 
 
 class NumberSpread(Result):
-    lowest: float
+    lowest: float | None = Field(description="Null for a key that may not see rows.")
     median: float
-    highest: float
+    highest: float | None
     histogram: Histogram | None = Field(description="Null where the values are listed as `levels`.")
 
 

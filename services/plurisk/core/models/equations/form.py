@@ -49,7 +49,9 @@ class TotalRisk(Result):
     total: int
     risk: float
     interval: Interval = Field(description="For the share of patients with this total who have the event.")
-    patients: int = Field(description="How many had this total, of those whom the score was made from.")
+    patients: int | None = Field(
+        description="How many of its cohort had this total. Null where it is hidden."
+    )
 
 
 LinkName = Literal["identity", "not_negative", "log", "logit", "softmax", "hazards", "subdistribution"]
