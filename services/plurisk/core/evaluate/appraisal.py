@@ -160,7 +160,7 @@ def appraise(
     output: int | None = None,
 ) -> Appraisal:
     """`output` is the class to calibrate and to act on, by default the rarest."""
-    output = rarest_class(target) if output is None else output
+    target, output = target.by_risk(predictions), rarest_class(target) if output is None else output
     single, predicted = single_outcome(target, predictions, output)
     counted, asked = count(single, patients), risk_thresholds(target, thresholds)
     is_risk, curve = target.kind != "continuous", sorted({*DECISION_CURVE, *asked})

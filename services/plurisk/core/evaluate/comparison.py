@@ -99,7 +99,7 @@ def compare(
     target, patients = base.target.take(own), base.patients[own]
     places = [np.searchsorted(part.rows, shared) for part in parts]
     predictions = np.array([part.predictions[rows] for part, rows in zip(parts, places, strict=True)])
-    thresholds = risk_thresholds(target, asked)
+    target, thresholds = target.by_risk(predictions.swapaxes(0, 1)), risk_thresholds(target, asked)
 
     def draws(predicted: Floats) -> tuple[dict[str, Floats], Floats]:
         statistics = metric_statistics(target, predicted)

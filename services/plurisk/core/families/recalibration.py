@@ -53,7 +53,7 @@ def recalibrate(
 ) -> Recalibration:
     """`outputs` (rows,) are the parent's. `auto` is the closed test of Vergouwe et al. (2017), at 5%."""
     refuse_changing(target, "A recalibration", "/dataset_id")
-    x, zero_as, one_as = outputs, None, None
+    target, x, zero_as, one_as = target.by_risk(outputs), outputs, None, None
     if target.skewed:
         x, zero_as = log_amounts(target.y, outputs), smallest_amount(target.y)
     elif target.kind != "continuous" and not points:

@@ -56,11 +56,23 @@ def log_odds(risks: Floats, least: float = _SMALLEST_RISK) -> Floats:
     return np.log(risks / (1 - risks))
 
 
+def mean_prediction(target: Target, predicted: Floats) -> Statistic:
+    """Late entrants were picked for having lasted, so they are weighted as their outcomes are."""
+    late = target.follow_up is not None and target.follow_up.enters_late
+
+    def mean(samples: Samples) -> Floats:
+        plain = ratio(predicted @ samples.counts, samples.counts.sum(axis=0))
+        return np.where(samples.weights.any(axis=0), samples.mean(predicted), plain) if late else plain
+
+    return mean
+
+
 def calibration_statistics(target: Target, predicted: Floats) -> dict[str, Statistic]:
     """For a risk or a number. The intercept is calibration in the large, with the slope held at 1."""
+    expected = mean_prediction(target, predicted)
 
     def observed_expected(samples: Samples) -> Floats:
-        return ratio(samples.mean(target.y), predicted @ samples.counts / samples.counts.sum(axis=0))
+        return ratio(samples.mean(target.y), expected(samples))
 
     if target.kind == "continuous":
         statistics = {

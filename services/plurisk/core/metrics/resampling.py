@@ -46,8 +46,7 @@ class Samples:
         by_row = np.ascontiguousarray(counts.T)
         if target.follow_up is None:
             return cls(by_row, by_row)
-        weights = np.array([target.follow_up.censoring_weights(sample) for sample in counts])
-        return cls(by_row, np.ascontiguousarray(weights.T))
+        return cls(by_row, np.ascontiguousarray(target.follow_up.weights_of_samples(counts).T))
 
     @classmethod
     def followed(cls, target: Target, counts: Floats) -> Self:

@@ -10,6 +10,8 @@ from plurisk.core.metrics.weighted import taken
 from plurisk.core.values import Bools, Floats, Ints
 from plurisk.core.values import OutcomeKind as OutcomeKind
 
+_MOST_GROUPS, _EVENTS_IN_A_GROUP, _FEW_AT_RISK = 10, 30, 10
+
 
 @dataclass(frozen=True)
 class FollowUp:
@@ -17,6 +19,7 @@ class FollowUp:
 
     With an `entry`, a row is at risk after that time and up to its own. If the rows are `changing`, a
     patient's features or repeated events differ between them, so no row foretells a status at the horizon.
+    Entry and censoring are allowed for within any `groups`, which `by_risk` sets.
     """
 
     time: Floats
@@ -25,12 +28,60 @@ class FollowUp:
     sampling_weights: Floats | None = field(default=None, kw_only=True)
     entry: Floats | None = field(default=None, kw_only=True)
     changing: bool = field(default=False, kw_only=True)
+    groups: Ints | None = field(default=None, kw_only=True)
 
     def take(self, rows: Ints | Bools | slice) -> "FollowUp":
         weights, entry = taken(self.sampling_weights, rows), taken(self.entry, rows)
+        groups = None if self.groups is None else self.groups[rows]
         return replace(
-            self, time=self.time[rows], cause=self.cause[rows], sampling_weights=weights, entry=entry
+            self,
+            time=self.time[rows],
+            cause=self.cause[rows],
+            sampling_weights=weights,
+            entry=entry,
+            groups=groups,
         )
+
+    @property
+    def enters_late(self) -> bool:
+        """Some rows are seen only for having lasted, and a status at the horizon can still be told."""
+        return (
+            self.entry is not None
+            and not self.changing
+            and bool((self.entry > self.time.min(initial=np.inf)).any())
+        )
+
+    def by_risk(self, risk: Floats) -> "FollowUp":
+        """With as many groups of alike `risk` as can each be followed from the start to the horizon.
+
+        Who enters when often goes with the features, as with age or the year of diagnosis. Weights that
+        ignore that would make true risks look miscalibrated.
+        """
+        whole = replace(self, groups=None)
+        events = self.time[ended := (self.cause > 0) & (self.time <= self.horizon)]
+        if not (self.enters_late and ended.any()):
+            return whole
+        # By this time, a twentieth of those who will have an event have had it.
+        shares = whole.censoring_weights()[ended][order := np.argsort(events)].cumsum()
+        early = events[order][[np.searchsorted(shares, shares[-1] / 20)]]
+        for count in range(min(len(events) // _EVENTS_IN_A_GROUP, _MOST_GROUPS), 1, -1):
+            edges = np.quantile(risk, np.arange(1, count) / count, method="lower")
+            grouped = replace(self, groups=np.searchsorted(edges, risk))
+            if all(part._is_followed_from(early) for _, part in grouped._parts):
+                return grouped
+        return whole
+
+    def _is_followed_from(self, early: Floats) -> bool:
+        """Enough are at risk then, and at the horizon too unless nearly all have had an event."""
+        first, last = self.at_risk(np.append(early, self.horizon), np.ones(len(self.time)))
+        weights, ended = self.censoring_weights(), (self.cause > 0) & (self.time <= self.horizon)
+        return first >= _FEW_AT_RISK and (last >= _FEW_AT_RISK or weights @ ended > 0.98 * self.counts.sum())
+
+    @cached_property
+    def _parts(self) -> list[tuple[Ints, "FollowUp"]]:
+        groups = np.zeros(len(self.time)) if self.groups is None else self.groups
+        each = (np.flatnonzero(groups == k) for k in np.unique(groups))
+        return [(rows, replace(self, groups=None).take(rows)) for rows in each]
 
     def until(self, end: float) -> "FollowUp":
         """Censored at a time. A row that enters later is left with no time at risk."""
@@ -80,7 +131,7 @@ class FollowUp:
         """
         counts = self.counts if counts is None else counts
         if self.entry is not None:
-            return self._entry_weights(counts, self.entry)
+            return self.weights_of_samples(counts[None])[0]
         times, position = self._distinct_times
         lost = (self.cause == 0) & (self.time < self.horizon)
         censored = np.bincount(position, counts * lost, len(times))
@@ -89,20 +140,39 @@ class FollowUp:
         before = np.concatenate([[1.0], staying[:-1]])[position]
         return np.divide(counts, before, out=np.zeros(len(before)), where=~lost & (before > 0))
 
-    def _entry_weights(self, counts: Floats, entry: Floats) -> Floats:
-        """The same where rows also come late: each known status gets its share of Aalen and Johansen's."""
-        if self.changing:
-            return np.zeros(len(counts))
-        times, position = self._distinct_times
+    def weights_of_samples(self, counts: Floats) -> Floats:
+        """The same for each of several `counts`, (samples, rows)."""
+        if self.entry is None:
+            return np.array([self.censoring_weights(own) for own in counts])
+        weights = np.zeros(counts.shape)
+        for rows, part in () if self.changing else self._parts:
+            weights[:, rows] = part._entry_weights(counts[:, rows])
+        return weights
+
+    def _entry_weights(self, counts: Floats) -> Floats:
+        """Where rows also come late, each known status gets its share of Aalen and Johansen's estimate."""
+        assert self.entry is not None
         ended = (self.cause > 0) & (self.time <= self.horizon)
-        spared = counts * (~ended & (entry < self.horizon) & (self.time >= self.horizon))
-        events, at_risk = np.bincount(position, counts * ended, len(times)), self.at_risk(times, counts)
+        times = np.unique(self.time[ended])
+
+        def since(own: Floats, values: Floats) -> Floats:
+            """Column k sums the rows whose `own` time has just k of the `times` up to it."""
+            cells = np.searchsorted(times, own, "right") + (len(times) + 1) * np.arange(len(values))[:, None]
+            sums = np.bincount(cells.ravel(), values.ravel(), len(values) * (len(times) + 1))
+            return sums.astype(np.float64).reshape(len(values), -1)
+
+        spared = counts * (~ended & (self.entry < self.horizon) & (self.time >= self.horizon))
+        left, events = spared.sum(axis=1, keepdims=True), since(self.time[ended], counts[:, ended])[:, 1:]
+        at_risk = (since(self.entry, counts) - since(self.time, counts)).cumsum(axis=1)[:, :-1]
         # An early event that empties a small risk set would leave nothing for all who come later.
-        at_risk = np.where(at_risk > events * (1 + 1e-9), at_risk, events * (1 + spared.any()))
-        shares = np.divide(1, at_risk, out=np.zeros(len(times)), where=events > 0)
-        free = np.cumprod(np.append(1, 1 - events * shares))
-        known = counts * ended * (free[:-1] * shares)[position] + spared * free[-1] / (spared.sum() or 1)
-        return counts.sum() * known
+        at_risk = np.where(at_risk > events * (1 + 1e-9), at_risk, events * (1 + (left > 0)))
+        shares = np.divide(1, at_risk, out=np.zeros(events.shape), where=events > 0)
+        free = np.pad(1 - events * shares, ((0, 0), (1, 0)), constant_values=1).cumprod(axis=1)
+        known = spared * free[:, -1:] / np.where(left, left, 1)
+        known[:, ended] = (
+            counts[:, ended] * (free[:, :-1] * shares)[:, np.searchsorted(times, self.time[ended])]
+        )
+        return counts.sum(axis=1, keepdims=True) * known
 
 
 @dataclass(frozen=True)
@@ -138,6 +208,14 @@ class Target:
         """The same follow-up, judged at another time."""
         assert self.follow_up is not None
         return self.of_follow_up(replace(self.follow_up, horizon=horizon))
+
+    def by_risk(self, predictions: Floats) -> Self:
+        """As it is to be set against these predictions, (rows, ...). Only late entry makes a difference."""
+        if self.follow_up is None or self.follow_up.entry is None:
+            return self
+        return replace(
+            self, follow_up=self.follow_up.by_risk(predictions.reshape(len(self), -1).mean(axis=1))
+        )
 
     def weighted(self, weights: Floats, prevalence: float | None = None) -> Self:
         """With sampling weights in any unit, which a `prevalence` first rescales within each outcome.

@@ -130,8 +130,9 @@ def out_of_fold(
         one.trial: step.cached(("predictions", searched, one.trial), partial(predictions, one.trial))
         for one in best
     }
+    judged = target.by_risk(by_trial[best[0].trial].astype(np.float64)) if best else target
     loss = proper_loss(target, metric)
-    return best, OutOfFold(target, prepared.cohort.patients, prepared.design.fold, loss, by_trial)
+    return best, OutOfFold(judged, prepared.cohort.patients, prepared.design.fold, loss, by_trial)
 
 
 def _searched(step: Step, set_id: str) -> str:

@@ -68,7 +68,7 @@ class CorrectScore(Action):
         seen = out_of_fold(step, prepared, draft.record.trials, request.ranking)[1]
         selection = measure_selection(
             request.ranking,
-            seen.target,
+            prepared.cohort.target,
             list(seen.predictions.values()),
             seen.fold,
             seen.patients,

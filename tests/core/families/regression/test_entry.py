@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from plurisk.core.cohort.intervals import joined
+from plurisk.core.evaluate.appraisal import metric_statistics
 from plurisk.core.families.catalogue import FAMILIES
+from plurisk.core.families.recalibration import recalibrate
 from plurisk.core.families.regression.hazards.risk_sets import PartialLikelihood, RiskSets
 from plurisk.core.metrics.discrimination import concordance
 from plurisk.core.metrics.resampling import Samples
@@ -72,6 +74,24 @@ def test_weights_give_the_aalen_johansen_risk_and_concordance_pairs_those_at_ris
     )
     found = concordance(single, inputs[:, 0])(Samples.whole(Target.of_follow_up(single)))
     assert found[0] == pytest.approx(pairs.mean())
+
+
+@pytest.mark.parametrize("pull", [0, 1, -1])
+def test_true_risks_are_calibrated_though_entry_picks_survivors_and_goes_with_risk(pull):
+    rng = np.random.default_rng(0)
+    x, entry = rng.normal(size=40_000), rng.uniform(-1, 4, 40_000)
+    entry, death = (entry + pull * x).clip(0), rng.exponential(5 * np.exp(-x))
+    end, seen = entry + rng.uniform(1, 8, len(x)), entry < death
+    target = Target.of_follow_up(FollowUp(np.minimum(death, end), 1 * (death < end), 3, entry=entry)).take(
+        seen
+    )
+    risks = -np.expm1(-0.6 * np.exp(x[seen]))
+    judged = target.by_risk(risks)
+    found = metric_statistics(judged, risks[:, None])
+    for name in ("observed_expected", "calibration_slope"):
+        assert found[name](Samples.whole(judged))[0] == pytest.approx(1, abs=0.05)
+    mended = recalibrate("slope", risks, target, np.arange(len(risks)), points=False)
+    assert (mended.intercept, mended.slope) == pytest.approx((0, 1), abs=0.06)
 
 
 @pytest.mark.parametrize(

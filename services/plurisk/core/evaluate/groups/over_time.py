@@ -11,8 +11,9 @@ from plurisk.core.evaluate.groups.drift import Inputs, Series, detect_drift
 from plurisk.core.evaluate.groups.periods import OverTime, reaches_horizon
 from plurisk.core.evaluate.results import Drift, Period, PeriodAlerts
 from plurisk.core.evaluate.rows import EvaluatedRows, observe, read_features
+from plurisk.core.metrics.calibration import mean_prediction
 from plurisk.core.metrics.decisions import at_thresholds, flagged_shares
-from plurisk.core.metrics.resampling import bootstrap, ratio, share_estimate, symmetric_estimate
+from plurisk.core.metrics.resampling import bootstrap, share_estimate, symmetric_estimate
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.imported_parts import gives_points
 from plurisk.core.models.model import Model
@@ -90,9 +91,10 @@ def _period(
     seed: int,
 ) -> Period:
     """The arrays hold the period's rows alone, so censoring is estimated within it."""
+    target = target.by_risk(predicted)
     counts, statistics = count(target, patients), metric_statistics(target, predicted[:, None])
     statistics["observed"] = lambda samples: samples.mean(target.y)
-    statistics["predicted"] = lambda samples: ratio(predicted @ samples.counts, samples.counts.sum(axis=0))
+    statistics["predicted"] = mean_prediction(target, predicted)
     if thresholds:
         statistics["flagged"] = flagged_shares(target, predicted, thresholds)
     draws = bootstrap(statistics, target, patients, seed)

@@ -72,7 +72,7 @@ def _site(
     level: str, target: Target, predicted: Floats, patients: Ints, names: Sequence[str], seed: int
 ) -> Site:
     """Censoring is estimated within the site."""
-    statistics = metric_statistics(target, predicted[:, None])
+    statistics = metric_statistics(target := target.by_risk(predicted), predicted[:, None])
     draws = bootstrap({name: statistics[name] for name in names}, target, patients, seed)
     metrics, errors = metric_estimates(draws, target, patients), {}
     for name, own in draws.items():

@@ -17,6 +17,7 @@ from plurisk.core.evaluate.appraisal import (
     single_outcome,
 )
 from plurisk.core.evaluate.results import AlertGap, Subgroup, SubgroupGap
+from plurisk.core.metrics.calibration import mean_prediction
 from plurisk.core.metrics.decisions import at_thresholds, flagged_shares
 from plurisk.core.metrics.resampling import Samples, Statistic, bootstrap, ratio, symmetric_estimate
 from plurisk.core.metrics.target import Target
@@ -77,6 +78,7 @@ def evaluate_subgroup(
     output: int,
 ) -> Subgroup:
     """The arrays hold the group's rows alone, so censoring is estimated within the group."""
+    target = target.by_risk(predictions)
     single, predicted = single_outcome(target, predictions, output)
     counted = count(single, patients)
     statistics = metric_statistics(target, predictions)
@@ -90,7 +92,7 @@ def evaluate_subgroup(
         level=level,
         small=limiting_count(target, patients) < SMALL_SUBGROUP,
         observed=observed_estimate(draws.pop("observed")[0], single, patients, np.ones(len(target), bool)),
-        predicted=np.average(predicted, weights=target.sampling_weights),
+        predicted=mean_prediction(single, predicted)(Samples.whole(single))[0],
         thresholds=at_thresholds(draws.pop("flagged"), thresholds, single.worth(counted.patients))
         if thresholds
         else [],
@@ -133,7 +135,7 @@ def _of_group(
     target: Target, predictions: Floats, rows: Ints, thresholds: Sequence[float], output: int
 ) -> Statistic:
     """The metrics, and then the `_ALERTS` at each threshold."""
-    metrics = metric_statistics(target, predictions)
+    metrics = metric_statistics(target := target.by_risk(predictions), predictions)
     flagged = flagged_shares(*single_outcome(target, predictions, output), thresholds)
 
     def figures(everyone: Samples) -> Floats:
