@@ -1,7 +1,7 @@
 /** What the service says of a study before it starts. */
 import type { Schemas } from "../api/client";
 import { ProblemNote, Warnings, type Follow } from "../components/Notes";
-import { counted, whole } from "../format";
+import { counted, percent, whole } from "../format";
 
 const LEAKS = ["possible_leak", "follow_up_as_feature"];
 const LEFT_OUT = ["identifier", "unusable_column", "constant_column"];
@@ -26,6 +26,8 @@ export function StudyCheck({ check, follow }: { check: Check; follow: Follow }) 
         It will predict <strong>the {predicts}</strong> from{" "}
         {counted(question.features?.length ?? 0, "feature")}, in {counted(rows_used, "row")}
         {events !== null && `, ${whole(events)} of them with the event`}.
+        {question.weights && ` The rows are weighted by “${question.weights}”.`}
+        {question.prevalence && ` The population’s prevalence is taken as ${percent(question.prevalence)}.`}
       </p>
       <Warnings
         title="Worth knowing first"

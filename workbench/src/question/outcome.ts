@@ -15,6 +15,7 @@ export interface OutcomeDraft {
   time?: string;
   start?: string;
   landmark?: string;
+  entry?: string;
   unit?: NonNullable<Schemas["TimeToEvent"]["unit"]>;
   horizon?: string | number;
 }
@@ -38,7 +39,7 @@ export function firstGuess(column: Column, wanted?: Outcome["type"]): OutcomeDra
 
 /** Null until all has been said. */
 export function settled(draft: OutcomeDraft, columns: Column[]): Outcome | null {
-  const { type, positive, time, start, landmark, unit, censored = [], competing = [] } = draft;
+  const { type, positive, time, start, landmark, entry, unit, censored = [], competing = [] } = draft;
   const find = (name?: string) => columns.find((one) => one.name === name);
   const column = find(outcomeColumn(draft));
   if (!column) return null;
@@ -48,5 +49,6 @@ export function settled(draft: OutcomeDraft, columns: Column[]): Outcome | null 
   const explained = positive !== undefined && 1 + censored.length + competing.length >= column.distinct;
   if (!explained || !time || !unit || typeof horizon !== "number" || horizon <= 0) return null;
   if (find(time)?.type === "date" && !start) return null;
-  return { type, event: column.name, positive, censored, competing, time, start, landmark, unit, horizon };
+  const timing = { time, start, landmark, entry, unit, horizon };
+  return { type, event: column.name, positive, censored, competing, ...timing };
 }

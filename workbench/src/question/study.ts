@@ -6,7 +6,7 @@ import { NO_OUTCOME, outcomeColumn, settled, type OutcomeDraft } from "./outcome
 
 type Request = Schemas["StudyRequest"];
 
-export interface StudyDraft extends Pick<Request, "patient_id" | "validation_dataset_id"> {
+export interface StudyDraft extends Pick<Request, "patient_id" | "weights" | "validation_dataset_id"> {
   outcome: OutcomeDraft;
   exclude: string[];
   categorical: string[];
@@ -38,8 +38,9 @@ export const canBeFeature = (column: Column) =>
   (column.type === "numeric" || column.type === "categorical");
 
 /** Those that have no other part. */
-export function candidates(cohort: Cohort, { outcome, patient_id }: StudyDraft): Column[] {
-  const taken = [outcomeColumn(outcome), outcome.time, outcome.start, patient_id];
+export function candidates(cohort: Cohort, { outcome, patient_id, weights }: StudyDraft): Column[] {
+  const times = [outcome.time, outcome.start, outcome.landmark, outcome.entry];
+  const taken = [outcomeColumn(outcome), ...times, patient_id, weights];
   return cohort.columns.filter((column) => !taken.includes(column.name));
 }
 
