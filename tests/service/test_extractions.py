@@ -94,6 +94,40 @@ def test_a_model_knows_its_patient_its_moment_and_its_recipe(api, dataset, model
     assert "isn't known until later" in expect(api.post("/v1/models", json=leaking), 422)["detail"]
 
 
+def test_repeated_moments_are_landmarks_and_a_kept_column_can_weigh_them(api, tables):
+    stays = FRAMES["stays"]
+    weighed = api.upload(stays.assign(sampling_weight=np.where(stays["died_at"].isna(), 4.5, 1)))["id"]
+    index = RECIPE["index"] | {"every": "48h", "keep": ["age", "sampling_weight"]}
+    made = run(
+        api, "/v1/extractions", {"tables": tables | {"stays": weighed}, "recipe": RECIPE | {"index": index}}
+    )
+    timed = {
+        "type": "time_to_event",
+        "time": "died_time",
+        "event": "died_event",
+        "horizon": 7,
+        "horizons": [3],
+    }
+    request = {"dataset_id": made["id"], "outcome": timed, "model": {"family": "cox"}}
+    twice = api.refusal("/v1/models", request | {"outcome": timed | {"landmark": "age"}})
+    assert twice["remedies"][0]["options"] == {"outcome": {"landmark": None}}
+    fitted = run(api, "/v1/models", request | api.refusal("/v1/models", request)["remedies"][0]["options"])
+    assert fitted["weights"] == "sampling_weight"
+
+    (judged,) = run(api, "/v1/evaluations", {"model_ids": [fitted["id"]]})["models"]
+    first = judged["visits"]["by_time"][0]
+    assert (first["column"], first["level"]) == ("days since the first moment", "<2")
+    assert (
+        first["rows"]
+        == judged["visits"]["by_patient"]["rows"]
+        == judged["ward"]["stays"]
+        == fitted["patients"]
+    )
+    # New patients need no weight.
+    (answer, *_) = predicted(api, fitted, records=as_records(of_patients([2])), force=True)
+    assert [one["horizon"] for one in answer["risks"]] == [3, 7]
+
+
 def test_what_was_not_measured_is_no_zero(api, tables):
     features = [RECIPE["features"][0] | {"statistics": ["last", "any"]}]
     made = run(api, "/v1/extractions", {"tables": tables, "recipe": RECIPE | {"features": features}})

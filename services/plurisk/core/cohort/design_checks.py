@@ -10,6 +10,7 @@ from plurisk.core.cohort.outcome.kinds import TimeToEvent
 from plurisk.core.cohort.selection import patient_numbers
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.metrics.target import FollowUp
+from plurisk.core.records.for_models import runs_from_the_moment
 from plurisk.core.screening.names import NAMES_A_START, NAMES_AN_AGE, NAMES_AN_ENTRY, name_words
 from plurisk.core.screening.repeats import comparable
 from plurisk.core.tables.table import Column, Table
@@ -24,6 +25,8 @@ _PAST_BY_CHANCE = 10
 
 
 def check_design(table: Table, outcome: TimeToEvent, features: Sequence[str], decisions: Decisions) -> None:
+    if runs_from_the_moment(table, outcome.time):
+        return _refuse_a_second_start(outcome)
     if (
         not outcome.entry
         and not _check_intervals(table, outcome, features, decisions)
@@ -36,6 +39,17 @@ def check_design(table: Table, outcome: TimeToEvent, features: Sequence[str], de
         _check_order(table, outcome, name, decisions)
     elif not decisions.asked.first_visit:
         _check_immortal_time(table, outcome, features, decisions)
+    return None
+
+
+def _refuse_a_second_start(outcome: TimeToEvent) -> None:
+    if said := [field for field in ("landmark", "entry") if getattr(outcome, field)]:
+        raise InputError(
+            f"The recipe counts '{outcome.time}' from each row's own moment, so the rows are landmarks "
+            f"already, and take no {said[0]}.",
+            f"/outcome/{said[0]}",
+            [Remedy.question("Follow each row from its moment", outcome=dict.fromkeys(said))],
+        )
 
 
 def _clock(table: Table, outcome: TimeToEvent, name: str) -> Floats | None:

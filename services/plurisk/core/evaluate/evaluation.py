@@ -40,6 +40,7 @@ from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.metrics.target import Target
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.models.survival import risks_at
+from plurisk.core.records.for_models import repeated_moments
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Floats, Ints, Notice
 from plurisk.core.wording import by_count, counted
@@ -205,10 +206,13 @@ def _visits(
 ) -> Visits | None:
     """A patient counts by the first visit, since the number of later ones tells of the outcome."""
     outcome = model.question.outcome
-    if not (isinstance(outcome, TimeToEvent) and (name := outcome.landmark)):
+    if isinstance(outcome, TimeToEvent) and (name := outcome.landmark):
+        whole = outcome.model_copy(update={"landmark": None, "entry": None}).times(table)
+        times = np.round(whole - outcome.times(table), 6)[judged.rows]
+    elif outcome.type in ("binary", "time_to_event") and (moments := repeated_moments(table)):
+        name, times = moments[0], moments[1][judged.rows]
+    else:
         return None
-    whole = outcome.model_copy(update={"landmark": None, "entry": None}).times(table)
-    times = np.round(whole - outcome.times(table), 6)[judged.rows]
     order = np.lexsort((times, judged.patients))
     later = np.zeros(len(times), dtype=np.int64)
     later[order[1:]] = np.diff(judged.patients[order]) == 0

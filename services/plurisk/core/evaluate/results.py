@@ -185,9 +185,9 @@ class Subgroup(Counted):
 
 
 class Visits(Result):
-    """Of a landmark outcome, whose other figures count every visit."""
+    """Of a landmark outcome, or a recipe that repeats its moment. The other figures count every visit."""
 
-    by_time: list[Subgroup] = Field(description="By the time of the visit, in the outcome's unit.")
+    by_time: list[Subgroup] = Field(description="By the time of the visit, or since a stay's first moment.")
     by_patient: Subgroup = Field(description="Each patient once, at their first visit.")
 
 

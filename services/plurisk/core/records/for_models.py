@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import ValidationError
 
-from plurisk.core.records.durations import HOUR, MICROS, length, parsed_instant, parsed_length
+from plurisk.core.records.durations import DAY, HOUR, MICROS, length, parsed_instant, parsed_length
 from plurisk.core.records.recipe import (
     MOMENT,
     Entry,
@@ -20,7 +20,7 @@ from plurisk.core.records.recipe import (
 )
 from plurisk.core.tables.conditions import columns_in
 from plurisk.core.tables.table import Conventions, Table
-from plurisk.core.values import Bools
+from plurisk.core.values import Bools, Floats
 
 S = TypeVar("S", bound=Source)
 
@@ -40,6 +40,30 @@ def event_behind(table: Table, name: str) -> EventOutcome | None:
     return event if event and event.name == name else None
 
 
+def _moments(table: Table) -> Floats:
+    """In microseconds."""
+    if table.find(MOMENT).type == "date":
+        return np.asarray(table.cells(MOMENT).cast(pa.int64()))
+    return np.rint(table.numbers(MOMENT) * HOUR)
+
+
+def repeated_moments(table: Table) -> tuple[str, Floats] | None:
+    """If a recipe repeats its moment: a name for how long after its stay's first each row's is, and that."""
+    if not ((recipe := recipe_of(table.conventions)) and recipe.stays.every):
+        return None
+    table, unit = table.choosing(None), "hours" if length(recipe.stays.every) < DAY else "days"
+    stay = table.unlabelled_codes(recipe.stay_id or recipe.patient)[0]
+    moments, first = _moments(table), np.full(stay.max() + 1, np.inf)
+    np.minimum.at(first, stay, moments)
+    return f"{unit} since the first moment", np.round((moments - first[stay]) / MICROS[unit], 6)
+
+
+def runs_from_the_moment(table: Table, time: str) -> bool:
+    """Whether this is an extraction's own time to its event."""
+    event = recipe.event if (recipe := recipe_of(table.conventions)) else None
+    return event is not None and time in event.columns
+
+
 def too_recent(table: Table, name: str) -> Bools:
     """The moments so near the end of the records that, of the flag `name`, only events can be known.
 
@@ -48,12 +72,8 @@ def too_recent(table: Table, name: str) -> Bools:
     none = np.zeros(table.row_count, dtype=bool)
     if not ((event := event_behind(table, name)) and event.records_end):
         return none
-    dated = table.find(MOMENT).type == "date"
-    times = (
-        np.asarray(table.cells(MOMENT).cast(pa.int64())) if dated else np.rint(table.numbers(MOMENT) * HOUR)
-    )
-    end = (parsed_instant if dated else parsed_length)(event.records_end) or 0
-    recent, flags = times + length(event.within) > end, table.numbers(name)
+    end = (parsed_instant if table.find(MOMENT).type == "date" else parsed_length)(event.records_end) or 0
+    recent, flags = _moments(table) + length(event.within) > end, table.numbers(name)
     return recent if np.isnan(flags[recent]).any() and {0, 1} <= set(flags[~recent].tolist()) else none
 
 
