@@ -11,6 +11,7 @@ from typing import Any, Literal, Unpack
 import pandas as pd
 
 from plurisk.client.collection import Collection, Full, ReportedCollection, Summary
+from plurisk.client.datasets import Datasets
 from plurisk.client.errors import ClientError, ProblemError
 from plurisk.client.frames import Patients, Tables, batch_source, rows_of
 from plurisk.client.jobs import Pending
@@ -37,8 +38,9 @@ from plurisk.schemas.studies import StudySummary
 
 # Within the service's default limits on rows, and on bytes for cohorts of any likely width.
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 1000, 100_000
+_CHECKED_ROWS = 3000
 
-FileFamily = Literal["equation", "xgboost_file", "archive"]
+FileFamily = Literal["equation", "xgboost_file", "lightgbm_file", "archive"]
 
 
 def model_in_file(file: str | os.PathLike[str], family: FileFamily) -> dict[str, Any]:
@@ -47,20 +49,16 @@ def model_in_file(file: str | os.PathLike[str], family: FileFamily) -> dict[str,
         data = path.read_bytes()
     except OSError as error:
         raise ClientError(f"'{path}' can't be read: {error.strerror}.") from None
-    if family == "archive":
-        return {"family": family, "content": base64.b64encode(data).decode()}
+    # A booster's JSON goes as text, since it may hold NaN, which a request's JSON can't.
+    is_text = family != "archive" and b"\0" not in data
+    content = data.decode("utf-8-sig", "replace") if is_text else base64.b64encode(data).decode()
+    if family == "archive" or (family != "equation" and not data.startswith(b"\x80")):
+        return {"family": family, "content": content}
     try:
-        content = json.loads(data)
-    except (ValueError, RecursionError):
-        content = None
-    if not isinstance(content, dict):
-        raise ClientError(
-            f"'{path}' holds no JSON object. Pickles and XGBoost's binary formats are never read."
-        )
-    # As text, since XGBoost may write NaN, which a request's JSON can't hold.
-    return (content if family == "equation" else {"content": json.dumps(content, separators=(",", ":"))}) | {
-        "family": family
-    }
+        return json.loads(data) | {"family": family}
+    except (ValueError, TypeError, RecursionError):
+        wanted = "JSON object" if family == "equation" else "saved booster"
+        raise ClientError(f"'{path}' holds no {wanted}. Pickles are never read.") from None
 
 
 class _Predictors(ReportedCollection[Full, Summary]):
@@ -127,6 +125,26 @@ class Models(_Predictors[Model, ModelSummary]):
     ) -> Pending[Model]:
         """Validate the model in a file. `settings` are the family's others, such as `columns`."""
         return self.create(dataset, outcome, {**model_in_file(file, family), **(settings or {})}, **options)
+
+    def import_estimator(
+        self,
+        dataset: Ref,
+        outcome: str | Fields,
+        estimator: Any,
+        settings: Mapping[str, Any] | None = None,
+        **options: Unpack[Asking],
+    ) -> Pending[Model]:
+        """Validate a fitted pipeline or booster. It goes as plain arrays, with predictions to check them by.
+
+        `settings` may have `columns`, if it was fitted to an array, and XGBoost's `missing`.
+        """
+        from plurisk.client.estimators.export import estimator_settings
+
+        datasets = Datasets(self._transport, self._jobs)
+        body = datasets.get(dataset)
+        rows = datasets.rows(body, max(_CHECKED_ROWS // (1 + len(body.columns) // 100), 20))
+        model = estimator_settings(estimator, body.columns, rows, settings or {})
+        return self.create(dataset, outcome, model, **options)
 
     def recalibrate(
         self,

@@ -17,6 +17,8 @@ _FAMILIES = {
     "equation": "Imported equation",
     "score": "Imported score",
     "xgboost_file": "Imported XGBoost",
+    "lightgbm_file": "Imported LightGBM",
+    "estimator": "Imported estimator",
     "archive": "Imported model",
     "recalibrated": "Recalibrated model",
 }

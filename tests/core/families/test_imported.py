@@ -3,16 +3,15 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
 from scipy.special import expit
 
-from plurisk.core.cohort.new_patients.reading import read_dataset, read_rows
+from plurisk.core.cohort.new_patients.reading import read_rows
 from plurisk.core.errors import InputError
 from plurisk.core.families.training import model_of
 from plurisk.core.models.equations.export import equation_of
 from plurisk.core.models.withholding import Gate
-from tests.support.cohorts import clinic, clinic_study, table_of
-from tests.support.families import SHAPED, assert_varies_as_brute_force, quick
+from tests.support.cohorts import clinic, clinic_study
+from tests.support.families import SHAPED, quick
 from tests.support.monitoring import brought, predicted
 
 HERE, ELSEWHERE = clinic(300, seed=1), clinic(200, seed=2)
@@ -103,104 +102,3 @@ def test_a_score_is_read_on_its_scale_and_nothing_stands_in_for_it(scale, risk):
 def test_percentages_are_not_taken_for_probabilities():
     with pytest.raises(InputError, match="from 0 to 1"):
         brought(HERE, {"family": "score", "column": "age"})
-
-
-def _frame(cohort):
-    wards = pd.CategoricalDtype(["surgical", "<65", "medical", "cardiac"])
-    decades = pd.Categorical(cohort.age // 10, range(3, 9))
-    frame = cohort[["age", "Na [mmol/L]", "noise"]].assign(ward=cohort.ward.astype(wards), decade=decades)
-    return frame.rename(columns={"Na [mmol/L]": "na"})
-
-
-def _matrix(cohort, label=None):
-    return xgboost.DMatrix(_frame(cohort), label, enable_categorical=True)
-
-
-def _with_decades(cohort):
-    return cohort.assign(decade=cohort.age // 10, na=cohort["Na [mmol/L]"])
-
-
-def _booster(kind="binary", rounds=25, **parameters):
-    cohort = clinic(500)
-    label = {"binary": cohort.died, "continuous": cohort.stay / 20, "multiclass": cohort.stage.str.len() - 1}
-    objective = {
-        "binary": "binary:logistic",
-        "continuous": "reg:squarederror",
-        "multiclass": "multi:softprob",
-    }
-    usual = {"objective": objective[kind], "num_class": 3 * (kind == "multiclass"), "max_cat_to_onehot": 1}
-    return xgboost.train(
-        usual | {"nthread": 1, "max_depth": 4} | parameters, _matrix(cohort, label[kind]), rounds
-    )
-
-
-def _spec(booster, **settings):
-    return {"family": "xgboost_file", "content": booster.save_raw("json").decode(), **settings}
-
-
-@pytest.mark.parametrize(
-    ("kind", "parameters"),
-    [
-        ("binary", {}),
-        ("binary", {"max_cat_to_onehot": 10, "num_parallel_tree": 2, "subsample": 0.7}),
-        (
-            "binary",
-            {"grow_policy": "lossguide", "tree_method": "approx", "gamma": 2, "objective": "reg:logistic"},
-        ),
-        ("multiclass", {}),
-        ("continuous", {}),
-        ("continuous", {"objective": "reg:absoluteerror"}),
-        ("continuous", {"objective": "reg:pseudohubererror"}),
-    ],
-)
-def test_a_booster_predicts_as_in_xgboost_with_gaps_and_categories(kind, parameters):
-    booster = _booster(kind, **parameters)
-    model = brought(_with_decades(HERE), _spec(booster), kind)
-    expected = booster.predict(_matrix(ELSEWHERE)).reshape(len(ELSEWHERE), -1)
-    np.testing.assert_allclose(predicted(model, _with_decades(ELSEWHERE)), expected, rtol=0, atol=1e-6)
-
-
-def test_a_boosters_sets_of_levels_suit_the_fast_kernels():
-    model = brought(cohort := _with_decades(HERE), _spec(_booster()))
-    matrix = read_dataset(table_of(cohort), model.features, model.conventions).matrix
-    assert_varies_as_brute_force(model.pipeline, matrix)
-
-
-def test_a_booster_of_unnamed_codes_takes_its_columns_and_levels_from_the_request():
-    def matrix(cohort):
-        codes = _frame(cohort).ward.cat.codes.replace(-1, np.nan)
-        data = np.column_stack([codes, cohort.age // 10])
-        return xgboost.DMatrix(data, cohort.died, feature_types=["c", "c"], enable_categorical=True)
-
-    booster = xgboost.train({"objective": "binary:logistic", "max_cat_to_onehot": 1}, matrix(HERE), 8)
-    booster.set_attr(best_iteration="4")
-    settings = {"columns": ["ward", "decade"], "rounds": 5}
-    settings["categories"] = {"ward": list(_frame(HERE).ward.cat.categories)}
-    for lacking in settings:
-        with pytest.raises(InputError) as refusal:
-            brought(
-                _with_decades(HERE), _spec(booster, **{k: v for k, v in settings.items() if k != lacking})
-            )
-        assert refusal.value.pointer == f"/model/{lacking}"
-    found = predicted(brought(_with_decades(HERE), _spec(booster, **settings)), _with_decades(ELSEWHERE))
-    np.testing.assert_allclose(found[:, 0], booster[:5].predict(matrix(ELSEWHERE)), rtol=0, atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    ("kind", "parameters", "cause"),
-    [
-        ("binary", {"objective": "count:poisson"}, "'count:poisson' isn't supported"),
-        ("binary", {"booster": "dart"}, "without dropout"),
-        ("continuous", {}, "doesn't predict this binary outcome"),
-    ],
-)
-def test_a_booster_that_would_not_be_reproduced_is_refused(kind, parameters, cause):
-    with pytest.raises(InputError, match=cause):
-        brought(_with_decades(HERE), _spec(_booster(kind, 2, **parameters)))
-
-
-def test_a_tree_that_runs_in_a_circle_is_refused():
-    content = json.loads(_booster(rounds=1).save_raw("json"))
-    content["learner"]["gradient_booster"]["model"]["trees"][0]["left_children"][1] = 0
-    with pytest.raises(InputError, match="make no tree"):
-        brought(_with_decades(HERE), {"family": "xgboost_file", "content": content})

@@ -16,6 +16,7 @@ app = typer.Typer(add_completion=False)
 PLACES: Places = {
     ("model", "column"): "--score",
     ("model", "scale"): "--scale",
+    ("model", "check_column"): "--check-column",
     ("model",): "--settings",
     ("over_time", "column"): "--over-time",
     ("over_time", "period"): "--period",
@@ -41,11 +42,18 @@ def validate(
     report: flags.ReportFile = None,
     score: Annotated[str | None, _model("A column that holds each patient's prediction.")] = None,
     equation: Annotated[Path | None, _model("A JSON file with a regression's coefficients.")] = None,
-    xgboost: Annotated[Path | None, _model("A JSON file that XGBoost saved.")] = None,
+    xgboost: Annotated[Path | None, _model("A JSON or UBJSON file that XGBoost saved.")] = None,
+    lightgbm: Annotated[Path | None, _model("A text file that LightGBM saved.")] = None,
     archive: Annotated[Path | None, _model("An archive from another plurisk service.")] = None,
     scale: Annotated[
         Literal["probability", "percent", "log_odds", "points", "value"] | None,
         typer.Option(help="What --score holds. By default a probability, or a continuous outcome's value."),
+    ] = None,
+    check_column: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A column with the model's own predictions, to check ours by. Repeat it for classes."
+        ),
     ] = None,
     settings: Annotated[Any, flags.json_option('The model\'s other settings: {"rounds": 120}.')] = None,
     over_time: Annotated[str | None, typer.Option(help="A column of dates, to look for drift along.")] = None,
@@ -77,7 +85,11 @@ def validate(
     ] = False,
 ) -> None:
     question, reading = context.obj
-    path, spec = report_path(file, report, "validate"), _spec(score, scale, equation, xgboost, archive)
+    files: dict[FileFamily, Path | None] = {"equation": equation, "archive": archive}
+    files |= {"xgboost_file": xgboost, "lightgbm_file": lightgbm}
+    path, spec = report_path(file, report, "validate"), _spec(score, scale, files)
+    if check_column:
+        spec["check_column"] = check_column
     if delay_days and over_time is None:
         raise InputError("--delay-days goes with --over-time.")
     if pool and not recalibrate:
@@ -113,13 +125,12 @@ def validate(
         session.present(path, ids, notices=[*models[0].warnings, *evaluation.warnings])
 
 
-def _spec(
-    score: str | None, scale: str | None, equation: Path | None, xgboost: Path | None, archive: Path | None
-) -> dict[str, Any]:
+def _spec(score: str | None, scale: str | None, files: dict[FileFamily, Path | None]) -> dict[str, Any]:
     """Read before a service is started."""
-    files: dict[FileFamily, Path | None] = {"equation": equation, "xgboost_file": xgboost, "archive": archive}
     if sum(one is not None for one in (score, *files.values())) != 1:
-        raise InputError("Give the model with one of --score, --equation, --xgboost and --archive.")
+        raise InputError(
+            "Give the model with one of --score, --equation, --xgboost, --lightgbm and --archive."
+        )
     if scale and score is None:
         raise InputError("--scale goes with --score.")
     for family, path in files.items():

@@ -282,6 +282,20 @@ class Bands(Formula):
         return np.where(np.isnan(values), self.missing, earned)[..., None]
 
 
+@dataclass(frozen=True, eq=False)
+class Ranks(Formula):
+    """For trees: how many of the rising `cuts` a number reaches. A missing value stays missing."""
+
+    cuts: Floats
+
+    @property
+    def stand_in(self) -> None:
+        return None
+
+    def expand(self, values: Floats) -> Floats:
+        return np.where(np.isnan(values), np.nan, np.searchsorted(self.cuts, values, side="right"))[..., None]
+
+
 @dataclass(frozen=True)
 class LevelBands(Levels):
     """Each of `levels` earns its `points`, and any other level counts as `missing`."""

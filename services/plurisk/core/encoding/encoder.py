@@ -17,6 +17,7 @@ from plurisk.core.encoding.bases import (
     Number,
     PiecewiseLinear,
     Positions,
+    Ranks,
     Term,
     medians,
 )
@@ -52,7 +53,7 @@ def pack(features: Sequence[Feature], bases: Mapping[int, Basis | None]) -> Pack
             columns.append((j, -1, 0))
             fill.append(basis.fill)
         elif basis is not None:
-            own = np.zeros((basis.width, 1))
+            own = np.full((basis.width, 1), np.nan if isinstance(basis, Ranks) else 0)
             if isinstance(basis, Levels):
                 own = basis.table(features[j].levels or ())
                 tables.update(enumerate(own[:, :-1], len(columns)))

@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from plurisk.core.cohort.question import Question
-from plurisk.core.encoding.bases import Bands, Dummies, LevelBands, PiecewiseLinear, Positions, Spline
+from plurisk.core.encoding.bases import Bands, Dummies, LevelBands, PiecewiseLinear, Positions, Ranks, Spline
 from plurisk.core.encoding.copula import Copula
 from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.encoding.gaps import Gaps, Groups
@@ -27,7 +27,7 @@ from plurisk.core.matrix import Feature
 from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistribution
-from plurisk.core.models.imported_parts import AtHorizon, GivenScore, Points
+from plurisk.core.models.imported_parts import AtHorizon, FlaggedLevels, FlaggedNumber, GivenScore, Points
 from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.models.influence import Influence
 from plurisk.core.models.links import Calibrated, Identity, Probability, Sigmoid, Softmax
@@ -66,6 +66,8 @@ _classes: dict[str, type] = {
     "encoder": Encoder,
     "exponential_activation": Exponential,
     "feature": Feature,
+    "flagged_levels": FlaggedLevels,
+    "flagged_number": FlaggedNumber,
     "gaps": Gaps,
     "given_score": GivenScore,
     "groups": Groups,
@@ -87,6 +89,7 @@ _classes: dict[str, type] = {
     "probability": Probability,
     "projection": Projection,
     "question": Question,
+    "ranks": Ranks,
     "recalibrated": Recalibrated,
     "scope": Scope,
     "score_uncertainty": ScoreUncertainty,

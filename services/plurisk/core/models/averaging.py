@@ -9,7 +9,7 @@ from plurisk.core.encoding.gaps import DRAWS, Filling, Gaps, is_common
 from plurisk.core.matrix import Cohort
 from plurisk.core.models.function import PredictionFunction, is_points_score
 from plurisk.core.models.pipeline import predict_together
-from plurisk.core.values import Floats, Ints
+from plurisk.core.values import Bools, Floats, Ints
 
 # The model that serves can afford more of EM than each of its folds.
 SERVING_EFFORT = 15
@@ -33,9 +33,13 @@ def gaps_without_rules(cohort: Cohort) -> Gaps:
     return Gaps.of(cohort, np.zeros(len(cohort.features), dtype=bool), SERVING_EFFORT)
 
 
-def gaps_of_booster(cohort: Cohort) -> Gaps:
-    """Of trees from elsewhere. They have a branch for any gap, but this cohort checks only common ones."""
-    return Gaps.of(cohort, is_common(np.isnan(cohort.matrix).sum(axis=0), len(cohort)), SERVING_EFFORT)
+def gaps_of_booster(cohort: Cohort, kept: Bools | bool = False, possible: Bools | bool = True) -> Gaps:
+    """Of trees from elsewhere. They have a branch for any `possible` gap, whether or not they learned it.
+
+    It is taken in the features that are `kept`, and where gaps are common, so that this cohort checks it.
+    """
+    common = is_common(np.isnan(cohort.matrix).sum(axis=0), len(cohort))
+    return Gaps.of(cohort, (common | kept) & possible, SERVING_EFFORT)
 
 
 def _reads_gaps(function: PredictionFunction, cohort: Cohort) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plurisk.core.encoding.bases import Formula
+from plurisk.core.encoding.bases import Formula, Levels, Term
 from plurisk.core.errors import InputError
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.incidence import hazard_ratios
@@ -39,6 +39,48 @@ class GivenScore(Formula):
                 f"0 to {plain(self.most)}. Check the scale, and any codes for missing."
             )
         return values[..., None].copy()
+
+
+@dataclass(frozen=True)
+class FlaggedNumber(Formula):
+    """The number, with `fill` for a missing one, and whether it is missing."""
+
+    fill: float
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    @property
+    def stand_in(self) -> None:
+        return None
+
+    def terms(self, name: str) -> list[Term]:
+        return [Term(name), Term(f"{name} is missing")]
+
+    def expand(self, values: Floats) -> Floats:
+        return np.stack([np.where(np.isnan(values), self.fill, values), np.isnan(values)], axis=-1)
+
+
+@dataclass(frozen=True)
+class FlaggedLevels(Levels):
+    """An indicator for each of `levels`, against a missing value."""
+
+    levels: tuple[str, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    @property
+    def stand_in(self) -> None:
+        return None
+
+    def terms(self, name: str) -> list[Term]:
+        return [Term(f"{name} = {level}", level) for level in self.levels]
+
+    def table(self, levels: tuple[str, ...]) -> Floats:
+        return np.pad(1.0 * np.equal.outer(self.levels, levels), [(0, 0), (0, 1)])
 
 
 @dataclass(frozen=True)

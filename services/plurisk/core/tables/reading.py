@@ -79,6 +79,7 @@ def assemble(raw: RawTable, context: Context) -> Table:
     own = {
         s.cells.name: _only(s.numerals.clues) for s in found if isinstance(s, Survey) and s.look == "numbers"
     }
+    spelt = [_gap_spellings(one) if isinstance(one, Survey) else [] for one in found]
     for j, one in enumerate(found):
         if isinstance(one, Survey):
             try:
@@ -90,7 +91,7 @@ def assemble(raw: RawTable, context: Context) -> Table:
     typed = _settle_strays(found, typist)
     if context.refusals:
         raise context.refusals.pop()
-    columns = [column for column, _ in typed]
+    columns = [one.model_copy(update={"missing_as": own}) for (one, _), own in zip(typed, spelt, strict=True)]
     settled = {
         "decimal": typist.mark or ".",
         "decimal_known": typist.mark is not None,
@@ -102,6 +103,11 @@ def assemble(raw: RawTable, context: Context) -> Table:
     context.order_by([column.name for column in columns])
     data = pa.table([cells for _, cells in typed], names=[column.name for column in columns])
     return Table(columns, len(rows), conventions, data)
+
+
+def _gap_spellings(found: Survey) -> list[str]:
+    texts = {text.lower() for text in found.cells.texts(found.absent & (found.cells.counts > 0))}
+    return sorted(texts) if any(texts) else []
 
 
 def _typist(surveys: list[Survey], marks: set[Mark], context: Context) -> Typist:

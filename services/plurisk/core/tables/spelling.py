@@ -19,6 +19,8 @@ MISSING = frozenset(
     | {"<null>", "[null]", "\\n", "<na>", "missing", "(blank)", "#n/a", "#na", "#null!", "#div/0!", "#value!"}
     | {"#ref!", "#num!", "#name?", "#nv", "#wert!"}
 )
+# What statistics programs and databases write. Arrow drops these as it splits, which leaves bare numbers.
+NULLS = frozenset({"NA", "N/A", "NaN", "nan", "NULL", "null", "\\N", ".", "?"})
 # These are levels in a category, but can only mean missing among numbers or dates.
 MISSING_NUMBER = MISSING | (
     {"none", "nil", "nat", "unknown", "unk", "nd", "n.d.", "n/d", "k.a.", "not available", "not applicable"}

@@ -71,6 +71,10 @@ class Column(Result):
         None, description="What text or levels look like: `26:30`, `141/83`, or `00101` and phone numbers."
     )
 
+    missing_as: list[str] | None = Field(
+        None, description="If words were read as gaps: those, in lower case, and an empty one for a blank."
+    )
+
     role: Role | None = Field(
         None,
         description="An `identifier` names a row or a patient, and a `code` something else, as a postcode.",

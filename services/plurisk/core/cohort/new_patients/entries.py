@@ -3,10 +3,11 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from plurisk.core.matrix import Feature
 from plurisk.core.tables import spelling
-from plurisk.core.tables.table import Conventions, label
+from plurisk.core.tables.table import Column, Conventions, label
 from plurisk.core.values import Cell
 
 NEW_LEVEL = -1.0
@@ -30,6 +31,11 @@ def entry(cell: Cell, feature: Feature, conventions: Conventions) -> float:
     if abs(value) > spelling.LARGEST:
         raise Unreadable(f"is infinite or beyond {spelling.LARGEST:g}")
     return math.nan if _is_declared(value, feature, conventions) else float(value)
+
+
+def level_of_gaps(column: Column, levels: Iterable[str]) -> str | None:
+    """The level, such as 'missing', that every gap of an uploaded column was in its file."""
+    return next((level for level in levels if column.missing_as == [level.lower()]), None)
 
 
 def _is_declared(value: float | None, feature: Feature, conventions: Conventions) -> bool:

@@ -8,14 +8,14 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from plurisk.core.cohort.new_patients.entries import NEW_LEVEL, Unreadable, entry
+from plurisk.core.cohort.new_patients.entries import NEW_LEVEL, Unreadable, entry, level_of_gaps
 from plurisk.core.cohort.new_patients.population import outsiders
 from plurisk.core.cohort.outcome.times import converted, time_unit
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Feature
-from plurisk.core.tables.spelling import LARGEST, declared_numbers, unit_key
-from plurisk.core.tables.table import Conventions, Table, folded, match
-from plurisk.core.values import Bools, Cell, Floats, Ints, Row
+from plurisk.core.tables.spelling import LARGEST, MISSING, NULLS, declared_numbers, unit_key
+from plurisk.core.tables.table import Column, Conventions, Table, folded, match
+from plurisk.core.values import Bools, Cell, Floats, Ints, Remedy, Row
 from plurisk.core.wording import by_count, joined
 
 _MOST_NEAR_MATCHES = 10
@@ -74,6 +74,7 @@ def read_dataset(
         mark = "." if column.type == "numeric" else table.conventions.of_column(column.name).decimal
         own = conventions.model_copy(update={"decimal": mark, "decimals": {}})
         entries, faults = np.full(len(levels) + 1, np.nan), np.full(len(levels) + 1, -1)
+        entries[-1] = _entry_of_gaps(column, feature, levels, table.conventions)
         problems: dict[str, int] = {}
         for code, level in enumerate(levels):
             try:
@@ -108,6 +109,28 @@ def read_dataset(
     )
 
 
+def _entry_of_gaps(column: Column, feature: Feature, held: Sequence[str], read_by: Conventions) -> float:
+    """A model may have a level such as 'missing', which the upload has made into gaps."""
+    said = {text.strip().lower() for text in (*read_by.missing, *read_by.not_missing, *held, "")}
+    levels = [level for level in feature.levels or () if level.lower() not in said]
+    if (level := level_of_gaps(column, levels)) is not None:
+        return (feature.levels or ()).index(level)
+    spelt = MISSING if column.missing_as is None else column.missing_as
+    blank = not column.missing_as or "" in column.missing_as
+    hidden = [level for level in levels if level.lower() in spelt or (blank and level in NULLS)]
+    if hidden and column.missing:
+        raise InputError(
+            f"The model has the level {quoted(hidden)} of '{column.name}'. The upload read that as a gap, so "
+            "it can't be told from the column's other gaps. Upload the file again, with it in not_missing.",
+            "/dataset_id",
+            [
+                Remedy.upload("Keep it as a level", not_missing=[*read_by.not_missing, *hidden]),
+                Remedy.upload("It is as I sent it: it means a gap", missing=[*read_by.missing, *hidden]),
+            ],
+        )
+    return math.nan
+
+
 def require_columns(table: Table, features: Sequence[Feature]) -> None:
     names = {folded(column.name) for column in table.columns}
     if absent := [feature.name for feature in features if folded(feature.name) not in names]:
@@ -127,6 +150,7 @@ def check_dataset(table: Table, features: Sequence[Feature], conventions: Conven
         for feature in features
         if feature.name not in (numbers if feature.levels is None else names)
         or feature.name in conventions.units
+        or (feature.levels and any(level.lower() in MISSING for level in feature.levels))
     ]
     read_dataset(table, doubtful, conventions)
 

@@ -23,6 +23,7 @@ from plurisk.core.models.equations.form import (
     WrittenEquation,
 )
 from plurisk.core.models.function import PredictionFunction, is_points_score
+from plurisk.core.models.imported_parts import FlaggedLevels, FlaggedNumber
 from plurisk.core.models.incidence import CumulativeIncidence, SurvivalLink
 from plurisk.core.models.links import Calibrated, Identity, Link, Sigmoid, Softmax
 from plurisk.core.models.model import Model
@@ -58,7 +59,8 @@ def _link_name(own: PredictionFunction) -> LinkName | None:
     if is_points_score(own):
         return "logit"
     if isinstance(own, Pipeline) and isinstance(own.predictor, Linear) and own.encoder.reduction is None:
-        return _LINKS.get(type(own.link))
+        flags = any(isinstance(one, FlaggedLevels | FlaggedNumber) for one in own.encoder.bases)
+        return None if flags else _LINKS.get(type(own.link))
     return None
 
 
@@ -68,7 +70,7 @@ def equation_of(model: Model) -> WrittenEquation:
             f"This '{model.family}' model is no single weighted sum of its columns' terms, so it has no "
             "equation. Those of logistic, linear, cox, fine_gray, ridge, lasso, gam, sparse_regression and "
             "points do, unless behind Isomap. A recalibration keeps it only if the sum is the log odds or "
-            "the number itself."
+            "the number itself. An imported estimator has none if it gives a gap a weight of its own."
         )
     return _written(model, model.pipeline).model_copy(update={"population": model.conventions.population})
 

@@ -55,6 +55,18 @@ class Trees(Predictor):
         # The link is the costliest part, and values between the same two thresholds share its result.
         return (link(table).sum(axis=1)[slots[:, 0]] for table, slots in self._tables(inputs, changes))
 
+    def leaves(self, inputs: Floats) -> Iterator[Ints]:
+        """For each tree, every row's leaf."""
+        single = as_single(inputs)
+        for root in self.roots:
+            rows, at = np.arange(len(inputs)), np.full(len(inputs), root, dtype=np.int64)
+            while len(rows := rows[self.column[at[rows]] >= 0]):
+                node = at[rows]
+                x = single[rows, self.column[node]]
+                right = np.where(np.isnan(x), ~self.missing_left[node], x >= self.threshold[node])
+                at[rows] = self.children[node, right.astype(np.int64)]
+            yield at
+
     @cached_property
     def _most_swept_nodes(self) -> int:
         """The size of the largest tree. 0 if they are too large to sweep, or don't lie end to end."""

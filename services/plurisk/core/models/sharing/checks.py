@@ -14,6 +14,7 @@ from plurisk.core.encoding.bases import (
     Levels,
     PiecewiseLinear,
     Positions,
+    Ranks,
     Spline,
 )
 from plurisk.core.encoding.copula import MOST_JOINED, SCORES, Copula
@@ -23,8 +24,9 @@ from plurisk.core.encoding.projection import Projection
 from plurisk.core.errors import InputError
 from plurisk.core.matrix import Feature
 from plurisk.core.models.average import Average
+from plurisk.core.models.foreign.form import MOST_NODES
 from plurisk.core.models.function import PredictionFunction
-from plurisk.core.models.imported_parts import AtHorizon, GivenScore, Points
+from plurisk.core.models.imported_parts import AtHorizon, FlaggedLevels, FlaggedNumber, GivenScore, Points
 from plurisk.core.models.links import Calibrated, Identity, Link, Probability, Sigmoid, Softmax
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
@@ -38,7 +40,6 @@ from plurisk.core.models.score_uncertainty import ScoreUncertainty
 from plurisk.core.tables.table import Conventions
 
 MOST_CLASSES = 50
-MOST_NODES = 2_000_000
 _MOST_DEPTH = 2_000
 _MOST_PIPELINES = 200
 _MOST_COLUMNS = 50_000
@@ -51,6 +52,7 @@ SHAREABLE: frozenset[type] = frozenset(
     {Model, Question, Conventions, Feature, ScoreUncertainty, Pipeline, Average, Recalibrated}
     | {Gaps, Copula, Groups}
     | {Encoder, Dummies, Positions, Spline, PiecewiseLinear, Bands, LevelBands, GivenScore, Projection}
+    | {Ranks, FlaggedNumber, FlaggedLevels}
     | {Linear, Network, Trees, Leaky, Logistic, Exponential, Splines}
     | {Identity, Points, Sigmoid, Softmax, Probability, Calibrated, AtHorizon}
 )
@@ -224,7 +226,11 @@ def _check_basis(basis: Basis) -> None:
         count = len(basis.cuts) + 1 if isinstance(basis, Bands) else len(basis.levels)
         _require(len(basis.points) == count, "its bands and their points differ in number")
         _require(max(map(abs, [*basis.points, basis.missing])) < 2**53, "a band has too many points")
-    elif isinstance(basis, Dummies | Positions):
+    elif isinstance(basis, Ranks):
+        _require(basis.cuts.ndim == 1 and (np.diff(basis.cuts) > 0).all(), "a feature's cuts don't rise")
+    elif isinstance(basis, FlaggedNumber):
+        _require(np.isfinite(basis.fill), "what stands in for a gap isn't finite")
+    elif isinstance(basis, Dummies | Positions | FlaggedLevels):
         _require(0 < len(basis.levels) <= _MOST_LEVELS, "a category has too few or many levels")
 
 

@@ -67,11 +67,23 @@ def read_shared(data: bytes) -> SharedModel:
     return shared
 
 
+def read_arrays(data: bytes) -> dict[str, np.ndarray]:
+    """Those of an .npz file."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as file:
+            reader, names = _Reader(file), [name.removesuffix(".npy") for name in file.namelist()]
+            return {name: reader.member(name) for name in names}
+    except _DAMAGE:
+        raise malformed("its arrays were damaged on the way") from None
+
+
 class _Reader:
     def __init__(self, file: zipfile.ZipFile) -> None:
         self._file, self._members = file, {one.filename: one for one in file.infolist()}
         sizes = [one.file_size for one in self._members.values()]
-        manifest = self._members["manifest.npy"].file_size
+        manifest = max(
+            (one.file_size for one in file.infolist() if one.filename == "manifest.npy"), default=0
+        )
         if len(sizes) > _MOST_MEMBERS or sum(sizes) > MOST_BYTES or manifest > _MOST_MANIFEST_BYTES:
             raise LimitError(
                 f"An archive may unpack to {MOST_BYTES >> 20} MiB in {_MOST_MEMBERS:,} arrays, of which "
@@ -80,12 +92,12 @@ class _Reader:
             )
 
     def read(self) -> Any:
-        manifest = json.loads(self._member("manifest").tobytes())
+        manifest = json.loads(self.member("manifest").tobytes())
         if manifest["version"] > archive.FORMAT_VERSION:
             raise InputError("A later release of plurisk wrote this archive. Upgrade plurisk.", "/content")
         return self._build(manifest["value"], SharedModel, 0)
 
-    def _member(self, name: str) -> np.ndarray:
+    def member(self, name: str) -> np.ndarray:
         """Each can be read once, so a manifest can't multiply one."""
         info = self._members.pop(f"{name}.npy")
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -109,7 +121,7 @@ class _Reader:
         if "class" not in part:
             (dtype,) = [get_args(get_args(one)[1])[0] for one in options if get_origin(one) is np.ndarray]
             array = (
-                self._member(part["array"])
+                self.member(part["array"])
                 if "array" in part
                 else _array(base64.b64decode(part["bytes"]), part["dtype"], part["shape"], "C")
             )

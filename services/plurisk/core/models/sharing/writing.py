@@ -128,16 +128,8 @@ def _alone(patients: Ints) -> bool:
 
 
 def _has_lone_leaf(trees: Trees, inputs: Floats, patients: Ints) -> bool:
-    with np.errstate(over="ignore"):
-        inputs = inputs.astype(np.float32)
     lowest, highest = np.full(len(trees.column), np.iinfo(np.int64).max), np.full(len(trees.column), -1)
-    for root in trees.roots:
-        rows, at = np.arange(len(inputs)), np.full(len(inputs), root)
-        while len(rows := rows[trees.column[at[rows]] >= 0]):
-            node = at[rows]
-            x = inputs[rows, trees.column[node]]
-            right = np.where(np.isnan(x), ~trees.missing_left[node], x >= trees.threshold[node])
-            at[rows] = trees.children[node, right.astype(np.int64)]
+    for at in trees.leaves(inputs):
         np.minimum.at(lowest, at, patients)
         np.maximum.at(highest, at, patients)
     return bool((lowest == highest).any())

@@ -9,13 +9,12 @@ import pyarrow.csv
 
 from plurisk.core.parallel import map_blocks
 from plurisk.core.tables.raw import Context, RawColumn, RawTable
+from plurisk.core.tables.spelling import NULLS
 
 _BLOCK_BYTES = 2**23
 # Arrow passes over a slice once for each column, which takes half as long if the slice fits in the cache.
 _SLICE_BYTES, _SLICE_BYTES_FOR_A_COLUMN = 2**20, 2**11
 _LINE_END = re.compile(rb"\r\n?|\n")
-# What statistics programs and databases write. Arrow drops these as it splits, which leaves bare numbers.
-_NULLS = {"NA", "N/A", "NaN", "nan", "NULL", "null", "\\N", ".", "?"}
 
 
 def split_regular(
@@ -24,7 +23,7 @@ def split_regular(
     """None if a row spans lines, has the wrong length, or has padding before a quote."""
     delimiter, first_row = context.facts["delimiter"], context.facts["header_row"] + 1
     kept = {text.strip().lower() for text in context.options.not_missing}
-    nulls = {cell for row in first_rows for cell in _NULLS.intersection(row) if cell.lower() not in kept}
+    nulls = {cell for row in first_rows for cell in NULLS.intersection(row) if cell.lower() not in kept}
     keys = [str(j) for j in range(len(names))]
     parse = pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False)
     convert = pyarrow.csv.ConvertOptions(

@@ -1,0 +1,1 @@
+"""A fitted estimator as plain values. Import this inside functions, since it loads scikit-learn."""
