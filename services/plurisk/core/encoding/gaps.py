@@ -11,7 +11,7 @@ import numpy as np
 from plurisk.core.encoding.copula import MOST_JOINED, Copula, positions
 from plurisk.core.matrix import Cohort, Feature
 from plurisk.core.metrics.target import Target
-from plurisk.core.metrics.weighted import taken
+from plurisk.core.metrics.weighted import count_distinct, taken
 from plurisk.core.tables.table import label
 from plurisk.core.values import Bools, Floats, Ints
 from plurisk.core.wording import listed
@@ -143,7 +143,7 @@ class Gaps:
         move the prediction the wrong way through them.
         """
         step = -(-len(cohort) // max(_LEARNED_ROWS, _LEARNED_CELLS // len(cohort.features)))
-        outcome, gaps = _centred(cohort.target), np.isnan(cohort.matrix)
+        outcome, gaps = centred_outcome(cohort.target), np.isnan(cohort.matrix)
         structural, lacking = _structural(cohort.take(slice(None, None, step)))
         expected = _cells(gaps.shape, structural, lacking.members(cohort.matrix))
         telling = _informative(gaps & ~expected, ~expected, outcome, cohort)
@@ -155,7 +155,7 @@ class Gaps:
         )
         copula = replace(copula, unheeded=np.array(cohort.constrained, dtype=np.int64))
         patients, heeded = (
-            len(np.unique(cohort.patients[::step])),
+            count_distinct(cohort.patients[::step]),
             ~np.isin(lacking.features, copula.unheeded),
         )
         kept = kept | np.isnan(copula.quantiles[:, 0]) | np.isin(np.arange(len(kept)), structural[~heeded])
@@ -217,7 +217,7 @@ def is_common(count: Ints, rows: int | Ints) -> Bools:
     return (count >= _MANY_ROWS) | (count >= np.maximum(_COMMON_ROWS, _COMMON_SHARE * rows))
 
 
-def _centred(target: Target) -> Floats:
+def centred_outcome(target: Target) -> Floats:
     """The outcome (rows, C), times the rows' weights."""
     y = 1.0 * (target.y[:, None] == np.arange(target.outputs)) if target.classes else target.y[:, None]
     weights = target.weights

@@ -1,7 +1,9 @@
 """An encoder, a predictor and a link: the function from a feature matrix to predictions."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from plurisk.core.values import Floats
 
 _BLOCK_CELLS = 2**19
 _BLOCK_PRODUCTS = 2**15
+_BLOCK_CHANGES = 2**22
 
 
 @dataclass(frozen=True)
@@ -46,15 +49,26 @@ class Pipeline:
 
     def vary(self, matrix: Floats, replacements: Mapping[int, Floats]) -> dict[int, Floats]:
         def block(rows: slice) -> list[Floats]:
-            own = {j: v if v.shape[1] == 1 else v[:, rows] for j, v in replacements.items()}
+            own = {j: v if v.shape[1] == 1 else v[:, rows] for j, v in read.items()}
             if not self.varies_quickly:
                 return list(self._predict_each(matrix[rows], own))
             inputs = self.encoder.encode(matrix[rows])
             scores = self.predictor.varied_scores(inputs, self._changes(own, inputs))
             return [self.link(part) for part in scores]
 
-        parts = zip(*map_blocks(block, len(matrix), self._block_rows), strict=True)
-        return {j: np.concatenate(part, axis=1) for j, part in zip(replacements, parts, strict=True)}
+        # A category's change holds a value for each of its levels, in each variant of each row.
+        widths = self._widths
+        read = {j: values for j, values in replacements.items() if j in widths}
+        cells = sum(len(values) * widths[j] for j, values in read.items() if values.shape[1] > 1)
+        size = min(self._block_rows, max(16, _BLOCK_CHANGES // max(cells, 1)))
+        parts = zip(*map_blocks(block, len(matrix), size), strict=True) if read else ()
+        found = {j: np.concatenate(part, axis=1) for j, part in zip(read, parts, strict=True)}
+        if len(read) < len(replacements):
+            same = self.predict(matrix)
+            found = {
+                j: found[j] if j in read else np.tile(same, (len(v), 1, 1)) for j, v in replacements.items()
+            }
+        return found
 
     def partial_dependence(self, matrix: Floats, grids: Mapping[int, Floats]) -> dict[int, Floats]:
         replacements = {j: grid[:, None] for j, grid in grids.items()}
@@ -86,6 +100,11 @@ class Pipeline:
 
     def over(self, own: Sequence[Feature], wider: Sequence[Feature]) -> Self:
         return replace(self, encoder=self.encoder.over(own, wider))
+
+    @cached_property
+    def _widths(self) -> Counter[int]:
+        """The encoded columns of each feature that is read."""
+        return Counter(self.encoder.source.tolist())
 
     @property
     def _block_rows(self) -> int:

@@ -46,6 +46,8 @@ def fitting(model: FittedModel) -> str:
         how.append(f"stratified by {phrases.feature(str(strata))}")
     if model.standard_errors == "robust":
         how.append("with sandwich standard errors")
+    if count := settings.get("shortlist"):
+        how.append(f"on the {count} candidates that went best with the outcome, chosen again in each fold")
     if separated := [name for one in model.warnings if one.code == "separation" for name in one.columns]:
         how.append(f"with a weak penalty on {named(*separated)}, because of separation")
     return f"fitted by {_families([model.family])} {', '.join(how)}".strip()

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 import numpy as np
 from pydantic import Field, JsonValue
 
-from plurisk.core.families.base import Choice, Family, Fit, Range, SearchSpace, contained
+from plurisk.core.families.base import Choice, Fit, Range, SearchSpace, contained
 from plurisk.core.families.inner_folds import held_out_fifths
 from plurisk.core.families.response import Response, weighted_sum_pipeline
+from plurisk.core.families.shortlist import Shortlisting
 from plurisk.core.matrix import Cohort
 from plurisk.core.models.links import Link
 from plurisk.core.models.pipeline import Pipeline
@@ -31,7 +32,7 @@ _NO_EARLY_STOPPING = Notice(
 _PRECISION, _NUMERIC_PRECISION = 20, 4
 
 
-class GradientTrained(Family):
+class GradientTrained(Shortlisting):
     """Trained with patients held out to learn when to stop, then on all of them for that long."""
 
     accelerated: ClassVar[bool] = True
@@ -77,6 +78,7 @@ class GradientTrained(Family):
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
         from plurisk.core.families.networks.torch_training import scores_of
 
+        cohort = self.shortlisted(cohort)
         encoder, response = self.encoder(cohort, seed), self._response(cohort)
         inputs = encoder.encode(cohort.matrix)
         module, chosen, warnings = self._train(cohort, response, inputs, seed, device)

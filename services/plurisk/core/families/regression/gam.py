@@ -116,7 +116,8 @@ class GeneralisedAdditive(Quadratic):
         held = stretches_of(cohort)
 
         def build() -> Encoder:
-            pairs = enumerate(zip(cohort.features, cohort.matrix.T, strict=True))
+            known = np.flatnonzero(~np.isnan(cohort.matrix).all(axis=0)).tolist()
+            pairs = ((j, (cohort.features[j], cohort.matrix[:, j])) for j in known)
             bases = {j: self._basis(*pair, cohort.target.sampling_weights, held.get(j)) for j, pair in pairs}
             encoder = Encoder.standardising(cohort, bases)
             return replace(encoder, scale=np.where(encoder.lookup_row >= 0, 1 / _SWITCH, 1))

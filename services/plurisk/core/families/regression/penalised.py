@@ -12,13 +12,14 @@ from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.errors import FitError, InputError
 from plurisk.core.families.base import Fit, Pathwise, SearchSpace, contained, powers_of_two
 from plurisk.core.families.constraints import weight_signs
-from plurisk.core.families.inference import Inference
+from plurisk.core.families.inference import Inference, ratio_name_of
 from plurisk.core.families.inner_folds import inner_folds
 from plurisk.core.families.regression.estimates import FittedParameters
 from plurisk.core.families.regression.hazards.cox_response import CoxResponse
 from plurisk.core.families.regression.term_settings import TermSettings
 from plurisk.core.families.regression.terms import Terms
 from plurisk.core.families.response import Response, linear_fit
+from plurisk.core.families.shortlist import Shortlisting
 from plurisk.core.limits import Limits
 from plurisk.core.matrix import Cohort
 from plurisk.core.models.incidence import CumulativeIncidence
@@ -32,7 +33,7 @@ Likelihood = Literal["horizon", "cox"]
 Loss = Response | CoxResponse
 
 
-class Penalised(Pathwise):
+class Penalised(Pathwise, Shortlisting):
     """Minimises the summed negative log-likelihood plus a penalty on the standardised weights."""
 
     constrainable: ClassVar[bool] = True
@@ -68,6 +69,7 @@ class Penalised(Pathwise):
 
     @contained()
     def fit_path(self, path: Sequence[Self], cohort: Cohort, seed: int, device: Device) -> list[Fit]:
+        cohort = self.shortlisted(cohort)
         encoder, response = self.encoder(cohort, seed), self._response(cohort)
         inputs, known = encoder.encode(cohort.matrix), response.counted
         signs = np.zeros(inputs.shape[1], dtype=np.int64) if self.reduce else weight_signs(cohort, encoder)
@@ -105,7 +107,7 @@ class Penalised(Pathwise):
                 name = "cause-specific hazard ratio" if len(table) > 1 else "hazard ratio"
                 return terms.inference([FittedParameters(table[0, 1:], intercept=False)], ratio_name=name)
             contrasts = table if len(table) == 1 else table[1:] - table[0]
-            odds = None if cohort.target.kind == "continuous" else "odds ratio"
+            odds = ratio_name_of(cohort.target)
             return terms.inference(
                 [FittedParameters(parameters) for parameters in contrasts], ratio_name=odds
             )

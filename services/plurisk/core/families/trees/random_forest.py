@@ -5,8 +5,9 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.families.base import Family, Fit, Range, SearchSpace, contained
+from plurisk.core.families.base import Fit, Range, SearchSpace, contained
 from plurisk.core.families.response import Response
+from plurisk.core.families.shortlist import Shortlisting
 from plurisk.core.families.trees.tree_export import Nodes, TreeColumns
 from plurisk.core.matrix import Cohort
 from plurisk.core.models.links import Probability
@@ -19,7 +20,7 @@ MAX_LEAVES = 500_000
 _MOST_DRAWS_OF_A_ROW = 50
 
 
-class RandomForest(Family):
+class RandomForest(Shortlisting):
     """The mean of trees grown on bootstrap samples. Each split learns which way missing values go."""
 
     search_space: ClassVar[SearchSpace] = {
@@ -44,6 +45,7 @@ class RandomForest(Family):
     def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+        cohort = self.shortlisted(cohort)
         target, response = cohort.target, Response.of(cohort.target, logged=False)
         encoder = self.encoder(cohort, seed, for_trees=True)
         columns = TreeColumns.of(encoder, encoder.encode(cohort.matrix[:1]).shape[1])

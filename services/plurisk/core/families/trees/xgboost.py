@@ -16,10 +16,12 @@ from plurisk.core.errors import FitError, InputError
 from plurisk.core.families.base import Fit, Pathwise, Range, SearchSpace, powers_of_two
 from plurisk.core.families.constraints import stretches_of
 from plurisk.core.families.response import Response
+from plurisk.core.families.shortlist import Shortlisting
 from plurisk.core.families.trees.tree_export import Nodes, TreeColumns
 from plurisk.core.limits import Limits
 from plurisk.core.matrix import Cohort
-from plurisk.core.models.links import Identity, Link, Sigmoid, Softmax
+from plurisk.core.metrics.amounts import TWEEDIE_POWER
+from plurisk.core.models.links import Antilog, Link, Sigmoid, Softmax
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.trees import Trees
 from plurisk.core.parallel import thread_count
@@ -33,7 +35,6 @@ _OBJECTIVES: dict[str, tuple[str, Link]] = {
     "binary": ("binary:logistic", Sigmoid()),
     "time_to_event": ("binary:logistic", Sigmoid()),
     "multiclass": ("multi:softprob", Softmax()),
-    "continuous": ("reg:squarederror", Identity()),
 }
 
 _NO_SPLIT = Notice(
@@ -42,7 +43,7 @@ _NO_SPLIT = Notice(
 )
 
 
-class XGBoost(Pathwise):
+class XGBoost(Pathwise, Shortlisting):
     """Boosted trees. A continuous outcome is standardised, so the penalties don't depend on its unit."""
 
     accelerated: ClassVar[bool] = True
@@ -91,29 +92,33 @@ class XGBoost(Pathwise):
     def fit_path(self, path: Sequence[Self], cohort: Cohort, seed: int, device: Device) -> list[Fit]:
         import xgboost
 
-        target = cohort.target
+        cohort, target = self.shortlisted(cohort), cohort.target
         encoder = self.encoder(cohort, seed, for_trees=True)
         columns = TreeColumns.of(encoder, encoder.encode(cohort.matrix[:1]).shape[1])
         held = stretches_of(cohort, self.monotone)
         columns, signs = columns.constrained(held) if held else (columns, ())
         number = Response.of(target) if target.kind == "continuous" else None
-        shift, unit = (number.shift, number.unit) if number else (0.0, 1.0)
+        objective, link = ("reg:squarederror", number.link) if number else _OBJECTIVES[target.kind]
+        # XGBoost's Tweedie objective takes logarithms itself, of the outcome over its mean.
+        logged = bool(number and number.is_logged)
+        shift, unit = (number.shift, 1.0 if logged else number.unit) if number else (0.0, 1.0)
 
         def quantise() -> "QuantileDMatrix":
             # Rows censored before the horizon weigh nothing.
             rows = target.weights > 0
             return xgboost.QuantileDMatrix(
                 columns.matrix(cohort.matrix[rows]),
-                label=(target.y[rows] - shift) / unit,
+                label=number.y[rows, 0] if number else target.y[rows],
                 weight=target.weights[rows] if target.follow_up or target.is_weighted else None,
                 max_bin=self.max_bin,
                 nthread=thread_count(),
             )
 
-        objective, link = _OBJECTIVES[target.kind]
         parameters = self.model_dump(include={*self.search_space, "max_bin"} - {"rounds"})
         parameters |= {"objective": objective, "seed": seed, "nthread": thread_count(), "verbosity": 0}
         parameters["device"] = "cuda" if device == "gpu" else "cpu"
+        if logged:
+            parameters |= {"objective": "reg:tweedie", "tweedie_variance_power": TWEEDIE_POWER}
         if target.kind == "multiclass":
             parameters["num_class"] = target.outputs
         if signs:
@@ -137,7 +142,8 @@ class XGBoost(Pathwise):
 
             def predict(features: Floats) -> Floats:
                 outputs = booster.inplace_predict(columns.matrix(features), iteration_range=(0, rounds))
-                return outputs.reshape(len(features), -1).astype(np.float64) * unit + shift
+                outputs = outputs.reshape(len(features), -1).astype(np.float64)
+                return link((np.log(outputs) if logged else outputs) * unit + shift) if number else outputs
 
             def export() -> Pipeline:
                 own = booster if rounds == booster.num_boosted_rounds() else booster[:rounds]
@@ -190,7 +196,7 @@ def export_booster(
         value=value,
     )
     base = np.array(json.loads(learner["learner_model_param"]["base_score"]), dtype=np.float32)
-    margin = (
-        scipy.special.logit(base.astype(np.float64)) if isinstance(link, Sigmoid) else base.astype(np.float64)
+    margin = {Sigmoid: scipy.special.logit, Antilog: np.log}.get(type(link), np.asarray)(
+        base.astype(np.float64)
     )
     return columns.export(nodes, margin * unit + shift)
