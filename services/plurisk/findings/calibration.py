@@ -64,13 +64,17 @@ def level_check(model: ModelScores) -> Check:
     return Check(error, 0, (-0.15 * unit, 0.15 * unit), (-0.25 * unit, 0.25 * unit), faults)
 
 
+def _nearly_parted(model: ModelScores) -> bool:
+    """Any risks short of certainty then look timid, and no recalibration should make them certain."""
+    return (model.metrics.get("roc_auc", _UNKNOWN).value or 0) > _NEARLY_PARTED
+
+
 def _slope_check(model: ModelScores) -> Check:
     slope = model.metrics.get("calibration_slope", _UNKNOWN)
     # Predictions that hardly vary differ mostly by fold, and a fold's average runs against its own outcomes.
     if (slope.value or 0) < 0 and (slope.high or 0) - (slope.low or 0) > 2:
         slope = _UNKNOWN
-    # Where the outcomes are all but parted, any risks short of certainty have a steep slope.
-    if (slope.value or 0) > 1 and (model.metrics.get("roc_auc", _UNKNOWN).value or 0) > _NEARLY_PARTED:
+    if (slope.value or 0) > 1 and _nearly_parted(model):
         slope = _UNKNOWN
     return Check(slope, 1, *SLOPE_TOLERANCE, ("too extreme", "too close to the average"))
 
@@ -79,7 +83,7 @@ def _faults(model: ModelScores, among: int) -> list[str]:
     faults = [
         fault for check in (level_check(model), _slope_check(model)) if (fault := check.fault(2 * among))
     ]
-    if faults or "rmse" in model.metrics:
+    if faults or "rmse" in model.metrics or _nearly_parted(model):
         return faults
     # The right level and slope can hide a bend. These tests share a fifth of the usual chance.
     curve = model.calibration_curve

@@ -32,6 +32,8 @@ _METRICS = {
     "log_loss": ("Log loss", "Lower is better"),
     "accuracy": ("Accuracy", "Higher is better"),
     "rmse": ("RMSE", "Lower is better"),
+    "deviance": ("Deviance", "Lower is better"),
+    "scaled_deviance": ("Share of deviance explained", "0 is the average, and 1 is perfect"),
     "mae": ("Mean absolute error", "Lower is better"),
     "r_squared": ("R²", "0 is the average, and 1 is perfect"),
     "calibration_slope": ("Calibration slope", "1 is ideal; below 1, predictions are too extreme"),

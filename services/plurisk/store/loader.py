@@ -5,7 +5,7 @@ Nothing here checks the workspace: ids from a request pass `resources.require` f
 
 import threading
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 from cachetools import LRUCache
@@ -45,6 +45,8 @@ MEMBER_PREDICTIONS, MEMBER_WEIGHTS, DRAFT, SETTLED = (
 )
 
 _FAMILY: TypeAdapter[Family] = TypeAdapter(FamilySpec)
+
+_FOOTER_BYTES = 4_000
 
 
 class Loader:
@@ -165,9 +167,13 @@ class Loader:
 
     def table(self, dataset_id: str) -> Table:
         """A table that fetches columns as they are asked for. It is one thread's to use."""
-        return Table.open(
-            blobs.open_file(self.database, dataset_id, TABLE), self.body(dataset_id, Dataset).columns
-        )
+        file = blobs.open_file(self.database, dataset_id, TABLE)
+
+        def build() -> tuple[Callable[[BinaryIO], Table], int]:
+            columns = self.body(dataset_id, Dataset).columns
+            return Table.open(file, columns).opener(), _FOOTER_BYTES * len(columns)
+
+        return self.cached(dataset_id, TABLE, build)(file)
 
     def prepared(self, dataset_id: str, question: Question) -> PreparedCohort:
         """The cohort of a settled question."""

@@ -22,6 +22,7 @@ from plurisk.core.cohort.selection import (
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.matrix import Cohort, Feature, candidate_parameters
 from plurisk.core.metrics.target import Target
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.tables.filtering import holds
 from plurisk.core.tables.table import Conventions, Table
 from plurisk.core.values import Bools, Floats, Ints, Notice, Remedy, Result, derive_seed
@@ -102,7 +103,7 @@ class PreparedCohort:
     def warnings(self) -> list[Notice]:
         if self.sampled_from is None:
             return self.design.warnings
-        patients = len(np.unique(self.cohort.patients))
+        patients = count_distinct(self.cohort.patients)
         return [*self.design.warnings, sample_notice(len(self.cohort), patients, len(self.whole.cohort))]
 
     @property
@@ -196,7 +197,7 @@ def exclusions_of(
 ) -> Exclusions:
     left, unmet = np.ones(table.row_count, dtype=bool), []
     for condition in question.where:
-        met = holds(table.choosing(None), condition)
+        met = table.chosen | holds(table.choosing(None), condition)
         unmet.append(Unmet(condition=condition, rows=(left & ~met).sum()))
         left &= met
     first, weighed = first_visits(table, question) & table.chosen, question.has_weight(table)

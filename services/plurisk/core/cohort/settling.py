@@ -9,9 +9,9 @@ from plurisk.core.cohort.decisions import Decisions, as_sent, with_added
 from plurisk.core.cohort.design_checks import check_design
 from plurisk.core.cohort.expecting import settle_expectations
 from plurisk.core.cohort.feature_checks import check_codes, check_leaks, check_nested, extreme_values
-from plurisk.core.cohort.new_patients.population import columns_in, overriding, population_of
+from plurisk.core.cohort.new_patients.population import overriding, population_of
 from plurisk.core.cohort.new_patients.reading import check_dataset
-from plurisk.core.cohort.outcome.kinds import Continuous, TimeToEvent
+from plurisk.core.cohort.outcome.kinds import Continuous, Observed, Outcome, TimeToEvent
 from plurisk.core.cohort.outcome.times import check_horizons
 from plurisk.core.cohort.outcome_checks import (
     check_blank_outcomes,
@@ -39,9 +39,10 @@ from plurisk.core.cohort.value_checks import check_scales, check_values
 from plurisk.core.cohort.weighting import Weighting, has_surplus_of_cases
 from plurisk.core.cohort.weighting_checks import check_weighting
 from plurisk.core.errors import InputError, quoted
+from plurisk.core.metrics.amounts import is_skewed
 from plurisk.core.records.for_models import statistics_in
 from plurisk.core.screening.corrections import Ranges
-from plurisk.core.tables.conditions import Condition
+from plurisk.core.tables.conditions import Condition, columns_in
 from plurisk.core.tables.filtering import check_spelling
 from plurisk.core.tables.table import Table, match
 from plurisk.core.values import Bools, Notice, Remedy
@@ -240,7 +241,7 @@ def _check_the_table(
 
 def _settled(table: Table, question: Question, model: FixedFeatures | None) -> tuple[Question, list[Notice]]:
     """With its defaults filled in, and what was left out of the features."""
-    outcome, own = question.outcome.read(table).outcome, dict[str, Any]()
+    (outcome, notices), own = _with_its_scale(question.outcome.read(table)), dict[str, Any]()
     if model:
         check_dataset(table, model.features, model.conventions)
         coded = [feature.name for feature in model.features if feature.levels is not None]
@@ -260,7 +261,25 @@ def _settled(table: Table, question: Question, model: FixedFeatures | None) -> t
         titles=settle_titles(table, outcome, question.titles),
         units=settle_units(table, outcome, chosen.features, question.units),
     )
-    return settled, [one for one in chosen.warnings if not (model and one.code == "constant_column")]
+    return settled, notices + [
+        one for one in chosen.warnings if not (model and one.code == "constant_column")
+    ]
+
+
+def _with_its_scale(observed: Observed) -> tuple[Outcome, list[Notice]]:
+    outcome = observed.outcome
+    if not isinstance(outcome, Continuous) or outcome.scale:
+        return outcome, []
+    if not is_skewed(observed.target.y):
+        return outcome.model_copy(update={"scale": "linear"}), []
+    notice = Notice(
+        code="log_scale",
+        message=f"'{outcome.column}' is never negative and has a long tail, so errors are judged beside the "
+        "size of each prediction. A prediction is still the mean, in the column's own unit.",
+        columns=[outcome.column],
+        remedies=[Remedy.question("Judge by the squared error", outcome={"scale": "linear"})],
+    )
+    return outcome.model_copy(update={"scale": "log"}), [notice]
 
 
 def _designed(table: Table, question: Question, model: FixedFeatures | None) -> tuple[Table, CohortDesign]:

@@ -28,7 +28,7 @@ from plurisk.core.metrics.resampling import (
 )
 from plurisk.core.metrics.scoring import metrics_of, scorer
 from plurisk.core.metrics.target import Target
-from plurisk.core.metrics.weighted import effective_size, population
+from plurisk.core.metrics.weighted import count_distinct, effective_size, population
 from plurisk.core.values import Bools, Estimate, Floats, Ints
 
 _RANKINGS = ("roc_auc", "concordance", "concordance_at_horizon")
@@ -99,7 +99,7 @@ def _indicators(target: Target) -> Floats:
 
 
 def metric_estimates(draws: Mapping[str, Floats], target: Target, patients: Ints) -> dict[str, Estimate]:
-    everyone, fewest = len(np.unique(patients)), limiting_count(target, patients)
+    everyone, fewest = count_distinct(patients), limiting_count(target, patients)
 
     def estimate(name: str) -> Estimate:
         size = fewest if name in _RANKINGS else everyone
@@ -141,7 +141,7 @@ def single_outcome(target: Target, predictions: Floats, output: int) -> tuple[Ta
 
 def count(single: Target, patients: Ints) -> Counted:
     events = None if single.kind == "continuous" else int(single.y.sum())
-    return Counted(rows=len(single), patients=len(np.unique(patients)), events=events)
+    return Counted(rows=len(single), patients=count_distinct(patients), events=events)
 
 
 def risk_thresholds(target: Target, thresholds: Sequence[float] | None) -> list[float]:
@@ -232,7 +232,7 @@ def observed_estimate(draws: Floats, single: Target, patients: Ints, rows: Bools
     """The risk or the mean in these `rows`, from its draws."""
     if single.kind == "continuous":
         return symmetric_estimate(draws)
-    known = len(np.unique(patients[rows & (single.weights > 0)]))
+    known = count_distinct(patients[rows & (single.weights > 0)])
     return share_estimate(draws, single.worth(known, rows)[int(draws[0] > 0.5)])
 
 

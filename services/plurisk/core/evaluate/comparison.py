@@ -36,7 +36,7 @@ from plurisk.core.values import (
 )
 
 # The metrics by which one model may be called better than another.
-JUDGED: tuple[Metric, ...] = ("roc_auc", "concordance", "brier", "rmse")
+JUDGED: tuple[Metric, ...] = ("roc_auc", "concordance", "brier", "rmse", "deviance")
 SMALL_COHORT = 2000
 REPEATS = 4
 _MOST_MODELS = 4
@@ -71,6 +71,7 @@ class ScoredModel:
     prevalence: float | None = None
     entry: Floats | None = None
     changing: bool = False
+    skewed: bool = False
 
     @property
     def target(self) -> Target:
@@ -79,7 +80,13 @@ class ScoredModel:
             *self.follow_up, sampling_weights=weights, entry=self.entry, changing=self.changing
         )
         return Target(
-            self.kind, self.y, self.classes, follow_up, sampling_weights=weights, prevalence=self.prevalence
+            self.kind,
+            self.y,
+            self.classes,
+            follow_up,
+            sampling_weights=weights,
+            prevalence=self.prevalence,
+            skewed=self.skewed,
         )
 
 

@@ -147,7 +147,9 @@ def evaluate_model(
     scored = ScoredModel(
         findings, judged.rows, patients, predictions, output, target.kind, target.y, target.classes, times
     )
-    scored = replace(scored, sampling_weights=target.sampling_weights, prevalence=target.prevalence)
+    scored = replace(
+        scored, sampling_weights=target.sampling_weights, prevalence=target.prevalence, skewed=target.skewed
+    )
     return replace(scored, entry=follow_up.entry, changing=follow_up.changing) if follow_up else scored
 
 

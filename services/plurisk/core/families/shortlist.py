@@ -14,6 +14,9 @@ from plurisk.core.matrix import Cohort
 from plurisk.core.parallel import blocks
 from plurisk.core.values import Ints
 
+# With more features than the first, a portfolio and a set's curves keep to the second.
+WIDE, SHORTLIST = 1_000, 200
+
 _BLOCK_CELLS = 2**20
 # A line and a parabola can take any value at each of three levels.
 _LEVELS_TRIED = 3

@@ -18,6 +18,7 @@ from plurisk.core.families.trees.tree_export import TreeColumns
 from plurisk.core.families.trees.xgboost import export_booster
 from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.target import FollowUp, Target
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.models.links import Identity
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.trees import Trees
@@ -55,7 +56,7 @@ def fit_timing(
     follow_up = cohort.target.follow_up
     assert follow_up is not None
     events, horizon, end = follow_up.time[follow_up.cause == 1], follow_up.horizon, follow_up.time.max()
-    count = len(np.unique(cohort.patients[follow_up.cause == 1]))
+    count = count_distinct(cohort.patients[follow_up.cause == 1])
     ends = _ends(
         events,
         np.union1d([horizon, end], np.minimum(horizons, end)),

@@ -30,7 +30,15 @@ from plurisk.core.models.compound_incidence import StratifiedIncidence, Subdistr
 from plurisk.core.models.imported_parts import AtHorizon, FlaggedLevels, FlaggedNumber, GivenScore, Points
 from plurisk.core.models.incidence import CumulativeIncidence
 from plurisk.core.models.influence import Influence
-from plurisk.core.models.links import Calibrated, Identity, Probability, Sigmoid, Softmax
+from plurisk.core.models.links import (
+    Antilog,
+    Calibrated,
+    Identity,
+    NotNegative,
+    Probability,
+    Sigmoid,
+    Softmax,
+)
 from plurisk.core.models.model import CrossValidation, Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.activations import Exponential, Leaky, Logistic, Splines
@@ -73,6 +81,8 @@ _classes: dict[str, type] = {
     "groups": Groups,
     "hazard": Hazard,
     "identity": Identity,
+    "not_negative": NotNegative,
+    "antilog": Antilog,
     "influence": Influence,
     "isomap": Isomap,
     "kernel": Kernel,

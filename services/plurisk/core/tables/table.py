@@ -1,7 +1,7 @@
 """A dataset as it was read: typed columns, kept as Parquet."""
 
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -200,6 +200,12 @@ class Table:
         description = _Description.model_validate_json(source.schema_arrow.metadata[_METADATA_KEY])
         rows = source.metadata.num_rows
         return cls(columns or description.columns, rows, description.conventions, source, _file=file)
+
+    def opener(self) -> Callable[[BinaryIO], Self]:
+        """For a stored table's file again, without parsing its footer, which takes long if it is wide."""
+        assert not isinstance(self._source, pa.Table)
+        footer, cls, own = self._source.metadata, type(self), (self.columns, self.row_count, self.conventions)
+        return lambda file: cls(*own, pq.ParquetFile(file, metadata=footer, pre_buffer=False), _file=file)
 
     def in_dictionaries(self, names: Collection[str]) -> Self:
         """A stored table gives these columns of text as Arrow's dictionaries, which is far quicker."""

@@ -16,6 +16,7 @@ _MOST_FEATURES = 20
 _RULERS = {
     "brier": Ruler("Rise in the Brier score when the feature is shuffled", 0, show=number),
     "log_loss": Ruler("Rise in the log loss when the feature is shuffled", 0, show=number),
+    "deviance": Ruler("Rise in the deviance when the feature is shuffled", 0, show=number),
     "squared_error": Ruler("Rise in the squared error when the feature is shuffled", 0, show=number),
     "share": Ruler("Share of the whole", 0, percent=True, show=percent),
     "weight": Ruler("Sum of the products of weights", 0, show=number),

@@ -7,8 +7,7 @@ import numpy as np
 
 from plurisk.core.cohort.new_patients.entries import NEW_LEVEL, Unreadable, entry
 from plurisk.core.matrix import Feature
-from plurisk.core.tables.conditions import AnyOf, Condition
-from plurisk.core.tables.conditions import columns_in as columns_in
+from plurisk.core.tables.conditions import AnyOf, Condition, columns_in
 from plurisk.core.tables.filtering import levels_hold, numbers_hold
 from plurisk.core.tables.table import Column, Conventions, Table, folded, label
 from plurisk.core.values import Bools, Cell

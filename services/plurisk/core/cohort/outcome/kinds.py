@@ -160,6 +160,9 @@ class Multiclass(_OneColumn):
 
 class Continuous(_OneColumn):
     type: Literal["continuous"]
+    scale: Literal["linear", "log"] | None = Field(
+        None, description="By default `log` if the number is never negative and skewed, as costs are."
+    )
 
     def read(self, table: Table) -> Observed:
         name = numeric_column(table, self.column, "/outcome/column").name
@@ -167,7 +170,11 @@ class Continuous(_OneColumn):
         known = ~np.isnan(y)
         if np.ptp(y[known]) == 0:
             raise InputError(f"Column '{name}' has the same value in every row.", "/outcome/column")
-        return Observed(Continuous(type=self.type, column=name), Target(self.type, y[known]), known)
+        if (skewed := self.scale == "log") and y[known].min() < 0:
+            detail = f"Column '{name}' has negative values, which have no place on the log scale."
+            raise InputError(detail, "/outcome/scale")
+        outcome = self.model_copy(update={"column": name})
+        return Observed(outcome, Target(self.type, y[known], skewed=skewed), known)
 
 
 class TimeToEvent(_Outcome):
@@ -296,7 +303,7 @@ def same_outcome(first: Outcome, second: Outcome) -> bool:
     """Of two settled outcomes. The order of codes means nothing, and nor do further horizons."""
 
     def meaning(outcome: Outcome) -> dict[str, object]:
-        fields = outcome.model_dump(exclude={"unit", "horizons"})
+        fields = outcome.model_dump(exclude={"unit", "horizons", "scale"})
         lists = ("positive", "censored", "competing")
         return fields | {codes: set(each_code(fields.get(codes))) for codes in lists} | {"negative": None}
 

@@ -19,6 +19,7 @@ from plurisk.core.families.sparse.teacher import lesson_of
 from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.calibration import log_odds
 from plurisk.core.metrics.resampling import Z_95
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.models.equations.card import feature_points
 from plurisk.core.models.equations.form import TotalRisk
 from plurisk.core.models.links import Calibrated, Sigmoid
@@ -113,7 +114,7 @@ def _root(cohort: Cohort, pipeline: Pipeline, rare: Sequence[Bools]) -> Floats:
     inflation, axes = np.linalg.eigh(by_patient @ by_patient.T)
     root, tilt = root @ (axes * np.sqrt(np.maximum(inflation, 1))), 0.0
     for rows in rare:
-        own = 1 / (len(np.unique(cohort.patients[rows])) * np.mean(risks[rows] * (1 - risks[rows])))
+        own = 1 / (count_distinct(cohort.patients[rows]) * np.mean(risks[rows] * (1 - risks[rows])))
         lacking = own - np.square(inputs[rows].mean(axis=0) @ root).sum()
         tilt = max(
             tilt,
@@ -144,7 +145,7 @@ def _card(cohort: Cohort, pipeline: Pipeline, root: Floats) -> Inference:
                 total=total,
                 risk=risk,
                 interval=Interval(low=low, high=high),
-                patients=len(np.unique(cohort.patients[seen == total])),
+                patients=count_distinct(cohort.patients[seen == total]),
             )
             for total, risk, low, high in zip(totals, risks, lows, highs, strict=True)
         ],

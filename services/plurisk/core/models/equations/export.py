@@ -25,7 +25,7 @@ from plurisk.core.models.equations.form import (
 from plurisk.core.models.function import PredictionFunction, is_points_score
 from plurisk.core.models.imported_parts import FlaggedLevels, FlaggedNumber
 from plurisk.core.models.incidence import CumulativeIncidence, SurvivalLink
-from plurisk.core.models.links import Calibrated, Identity, Link, Sigmoid, Softmax
+from plurisk.core.models.links import Antilog, Calibrated, Identity, Link, NotNegative, Sigmoid, Softmax
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.weighted_sum import Linear
@@ -39,6 +39,8 @@ from plurisk.core.values import Floats, finite
 _UNROUNDED = -34.0, 20.0
 _LINKS: dict[type[Link], LinkName] = {
     Identity: "identity",
+    NotNegative: "not_negative",
+    Antilog: "log",
     Sigmoid: "logit",
     Softmax: "softmax",
     CumulativeIncidence: "hazards",
@@ -55,7 +57,7 @@ def _link_name(own: PredictionFunction) -> LinkName | None:
     if isinstance(own, Recalibrated):
         # It moves the log odds or the number, so the parent's sum must be just that.
         moved: LinkName = "logit" if own.of_risk else "identity"
-        return moved if _link_name(own.parent) == moved else None
+        return moved if _link_name(own.parent) == moved and not own.logged else None
     if is_points_score(own):
         return "logit"
     if isinstance(own, Pipeline) and isinstance(own.predictor, Linear) and own.encoder.reduction is None:
@@ -115,7 +117,7 @@ def _written(model: Model, pipeline: PredictionFunction) -> WrittenEquation:
     more = (
         _survival(link, None if strata is None else variables[strata])
         if isinstance(link, SurvivalLink)
-        else {}
+        else {"most": getattr(link, "most", None)}
     )
     return WrittenEquation(link=_LINKS[type(link)], variables=list(variables.values()), scores=scores, **more)
 

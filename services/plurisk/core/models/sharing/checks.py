@@ -27,7 +27,16 @@ from plurisk.core.models.average import Average
 from plurisk.core.models.foreign.form import MOST_NODES
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.imported_parts import AtHorizon, FlaggedLevels, FlaggedNumber, GivenScore, Points
-from plurisk.core.models.links import Calibrated, Identity, Link, Probability, Sigmoid, Softmax
+from plurisk.core.models.links import (
+    Antilog,
+    Calibrated,
+    Identity,
+    Link,
+    NotNegative,
+    Probability,
+    Sigmoid,
+    Softmax,
+)
 from plurisk.core.models.model import Model
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.activations import Exponential, Leaky, Logistic, Splines
@@ -54,7 +63,7 @@ SHAREABLE: frozenset[type] = frozenset(
     | {Encoder, Dummies, Positions, Spline, PiecewiseLinear, Bands, LevelBands, GivenScore, Projection}
     | {Ranks, FlaggedNumber, FlaggedLevels}
     | {Linear, Network, Trees, Leaky, Logistic, Exponential, Splines}
-    | {Identity, Points, Sigmoid, Softmax, Probability, Calibrated, AtHorizon}
+    | {Identity, NotNegative, Antilog, Points, Sigmoid, Softmax, Probability, Calibrated, AtHorizon}
 )
 
 
@@ -85,7 +94,7 @@ def check_model(model: Model) -> None:
     classes = len(outcome.classes or ()) if outcome.type == "multiclass" else 0
     _require(len(model.classes) == classes <= MOST_CLASSES, "its classes aren't its outcome's")
     check_function(function, model.features, classes or 1)
-    unbounded = [type(one.link) is Identity for one in function.pipelines]
+    unbounded = [type(one.link) in (Identity, NotNegative, Antilog) for one in function.pipelines]
     _require(set(unbounded) == {outcome.type == "continuous"}, "its link doesn't suit its outcome")
     _check_adjustments(function, outcome.type)
     if model.gaps:
@@ -147,6 +156,7 @@ def _check_adjustments(function: PredictionFunction, kind: str, top: bool = True
             _check_adjustments(member, kind, top=False)
     elif isinstance(function, Recalibrated):
         suits = function.of_risk == (kind != "continuous")
+        suits &= not function.logged or (not function.of_risk and (function.zero_as or 0) > 0)
         _require(
             suits and np.isfinite([function.intercept, function.slope]).all(), "a recalibration is unsound"
         )
