@@ -12,8 +12,9 @@ from plurisk.core.explain.context import ExplanationContext, FeatureChoice, posi
 from plurisk.core.explain.distances import slope_signs
 from plurisk.core.explain.explained import PointCount, Spacing
 from plurisk.core.explain.results import FeatureCurve, Points, direction_of
+from plurisk.core.families.shortlist import SHORTLIST, WIDE, most_telling
 from plurisk.core.limits import Limits
-from plurisk.core.matrix import Feature
+from plurisk.core.matrix import Cohort, Feature
 from plurisk.core.metrics.weighted import apportioned, population
 from plurisk.core.values import Estimate, Floats, Ints, Notice
 
@@ -102,6 +103,7 @@ class CurveMethod(Method):
         settled = super().settle(context, limits)
         names = settle_features(context, self.features)
         columns = [context.table.find(name) for name in names or context.names]
+        columns = columns[:SHORTLIST] if not names and len(columns) > WIDE and context.validation else columns
         if not any(column.distinct for column in columns):
             raise InputError(f"The dataset has no values of {quoted(names or context.names)}.", "/dataset_id")
         size = len(context.models) * self.curves_each * sum(min(self.points, c.distinct) for c in columns)
@@ -117,7 +119,7 @@ class CurveMethod(Method):
         """The grids by feature. One that is never observed has none, and is named in a warning."""
 
         def build() -> dict[int, Grid]:
-            wanted = positions(context, self.features)
+            wanted = positions(context, self.features or _shortlist(context))
             return {
                 j: Grid.of(context.features[j], context.matrix[:, j], self.grid, self.points, context.weights)
                 for j in wanted
@@ -129,4 +131,19 @@ class CurveMethod(Method):
             raise InputError(f"The rows explained have no values of {quoted(empty)}.", "/dataset_id")
         message = f"The rows explained have no values of {quoted(empty)}, so there is no curve for it."
         notices = [Notice(code="no_observed_values", message=message, columns=empty)] if empty else []
+        if not self.features and len(grids) < len(context.names):
+            message = (
+                f"Curves are drawn for the {len(grids):,} of {len(context.names):,} features that go best "
+                "with the outcome. Ask for any other by name."
+            )
+            notices.append(Notice(code="curves_shortlisted", message=message))
         return {j: grid for j, grid in grids.items() if grid.support.any()}, notices
+
+
+def _shortlist(context: ExplanationContext) -> list[str] | None:
+    """Of a very wide cohort that the models were fitted to."""
+    if len(context.names) <= WIDE or context.validation is None:
+        return None
+    target = context.target(np.arange(len(context.rows)))
+    cohort = Cohort(tuple(context.features), context.matrix, target, context.rows)
+    return [context.names[j] for j in most_telling(cohort, SHORTLIST)]

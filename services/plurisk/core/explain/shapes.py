@@ -14,6 +14,7 @@ import scipy
 from plurisk.core.errors import InputError
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.results import FeatureCurve, ModelCurves, Shape
+from plurisk.core.families.shortlist import WIDE
 from plurisk.core.metrics.significance import critical_z
 from plurisk.core.metrics.target import FollowUp
 from plurisk.core.metrics.weighted import taken
@@ -108,8 +109,10 @@ def supported_shapes(
     views = list(zip(*(entry.features for entry in entries), strict=True))
     views.sort(key=lambda curves: -sum(curve.importance.value or 0 for curve in curves))
     # In an overfitted model features cancel freely, so there the outcomes as they stand must carry the claim.
-    leaning = critical_z(len(views)) if _overfitted(each, y, target.weights) else _LEANING_Z
-    bars, shapes = _Bars(len(views), leaning), []
+    # The curves of a wide cohort were chosen by the outcome, so all its features count as tested.
+    count = len(context.names) if len(context.names) > WIDE else len(views)
+    leaning = critical_z(count) if _overfitted(each, y, target.weights) else _LEANING_Z
+    bars, shapes = _Bars(count, leaning), []
     for curves in views[:_MOST_FEATURES]:
         j, mean = context.position(curves[0].name), np.mean([curve.values for curve in curves], axis=0)
         grid = np.arange(len(mean)) if context.features[j].levels else np.array(curves[0].grid)

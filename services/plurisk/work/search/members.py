@@ -7,7 +7,6 @@ import numpy as np
 
 from plurisk.core.cohort.feature_checks import few_events
 from plurisk.core.explain.methods.partial_dependence import PartialDependence
-from plurisk.core.families.shortlist import SHORTLIST, WIDE, most_telling
 from plurisk.core.families.training import train
 from plurisk.core.metrics.paired import score_cost
 from plurisk.core.metrics.scoring import higher_is_better
@@ -46,7 +45,7 @@ CURVES = "curves"
 
 def conclude(step: Step, request: RashomonSetRequest, trials: list[Trial]) -> StepResult:
     """Choose the members from the finished trials."""
-    members, request = _members(step, request, trials), _with_affordable_curves(step, request)
+    members = _members(step, request, trials)
     raced = any(trial.status == "dropped" and not trial.constant for trial in trials)
     complete_to = members[-1].score if raced else None
     record = SearchRecord(
@@ -57,14 +56,6 @@ def conclude(step: Step, request: RashomonSetRequest, trials: list[Trial]) -> St
         score_cost=_cost(step, request, members[0]),
     )
     return build_set(Draft.of(request, record, chosen=members), [CorrectScore().step("members")])
-
-
-def _with_affordable_curves(step: Step, request: RashomonSetRequest) -> RashomonSetRequest:
-    cohort = step.cohort(request.dataset_id).cohort
-    if request.profile.features or len(cohort.features) <= WIDE:
-        return request
-    names = [cohort.features[j].name for j in most_telling(cohort, SHORTLIST)]
-    return request.model_copy(update={"profile": request.profile.model_copy(update={"features": names})})
 
 
 class CorrectScore(Action):
