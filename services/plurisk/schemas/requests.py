@@ -4,13 +4,14 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from plurisk.core.explain.necessity import Necessity
 from plurisk.core.cohort.outcome.kinds import Outcome
 from plurisk.core.cohort.question import MAX_FOLDS, Question, RowOptions
 from plurisk.core.evaluate.groups.periods import OverTime
 from plurisk.core.evaluate.groups.subgroups import Grouping
 from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.expectations import MOST_EXPECTATIONS, Expectation
-from plurisk.core.explain.catalogue import MethodSpec
+from plurisk.core.explain.catalogue import AnyMethod
 from plurisk.core.families.base import Family
 from plurisk.core.families.catalogue import AnyFamily, FamilySpec
 from plurisk.core.families.imported import AnyImport
@@ -116,7 +117,7 @@ class Subjects(Named):
 
 
 class ExplanationRequest(Subjects):
-    method: MethodSpec
+    method: Annotated[AnyMethod | Necessity, Field(discriminator="type")]
     seed: Seed = 0
 
 

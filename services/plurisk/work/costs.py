@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from plurisk.core.explain.necessity import MOST_FAMILIES, Necessity
 from plurisk.core.cohort.sampling import fitted_rows
 from plurisk.core.errors import LimitError
 from plurisk.core.explain.base import Method
@@ -115,6 +116,10 @@ def _search(request: RashomonSetRequest, shape: CohortSize, limits: Limits) -> C
 def _explanation(loader: Loader, request: ExplanationRequest, limits: Limits) -> Cost:
     models, method = _distinct_models(loader, request), request.method
     shape = _fitted_shape(loader, models[0])
+    if isinstance(method, Necessity):
+        # Each feature, perhaps its group, and all features together.
+        fits = (2 * len(method.features or range(shape.features)) + 1) * loader.body(models[0], FittedModel).folds
+        return Cost(fits * _refits(loader, models[:MOST_FAMILIES]), ["the number of features"], "/method/features")
     if request.dataset_id is not None:
         shape = CohortSize(loader.body(request.dataset_id, Dataset).row_count, shape.features)
     each = explanation_seconds(method, shape)

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from plurisk.core.explain.necessity import Necessity
+from plurisk.work.necessity import plan_necessity
+from plurisk.core.explain.catalogue import MethodSpec
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.question import RowOptions
 from plurisk.core.cohort.training_rows import overlap_with
@@ -38,9 +41,12 @@ class SettledExplanation(ExplanationRequest):
     """The request as its job holds it. A set may have more members than a request may list."""
 
     model_ids: list[str] | None = None
+    method: MethodSpec
 
 
 def plan_explanation(planner: Planner, request: ExplanationRequest) -> JobPlan:
+    if isinstance(request.method, Necessity):
+        return plan_necessity(planner, request, request.method)
     loader, subjects = planner.loader, require_subjects(planner, request)
     for model in subjects.models(loader).values():
         refuse_points(model.pipeline, "An explanation", "/model_ids")

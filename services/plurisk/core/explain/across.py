@@ -8,10 +8,12 @@ import numpy as np
 import scipy
 from pydantic import Field
 
+from plurisk.core.evaluate.cost_results import Margin
 from plurisk.core.explain.distances import Distances, measure_distances
 from plurisk.core.explain.results import (
     Direction,
     FeatureEffect,
+    FeatureNecessity,
     ModelContributions,
     ModelCurves,
     ModelEntry,
@@ -90,6 +92,11 @@ class AcrossModels(Distances):
     alike: list[int] | None = Field(
         None, description="For each model, the position of the first that it nearly copies, or its own."
     )
+    necessity: list[FeatureNecessity] = Field(
+        default_factory=list, description="For the method of that name. The dearest to lose come first."
+    )
+    margin: Margin | None = Field(None, description="For necessity: what an as good model may lose.")
+    refitted: list[str] = Field(default_factory=list, description="For necessity: the families that tried.")
 
 
 def compare(entries: Sequence[ModelEntry], reseeded: ModelEntry | None = None) -> AcrossModels:

@@ -24,9 +24,7 @@ class Method(Spec):
     def settle(self, context: ExplanationContext, limits: Limits) -> Self:
         """Refuse, before any work starts, what can't be explained, and fill in the defaults."""
         context.check()
-        classes = context.base.classes if context.base.question.outcome.type == "multiclass" else ()
-        chosen = settle_class(self.class_, classes, lambda: _class_sizes(context), "/method/class")
-        return self.model_copy(update={"class_": chosen})
+        return self.model_copy(update={"class_": settled_class(self.class_, context)})
 
     @abstractmethod
     def explain(self, context: ExplanationContext, model_id: str) -> ModelExplanation:
@@ -42,6 +40,11 @@ class Method(Spec):
         if not np.isfinite(values).all():
             raise FitError("A model gives predictions that are not finite. Look for extreme values.")
         return values
+
+
+def settled_class(asked: ClassChoice, context: ExplanationContext) -> ClassChoice:
+    classes = context.base.classes if context.base.question.outcome.type == "multiclass" else ()
+    return settle_class(asked, classes, lambda: _class_sizes(context), "/method/class")
 
 
 def part_of(

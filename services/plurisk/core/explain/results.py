@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from plurisk.core.evaluate.cost_results import CalibrationChange
 from plurisk.core.values import Estimate, Notice, Result
 
-Scale = Literal["risk", "probability", "outcome", "brier", "log_loss", "squared_error", "share", "weight"]
+Scale = Literal["risk", "probability", "outcome", "brier", "log_loss", "squared_error", "deviance", "share", "weight"]
 Direction = Literal["increasing", "decreasing", "flat"]
 Points = Annotated[list[float] | list[str], Field(description="Numbers in the column's unit, or its levels.")]
 
@@ -129,6 +130,20 @@ ModelEntry = Annotated[
     ModelCurves | ModelLekCurves | ModelImportances | ModelPatientCurves | ModelContributions,
     Field(discriminator="kind"),
 ]
+
+
+NecessityAnswer = Literal["necessary", "replaceable", "unneeded", "unclear"]
+
+
+class FeatureNecessity(Result):
+    feature: str
+    cost: Estimate = Field(description="What the best model that was found without it loses, paired by patient.")
+    answer: NecessityAnswer
+    stand_ins: list[str] = Field(description="If it is replaceable, the others of its group.")
+    related: list[str] = Field(description="The others of its group, whatever the answer.")
+    group_cost: Estimate | None = Field(description="The cost without all of its group. Null if it has none.")
+    group_needed: bool | None = Field(description="Without its group, every model was clearly worse.")
+    subgroups: list[CalibrationChange] = Field(description="With it and without, by its own values first.")
 
 
 class ModelExplanation(Result):

@@ -69,15 +69,6 @@ class Stability(Result):
 Form = Literal["points", "regression", "additive"]
 
 
-class Margin(Result):
-    """A step is as good if the interval of its `loss` ends at or below `value`."""
-
-    metric: Literal["log_loss", "mean_squared_error", "deviance"]
-    gain: float = Field(description="By how much the consensus beats giving everyone the average.")
-    share: float
-    value: float = Field(description="`share` times `gain`.")
-
-
 class Performance(Result):
     model_id: str
     metrics: dict[str, Estimate] = Field(description="Out of fold.")
