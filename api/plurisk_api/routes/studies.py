@@ -55,7 +55,12 @@ def get_study_report(access: Granted, study_id: Id, format: Format = "html") -> 
 
     def draw() -> Report:
         parts = load_parts(
-            loader, study.rashomon_set_id, study.importance_id, study.evaluation_id, study.validation_id
+            loader,
+            study.rashomon_set_id,
+            study.importance_id,
+            study.evaluation_id,
+            study.validation_id,
+            study.necessity_id,
         )
         return study_report(study, parts, datasets_of(loader, study))
 

@@ -22,6 +22,7 @@ from plurisk.findings.drift import drift_findings
 from plurisk.findings.horizons import horizon_findings
 from plurisk.findings.members import cost_finding, members_finding
 from plurisk.findings.names import model_names
+from plurisk.findings.necessity import necessity_findings
 from plurisk.findings.own_models import mending_finding, origin_findings, recalibration_finding
 from plurisk.findings.patients import patient_findings
 from plurisk.findings.ratios import Estimates, estimates_finding
@@ -112,6 +113,9 @@ def findings_of_explanation(explained: Explained, models: Sequence[ModelSummary]
         findings += calibration_findings(scores)
     if not signal or kind in LOCAL:
         return findings
+    if across and across.necessity:
+        features = len(models[0].features) if isinstance(models[0], FittedModel) else 0
+        return [*findings, *necessity_findings(across, features, quantity, phrases)]
     if across and (len(models) > 2 or (across.alike and not any(across.alike))):
         findings.append(variety_finding([model.family for model in models], across.alike))
     if kind == "curves":

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from plurisk.core.cohort.titles import Phrases
-from plurisk.core.studies.results import Form, Margin, Performance, Step
+from plurisk.core.evaluate.cost_results import Margin
+from plurisk.core.studies.results import Form, Performance, Step
 from plurisk.core.values import Estimate, Finding
 from plurisk.core.wording import counted, exact_percent, joined, listed, percent, plain, score, stated
 from plurisk.findings.names import metric_name

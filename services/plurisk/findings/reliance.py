@@ -46,12 +46,17 @@ def importance_findings(explained: Explained, names: Sequence[str], phrases: Phr
     if not is_tested(explained.models[0].features):
         return _largest(explained, features, phrases)
     relied, shown, count = reliance_table(explained), shown_to_matter(explained), len(names)
+    few = [j for j in ranking(explained) if relied[:, j].any() and j not in shown]
+    tallies = listed(
+        (f"{phrases.feature(features[j])} ({relied[:, j].sum():,} of {count:,})" for j in few), _MOST_NAMED
+    )
+    by_chance = [f"Some models pass the test for {tallies}, which among so many may be chance."] * bool(few)
     if not shown:
         message = (
             "No single feature was shown to matter. That doesn’t mean that none does: related features stand "
             "in for each other, and a small effect needs more patients."
         )
-        return [Finding(code="no_feature_shown", message=message)]
+        return [Finding(code="no_feature_shown", message=" ".join([message, *by_chance]))]
     everyone, some = ([j for j in shown if relied[:, j].all() == unanimous] for unanimous in (True, False))
     sentences = []
     if everyone:
@@ -64,7 +69,8 @@ def importance_findings(explained: Explained, names: Sequence[str], phrases: Phr
         ]
         parts = [f"{phrases.feature(features[j])} ({who})" for j, who in zip(some, whose, strict=True)]
         sentences.append(f"Reliance was shown in only some models for {listed(parts, _MOST_NAMED)}.")
-    if len(shown) < len(features):
+    sentences += by_chance
+    if len(shown) + len(few) < len(features):
         sentences.append("Reliance on no other feature was shown, though a related one may hide it.")
     values = {
         "features": [features[j] for j in shown],

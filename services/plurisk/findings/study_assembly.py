@@ -7,9 +7,10 @@ from functools import cached_property
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.multiplicity import MemberPredictions, alike_groups
 from plurisk.core.evaluate.sample_size import SampleSize
+from plurisk.core.explain.across import AcrossModels
 from plurisk.core.explain.explained import Explained
 from plurisk.core.families.base import Family
-from plurisk.core.studies.results import MissingFeature, Stability
+from plurisk.core.studies.results import Interaction, MissingFeature, Stability
 from plurisk.core.values import Finding, Notice
 from plurisk.core.wording import counted, named
 from plurisk.findings.assembly import (
@@ -23,8 +24,9 @@ from plurisk.findings.calibration import calibration_finding
 from plurisk.findings.cohorts import informative_gaps_finding, sample_finding
 from plurisk.findings.comparison import benchmark_finding, pair_finding
 from plurisk.findings.horizons import horizon_findings
+from plurisk.findings.interactions import interaction_finding
+from plurisk.findings.necessity import necessity_finding
 from plurisk.findings.own_models import mending_finding
-from plurisk.findings.reliance import importance_findings
 from plurisk.findings.shapes import shape_findings
 from plurisk.findings.signal import has_signal, signal_findings
 from plurisk.findings.stays import stay_findings
@@ -53,6 +55,8 @@ class StudyParts:
     evaluation: Evaluation
     validation: Evaluation | None
     predictions: MemberPredictions
+    necessity: AcrossModels | None = None
+    interactions: Sequence[Interaction] = ()
 
     @property
     def models(self) -> list[FittedModel]:
@@ -181,8 +185,10 @@ def _across_members(parts: StudyParts, threshold: float | None) -> list[Finding]
         findings.append(
             variety_finding([one.family for one in parts.members], alike_groups(parts.predictions.outputs))
         )
-    findings += importance_findings(parts.importance, [one.name for one in scores], parts.phrases)
+    if parts.necessity:
+        findings.append(necessity_finding(parts.necessity, len(found.features), parts.phrases))
     findings += shape_findings(parts.curves, parts.phrases, likely_codes(parts.warnings), sound(scores))
+    findings += [interaction_finding(one, parts.quantity, parts.phrases) for one in parts.interactions]
     if several:
         patients = parts.consensus.patients
         findings.append(decisions_of(found, scores, patients, parts.predictions, threshold, parts.quantity))

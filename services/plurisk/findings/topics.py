@@ -51,6 +51,8 @@ _CODES = {
         "models_disagree",
         "no_disagreement_shown",
     ),
+    "What groups lose": ("calibration_lost",),
+    "Interactions": ("interaction",),
     "Shapes": (
         "rises",
         "falls",

@@ -4,7 +4,6 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from plurisk.core.explain.necessity import Necessity
 from plurisk.core.cohort.outcome.kinds import Outcome
 from plurisk.core.cohort.question import MAX_FOLDS, Question, RowOptions
 from plurisk.core.evaluate.groups.periods import OverTime
@@ -12,6 +11,7 @@ from plurisk.core.evaluate.groups.subgroups import Grouping
 from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.expectations import MOST_EXPECTATIONS, Expectation
 from plurisk.core.explain.catalogue import AnyMethod
+from plurisk.core.explain.necessity import Necessity
 from plurisk.core.families.base import Family
 from plurisk.core.families.catalogue import AnyFamily, FamilySpec
 from plurisk.core.families.imported import AnyImport

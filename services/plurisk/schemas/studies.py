@@ -6,8 +6,10 @@ from plurisk.core.cohort.outcome.kinds import Outcome
 from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.results import CohortSummary, Exclusions
 from plurisk.core.cohort.titles import Labelled
+from plurisk.core.evaluate.cost_results import Margin
 from plurisk.core.evaluate.sample_size import SampleSize
-from plurisk.core.studies.results import Margin, MissingFeature, Performance, Stability, Step
+from plurisk.core.expectations import Expectation
+from plurisk.core.studies.results import Interaction, MissingFeature, Performance, Stability, Step
 from plurisk.core.values import Finding, Notice, Result
 from plurisk.schemas.problems import Problem
 from plurisk.schemas.resources import Listed, Resource
@@ -31,6 +33,11 @@ class Study(StudySummary, Resource):
     evaluation_id: str = Field(description="Of the consensus, the benchmark and the members, out of fold.")
     validation_id: str | None = Field(description="The same on the second cohort.")
     importance_id: str = Field(description="Permutation importance across the members.")
+    necessity_id: str | None = Field(
+        None, description="Whether a good model could do without each leading feature. Null without signal."
+    )
+    expectations: list[Expectation] = Field(default_factory=list, description="What all its models obey.")
+    interactions: list[Interaction] = Field(default_factory=list, description="Those beyond chance.")
     stability: Stability
     missing: list[MissingFeature] = Field(description="The features that have any gap.")
     sample_size: SampleSize

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from plurisk.core.explain.necessity import MOST_FAMILIES, Necessity
 from plurisk.core.cohort.sampling import fitted_rows
 from plurisk.core.errors import LimitError
 from plurisk.core.explain.base import Method
 from plurisk.core.explain.methods.partial_dependence import PartialDependence
+from plurisk.core.explain.necessity import MOST_FAMILIES, Necessity
 from plurisk.core.families.networks.gradient import GradientTrained
 from plurisk.core.families.recipe import Recipe
 from plurisk.core.families.trees.random_forest import RandomForest
@@ -118,8 +118,12 @@ def _explanation(loader: Loader, request: ExplanationRequest, limits: Limits) ->
     shape = _fitted_shape(loader, models[0])
     if isinstance(method, Necessity):
         # Each feature, perhaps its group, and all features together.
-        fits = (2 * len(method.features or range(shape.features)) + 1) * loader.body(models[0], FittedModel).folds
-        return Cost(fits * _refits(loader, models[:MOST_FAMILIES]), ["the number of features"], "/method/features")
+        fits = (2 * len(method.features or range(shape.features)) + 1) * loader.body(
+            models[0], FittedModel
+        ).folds
+        return Cost(
+            fits * _refits(loader, models[:MOST_FAMILIES]), ["the number of features"], "/method/features"
+        )
     if request.dataset_id is not None:
         shape = CohortSize(loader.body(request.dataset_id, Dataset).row_count, shape.features)
     each = explanation_seconds(method, shape)

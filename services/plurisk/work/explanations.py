@@ -3,17 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from plurisk.core.explain.necessity import Necessity
-from plurisk.work.necessity import plan_necessity
-from plurisk.core.explain.catalogue import MethodSpec
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.cohort.question import RowOptions
 from plurisk.core.cohort.training_rows import overlap_with
 from plurisk.core.explain.base import Method
+from plurisk.core.explain.catalogue import MethodSpec
 from plurisk.core.explain.catalogue import summarise as summarise_parts
 from plurisk.core.explain.context import ExplanationContext
 from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.methods.partial_dependence import PartialDependence
+from plurisk.core.explain.necessity import Necessity
 from plurisk.core.explain.results import ModelExplanation
 from plurisk.core.families.recipe import Recipe, refit_reseeded
 from plurisk.core.families.training import named_model
@@ -30,6 +29,7 @@ from plurisk.schemas.requests import ExplanationRequest
 from plurisk.store.lineage import training_data
 from plurisk.store.resources import NewResource
 from plurisk.store.subjects import names_of_models, resolve_subjects
+from plurisk.work.necessity import plan_necessity
 from plurisk.work.planner import Planner, require_subjects
 from plurisk.work.step import Action, Step, id_for
 

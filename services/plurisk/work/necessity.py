@@ -19,7 +19,6 @@ from plurisk.core.values import Floats
 from plurisk.jobs.plans import JobPlan, StepResult
 from plurisk.schemas.analyses import Explanation
 from plurisk.schemas.kinds import EXPLANATION
-from plurisk.schemas.models import FittedModel
 from plurisk.schemas.requests import ExplanationRequest
 from plurisk.store.loader import Loader
 from plurisk.store.resources import NewResource
@@ -31,7 +30,9 @@ from plurisk.work.step import Action, Step, id_for
 def plan_necessity(planner: Planner, request: ExplanationRequest, method: Necessity) -> JobPlan:
     loader, subjects = planner.loader, require_subjects(planner, request)
     if not subjects.own_rows:
-        raise InputError("Necessity refits the models on their own cohort. Leave dataset_id out.", "/dataset_id")
+        raise InputError(
+            "Necessity refits the models on their own cohort. Leave dataset_id out.", "/dataset_id"
+        )
     fitted = fitted_behind(loader, subjects.model_ids)
     if any(loader.model(one).question != loader.model(fitted[0]).question for one in fitted):
         raise InputError(
@@ -42,10 +43,15 @@ def plan_necessity(planner: Planner, request: ExplanationRequest, method: Necess
     _ = context.foretold
     for position, grouping in enumerate(method.groupings):
         grouping.check(context.table, f"/method/subgroups/{position}")
-    settled = {"class_": settled_class(method.class_, context), "features": settle_features(context, method.features)}
+    settled = {
+        "class_": settled_class(method.class_, context),
+        "features": settle_features(context, method.features),
+    }
     request = request.model_copy(update={"method": method.model_copy(update=settled)})
     phases = [[PlanRefits().step("refit")], [JudgeNecessity().step("summarise")]]
-    return JobPlan(EXPLANATION, request, phases, subjects.needs, MOST_FAMILIES + len(method.features or context.names))
+    return JobPlan(
+        EXPLANATION, request, phases, subjects.needs, MOST_FAMILIES + len(method.features or context.names)
+    )
 
 
 def fitted_behind(loader: Loader, model_ids: list[str]) -> list[str]:
@@ -64,7 +70,10 @@ class PlanRefits(Action):
     @contained()
     def run(self, step: Step) -> StepResult:
         method, prepared, panel = _load(step)
-        names, related = [feature.name for feature in prepared.cohort.features], related_groups(prepared.cohort)
+        names, related = (
+            [feature.name for feature in prepared.cohort.features],
+            related_groups(prepared.cohort),
+        )
         groups = {j: related[j] for j in map(names.index, method.features or names)}
         left_out = dict.fromkeys(one for j, group in groups.items() for one in ((j,), tuple(group)))
         return StepResult(
@@ -112,14 +121,19 @@ class JudgeNecessity(Action):
         subjects, full = resolve_subjects(step.loader, request), _with_all(step)
         output = 0 if method.class_ is None else prepared.cohort.target.classes.index(label(method.class_))
         attempts = {
-            tuple(one.features): Attempt.of(prepared, full, archive.load(step.blobs(one.blob)[""], np.ndarray), output)
+            tuple(one.features): Attempt.of(
+                prepared, full, archive.load(step.blobs(one.blob)[""], np.ndarray), output
+            )
             for one in (ran.arguments for ran in step.ended(RefitWithout))
         }
         groups, margin = dict(step.ended(PlanRefits)[0].output), _margin(method, prepared, full)
         found = judge(method, prepared, step.loader.table(subjects.dataset_id), groups, attempts, margin)
         entry = ModelImportances(
             model_id=subjects.model_ids[0],
-            features=[Importance(name=one.feature, importance=one.cost, relevant=one.answer == "necessary") for one in found],
+            features=[
+                Importance(name=one.feature, importance=one.cost, relevant=one.answer == "necessary")
+                for one in found
+            ],
             rows_used=len(prepared.cohort),
         )
         own = {"necessity": found, "margin": margin, "refitted": [one.family for one in panel]}
@@ -129,7 +143,7 @@ class JudgeNecessity(Action):
             scale="squared_error" if margin.metric == "mean_squared_error" else margin.metric,
             models=[entry],
             across_models=compare([entry]).model_copy(update=own | {"features": []}),
-            warnings=[one for one in prepared.warnings if one.code == "sampled"],
+            warnings=[one for one in prepared.warnings if one.code == "cohort_sampled"],
             model_ids=subjects.model_ids,
             model_names=names_of_models(step.loader, subjects.model_ids),
             rashomon_set_id=subjects.rashomon_set_id,

@@ -20,6 +20,8 @@ export const STAGES: Record<string, string> = {
   evaluate: "Judging the predictions",
   explain: "Working out the explanation",
   importance: "Finding what the models rely on",
+  necessity: "Trying to do without each leading feature",
+  refit: "Fitting the models again",
   summarise: "Summing up",
   findings: "Writing the findings",
   choose: "Choosing the features",

@@ -62,7 +62,7 @@ class Reference:
         self, other: Floats, table: Table, groupings: Sequence[Grouping]
     ) -> list[CalibrationChange]:
         """In each group that is large enough to tell."""
-        question, changes = self.prepared.question, []
+        question, changes = self.prepared.question, list[CalibrationChange]()
         table = question.applied_to(table)
         for grouping in groupings:
             column = table.find(grouping.column)
@@ -79,11 +79,9 @@ class Reference:
     def _change(self, other: Floats, rows: Ints, column: str, level: str | None) -> CalibrationChange | None:
         target, patients = self.prepared.cohort.target.take(rows), self.prepared.cohort.patients[rows]
         single, before = single_outcome(target, self.predictions[rows], self.output)
-        counts = target.counts
 
         def means(samples: Samples) -> Floats:
-            weights = samples.counts * counts[:, None]
-            return np.array([before, other[rows, self.output]]) @ weights / weights.sum(axis=0)
+            return np.array([before, other[rows, self.output]]) @ samples.counts / samples.counts.sum(axis=0)
 
         statistics: dict[str, Statistic] = {"observed": observed_by_bin(single, 0 * rows), "means": means}
         draws = bootstrap(statistics, target, patients, self.prepared.question.seed)

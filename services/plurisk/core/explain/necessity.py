@@ -62,7 +62,7 @@ def flexible(target: Target) -> Family:
 
 
 def panel_of(members: Sequence[Family], cohort: Cohort) -> list[Family]:
-    """The first of each family. A stand-in may act along a curve, so one that can bend joins if there is room."""
+    """The first of each family, with one that can bend, since a stand-in may act along a curve."""
     best: dict[str, Family] = {}
     for one in members:
         best.setdefault(one.family, one)

@@ -17,7 +17,9 @@ def related_groups(cohort: Cohort) -> list[list[int]]:
     The association is Spearman's ρ between numbers, Cramér's V between categories, and η between the two.
     """
     rows = cohort.matrix[:: 1 + len(cohort) // _MOST_ROWS]
-    parts = [_axes(values, one.levels is not None) for one, values in zip(cohort.features, rows.T, strict=True)]
+    parts = [
+        _axes(values, one.levels is not None) for one, values in zip(cohort.features, rows.T, strict=True)
+    ]
     if len(parts) == 1:
         return [[0]]
     widths, axes = np.array([part.shape[1] for part in parts]), np.hstack(parts).astype(np.float32)

@@ -11,7 +11,9 @@ from pydantic import Field
 from plurisk.core.evaluate.cost_results import CalibrationChange
 from plurisk.core.values import Estimate, Notice, Result
 
-Scale = Literal["risk", "probability", "outcome", "brier", "log_loss", "squared_error", "deviance", "share", "weight"]
+Scale = Literal[
+    "risk", "probability", "outcome", "brier", "log_loss", "squared_error", "deviance", "share", "weight"
+]
 Direction = Literal["increasing", "decreasing", "flat"]
 Points = Annotated[list[float] | list[str], Field(description="Numbers in the column's unit, or its levels.")]
 
@@ -137,7 +139,9 @@ NecessityAnswer = Literal["necessary", "replaceable", "unneeded", "unclear"]
 
 class FeatureNecessity(Result):
     feature: str
-    cost: Estimate = Field(description="What the best model that was found without it loses, paired by patient.")
+    cost: Estimate = Field(
+        description="What the best model that was found without it loses, paired by patient."
+    )
     answer: NecessityAnswer
     stand_ins: list[str] = Field(description="If it is replaceable, the others of its group.")
     related: list[str] = Field(description="The others of its group, whatever the answer.")

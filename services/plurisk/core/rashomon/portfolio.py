@@ -119,7 +119,7 @@ class Portfolio:
         )
 
     @property
-    def _affords_curves(self) -> bool:
+    def affords_curves(self) -> bool:
         terms = _TERMS_IN_A_CURVE * self.columns
         return min(self._rows, terms) <= _LARGEST_SQUARE and self._rows * terms <= _MOST_TERM_CELLS
 
@@ -139,12 +139,12 @@ class Portfolio:
             yield [Ridge(penalty=penalty, likelihood=likelihood) for penalty in self._penalties]
 
     def _gams(self) -> Iterator[Path]:
-        for flexibility, adaptive in ((0.5, True), (0.2, False)) if self._affords_curves else ():
+        for flexibility, adaptive in ((0.5, True), (0.2, False)) if self.affords_curves else ():
             for likelihood in self.likelihoods:
                 yield self._gam(flexibility, adaptive, likelihood)
 
     def _paired(self) -> Iterator[Path]:
-        if self._affords_curves and self.columns > 1:
+        if self.affords_curves and self.columns > 1:
             yield self._gam(0.5, True, self.likelihoods[0], PairedAdditive)
 
     def _gam(
@@ -220,7 +220,7 @@ class Portfolio:
         elif isinstance(family, RandomForest):
             yield [family.model_copy(update={"leaf_size": 3, "feature_fraction": 0.3})]
             yield [family.model_copy(update={"leaf_size": 15, "feature_fraction": 0.5})]
-        elif isinstance(family, Penalised) and self._affords_curves:
+        elif isinstance(family, Penalised) and self.affords_curves:
             # Nearby penalties give nearly the same model. Next to a line lies a curve that barely bends.
             cls = PairedAdditive if isinstance(family, PairedAdditive) else GeneralisedAdditive
             if isinstance(family, GeneralisedAdditive):

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from plurisk.core.cohort.results import Treatment
 from plurisk.core.evaluate.multiplicity import PatientSpread
+from plurisk.core.explain.results import Points
 from plurisk.core.values import Estimate, Floats, Interval, Result
 
 
@@ -64,6 +65,19 @@ class Stability(Result):
     between_members: Movement | None = Field(description="Two members. Null if there is one.")
     interval_width: PatientSpread | None
     bands: list[RiskGroup]
+
+
+class Interaction(Result):
+    """The mean prediction along the first feature's `grid`, with the second held `at` each of a few values.
+
+    The `curves` are those of an additive model with interactions, which keeps no expectation.
+    """
+
+    features: tuple[str, str]
+    z: float = Field(description="The size of its test's statistic.")
+    grid: Points
+    at: Points
+    curves: list[list[float]]
 
 
 Form = Literal["points", "regression", "additive"]

@@ -16,6 +16,7 @@ from plurisk.reports.sections.extraction import extraction_section
 from plurisk.reports.sections.horizons import horizons_table
 from plurisk.reports.sections.importance import importance_figure
 from plurisk.reports.sections.methods import Methods
+from plurisk.reports.sections.necessity import interaction_figure, necessity_figure
 from plurisk.reports.sections.record import Datasets, provenance_section, settings_text, warnings_of
 from plurisk.reports.sections.sites import sites_section
 from plurisk.reports.sections.stability import decisions_table, movement_table, stability_figure
@@ -47,8 +48,11 @@ def study_report(study: Study, parts: StudyParts, datasets: Datasets) -> Report:
         text = f"The finished models score the rows of {datasets[validation.dataset_id].name}."
         second = Section("The second cohort", _performance(validation, leading), text)
     learned = [
-        importance_figure(parts.importance, members, quantity),
+        necessity_figure(parts.necessity, parts.phrases)
+        if parts.necessity
+        else importance_figure(parts.importance, members, quantity),
         *curve_figures(parts.curves, members, quantity),
+        *(interaction_figure(one, quantity, parts.phrases) for one in study.interactions),
     ]
     for_patients = [
         stability_figure(study.stability, quantity),

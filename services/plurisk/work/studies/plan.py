@@ -34,6 +34,7 @@ from plurisk.work.studies.steps import (
     CombineMembers,
     JudgeModels,
     PublishStudy,
+    QuestionFeatures,
     judging_steps,
 )
 
@@ -72,6 +73,7 @@ def plan_study(planner: Planner, request: StudyRequest, design: CohortDesign | N
         ],
         [CombineMembers().step("consensus")],
         [JudgeModels().step("evaluate")],
+        [QuestionFeatures().step("necessity")],
         [PublishStudy().step("findings")],
     ]
     later = consensus_steps(design.question.folds, request.bootstraps) + judging_steps(

@@ -9,13 +9,18 @@ from plurisk.core.cohort.titles import Labelled
 from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
 from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.methods.permutation import Permutation
+from plurisk.core.explain.necessity import Necessity
 from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
+from plurisk.core.studies.interactions import find_interactions
 from plurisk.core.studies.missingness import missing_features
+from plurisk.core.studies.results import Interaction
 from plurisk.core.studies.stability import measure_stability
 from plurisk.core.values import Finding
 from plurisk.findings.assembly import scores_of, set_threshold
 from plurisk.findings.comparison import addition_finding, rival_finding
+from plurisk.findings.reliance import ranking
+from plurisk.findings.signal import has_signal
 from plurisk.findings.study_assembly import StudyParts, findings_of_study
 from plurisk.jobs.plans import Child, StepResult
 from plurisk.schemas.analyses import Evaluation
@@ -48,7 +53,9 @@ _OF_THE_COHORT = (
 )
 # The names of a study's children.
 SEARCH, BENCHMARK, CONSENSUS = "search", "benchmark", "consensus"
-EVALUATION, VALIDATION, IMPORTANCE = "evaluation", "validation", "importance"
+EVALUATION, VALIDATION, IMPORTANCE, NECESSITY = "evaluation", "validation", "importance", "necessity"
+# So many leading features are left out in turn, or fewer where a refit is costly.
+_LEADING, _FEWER_LEADING, _COSTLY_CELLS = 10, 5, 2**18
 
 
 class CombineMembers(Action):
@@ -101,6 +108,32 @@ class JudgeModels(Action):
         )
 
 
+class QuestionFeatures(Action):
+    """Its output is the interactions. Without signal, there is nothing to ask."""
+
+    stored_as = "study.question"
+
+    def run(self, step: Step) -> StepResult:
+        request, found = step.request(StudyRequest), step.loader.body(step.result_of(SEARCH), RashomonSet)
+        if not has_signal(scores_of(step.loader.model_bodies([found.base_model_id]))[0]):
+            return StepResult()
+        cohort, importance = (
+            step.cohort(request.dataset_id).cohort,
+            step.loader.body(step.result_of(IMPORTANCE), Explained),
+        )
+        leading = ranking(importance)[: _FEWER_LEADING if cohort.matrix.size > _COSTLY_CELLS else _LEADING]
+        names = [importance.models[0].features[j].name for j in leading]
+        method = Necessity.model_validate(
+            {"class": found.explained_class, "features": names, "subgroups": request.subgroups}
+        )
+        necessity = ExplanationRequest(rashomon_set_id=found.id, method=method, seed=request.seed)
+        output = cohort.target.classes.index(found.explained_class) if found.explained_class else 0
+        return StepResult(
+            [one.model_dump(mode="json") for one in find_interactions(cohort, output)],
+            then=[[Child(NECESSITY, plan_explanation(step, necessity), "necessity")]],
+        )
+
+
 class PublishStudy(Action):
     stored_as = "study.publish"
 
@@ -108,7 +141,12 @@ class PublishStudy(Action):
         request, loader = step.request(StudyRequest), step.loader
         importance_id, evaluation_id = step.result_of(IMPORTANCE), step.result_of(EVALUATION)
         validation_id = None if request.second_id is None else step.result_of(VALIDATION)
-        parts = load_parts(loader, step.result_of(SEARCH), importance_id, evaluation_id, validation_id)
+        pairs = step.ended(QuestionFeatures)[0].output
+        necessity_id = None if pairs is None else step.result_of(NECESSITY)
+        parts = load_parts(
+            loader, step.result_of(SEARCH), importance_id, evaluation_id, validation_id, necessity_id
+        )
+        parts = replace(parts, interactions=[Interaction.model_validate(one) for one in pairs or ()])
         found, prepared = parts.found, step.cohort(request.dataset_id)
         consensus, members = loader.model(parts.consensus.id), [loader.model(one.id) for one in parts.members]
         output = consensus.classes.index(found.explained_class) if found.explained_class else 0
@@ -147,6 +185,9 @@ class PublishStudy(Action):
             evaluation_id=evaluation_id,
             validation_id=validation_id,
             importance_id=importance_id,
+            necessity_id=necessity_id,
+            expectations=prepared.question.expectations,
+            interactions=list(parts.interactions),
             stability=stability,
             missing=missing,
             threshold=request.threshold,
@@ -158,6 +199,7 @@ class PublishStudy(Action):
             evaluation_id,
             importance_id,
             validation_id,
+            necessity_id,
         ]
         return StepResult(
             resources=[NewResource(body, [*filter(None, needs), *(one.id for one in rivals.values())])]
@@ -165,7 +207,12 @@ class PublishStudy(Action):
 
 
 def load_parts(
-    loader: Loader, set_id: str, importance_id: str, evaluation_id: str, validation_id: str | None
+    loader: Loader,
+    set_id: str,
+    importance_id: str,
+    evaluation_id: str,
+    validation_id: str | None,
+    necessity_id: str | None,
 ) -> StudyParts:
     found, evaluation = loader.body(set_id, RashomonSet), loader.body(evaluation_id, Evaluation)
     consensus, benchmark, *members = (loader.body(one, FittedModel) for one in evaluation.model_ids)
@@ -179,13 +226,18 @@ def load_parts(
         evaluation=evaluation,
         validation=loader.body(validation_id, Evaluation) if validation_id else None,
         predictions=loader.member_predictions(set_id),
+        necessity=loader.body(necessity_id, Explained).across_models if necessity_id else None,
     )
 
 
 def judging_steps(request: StudyRequest, members: int) -> int:
-    """Those of the evaluations and of the importance: one for each model, and a summary."""
+    """Those of the evaluations and of the importance: one for each model, and a summary. Then necessity's."""
     return (
-        (members + 3) * (1 if request.second_id is None else 2) + members + 1 + 3 * len(_rivalries(request))
+        _LEADING
+        + (members + 3) * (1 if request.second_id is None else 2)
+        + members
+        + 1
+        + 3 * len(_rivalries(request))
     )
 
 

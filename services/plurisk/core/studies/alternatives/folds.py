@@ -8,10 +8,9 @@ import numpy as np
 
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import FitError
+from plurisk.core.evaluate.costs import row_losses
 from plurisk.core.families.base import contained
 from plurisk.core.families.sparse.subsets import Price
-from plurisk.core.metrics.scoring import proper_loss, row_terms
-from plurisk.core.metrics.target import Target
 from plurisk.core.models.archive import stored
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.studies.alternatives.ladder import Ladder, Rung
@@ -27,11 +26,6 @@ class FoldRung:
 
     pipeline: Pipeline
     swap_losses: Floats
-
-
-def row_losses(target: Target, predictions: Floats) -> Floats:
-    """Log loss or, for a number, squared error or deviance."""
-    return row_terms(proper_loss(target), target, predictions)
 
 
 @contained()

@@ -8,14 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from plurisk.core.cohort.preparation import PreparedCohort
-from plurisk.core.evaluate.appraisal import average_prediction, single_outcome
+from plurisk.core.evaluate.appraisal import single_outcome
+from plurisk.core.evaluate.cost_results import Margin
+from plurisk.core.evaluate.costs import Reference, row_losses
 from plurisk.core.metrics.decisions import flagged_shares, net_benefit_draws
 from plurisk.core.metrics.paired import paired_loss
-from plurisk.core.metrics.resampling import Samples, bootstrap, symmetric_estimate
-from plurisk.core.metrics.scoring import proper_loss
-from plurisk.core.studies.alternatives.folds import FoldRung, row_losses
+from plurisk.core.metrics.resampling import bootstrap, symmetric_estimate
+from plurisk.core.studies.alternatives.folds import FoldRung
 from plurisk.core.studies.alternatives.ladder import Rung
-from plurisk.core.studies.results import Margin, Performance, Step
+from plurisk.core.studies.results import Performance, Step
 from plurisk.core.values import Estimate, Floats
 
 # As shares of the consensus's gain: the most that a swap may be found to lose, and its interval to reach.
@@ -34,15 +35,11 @@ class Yardstick:
 
     @cached_property
     def margin(self) -> Margin:
-        target = self.prepared.cohort.target
-        average = np.tile(average_prediction(target), (len(target), 1))
-        gain = Samples.whole(target).mean(row_losses(target, average) - self._losses).item()
-        metric = "mean_squared_error" if (loss := proper_loss(target)) == "rmse" else loss
-        return Margin(metric=metric, gain=gain, share=self.share, value=self.share * max(gain, 0))
+        return self._reference.margin(self.share)
 
     @cached_property
-    def _losses(self) -> Floats:
-        return row_losses(self.prepared.cohort.target, self.consensus)
+    def _reference(self) -> Reference:
+        return Reference(self.prepared, self.consensus, self.output)
 
     def net_benefit(self, predictions: Floats) -> Estimate | None:
         cohort = self.prepared.cohort
@@ -59,7 +56,7 @@ class Yardstick:
         cohort, margin = self.prepared.cohort, self.margin
         names = [feature.name for feature in cohort.features]
         added = np.empty((1 + len(rung.swaps), len(cohort)))
-        added[0] = row_losses(cohort.target, predictions) - self._losses
+        added[0] = row_losses(cohort.target, predictions) - self._reference.losses
         for fold, part in enumerate(folds):
             added[1:, self.prepared.held_out(fold)] = part.swap_losses
         loss, *swapped = (paired_loss(one, cohort.target, cohort.patients).estimate for one in added)
@@ -76,17 +73,13 @@ class Yardstick:
             features=[names[j] for j in rung.features],
             cost=cost,
             loss=loss,
-            as_good=_at_most(loss.high, margin.value),
-            decisions_differ=self._decisions_differ(predictions),
+            as_good=margin.holds(loss),
+            decisions_differ=None
+            if self.threshold is None
+            else self._reference.decisions_differ(predictions, self.threshold),
             chosen={names[j]: counts[j] / len(folds) for j in (*rung.features, *dict(counts.most_common()))},
             stand_ins=stand_ins,
         )
-
-    def _decisions_differ(self, predictions: Floats) -> float | None:
-        if self.threshold is None:
-            return None
-        own, theirs = (one[:, self.output] >= self.threshold for one in (predictions, self.consensus))
-        return float(np.average(own != theirs, weights=self.prepared.cohort.target.sampling_weights))
 
 
 def _at_most(value: float | None, most: float) -> bool:
