@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from plurisk.core.cohort.description.distributions import ColumnDistribution, Histogram
 from plurisk.core.cohort.results import ColumnSummary, Distribution, LevelCount, TableOne
+from plurisk.core.evaluate.cost_results import CalibrationChange
 from plurisk.core.evaluate.results import Calibration, Period, Site, Subgroup
 from plurisk.core.explain.results import FeatureCurve
 from plurisk.core.models.equations.form import TotalRisk
@@ -252,6 +253,19 @@ def _subgroups(groups: list[Subgroup], fewest: int) -> list[Subgroup]:
     return shown
 
 
+def _changes(groups: list[CalibrationChange], fewest: int) -> list[CalibrationChange]:
+    """An observed risk, times the group's size, is a count."""
+    shown = []
+    for column in dict.fromkeys(one.column for one in groups):
+        own = [one for one in groups if one.column == column]
+        shares = np.array([[one.observed, 1 - one.observed] for one in own])
+        counts = np.array([[one.patients] for one in own]) * (shares if (shares >= 0).all() else 1)
+        table = counts.round().astype(np.int64)
+        hidden = concealed(table, fewest, np.flatnonzero(table.min(axis=1) < fewest).tolist())
+        shown += [one for k, one in enumerate(own) if k not in hidden]
+    return shown
+
+
 def _totals(totals: list[TotalRisk], fewest: int) -> list[TotalRisk]:
     hidden = concealed(np.array([[one.patients] for one in totals]), fewest)
     return [_with(one, patients=None) if k in hidden else one for k, one in enumerate(totals)]
@@ -303,4 +317,5 @@ _LIST_RULES: dict[type, Callable[[Any, int], Any]] = {
     Site: _partition,
     Period: _partition,
     TotalRisk: _totals,
+    CalibrationChange: _changes,
 }

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.cost_results import CalibrationChange, Margin
+from plurisk.core.evaluate.groups.subgroups import SMALL_SUBGROUP
 from plurisk.core.explain.across import AcrossModels
 from plurisk.core.explain.results import FeatureNecessity
 from plurisk.core.metrics.significance import beyond_chance, z_score
 from plurisk.core.values import Estimate, Finding
-from plurisk.core.wording import by_count, counted, interval, listed, named, percent, sentence
+from plurisk.core.wording import by_count, counted, exact_percent, interval, listed, named, percent, sentence
 from plurisk.findings.subjects import Quantity
 
 _MOST_NAMED, _MOST_GROUPS = 6, 3
@@ -59,9 +60,16 @@ def necessity_finding(across: AcrossModels, features: int, phrases: Phrases) -> 
         sentences.insert(0, "No single feature was shown to be necessary.")
     if unneeded := answered("unneeded"):
         which = by_count(len(unneeded), "", "any one of ")
-        sentences.append(f"A model without {which}{some(unneeded)} was shown to be as good.")
+        sentences.append(
+            f"A model without {which}{some(unneeded)} was shown to be as good, to within "
+            f"{exact_percent(margin.share)} of the gain over the average."
+        )
     if unclear := answered("unclear"):
-        sentences.append(f"The data can’t tell whether a good model needs {some(unclear, 'or')}.")
+        signs = [one for one in unclear if (one.cost.low or 0) > 0]
+        sentences.append(
+            f"The data can’t tell whether a good model needs {some(unclear, 'or')}"
+            + (f", though there are signs of it for {some(signs)}." if signs else ".")
+        )
     if len(entries) < features:
         sentences.append(f"That covers {len(entries):,} of the {features:,} features.")
     needed = [one.feature for one in entries if one.answer == "necessary"]
@@ -76,7 +84,9 @@ def harmed_groups(changes: Sequence[CalibrationChange], tests: int = 0) -> list[
     return [
         one
         for one, shown in zip(changes, clear, strict=True)
-        if shown and abs(one.gap_after.value or 0) > 2 * abs(one.gap_before.value or 0)
+        if shown
+        and one.patients >= SMALL_SUBGROUP
+        and abs(one.gap_after.value or 0) > 2 * abs(one.gap_before.value or 0)
     ]
 
 

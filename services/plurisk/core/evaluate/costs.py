@@ -9,7 +9,7 @@ import numpy as np
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.evaluate.appraisal import average_prediction, observed_by_bin, single_outcome
 from plurisk.core.evaluate.cost_results import CalibrationChange, Margin
-from plurisk.core.evaluate.groups.subgroups import MAX_SUBGROUP_LEVELS, SMALL_SUBGROUP, Grouping
+from plurisk.core.evaluate.groups.subgroups import MAX_SUBGROUP_LEVELS, Grouping
 from plurisk.core.metrics.paired import Measured, paired_loss
 from plurisk.core.metrics.resampling import Samples, Statistic, bootstrap, symmetric_estimate
 from plurisk.core.metrics.scoring import proper_loss, row_terms
@@ -61,7 +61,6 @@ class Reference:
     def calibration_changes(
         self, other: Floats, table: Table, groupings: Sequence[Grouping]
     ) -> list[CalibrationChange]:
-        """In each group that is large enough to tell."""
         question, changes = self.prepared.question, list[CalibrationChange]()
         table = question.applied_to(table)
         for grouping in groupings:
@@ -72,8 +71,7 @@ class Reference:
             codes = codes[self.prepared.design.rows]
             for code in np.unique(codes).tolist():
                 rows, level = np.flatnonzero(codes == code), levels[code] if code >= 0 else None
-                if count_distinct(self.prepared.cohort.patients[rows]) >= SMALL_SUBGROUP:
-                    changes += filter(None, [self._change(other, rows, column.name, level)])
+                changes += filter(None, [self._change(other, rows, column.name, level)])
         return changes
 
     def _change(self, other: Floats, rows: Ints, column: str, level: str | None) -> CalibrationChange | None:

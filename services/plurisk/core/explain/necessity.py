@@ -35,6 +35,8 @@ _COLUMNS_FOR_CURVES = 300
 # Stand-ins that leave less than this share of their group's cost replace a feature, however many patients
 # it takes to see the rest.
 _LEFT_BY_STAND_INS = 0.2
+# As a share of the margin.
+_NO_SIGN = 0.25
 
 
 class Necessity(Spec):
@@ -125,7 +127,7 @@ class Attempt:
     def settles(self, margin: Margin) -> bool:
         """It is as good, with no sign of any loss, so there is no need to try harder."""
         cost = self.cost.estimate
-        return margin.holds(cost) and (cost.low or 0) <= 0
+        return margin.holds(cost) and (cost.low or 0) <= 0 and self.cost.value <= _NO_SIGN * margin.value
 
 
 def judge(

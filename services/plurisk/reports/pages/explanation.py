@@ -15,6 +15,7 @@ from plurisk.reports.sections.curves import curve_figures, lek_figure
 from plurisk.reports.sections.distances import distances_section
 from plurisk.reports.sections.importance import importance_figure, rank_figure
 from plurisk.reports.sections.judged import judged_sections
+from plurisk.reports.sections.necessity import changes_table, necessity_figure
 from plurisk.reports.sections.patients import (
     contributions_figure,
     patients_table,
@@ -56,6 +57,11 @@ _METHODS = {
         "Subset permutation importance",
         "Random sets of features are shuffled together as a screen. "
         "Only its survivors are shuffled alone, and get intervals.",
+    ),
+    "necessity": (
+        "Necessity",
+        "Shuffling asks what one model leans on. This asks what any good model needs, by looking for one "
+        "that does without it.",
     ),
     "garson": ("Garson’s importance", "Each feature gets its share of the sizes of a network’s weights."),
     "olden": (
@@ -108,7 +114,13 @@ def explanation_report(
     if several:
         # A patient's sentences go with the picker, so that they are always those of the chart.
         figures = [patients_table(explanation, roster, quantity), with_sentences(drawn[0], findings)]
-    if not is_local or several:
+    if across and across.necessity:
+        changes = [(roster.phrases.heading(e.feature), one) for e in across.necessity for one in e.subgroups]
+        figures = [
+            necessity_figure(across, roster.phrases),
+            changes_table(changes, "Without", quantity, roster.phrases),
+        ]
+    elif not is_local or several:
         figures.append(importance_figure(explanation, roster, quantity))
         figures.append(rank_figure(across, roster) if across and not is_curves else None)
     scores = [performance.metrics_figure(roster, metrics), performance.metrics_table(roster, metrics)]
