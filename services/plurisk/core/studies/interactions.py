@@ -41,7 +41,7 @@ def find_interactions(cohort: Cohort, output: int) -> list[Interaction]:
         one, other = cohort.features[first], cohort.features[second]
         shown = {"grid": list(map(one.shown, grid)), "at": list(map(other.shown, held)), "curves": curves}
         if len(held) > 1:
-            found.append(Interaction.model_validate({"features": (one.name, other.name), "z": z} | shown))
+            found.append(Interaction.model_validate({"features": [one.name, other.name], "z": z} | shown))
     return found
 
 

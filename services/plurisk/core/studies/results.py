@@ -73,7 +73,7 @@ class Interaction(Result):
     The `curves` are those of an additive model with interactions, which keeps no expectation.
     """
 
-    features: tuple[str, str]
+    features: list[str]
     z: float = Field(description="The size of its test's statistic.")
     grid: Points
     at: Points
