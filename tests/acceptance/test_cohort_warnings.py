@@ -186,6 +186,38 @@ def intervals(rng, true):
     return False
 
 
+def sampling_weights(rng, true):
+    """A column named `weight`: of a survey, of strata, or of a case-cohort sample. Or else of a body."""
+    frame = patients(rng)
+    rows, kind = len(frame), rng.integers(3)
+    drawn = (
+        rng.lognormal(9, 0.8, rows).round(),
+        rng.choice([1.5, 4, 12.5], rows),
+        np.where(frame.died, 1, 6.2),
+    )
+    bodies = (
+        rng.normal(80, 15, rows).round(1),
+        rng.normal(3300, 600, rows).round(),
+        rng.lognormal(2.5, 0.7, rows).round(1),
+    )
+    return warned(frame.assign(weight=(drawn if true else bodies)[kind]), "undeclared_weights")
+
+
+def late_entry(rng, true):
+    """Only those who lasted until their entry are seen. Or else a start has nothing to do with follow-up."""
+    frame = followed(rng)
+    frame = frame.assign(start_day=rng.uniform(0, 300, len(frame)).round())
+    return warned(frame[frame.start_day < frame.stop] if true else frame, "late_entry", TIMED)
+
+
+def immortal_time(rng, true):
+    """A graft after a wait, for those who live so long. Or else one before follow-up, and its age then."""
+    frame = followed(rng)
+    wait = np.ceil(rng.exponential(200, len(frame)))
+    graft = wait < frame.stop if true else rng.random(len(frame)) < 0.5
+    return warned(frame.assign(graft=1 * graft, days=np.where(graft, wait, np.nan)), "immortal_time", TIMED)
+
+
 def same_cohort(rng, true):
     """Half of a second cohort of the same size is copied. Rows have three coarse features, or four."""
     training = patients(rng)
@@ -232,6 +264,9 @@ def leading_feature_missing(rng, true):
         blank_outcomes,
         missing_times,
         intervals,
+        sampling_weights,
+        late_entry,
+        immortal_time,
         same_cohort,
         feature_shift,
         leading_feature_missing,

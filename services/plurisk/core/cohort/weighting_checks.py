@@ -137,7 +137,7 @@ def _check_case_control(
             f"{share}, and the model is of a population with {percent(learned)}. Either this is a "
             "case-control sample too, which needs its prevalence, or these patients' risk is far from that."
         )
-        offered: tuple[float, ...] = (learned,)
+        opening, offered = "", [learned]
     else:
         if target.y.mean() < _LEAST_SHARE_OF_CASES or not (sign := _case_control_sign(table, observed)):
             return
@@ -146,9 +146,9 @@ def _check_case_control(
             "prevalence, the population's share with the outcome, which the data can't tell: the remedies' "
             "are examples."
         )
-        offered = _USUAL_PREVALENCES
+        opening, offered = "Only as an example: ", [*_USUAL_PREVALENCES]
     remedies = [
-        Remedy.question(f"{percent(one)} of the population have the outcome", prevalence=one)
+        Remedy.question(f"{opening}{percent(one)} of the population have the outcome", prevalence=one)
         for one in offered
     ]
     decisions.doubt("case_control", message, [column], *remedies, as_sent(column, label=_SIMPLE))
