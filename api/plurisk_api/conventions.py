@@ -1,6 +1,9 @@
 """What client systems expect of HTTP: HEAD, compression, and CORS for the origins that are listed."""
 
+import re
+
 from fastapi import FastAPI
+from starlette.datastructures import MutableHeaders
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -20,6 +23,7 @@ _ANSWERED = ("Content-Disposition", "ETag", "Location", "Plurisk-Target-Id", "Re
 def add_middleware(app: FastAPI, settings: Settings) -> None:
     """From the inside out, so that even an answer of 500 has its CORS headers."""
     app.add_middleware(GZipMiddleware, minimum_size=1024, compresslevel=GZIP_LEVEL)
+    app.add_middleware(_ChosenEncoding)
     app.add_middleware(_HeadAsGet)
     app.add_middleware(RequestLog)
     app.add_middleware(PollsInTurn)
@@ -31,6 +35,32 @@ def add_middleware(app: FastAPI, settings: Settings) -> None:
             allow_headers=(*_SENT, WORKSPACE_HEADER),
             expose_headers=_ANSWERED,
         )
+
+
+def qualities(lines: list[str]) -> dict[str, float]:
+    """How much each offer of an Accept header is wanted, from 0 to 1."""
+    weights = {}
+    for offer in ",".join(lines).lower().split(","):
+        weight = re.search(r";\s*q=([01](\.\d*)?)", offer)
+        weights[offer.partition(";")[0].strip()] = float(weight[1]) if weight else 1.0
+    return weights
+
+
+class _ChosenEncoding:
+    """Leaves `gzip` in Accept-Encoding only if it is wanted. What compresses merely looks for the word."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            headers = MutableHeaders(scope=scope)
+            wishes = qualities(headers.getlist("accept-encoding"))
+            wanted = wishes.get("gzip", wishes.get("x-gzip", 0))
+            headers["accept-encoding"] = (
+                "gzip" if wanted and wanted >= wishes.get("identity", 0) else "identity"
+            )
+        await self._app(scope, receive, send)
 
 
 class _HeadAsGet:

@@ -115,6 +115,8 @@ def test_only_the_listed_origins_may_call_from_a_browser(api):
     allowed = "access-control-allow-origin"
     assert api.options("/v1/models", headers=asking | {"Origin": ORIGIN}).headers[allowed] == ORIGIN
     assert api.get("/v1/models/none", headers={"Origin": ORIGIN}).headers[allowed] == ORIGIN
+    exposed = api.get("/v1/models", headers={"Origin": ORIGIN}).headers["access-control-expose-headers"]
+    assert "Plurisk-Target-Id" in exposed
     assert allowed not in api.get("/v1/models", headers={"Origin": "https://else.example.org"}).headers
 
 
@@ -145,6 +147,22 @@ def test_a_report_is_drawn_once_however_many_ask_at_once(api, monkeypatch):
     with ThreadPoolExecutor(6) as pool:
         (page,) = set(pool.map(fetch, range(6)))
     assert ("vegaEmbed" in page, len(drawn)) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("wish", "packed"),
+    [
+        ("br, GZIP;q=0.5", True),
+        ("gzip;q=0", False),
+        ("deflate, gzip ; q=0.000", False),
+        ("identity, gzip;q=0.5", False),
+        ("notgzip", False),
+    ],
+)
+def test_gzip_is_only_for_those_who_want_it(api, wish, packed):
+    for path in "", "/report":
+        answer = api.get(f"/v1/models/{api.model['id']}{path}", headers={"Accept-Encoding": wish})
+        assert (answer.status_code, "content-encoding" in answer.headers) == (200, packed)
 
 
 def test_a_heavy_request_holds_up_its_own_kind_and_no_prediction(api, monkeypatch):

@@ -3,6 +3,7 @@
 The models of fhir.resources are R4B's, in which RiskAssessment has the elements that it has in R4.
 """
 
+import re
 from functools import cache
 from xml.etree import ElementTree
 
@@ -118,6 +119,20 @@ def test_each_class_has_a_prediction(api, fitted):
     assert found == pytest.approx({f"stage = {k}": 100 * p for k, p in plain["probabilities"].items()})
     ends = spread["probabilityRange"]
     assert ends["low"]["value"] <= found[spread["outcome"]["text"]] <= ends["high"]["value"]
+
+
+def test_among_classes_the_narrative_gives_an_interval_to_its_own_class_alone(api, fitted):
+    consensus = api.run(fitted("multiclass").replace("predictions", "consensus"), {"bootstraps": 10})
+    (resource, plain), _ = assess(api, f"/v1/models/{consensus['id']}/predictions")
+    ((name, risk),) = re.findall(r"stage = (\w+): ([\d.]+)% \(95% interval", resource["text"]["div"])
+    assert name == COHORT.stage.value_counts().idxmin()
+    assert plain["interval"]["low"] < float(risk) / 100 < plain["interval"]["high"]
+
+
+def test_an_id_that_is_longer_than_r4_allows_gets_its_base_too(api, fitted):
+    subjects, base = ["Patient/" + "eXy-3." * 15, "Patient/a_b"], "https://ehr.example.org/r4"
+    based = assess(api, fitted("binary", "logistic"), fhir={"subjects": subjects, "base_url": base})
+    assert [one["subject"]["reference"] for one, _ in based] == [f"{base}/{one}" for one in subjects]
 
 
 def test_the_horizon_is_a_period(api, fitted):

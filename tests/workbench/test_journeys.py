@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from playwright.sync_api import expect
 from scipy.special import expit
 
@@ -233,6 +234,18 @@ def test_a_score_is_checked_over_time_recalibrated_and_served(ward):
     expect(page.locator("dialog")).to_have_count(0)
     user.trouble.clear()
     assert api.fetch("/v1/aliases/mortality")["target_id"] == mended["id"]
+
+
+def test_a_saved_booster_is_checked(ward, tmp_path):
+    user, data = ward.user, xgboost.DMatrix(COHORT[["vendor"]], COHORT.died)
+    xgboost.train({"objective": "binary:logistic"}, data, 3).save_model(tmp_path / "model.ubj")
+    user.visit(f"/models/new?cohort={ward.study['dataset_id']}")
+    user.field(OUTCOME).select_option("died")
+    ward.page.get_by_label("A saved model").check()
+    ward.page.locator("input[type=file]").last.set_input_files(tmp_path / "model.ubj")
+    user.check()
+    user.press("Check it")
+    expect(ward.page.get_by_role("link", name="Check it over time")).to_be_visible(timeout=60_000)
 
 
 def test_a_typed_equation_predicts_by_its_formula(ward):

@@ -11,6 +11,7 @@ from plurisk.logs import configure_logs
 from plurisk.processes import Repeating, for_good
 from plurisk.settings import Settings
 from plurisk.store.database import Database
+from plurisk_worker.gpu import lost_gpu
 
 WORKER_ID = "PLURISK_WORKER_ID"
 
@@ -25,7 +26,7 @@ def _runner() -> Any:
         from plurisk_worker.runner import Runner
 
     database = Database(settings.database, settings.lease_seconds)
-    runner = Runner(settings, database, Broker(settings, database, app), os.environ[WORKER_ID])
+    runner = Runner(settings, database, Broker(settings, database, app), os.environ[WORKER_ID], lost_gpu)
     Repeating("emptying the cache", settings.heartbeat, runner.loader.forget_deleted).start()
     return runner
 

@@ -3,6 +3,7 @@
 import logging
 import subprocess
 import sys
+from collections.abc import Iterable
 
 log = logging.getLogger(__name__)
 
@@ -20,13 +21,18 @@ def gpu_fault() -> str | None:
         return f"a tiny fit took more than {_PROBE_SECONDS} s"
     if probe.returncode == 0:
         return None
-    return probe.stdout.strip()[:_REASON_CHARACTERS] or f"a tiny fit ended with the status {probe.returncode}"
+    return probe.stdout.strip() or f"a tiny fit ended with the status {probe.returncode}"
 
 
 def gpu_works() -> bool:
     if fault := gpu_fault():
         log.warning("the GPU is not used: %s", fault)
     return fault is None
+
+
+def lost_gpu() -> str | None:
+    """After a fatal CUDA error, every call fails for the rest of this process's life."""
+    return _faults([library for library in _FITS if library.lower() in sys.modules]) or None
 
 
 def _fit_with_torch() -> None:
@@ -49,17 +55,19 @@ def _fit_with_xgboost() -> None:
     require_gpu(xgboost.train({"device": "cuda", "verbosity": 0}, rows, 1))
 
 
-def _probe() -> int:
+_FITS = {"torch": _fit_with_torch, "XGBoost": _fit_with_xgboost}
+
+
+def _faults(libraries: Iterable[str]) -> str:
     faults = []
-    for library, fit in (("torch", _fit_with_torch), ("XGBoost", _fit_with_xgboost)):
+    for library in libraries:
         try:
-            fit()
+            _FITS[library]()
         except Exception as error:
             first_line = str(error).strip().partition("\n")[0]
             faults.append(f"{library} raised {type(error).__name__}: {first_line}")
-    sys.stdout.write("; ".join(faults))
-    return len(faults)
+    return "; ".join(faults)[:_REASON_CHARACTERS]
 
 
 if __name__ == "__main__":
-    sys.exit(_probe())
+    sys.exit(bool(sys.stdout.write(_faults(_FITS))))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import socket
 import threading
 from collections.abc import Sequence
@@ -54,8 +55,12 @@ def run_worker(queues: Sequence[str], concurrency: int) -> int:
     def expire(step_id: str) -> None:
         with suppress(*OUTAGE), database.write() as session:
             leases.expire(session, step_id, worker_id)
+        if "gpu" in queues and (fault := gpu_fault()):
+            log.error("the GPU no longer works in a new process either, so this worker stops: %s", fault)
+            without_gpu.set()
+            os.kill(os.getpid(), signal.SIGTERM)
 
-    leaving = threading.Event()
+    leaving, without_gpu = threading.Event(), threading.Event()
     presence = Repeating("announcing the worker", settings.heartbeat, announce)
     grace = threading.Timer(settings.shutdown_seconds, leave)
     grace.daemon = True
@@ -99,7 +104,7 @@ def run_worker(queues: Sequence[str], concurrency: int) -> int:
     finally:
         grace.cancel()
         leave()
-    return worker.exitcode or 0
+    return worker.exitcode or int(without_gpu.is_set())
 
 
 def _stopped_itself(report: str) -> bool:

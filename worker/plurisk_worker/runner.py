@@ -1,6 +1,7 @@
 """Running one step: claim it, call its handler under a watchdog, commit, and publish what follows."""
 
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,7 +36,15 @@ _HOLD_SECONDS = 600
 
 
 class Runner:
-    def __init__(self, settings: Settings, database: Database, broker: Broker, worker_id: str) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        broker: Broker,
+        worker_id: str,
+        lost_gpu: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        self._lost_gpu = lost_gpu
         self._settings, self._database, self._broker = settings, database, broker
         self._holder = worker_id, settings.lease_seconds
         self.loader = Loader(database, settings.cache_bytes)
@@ -102,6 +111,10 @@ class Runner:
                     lambda: self._keeps_its_slot(claim),
                 ):
                     outcome = self._attempt(claim)
+                    if claim.queue == "gpu" and (fault := self._lost_gpu()):
+                        # Its fits failed through no fault of their own, so the step is left to a new process.
+                        log.error("this process can't use the GPU any more, and ends: %s", fault)
+                        os._exit(1)
             except OUTAGE:
                 log.warning("the database went away during a step, which will run again")
                 self._commit(lambda session: leases.give_up(session, claim))

@@ -103,6 +103,7 @@ class Datasets(Collection[Dataset, DatasetSummary]):
         frame = pd.DataFrame(list(islice(rows, limit)), columns=[column.name for column in columns])
         for column in columns:
             cells, dtype = frame[column.name], _DTYPES.get(column.type)
+            dtype = pd.CategoricalDtype(column.levels, ordered=True) if column.levels else dtype
             frame[column.name] = cells.astype(dtype) if dtype else pd.to_datetime(cells, format="ISO8601")
         return frame
 

@@ -1,12 +1,14 @@
 """DataFrames on their way to the service."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from plurisk.client.errors import ClientError
@@ -36,7 +38,7 @@ def batch_source(source: Ref | Tables) -> dict[str, Any]:
 def write_frame(frame: pd.DataFrame, file: BinaryIO) -> dict[str, list[str]]:
     """Write Parquet. Returns the reading options that keep categories and text from being read as numbers."""
     columns = _columns(frame)
-    pq.write_table(pa.table([_array(cells) for _, cells in columns], [name for name, _ in columns]), file)
+    pq.write_table(pa.table([_stored(cells) for _, cells in columns], [name for name, _ in columns]), file)
     file.flush()
     kinds: dict[str, list[str]] = {"categorical": [], "text": []}
     for name, cells in columns:
@@ -54,7 +56,7 @@ def rows_of(patients: Patients) -> list[Row]:
     if isinstance(patients, pd.DataFrame):
         columns = _columns(patients)
         names = [name for name, _ in columns]
-        if twice := {name for name in names if names.count(name) > 1}:
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise ClientError(f"The DataFrame has more than one column named '{min(twice)}'.")
         values = zip(*(_array(cells).to_pylist() for _, cells in columns), strict=True)
         return [dict(zip(names, map(_cell, row), strict=True)) for row in values]
@@ -78,6 +80,15 @@ def _columns(frame: pd.DataFrame) -> list[tuple[str, Any]]:
 
 def _name(name: object) -> str:
     return "_".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+
+
+def _stored(cells: Any) -> Any:
+    """A category keeps the order of its levels, unless that is only the one that pandas sorted them into."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        levels = pc.unique(_array(pd.Series(pd.Categorical(cells.cat.categories)))).drop_null()
+        if cells.cat.ordered or levels != levels.sort():
+            return pa.DictionaryArray.from_arrays(pc.index_in(_array(cells), levels), levels, ordered=True)
+    return _array(cells)
 
 
 def _array(cells: Any) -> Any:

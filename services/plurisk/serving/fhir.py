@@ -16,6 +16,7 @@ from plurisk.core.cohort.outcome.kinds import Binary, Continuous, TimeToEvent
 from plurisk.core.cohort.outcome.times import DAYS, TimeUnit, duration, time_unit
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import InputError, LimitError, quoted
+from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.models.imported_parts import refuse_points
 from plurisk.core.models.model import Model
 from plurisk.core.tables.table import label, match
@@ -34,7 +35,8 @@ Reference = Annotated[str, Field(pattern=r"^\S+$", max_length=2000)]
 MAX_PREDICTIONS = 50_000
 
 # By R4's rules for a Bundle, this resolves only against an entry's RESTful fullUrl, and ours are UUIDs.
-_RELATIVE = re.compile(r"[A-Z][A-Za-z]+/[A-Za-z0-9.-]{1,64}(/_history/[A-Za-z0-9.-]{1,64})?")
+# Servers issue ids that are longer than R4 allows, and with other signs.
+_RELATIVE = re.compile(r"[A-Z][A-Za-z]+/.+")
 _UNRESOLVED = (
     "The subject's reference is relative, which FHIR can't resolve in this Bundle. "
     "Give the base URL of the patient's server with the request."
@@ -151,9 +153,10 @@ class Assessor:
         else:
             parts, reach = list(self._predictions(prediction, start)), prediction.interval
             within = f" (95% interval {percent(reach.low)} to {percent(reach.high)})" if reach else ""
+            at = spread.output if isinstance(spread := self.model.uncertainty, BootstrapSpread) else 0
             risks = [
-                f"{part['outcome']['text']}: {percent(part['probabilityDecimal'] / 100)}{within}."
-                for part in parts[: len(self.model.classes) or 1]
+                f"{part['outcome']['text']}: {percent(part['probabilityDecimal'] / 100)}{within * (k == at)}."
+                for k, part in enumerate(parts[: len(self.model.classes) or 1])
             ]
         # Many systems show a clinician the narrative alone.
         said = [*risks, *self._if_known(prediction), *(notice.message for notice in prediction.warnings)]
@@ -217,8 +220,11 @@ class Assessor:
         }
 
     def _if_known(self, prediction: Prediction) -> Iterator[str]:
+        class_ = self.target.forecaster.explained_class or prediction.value
+        it = f"the probability of '{class_}'" if self.model.classes else "it"
         for one in prediction.if_known:
-            yield f"Once '{one.feature}' is measured, it could be {percent(one.low)} to {percent(one.high)}."
+            span = f"{percent(one.low)} to {percent(one.high)}"
+            yield f"Once '{one.feature}' is measured, {it} could be {span}."
 
     def _notes(self, prediction: Prediction) -> Iterator[str]:
         yield from (notice.message for notice in prediction.warnings)

@@ -19,6 +19,7 @@ const SOURCES = [
   ["score", "A score that is already in the file", "Such as a vendor’s prediction for each patient"],
   ["equation", "An equation that I type in", "A published logistic, linear or Cox regression"],
   ["file", "An equation in a JSON file", "For splines, logarithms and interactions"],
+  ["saved", "A saved model", "A file from XGBoost or LightGBM, or an archive from another plurisk service"],
 ] as const;
 
 const SCALES = [
@@ -50,11 +51,23 @@ async function equationIn(file: File): Promise<Model> {
   }
 }
 
+async function savedIn(file: File, check: string): Promise<Model> {
+  const start = await file.slice(0, 8).text();
+  const checked = check ? { check_column: check } : {};
+  if (start.startsWith("tree")) return { family: "lightgbm_file", content: await file.text(), ...checked };
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  const content = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+  return start.startsWith("PK")
+    ? { family: "archive", content, ...checked }
+    : { family: "xgboost_file", content, ...checked };
+}
+
 function Question({ cohort }: { cohort: Cohort }) {
   const [draft, change] = useDraft({
     outcome: NO_OUTCOME,
     source: "score" as (typeof SOURCES)[number][0],
     column: "",
+    check: "",
     scale: "" as (typeof SCALES)[number][0] | "",
     equation: NO_EQUATION,
     name: "",
@@ -70,12 +83,14 @@ function Question({ cohort }: { cohort: Cohort }) {
     score: column && scale ? ({ family: "score", column, scale } as const) : null,
     equation: equationOf(draft.equation, draft.outcome.type),
     file,
+    saved: file,
   }[source];
-  const name = asName(
-    draft.name.trim() || `${source === "score" ? column || "Score" : "Equation"} in ${cohort.name}`,
-  );
+  const what = { score: column || "Score", equation: "Equation", file: "Equation", saved: "Model" }[source];
+  const name = asName(draft.name.trim() || `${what} in ${cohort.name}`);
+  const numeric = asOptions(namesOf(inputs.filter((one) => one.type === "numeric")));
   async function submit(amended: <T extends object>(request: T) => T) {
-    const model = given instanceof File ? await equationIn(given) : given!;
+    const read = (own: File) => (source === "saved" ? savedIn(own, draft.check) : equationIn(own));
+    const model = given instanceof File ? await read(given) : given!;
     watch(
       await answer(
         api.POST("/v1/models", { body: amended({ dataset_id: cohort.id, outcome: outcome!, model, name }) }),
@@ -103,7 +118,7 @@ function Question({ cohort }: { cohort: Cohort }) {
             label="The column that holds the score"
             hint={spread && `From ${number(spread.lowest!)} to ${number(spread.highest!)}`}
             value={column}
-            options={asOptions(namesOf(inputs.filter((one) => one.type === "numeric")))}
+            options={numeric}
             onChange={(chosen) => change({ column: chosen })}
           />
         )}
@@ -123,10 +138,20 @@ function Question({ cohort }: { cohort: Cohort }) {
             onChange={(equation) => change({ equation })}
           />
         )}
-        {source === "file" && (
+        {(source === "file" || source === "saved") && (
           <p class="buttons">
             <FileButton onFile={setFile}>Choose the file</FileButton> <span role="status">{file?.name}</span>
           </p>
+        )}
+        {source === "saved" && (
+          <SelectField
+            label="A column with its own predictions (optional)"
+            hint="A file doesn’t record everything. If our predictions differ from these, you are told why."
+            none="None"
+            value={draft.check}
+            options={numeric}
+            onChange={(check) => change({ check })}
+          />
         )}
         <TextField
           label="Its name (optional)"

@@ -38,13 +38,13 @@ class _Child:
         self.process, self.started = subprocess.Popen(command, stdin=subprocess.PIPE), time.monotonic()
 
     def revive(self) -> bool:
-        """Start it again if it has died. False if that is hopeless."""
-        if self.process.poll() is None:
+        """Start it again if it has died. False if that is hopeless, and the service needs it."""
+        if self.process.poll() is None or self.early_deaths >= _EARLY_DEATHS:
             return True
         self.early_deaths = self.early_deaths + 1 if time.monotonic() - self.started < _EARLY_SECONDS else 0
         if self.early_deaths >= _EARLY_DEATHS:
             typer.echo(f"Error: the {self.arguments[0]} keeps stopping. Its log is above.", err=True)
-            return False
+            return "gpu" in self.arguments
         self.start()
         return True
 
