@@ -109,7 +109,8 @@ class Methods:
             and not self.model.outcome.landmark
         )
         scoring = (
-            "having entered and staying uncensored, which assumes that neither is related to risk."
+            "having entered and staying uncensored. Performance estimates it within groups of alike "
+            "predictions, where enough are at risk."
             if late
             else "staying uncensored, which assumes that censoring is unrelated to risk."
         )

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from plurisk.core.cohort.outcome.times import time_unit
+from plurisk.core.cohort.outcome.times import DAYS, time_unit
 from plurisk.core.cohort.question import Question
 from plurisk.core.cohort.selection import optional_column, patient_numbers
 from plurisk.core.cohort.titles import Phrases
@@ -22,7 +22,7 @@ from plurisk.core.screening.names import NAMES_A_MOMENT, name_words
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Floats, Ints, Spec
 
-_MANY_ROWS = 3
+_MANY_ROWS, _LONGEST_DAYS = 3, 92
 
 
 class Stays(Spec):
@@ -59,7 +59,10 @@ def evaluate_ward(
     thresholds: Sequence[float],
     seed: int,
 ) -> Ward | None:
-    """Unless it is `asked` for, only where stays have many rows. Intervals resample patients."""
+    """Unless it is `asked` for, only where stays have many rows and the horizon is a ward's.
+
+    Intervals resample patients.
+    """
     target, rows, spec = judged.target, judged.rows, asked or Stays()
     name = optional_column(table, spec.stay_id) or next(iter(_identifiers(table)), question.patient_id)
     if (
@@ -67,6 +70,13 @@ def evaluate_ward(
         or target.kind not in ("binary", "time_to_event")
         or (target.follow_up and target.follow_up.entry is not None)
     ):
+        return None
+    days = (
+        DAYS.get(Phrases.of(question).time_unit or "", 0) * target.follow_up.horizon
+        if target.follow_up
+        else 0
+    )
+    if not asked and days > _LONGEST_DAYS:
         return None
     # Stays may be numbered within each patient.
     pairs = judged.patients * (2 * table.row_count) + patient_numbers(table, name)[rows]
