@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from os.path import commonprefix
 
 from plurisk.core.values import Estimate
 
@@ -126,6 +128,27 @@ def shortened(text: str, most: int = 36) -> str:
     text = re.sub(r"[\s\x00-\x1f]+", " ", text).strip()
     tail = (most - 1) // 2
     return text if len(text) <= most else f"{text[: most - 1 - tail]}…{text[-tail:]}"
+
+
+def told_apart(texts: Sequence[str], most: int = 36) -> list[str]:
+    """As `shortened`, but where two would then be alike, each keeps the part in which it differs."""
+    short, alike = [shortened(text, most) for text in texts], defaultdict[str, set[str]](set)
+    for own, text in zip(short, texts, strict=True):
+        alike[own].add(text)
+
+    def differing(text: str, others: set[str]) -> str:
+        shared = max(len(commonprefix([text, other])) for other in others)  # noqa: RUF071
+        head = most // 4
+        start = max(head, shared - (most - head) // 3)
+        rest = (
+            text[start:] if len(text) - start < most - head else text[start : start + most - head - 2] + "…"
+        )
+        return shortened(f"{text[:head]}…{rest}", most)
+
+    return [
+        differing(text, others) if (others := alike[own] - {text}) else own
+        for own, text in zip(short, texts, strict=True)
+    ]
 
 
 def joined(parts: Sequence[str], word: str = "and") -> str:

@@ -217,7 +217,7 @@ def scores_of(
     models: Sequence[ModelSummary], appraisals: Sequence[Appraisal] = (), judged: Evaluation | None = None
 ) -> list[ModelScores]:
     """By their own metrics, or else by the `appraisals`, which may be those of the evaluation `judged`."""
-    names = model_names([model.family for model in models]) if len(models) > 1 else ["this model"]
+    names = model_names(models) if len(models) > 1 else ["this model"]
 
     def scores(model: ModelSummary, name: str) -> ModelScores:
         own = ModelScores(model.id, name, model.metrics, out_of_fold=False)
@@ -258,7 +258,7 @@ def notices_of(
     own: Iterable[Notice], models: Sequence[ModelSummary], *, inherit: bool = False
 ) -> list[Notice]:
     """Each once, with models named as findings name them. One that not all models have says whose it is."""
-    names, notices = model_names([model.family for model in models]), list(own)
+    names, notices = model_names(models), list(own)
     whole = [
         (name, m) for name, m in zip(names, models, strict=True) if inherit and isinstance(m, FittedModel)
     ]

@@ -26,7 +26,7 @@ from plurisk.core.wording import (
     sentence,
     stated,
 )
-from plurisk.findings.names import metric_name, model_names
+from plurisk.findings.names import family_name, metric_name
 from plurisk.findings.signal import has_signal
 from plurisk.findings.subjects import FEW, ModelScores, names_of
 
@@ -215,5 +215,5 @@ def nested_finding(test: NestedTest, smaller: str) -> Finding:
 
 def markers_finding(family: str, markers: Sequence[str]) -> Finding:
     """Which is which, of a model and the same one without some markers."""
-    smaller, larger = model_names([family] * 2)
+    smaller, larger = (f"{family_name(family)} #{place}" for place in (1, 2))
     return Finding(code="markers", message=f"{larger} is this model, and {smaller} lacks {named(*markers)}.")

@@ -1,7 +1,12 @@
 """What families, models and metrics are called."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from typing import Protocol
 
+from plurisk.core.wording import shortened
+
+_LONGEST_NAME = 40
 _FAMILIES = {
     "logistic": "Logistic regression",
     "linear": "Linear regression",
@@ -50,18 +55,23 @@ def family_name(family: str) -> str:
     return _FAMILIES.get(family) or plain_name(family)
 
 
-def model_names(families: Sequence[str]) -> list[str]:
-    """By family. If a family comes twice, all are numbered by their place."""
-    names = list(map(family_name, families))
-    return (
-        names
-        if len(set(names)) == len(names)
-        else [f"{name} #{place}" for place, name in enumerate(names, 1)]
-    )
+class Nameable(Protocol):
+    @property
+    def family(self) -> str: ...
+    @property
+    def number(self) -> int | None: ...
 
 
-def names_by_id(families: Mapping[str, str]) -> dict[str, str]:
-    return dict(zip(families, model_names(list(families.values())), strict=True))
+def model_names(models: Sequence[Nameable]) -> list[str]:
+    """The user's own name, or else the family with a member's number. Any that are alike get their places."""
+    names = [
+        shortened(name, _LONGEST_NAME)
+        if (name := getattr(one, "name", None))
+        else family_name(one.family) + f" #{one.number}" * bool(one.number)
+        for one in models
+    ]
+    counts, mark = Counter(names), "({})" if any(one.number for one in models) else "#{}"
+    return [name if counts[name] == 1 else f"{name} {mark.format(k)}" for k, name in enumerate(names, 1)]
 
 
 def metric_name(metric: str, *, within: bool = False) -> str:

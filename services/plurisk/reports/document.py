@@ -29,6 +29,9 @@ def report_document(report: Report) -> ReportDocument:
         kind=report.kind,
         title=report.title,
         subtitle=list(report.subtitle),
+        summary=report.summary,
+        name=report.name,
+        date=report.date,
         findings=[TopicDocument(topic=one.topic, lines=one.text.split("\n")) for one in report.findings],
         warnings=list(report.warnings),
         undermined=report.undermined,
@@ -45,7 +48,7 @@ def figure_document(figure: Figure) -> FigureDocument:
             chart=view.chart,
             sentences=list(view.sentences),
             warnings=list(view.warnings),
-            csv=view.table.csv() if view.table else None,
+            csv=view.csv(),
         )
         for view in figure.views
     ]

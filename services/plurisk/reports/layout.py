@@ -83,7 +83,8 @@ def _cells(row: Sequence[Entry], bounded: Sequence[bool]) -> Iterator[object]:
 class View:
     """A chart, and the numbers behind it. `label` names it where the reader has a choice.
 
-    Its `warnings` and `sentences` are shown while it is the one chosen.
+    Its `warnings` and `sentences` are shown while it is the one chosen. Where the chart holds more than the
+    `table`, its CSV file is of the `whole`.
     """
 
     chart: Chart
@@ -91,6 +92,10 @@ class View:
     label: str = ""
     warnings: Sequence[str] = ()
     sentences: Sequence[str] = ()
+    whole: Table | None = None
+
+    def csv(self) -> str | None:
+        return table.csv() if (table := self.whole or self.table) else None
 
 
 @dataclass(frozen=True)
@@ -137,7 +142,7 @@ def by_topic(findings: Sequence[Finding]) -> list[Topic]:
 
 @dataclass(frozen=True)
 class Report:
-    """A report that is `undermined` opens with its warnings."""
+    """A report that is `undermined` opens with its warnings. `name` is the user's own for its result."""
 
     kind: str
     title: str
@@ -146,6 +151,9 @@ class Report:
     warnings: Sequence[str]
     sections: Sequence[Section | None]
     undermined: bool = False
+    summary: str = ""
+    name: str = ""
+    date: str = ""
 
     @property
     def filled(self) -> list[tuple[Section, list[Figure | Table]]]:

@@ -44,7 +44,7 @@ def _downloads(block: Figure | Table) -> list[dict[str, object]]:
         return [{"csv": block.csv()}]
 
     def of(view: View) -> dict[str, object]:
-        return {"label": view.label, "chart": view.chart, "csv": view.table and view.table.csv()}
+        return {"label": view.label, "chart": view.chart, "csv": view.csv()}
 
     return list(map(of, block.views))
 

@@ -43,7 +43,7 @@ class Roster:
 
     @cached_property
     def names(self) -> list[str]:
-        return model_names([model.family for model in self.models])
+        return model_names(self.models)
 
     @property
     def title(self) -> str:

@@ -20,6 +20,9 @@ class ModelSummary(Listed, Labelled):
     family: str = Field(description="How it was fitted or, for another origin, what kind of model it is.")
     outcome: Outcome
     rows_used: int
+    number: int | None = Field(
+        None, description="Of a set's member: that in its label, wherever it is shown."
+    )
     metrics: dict[str, Estimate] = Field(description="Out of fold or, if imported, an external validation.")
     gives_points: bool = Field(False, description="Its values rank patients, but are no risks.")
     lower_is_riskier: bool = Field(False, description="Of points: fewer mean more risk.")

@@ -19,6 +19,7 @@ class Member(Result):
     trial: int
     family: str
     score: float
+    number: int | None = Field(None, description="That in its label. A cut's members keep theirs.")
     shortfalls: list[Shortfall] = Field(default_factory=list, description="Why it is not equally good.")
 
 

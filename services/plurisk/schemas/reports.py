@@ -56,6 +56,9 @@ class ReportDocument(Result):
     kind: str
     title: str
     subtitle: list[str]
+    summary: str = Field("", description="Of a study: in plain words, to come first.")
+    name: str = Field("", description="The result's own.")
+    date: str = Field("", description="On which the result was made.")
     findings: list[TopicDocument]
     warnings: list[str]
     undermined: bool = Field(description="Then the warnings come before the findings.")

@@ -113,7 +113,12 @@ class Loader:
         return self.parsed(resource_id, BODY, cls)
 
     def model_bodies(self, model_ids: Iterable[str]) -> list[FittedModel]:
-        return [self.body(one, FittedModel) for one in model_ids]
+        """With the names that they have now."""
+        ids = list(model_ids)
+        with self.database.read() as session:
+            query = select(ResourceRow.id, ResourceRow.name).where(ResourceRow.id.in_(ids))
+            names = dict(session.execute(query).tuples().all())
+        return [self.body(one, FittedModel).model_copy(update={"name": names.get(one)}) for one in ids]
 
     def model(self, model_id: str) -> Model:
         return self._sized_model(model_id)[0]

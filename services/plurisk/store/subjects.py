@@ -59,5 +59,5 @@ def resolve_subjects(loader: Loader, subjects: Subjects) -> ResolvedSubjects:
 
 
 def names_of_models(loader: Loader, model_ids: Sequence[str]) -> dict[str, str]:
-    names = model_names([loader.body(one, ModelSummary).family for one in model_ids])
+    names = model_names(loader.model_bodies(model_ids))
     return dict(zip(model_ids, names, strict=True))

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from plurisk.core.explain.results import Points
-from plurisk.core.wording import Format, number, shortened
+from plurisk.core.wording import Format, number, shortened, told_apart
 from plurisk.core.wording import percent as share
 from plurisk.findings.patients import observed
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,
+    LETTER,
     PALE,
     PHONE_PLOT,
     Legend,
@@ -36,7 +37,10 @@ _MOST_UPRIGHT = 5
 
 @dataclass(frozen=True)
 class Panel:
-    """`curves` are by series. `band` spans models that may not be drawn, and `own` is a patient's value."""
+    """`curves` are by series. `band` spans models that may not be drawn, and `own` is a patient's value.
+
+    The levels at the places `named` are those that a finding speaks of.
+    """
 
     name: str
     grid: Points
@@ -46,6 +50,7 @@ class Panel:
     own: float | str | None = None
     title: str = ""
     note: str = ""
+    named: Sequence[int] = ()
 
     @property
     def stepwise(self) -> bool:
@@ -68,7 +73,11 @@ class Panel:
 def curves_chart(panels: Sequence[Panel], legend: Legend, title: str, percent: bool) -> Chart:
     """One large panel, or rows of three small ones on a common vertical scale."""
     width, height = {1: (740, 250), 2: (345, 210), 4: (345, 180)}.get(len(panels), (215, 150))
-    trimmed = [_trimmed(panel, width // 50) for panel in panels]
+    # A heading has two lines, and loses a few letters where it wraps.
+    titles = told_apart([one.title or one.name for one in panels], 2 * min(width, PHONE_PLOT) // LETTER - 10)
+    trimmed = [
+        _trimmed(replace(one, title=own), width // 50) for one, own in zip(panels, titles, strict=True)
+    ]
     values = [v for p, _ in trimmed for own in (*(c for _, c in p.curves), *(p.band or ())) for v in own]
     low, high = min(values), max(values)
     margin = 0.04 * (high - low) or 0.05 * abs(high) or 0.01
@@ -91,6 +100,7 @@ def _trimmed(panel: Panel, most_levels: int) -> tuple[Panel, str]:
     weights = np.array(panel.support or [1] * count, dtype=np.float64)
     if panel.stepwise:
         weights[[point == panel.own for point in panel.grid]] = np.inf
+        weights[list(panel.named)] = np.inf
         kept = sorted(np.argsort(-weights, kind="stable")[:most_levels].tolist())
         return panel.take(kept), f"{len(kept)} of {count:,} levels shown" if len(kept) < count else ""
     grid, below = np.array(panel.grid), np.cumsum(weights) / max(weights.sum(), 1)
@@ -139,13 +149,10 @@ def _panel(panel: Panel, note: str, legend: Legend, y: Chart, size: tuple[int, i
 def _levels(grid: Points, width: int, y: int) -> Chart:
     """Their names, which slant on a phone if there are many."""
     slanted = len(grid) > _MOST_UPRIGHT
-    rows = [
-        narrowed(
-            {"x": i, "tip": name, "text": shortened(name, max(int(width / len(grid) / 6.6), 5))},
-            text=shortened(name, 14 if slanted else int(PHONE_PLOT / len(grid) / 6.6)),
-        )
-        for i, name in enumerate(observed(grid[k]) for k in range(len(grid)))
-    ]
+    names = [observed(grid[k]) for k in range(len(grid))]
+    wide = told_apart(names, max(int(width / len(grid) / 6.6), 5))
+    narrow = told_apart(names, 14 if slanted else int(PHONE_PLOT / len(grid) / 6.6))
+    rows = [narrowed({"x": i, "tip": name, "text": wide[i]}, text=narrow[i]) for i, name in enumerate(names)]
     slant = {"angle": 305, "align": "right"} if slanted else {}
     place = {"x": at("x"), "y": {"value": y}, "text": {"field": "text"}}
     return layer("text", rows, place, color=GREY, fontSize=12, narrow=slant)

@@ -7,7 +7,7 @@ from unicodedata import east_asian_width
 
 from plurisk.core.explain.distances import DistanceSpread
 from plurisk.core.values import Estimate
-from plurisk.core.wording import Format, interval, score, shortened, span
+from plurisk.core.wording import Format, interval, score, span, told_apart
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,
@@ -194,7 +194,7 @@ def _framed(rows: Sequence[Row], ruler: Ruler, layers: Sequence[Chart], step: in
 
     On a phone the texts stand above their row, on two lines if need be, and the plot takes the whole width.
     """
-    labels = [shortened(row.label, 44) for row in rows]
+    labels = told_apart([row.label for row in rows], 44)
     texts = [
         {"y": i, "label": label, "note": row.note, "tip": row.label}
         for i, (label, row) in enumerate(zip(labels, rows, strict=True))

@@ -84,7 +84,8 @@ def curve_figures(explained: Explained, roster: Roster, quantity: Quantity) -> l
         missing = 1 - sum(own.support) / rows
         note = f"{percent(missing, 0)} missing" * (missing >= _OFTEN_MISSING)
         title = roster.phrases.heading(own.name)
-        return Panel(own.name, own.grid, curves, own.support, band, title=title, note=note)
+        named = next((one.points or () for one in explained.shapes or () if one.name == own.name), ())
+        return Panel(own.name, own.grid, curves, own.support, band, title=title, note=note, named=named)
 
     if explained.method.type == "partial_dependence":
         title = f"Mean predicted {quantity.noun}"

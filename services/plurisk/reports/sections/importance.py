@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from plurisk.core.explain.across import AcrossModels, is_tested
 from plurisk.core.explain.explained import Explained
+from plurisk.core.explain.results import ModelContributions
 from plurisk.core.wording import Format, interval, number, percent, whole
 from plurisk.findings.reliance import ranking, reliance_table
-from plurisk.findings.subjects import Quantity
+from plurisk.findings.subjects import FEW, Quantity
 from plurisk.reports.charts.matrix import matrix_chart
 from plurisk.reports.charts.rows import Row, Ruler, cloud_chart, estimates_chart
 from plurisk.reports.layout import MOST_ROWS, Column, Entry, Figure, Table, View, part_shown
 from plurisk.reports.roster import Roster
 
-_MOST_FEATURES = 20
+_MOST_FEATURES, _MOST_MODELS = 20, 200
 _RULERS = {
     "brier": Ruler("Rise in the Brier score when the feature is shuffled", 0, show=number),
     "log_loss": Ruler("Rise in the log loss when the feature is shuffled", 0, show=number),
@@ -48,16 +49,23 @@ def importance_figure(explained: Explained, roster: Roster, quantity: Quantity) 
     else:
         chart = cloud_chart(rows, roster.legend, ruler, roster.names)
         caption = "Dots are models. Far from zero, a feature has more weight. The band is their range."
-    if across and relying:
+    title = "Importance of each feature"
+    if isinstance(first := explained.models[0], ModelContributions):
+        whom = "this patient" if len(first.rows) == 1 else f"these {len(first.rows):,} patients"
+        title = f"Mean contributions for {whom}"
+        caption = (
+            f"It rests on {whom} alone. A feature in which they are ordinary comes out small, however much "
+            "the model makes of it in others."
+        )
+    elif across and relying:
         caption += (
             " Each row counts the models that are shown to rely on it, allowing for the number of features."
         )
     elif not relying:
         caption += " This describes the fit, and is not tested against the outcomes."
     caption += part_shown(len(rows), len(order), "features", "top")
-    return Figure(
-        "Importance of each feature", caption, [View(chart, _table(explained, roster, order, ruler.show))]
-    )
+    shown, every = (_table(explained, roster, order, ruler.show, most) for most in (FEW, _MOST_MODELS))
+    return Figure(title, caption, [View(chart, shown, whole=every)])
 
 
 def _relying(explained: Explained) -> list[int]:
@@ -65,9 +73,9 @@ def _relying(explained: Explained) -> list[int]:
     return reliance_table(explained).sum(axis=0).tolist() if is_tested(explained.models[0].features) else []
 
 
-def _table(explained: Explained, roster: Roster, order: Sequence[int], show: Format) -> Table:
-    """Of a crowd it holds the base model and the range."""
-    entries, across = explained.models[: None if roster.few else 1], explained.across_models
+def _table(explained: Explained, roster: Roster, order: Sequence[int], show: Format, most: int) -> Table:
+    """Of more than the `most` models, it holds the base model and the range."""
+    entries, across = explained.models[: None if len(roster) <= most else 1], explained.across_models
     columns = [Column("Feature"), *(Column(name, show) for name in roster.names[: len(entries)])]
     rows: list[list[Entry]] = [
         [entries[0].features[j].name, *(entry.features[j].importance for entry in entries)] for j in order

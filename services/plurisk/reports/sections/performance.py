@@ -118,12 +118,28 @@ def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Fi
         [Column("Model"), Column("Rows", whole), Column("Predicted", number), Column("Observed", number)],
         [(name, p.rows, p.predicted, p.observed) for name, own in each for p in own.calibration.curve],
     )
+    with_curves = Table(
+        points.title,
+        [*points.columns, Column("Sensitivity", number), Column("Specificity", number)],
+        [(*row, None, None) for row in points.rows]
+        + [
+            (name, None, None, None, p.sensitivity, p.specificity)
+            for name, own in each
+            for p in own.roc_curve
+        ],
+    )
     calibration = Figure(
         "Calibration and discrimination" if quantity.is_share else "Calibration",
         "Patients are grouped by their prediction. Groups on the diagonal fare as predicted."
         + (" An ROC curve nearer the top left corner separates patients better." if quantity.is_share else "")
         + part,
-        [View(calibration_chart(drawn, roster.line_legend, quantity), points)],
+        [
+            View(
+                calibration_chart(drawn, roster.line_legend, quantity),
+                points,
+                whole=with_curves if first.roc_curve else None,
+            )
+        ],
     )
     smooth = smooth_calibration_figure(each, quantity.noun, quantity.is_share)
     if not first.net_benefit:

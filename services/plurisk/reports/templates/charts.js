@@ -18,14 +18,18 @@ var drawChart = (() => {
 
   // A line is too thin to point at, and is one element for all its values. So the nearest of them answers.
   function nearest(mark, x, y, best = { distance: REACH }) {
-    for (const item of mark.items) {
+    mark.items.forEach((item, k) => {
       const [dx, dy] = [x - (item.x ?? 0), y - (item.y ?? 0)];
       if (mark.marktype === "group") {
         for (const inner of item.items) nearest(inner, dx, dy, best);
-      } else if (item.datum.tip && ["line", "symbol"].includes(mark.marktype) && Math.hypot(dx, dy) < best.distance) {
-        Object.assign(best, { distance: Math.hypot(dx, dy), datum: item.datum });
+      } else if (item.datum.tip && ["line", "symbol"].includes(mark.marktype)) {
+        const next = (mark.marktype === "line" && mark.items[k + 1]) || item;
+        const [run, rise] = [next.x - item.x, next.y - item.y];
+        const along = Math.min(Math.max((dx * run + dy * rise) / (run ** 2 + rise ** 2) || 0, 0), 1);
+        const distance = Math.hypot(dx - along * run, dy - along * rise);
+        if (distance < best.distance) Object.assign(best, { distance, datum: (along > 0.5 ? next : item).datum });
       }
-    }
+    });
     return best;
   }
 
@@ -52,10 +56,16 @@ var drawChart = (() => {
 
   addEventListener("scroll", () => (tip.hidden = true), true);
 
-  async function drawChart(holder, chart, config) {
+  function embedded(holder, chart, config) {
     const options = { mode: "vega-lite", renderer: "svg", ast: true, config };
-    const plain = { actions: false, tooltip: false, defaultStyle: false, hover: false };
-    const drawn = await vegaEmbed(holder, laidOut(chart, drawChart.isNarrow(holder)), { ...options, ...plain });
+    return vegaEmbed(holder, chart, { ...options, actions: false, tooltip: false, defaultStyle: false, hover: false });
+  }
+
+  async function drawChart(holder, chart, config) {
+    // Vega would put its own role and name in place of the page's.
+    const named = ["role", "aria-label", "aria-roledescription"].map((name) => [name, holder.getAttribute(name)]);
+    const drawn = await embedded(holder, laidOut(chart, drawChart.isNarrow(holder)), config);
+    for (const [name, value] of named) value === null ? holder.removeAttribute(name) : holder.setAttribute(name, value);
     const { view } = drawn;
     for (const type of ["pointermove", "pointerdown"]) {
       view.addEventListener(type, (event, item) => point(view, event, datumAt(view, event, item)));
@@ -67,5 +77,10 @@ var drawChart = (() => {
   }
 
   drawChart.isNarrow = (holder) => holder.clientWidth < NARROWER_THAN;
+  drawChart.onPaper = async (chart, config) => {
+    const holder = document.createElement("div");
+    (await embedded(holder, laidOut(chart, false), config)).finalize();
+    return Object.assign(holder, { className: "on-paper" });
+  };
   return drawChart;
 })();

@@ -31,6 +31,9 @@ for (const figure of document.querySelectorAll("figure")) {
       earlier?.drawn?.finalize();
       for (const said of figure.querySelectorAll("[data-view]")) said.hidden = said.dataset.view !== `${place}`;
       const drawn = await drawChart(holder, views[place].chart, config);
+      // A browser doesn't wait for a drawing when it prints, so a phone keeps the wide one ready.
+      figure.querySelector(".on-paper")?.remove();
+      if (drawChart.isNarrow(holder)) holder.after(await drawChart.onPaper(views[place].chart, config));
       holder.setAttribute("aria-busy", `${asked !== wanted}`);
       return { ...views[place], drawn };
     });

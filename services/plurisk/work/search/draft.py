@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import count
 from typing import Self
 
 import numpy as np
@@ -52,8 +53,11 @@ class Draft(BaseModel):
     ) -> Self:
         """A cut shares the models of any trials that its `source` kept too."""
         fitted = {member.trial: member.model_id for member in source.members} if source else {}
+        numbers = {one.trial: one.number for one in source.members} if source else {}
+        unused = count(1 + max([len(numbers), *filter(None, numbers.values())]))
         members = [
             Member(
+                number=numbers[one.trial] if one.trial in numbers else next(unused),
                 model_id=fitted.get(one.trial) or id_for(MODEL),
                 trial=one.trial,
                 family=one.family,

@@ -161,7 +161,7 @@ class FitMember(Action):
             saved or kept_pipelines(step, draft.record.trials[member.trial]),
         )
         made = model_resource(step, member.model_id, request.dataset_id, prepared, trained, seed)
-        body = made.body.model_copy(update={"selection": draft.record.selection})
+        body = made.body.model_copy(update={"selection": draft.record.selection, "number": member.number})
         return StepResult(adds=[replace(made, body=body)])
 
 
