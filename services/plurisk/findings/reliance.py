@@ -12,9 +12,10 @@ import numpy as np
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.explain.across import is_tested, shown_reliance
 from plurisk.core.explain.explained import Explained
+from plurisk.core.explain.results import ModelContributions
 from plurisk.core.metrics.significance import beyond_chance, critical_z, standard_error, z_score
 from plurisk.core.values import Bools, Finding
-from plurisk.core.wording import joined, listed, sentence
+from plurisk.core.wording import counted, joined, listed, sentence
 from plurisk.findings.subjects import all_models
 
 _MOST_NAMED = 6
@@ -122,4 +123,9 @@ def _largest(explained: Explained, features: Sequence[str], phrases: Phrases) ->
         f"That describes the {'model' if len(explained.models) == 1 else 'models'}, and may be chance: "
         "permutation importance tests it against the outcomes."
     )
+    if isinstance(first := explained.models[0], ModelContributions):
+        message = (
+            f"In {counted(len(first.rows), 'patient')} explained here, the largest contributions are those "
+            f"of {joined([phrases.feature(features[j]) for j in top])}. In others, other features may lead."
+        )
     return [Finding(code="largest_weights", message=message, values={"features": [features[j] for j in top]})]

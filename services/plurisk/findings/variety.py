@@ -134,11 +134,7 @@ def curve_distance_finding(across: AcrossModels, quantity: Quantity, phrases: Ph
 
 
 def stability_finding(stability: Stability, quantity: Quantity) -> Finding | None:
-    resampled, between, width = (
-        stability.between_resamples,
-        stability.between_members,
-        stability.interval_width,
-    )
+    resampled, width = stability.between_resamples, stability.interval_width
     if resampled is None or width is None:
         return None
 
@@ -153,8 +149,6 @@ def stability_finding(stability: Stability, quantity: Quantity) -> Finding | Non
         return joined(parts)
 
     message = f"Fitting a member again to a resampled cohort changes {moves(resampled)}."
-    if between:
-        message += f" Swapping one member for another changes {moves(between)}."
     message += (
         f" A typical patient’s 95% interval is {quantity.gap(width.median)} {quantity.gap_unit} wide. Read "
         "that interval for a patient’s uncertainty, and not the members’ range, which leaves chance out."
