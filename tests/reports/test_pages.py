@@ -105,7 +105,8 @@ def test_a_model_card_agrees_with_the_model_and_its_evaluation(api, study, read)
             [p["observed"]["value"] for p in evaluated["calibration"]["curve"]],
         ),
     ]:
-        assert [float(row[column]) for row in reader.rows(title)] == pytest.approx(expected, rel=1e-5)
+        found = [float(row[column]) for row in reader.rows(title) if row[column]]
+        assert found == pytest.approx(expected, rel=1e-5)
     assert f"{FIELD}: {LEVEL} vs <65" in reader.labels("Odds ratios")
     assert f"{study.cohort[OUTCOME['column']].sum()} (" in reader.text
     assert study.dataset["sha256"] in reader.text

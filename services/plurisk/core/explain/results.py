@@ -12,7 +12,16 @@ from plurisk.core.evaluate.cost_results import CalibrationChange
 from plurisk.core.values import Estimate, Notice, Result
 
 Scale = Literal[
-    "risk", "probability", "outcome", "brier", "log_loss", "squared_error", "deviance", "share", "weight"
+    "risk",
+    "probability",
+    "outcome",
+    "brier",
+    "log_loss",
+    "squared_error",
+    "deviance",
+    "deviance",
+    "share",
+    "weight",
 ]
 Direction = Literal["increasing", "decreasing", "flat"]
 Points = Annotated[list[float] | list[str], Field(description="Numbers in the column's unit, or its levels.")]

@@ -15,6 +15,7 @@ from plurisk.core.explain.context import ExplanationContext, affordable_rows
 from plurisk.core.explain.grids import is_ordered
 from plurisk.core.explain.results import Importance, direction_of
 from plurisk.core.limits import Limits
+from plurisk.core.metrics.amounts import deviances, log_amounts
 from plurisk.core.metrics.scoring import log_losses
 from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.models.function import PredictionFunction
@@ -23,7 +24,7 @@ from plurisk.core.parallel import blocks
 from plurisk.core.values import Estimate, Floats, Ints, Notice
 from plurisk.core.wording import counted
 
-Loss = Literal["brier", "log_loss", "squared_error"]
+Loss = Literal["brier", "log_loss", "squared_error", "deviance"]
 
 _BLOCK_ROWS = 4096
 _BLOCK_CELLS = 2**21
@@ -31,13 +32,19 @@ _FEWEST_PATIENTS = 10
 
 
 class ShufflingMethod(Method):
-    loss: Loss | None = Field(None, description="By default `brier`, or `squared_error` for a number.")
+    loss: Loss | None = Field(
+        None, description="By default `brier`, `squared_error` for a number, or `deviance` on the log scale."
+    )
     repeats: int = Field(10, ge=1, le=200, description="How often each column is shuffled.")
 
     def settle(self, context: ExplanationContext, limits: Limits) -> Self:
         settled = super().settle(context, limits)
         kind = context.foretold.target.kind
-        fitting = ["squared_error"] if kind == "continuous" else ["brier", "log_loss"]
+        fitting = (
+            [*["deviance"] * context.foretold.target.skewed, "squared_error"]
+            if kind == "continuous"
+            else ["brier", "log_loss"]
+        )
         if self.loss not in (None, *fitting):
             raise InputError(f"The loss of a {kind} outcome is {' or '.join(fitting)}.", "/method/loss")
         if (count := count_distinct(context.patients[context.observed.known])) < _FEWEST_PATIENTS:
@@ -78,6 +85,8 @@ class Block:
         """Each row's loss times its weight."""
         if self.method.loss == "log_loss":
             return self.weights * log_losses(np.where(self.y == 1, predictions, 1 - predictions))
+        if self.method.loss == "deviance":
+            return self.weights * deviances(self.y, log_amounts(self.y, predictions))
         return self.weights * (predictions - self.y) ** 2
 
     def predict(self, matrix: Floats) -> Floats:
