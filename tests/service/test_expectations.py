@@ -1,5 +1,6 @@
 """Expectations in a study, as it serves them."""
 
+import base64
 from functools import partial
 
 import numpy as np
@@ -71,6 +72,15 @@ def test_a_regression_with_a_broken_line_has_its_equation(api, asked):
 def test_a_familys_own_monotone_holds_through_gaps(api, asked):
     boosted = {"family": "xgboost", "rounds": 60, "monotone": {"a": "increasing"}}
     assert obeys(api, run(api, "/v1/models", asked | {"expectations": [], "model": boosted})["id"], HARD[:1])
+
+
+def test_pairs_of_curves_have_no_equation(api, asked):
+    model = run(api, "/v1/models", asked | {"expectations": [], "model": {"family": "ga2m"}})
+    assert "no equation" in expect(api.get(f"/v1/models/{model['id']}/equation"), 422)["detail"]
+    assert api.get(f"/v1/models/{model['id']}/report").status_code == 200
+    content = base64.b64encode(api.get(f"/v1/models/{model['id']}/archive").content).decode()
+    second = {"dataset_id": api.upload(hard_cohort(seed=1))["id"], "outcome": asked["outcome"]}
+    assert run(api, "/v1/models", second | {"model": {"family": "archive", "content": content}})
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,17 @@
 from fastapi import Response
 
+from plurisk.jobs.plans import JobPlan
 from plurisk.reports.layout import Report
 from plurisk.reports.pages.study import study_report
 from plurisk.schemas.kinds import STUDY
 from plurisk.schemas.predictions import SetBatchRequest, SetPredictions
 from plurisk.schemas.reports import Findings
-from plurisk.schemas.requests import StudyRequest
+from plurisk.schemas.requests import ReviewRequest, RevisionRequest, StudyRequest
 from plurisk.schemas.studies import Study, StudyCheck
 from plurisk.work.batches import plan_batch
+from plurisk.work.reviews import plan_review
 from plurisk.work.studies.plan import check_study, plan_study
+from plurisk.work.studies.revising import plan_revision
 from plurisk.work.studies.steps import load_parts
 from plurisk_api.access import Granted, Id, does, guarded_router
 from plurisk_api.collection import collection_router
@@ -23,6 +26,23 @@ router = collection_router(STUDY)
 def create_study(starter: Start, request: StudyRequest) -> Response:
     """Find the models that are as good as any, average them, and say what the data support."""
     return starter.start(request, lambda: plan_study(starter.access, request))
+
+
+@router.post("/{id}/reviews", **ACCEPTED)
+def review_study(starter: Start, study_id: Id, request: ReviewRequest) -> Response:
+    """Judge the consensus and the members by an expert's expectations, and say what to use or to run."""
+
+    def plan() -> JobPlan:
+        study = starter.access.loader.body(starter.access.require(STUDY, study_id), Study)
+        return plan_review(starter.access, study.rashomon_set_id, request)
+
+    return starter.start(request, plan)
+
+
+@router.post("/{id}/revisions", **ACCEPTED)
+def revise_study(starter: Start, study_id: Id, request: RevisionRequest) -> Response:
+    """Make a new study on the same folds that keeps expectations or lacks features, and say what it costs."""
+    return starter.start(request, lambda: plan_revision(starter.access, study_id, request))
 
 
 @router.post("/{id}/predictions", response_model=SetPredictions, responses=ALSO_FHIR)

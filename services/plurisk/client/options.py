@@ -88,6 +88,7 @@ class Asking(Starting, ReadingRows, total=False):
     expectations: Sequence[Fields]
     validation_where: Sequence[Fields]
     missing: Literal["impute", "drop_rows", "multiple"]
+    also_complete: Sequence[str]
     folds: int
     fold_by: str
     merge_sites: bool
@@ -103,6 +104,13 @@ class Studying(Asking, total=False):
     subgroups: Sequence[str | Fields]
     compare_with: Sequence[str]
     members: int
+    bootstraps: int
+    monotone: Mapping[str, Literal["increasing", "decreasing"]]
+
+
+class Revising(Starting, total=False):
+    exclude: Sequence[str]
+    margin: float
     bootstraps: int
 
 

@@ -66,7 +66,7 @@ class RashomonSet(rashomon_sets.RashomonSet, Tabular):
 
 
 class Study(studies.Study, Tabular):
-    """Its tables include `missing` and `sample_size.criteria`."""
+    """Its tables include `missing`, `sample_size.criteria` and `revision.subgroups`."""
 
 
 class Review(analyses.Review, Tabular):
@@ -95,6 +95,10 @@ class Explanation(analyses.Explanation, Tabular):
         if self.models[0].kind != "contributions":
             raise ClientError(f"The method '{self.method_type}' gives no contributions.")
         return self.table("models.rows.contributions")
+
+    def necessity(self) -> pd.DataFrame:
+        """For the method of that name: a row for each feature, with its cost and its answer."""
+        return self.table("across_models.necessity").drop(columns="subgroups", errors="ignore")
 
     def distances(self) -> pd.DataFrame:
         """From the base model's curves: a row for each other model and feature."""

@@ -7,10 +7,11 @@ from functools import cached_property
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.multiplicity import MemberPredictions, alike_groups
 from plurisk.core.evaluate.sample_size import SampleSize
+from plurisk.core.expectations import Expectation
 from plurisk.core.explain.across import AcrossModels
 from plurisk.core.explain.explained import Explained
 from plurisk.core.families.base import Family
-from plurisk.core.studies.results import Interaction, MissingFeature, Stability
+from plurisk.core.studies.results import Interaction, MissingFeature, Revision, Stability
 from plurisk.core.values import Finding, Notice
 from plurisk.core.wording import counted, named
 from plurisk.findings.assembly import (
@@ -23,6 +24,7 @@ from plurisk.findings.assembly import (
 from plurisk.findings.calibration import calibration_finding
 from plurisk.findings.cohorts import informative_gaps_finding, sample_finding
 from plurisk.findings.comparison import benchmark_finding, pair_finding
+from plurisk.findings.expectations import expectations_finding, revision_findings
 from plurisk.findings.horizons import horizon_findings
 from plurisk.findings.interactions import interaction_finding
 from plurisk.findings.necessity import necessity_finding
@@ -57,6 +59,8 @@ class StudyParts:
     predictions: MemberPredictions
     necessity: AcrossModels | None = None
     interactions: Sequence[Interaction] = ()
+    expectations: Sequence[Expectation] = ()
+    revision: Revision | None = None
 
     @property
     def models(self) -> list[FittedModel]:
@@ -122,6 +126,7 @@ def findings_of_study(
     found = [
         verdict_finding(best, consensus, parts.sample_size, parts.quantity, parts.warnings, parts.second),
         *caution_findings(parts.warnings),
+        *_imposed(parts),
         *(_second_cohort(parts, threshold) if failed else []),
         sample_finding(
             parts.evaluation.models[0], parts.found.metric, parts.consensus.rows_used, fitted_rows
@@ -136,6 +141,14 @@ def findings_of_study(
         informative_gaps_finding(missing, parts.quantity, parts.phrases) if signal else None,
     ]
     return list(filter(None, found))
+
+
+def _imposed(parts: StudyParts) -> list[Finding]:
+    quantity, phrases, revision = parts.quantity, parts.phrases, parts.revision
+    found = revision_findings(revision, quantity, phrases) if revision else []
+    if parts.expectations:
+        found.append(expectations_finding(parts.expectations, bool(revision), quantity, phrases))
+    return found
 
 
 def _performance(parts: StudyParts, evaluation: Evaluation, threshold: float | None) -> list[Finding]:

@@ -29,6 +29,8 @@ UNDERMINING = (
 )
 _CODES = {
     "Verdict": ("supported", "too_few_patients", "not_validated"),
+    "The revision": ("revision", "contradicted"),
+    "What was expected": ("expectations",),
     "Against a plain regression": ("benchmark",),
     "Recommendation": ("recommended", "not_recommended"),
     "The model": ("external_validation", "points", "recalibration"),

@@ -34,6 +34,7 @@ class Evaluation(Evaluated, EvaluationSummary, NamesModels, Resource):
 
 class ReviewSummary(Listed):
     rashomon_set_id: str
+    study_id: str | None = Field(None, description="The study whose members these are.")
 
 
 class Review(Reviewed, ReviewSummary, NamesModels, Resource):

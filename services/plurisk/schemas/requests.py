@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from plurisk.core.cohort.outcome.kinds import Outcome
 from plurisk.core.cohort.question import MAX_FOLDS, Question, RowOptions
+from plurisk.core.evaluate.costs import MARGIN
 from plurisk.core.evaluate.groups.periods import OverTime
 from plurisk.core.evaluate.groups.subgroups import Grouping
 from plurisk.core.evaluate.spec import EvaluationSpec
@@ -20,7 +21,7 @@ from plurisk.core.rashomon.membership import Keep
 from plurisk.core.rashomon.search import Search
 from plurisk.core.records.aggregation import Aggregation
 from plurisk.core.studies.alternatives.spec import AlternativesSpec
-from plurisk.core.values import Seed
+from plurisk.core.values import Monotone, Seed
 from plurisk.schemas.resources import Named
 
 
@@ -136,12 +137,32 @@ class StudyRequest(DatasetQuestion):
         default_factory=list, max_length=10, description="Models to set the consensus against."
     )
     members: int = Field(10, ge=1, le=50, description="The most models to keep.")
+    monotone: Monotone = Field(default_factory=dict, description="Short for expectations of these shapes.")
     bootstraps: Bootstraps = 100
 
     @property
     def second_id(self) -> str | None:
         """The dataset that has the second cohort."""
         return self.dataset_id if self.validation_where else self.validation_dataset_id
+
+
+class RevisionRequest(Named):
+    expectations: list[Expectation] = Field(
+        default_factory=list,
+        max_length=MOST_EXPECTATIONS,
+        description="They join the study's own, and replace those about the same feature.",
+    )
+    exclude: list[str] = Field(default_factory=list, description="Features to do without.")
+    margin: float = Field(
+        MARGIN, gt=0, le=0.5, description="The share of the parent's gain that a free revision may give up."
+    )
+    bootstraps: Bootstraps | None = Field(None, description="By default the parent's, but at most 50.")
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.expectations or self.exclude):
+            raise ValueError("Give expectations, exclude or both")
+        return self
 
 
 class AlternativesRequest(Named, AlternativesSpec):

@@ -9,7 +9,7 @@ from plurisk.core.cohort.titles import Labelled
 from plurisk.core.evaluate.cost_results import Margin
 from plurisk.core.evaluate.sample_size import SampleSize
 from plurisk.core.expectations import Expectation
-from plurisk.core.studies.results import Interaction, MissingFeature, Performance, Stability, Step
+from plurisk.core.studies.results import Interaction, MissingFeature, Performance, Revision, Stability, Step
 from plurisk.core.values import Finding, Notice, Result
 from plurisk.schemas.problems import Problem
 from plurisk.schemas.resources import Listed, Resource
@@ -24,6 +24,7 @@ class StudySummary(Listed, Labelled):
     rows_used: int
     rashomon_set_id: str = Field(description="The members.")
     consensus_model_id: str = Field(description="The members' average, which is the model to use.")
+    parent_id: str | None = Field(None, description="The study that this one revises.")
 
 
 class Study(StudySummary, Resource):
@@ -38,6 +39,7 @@ class Study(StudySummary, Resource):
     )
     expectations: list[Expectation] = Field(default_factory=list, description="What all its models obey.")
     interactions: list[Interaction] = Field(default_factory=list, description="Those beyond chance.")
+    revision: Revision | None = None
     stability: Stability
     missing: list[MissingFeature] = Field(description="The features that have any gap.")
     sample_size: SampleSize

@@ -56,7 +56,7 @@ def served(loader: Loader, resource_id: str) -> Served:
     def build() -> tuple[Served, int]:
         if (kind := kind_of(resource_id)) is MODEL:
             body = loader.body(resource_id, FittedModel)
-            refusal, caveats = _standing(loader, _study_behind(loader, body), [body])
+            refusal, caveats = _standing(loader, study_behind(loader, body), [body])
             made = Forecaster(loader.model(resource_id), caveats=caveats)
             return Served(resource_id, resource_id, made, refusal), loader.model_bytes([resource_id])
         if kind is STUDY:
@@ -69,7 +69,7 @@ def served(loader: Loader, resource_id: str) -> Served:
             return found, loader.model_bytes([consensus_id])
         members = loader.body(resource_id, RashomonSet)
         ids = [member.model_id for member in members.members]
-        refusal, caveats = _standing(loader, _study_behind(loader, members), loader.model_bodies(ids))
+        refusal, caveats = _standing(loader, study_behind(loader, members), loader.model_bodies(ids))
         made = Forecaster.of_set(list(map(loader.model, ids)), members.explained_class, caveats)
         return Served(resource_id, ids[0], made, refusal, resource_id), loader.model_bytes(ids)
 
@@ -93,7 +93,7 @@ def _standing(
     return refusal, [*filter(None, [refusal]), *meanings, *(row_caveats(study.verdict) if study else ())]
 
 
-def _study_behind(loader: Loader, result: Resource) -> Study | None:
+def study_behind(loader: Loader, result: Resource) -> Study | None:
     """The study that made it, or for which it was made as a simpler alternative."""
     with loader.database.read() as session:
         later = dependents(session, result.id)

@@ -77,6 +77,10 @@ class Question(RowOptions):
         description="Shapes that every patient's prediction must keep.",
     )
     missing: Literal["impute", "drop_rows", "multiple"] = "impute"
+    also_complete: list[str] = Field(
+        default_factory=list,
+        description="With `drop_rows`, columns beside the features that a row must have.",
+    )
     folds: int = Field(5, ge=2, le=MAX_FOLDS)
     fold_by: str | None = Field(
         None, description="A column of sites, each of which is left out in turn. It replaces `folds`."

@@ -146,7 +146,10 @@ def select_features(table: Table, question: Question, outcome_columns: list[str]
 def required_columns(table: Table, questions: Iterable[Question]) -> list[str]:
     """The features that have gaps in this table, and that some settled question leaves rows out for."""
     names = dict.fromkeys(
-        name for question in questions if question.missing == "drop_rows" for name in question.features or ()
+        name
+        for question in questions
+        if question.missing == "drop_rows"
+        for name in [*(question.features or ()), *question.also_complete]
     )
     columns = (table.find(name, "/dataset_id") for name in names)
     return [column.name for column in columns if column.missing]

@@ -111,7 +111,9 @@ def for_another_table(question: Question, table: Table, options: RowOptions) -> 
     for name in ("patient_id", "first_visit", "weights"):
         if name in said:
             said[name] = table.find(said[name], f"/{name}").name
-    asked = question.asked_as(Question, where=overriding(inherited, options.where), validation_where=[])
+    asked = question.asked_as(
+        Question, where=overriding(inherited, options.where), validation_where=[], also_complete=[]
+    )
     asked = with_added(asked, said)
     if asked.where and not asked.row_for_row(table).chosen.any():
         earlier = [one for one in asked.where if one not in options.where]

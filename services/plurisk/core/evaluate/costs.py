@@ -63,15 +63,14 @@ class Reference:
     ) -> list[CalibrationChange]:
         question, changes = self.prepared.question, list[CalibrationChange]()
         table = question.applied_to(table)
-        for grouping in groupings:
-            column = table.find(grouping.column)
-            if column.type != "numeric" and column.distinct > MAX_SUBGROUP_LEVELS:
+        for column, grouping in {table.find(one.column).name: one for one in groupings}.items():
+            if (own := table.find(column)).type != "numeric" and own.distinct > MAX_SUBGROUP_LEVELS:
                 continue
             codes, levels = grouping.groups(table, question.categorical)
             codes = codes[self.prepared.design.rows]
             for code in np.unique(codes).tolist():
                 rows, level = np.flatnonzero(codes == code), levels[code] if code >= 0 else None
-                changes += filter(None, [self._change(other, rows, column.name, level)])
+                changes += filter(None, [self._change(other, rows, column, level)])
         return changes
 
     def _change(self, other: Floats, rows: Ints, column: str, level: str | None) -> CalibrationChange | None:

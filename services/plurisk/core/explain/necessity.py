@@ -156,7 +156,7 @@ def judge(
             own, is_worse = alone, worse[(j,)]
         cost, answer = own.cost.estimate, _answer(own, together, is_worse, worse[tuple(group)], margin)
         others = [names[k] for k in group if k != j]
-        groupings = {one.column: one for one in [Grouping(column=names[j]), *method.groupings]}
+        groupings = [Grouping(column=names[j]), *method.groupings]
         found.append(
             FeatureNecessity(
                 feature=names[j],
@@ -166,7 +166,7 @@ def judge(
                 related=others,
                 group_cost=together.cost.estimate if others else None,
                 group_needed=worse[tuple(group)] if others else None,
-                subgroups=own.reference.calibration_changes(own.predictions, table, [*groupings.values()]),
+                subgroups=own.reference.calibration_changes(own.predictions, table, groupings),
             )
         )
     return sorted(found, key=lambda one: (-((one.group_cost or one.cost).value or 0), -(one.cost.value or 0)))

@@ -4,6 +4,7 @@ from typing import Annotated, get_args
 
 from pydantic import Field
 
+from plurisk.core.families.regression.ga2m import PairedAdditive
 from plurisk.core.cohort.intervals import from_each_row
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError, quoted
@@ -33,6 +34,7 @@ AnyFamily = (
     | Ridge
     | Lasso
     | GeneralisedAdditive
+    | PairedAdditive
     | SparseRegression
     | PointsScore
     | Cox
@@ -107,7 +109,7 @@ def _needs_cox(family: Family, design: CohortDesign, pointer: str) -> InputError
         remedies.append(Remedy.question("Fit a Cox regression", model={"family": "cox", **others}))
     return InputError(
         f"Rows that enter follow-up late need Cox's likelihood, and this '{family.family}' doesn't use it. "
-        "The families cox and neural_cox do, and so do ridge, lasso, and gam with the likelihood 'cox'.",
+        "The families cox and neural_cox do, and so do ridge, lasso, gam and ga2m with the likelihood 'cox'.",
         pointer,
         [*remedies, *from_each_row(design.question, design.patients)],
     )

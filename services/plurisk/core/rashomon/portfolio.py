@@ -79,13 +79,16 @@ class Portfolio:
             self._lassos(),
             self._networks(),
             self._forests(),
+            self._paired(),
         )
-        return [
-            path
-            for path in _in_turn(by_family)
-            if (path[0].by_partial_likelihood or not self._late)
-            and (path[0].constrainable or not self.constrained)
-        ]
+        return [path for path in _in_turn(by_family) if self.admits(path[0])]
+
+    def admits(self, family: Family) -> bool:
+        if self.constrained and not family.constrainable:
+            return False
+        if self.target.follow_up and family.by_partial_likelihood:
+            return "cox" in self.likelihoods
+        return not self._late
 
     @property
     def _late(self) -> bool:

@@ -58,16 +58,38 @@ class Violation(Result):
     support: int = Field(description="The rows that lie in this stretch.")
 
 
-class ReviewedMember(Result):
-    model_id: str
+class Conformity(Result):
     conforms: bool
     departure: float = Field(description="The largest violation of each expectation, summed.")
     violations: list[Violation] = Field(description="Largest first.")
 
 
+class ReviewedMember(Conformity):
+    model_id: str
+
+
+class ReviewedConsensus(Conformity):
+    model_id: str | None = Field(
+        description="A study's. Otherwise it is the members' average that is judged."
+    )
+
+
+class Recommendation(Result):
+    """To `use` the `target_id`, or to `revise` or `search` by posting the `request` to the `path`."""
+
+    action: Literal["use", "revise", "search", "none"]
+    message: str
+    target_id: str | None = None
+    path: str | None = None
+    request: dict[str, JsonValue] | None = None
+
+
 class Reviewed(Result):
     scale: Scale
     members: list[ReviewedMember] = Field(description="Closest first, and in the set's order where equal.")
+    consensus: ReviewedConsensus | None = None
+    tolerance: float = Field(0, description="What was let pass, where an expectation gave no tolerance.")
+    recommendation: Recommendation | None = None
     monotone: dict[str, Trend] | None = Field(description="If none conforms, what to search again under.")
     exclude: list[str] | None = Field(description="If none conforms, what to search again without.")
     warnings: list[Notice]

@@ -1,6 +1,6 @@
-"""Reviews: how far each member's partial dependence departs from what an expert expects."""
+"""Reviews: how far members' and their consensus's curves depart from what an expert expects."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from plurisk.core.errors import InputError, quoted
 from plurisk.core.expectations import Expectation
 from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.results import FeatureCurve, ModelCurves
-from plurisk.core.rashomon.results import Reviewed, ReviewedMember, Trend, Violation
+from plurisk.core.rashomon.results import Conformity, Reviewed, ReviewedConsensus, ReviewedMember, Violation
 from plurisk.core.tables.table import match
 from plurisk.core.values import Floats, Ints, Notice
 
@@ -16,8 +16,13 @@ from plurisk.core.values import Floats, Ints, Notice
 _ROUNDING = 1e-6
 
 
-def check_expectations(expectations: Sequence[Expectation], explained: Explained) -> None:
+def check_expectations(
+    expectations: Sequence[Expectation], explained: Explained, absent: Collection[str] = ()
+) -> None:
+    """One about a column that was left out, and so is `absent`, holds by itself."""
     for i, expectation in enumerate(expectations):
+        if match(expectation.feature, absent):
+            continue
         pointer = f"/expectations/{i}"
         curve = _curve(_entries(explained)[0], expectation.feature, f"{pointer}/feature")
         expectation.check(isinstance(curve.grid[0], str), pointer)
@@ -29,39 +34,64 @@ def check_expectations(expectations: Sequence[Expectation], explained: Explained
             )
 
 
-def review(expectations: Sequence[Expectation], explained: Explained) -> Reviewed:
-    entries = _entries(explained)
-    members = sorted((_review_member(expectations, entry) for entry in entries), key=lambda m: m.departure)
-    if members[0].conforms:
-        return Reviewed(scale=explained.scale, members=members, monotone=None, exclude=None, warnings=[])
+def too_small_to_matter(predictions: Floats, are_risks: bool) -> float:
+    """A percentage point, or a tenth of a low mean risk. For a number, a twentieth of the predictions' SD."""
+    return min(0.01, 0.1 * float(predictions.mean())) if are_risks else 0.05 * float(predictions.std())
 
+
+def review(
+    expectations: Sequence[Expectation],
+    explained: Explained,
+    tolerance: float = 0,
+    consensus: ModelCurves | None = None,
+) -> Reviewed:
+    """Without the curves of a `consensus`, the members' average is judged."""
+    stated = [
+        one.model_copy(update={"tolerance": tolerance}) if one.tolerance is None else one
+        for one in expectations
+    ]
+    entries = _entries(explained)
+    members = sorted(
+        (ReviewedMember(model_id=one.model_id, **dict(conformity(stated, one))) for one in entries),
+        key=lambda one: one.departure,
+    )
+    judged = conformity(stated, consensus or average_curves(explained))
+    found = Reviewed(
+        scale=explained.scale,
+        members=members,
+        consensus=ReviewedConsensus(model_id=consensus and consensus.model_id, **dict(judged)),
+        tolerance=tolerance,
+        monotone=None,
+        exclude=None,
+        warnings=[],
+    )
+    if members[0].conforms:
+        return found
     by_feature: dict[str, list[Expectation]] = {}
     for expectation in expectations:
         by_feature.setdefault(_curve(entries[0], expectation.feature).name, []).append(expectation)
-    monotone: dict[str, Trend] = {}
-    exclude, unmet = [], []
-    for name, stated in by_feature.items():
-        shapes = {expectation.shape for expectation in stated}
-        if any(e.shape in ("flat", "unused") and e.start is None and e.end is None for e in stated):
-            exclude.append(name)
-        elif shapes in ({"increasing"}, {"decreasing"}):
-            monotone[name] = "increasing" if "increasing" in shapes else "decreasing"
-        else:
-            unmet.append(name)
-    message = "No member meets every expectation."
-    if monotone or exclude:
-        message += " Search again with this review's `monotone` and `exclude` to see what they cost in score."
-    if unmet:
-        message += (
-            f" A constraint holds over a whole feature, so none states what is expected of {quoted(unmet)}."
-        )
-    return Reviewed(
-        scale=explained.scale,
-        members=members,
-        monotone=monotone or None,
-        exclude=exclude or None,
-        warnings=[Notice(code="no_member_conforms", message=message, columns=list(by_feature))],
+    exclude = [name for name, own in by_feature.items() if any(one.excludes for one in own)]
+    monotone = {
+        name: own[0].shape
+        for name, own in by_feature.items()
+        if {one.shape for one in own} in ({"increasing"}, {"decreasing"})
+    }
+    notice = Notice(
+        code="no_member_conforms", message="No member meets every expectation.", columns=[*by_feature]
     )
+    return found.model_copy(
+        update={"monotone": monotone or None, "exclude": exclude or None, "warnings": [notice]}
+    )
+
+
+def average_curves(explained: Explained) -> ModelCurves:
+    """The partial dependence of an average is the average of the members'."""
+    entries = _entries(explained)
+    curves = [
+        views[0].model_copy(update={"values": np.mean([one.values for one in views], axis=0).tolist()})
+        for views in zip(*(entry.features for entry in entries), strict=True)
+    ]
+    return entries[0].model_copy(update={"features": curves})
 
 
 def _entries(explained: Explained) -> list[ModelCurves]:
@@ -85,10 +115,9 @@ def _within(expectation: Expectation, curve: FeatureCurve) -> Ints:
     return np.flatnonzero(inside)
 
 
-def _review_member(expectations: Sequence[Expectation], entry: ModelCurves) -> ReviewedMember:
+def conformity(expectations: Sequence[Expectation], entry: ModelCurves) -> Conformity:
     found = [_violations(e, _curve(entry, e.feature)) for e in dict.fromkeys(expectations)]
-    return ReviewedMember(
-        model_id=entry.model_id,
+    return Conformity(
         conforms=not any(found),
         departure=sum(max(violation.size for violation in some) for some in found if some),
         violations=sorted((violation for some in found for violation in some), key=lambda v: -v.size),
@@ -96,7 +125,8 @@ def _review_member(expectations: Sequence[Expectation], entry: ModelCurves) -> R
 
 
 def _violations(expectation: Expectation, curve: FeatureCurve) -> list[Violation]:
-    points = _within(expectation, curve)
+    if len(points := _within(expectation, curve)) < 2:
+        return []
     values, unordered = np.array(curve.values)[points], isinstance(curve.grid[0], str)
     ripple = _ROUNDING * np.abs(values).max()
     if unordered:

@@ -6,8 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from plurisk.core.cohort.results import Treatment
+from plurisk.core.evaluate.cost_results import CalibrationChange, Margin
 from plurisk.core.evaluate.multiplicity import PatientSpread
+from plurisk.core.expectations import Expectation
 from plurisk.core.explain.results import Points
+from plurisk.core.rashomon.results import Violation
 from plurisk.core.values import Estimate, Floats, Interval, Result
 
 
@@ -78,6 +81,31 @@ class Interaction(Result):
     grid: Points
     at: Points
     curves: list[list[float]]
+
+
+class Contradiction(Result):
+    """An expectation that the data go against. A column that was left out stands as `unused`."""
+
+    expectation: Expectation
+    cost: Estimate = Field(description="Of keeping it, beside the revision's other changes.")
+    where: Violation | None = Field(description="The parent's largest departure from it, on average.")
+
+
+class Revision(Result):
+    """A study set against the one that it revises, out of fold, on the same patients and folds."""
+
+    parent_id: str
+    expectations: list[Expectation] = Field(description="Those that this revision added.")
+    exclude: list[str] = Field(description="The parent's features that it lacks.")
+    cost: Estimate = Field(description="Its consensus's loss less the parent's, paired by patient.")
+    margin: Margin
+    answer: Literal["free", "costly", "unclear"]
+    threshold: float | None = Field(description="The study's or, if it has none, the mean risk.")
+    decisions_differ: float | None = Field(description="The share of patients whose decision changes.")
+    contradictions: list[Contradiction] = Field(description="The dearest first.")
+    subgroups: list[CalibrationChange] = Field(
+        description="By each column left out, and the study's subgroups."
+    )
 
 
 Form = Literal["points", "regression", "additive"]

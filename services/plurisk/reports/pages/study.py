@@ -16,7 +16,7 @@ from plurisk.reports.sections.extraction import extraction_section
 from plurisk.reports.sections.horizons import horizons_table
 from plurisk.reports.sections.importance import importance_figure
 from plurisk.reports.sections.methods import Methods
-from plurisk.reports.sections.necessity import interaction_figure, necessity_figure
+from plurisk.reports.sections.necessity import changes_table, interaction_figure, necessity_figure
 from plurisk.reports.sections.record import Datasets, provenance_section, settings_text, warnings_of
 from plurisk.reports.sections.sites import sites_section
 from plurisk.reports.sections.stability import decisions_table, movement_table, stability_figure
@@ -72,6 +72,7 @@ def study_report(study: Study, parts: StudyParts, datasets: Datasets) -> Report:
         undermined=any(map(is_warning, study.findings)),
         warnings=warnings_of(study.warnings, members),
         sections=[
+            _revision(study, parts),
             Section("Performance", _performance(evaluation, leading), judged),
             second,
             stays_section(leading, evaluation.models) if signal else None,
@@ -99,6 +100,15 @@ def study_report(study: Study, parts: StudyParts, datasets: Datasets) -> Report:
             ),
         ],
     )
+
+
+def _revision(study: Study, parts: StudyParts) -> Section | None:
+    if not study.revision:
+        return None
+    table = changes_table(
+        [("The revision", one) for one in study.revision.subgroups], "Change", parts.quantity, parts.phrases
+    )
+    return Section("The revision", [table], facts=[("Revises", study.revision.parent_id)])
 
 
 def _of_leading(evaluation: Evaluation) -> Evaluation:

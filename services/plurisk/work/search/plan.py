@@ -1,10 +1,13 @@
 """Checking a search or a cut, and planning it."""
 
+from collections.abc import Sequence
+
 from plurisk.core.cohort.expecting import with_monotone
 from plurisk.core.cohort.outcome.kinds import same_outcome
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError
 from plurisk.core.families.catalogue import FAMILIES
+from plurisk.core.rashomon.portfolio import Path
 from plurisk.core.values import Remedy
 from plurisk.jobs.plans import JobPlan
 from plurisk.schemas.kinds import (
@@ -21,8 +24,13 @@ from plurisk.work.step import Action
 _USUAL_PATHS = 18
 
 
-def plan_search(planner: Planner, request: RashomonSetRequest, design: CohortDesign | None = None) -> JobPlan:
-    """A study gives the `design` that it has settled."""
+def plan_search(
+    planner: Planner,
+    request: RashomonSetRequest,
+    design: CohortDesign | None = None,
+    paths: Sequence[Path] = (),
+) -> JobPlan:
+    """A study gives the `design` that it has settled, and a revision the `paths` to fit."""
     design = design or settle(planner, request)
     settled = request.settle(design, planner.settings).model_copy(update={"folds": design.question.folds})
     check_device(planner, request.device, any(FAMILIES[name].accelerated for name in settled.families))
@@ -39,8 +47,8 @@ def plan_search(planner: Planner, request: RashomonSetRequest, design: CohortDes
                 [as_it] * (alike and other.metric != settled.metric),
             )
         inputs.append(other.id)
-    first: Action = PlanPortfolio()
-    later = _USUAL_PATHS + 2 + steps_after_search(settled)
+    first: Action = PlanPortfolio.model_validate({"paths": paths})
+    later = (len(paths) or _USUAL_PATHS) + 2 + steps_after_search(settled)
     if settled.strategy == "random":
         first = PlanSearch()
         later = settled.trials + 1 + steps_after_round(settled, settled.trials, first_folds(settled))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
+from pydantic import Field
+
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.families.base import fit_along
 from plurisk.core.families.catalogue import FamilySpec
@@ -22,11 +24,18 @@ from plurisk.work.step import Action, Step
 
 
 class PlanPortfolio(Action):
+    """With `paths` of its own, it has no second round."""
+
     stored_as = "portfolio.plan"
+    paths: list[list[FamilySpec]] = Field(default_factory=list)
 
     def run(self, step: Step) -> StepResult:
         request = step.request(RashomonSetRequest)
         cohort = step.cohort(request.dataset_id).cohort
+        if self.paths:
+            return _round(
+                request, cohort, request.admitted([[*path] for path in self.paths]), 0, JudgePortfolio()
+            )
         if not (paths := request.admitted(Portfolio.of(cohort).first_round())):
             raise InputError(
                 f"For a cohort of this size, the portfolio leaves out {quoted(request.families)}.",

@@ -1,5 +1,6 @@
 """Checking a study, and planning it or saying what it would do."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +13,11 @@ from plurisk.core.cohort.settling import for_another_table
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.errors import InputError
 from plurisk.core.evaluate.spec import EvaluationSpec
+from plurisk.core.expectations import as_expectations
 from plurisk.core.matrix import Feature
 from plurisk.core.metrics.decisions import check_threshold
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
+from plurisk.core.rashomon.portfolio import Path
 from plurisk.core.studies.benchmark import benchmark_family
 from plurisk.core.tables.table import Table
 from plurisk.jobs.plans import Child, JobPlan, Phases
@@ -27,6 +30,7 @@ from plurisk.work.costs import check_cost
 from plurisk.work.models import plan_model
 from plurisk.work.planner import Planner, settle, with_design
 from plurisk.work.search.plan import plan_search
+from plurisk.work.studies.revised import Revises
 from plurisk.work.studies.rivals import require_rivals, without_rivals
 from plurisk.work.studies.steps import (
     BENCHMARK,
@@ -35,14 +39,25 @@ from plurisk.work.studies.steps import (
     JudgeModels,
     PublishStudy,
     QuestionFeatures,
+    WeighRevision,
     judging_steps,
 )
 
 _SAMPLED_BOOTSTRAPS = 20
 
 
-def plan_study(planner: Planner, request: StudyRequest, design: CohortDesign | None = None) -> JobPlan:
-    """All that a later child could refuse is refused here, before the search has taken its time."""
+def plan_study(
+    planner: Planner,
+    request: StudyRequest,
+    design: CohortDesign | None = None,
+    revises: Revises | None = None,
+    paths: Sequence[Path] = (),
+) -> JobPlan:
+    """All that a later child could refuse is refused here, before the search has taken its time.
+
+    One that `revises` another searches only these `paths`.
+    """
+    request = _as_expectations(request)
     table = planner.loader.table(planner.require(DATASET, request.dataset_id, "/dataset_id"))
     design, inputs = design or _settle(planner, request), [request.dataset_id]
     check_threshold(design.target.kind, request.threshold)
@@ -66,13 +81,14 @@ def plan_study(planner: Planner, request: StudyRequest, design: CohortDesign | N
     )
     # The benchmark is what a paper would fit, so no expectation binds it.
     free = replace(design, question=design.question.model_copy(update={"expectations": []}))
+    first = [Child(SEARCH, plan_search(planner, search, design, paths))]
+    if (benchmark_id := revises and revises.benchmark_id) is None:
+        first.append(Child(BENCHMARK, plan_model(planner, plain, free), "search"))
     phases: Phases = [
-        [
-            Child(SEARCH, plan_search(planner, search, design)),
-            Child(BENCHMARK, plan_model(planner, plain, free), "search"),
-        ],
+        first,
         [CombineMembers().step("consensus")],
-        [JudgeModels().step("evaluate")],
+        [JudgeModels(benchmark_id=benchmark_id).step("evaluate")],
+        *([[WeighRevision(revises=revises).step("evaluate")]] if revises else []),
         [QuestionFeatures().step("necessity")],
         [PublishStudy().step("findings")],
     ]
@@ -80,6 +96,11 @@ def plan_study(planner: Planner, request: StudyRequest, design: CohortDesign | N
         request, request.members
     )
     return with_design(JobPlan(STUDY, request, phases, inputs, later), design)
+
+
+def _as_expectations(request: StudyRequest) -> StudyRequest:
+    stated = [*request.expectations, *as_expectations(request.monotone)]
+    return request.model_copy(update={"expectations": stated, "monotone": {}})
 
 
 def _settle(planner: Planner, request: StudyRequest) -> CohortDesign:
@@ -121,7 +142,7 @@ def _check_second_cohort(request: StudyRequest, design: CohortDesign, training: 
 
 def check_study(planner: Planner, request: StudyRequest) -> StudyCheck:
     try:
-        design = _settle(planner, request)
+        design = _settle(planner, _as_expectations(request))
         check_cost(planner, plan_study(planner, request, design))
     except InputError as error:
         return StudyCheck(refusal=problem_of(error), cohort=None)

@@ -14,7 +14,7 @@ from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.studies.interactions import find_interactions
 from plurisk.core.studies.missingness import missing_features
-from plurisk.core.studies.results import Interaction
+from plurisk.core.studies.results import Interaction, Revision
 from plurisk.core.studies.stability import measure_stability
 from plurisk.core.values import Finding
 from plurisk.findings.assembly import scores_of, set_threshold
@@ -36,6 +36,7 @@ from plurisk.work.consensus import plan_consensus
 from plurisk.work.evaluations import plan_evaluation
 from plurisk.work.explanations import plan_explanation
 from plurisk.work.step import Action, Step, id_for
+from plurisk.work.studies.revised import Revises, necessity_that_holds, weigh_revision
 from plurisk.work.studies.rivals import against_rival
 
 # Many rows average out the luck of a shuffle, as repeats do. An importance's interval covers both.
@@ -71,6 +72,7 @@ class CombineMembers(Action):
 
 class JudgeModels(Action):
     stored_as = "study.judge"
+    benchmark_id: str | None = None
 
     def run(self, step: Step) -> StepResult:
         request, found = step.request(StudyRequest), step.loader.body(step.result_of(SEARCH), RashomonSet)
@@ -79,7 +81,7 @@ class JudgeModels(Action):
             {
                 "model_ids": [
                     step.result_of(CONSENSUS),
-                    step.result_of(BENCHMARK),
+                    self.benchmark_id or step.result_of(BENCHMARK),
                     *(m.model_id for m in found.members),
                 ],
                 "thresholds": None if request.threshold is None else sorted({request.threshold, *usual}),
@@ -108,8 +110,23 @@ class JudgeModels(Action):
         )
 
 
+class WeighRevision(Action):
+    stored_as = "study.weigh_revision"
+    revises: Revises
+
+    def run(self, step: Step) -> StepResult:
+        revision = weigh_revision(
+            step.loader, self.revises, step.request(StudyRequest), step.result_of(CONSENSUS)
+        )
+        return StepResult(revision.model_dump(mode="json"))
+
+
+def _revision(step: Step) -> Revision | None:
+    return next((Revision.model_validate(one.output) for one in step.ended(WeighRevision)), None)
+
+
 class QuestionFeatures(Action):
-    """Its output is the interactions. Without signal, there is nothing to ask."""
+    """With signal, its output is the interactions, and any necessity that a parent lends."""
 
     stored_as = "study.question"
 
@@ -128,9 +145,13 @@ class QuestionFeatures(Action):
         )
         necessity = ExplanationRequest(rashomon_set_id=found.id, method=method, seed=request.seed)
         output = cohort.target.classes.index(found.explained_class) if found.explained_class else 0
+        lent = necessity_that_holds(step.loader, revision) if (revision := _revision(step)) else None
         return StepResult(
-            [one.model_dump(mode="json") for one in find_interactions(cohort, output)],
-            then=[[Child(NECESSITY, plan_explanation(step, necessity), "necessity")]],
+            {
+                "interactions": [one.model_dump(mode="json") for one in find_interactions(cohort, output)],
+                "lent": lent,
+            },
+            then=[] if lent else [[Child(NECESSITY, plan_explanation(step, necessity), "necessity")]],
         )
 
 
@@ -141,13 +162,16 @@ class PublishStudy(Action):
         request, loader = step.request(StudyRequest), step.loader
         importance_id, evaluation_id = step.result_of(IMPORTANCE), step.result_of(EVALUATION)
         validation_id = None if request.second_id is None else step.result_of(VALIDATION)
-        pairs = step.ended(QuestionFeatures)[0].output
-        necessity_id = None if pairs is None else step.result_of(NECESSITY)
+        asked, revision = step.ended(QuestionFeatures)[0].output, _revision(step)
+        necessity_id = asked and (asked["lent"] or step.result_of(NECESSITY))
         parts = load_parts(
             loader, step.result_of(SEARCH), importance_id, evaluation_id, validation_id, necessity_id
         )
-        parts = replace(parts, interactions=[Interaction.model_validate(one) for one in pairs or ()])
         found, prepared = parts.found, step.cohort(request.dataset_id)
+        pairs = [Interaction.model_validate(one) for one in asked["interactions"]] if asked else []
+        parts = replace(
+            parts, interactions=pairs, expectations=prepared.question.expectations, revision=revision
+        )
         consensus, members = loader.model(parts.consensus.id), [loader.model(one.id) for one in parts.members]
         output = consensus.classes.index(found.explained_class) if found.explained_class else 0
         assert isinstance(consensus.pipeline, Average)
@@ -187,7 +211,9 @@ class PublishStudy(Action):
             importance_id=importance_id,
             necessity_id=necessity_id,
             expectations=prepared.question.expectations,
-            interactions=list(parts.interactions),
+            interactions=pairs,
+            parent_id=revision and revision.parent_id,
+            revision=revision,
             stability=stability,
             missing=missing,
             threshold=request.threshold,

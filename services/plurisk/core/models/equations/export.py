@@ -62,7 +62,10 @@ def _link_name(own: PredictionFunction) -> LinkName | None:
         return "logit"
     if isinstance(own, Pipeline) and isinstance(own.predictor, Linear) and own.encoder.reduction is None:
         flags = any(isinstance(one, FlaggedLevels | FlaggedNumber) for one in own.encoder.bases)
-        return None if flags else _LINKS.get(type(own.link))
+        # A ga2m's pairs multiply curves, which an equation has no way to write.
+        rows = np.asarray(own.encoder.basis_row)[own.encoder.factors].flat if own.encoder.bases else ()
+        paired = any(row >= 0 and isinstance(own.encoder.bases[row], PiecewiseLinear) for row in rows)
+        return None if flags or paired else _LINKS.get(type(own.link))
     return None
 
 
