@@ -95,6 +95,12 @@ Features = Annotated[
     _asking("Columns to use, by default all: age,sex. Repeatable.", "--features", "--feature"),
 ]
 Exclude = Annotated[list[str] | None, _asking("Columns to leave out: id,name. Repeatable.")]
+Expect = Annotated[
+    list[str] | None,
+    _asking(
+        "A shape for every patient: age:increasing, bmi:u_shaped or sbp:increasing:120..200. Repeatable."
+    ),
+]
 PatientId = Annotated[str | None, _asking("The column that identifies patients.")]
 Where = Annotated[
     list[str] | None,
@@ -169,6 +175,10 @@ LatestYear = Annotated[int | None, _reading("The last year that a year of two di
 AsWritten = Annotated[list[str] | None, _reading("A column whose doubtful cells are right. Repeatable.")]
 
 
+Margin = Annotated[
+    float | None,
+    typer.Option(help="The share of the gain over the average that may be lost, by default 0.1."),
+]
 Threshold = Annotated[
     float | None, typer.Option(help="The risk at which you would act, such as 0.2. By default, the mean.")
 ]

@@ -19,6 +19,7 @@ _FLAGS: Places = {
     ("outcome", "unit"): "--time-unit",
     ("titles",): "--title",
     ("units",): "--unit",
+    ("expectations",): "--expect",
     ("subgroups",): "--subgroup",
     ("validation_dataset_id",): "--validation",
     ("keep", "count"): "--top",

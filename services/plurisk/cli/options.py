@@ -64,6 +64,7 @@ class QuestionOptions(_Options):
     blank_means: flags.BlankMeans = None
     convert: flags.Convert = None
     inapplicable: flags.Inapplicable = None
+    expect: flags.Expect = None
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from plurisk.cli.options import QuestionOptions
 from plurisk.cli.terminal import say
-from plurisk.core.errors import InputError
+from plurisk.core.errors import InputError, quoted
+from plurisk.core.expectations import ExpectedShape
 from plurisk.core.tables.options import separate_names, separate_settings
 from plurisk.core.tables.table import Column, folded, match
 from plurisk.core.values import OutcomeKind
 
 # A numeric outcome with up to this many values may as well be classes as amounts.
 _FEW_VALUES = 10
+_NUMBER = r"-?\d*\.?\d+(?:e-?\d+)?"
 _OPERATORS = r"[<>!=]=|[<>=]|(?<=\s)(?:not[ _]in|in|starts[ _]with|missing|present)\b"
 
 
@@ -54,6 +56,7 @@ def question_of(asked: QuestionOptions, columns: Sequence[Column]) -> dict[str, 
     return {
         "features": each_column(asked.features, columns),
         "exclude": each_column(asked.exclude, columns),
+        "expectations": [expectation_of(entry) for entry in asked.expect or ()] or None,
         "patient_id": asked.patient_id,
         "where": [condition_of(entry, columns) for entry in asked.where or ()] or None,
         "validation_where": [condition_of(entry, columns) for entry in asked.validation_where or ()] or None,
@@ -74,6 +77,19 @@ def question_of(asked: QuestionOptions, columns: Sequence[Column]) -> dict[str, 
         "sample": asked.sample,
         "titles": by_column("--title", asked.titles, columns) or None,
     }
+
+
+def expectation_of(entry: str) -> dict[str, Any]:
+    """`COLUMN:SHAPE`, or `COLUMN:SHAPE:START..END` with either end left out at will."""
+    shapes = get_args(ExpectedShape)
+    found = re.fullmatch(rf"(.+):({'|'.join(shapes)})(?::({_NUMBER})?\.\.({_NUMBER})?)?", entry.strip())
+    if not found:
+        raise InputError(
+            f"'{entry}' is no expectation. Give a column, a shape and any range: age:increasing, or "
+            f"age:increasing:50..90. The shapes are {quoted(shapes)}."
+        )
+    ends = {name: float(end) for name, end in (("start", found[3]), ("end", found[4])) if end}
+    return {"feature": found[1], "shape": found[2]} | ends
 
 
 def condition_of(entry: str, columns: Sequence[Column]) -> dict[str, Any]:

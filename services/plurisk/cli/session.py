@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from plurisk.core.tables.table import Column
 from plurisk.core.values import Finding, Notice, Remedy
 from plurisk.core.wording import counted
 from plurisk.reports.layout import Table
-from plurisk.schemas.kinds import kind_of
+from plurisk.schemas.kinds import Kind, kind_of
 from plurisk.schemas.problems import Problem
 
 
@@ -134,6 +134,17 @@ class Session:
             show(topic, paragraphs)
         show("These findings describe models, not causes. The report has the charts", [str(report)])
         show("Kept on the service", [", ".join(ids)] if self.remote else [])
+
+
+def session_about(result_id: str, *kinds: Kind) -> AbstractContextManager[Session]:
+    """For a command that goes on from a result of one of these kinds."""
+    if not os.environ.get("PLURISK_URL", "").strip():
+        raise InputError(
+            "This goes on from a result that a service keeps, so set PLURISK_URL and PLURISK_API_KEY."
+        )
+    if not any(result_id.startswith(f"{kind.prefix}_") for kind in kinds):
+        raise InputError(f"'{result_id}' is not the id of a {' or a '.join(kind.noun for kind in kinds)}.")
+    return open_session()
 
 
 @contextmanager

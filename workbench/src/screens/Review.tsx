@@ -26,16 +26,17 @@ function departure(
 export function Review({ id }: { id: string }) {
   return (
     <ResultPage fetch={() => answer(api.GET("/v1/reviews/{id}", at(id)))}>
-      {({ members, model_names, scale, provenance }) => {
+      {({ members, consensus, recommendation, model_names, scale, provenance }) => {
         const conforming = members.filter((member) => member.conforms).length;
         const expected = provenance.request.expectations as Schemas["Expectation"][];
         return (
           <>
-            <section class={`verdict ${conforming ? "good" : "doubt"}`}>
+            <section class={`verdict ${(consensus?.conforms ?? conforming) ? "good" : "doubt"}`}>
               <h2>
                 {conforming || "None"} of {counted(members.length, "model")}{" "}
                 {conforming > 1 ? "meet" : "meets"} all that you expect
               </h2>
+              {recommendation && <p>{recommendation.message}</p>}
               <p>
                 This is about each model’s average curve. It doesn’t show that an expectation is true or
                 false.
@@ -47,6 +48,16 @@ export function Review({ id }: { id: string }) {
                 ])}
               />
             </section>
+            {consensus && !consensus.conforms && (
+              <>
+                <h2>Their consensus departs</h2>
+                <div class="card">
+                  <Some of={consensus.violations} first={3}>
+                    {(shown) => shown.map((one) => <p>{departure(one, scale)}</p>)}
+                  </Some>
+                </div>
+              </>
+            )}
             <h2>The models, closest first</h2>
             <ul class="rows card">
               {members.map(({ model_id, conforms, violations }) => (

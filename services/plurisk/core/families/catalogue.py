@@ -4,7 +4,6 @@ from typing import Annotated, get_args
 
 from pydantic import Field
 
-from plurisk.core.families.regression.ga2m import PairedAdditive
 from plurisk.core.cohort.intervals import from_each_row
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError, quoted
@@ -12,6 +11,7 @@ from plurisk.core.families.base import Family
 from plurisk.core.families.networks.neural_cox import NeuralCox
 from plurisk.core.families.networks.neural_network import NeuralNetwork
 from plurisk.core.families.networks.projection_pursuit import ProjectionPursuit
+from plurisk.core.families.regression.ga2m import PairedAdditive
 from plurisk.core.families.regression.gam import GeneralisedAdditive
 from plurisk.core.families.regression.hazards.cox import Cox
 from plurisk.core.families.regression.hazards.fine_gray import FineGray

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.cost_results import CalibrationChange
 from plurisk.core.explain.across import AcrossModels
+from plurisk.core.explain.results import FeatureNecessity
 from plurisk.core.studies.results import Interaction
 from plurisk.core.values import Estimate
 from plurisk.core.wording import exact_percent, joined, listed, number, percent, shortened, whole
@@ -19,20 +20,17 @@ from plurisk.reports.layout import Column, Entry, Figure, Table, View, part_show
 from plurisk.reports.sections.curves import panels_table
 
 _MOST_FEATURES = 20
+_LOST = "Share of the gain over the average that is lost"
 _ALONE, _GROUP = "Without the feature", "Without all of its group"
 
 
-def necessity_figure(across: AcrossModels, phrases: Phrases) -> Figure:
-    entries, margin = across.necessity, across.margin
-    assert margin
-    rows, lines = [], list[list[Entry]]()
-    for one in entries:
-        alone, group = of_the_gain(one.cost, margin), one.group_cost and of_the_gain(one.group_cost, margin)
-        estimates = [(_ALONE, alone), *([(_GROUP, group)] if group else [])]
-        rows.append(Row(phrases.titles.get(one.feature, one.feature), estimates, one.answer))
-        lines.append([one.feature, one.answer, alone, group, listed(one.related)])
-    ruler = Ruler("Share of the gain over the average that is lost", 0, percent=True, show=percent)
-    legend = Legend([_ALONE, _GROUP] if any(one.related for one in entries) else [_ALONE])
+def _costs(entry: FeatureNecessity, across: AcrossModels) -> list[tuple[str, Estimate]]:
+    assert across.margin
+    costs = {_ALONE: entry.cost, _GROUP: entry.group_cost}
+    return [(name, of_the_gain(cost, across.margin)) for name, cost in costs.items() if cost]
+
+
+def necessity_table(across: AcrossModels) -> Table:
     columns = [
         Column("Feature"),
         Column("Answer"),
@@ -40,13 +38,33 @@ def necessity_figure(across: AcrossModels, phrases: Phrases) -> Figure:
         Column(_GROUP, percent),
         Column("Its group"),
     ]
+    rows: list[list[Entry]] = [
+        [
+            one.feature,
+            one.answer,
+            *map(dict(_costs(one, across)).get, (_ALONE, _GROUP)),
+            listed(one.related, 3),
+        ]
+        for one in across.necessity
+    ]
+    return Table("Necessity", columns, rows, f"{_LOST}, with its 95% interval.")
+
+
+def necessity_figure(across: AcrossModels, phrases: Phrases) -> Figure:
+    entries, margin = across.necessity, across.margin
+    assert margin
+    rows = [
+        Row(phrases.titles.get(one.feature, one.feature), _costs(one, across), one.answer) for one in entries
+    ]
+    ruler = Ruler(_LOST, 0, percent=True, show=percent)
+    legend = Legend([_ALONE, _GROUP] if any(one.related for one in entries) else [_ALONE])
     caption = (
         f"Models were fitted again without the feature, and without its group of related features: "
         f"{joined(list(map(family_name, across.refitted)))}. The best is shown, with its 95% interval. A "
         f"feature can go if that interval ends below {exact_percent(margin.share)}. It is necessary if the "
         "loss is beyond chance, allowing for the number of features."
     ) + part_shown(_MOST_FEATURES, len(rows), "features", "top")
-    view = View(estimates_chart(rows[:_MOST_FEATURES], legend, ruler), Table("Necessity", columns, lines))
+    view = View(estimates_chart(rows[:_MOST_FEATURES], legend, ruler), necessity_table(across))
     return Figure("Could a good model do without it?", caption, [view])
 
 
