@@ -17,7 +17,7 @@ from plurisk.core.values import Floats, Ints
 _BLOCK_ROWS = 16_384
 # Both were set by simulation: how alike two members' chance errors are, and how much bias goes with their
 # disagreement, which shows only the part of it that they don't share.
-_CORRELATION, _BIAS = 2 / 3, 2.0
+CORRELATION, _BIAS = 0.4, 2.0
 # Added to a risk and to its complement. Otherwise the gap between one in a thousand and one in a million,
 # which means nothing, would stretch an interval to risks that no model gave.
 _PADDING = 0.01
@@ -39,6 +39,8 @@ class BootstrapSpread:
     of_risk: bool
     mean: float | None = None
     patients: int | None = None
+    # The default is that of members that could be near copies of each other.
+    correlation: float = 2 / 3
 
     def interval(self, pipeline: PredictionFunction, matrix: Floats) -> Floats:
         functions, parts = self.functions(pipeline), blocks(len(matrix), _BLOCK_ROWS)
@@ -60,7 +62,7 @@ class BootstrapSpread:
         """From the members' outputs (members, rows) and the refits' (refits, rows)."""
         own = self._scaled(outputs)
         chance = np.square(self._scaled(refitted) - own[self.members]).mean(axis=0)
-        variance = chance * (_CORRELATION + (1 - _CORRELATION) / len(own)) + _BIAS * own.var(axis=0)
+        variance = chance * (self.correlation + (1 - self.correlation) / len(own)) + _BIAS * own.var(axis=0)
         reach = scipy.special.stdtrit(len(refitted), 0.975) * np.sqrt(variance)
         bounds = self._scaled(outputs.mean(axis=0))[:, None] + reach[:, None] * [-1, 1]
         if not self.of_risk:
