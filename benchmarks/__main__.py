@@ -9,6 +9,7 @@ ALL = [
     "importance",
     "cox",
     "serving",
+    "monitor",
     "batch",
     "ingest",
     "extraction",

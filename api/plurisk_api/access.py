@@ -39,6 +39,7 @@ class Access:
     request: BoundedRequest
     touched: list[str] = field(default_factory=list)
     job_id: str | None = None
+    logged: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def workspace(self) -> str:
@@ -154,7 +155,8 @@ class GuardedRoute(AuditedRoute):
                 response.headers["ETag"] = etag
             if action:
                 named = [*request.path_params.values(), *access.touched]
-                await backend.audit.record(events_of(request, caller, action, named, job_id=access.job_id))
+                events = events_of(request, caller, action, named, job_id=access.job_id)
+                await backend.audit.record(events, access.logged)
             return response
 
         return guarded

@@ -11,6 +11,7 @@ from plurisk import __version__
 from plurisk.jobs.removal import forget_old
 from plurisk.jobs.sweeper import Sweeper
 from plurisk.processes import Repeating
+from plurisk.serving.monitoring.tallying import forget_old_rows
 from plurisk.settings import Settings
 from plurisk_api import openapi
 from plurisk_api.backend import Backend
@@ -32,10 +33,12 @@ from plurisk_api.routes import (
     jobs,
     metrics,
     models,
+    monitoring,
     rashomon_sets,
     sign_in,
     studies,
 )
+from plurisk_api.watchman import TALLY_SECONDS
 from plurisk_api.workbench import serve_workbench
 
 # A light request needs the interpreter's lock many times, and behind a heavy one waits this long for each.
@@ -51,6 +54,7 @@ _ROUTERS = (
     models.router,
     models.patients,
     aliases.router,
+    monitoring.router,
     models.sample_sizes,
     rashomon_sets.router,
     explanations.router,
@@ -77,6 +81,12 @@ def create_app(settings: Settings) -> FastAPI:
             ),
             Repeating("emptying the cache", settings.heartbeat, backend.loader.forget_deleted),
             Repeating("forgetting", settings.heartbeat, lambda: forget_old(settings, backend.database)),
+            Repeating("tallying", TALLY_SECONDS, backend.watchman.tally),
+            Repeating(
+                "expiring logs",
+                settings.heartbeat,
+                lambda: forget_old_rows(backend.loader, settings.log_retention_days),
+            ),
         ]
         for chore in chores:
             chore.start()

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 
 from cachetools import TTLCache
 from sqlalchemy import insert
@@ -15,6 +17,7 @@ from plurisk.store import keys
 from plurisk.store.database import OUTAGE, Database, Now
 from plurisk.store.ids import is_id, new_id
 from plurisk.store.keys import Caller
+from plurisk.store.prediction_log import APPEND
 from plurisk.store.tables import AuditRow
 
 # Someone without a key has no workspace, so the operator's own gets the event.
@@ -40,22 +43,30 @@ def events_of(
     return [{"id": new_id("aud"), "resource_id": one, **who, **what, **rest} for one in each]
 
 
+@dataclass
+class _Batch:
+    events: list[Event] = field(default_factory=list)
+    logged: list[dict[str, Any]] = field(default_factory=list)
+
+
 class AuditLog:
     """Events that arrive during one commit share the next, which spares a busy service many disk waits."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._turn = asyncio.Lock()
-        self._gathering: tuple[list[Event], asyncio.Task[None]] | None = None
+        self._gathering: tuple[_Batch, asyncio.Task[None]] | None = None
         self._refusals: TTLCache[tuple[str, str], count[int]] = TTLCache(10_000, _REFUSAL_SECONDS)
         self._uses: TTLCache[str, asyncio.Task[None]] = TTLCache(10_000, _USE_SECONDS)
 
-    async def record(self, events: Iterable[Event]) -> None:
+    async def record(self, events: Iterable[Event], logged: Iterable[dict[str, Any]] = ()) -> None:
+        """The rows that an alias has `logged` go in the same commit."""
         if self._gathering is None:
-            batch: list[Event] = []
+            batch = _Batch()
             self._gathering = batch, asyncio.create_task(self._commit(batch))
         batch, committed = self._gathering
-        batch += events
+        batch.events += events
+        batch.logged += logged
         await asyncio.shield(committed)
 
     async def record_refusal(self, request: Request, caller: Caller, status: int) -> None:
@@ -77,11 +88,13 @@ class AuditLog:
         with suppress(*OUTAGE), self._database.write() as session:
             keys.note_use(session, key_id)
 
-    async def _commit(self, batch: list[Event]) -> None:
+    async def _commit(self, batch: _Batch) -> None:
         async with self._turn:
             self._gathering = None
             await run_in_threadpool(self._insert, batch)
 
-    def _insert(self, batch: list[Event]) -> None:
+    def _insert(self, batch: _Batch) -> None:
         with self._database.write() as session:
-            session.connection().execute(_INSERT, batch)
+            session.connection().execute(_INSERT, batch.events)
+            if batch.logged:
+                session.connection().execute(APPEND, batch.logged)

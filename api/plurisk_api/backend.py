@@ -16,6 +16,7 @@ from plurisk_api.audit import AuditLog
 from plurisk_api.polling import Polls
 from plurisk_api.provider import Provider
 from plurisk_api.turns import Turns
+from plurisk_api.watchman import Watchman
 
 _ENVIRONMENT = Caller("environment", keys.DEFAULT_WORKSPACE, "write")
 
@@ -29,6 +30,7 @@ class Backend:
         self.audit = AuditLog(self.database)
         self.polls = Polls(self.database)
         self.turns = Turns()
+        self.watchman = Watchman(self.loader)
         self.provider = Provider(settings) if settings.oidc_issuer else None
         self._configured_key = keys.digest(settings.api_key.get_secret_value()) if settings.api_key else ""
         self._trusted: TTLCache[str, Caller] = TTLCache(10_000, keys.TRUST_SECONDS)

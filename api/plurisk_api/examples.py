@@ -119,12 +119,22 @@ BODIES: dict[str, Examples] = {
     "batch_predict_with_model": {"dataset": _example("Every row of a dataset", {"dataset_id": "ds_1"})},
     "recalibrate_model": {"auto": _example("No more change than is needed", {"dataset_id": "ds_1"})},
     "put_alias": {
-        "model": _example("Serve a model under this name", {"target_id": "mdl_1", "reason": "First release"})
+        "model": _example("Serve a model under this name", {"target_id": "mdl_1", "reason": "First release"}),
+        "log": _example("Keep what it is asked, for its monitor", {"target_id": "mdl_1", "log": True}),
     },
     "undo_alias_move": {"back": _example("Back to the target before", {"reason": "Too many alerts"})},
     "batch_predict_with_alias": {"dataset": _example("Every row of a dataset", {"dataset_id": "ds_1"})},
     "explain_with_alias": {"patient": _example("One patient", {"rows": _ROWS[:1]})},
-    "predict_with_alias": {"patients": _example("Two patients, one with a missing value", {"rows": _ROWS})},
+    "predict_with_alias": {
+        "patients": _example("Two patients, one with a missing value", {"rows": _ROWS}),
+        "logged": _example(
+            "The same, to be followed up", {"rows": _ROWS, "references": ["stay-1", "stay-2"]}
+        ),
+    },
+    "report_outcomes": {
+        "items": _example("One patient's", {"items": [{"reference": "stay-1", "outcome": 1}]})
+    },
+    "make_dataset_of_log": {"all": _example("The whole log", {"name": "Served so far"})},
     "create_rashomon_set": {
         "quick": _example(
             "A quick search, in ranges that suit a small cohort",

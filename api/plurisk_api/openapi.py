@@ -41,7 +41,11 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
             statuses += ["409"] if method == "delete" else []
             statuses += ["400", "413", "415"] if "requestBody" in operation else []
             statuses += ["409", "429"] if "202" in operation["responses"] else []
-            statuses += ["409"] if operation["operationId"] in ("put_alias", "undo_alias_move") else []
+            statuses += (
+                ["409"]
+                if operation["operationId"] in ("put_alias", "undo_alias_move", "report_outcomes")
+                else []
+            )
             statuses += ["412"] * any(one["name"] == "If-Match" for one in operation.get("parameters", ()))
             operation["security"] = [{"key": []}]
             operation["responses"] |= {

@@ -17,6 +17,7 @@ _FOR_A_PREDICT_KEY = {"predict_with_alias", "explain_with_alias", "get_alias_fea
 # They show single patients, or tell of any one whom a request's conditions pick out.
 _NEED_ROWS = {
     "list_dataset_rows",
+    "list_logged_predictions",
     "check_study_request",
     "get_batch_prediction",
     "batch_predict_with_model",
@@ -36,7 +37,8 @@ def rows_are_needed() -> Refusal:
 
 def check_permission(caller: Caller, route: APIRoute, action: AuditAction | None, request: Request) -> None:
     if caller.role == "predict":
-        if route.name not in _FOR_A_PREDICT_KEY or request.path_params["name"] not in caller.aliases:
+        own = route.name in _FOR_A_PREDICT_KEY or (caller.outcomes and route.name == "report_outcomes")
+        if not own or request.path_params["name"] not in caller.aliases:
             detail = "This key may only call the predictions, explanations and features of its own alias."
             raise Refusal("forbidden", detail)
     elif caller.role != "write" and action not in (None, "list", "read", "predict", "cancel"):

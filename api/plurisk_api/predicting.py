@@ -6,6 +6,7 @@ from typing import Any, cast
 import orjson
 from fastapi import Request, Response
 from pydantic import Field
+from sqlalchemy import Row
 
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.explain.results import ModelContributions
@@ -15,6 +16,7 @@ from plurisk.reports.charts.theme import CONFIG
 from plurisk.reports.document import figure_document
 from plurisk.reports.sections.patients import patient_figures
 from plurisk.schemas.models import FittedModel
+from plurisk.schemas.monitoring import Logging
 from plurisk.schemas.predictions import (
     ModelFeature,
     ModelFeatures,
@@ -27,6 +29,7 @@ from plurisk.schemas.predictions import (
 )
 from plurisk.serving.explanation import explain_patient
 from plurisk.serving.fhir import MEDIA_TYPE, Assessor, FhirOptions, check_size
+from plurisk.serving.monitoring.entries import entries_of
 from plurisk.serving.predictions import predict_rows
 from plurisk.serving.records import naming, predict_records, replayed_rows
 from plurisk.serving.targets import served
@@ -58,8 +61,13 @@ def wants_fhir(request: Request) -> bool:
     return 0 < weights.get(MEDIA_TYPE, 0) >= weights.get("application/json", 0)
 
 
-def answer(access: Access, target_id: str, request: ModelPredictionBody | SetPredictionBody) -> Response:
-    """For a model, a set or a study that the caller is known to have."""
+def answer(
+    access: Access,
+    target_id: str,
+    request: ModelPredictionBody | SetPredictionBody,
+    alias: Row[Any] | None = None,
+) -> Response:
+    """For a model, a set or a study that the caller is known to have, perhaps through an `alias`."""
     target, as_fhir = served(access.loader, target_id), wants_fhir(access.request)
     threshold = target.settle_threshold(getattr(request, "threshold", None))
     curves, times = getattr(request, "curves", False), getattr(request, "times", None)
@@ -73,6 +81,9 @@ def answer(access: Access, target_id: str, request: ModelPredictionBody | SetPre
     predictions = (
         predict_rows(target, rows, *asked) if found is None else predict_records(target, found, *asked)
     )
+    if alias and isinstance(request, Logging):
+        sent = request.rows if found is None else [one.row for one in found]
+        access.logged = entries_of(alias, target, request, sent, predictions)
     if as_fhir:
         bundle = Assessor(target, request.fhir, threshold).bundle(rows, predictions)
         return Response(orjson.dumps(bundle), media_type=MEDIA_TYPE)

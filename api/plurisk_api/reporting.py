@@ -44,23 +44,30 @@ def report_response(
     """
 
     def build() -> tuple[tuple[bytes, dict[str, str]], int]:
-        drawn, fewest = draw(), access.settings.smallest_count
-        if isinstance(drawn, Report) and fewest > 1:
-            drawn = replace(
-                drawn, sections=[*drawn.sections, Section("Small counts", text=note_on_small_counts(fewest))]
-            )
-        if format == "json" and isinstance(drawn, Report):
-            text, headers = report_document(drawn).model_dump_json(), {"Content-Type": "application/json"}
-        else:
-            page = drawn if isinstance(drawn, Rendered) else render(drawn)
-            text, headers = page.html, {"Content-Security-Policy": page.policy}
-            headers["Content-Disposition"] = f'inline; filename="{result.id}.html"'
-        packed = gzip.compress(text.encode(), GZIP_LEVEL)
+        packed, headers = packed_report(access, draw(), format, result.id)
         return (packed, headers), len(packed)
 
-    request = access.request
-    packed, headers = access.loader.cached(result.id, (request.url.path, request.url.query), build)
-    if "gzip" not in request.headers.get("accept-encoding", ""):
+    url = access.request.url
+    return sent_report(access, *access.loader.cached(result.id, (url.path, url.query), build))
+
+
+def packed_report(
+    access: Access, drawn: Report | Rendered, format: Format, name: str
+) -> tuple[bytes, dict[str, str]]:
+    if isinstance(drawn, Report) and (fewest := access.settings.smallest_count) > 1:
+        note = Section("Small counts", text=note_on_small_counts(fewest))
+        drawn = replace(drawn, sections=[*drawn.sections, note])
+    if format == "json" and isinstance(drawn, Report):
+        text, headers = report_document(drawn).model_dump_json(), {"Content-Type": "application/json"}
+    else:
+        page = drawn if isinstance(drawn, Rendered) else render(drawn)
+        text, headers = page.html, {"Content-Security-Policy": page.policy}
+        headers["Content-Disposition"] = f'inline; filename="{name}.html"'
+    return gzip.compress(text.encode(), GZIP_LEVEL), headers
+
+
+def sent_report(access: Access, packed: bytes, headers: dict[str, str]) -> Response:
+    if "gzip" not in access.request.headers.get("accept-encoding", ""):
         return HTMLResponse(gzip.decompress(packed), headers=headers)
     return HTMLResponse(packed, headers=headers | {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"})
 

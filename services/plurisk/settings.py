@@ -44,6 +44,7 @@ class Settings(BaseSettings, Limits):
 
     smallest_count: PositiveInt = 5
     error_retention_days: PositiveFloat = 7
+    log_retention_days: PositiveFloat = 1461
     session_hours: PositiveFloat = 8
     oidc_issuer: str | None = None
     oidc_client_id: str | None = None

@@ -74,7 +74,13 @@ def test_an_example_gives_the_output_that_it_quotes(pages, embedded, tmp_path):
     with closing(embedded.api_for(Path(pages[0]).stem)) as api:
         key = api.headers["Authorization"].removeprefix("Bearer ")
     for page in map(DOCS.joinpath, pages):
-        output = output_of(script_of(page), tmp_path, PLURISK_URL=embedded.url, PLURISK_API_KEY=key)
+        output = output_of(
+            script_of(page),
+            tmp_path,
+            PLURISK_URL=embedded.url,
+            PLURISK_API_KEY=key,
+            PLURISK_DATA_DIR=str(embedded.settings["data_dir"]),
+        )
         check_quotes(page, output)
         if page.stem == "study-a-cohort":
             check_quotes(DOCS.parent / "README.md", output)

@@ -104,6 +104,8 @@ class Furnished:
             "/v1/models/{id}/explanations": [{"rows": ROWS[:1]} | FORCE],
             "/v1/models/{id}/recalibrations": [on],
             "/v1/aliases/{name}": [{"target_id": found["base_model_id"]} | FORCE],
+            "/v1/aliases/{name}/outcomes": [on | {"reference_column": "patient"}],
+            "/v1/aliases/{name}/datasets": [{}],
             "/v1/aliases/{name}/undo": [FORCE],
             "/v1/aliases/{name}/explanations": [{"rows": ROWS[:1]} | FORCE],
             "/v1/aliases/{name}/batch-predictions": [on | FORCE],
@@ -131,7 +133,12 @@ class Furnished:
         if route.startswith("/v1/aliases") and not self.api.fetch("/v1/aliases")["items"]:
             # A move too, so that there is one to undo.
             for target in (self.ids["/v1/rashomon-sets"], self.ids["/v1/models"]):
-                expect(self.api.put(f"/v1/aliases/{self.alias}", json={"target_id": target} | FORCE), 200)
+                expect(
+                    self.api.put(
+                        f"/v1/aliases/{self.alias}", json={"target_id": target, "log": True} | FORCE
+                    ),
+                    200,
+                )
         route = route.replace("{name}", self.alias)
         return route.replace("{id}", self.id_for(route)) if "{id}" in route else route
 

@@ -36,6 +36,7 @@ LEAST_ROLE = {
         *each("GET /v1/*/{id}/findings", REPORTED),
         *each("GET /v1/datasets/{id}/*", ["summary", "distributions"]),
         *each("GET /v1/models/{id}/*", ["features", "equation", "archive"]),
+        *each("GET /v1/aliases/{name}/*", ["monitor", "monitor/report"]),
         "GET /v1/rashomon-sets/{id}/multiplicity",
         *each("POST /v1/*/{id}/predictions", PREDICTORS),
         *each("POST /v1/*/{id}/explanations", ["models", "studies"]),
@@ -47,6 +48,7 @@ LEAST_ROLE = {
         *each("POST /v1/*/{id}/batch-predictions", PREDICTORS),
         "POST /v1/aliases/{name}/batch-predictions",
         "POST /v1/study-checks",
+        "GET /v1/aliases/{name}/log",
     ],
     "write": [
         *each("POST /v1/*", [*PREDICTORS, "datasets", "extractions", "explanations", "evaluations"]),
@@ -58,7 +60,8 @@ LEAST_ROLE = {
         "POST /v1/studies/{id}/alternatives",
         "POST /v1/jobs/{id}/cancel",  # of another's job
         *each("* /v1/aliases/{name}", ["PUT", "DELETE"]),
-        "POST /v1/aliases/{name}/undo",
+        *each("POST /v1/aliases/{name}/*", ["undo", "outcomes", "datasets"]),
+        "DELETE /v1/aliases/{name}/log",
     ],
 }
 

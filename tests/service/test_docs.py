@@ -40,12 +40,16 @@ def test_every_example_works(api, requests):
             headers = {"Content-Type": media_type, "Accept": accept}
             if path.endswith("/undo"):
                 expect(api.delete(url.removesuffix("/undo")), 204)
+            if name == "logged":
+                expect(api.put(url.removesuffix("/predictions"), json={"log": True}), 200)
             response = api.request(method, url, content=body, headers=headers)
             if path.endswith("/predictions"):
                 assert len(expect(response, 200)["entry" if name == "fhir" else "predictions"]) == 2
             elif method == "patch":
                 expect(response, 204)
-            elif method == "put" or path.endswith(("sample-sizes", "study-checks", "}/explanations", "undo")):
+            elif method == "put" or path.endswith(
+                ("sample-sizes", "study-checks", "}/explanations", "undo", "outcomes")
+            ):
                 assert expect(response, 200)
             else:
                 made = api.result(expect(response, 202))["id"]

@@ -1,11 +1,15 @@
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from dataclasses import replace
+from typing import Annotated, Any, TypeVar
 
 import orjson
 from fastapi import Path, Query, Response
 from pydantic import Field
+from sqlalchemy import Row
 
-from plurisk.core.errors import ConflictError, NotFoundError
+from plurisk.core.errors import ConflictError, InputError, NotFoundError
+from plurisk.core.models.imported_parts import gives_points
+from plurisk.core.values import Notice
 from plurisk.schemas.aliases import (
     ALIAS_NAME,
     Alias,
@@ -16,11 +20,13 @@ from plurisk.schemas.aliases import (
     AliasSummary,
     MoveRequest,
 )
+from plurisk.schemas.monitoring import Logging
 from plurisk.schemas.predictions import PatientRequest, SetBatchRequest
 from plurisk.schemas.resources import Page
 from plurisk.serving.moves import objections, refused, remarks
-from plurisk.serving.targets import served
+from plurisk.serving.targets import Served, served
 from plurisk.store import aliases
+from plurisk.store.prediction_log import Log
 from plurisk.work.batches import plan_batch
 from plurisk_api.access import Access, Granted, does, guarded_router
 from plurisk_api.collection import PageQuery, json_response
@@ -46,7 +52,7 @@ class AliasPageQuery(PageQuery):
     cursor: str | None = Field(None, pattern=ALIAS_NAME, description="The `next_cursor` of the page before.")
 
 
-class AliasPredictionBody(ModelPredictionBody, SetPredictionBody):
+class AliasPredictionBody(ModelPredictionBody, SetPredictionBody, Logging):
     """A single model has no range to cross a `threshold`, and passes it over."""
 
 
@@ -69,8 +75,16 @@ def get_alias(access: Granted, name: Name) -> Response:
 @router.put("/{name}", response_model=Alias, **CONDITIONAL)
 def put_alias(access: Granted, name: Name, request: AliasRequest) -> Response:
     """Create the alias, or move it. A move that would change what callers get or must send is refused."""
-    target_id = access.require(aliases.kind_of_target(request.target_id), request.target_id, "/target_id")
-    return _move(access, name, request, lambda _: target_id)
+    for field in ("target_id", "shadow_id"):
+        if (given := getattr(request, field)) is not None:
+            access.require(aliases.kind_of_target(given, f"/{field}"), given, f"/{field}")
+
+    def chosen(seen: aliases.History) -> str:
+        if (target_id := request.target_id or seen.target_id) is None:
+            raise InputError(f"There is no alias '{name}' yet, so it needs a target.", "/target_id")
+        return target_id
+
+    return _move(access, name, request, chosen)
 
 
 @router.post("/{name}/undo", response_model=Alias, **CONDITIONAL)
@@ -91,21 +105,33 @@ def undo_alias_move(access: Granted, name: Name, request: MoveRequest = MoveRequ
 
 
 @router.delete("/{name}", status_code=204, **CONDITIONAL)
-def delete_alias(access: Granted, name: Name) -> None:
+def delete_alias(
+    access: Granted, name: Name, cascade: Annotated[bool, Query(description="Also erase its log.")] = False
+) -> None:
     """Its history is kept, and shows again if the name is used again."""
+    log = Log(access.workspace, name)
     while True:
         alias = (seen := _history(access, name)).shown()
         check_preconditions(access.request, f"The alias '{name}'", alias.etag)
         with access.backend.database.write() as session:
-            if aliases.move(session, access.workspace, seen, None, access.caller.name):
-                return access.touched.append(alias.target_id)
+            if not aliases.move(session, access.workspace, seen, None, access.caller.name):
+                continue
+            if not cascade and log.entries(session, limit=1):
+                raise ConflictError(
+                    f"'{name}' has a log of patients, which would go too. For that, add ?cascade=true."
+                )
+            log.drop(session)
+        access.touched.append(alias.target_id)
+        return access.backend.database.erase_traces()
 
 
 @router.post("/{name}/predictions", response_model=AliasPredictions, responses=ALSO_FHIR)
 @does("predict")
 def predict_with_alias(access: Granted, name: Name, request: AliasPredictionBody) -> Response:
     """The target's own answer, with its id in `target_id` and in the header `Plurisk-Target-Id`."""
-    target_id, response = _following(access, name, lambda target_id: answer(access, target_id, request))
+    target_id, response = _following(
+        access, name, lambda alias: answer(access, alias.target_id, request, alias)
+    )
     return _naming(access, target_id, response, in_body=not wants_fhir(access.request))
 
 
@@ -113,14 +139,16 @@ def predict_with_alias(access: Granted, name: Name, request: AliasPredictionBody
 @does("predict")
 def explain_with_alias(access: Granted, name: Name, request: PatientRequest) -> Response:
     """What drives one patient's prediction. For a set, that is its best member's."""
-    target_id, found = _following(access, name, lambda target_id: explanation_of(access, target_id, request))
+    target_id, found = _following(
+        access, name, lambda alias: explanation_of(access, alias.target_id, request)
+    )
     return _naming(access, target_id, json_response(found))
 
 
 @router.get("/{name}/features", response_model=AliasFeatures)
 def get_alias_features(access: Granted, name: Name) -> Response:
     """What a row to predict must hold, as things stand."""
-    target_id, target = _following(access, name, lambda target_id: served(access.loader, target_id))
+    target_id, target = _following(access, name, lambda alias: served(access.loader, alias.target_id))
     return _naming(access, target_id, json_response(features_of(target.model)))
 
 
@@ -129,8 +157,8 @@ def get_alias_features(access: Granted, name: Name) -> Response:
 def batch_predict_with_alias(starter: Start, name: Name, request: SetBatchRequest) -> Response:
     """The present target answers every row, wherever the alias goes meanwhile. The batch names it."""
 
-    def start(target_id: str) -> Response:
-        return starter.start(request, lambda: plan_batch(starter.access, target_id, request))
+    def start(alias: Row[Any]) -> Response:
+        return starter.start(request, lambda: plan_batch(starter.access, alias.target_id, request))
 
     return _following(starter.access, name, start)[1]
 
@@ -151,24 +179,66 @@ def _move(
     while True:
         seen = _history(access, name)
         check_preconditions(access.request, f"The alias '{name}'", seen.etag)
-        if (target_id := choose(seen)) == seen.target_id:
+        watching = _watching(seen, target_id := choose(seen), request)
+        if (target_id, watching) == (seen.target_id, seen.watching):
             access.touched.append(target_id)
             return _tagged(seen.shown())
         try:
             before = served(access.loader, seen.target_id) if seen.target_id else None
-            against = objections(access.loader, before, after := served(access.loader, target_id))
+            after = served(access.loader, target_id)
+            against = [] if target_id == seen.target_id else objections(access.loader, before, after)
+            watching, notes = _with_shadow(access, after, watching, "shadow_id" in request.model_fields_set)
         except NotFoundError:
             if _history(access, name).count == seen.count:
                 raise
             continue
         if against and not request.force:
             raise refused(against)
-        why = request.reason, [one.code for one in against], undo
+        why = request.reason, [one.code for one in against], undo, watching
         with access.backend.database.write() as session:
             moved = aliases.move(session, access.workspace, seen, target_id, access.caller.name, *why)
         if moved:
             access.touched.append(target_id)
-            return _tagged(moved.shown().model_copy(update={"warnings": against + remarks(before, after)}))
+            return _tagged(
+                moved.shown().model_copy(update={"warnings": against + remarks(before, after) + notes})
+            )
+
+
+def _watching(seen: aliases.History, target_id: str, request: MoveRequest) -> aliases.Watching:
+    """What a request leaves out stays as it was. A shadow ends with the log, or by becoming the target."""
+    log, shadow_id = seen.watching.log, seen.watching.shadow_id
+    if isinstance(request, AliasRequest):
+        log = log if request.log is None else request.log
+        if request.shadow_id and not log:
+            raise InputError('A shadow is judged on the log, so it needs "log": true.', "/shadow_id")
+        if request.shadow_id == target_id:
+            raise InputError("The shadow is the target itself. Name another, or send null.", "/shadow_id")
+        shadow_id = request.shadow_id if "shadow_id" in request.model_fields_set else shadow_id
+    return aliases.Watching(log, shadow_id if log and shadow_id != target_id else None)
+
+
+def _with_shadow(
+    access: Access, target: Served, watching: aliases.Watching, asked: bool
+) -> tuple[aliases.Watching, list[Notice]]:
+    """With the columns to log for it, and what a move to it would meet."""
+    if watching.shadow_id is None:
+        return watching, []
+    shadow = served(access.loader, watching.shadow_id)
+    found = objections(access.loader, target, shadow)
+    reasons = [one.message for one in found if one.code in ("other_outcome", "other_horizon", "other_scale")]
+    reasons += ["Points can't be scored against outcomes."] * gives_points(shadow.model.pipeline)
+    if not reasons:
+        notes = [
+            one.model_copy(update={"message": f"If the shadow became the target: {one.message}"})
+            for one in found
+        ]
+        return replace(watching, shadow_columns=shadow.names), notes
+    message = f"The shadow can't be compared with the target. {reasons[0]}"
+    if asked:
+        raise InputError(message, "/shadow_id")
+    return aliases.Watching(watching.log), [
+        Notice(code="shadow_ended", message=f"{message} So it has ended.")
+    ]
 
 
 def _tagged(alias: Alias) -> Response:
@@ -180,23 +250,24 @@ def _tagged(alias: Alias) -> Response:
 def _naming(access: Access, target_id: str, response: Response, in_body: bool = True) -> Response:
     access.touched.append(target_id)
     if in_body:
-        named = orjson.dumps({"target_id": target_id} | orjson.loads(response.body))
+        logged = {"references": [one["reference"] for one in access.logged]} if access.logged else {}
+        named = orjson.dumps({"target_id": target_id} | orjson.loads(response.body) | logged)
         response = Response(named, media_type="application/json")
     response.headers["Plurisk-Target-Id"] = target_id
     return response
 
 
-def _following(access: Access, name: str, respond: Callable[[str], T]) -> tuple[str, T]:
+def present(access: Access, name: str) -> Row[Any]:
+    with access.backend.database.reader.connect() as connection:
+        return aliases.present(connection, access.workspace, name)
+
+
+def _following(access: Access, name: str, respond: Callable[[Row[Any]], T]) -> tuple[str, T]:
     """The alias may move, and its old target be deleted, while a request is on its way there."""
-
-    def target() -> str:
-        with access.backend.database.read() as session:
-            return aliases.target_of(session, access.workspace, name)
-
     while True:
-        target_id = target()
+        alias = present(access, name)
         try:
-            return target_id, respond(target_id)
+            return alias.target_id, respond(alias)
         except NotFoundError:
-            if target() == target_id:
+            if present(access, name).target_id == alias.target_id:
                 raise

@@ -33,7 +33,11 @@ def get_metrics(request: Request) -> Response:
             detail = "Send PLURISK_METRICS_KEY in the header 'Authorization: Bearer KEY'."
             raise Refusal("unauthorized", detail, {"WWW-Authenticate": "Bearer"})
     with backend.database.read() as session:
-        return Response(generate_latest(_measured(session)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        measured = _measured(session)
+    measured.gauge(
+        "drifting_aliases", "Aliases whose monitor says drifting.", [[backend.watchman.drifting()]]
+    )
+    return Response(generate_latest(measured), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 class _Measured(Collector):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from pydantic import ValidationError
@@ -178,6 +178,22 @@ def predict_file(
     if ids:
         answers.insert(1, "patient_id", ids)
     save_predictions(answers, path, target)
+
+
+def ask_alias(name: str, file: Path, reference: str | None, at: str | None, out: Path | None) -> None:
+    """As a ward system would, so a predict key will do, and the rows reach any log."""
+    check_output(file, path := named_after(file, out, "predictions.csv"), "predictions", "--out")
+    table = _read(file, ReadingOptions(text=[reference] if reference else None))
+    rows = table.rows(0, table.row_count)
+    columns = (one and table.find(one).name for one in (reference, at))
+    references, moments = ([row[one] for row in rows] if one else None for one in columns)
+    if None in (*(references or ()), *(moments or ())):
+        raise InputError("Every row needs a value in the columns of --reference and --at.")
+    with Client() as client:
+        answers = client.aliases.predict(name, rows, references=cast(Any, references), at=cast(Any, moments))
+    texts = pd.DataFrame(map(as_cells, answers.to_dict("records")))
+    save_csv(answers.assign(**texts), path)
+    show(f"Predictions for {answers['value'].count():,} of {counted(len(answers), 'row')}", [str(path)])
 
 
 def save_csv(frame: pd.DataFrame, path: Path) -> None:

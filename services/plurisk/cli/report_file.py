@@ -19,10 +19,10 @@ def named_after(file: Path, given: Path | None, ending: str) -> Path:
     if not (file.exists() or is_dataset_id(file)) or file.is_dir():
         raise InputError(f"There is no file '{file}'.")
     name = f"{file.name.removesuffix('.gz').rsplit('.', 1)[0] or 'cohort'}-{ending}"
-    return given if given and not given.is_dir() else _unused((given or Path()) / name)
+    return given if given and not given.is_dir() else unused((given or Path()) / name)
 
 
-def _unused(path: Path) -> Path:
+def unused(path: Path) -> Path:
     """Files that go beside a report are named after it, so its name must be free for them too."""
     numbered = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
     return next(

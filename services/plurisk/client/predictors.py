@@ -278,31 +278,44 @@ def _question(dataset: Ref, outcome: str | Fields) -> Mapping[str, Any]:
     return {"dataset_id": id_of(dataset), "outcome": stated}
 
 
-def predictions_of(transport: Transport, path: str, patients: Patients, **fields: Any) -> list[Record]:
+def predictions_of(
+    transport: Transport,
+    path: str,
+    patients: Patients,
+    each: Mapping[str, Sequence[Any]] | None = None,
+    **fields: Any,
+) -> list[Record]:
+    """`each` has the fields with an entry for every row."""
     rows, answers = rows_of(patients), []
     width = len(rows[0]) if rows else 0
     size = min(_ROWS_AT_ONCE, 1 + _CELLS_AT_ONCE // (1 + width))
     for first in range(0, max(len(rows), 1), size):
-        body = {"rows": rows[first : first + size], **fields}
+        body = {
+            name: own[first : first + size] for name, own in {"rows": rows, **(each or {})}.items()
+        } | fields
         try:
             response = transport.send("POST", path, json=body)
         except ProblemError as error:
             if first:
                 error.add_note(f"The rows went in parts. Add {first} to a row's number in this message.")
             raise
-        answer = response.json()
-        served = {"target_id": answer["target_id"]} if "target_id" in answer else {}
-        answers += [one | served for one in answer["predictions"]]
+        answers += _answers(response.json())
     return answers
+
+
+def _answers(answer: Record) -> list[Record]:
+    served = {"target_id": answer["target_id"]} if "target_id" in answer else {}
+    logged = [{"reference": one} for one in answer.get("references") or ()] or [{}] * len(
+        answer["predictions"]
+    )
+    return [one | served | own for one, own in zip(answer["predictions"], logged, strict=True)]
 
 
 def predictions_for_records(
     transport: Transport, path: str, records: Mapping[str, Patients], **fields: Any
 ) -> pd.DataFrame:
     body = {"records": {name: rows_of(rows) for name, rows in records.items()}, **fields}
-    answer = transport.send("POST", path, json=body).json()
-    served = {"target_id": answer["target_id"]} if "target_id" in answer else {}
-    return _frame(one | served for one in answer["predictions"])
+    return _frame(_answers(transport.send("POST", path, json=body).json()))
 
 
 def _frame(answers: Iterable[Record]) -> pd.DataFrame:

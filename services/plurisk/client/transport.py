@@ -22,6 +22,9 @@ Item = TypeVar("Item")
 Ref = Listed | str
 """A resource, or its id."""
 
+NULL = object()
+"""In a request, a null that is sent, where None is left out."""
+
 _PASSING = {429, 502, 503, 504}
 _LONGEST_PAUSE = 300
 _LOOPBACK = {"127.0.0.1", "localhost", "::1"}
@@ -134,7 +137,7 @@ def parsed(response: httpx.Response, body: type[Body]) -> Body:
 
 
 def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
+    return {name: None if value is NULL else value for name, value in fields.items() if value is not None}
 
 
 def _plain(value: Any) -> Any:

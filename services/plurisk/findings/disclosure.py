@@ -15,6 +15,7 @@ from plurisk.core.evaluate.cost_results import CalibrationChange
 from plurisk.core.evaluate.results import Calibration, Period, Site, Subgroup
 from plurisk.core.explain.results import FeatureCurve
 from plurisk.core.models.equations.form import TotalRisk
+from plurisk.core.monitoring.results import WatchedPeriod
 from plurisk.core.studies.results import MissingFeature
 from plurisk.core.values import Estimate, Ints
 from plurisk.findings.shapes import usual_ends
@@ -290,6 +291,18 @@ def _missing_feature(feature: MissingFeature, fewest: int) -> MissingFeature:
     return _with(feature, outcome_when_missing=None, outcome_when_present=None) if hidden else feature
 
 
+def _watched_periods(periods: list[WatchedPeriod], fewest: int) -> list[WatchedPeriod]:
+    """No total of their events is given, so none needs another hidden with it."""
+
+    def shown(one: WatchedPeriod) -> WatchedPeriod:
+        if (one.judged if one.events is None else min(one.events, one.judged - one.events)) >= fewest:
+            return one
+        metrics = dict.fromkeys(one.metrics, _UNDEFINED)
+        return _with(one, events=None, observed=_UNDEFINED, predicted=None, metrics=metrics)
+
+    return [shown(one) for one in periods if one.volume >= fewest]
+
+
 def _dataset(dataset: Dataset, _fewest: int) -> Dataset:
     unquoted = {"message": _QUOTE}
     decisions = [_with(one, **unquoted) for one in dataset.read_as.columns]
@@ -317,5 +330,6 @@ _LIST_RULES: dict[type, Callable[[Any, int], Any]] = {
     Site: _partition,
     Period: _partition,
     TotalRisk: _totals,
+    WatchedPeriod: _watched_periods,
     CalibrationChange: _changes,
 }

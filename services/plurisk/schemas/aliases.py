@@ -18,7 +18,13 @@ class MoveRequest(Spec):
 
 
 class AliasRequest(MoveRequest):
-    target_id: str = Field(description="A model, a Rashomon set or a study.")
+    target_id: str | None = Field(
+        None, description="A model, a Rashomon set or a study. A new alias needs one."
+    )
+    log: bool | None = Field(None, description="Keep what it is asked and answers. If left out, as before.")
+    shadow_id: str | None = Field(
+        None, description="A challenger, which is judged on the log and never served. If left out, as before."
+    )
 
 
 class AliasMove(Result):
@@ -28,11 +34,15 @@ class AliasMove(Result):
     reason: str | None = None
     forced_past: list[str] = Field(default_factory=list, description="The codes of objections overruled.")
     undo: bool = Field(False, description="It took back an earlier move.")
+    log: bool = False
+    shadow_id: str | None = None
 
 
 class AliasSummary(Result):
     name: str
     target_id: str
+    log: bool = False
+    shadow_id: str | None = None
     moved_at: datetime
     etag: str = Field(description="Send it as `If-Match`, to change the alias only if nobody else has.")
 
@@ -51,6 +61,7 @@ class FromTarget(Result):
 
 class AliasPredictions(FromTarget):
     predictions: list[SetPrediction | Prediction]
+    references: list[str] | None = Field(None, description="If the rows were logged: under these.")
 
 
 class AliasExplanation(PatientExplanation, FromTarget):

@@ -104,15 +104,18 @@ def _walk_seconds(pipeline: Pipeline, features: int) -> float:
     return 1e-9 * (fixed + features * (step + 40))
 
 
-def reference_rows(loader: Loader, body: FittedModel) -> Table:
-    """A sample of the model's own rows, so that the cohort's size costs time only once."""
+def reference_rows(loader: Loader, body: FittedModel, typical: bool = False) -> Table:
+    """A sample of the model's own rows, so that the cohort's size costs time only once.
+
+    If `typical`, it stands for their population without any weights.
+    """
 
     def build() -> tuple[Table, int]:
         table = loader.table(body.dataset_id)
         own = ExplanationContext({body.id: loader.model(body.id)}, table, loader.validation, seed=0)
-        rows = own.rows[own.sample(_REFERENCE_ROWS)]
+        rows = own.rows[(own.typical if typical else own.sample)(_REFERENCE_ROWS)]
         columns = [table.find(name) for name in dict.fromkeys([*own.names, *body.outcome.columns])]
         cells = pa.table({column.name: table.cells(column.name).take(rows) for column in columns})
         return Table(columns, len(rows), table.conventions, cells), cells.nbytes
 
-    return loader.cached(body.id, "reference rows", build)
+    return loader.cached(body.id, ("reference rows", typical), build)

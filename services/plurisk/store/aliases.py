@@ -1,11 +1,13 @@
 """Names that predict, so that a caller needn't change when its model does."""
 
 import hashlib
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Connection, Row, bindparam, select
 from sqlalchemy.orm import Session
 
 from plurisk.core.errors import ConflictError, InputError, NotFoundError, quoted
@@ -16,20 +18,30 @@ from plurisk.store.database import Now
 from plurisk.store.tables import AliasMoveRow, AliasRow
 
 _MOST_SHOWN = 1000
+_PRESENT = select(AliasRow.__table__).where(
+    AliasRow.workspace == bindparam("workspace"), AliasRow.name == bindparam("name")
+)
 
 
-def kind_of_target(target_id: str) -> Kind:
+def kind_of_target(target_id: str, pointer: str = "/target_id") -> Kind:
     for kind in (MODEL, RASHOMON_SET, STUDY):
         if target_id.startswith(f"{kind.prefix}_"):
             return kind
-    raise InputError("An alias points at the id of a model, a Rashomon set or a study.", "/target_id")
+    raise InputError("An alias points at the id of a model, a Rashomon set or a study.", pointer)
 
 
-def target_of(session: Session, workspace: str, name: str) -> str:
-    query = select(AliasRow.target_id).where(AliasRow.workspace == workspace, AliasRow.name == name)
-    if (target_id := session.scalar(query)) is None:
+def present(connection: Connection, workspace: str, name: str) -> Row[Any]:
+    """The columns of its `AliasRow`. Every prediction waits on this."""
+    if (row := connection.execute(_PRESENT, {"workspace": workspace, "name": name}).first()) is None:
         raise unknown(name)
-    return target_id
+    return row
+
+
+@dataclass(frozen=True)
+class Watching:
+    log: bool = False
+    shadow_id: str | None = None
+    shadow_columns: Sequence[str] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,10 @@ class History:
         return self.moves[0].target_id if self.moves else None
 
     @property
+    def watching(self) -> Watching:
+        return Watching(self.moves[0].log, self.moves[0].shadow_id) if self.moves else Watching()
+
+    @property
     def etag(self) -> str | None:
         return _summary(self.moves[0])["etag"] if self.target_id else None
 
@@ -55,7 +71,9 @@ class History:
     def previous_target_id(self) -> str | None:
         """Of the last move but one among those that stand. Each undo cancels one."""
         passed = 1
-        for one in self.moves:
+        for one, before in zip_longest(self.moves, self.moves[1:]):
+            if before and before.target_id == one.target_id:
+                continue  # only its log or its shadow changed
             if not (one.undo or passed):
                 return one.target_id
             passed += 1 if one.undo else -1
@@ -81,7 +99,8 @@ def history(session: Session, workspace: str, name: str) -> History:
 
 def _summary(row: AliasRow | AliasMoveRow) -> dict[str, Any]:
     state = {"name": row.name, "target_id": row.target_id, "moved_at": row.moved_at}
-    return state | {"etag": f'"{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}"'}
+    etag = f'"{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}"'
+    return state | {"etag": etag, "log": row.log, "shadow_id": row.shadow_id}
 
 
 def page(
@@ -102,6 +121,7 @@ def move(
     reason: str | None = None,
     forced_past: Sequence[str] = (),
     undo: bool = False,
+    watching: Watching = Watching(),
 ) -> History | None:
     """Point the alias at a target, or with None delete it. Nothing is done if it moved after `seen`."""
     resources.lock_workspace(session, workspace)
@@ -109,12 +129,16 @@ def move(
     if session.get(AliasMoveRow, where | {"position": seen.count}):
         return None
     now = session.execute(select(Now())).scalar_one()
+    watched = {"log": watching.log, "shadow_id": watching.shadow_id}
+    if shadow_id := watching.shadow_id:
+        resources.require(session.connection(), workspace, kind_of_target(shadow_id), shadow_id, "/shadow_id")
     if target_id is None:
         session.delete(session.get_one(AliasRow, where))
     else:
         resources.require(session.connection(), workspace, kind_of_target(target_id), target_id, "/target_id")
-        session.merge(AliasRow(**where, target_id=target_id, moved_at=now))
-    why = {"reason": reason, "forced_past": " ".join(dict.fromkeys(forced_past)), "undo": undo}
+        columns = json.dumps([*watching.shadow_columns])
+        session.merge(AliasRow(**where, **watched, shadow_columns=columns, target_id=target_id, moved_at=now))
+    why = {"reason": reason, "forced_past": " ".join(dict.fromkeys(forced_past)), "undo": undo} | watched
     session.add(
         AliasMoveRow(**where, **why, position=seen.count, target_id=target_id, key_id=key_id, moved_at=now)
     )
@@ -122,16 +146,16 @@ def move(
 
 
 def serving(session: Session, target_ids: Sequence[str]) -> list[str]:
-    query = select(AliasRow.name).where(AliasRow.target_id.in_(target_ids)).order_by(AliasRow.name)
-    return list(session.scalars(query))
+    using = AliasRow.target_id.in_(target_ids) | AliasRow.shadow_id.in_(target_ids)
+    return list(session.scalars(select(AliasRow.name).where(using).order_by(AliasRow.name)))
 
 
 def protect(session: Session, doomed: Sequence[str]) -> None:
     """Refuse to delete what an alias serves. The caller holds the workspace's lock."""
     if names := serving(session, doomed):
         raise ConflictError(
-            f"This, or something made from it, is served as the alias {quoted(names, 5)}. Move or delete the "
-            "alias first: even ?cascade=true leaves it alone."
+            f"This, or something made from it, is served as the alias {quoted(names, 5)}, or is its shadow. "
+            "Move or delete the alias first: even ?cascade=true leaves it alone."
         )
 
 

@@ -36,6 +36,7 @@ class Caller:
     aliases: Sequence[str] = ()
     person: str | None = None
     lapsed: Literal["has been revoked", "has expired"] | None = None
+    outcomes: bool = False
 
     @property
     def name(self) -> str:
@@ -59,6 +60,7 @@ def create(
     *,
     rows: bool = False,
     aliases: Sequence[str] = (),
+    outcomes: bool = False,
     expires_at: float | None = None,
 ) -> tuple[str, str]:
     """The new key's id, and the key, which can't be shown again."""
@@ -68,10 +70,18 @@ def create(
         raise InputError("--role predict needs --alias, and no other role takes it.")
     if not all(re.fullmatch(ALIAS_NAME, name) for name in aliases):
         raise InputError("An alias's name has up to 100 letters, digits, dots, dashes or underscores.")
+    if outcomes and role != "predict":
+        raise InputError("--outcomes is for a predict key. A write key may always report them.")
     if rows and role != "read":
         raise InputError(_ROWS_ARE_FOR_READERS)
     key_id, key = new_id("key"), f"plk_{secrets.token_urlsafe(32)}"
-    may = {"role": role, "rows": rows, "aliases": " ".join(aliases), "expires_at": expires_at}
+    may = {
+        "role": role,
+        "rows": rows,
+        "outcomes": outcomes,
+        "aliases": " ".join(aliases),
+        "expires_at": expires_at,
+    }
     session.add(
         KeyRow(id=key_id, workspace=workspace, label=label, sha256=digest(key), created_at=Now(), **may)
     )
@@ -84,7 +94,7 @@ def find(session: Session, sha256: str) -> Caller | None:
 
 
 def caller_of(row: KeyRow, now: float) -> Caller:
-    caller = Caller(row.id, row.workspace, row.role, row.rows, row.aliases.split())
+    caller = Caller(row.id, row.workspace, row.role, row.rows, row.aliases.split(), outcomes=row.outcomes)
     if row.revoked_at:
         return replace(caller, lapsed="has been revoked")
     return replace(caller, lapsed="has expired") if row.expires_at and row.expires_at <= now else caller

@@ -1,15 +1,18 @@
 """The schema. Times are seconds since 1970 on the database's clock. Any change here needs a migration."""
 
 from sqlalchemy import (
+    BigInteger,
     CheckConstraint,
     Double,
     ForeignKey,
     Index,
+    Integer,
     LargeBinary,
     MetaData,
     Text,
     UniqueConstraint,
     false,
+    text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
@@ -43,7 +46,10 @@ class WorkspaceRow(Base):
 
 
 class KeyRow(Base):
-    """`rows` lets a read key see patients. `aliases` are a predict key's, with spaces between them."""
+    """`rows` lets a read key see patients, and `outcomes` lets a predict key report them.
+
+    `aliases` are a predict key's, with spaces between them.
+    """
 
     __tablename__ = "api_keys"
     __table_args__ = (CheckConstraint("role IN ('predict', 'read', 'write')", name="role"),)
@@ -56,6 +62,7 @@ class KeyRow(Base):
     created_at: Mapped[float]
     revoked_at: Mapped[float | None]
     rows: Mapped[bool] = mapped_column(server_default=false())
+    outcomes: Mapped[bool] = mapped_column(server_default=false())
     aliases: Mapped[str] = mapped_column(server_default="")
     expires_at: Mapped[float | None]
     used_at: Mapped[float | None]
@@ -298,7 +305,10 @@ class AuditRow(Base):
 
 
 class AliasRow(Base):
-    """A name that predicts. The foreign key keeps its target from being deleted."""
+    """A name that predicts. The foreign key keeps its target from being deleted.
+
+    `shadow_columns` lists its shadow's features, as JSON. Raising `changes` locks its tallies.
+    """
 
     __tablename__ = "aliases"
 
@@ -306,6 +316,10 @@ class AliasRow(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     target_id: Mapped[str] = mapped_column(ForeignKey("resources.id"), index=True)
     moved_at: Mapped[float]
+    log: Mapped[bool] = mapped_column(server_default=false())
+    shadow_id: Mapped[str | None]
+    shadow_columns: Mapped[str] = mapped_column(server_default="[]")
+    changes: Mapped[int] = mapped_column(BigInteger, server_default="0")
 
 
 class AliasMoveRow(Base):
@@ -323,3 +337,63 @@ class AliasMoveRow(Base):
     # Codes, with spaces between them.
     forced_past: Mapped[str] = mapped_column(server_default="")
     undo: Mapped[bool] = mapped_column(server_default=false())
+    log: Mapped[bool] = mapped_column(server_default=false())
+    shadow_id: Mapped[str | None]
+
+
+class LogRow(Base):
+    """One row that an alias was asked about, with its answer, both as JSON. No foreign key slows it down.
+
+    It is `new` until it is tallied, which finds its `value` and its shadow's. Then it is `counted`, a
+    `repeat` of its reference, or `aside` for having no features.
+    """
+
+    __tablename__ = "logged_predictions"
+    __table_args__ = (
+        Index(None, "workspace", "alias", "reference"),
+        Index(None, "workspace", "alias", "at", "id"),
+        Index(
+            "ix_logged_predictions_new",
+            *("workspace", "alias", "id"),
+            sqlite_where=text("state = 'new'"),
+            postgresql_where=text("state = 'new'"),
+        ),
+    )
+
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+    workspace: Mapped[str]
+    alias: Mapped[str]
+    reference: Mapped[str]
+    at: Mapped[float]
+    logged_at: Mapped[float]
+    target_id: Mapped[str]
+    shadow_id: Mapped[str]
+    features: Mapped[bytes]
+    answer: Mapped[bytes]
+    state: Mapped[str]
+    value: Mapped[float | None]
+    shadow_value: Mapped[float | None]
+    outcome: Mapped[str | None]
+    time: Mapped[float | None]
+
+
+class BaselineRow(Base):
+    __tablename__ = "log_baselines"
+
+    target_id: Mapped[str] = mapped_column(ForeignKey("resources.id", ondelete="CASCADE"), primary_key=True)
+    data: Mapped[str]
+
+
+class TallyRow(Base):
+    """The sums over one day's logged rows, compressed. Days count from 1970, in UTC."""
+
+    __tablename__ = "log_tallies"
+
+    workspace: Mapped[str] = mapped_column(primary_key=True)
+    alias: Mapped[str] = mapped_column(primary_key=True)
+    target_id: Mapped[str] = mapped_column(
+        ForeignKey("log_baselines.target_id", ondelete="CASCADE"), primary_key=True, index=True
+    )
+    day: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    shadow_id: Mapped[str] = mapped_column(primary_key=True)
+    data: Mapped[bytes]

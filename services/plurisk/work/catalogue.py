@@ -18,7 +18,7 @@ from plurisk.schemas.requests import (
     ReviewRequest,
     StudyRequest,
 )
-from plurisk.work import datasets, extractions  # noqa: F401
+from plurisk.work import datasets, extractions, log_datasets  # noqa: F401
 from plurisk.work.alternatives import plan_alternatives
 from plurisk.work.batches import plan_batch
 from plurisk.work.consensus import plan_consensus

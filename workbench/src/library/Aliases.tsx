@@ -4,7 +4,7 @@ import { answer, api, everyPage, localProblem, problemOf, Refused, type Schemas 
 import { addressOf } from "../api/kinds";
 import { predictors, titleOf, type Listed } from "../api/results";
 import { Dialog } from "../components/Dialog";
-import { SelectField, TextField } from "../components/Fields";
+import { SelectField, TextField, Tick } from "../components/Fields";
 import { Form } from "../components/Form";
 import { Loaded } from "../components/Loaded";
 import { Warnings } from "../components/Notes";
@@ -172,7 +172,7 @@ function History({ alias, titles, onClose, onDone }: Ends & { alias: Summary; ti
                     <strong>{title(move.target_id)}</strong>
                     {move.reason && <p>{move.reason}</p>}
                     <p class="hint">
-                      {moment(move.moved_at)}, by the key {move.key_id}.{move.undo && " An undo."}
+                      {moment(move.moved_at)}, by {move.key_id}.{move.undo && " An undo."}
                       {Boolean(move.forced_past?.length) && " Forced despite objections."}
                     </p>
                   </div>
@@ -206,14 +206,19 @@ function History({ alias, titles, onClose, onDone }: Ends & { alias: Summary; ti
 }
 
 function Removing({ alias, onClose, onDone }: Ends & { alias: Summary }) {
+  const [cascade, setCascade] = useState(false);
   async function submit() {
-    await plainly(answer(api.DELETE("/v1/aliases/{name}", { params: unchanged(alias) })));
+    const params = { ...unchanged(alias), query: { cascade } };
+    await plainly(answer(api.DELETE("/v1/aliases/{name}", { params })));
     onDone();
   }
   return (
     <Dialog title={`Remove “${alias.name}”?`} onClose={onClose}>
       <Form button="Remove it" danger onSubmit={submit} onCancel={onClose}>
         <p>Systems that call it will get no more predictions. The model that it serves stays.</p>
+        <Tick checked={cascade} onChange={setCascade}>
+          Also erase its log of patients, if it has one
+        </Tick>
       </Form>
     </Dialog>
   );

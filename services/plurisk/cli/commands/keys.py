@@ -36,6 +36,7 @@ def create(
         list[str] | None, typer.Option(help="What a predict key may call. Repeat it for more.")
     ] = None,
     rows: Annotated[bool, typer.Option("--rows", help="Let a read key see single patients.")] = False,
+    outcomes: Annotated[bool, typer.Option("--outcomes", help="Let a predict key report outcomes.")] = False,
     expires: Annotated[str | None, typer.Option(help="After 90d or 12h, or at 2030-06-30 (UTC).")] = None,
     label: Annotated[str | None, typer.Option(help="Whose key it is.")] = None,
 ) -> None:
@@ -43,7 +44,14 @@ def create(
     expires_at = None if expires is None else _expiry(expires)
     with _database().write() as session:
         key_id, key = keys.create(
-            session, workspace, role, label, rows=rows, aliases=alias or (), expires_at=expires_at
+            session,
+            workspace,
+            role,
+            label,
+            rows=rows,
+            aliases=alias or (),
+            outcomes=outcomes,
+            expires_at=expires_at,
         )
     print(key)
     typer.echo(f"Its id is {key_id}.", err=True)
@@ -80,7 +88,11 @@ def list_keys(workspace: Annotated[str | None, typer.Option(help="By default, al
                 key.label or "",
                 f"last used {_when(key.used_at)}" if key.used_at else "no use recorded",
                 f"expires {_when(key.expires_at)}" if key.expires_at else "no expiry",
-                f"aliases {key.aliases}" if key.aliases else "rows" if caller.rows else "no rows",
+                f"aliases {key.aliases}" + ", with outcomes" * key.outcomes
+                if key.aliases
+                else "rows"
+                if caller.rows
+                else "no rows",
                 sep="\t",
             )
 

@@ -194,7 +194,7 @@ class Decision(Result):
 class ReadAs(Result):
     """Each decision taken in reading a file. What doesn't apply to the file is null or empty."""
 
-    format: Format | Literal["aggregation", "extraction"]
+    format: Format | Literal["aggregation", "extraction", "log"]
     compression: Literal["gzip"] | None = None
     encoding: str | None = None
     delimiter: str | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from plurisk.core.evaluate.results import Period
+from plurisk.core.monitoring.results import WatchedPeriod
 from plurisk.core.values import Estimate
 from plurisk.core.wording import Format, interval, percent
 from plurisk.reports.charts.theme import (
@@ -24,7 +25,7 @@ _MOST_LABELS = 8
 
 
 def periods_chart(
-    periods: Sequence[Period],
+    periods: Sequence[Period | WatchedPeriod],
     series: Mapping[str, Sequence[Estimate]],
     show: Format,
     ideal: float | None,

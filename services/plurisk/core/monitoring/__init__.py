@@ -1,0 +1,1 @@
+"""Watching a model while it serves, from daily tallies of its log."""
