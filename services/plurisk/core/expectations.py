@@ -121,10 +121,22 @@ class Stretches:
         parts = np.hstack([rises[:, :0], *(rises * (stretch == k)[:, None] for k in self.moving)])
         return np.pad(parts[:, (parts > 1e-9).any(axis=0)].cumsum(axis=0), ((1, 0), (0, 0)))
 
+    def spanning(self, knots: Floats, lines: Floats) -> Floats:
+        """From two `lines` (knots, 2), the plainest curves that keep all the stretches' directions at once.
+
+        Those are the lines themselves where they may go, or around a turn, a V and a parabola.
+        """
+        stretch, rises, signs = self.leading_to(knots[1:]), np.diff(lines, axis=0), self.signs
+        if signs.min() < 0 < signs.max():
+            reach = np.abs((knots[1:] + knots[:-1])[:, None] / 2 - self.edges).min(axis=1)
+            rises = (signs[stretch] * rises[:, 0])[:, None] * np.column_stack([1 + 0 * reach, reach])
+        else:
+            rises *= np.isin(stretch, self.moving)[:, None]
+        return np.pad(rises.cumsum(axis=0), ((1, 0), (0, 0)))
+
     def signs_of(self, knots: Floats, terms: Floats) -> Ints:
         """Those that the weights of such terms must have. A term that flags gaps may have either."""
-        rises = np.diff(terms, axis=0, prepend=terms[:1])
-        return self.signs[self.leading_to(knots[rises.argmax(axis=0)])] * rises.any(axis=0)
+        return np.sign(self.signs[self.leading_to(knots[1:])] @ np.diff(terms, axis=0)).astype(np.int64)
 
 
 FREE = Stretches.of([])

@@ -13,6 +13,7 @@ from plurisk.core.families.constraints import turn_of
 from plurisk.core.families.regression.ga2m import PairedAdditive
 from plurisk.core.families.regression.gam import GeneralisedAdditive
 from plurisk.core.families.regression.lasso import Lasso
+from plurisk.core.families.regression.penalised import FAVOUR
 from plurisk.core.families.regression.ridge import Ridge
 from plurisk.core.families.sparse.points import PointsScore
 from plurisk.core.families.sparse.regression import SparseRegression
@@ -72,12 +73,15 @@ def test_signed_fits_are_the_optimum():
     rising = [{"feature": f"x{j}", "shape": "increasing"} for j in range(10)]
 
     low = np.where(np.arange(10) < 2, 0, -np.inf)
-    padded = np.vstack([x, np.sqrt(5) * np.eye(10)]), np.pad(y - y.mean(), (0, 10))
+    padded = (
+        np.vstack([x, np.diag(np.sqrt(5) / np.where(low == 0, FAVOUR, 1))]),
+        np.pad(y - y.mean(), (0, 10)),
+    )
     theirs = x @ scipy.optimize.lsq_linear(*padded, (low, np.inf), tol=1e-12).x + y.mean()
     ours = Ridge(penalty=5).refit(expecting(free, rising[:2]), 0, "cpu").predict(free.matrix)
     np.testing.assert_allclose(ours[:, 0], theirs, atol=1e-5)
 
-    theirs = TheirLasso(3 * y.std() / 300, positive=True, tol=1e-10).fit(x, y).predict(x)
+    theirs = TheirLasso(3 / FAVOUR * y.std() / 300, positive=True, tol=1e-10).fit(x, y).predict(x)
     ours = Lasso(penalty=3).refit(expecting(free, rising), 0, "cpu").predict(free.matrix)
     np.testing.assert_allclose(ours[:, 0], theirs, atol=1e-3)
 

@@ -14,6 +14,8 @@ from plurisk.core.tables.table import match
 from plurisk.core.values import Floats, Ints, Monotone
 
 _TURNS, _NEWTON_STEPS = np.linspace(0.05, 0.95, 19), 3
+# How far the arms may differ, beside the parabola that they share.
+_LOPSIDED = 0.15
 _MOST_COVARIATES, _COVARIATE_PENALTY, _ARM_PENALTY = 200, 10.0, 1.0
 
 
@@ -57,7 +59,8 @@ def _best_turn(cohort: Cohort, position: int, start: float, end: float) -> float
     # Where no U shows, all turns tie, and the middle one rules out least.
     turns = turns[np.argsort(np.abs(turns - np.median(inside)), kind="stable")]
     lines = np.array([np.column_stack([turn - within, within - turn]).clip(0) / spread for turn in turns])
-    arms = np.concatenate([lines, lines**2], axis=2)
+    apart = np.concatenate([lines, lines**2], axis=2)
+    arms = np.concatenate([np.square(lines.sum(axis=2, keepdims=True)), _LOPSIDED * apart], axis=2)
     for _ in range(_NEWTON_STEPS):
         residuals, curvature = _derivatives(cohort.target, scores)
         best, scores = _best_arms(arms, free, residuals + curvature * scores, curvature)

@@ -1,6 +1,6 @@
 """A generalised additive model (Hastie and Tibshirani 1986): one smooth curve for each feature, summed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal
 
@@ -24,7 +24,7 @@ from plurisk.core.metrics.weighted import population
 from plurisk.core.models.links import Link
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.models.predictors.weighted_sum import Linear
-from plurisk.core.values import Floats, Ints
+from plurisk.core.values import Bools, Floats, Ints
 
 _ITERATIONS = 6
 # Each group's estimate leans on the common one, as if by this many effective parameters.
@@ -41,17 +41,19 @@ _RAMP_SIZE = 6.0
 _SWITCH = 2.0
 
 
-def prior_spreads(inputs: Floats, response: Loss, groups: Ints) -> Floats:
+def prior_spreads(inputs: Floats, response: Loss, groups: Ints, named: Bools) -> Floats:
     """For each input, the standard deviation of the prior that its group's evidence favours.
 
     The likelihood is taken as quadratic about the model without features, which makes each update one linear
     system. For a number, spreads are in units of the residual standard deviation, as a ridge penalty is.
+    The inputs that an expert has `named` are likely to matter, so they and the rest have a common prior each.
     """
     residuals, curvature = response.derivatives(np.tile(response.null_scores, (len(inputs), 1)))
     root = np.sqrt(curvature.mean(axis=1, keepdims=True))
     scaled, working = inputs * root, np.divide(residuals, root, out=np.zeros_like(residuals), where=root > 0)
     gram = scaled.T @ scaled if len(inputs) >= inputs.shape[1] else None
     variances, noise = np.full(groups.max() + 1, 1 / inputs.shape[1]), 1.0
+    is_named = np.bincount(groups, named) > 0
     for _ in range(_ITERATIONS):
         weights, effective = _posterior(scaled, gram, working, variances[groups])
         if isinstance(response, Response) and response.is_numeric:
@@ -59,7 +61,9 @@ def prior_spreads(inputs: Floats, response: Loss, groups: Ints) -> Floats:
             noise = max(np.square(working - scaled @ weights).sum() / left, 1e-6)
         squares = np.bincount(groups, np.square(weights).mean(axis=1)) / noise
         counts = np.bincount(groups, effective).astype(np.float64)
-        common = _common(squares, counts)
+        common = np.empty(len(counts))
+        for pool in (own for own in (is_named, ~is_named) if own.any()):
+            common[pool] = _common(squares[pool], counts[pool])
         variances = (squares + _POOLING * common) / (counts + _POOLING)
     return np.sqrt(variances[groups])
 
@@ -125,13 +129,17 @@ class GeneralisedAdditive(Quadratic):
         def adapt() -> Encoder:
             even = build()
             bends = (even.lookup_row < 0) & (np.asarray(even.term) >= _LINES)
-            bends &= ~np.isin(even.source, [j for j, own in held.items() if not own.is_whole])
             groups = np.unique(2 * even.source + bends, return_inverse=True)[1]
-            spreads = prior_spreads(even.encode(cohort.matrix), self._response(cohort), groups)
+            spreads = prior_spreads(
+                even.encode(cohort.matrix), self._response(cohort), groups, np.isin(even.source, [*held])
+            )
             return replace(even, scale=even.scale / spreads)
 
         key = ("smooth encoder", self.flexibility, self.adaptive and self.likelihood)
         return cohort.once(key, adapt if self.adaptive else build)
+
+    def _favouring(self, encoder: Encoder, named: Sequence[int]) -> Encoder:
+        return encoder if self.adaptive else super()._favouring(encoder, named)
 
     def _cross_validate(
         self, cohort: Cohort, inputs: Floats, response: Loss, signs: Ints, seed: int
@@ -159,8 +167,7 @@ class GeneralisedAdditive(Quadratic):
         knots = np.unique(np.quantile(known, _KNOTS, method="inverted_cdf"))
         knots = knots if len(knots) > 1 else np.unique(known[[0, -1]])
         knots = stretches.among(knots) if stretches else knots
-        terms = self._curves(knots, known, rising=bool(stretches)) if len(knots) > 1 else np.empty((1, 0))
-        terms = stretches.split(knots, terms) if stretches else terms
+        terms = self._curves(knots, known, stretches) if len(knots) > 1 else np.empty((1, 0))
         if flagged:
             means = [np.interp(known, knots, term).mean() for term in terms.T]
             return PiecewiseLinear(knots, np.pad(terms, ((0, 0), (0, 1))), np.append(means, _SWITCH))
@@ -169,20 +176,23 @@ class GeneralisedAdditive(Quadratic):
         median = float(np.median(known))
         return PiecewiseLinear(knots, terms, np.array([np.interp(median, knots, t) for t in terms.T]), median)
 
-    def _curves(self, knots: Floats, known: Floats, rising: bool) -> Floats:
+    def _curves(self, knots: Floats, known: Floats, stretches: Stretches | None) -> Floats:
         """At the knots: the value, its rank, a parabola, and waves along a scale between value and rank.
 
-        Terms that must be `rising` bend by ramps, each along a half or a quarter of that scale.
+        Within `stretches`, it bends by ramps instead, each along a half or a quarter of that scale.
         """
         value = (knots - knots[0]) / (knots[-1] - knots[0])
         if len(knots) == 2:
-            return _SWITCH * value[:, None]
+            return stretches.split(knots, _SWITCH * value[:, None]) if stretches else _SWITCH * value[:, None]
         rank = (np.searchsorted(known, knots) + np.searchsorted(known, knots, "right")) / 2
         rank = (rank - rank[0]) / (rank[-1] - rank[0])
         lines = [line / (np.sqrt(2) * np.interp(known, knots, line).std()) for line in (value, rank)]
-        if rising:
+        if stretches:
+            spans = stretches.spanning(knots, np.column_stack(lines)).T
+            whole = [one / (np.sqrt(2) * sd) for one in spans if (sd := np.interp(known, knots, one).std())]
             ramps = (((value + rank)[:, None] / 2 - _RAMPS[:, 0]) / _RAMPS[:, 1]).clip(0, 1)
-            return np.column_stack([*lines, self.flexibility * _RAMP_SIZE * _RAMPS[:, 1] * ramps])
+            pieces = [self.flexibility * _RAMP_SIZE * _RAMPS[:, 1] * ramps, *lines[: not stretches.is_whole]]
+            return np.column_stack([*whole, stretches.split(knots, np.column_stack(pieces))])
         seen = np.interp(known, knots, value)
         gaps, deviation = seen - seen.mean(), seen.std()
         z = (value - seen.mean()) / deviation

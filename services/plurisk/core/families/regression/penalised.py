@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -28,6 +29,8 @@ from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Device, Floats, Ints, Notice
 
 _PATIENCE = 3
+# How many times as large a weight the penalty lets a feature have, if something is expected of it.
+FAVOUR = 2.0
 
 Likelihood = Literal["horizon", "cox"]
 Loss = Response | CoxResponse
@@ -71,6 +74,7 @@ class Penalised(Pathwise, Shortlisting):
     def fit_path(self, path: Sequence[Self], cohort: Cohort, seed: int, device: Device) -> list[Fit]:
         cohort = self.shortlisted(cohort)
         encoder, response = self.encoder(cohort, seed), self._response(cohort)
+        encoder = self._favouring(encoder, cohort.constrained) if cohort.constrained else encoder
         inputs, known = encoder.encode(cohort.matrix), response.counted
         signs = np.zeros(inputs.shape[1], dtype=np.int64) if self.reduce else weight_signs(cohort, encoder)
         penalties = [
@@ -89,6 +93,10 @@ class Penalised(Pathwise, Shortlisting):
             )
             for fit, penalty in zip(fits, penalties, strict=True)
         ]
+
+    def _favouring(self, encoder: Encoder, named: Sequence[int]) -> Encoder:
+        """A feature that an expert names is likely to matter, and its sign already holds it in check."""
+        return replace(encoder, scale=encoder.scale / np.where(np.isin(encoder.source, named), FAVOUR, 1))
 
     def _response(self, cohort: Cohort) -> Loss:
         follow_up = cohort.target.follow_up
