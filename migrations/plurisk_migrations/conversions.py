@@ -11,6 +11,7 @@ from sqlalchemy import delete, select, text
 from sqlalchemy.orm import Session
 
 from plurisk.core.cohort.preparation import Settled
+from plurisk.core.cohort.titles import Phrases
 from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.evaluate.results import Appraisal
 from plurisk.core.evaluate.rows import evaluated_rows, read_features
@@ -23,7 +24,9 @@ from plurisk.core.tables.table import Table
 from plurisk.core.values import Estimate, Notice
 from plurisk.findings.assembly import with_appraisal
 from plurisk.findings.subjects import ModelScores
+from plurisk.findings.summary import counts_finding, summary_of
 from plurisk.findings.verdict import not_validated
+from plurisk.schemas.studies import Study
 from plurisk.serving.batches import PART_ROWS, part_blob
 from plurisk.serving.forecaster import Answers
 from plurisk.store import blobs
@@ -179,16 +182,25 @@ def _set(session: Session, body: Body) -> None:
 
 
 def _study(session: Session, body: Body) -> None:
-    """One that failed on its second cohort gets that verdict."""
+    """It gets its summary and, if it failed on its second cohort, that verdict."""
+
+    def appraisal(evaluation_id: str) -> Appraisal:
+        return Appraisal.model_validate(_body(session, evaluation_id)["models"][0])
 
     def consensus(evaluation_id: str) -> ModelScores:
-        appraisal = Appraisal.model_validate(_body(session, evaluation_id)["models"][0])
-        return with_appraisal(ModelScores(body["consensus_model_id"], "the consensus", {}, False), appraisal)
+        scores = ModelScores(body["consensus_model_id"], "the consensus", {}, False)
+        return with_appraisal(scores, appraisal(evaluation_id))
 
-    if body["verdict"] == "no_signal" or not body["validation_id"]:
-        return
-    if failed := not_validated(consensus(body["evaluation_id"]), consensus(body["validation_id"])):
+    ids, signal = (body["evaluation_id"], body["validation_id"]), body["verdict"] != "no_signal"
+    if signal and all(ids) and (failed := not_validated(*map(consensus, ids))):
         body["verdict"], body["findings"][0] = failed.code, failed.model_dump(mode="json")
+    if not (study := Study.model_validate(body)).summary:
+        phrases = Phrases.of(study)
+        findings = [
+            *study.findings,
+            *filter(None, [counts_finding(appraisal(ids[0]), study.threshold, phrases)]),
+        ]
+        body["summary"] = summary_of(findings, phrases, study.patients, study.exclusions)
 
 
 def _batch(session: Session, body: Body) -> None:

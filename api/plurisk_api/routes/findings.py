@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import Query
 
 from plurisk.core.explain.explained import Explained
-from plurisk.core.metrics.decisions import check_threshold
 from plurisk.findings.assembly import (
     findings_of_comparison,
     findings_of_evaluation,
@@ -18,6 +17,7 @@ from plurisk.schemas.kinds import EVALUATION, EXPLANATION, MODEL, RASHOMON_SET
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.schemas.reports import Findings
+from plurisk.serving.targets import threshold_of
 from plurisk_api.access import Granted, Id, guarded_router
 from plurisk_api.reporting import Beside, evaluation_beside
 from plurisk_api.routes.rashomon_sets import ThresholdQuery
@@ -36,14 +36,14 @@ def get_model_findings(access: Granted, model_id: Id) -> Findings:
 def get_rashomon_set_findings(
     access: Granted, set_id: Id, query: Annotated[ThresholdQuery, Query()]
 ) -> Findings:
-    """What the members show, and how far they differ. Without a `threshold`, it takes the mean risk."""
+    """What the members show, and how far they differ. The default `threshold` is its study's."""
     loader = access.loader
     found = loader.body(access.require(RASHOMON_SET, set_id), RashomonSet)
-    check_threshold(found.outcome.type, query.threshold)
+    threshold = threshold_of(access.loader, found, query.threshold)
     members = loader.model_bodies([member.model_id for member in found.members])
     explained = loader.body(found.explanation_id, Explained)
     predictions = loader.member_predictions(set_id)
-    items = findings_of_set(found, explained, members, members[0].patients, predictions, query.threshold)
+    items = findings_of_set(found, explained, members, members[0].patients, predictions, threshold)
     return Findings(items=items)
 
 

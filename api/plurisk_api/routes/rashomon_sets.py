@@ -12,6 +12,7 @@ from plurisk.schemas.kinds import RASHOMON_SET, REVIEW
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.predictions import SetBatchRequest, SetPredictions
 from plurisk.schemas.requests import ConsensusRequest, CutRequest, RashomonSetRequest, ReviewRequest
+from plurisk.serving.targets import threshold_of
 from plurisk.work.batches import plan_batch
 from plurisk.work.consensus import plan_consensus
 from plurisk.work.planner import require_set
@@ -86,9 +87,9 @@ class SetReportQuery(ThresholdQuery):
 def get_rashomon_set_report(
     access: Granted, set_id: Id, query: Annotated[SetReportQuery, Query()]
 ) -> Response:
-    """Where the members agree and where they don't. Without a `threshold`, it takes the mean risk."""
+    """Where the members agree and where they don't. The default `threshold` is its study's."""
     loader, found = access.loader, require_set(access, set_id)
-    check_threshold(found.outcome.type, query.threshold)
+    threshold = threshold_of(loader, found, query.threshold)
 
     def draw() -> Report:
         return set_report(
@@ -97,7 +98,7 @@ def get_rashomon_set_report(
             loader.model_bodies([member.model_id for member in found.members]),
             loader.body(found.base_model_id, FittedModel),
             loader.member_predictions(set_id),
-            query.threshold,
+            threshold,
             datasets_of(loader, found),
         )
 

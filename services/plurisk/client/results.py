@@ -7,7 +7,7 @@ import pandas as pd
 from plurisk.client.errors import ClientError
 from plurisk.client.tables import table_at
 from plurisk.core.values import Result
-from plurisk.findings.names import names_by_id
+from plurisk.findings.names import model_names
 from plurisk.schemas import analyses, datasets, models, predictions, rashomon_sets, studies
 
 _CURVES = {
@@ -62,7 +62,7 @@ class RashomonSet(rashomon_sets.RashomonSet, Tabular):
     """Its tables include `members`, `trials` and `ratio_curve`."""
 
     def _names(self) -> Mapping[str, str]:
-        return names_by_id({member.model_id: member.family for member in self.members})
+        return dict(zip((one.model_id for one in self.members), model_names(self.members), strict=True))
 
 
 class Study(studies.Study, Tabular):

@@ -1,7 +1,7 @@
 """What families, models and metrics are called."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 from plurisk.core.wording import shortened
@@ -72,10 +72,6 @@ def model_names(models: Sequence[Nameable]) -> list[str]:
     ]
     counts, mark = Counter(names), "({})" if any(one.number for one in models) else "#{}"
     return [name if counts[name] == 1 else f"{name} {mark.format(k)}" for k, name in enumerate(names, 1)]
-
-
-def names_by_id(families: Mapping[str, str]) -> dict[str, str]:
-    return {one: f"{family_name(family)} #{k}" for k, (one, family) in enumerate(families.items(), 1)}
 
 
 def metric_name(metric: str, *, within: bool = False) -> str:

@@ -20,6 +20,7 @@ from plurisk.findings.assembly import (
     members_of,
     notices_of,
     scores_of,
+    set_threshold,
 )
 from plurisk.findings.calibration import calibration_finding
 from plurisk.findings.cohorts import informative_gaps_finding, sample_finding
@@ -34,6 +35,7 @@ from plurisk.findings.signal import has_signal, signal_findings
 from plurisk.findings.stays import stay_findings
 from plurisk.findings.subgroups import subgroup_findings
 from plurisk.findings.subjects import ModelScores, Quantity
+from plurisk.findings.summary import counts_finding
 from plurisk.findings.topics import caution_findings, likely_codes
 from plurisk.findings.usefulness import usefulness_finding
 from plurisk.findings.variety import sound, stability_finding, variety_finding
@@ -166,6 +168,8 @@ def _performance(parts: StudyParts, evaluation: Evaluation, threshold: float | N
     if evaluation.out_of_fold and (made := parts.consensus.recalibration):
         findings.append(mending_finding(made, parts.quantity))
     if has_signal(tested):
+        mean = set_threshold(parts.found, parts.predictions, threshold)
+        findings += filter(None, [counts_finding(entry, mean, parts.phrases)])
         findings += horizon_findings(consensus, entry.horizons, parts.phrases)
         findings += [usefulness_finding(tested, entry.net_benefit, threshold)] if entry.net_benefit else []
         findings += subgroup_findings(consensus, entry.subgroups, parts.phrases)

@@ -28,6 +28,7 @@ class StudySummary(Listed, Labelled):
 
 
 class Study(StudySummary, Resource):
+    summary: str = Field("", description="The findings in at most 120 plain words, on a few lines.")
     findings: list[Finding] = Field(description="The first gives the verdict, its figures and its rule.")
     warnings: list[Notice]
     benchmark_model_id: str = Field(description="A plain regression.")

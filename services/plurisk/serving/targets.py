@@ -103,3 +103,9 @@ def study_behind(loader: Loader, result: Resource) -> Study | None:
         if kind_of(one) is ALTERNATIVE and (ladder := loader.body(one, Alternatives)).job_id == result.job_id:
             return loader.body(ladder.study_id, Study)
     return None
+
+
+def threshold_of(loader: Loader, found: RashomonSet, asked: float | None) -> float | None:
+    """By default, that of the study that made the set."""
+    check_threshold(found.outcome.type, asked)
+    return study.threshold if asked is None and (study := study_behind(loader, found)) else asked

@@ -77,6 +77,7 @@ def study(
     score: Annotated[
         int | None, typer.Option(min=1, max=20, help="Also make a points score of up to this many features.")
     ] = None,
+    details: Annotated[bool, typer.Option("--details", help="Also print every finding.")] = False,
 ) -> None:
     question, reading = context.obj
     path = report_path(file, report, "study")
@@ -96,6 +97,13 @@ def study(
         second = session.upload_second(validation, reading) if validation else None
         made = session.started(studies.create(dataset, validation=second, **request)).wait()
         ids = [dataset.id, *([second.id] if second else []), made.id]
-        session.present(studies.report(made, path), ids, notices=made.warnings, findings=made.findings)
+        show("In short", made.summary.split("\n"))
+        findings = [one for one in made.findings if details or is_warning(one)]
+        more = (
+            []
+            if details
+            else [("The rules and figures", ["They are in the report. To print them, add --details."])]
+        )
+        session.present(studies.report(made, path), ids, more, made.warnings, findings)
         if score:
             present_score(session, made, score, path)

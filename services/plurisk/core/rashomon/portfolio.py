@@ -19,6 +19,7 @@ from plurisk.core.families.regression.gam import GeneralisedAdditive
 from plurisk.core.families.regression.lasso import Lasso
 from plurisk.core.families.regression.penalised import Likelihood, Penalised
 from plurisk.core.families.regression.ridge import Ridge
+from plurisk.core.families.shortlist import SHORTLIST, WIDE
 from plurisk.core.families.trees.random_forest import RandomForest
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.matrix import Cohort, candidate_parameters
@@ -52,6 +53,7 @@ _FOREST_ROWS = 2_000
 _LARGEST_SQUARE = 4_000
 _MOST_TERM_CELLS = 2**27
 _TERMS_IN_A_CURVE = 6
+_FEW_FEATURES = (3, 20)
 _ADAPTED_PENALTIES = (4.0, 2.0, 1.0, 0.5, 0.25, 0.1, 0.03, 0.01)
 
 
@@ -59,16 +61,21 @@ _ADAPTED_PENALTIES = (4.0, 2.0, 1.0, 0.5, 0.25, 0.1, 0.03, 0.01)
 class Portfolio:
     """For a cohort of this outcome, whose features make this many `columns` once categories are dummies.
 
-    If it is `constrained`, only what can keep expectations is tried.
+    If it is `constrained`, only what can keep expectations is tried. Of a cohort that is far wider than long,
+    the columns are those of a shortlist, and `all_columns` counts the cohort's.
     """
 
     target: Target
     columns: int
     constrained: bool = False
+    all_columns: int | None = None
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
-        return cls(cohort.target, candidate_parameters(cohort.features), bool(cohort.constrained))
+        columns, features = candidate_parameters(cohort.features), len(cohort.features)
+        if features > max(WIDE, len(cohort)):
+            return cls(cohort.target, columns * SHORTLIST // features, bool(cohort.constrained), columns)
+        return cls(cohort.target, columns, bool(cohort.constrained))
 
     def first_round(self) -> list[Path]:
         """Families take turns, so that the start of the list is a portfolio too."""
@@ -81,7 +88,16 @@ class Portfolio:
             self._forests(),
             self._paired(),
         )
-        return [path for path in _in_turn(by_family) if self.admits(path[0])]
+        paths = list(map(self.shortlisted, _in_turn(by_family)))
+        if self.all_columns:
+            # The signal may be spread thinly over all the features, or lie in very few.
+            whole = Portfolio(self.target, self.all_columns, self.constrained)
+            paths += [*whole._ridges(), *whole._lassos()]
+            paths += [self.shortlisted(path, few) for few in _FEW_FEATURES for path in self._ridges()]
+        return [path for path in paths if self.admits(path[0])]
+
+    def shortlisted(self, path: Path, count: int = SHORTLIST) -> Path:
+        return [one.model_copy(update={"shortlist": count}) for one in path] if self.all_columns else path
 
     def admits(self, family: Family) -> bool:
         if self.constrained and not family.constrainable:
@@ -241,7 +257,7 @@ def second_round(
     for trial in Indistinguishable(rule="indistinguishable").contenders(trials, evidence):
         leaders.setdefault(trial.first_of_path, family_of(trial))
     count = int(np.clip(wanted - len(leaders), *_SECOND_ROUND))
-    paths = _in_turn([portfolio.variations(family) for family in leaders.values()])
+    paths = list(map(portfolio.shortlisted, _in_turn([*map(portfolio.variations, leaders.values())])))
     return [path for place, path in enumerate(paths) if path not in paths[:place]][:count]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from plurisk.core.families.base import contained
 from plurisk.core.families.regression.ga2m import PairedAdditive
-from plurisk.core.matrix import Cohort, candidate_parameters
+from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.weighted import drawn_rows, population
 from plurisk.core.rashomon.portfolio import Portfolio
 from plurisk.core.studies.results import Interaction
@@ -19,7 +19,7 @@ _ALONG, _HELD_AT = np.linspace(0.05, 0.95, 19), np.array([0.1, 0.5, 0.9])
 @contained()
 def find_interactions(cohort: Cohort, output: int) -> list[Interaction]:
     """On the scale on which a regression adds effects up: log odds, log hazards or the number's own."""
-    if not Portfolio(cohort.target, candidate_parameters(cohort.features)).affords_curves:
+    if (portfolio := Portfolio.of(cohort)).all_columns or not portfolio.affords_curves:
         return []
     free = replace(cohort, expectations=(), derived={})
     family = PairedAdditive(flexibility=0.5, penalty=0.5)

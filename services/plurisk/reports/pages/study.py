@@ -68,6 +68,7 @@ def study_report(study: Study, parts: StudyParts, datasets: Datasets) -> Report:
             counted(study.patients, "patient"),
             counted(len(study.features), "feature"),
         ],
+        summary=study.summary,
         findings=by_topic(study.findings),
         undermined=any(map(is_warning, study.findings)),
         warnings=warnings_of(study.warnings, members),

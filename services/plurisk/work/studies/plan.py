@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from plurisk.core.cohort.new_patients.reading import check_dataset
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.cohort.question import RowOptions
@@ -16,6 +14,7 @@ from plurisk.core.evaluate.spec import EvaluationSpec
 from plurisk.core.expectations import as_expectations
 from plurisk.core.matrix import Feature
 from plurisk.core.metrics.decisions import check_threshold
+from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.rashomon.portfolio import Path
 from plurisk.core.studies.benchmark import benchmark_family
@@ -151,7 +150,7 @@ def check_study(planner: Planner, request: StudyRequest) -> StudyCheck:
         question=design.question,
         predicts=Phrases.of(design.question).title,
         rows_used=len(design.rows),
-        patients=len(np.unique(design.patients)),
+        patients=count_distinct(design.patients),
         events=int(design.target.y.sum()) if has_events else None,
         exclusions=design.exclusions,
         screened=design.screened,

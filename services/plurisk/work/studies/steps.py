@@ -22,6 +22,7 @@ from plurisk.findings.comparison import addition_finding, rival_finding
 from plurisk.findings.reliance import ranking
 from plurisk.findings.signal import has_signal
 from plurisk.findings.study_assembly import StudyParts, findings_of_study
+from plurisk.findings.summary import summary_of
 from plurisk.jobs.plans import Child, StepResult
 from plurisk.schemas.analyses import Evaluation
 from plurisk.schemas.kinds import STUDY
@@ -77,6 +78,7 @@ class JudgeModels(Action):
     def run(self, step: Step) -> StepResult:
         request, found = step.request(StudyRequest), step.loader.body(step.result_of(SEARCH), RashomonSet)
         usual = () if found.outcome.type == "continuous" else DEFAULT_THRESHOLDS
+        threshold = set_threshold(found, step.loader.member_predictions(found.id), request.threshold)
         evaluation = EvaluationRequest.model_validate(
             {
                 "model_ids": [
@@ -84,7 +86,7 @@ class JudgeModels(Action):
                     self.benchmark_id or step.result_of(BENCHMARK),
                     *(m.model_id for m in found.members),
                 ],
-                "thresholds": None if request.threshold is None else sorted({request.threshold, *usual}),
+                "thresholds": None if threshold is None else sorted({threshold, *usual}),
                 "subgroups": request.subgroups,
                 "class": found.explained_class,
                 "seed": request.seed,
@@ -189,19 +191,16 @@ class PublishStudy(Action):
             [*dict.fromkeys(filter(None, [request.dataset_id, request.validation_dataset_id]))]
         )
         rivals = {name: loader.body(step.result_of(name), Evaluation) for name in _rivalries(request)}
+        compared = _rival_findings(step, request, rivals)
+        findings = findings_of_study(
+            parts, plain, stability, missing, request.threshold, prepared.fitted_rows, compared
+        )
         body = Study(
             **step.heading(id_for(STUDY), data, request.seed),
             **{name: getattr(parts.consensus, name) for name in _OF_THE_COHORT},
             verdict=parts.verdict,
-            findings=findings_of_study(
-                parts,
-                plain,
-                stability,
-                missing,
-                request.threshold,
-                prepared.fitted_rows,
-                _rival_findings(step, request, rivals),
-            ),
+            summary=summary_of(findings, parts.phrases, parts.consensus.patients, parts.consensus.exclusions),
+            findings=findings,
             warnings=parts.warnings,
             rashomon_set_id=found.id,
             consensus_model_id=parts.consensus.id,
