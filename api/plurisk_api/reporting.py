@@ -44,7 +44,9 @@ def report_response(
     """
 
     def build() -> tuple[tuple[bytes, dict[str, str]], int]:
-        packed, headers = packed_report(access, draw(), format, result.id)
+        if isinstance(drawn := draw(), Report):
+            drawn = replace(drawn, name=result.name or "", date=f"{result.created_at:%Y-%m-%d}")
+        packed, headers = packed_report(access, drawn, format, result.id)
         return (packed, headers), len(packed)
 
     url = access.request.url

@@ -48,7 +48,7 @@ def running(processes):
 def test_a_study_prints_the_sentences_of_its_report(plurisk, cohort):
     clinic(120, seed=1).rename(columns={"age": AWKWARD}).to_csv(second := cohort.with_name("later.csv"))
     own = [f"--validation={second}", "--subgroup=smoker", "--members=2", "--bootstraps=4", "--threshold=0.3"]
-    output = plurisk("study", cohort, "--outcome=died", *QUICK, *own, "--score=2")
+    output = plurisk("study", cohort, "--outcome=died", *QUICK, *own, "--score=2", "--details")
     with Client(progress=False) as client:
         study = next(client.studies.list())
         assert client.alternatives.get(next(client.alternatives.list())).reason in output
@@ -56,11 +56,12 @@ def test_a_study_prints_the_sentences_of_its_report(plurisk, cohort):
         risks = client.studies.predict(study, patients)
         assert len(client.rashomon_sets.get(study.rashomon_set_id).members) <= 2
         assert len(client.studies.risk_assessments(study, patients)["entry"]) == 3
-    assert output.startswith(f"Verdict\n  {findings[0].message}\n")
+    summary = Client(progress=False).studies.get(study).summary
+    assert output.startswith("In short\n  " + summary.replace("\n", "\n  ") + "\n")
     assert all(finding.message in output for finding in findings)
     assert ((risks["interval_low"] < risks["value"]) & (risks["value"] < risks["interval_high"])).all()
     page = html.unescape(cohort.with_name("cohort-study.html").read_text())
-    assert findings[0].message in page
+    assert page.index(summary) < page.index("Contents") < page.index(findings[0].message)
     assert "Points" in cohort.with_name("cohort-study-score.html").read_text()
 
 
@@ -184,8 +185,7 @@ def test_the_demo_gives_a_verdict(alone):
         [sys.executable, "-m", "plurisk.cli.demo"], stdout=subprocess.PIPE, text=True, **alone
     )
     print(done.stdout)
-    assert "Verdict" in done.stdout
-    assert "not shown to do better" not in done.stdout
+    assert "This model can estimate the risk" in done.stdout
 
 
 @pytest.mark.acceptance

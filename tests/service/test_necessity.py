@@ -115,7 +115,9 @@ def test_a_category_is_related_to_the_number_that_it_grades():
     grade = np.array(["low", "mid", "high"])[np.digitize(HUBER.x2, [-0.5, 0.5])]
     cohort = study_of(HUBER.assign(grade=grade), DISEASE).cohort
     names = [feature.name for feature in cohort.features]
-    groups = {frozenset(names[j] for j in group) for group in related_groups(cohort)}
+    groups = {
+        frozenset(names[j] for j in group) for group in related_groups(cohort, range(len(names))).values()
+    }
     assert groups == set(map(frozenset, [["x1", "copy"], ["x2", "grade"], ["x3"], ["z1"]]))
 
 

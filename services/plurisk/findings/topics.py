@@ -46,7 +46,7 @@ _CODES = {
     "The models": ("members", "distinct_models", "score_cost", "rival", "markers"),
     "Calibration": ("calibrated", "miscalibrated", "calibration_imprecise", "calibration_of_models"),
     "Other horizons": ("horizon",),
-    "Usefulness": ("useful", "not_shown_useful", "usefulness_untested"),
+    "Usefulness": ("counts", "useful", "not_shown_useful", "usefulness_untested"),
     "Visits and stays": ("visits", "ward"),
     "Which is better": ("better_model", "no_clear_difference"),
     "Subgroups": ("subgroup_miscalibrated", "subgroup_ranked_worse", "no_subgroup_shown"),

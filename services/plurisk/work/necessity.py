@@ -70,11 +70,8 @@ class PlanRefits(Action):
     @contained()
     def run(self, step: Step) -> StepResult:
         method, prepared, panel = _load(step)
-        names, related = (
-            [feature.name for feature in prepared.cohort.features],
-            related_groups(prepared.cohort),
-        )
-        groups = {j: related[j] for j in map(names.index, method.features or names)}
+        names = [feature.name for feature in prepared.cohort.features]
+        groups = related_groups(prepared.cohort, [*map(names.index, method.features or names)])
         left_out = dict.fromkeys(one for j, group in groups.items() for one in ((j,), tuple(group)))
         return StepResult(
             [[j, [*group]] for j, group in groups.items()],
