@@ -3,13 +3,18 @@
 from collections.abc import AsyncGenerator
 from typing import Any
 
-import numpy as np
 import orjson
 from fastapi import Request
+from pydantic import ValidationError
+from starlette.concurrency import run_in_threadpool
 
 from plurisk.core.errors import LimitError
 from plurisk.core.limits import Limit, Limits
-from plurisk_api.problems import Refusal
+from plurisk.core.untrusted_json import bulk_of, validated
+from plurisk_api.problems import Invalid, Refusal
+
+_SMALL_BYTES = 2**13
+_VALUES = "values in a JSON request, where a text, a list or an object counts as several"
 
 
 class BoundedRequest(Request):
@@ -49,22 +54,32 @@ class BoundedRequest(Request):
     async def json(self) -> Any:
         if not hasattr(self, "_json"):
             body = await self.body()
-            if body.count(b"{") + body.count(b"[") > self._limits.max_json_depth:
-                self._enforce(Limit.JSON_DEPTH, _depth(body), "levels of nesting in a JSON request")
-            try:
-                self._json = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
-            except orjson.JSONDecodeError as error:
-                where = f"line {error.lineno}, column {error.colno}"
-                detail = (
-                    f"The body is not JSON: {error.msg}, at {where}. JSON has no NaN: send null for missing."
-                )
-                raise Refusal("malformed-request", detail) from None
+            large = len(body) > _SMALL_BYTES
+            self._json = await run_in_threadpool(self._validated, body) if large else self._parsed(body)
         return self._json
 
+    def _validated(self, body: bytes) -> Any:
+        """FastAPI lets a model pass as it is. Itself, it would list a fault for every value."""
+        given = self._parsed(body)
+        cls = self.scope["route"].body_field.field_info.annotation
+        try:
+            return validated(cls, given, self._limits.max_json_values)
+        except LimitError as error:
+            raise Refusal(
+                "too-large", f"{error.detail} An operator can raise PLURISK_MAX_JSON_VALUES."
+            ) from None
+        except ValidationError as error:
+            faults = error.errors(include_url=False, include_context=False, include_input=False)
+            raise Invalid([one | {"loc": ("body", *one["loc"])} for one in faults], given) from None
 
-def _depth(body: bytes) -> int:
-    """How deeply brackets nest outside strings. It is asked before parsing, which would recurse that far."""
-    outside = b"".join(body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2])
-    marks = np.frombuffer(outside, np.uint8)
-    steps = np.isin(marks, list(b"[{")).astype(np.int8) - np.isin(marks, list(b"]}"))
-    return int(steps.cumsum(dtype=np.int32).max(initial=0))
+    def _parsed(self, body: bytes) -> Any:
+        if len(body) > _SMALL_BYTES or body.count(b"{") + body.count(b"[") > self._limits.max_json_depth:
+            bulk = bulk_of(body)
+            self._enforce(Limit.JSON_DEPTH, bulk.depth, "levels of nesting in a JSON request")
+            self._enforce(Limit.JSON_VALUES, bulk.values, _VALUES)
+        try:
+            return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+        except orjson.JSONDecodeError as error:
+            where = f"line {error.lineno}, column {error.colno}"
+            detail = f"The body is not JSON: {error.msg}, at {where}. JSON has no NaN: send null for missing."
+            raise Refusal("malformed-request", detail) from None

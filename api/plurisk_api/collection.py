@@ -1,6 +1,8 @@
 """The routes to list, get, rename and delete, which every kind of resource has."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, TypeVar
 
 import orjson
 from fastapi import APIRouter, Query, Response
@@ -8,7 +10,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from plurisk.core.values import Spec
-from plurisk.jobs.removal import delete_resource, preview_deletion
+from plurisk.jobs.removal import delete_resource, doomed_chunks, erase, preview_deletion
 from plurisk.schemas.kinds import Kind
 from plurisk.schemas.resources import Dependents, Page, Renaming
 from plurisk.store import resources
@@ -20,6 +22,8 @@ from plurisk_api.pages import ListQuery
 from plurisk_api.pages import PageQuery as PageQuery
 from plurisk_api.pages import Paging as Paging
 from plurisk_api.preconditions import CONDITIONAL, check_preconditions, etag_of, result_state
+
+T = TypeVar("T")
 
 
 class DeleteQuery(Spec):
@@ -74,11 +78,14 @@ def collection_router(kind: Kind, *, with_get: bool = True) -> APIRouter:
 
     @router.delete("/{id}", name=f"delete_{kind.name}", status_code=204, **CONDITIONAL)
     def delete(access: Granted, resource_id: Id, query: Annotated[DeleteQuery, Query()]) -> None:
-        with access.backend.database.write() as session:
+        def unchanged(work: Callable[..., T], session: Session) -> T:
             _check_unchanged(access, session, kind, resource_id)
-            access.touched += delete_resource(session, access.workspace, kind, resource_id, query.cascade)
+            return work(session, access.workspace, kind, resource_id, query.cascade)
+
+        access.touched += erase(
+            access.backend.database, partial(unchanged, delete_resource), partial(unchanged, doomed_chunks)
+        )
         access.loader.forget_deleted()
-        access.backend.database.erase_traces()
 
     return router
 

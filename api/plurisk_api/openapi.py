@@ -20,6 +20,7 @@ _ERRORS = {
     "422": "The request or its data can't be used. The detail names the cause.",
     "429": "The workspace has too many unfinished jobs. Wait for Retry-After seconds.",
     "503": "The database can't be reached.",
+    "507": "The disk is full.",
 }
 
 
@@ -37,7 +38,7 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
         if not path.startswith("/v1/"):
             continue
         for method, operation in operations.items():
-            statuses = ["401", "403", "404", "422", "503"]
+            statuses = ["401", "403", "404", "422", "503", "507"]
             statuses += ["409"] if method == "delete" else []
             statuses += ["400", "413", "415"] if "requestBody" in operation else []
             statuses += ["409", "429"] if "202" in operation["responses"] else []

@@ -11,14 +11,19 @@ from starlette.routing import Match
 
 from plurisk.core.errors import PluriskError
 from plurisk.jobs.submission import TooManyJobsError
-from plurisk.schemas.problems import Fault, Problem, problem, problem_of
+from plurisk.schemas.problems import Problem, fault_at, problem, problem_of
 from plurisk.store.database import OUTAGE
+from plurisk.store.room import DISK_FULL, is_disk_full
 
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 
 _MOST_FAULTS = 20
+_NO_ROOM_TO_RECEIVE = (
+    "The disk of the service's temporary folder is full, so the request can't be received. Ask an operator "
+    "to make room there, or to set TMPDIR."
+)
 _RETRY = {"Retry-After": "5"}
 
 
@@ -28,6 +33,18 @@ class Refusal(HTTPException):
     def __init__(self, kind: str, detail: str, headers: Mapping[str, str] | None = None) -> None:
         self.problem = problem(kind, detail)
         super().__init__(self.problem.status, detail, headers)
+
+
+class Invalid(Refusal):
+    """Pydantic's errors also hold the rejected value, which may be patient data. It is not passed on."""
+
+    def __init__(self, errors: Sequence[Mapping[str, Any]], body: object) -> None:
+        found = dict.fromkeys((_pointer(fault, body), _detail(fault)) for fault in errors[:_MOST_FAULTS])
+        faults = [fault_at(pointer, detail) for pointer, detail in found]
+        super().__init__(
+            "invalid-input", " ".join(f"{one.pointer or 'The body'}: {one.detail}" for one in faults[:3])
+        )
+        self.problem = self.problem.model_copy(update={"errors": faults})
 
 
 def respond(body: Problem, headers: Mapping[str, str] | None = None) -> Response:
@@ -41,13 +58,7 @@ def answer_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_request: Request, error: RequestValidationError) -> Response:
-        # Pydantic's errors also hold the rejected value, which may be patient data. It is not passed on.
-        found = dict.fromkeys(
-            (_pointer(fault, error.body), _detail(fault)) for fault in error.errors()[:_MOST_FAULTS]
-        )
-        faults = [Fault(pointer=pointer, detail=detail) for pointer, detail in found]
-        detail = " ".join(f"{fault.pointer or 'The body'}: {fault.detail}" for fault in faults[:3])
-        return respond(problem("invalid-input", detail).model_copy(update={"errors": faults}))
+        return respond(Invalid(error.errors(), error.body).problem)
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
@@ -60,11 +71,18 @@ def answer_errors(app: FastAPI) -> None:
             return respond(problem("not-found", "There is no such route. /docs lists them."))
         return respond(problem("malformed-request", error.detail))
 
-    async def outage(_request: Request, error: Exception) -> Response:
+    async def outage(request: Request, error: Exception) -> Response:
+        if is_disk_full(error):
+            request.app.state.backend.database.note_full_disk()
+            return respond(
+                problem("disk-full", _NO_ROOM_TO_RECEIVE if isinstance(error, OSError) else DISK_FULL)
+            )
+        if isinstance(error, OSError):
+            raise error
         log.warning("the database is unreachable", exc_info=error)
         return respond(problem("unavailable", "The database can't be reached. Try again shortly."), _RETRY)
 
-    for kind in OUTAGE:
+    for kind in (*OUTAGE, OSError):
         app.add_exception_handler(kind, outage)
 
 

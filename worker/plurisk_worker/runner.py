@@ -22,6 +22,7 @@ from plurisk.schemas.problems import Problem, problem, problem_of
 from plurisk.settings import Settings
 from plurisk.store.database import OUTAGE, Database
 from plurisk.store.loader import Loader
+from plurisk.store.room import is_disk_full
 from plurisk.store.tables import StepRow
 from plurisk.work.catalogue import run_action
 from plurisk.work.step import Step
@@ -179,6 +180,8 @@ def _left_to_its_lease(step_id: str) -> Iterator[None]:
 def _problem_with(claim: Claim, error: Exception) -> Problem:
     if isinstance(error, PluriskError):
         return problem_of(error)
+    if is_disk_full(error):
+        return problem("disk-full", "The worker's disk is full. Ask an operator to make room, and try again.")
     if isinstance(error, MemoryError):
         return problem("step-failed", "The step ran out of memory. Use less data, or a larger worker.")
     detail = f"The step '{claim.action}' failed with {type(error).__name__}. The worker's log says where."

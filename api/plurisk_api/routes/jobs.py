@@ -7,13 +7,13 @@ from pydantic import Field
 from sqlalchemy import bindparam, delete, select
 
 from plurisk.core.errors import ConflictError, NotFoundError
-from plurisk.jobs.removal import cancel
+from plurisk.jobs.removal import cancel, erase
 from plurisk.schemas.jobs import Job, JobStatus
 from plurisk.schemas.kinds import DATASET
 from plurisk.schemas.resources import Name, Page
 from plurisk.store.ids import is_id
 from plurisk.store.paging import page_of
-from plurisk.store.tables import JobRow
+from plurisk.store.tables import ChunkRow, JobRow
 from plurisk_api.access import Access, Granted, Id, does, guarded_router
 from plurisk_api.job_requests import job_response, shown
 from plurisk_api.pages import ListQuery
@@ -93,8 +93,9 @@ def cancel_job(access: Granted, job_id: Id) -> Response:
     if access.caller.role != "write" and job.key_id != access.caller.key_id:
         raise Refusal("forbidden", "A read key may cancel only the jobs that it started. Use a write key.")
     check_preconditions(access.request, "This job", "")
-    with access.backend.database.write() as session:
-        cancel(session, job_id)
+    erase(
+        access.backend.database, lambda session: cancel(session, job_id), lambda _: ChunkRow.job_id == job_id
+    )
     return job_response(_find(access, job_id), access)
 
 

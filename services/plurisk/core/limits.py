@@ -16,6 +16,7 @@ class Limit(StrEnum):
     COLUMNS = "max_columns"
     CELLS = "max_cells"
     JSON_BYTES = "max_json_bytes"
+    JSON_VALUES = "max_json_values"
     JSON_DEPTH = "max_json_depth"
     PREDICTION_ROWS = "max_prediction_rows"
     TRIALS = "max_trials"
@@ -34,6 +35,7 @@ class Limits(BaseModel):
     max_columns: PositiveInt = 20_000
     max_cells: PositiveInt = 200_000_000
     max_json_bytes: PositiveInt = 10_000_000
+    max_json_values: PositiveInt = 1_000_000
     max_json_depth: PositiveInt = 32
     max_prediction_rows: PositiveInt = 1_000
     max_trials: PositiveInt = 5_000

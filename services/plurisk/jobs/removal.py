@@ -1,5 +1,8 @@
 """Cancelling jobs, deleting resources with all that was made from them, and forgetting what is old."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import Session
 
@@ -11,8 +14,11 @@ from plurisk.schemas.problems import problem
 from plurisk.schemas.resources import Dependent, Dependents
 from plurisk.settings import Settings
 from plurisk.store import aliases, readings, resources
-from plurisk.store.database import Database, Now
-from plurisk.store.tables import AuditRow, JobInputRow, JobRow, ResourceRow, StepTimeRow
+from plurisk.store.database import OUTAGE, Database, Now
+from plurisk.store.room import is_disk_full
+from plurisk.store.tables import AuditRow, ChunkRow, JobInputRow, JobRow, ResourceRow, StepTimeRow
+
+T = TypeVar("T")
 
 _ERASED = problem("step-failed", "The reason was erased with the data that the job used.").model_dump_json()
 _EXPIRED = problem("step-failed", "The reason may have quoted a cell, so it has expired.").model_dump_json()
@@ -21,27 +27,65 @@ _UNNAMED = {"asked": None, "name": None, "label_terms": ""}
 _EVENTS_AT_ONCE = 5000
 
 
+def erase(
+    database: Database, work: Callable[[Session], T], chunks: Callable[[Session], ColumnElement[bool]]
+) -> T:
+    """Do `work`, which deletes these `chunks`, and leave no trace of them.
+
+    SQLite logs each page that it erases, so on a full disk they must go one at a time first.
+    """
+    try:
+        with database.write() as session:
+            done = work(session)
+    except OUTAGE as error:
+        if not is_disk_full(error):
+            raise
+        while True:
+            with database.write() as session:
+                one = select(ChunkRow.id).where(chunks(session)).limit(1)
+                if not session.connection().execute(delete(ChunkRow).where(ChunkRow.id.in_(one))).rowcount:
+                    done = work(session)
+                    break
+    database.reclaim()
+    return done
+
+
 def cancel(session: Session, job_id: str) -> None:
     """End the job now, if it hasn't ended. Its running steps stop at their next heartbeat."""
     if job := lock_job(session, job_id):
         end_job(session, job, "cancelled")
 
 
-def delete_resource(
+def _doomed(
     session: Session, workspace: str, kind: Kind, resource_id: str, cascade: bool
-) -> list[str]:
-    """Returns the ids of the other resources that went with it."""
+) -> tuple[list[str], list[str], list[str]]:
+    """All that would go, those of the others that can be seen, and the jobs that would be cancelled."""
     resources.lock_workspace(session, workspace)
     resources.require(session.connection(), workspace, kind, resource_id)
     doomed = [resource_id, *resources.dependents(session, resource_id)]
     aliases.protect(session, doomed)
     others, unfinished = [one.id for one in _visible(session, doomed[1:])], _unfinished(session, doomed)
-    readers = _readers(doomed)
     if (others or unfinished) and not cascade:
         raise ConflictError(
             f"This {kind.noun} is used by {quoted([*others, *unfinished], 5)}. Delete or cancel those first, "
             "or add ?cascade=true."
         )
+    return doomed, others, unfinished
+
+
+def doomed_chunks(
+    session: Session, workspace: str, kind: Kind, resource_id: str, cascade: bool
+) -> ColumnElement[bool]:
+    doomed, _, unfinished = _doomed(session, workspace, kind, resource_id, cascade)
+    return ChunkRow.resource_id.in_(doomed) | ChunkRow.job_id.in_(unfinished)
+
+
+def delete_resource(
+    session: Session, workspace: str, kind: Kind, resource_id: str, cascade: bool
+) -> list[str]:
+    """Returns the ids of the other resources that went with it."""
+    doomed, others, unfinished = _doomed(session, workspace, kind, resource_id, cascade)
+    readers = _readers(doomed)
     for job_id in unfinished:
         cancel(session, job_id)
     if kind is DATASET:

@@ -12,6 +12,7 @@ from plurisk.jobs.workers import NO_GPU, lately_served, live_slots
 from plurisk.schemas.problems import problem
 from plurisk.settings import Settings
 from plurisk.store.database import OUTAGE, Database, Now
+from plurisk.store.room import DISK_FULL
 from plurisk.store.tables import StepRow, WorkerRow
 
 log = logging.getLogger(__name__)
@@ -104,7 +105,8 @@ class Sweeper:
                     f"The worker was lost {step.lost} times during the step '{step.action}'. "
                     "The usual cause is that the system ends it for want of memory."
                 )
-                messages += fail_step(session, job, step, problem("step-failed", detail))
+                why = ("disk-full", DISK_FULL) if self._database.disk_is_full else ("step-failed", detail)
+                messages += fail_step(session, job, step, problem(*why))
             else:
                 queue = "gpu" if step.device == "gpu" or (step.queue == "gpu" and gpu_served) else "cpu"
                 again = {"status": "queued", "queue": queue, "lease_until": None, "published_at": Now()}

@@ -7,6 +7,7 @@ from pydantic import Field
 from plurisk.core.errors import PluriskError
 from plurisk.core.values import Notice, Remedy, Result
 
+_MOST_QUOTED = 5_000
 _KINDS = {
     "malformed-request": (400, "The request can't be read"),
     "unauthorized": (401, "A valid key is needed"),
@@ -24,6 +25,7 @@ _KINDS = {
     "step-failed": (500, "A step of the job failed"),
     "internal": (500, "Internal error"),
     "unavailable": (503, "Unavailable"),
+    "disk-full": (507, "The disk is full"),
 }
 
 
@@ -49,14 +51,23 @@ class Problem(Result):
     )
 
 
+def _shortened(text: str) -> str:
+    """A message quotes what was sent, which may be megabytes. Its advice comes last."""
+    return text if len(text) <= 2 * _MOST_QUOTED else f"{text[:_MOST_QUOTED]}…{text[-_MOST_QUOTED:]}"
+
+
+def fault_at(pointer: str, detail: str) -> Fault:
+    return Fault(pointer=_shortened(pointer), detail=_shortened(detail))
+
+
 def problem(kind: str, detail: str, pointer: str = "", remedies: Iterable[Remedy] = ()) -> Problem:
     status, title = _KINDS[kind]
-    errors = [Fault(pointer=pointer, detail=detail)] if pointer else []
+    errors = [fault_at(pointer, detail)] if pointer else []
     return Problem(
         type=f"urn:plurisk:problem:{kind}",
         title=title,
         status=status,
-        detail=detail,
+        detail=_shortened(detail),
         errors=errors,
         remedies=list(remedies),
     )

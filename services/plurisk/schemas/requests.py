@@ -137,7 +137,11 @@ class StudyRequest(DatasetQuestion):
         default_factory=list, max_length=10, description="Models to set the consensus against."
     )
     members: int = Field(10, ge=1, le=50, description="The most models to keep.")
-    monotone: Monotone = Field(default_factory=dict, description="Short for expectations of these shapes.")
+    monotone: Monotone = Field(
+        default_factory=dict,
+        max_length=MOST_EXPECTATIONS,
+        description="Short for expectations of these shapes.",
+    )
     bootstraps: Bootstraps = 100
 
     @property

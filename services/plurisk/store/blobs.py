@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from plurisk.core.errors import LimitError, NotFoundError
 from plurisk.core.parallel import map_blocks
-from plurisk.store.database import Database
+from plurisk.store.database import Database, require_room
 from plurisk.store.ids import new_id
 from plurisk.store.tables import OWN, ChunkRow, JobRow, ResourceRow
 
@@ -42,6 +42,7 @@ def _under(prefix: str) -> ColumnElement[bool]:
 
 def put(session: Session, owner_id: str, name: str, blob: Blob) -> None:
     file = io.BytesIO(blob) if isinstance(blob, bytes) else blob
+    require_room(session, file.seek(0, io.SEEK_END))
     file.seek(0)
     for position, data in enumerate(iter(lambda: file.read(CHUNK_BYTES), b"")):
         chunk = {"id": new_id("chunk"), _owner_column(owner_id): owner_id, "name": name, "position": position}

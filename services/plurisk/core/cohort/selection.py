@@ -11,7 +11,7 @@ from plurisk.core.errors import InputError, quoted
 from plurisk.core.records.for_models import no_features, recipe_of
 from plurisk.core.screening.near_copies import copy_groups
 from plurisk.core.screening.repeats import comparable
-from plurisk.core.tables.table import Column, Table, match
+from plurisk.core.tables.table import Column, Table
 from plurisk.core.values import Bools, Ints, Notice, Remedy
 from plurisk.core.wording import by_count, counted
 
@@ -157,8 +157,7 @@ def required_columns(table: Table, questions: Iterable[Question]) -> list[str]:
 
 def optional_column(table: Table, name: str | None) -> str | None:
     """As the table spells it. A second cohort need not have the columns that named patients and sites."""
-    found = [] if name is None else match(name, (column.name for column in table.columns))
-    return found[0] if len(found) == 1 else None
+    return table.find(name).name if name is not None and table.has(name) else None
 
 
 def patient_numbers(table: Table, patient_id: str | None) -> Ints:
@@ -190,7 +189,8 @@ def rows_in_use(table: Table, known: Bools, *questions: Question) -> Bools:
 def patients_of(table: Table, question: RowOptions) -> Ints:
     """A number for each row's patient, by the settled question's `patient_id` and `copies_by`."""
     patients = patient_numbers(table, question.patient_id)
-    if not (names := [own for name in question.copies_by or () if (own := optional_column(table, name))]):
+    found = (optional_column(table, name) for name in dict.fromkeys(question.copies_by or ()))
+    if not (names := [*dict.fromkeys(filter(None, found))]):
         return patients
     _, first, patient = np.unique(patients, return_index=True, return_inverse=True)
     groups, chosen = first.copy(), table.chosen[first]

@@ -59,11 +59,11 @@ def settle_cohort(
 ) -> PreparedCohort:
     """What is clear is done and said. All that is doubtful is refused at once, in any `second` cohort too."""
     named = {
-        option: [optional_column(table, name) or name for name in getattr(question, option)]
+        option: [*dict.fromkeys(optional_column(table, name) or name for name in getattr(question, option))]
         for option in ("as_sent", "known_at_prediction")
     }
-    for option, names in named.items():
-        for k, name in enumerate(names):
+    for option in named:
+        for k, name in enumerate(getattr(question, option)):
             if not (second and optional_column(second, name)):
                 table.find(name, f"/{option}/{k}")
     asked = question.asked_as(Question, merge_sites=question.merge_sites, **named)

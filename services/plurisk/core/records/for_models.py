@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
-from pydantic import ValidationError
+from pydantic_core import from_json
 
 from plurisk.core.records.durations import DAY, HOUR, MICROS, length, parsed_instant, parsed_length
 from plurisk.core.records.recipe import (
@@ -20,9 +20,11 @@ from plurisk.core.records.recipe import (
 )
 from plurisk.core.tables.conditions import columns_in
 from plurisk.core.tables.table import Conventions, Table
+from plurisk.core.untrusted_json import bulk_of, validated
 from plurisk.core.values import Bools, Floats
 
 S = TypeVar("S", bound=Source)
+_MOST_RECIPE_VALUES = 1_000_000
 
 
 def recipe_of(conventions: Conventions) -> Recipe | None:
@@ -150,9 +152,11 @@ def recipe_for(conventions: Conventions, names: Collection[str]) -> Recipe | Non
 
 def gives(text: str, names: Collection[str]) -> bool:
     """Whether a recipe from elsewhere is a settled one, that gives these columns."""
+    if bulk_of(text.encode()).values > _MOST_RECIPE_VALUES:
+        return False
     try:
-        recipe = Recipe.model_validate_json(text)
-    except ValidationError:
+        recipe = validated(Recipe, from_json(text), _MOST_RECIPE_VALUES)
+    except ValueError:
         return False
     if recipe.preset or not all(_is_settled(recipe.readings, entry) for entry in recipe.features):
         return False

@@ -47,7 +47,13 @@ def copy_groups(matrix: Floats, sides: Bools | None = None) -> Ints:
         return np.arange(len(matrix))
     exact = _exact_groups(matrix) if sides is None else np.arange(len(matrix))
     rows, own = np.unique(joined_groups(exact), return_inverse=True)
-    return joined_groups(own, *(groups[own] for groups in _near_groups(matrix[rows], sides)))
+    # A request may name more columns than the evidence has room for.
+    near = (
+        matrix[rows]
+        if matrix.shape[1] <= 2 * _MOST_COLUMNS
+        else matrix[rows][:, telling_columns(matrix[:2000])]
+    )
+    return joined_groups(own, *(groups[own] for groups in _near_groups(near, sides)))
 
 
 def joined_groups(*groupings: Ints) -> Ints:

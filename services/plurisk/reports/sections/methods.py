@@ -10,7 +10,7 @@ from plurisk.core.metrics.resampling import sample_count
 from plurisk.core.wording import counted, joined, named, sentence, share_of
 from plurisk.findings.cohorts import weighting_text
 from plurisk.findings.names import metric_name
-from plurisk.reports.sections.model_building import building, fitted_by_hazard, fitting, terms
+from plurisk.reports.sections.model_building import building, constraints, fitted_by_hazard, fitting, terms
 from plurisk.schemas.analyses import Evaluation
 from plurisk.schemas.datasets import DatasetSummary
 from plurisk.schemas.models import FittedModel
@@ -49,6 +49,7 @@ class Methods:
             building(self.model, self.search),
             self.horizons,
             terms(self.model),
+            constraints(self.model),
         )
         later = (self.resampling, self.measures, self.comparison, self.second_cohort, self.software)
         return " ".join(filter(None, (*parts, *later)))
@@ -69,7 +70,7 @@ class Methods:
         rows = f"{counted(model.rows_used, 'row')} from " * (model.rows_used != model.patients)
         return (
             f"The analysis used {rows}{counted(model.patients, 'patient')} and "
-            f"{counted(len(model.features), 'candidate predictor')}"
+            f"{counted(model.chosen_among or len(model.features), 'candidate predictor')}"
             + f", after leaving out {counted(without, 'row')} without an outcome" * bool(without)
             + "."
         )
@@ -174,7 +175,8 @@ class Methods:
                 "Rubin's rules. No prediction used its own patient's outcome."
             )
         done = joined([_TREATMENTS[one] for one in treatments], "or")
-        text += f", and {'depending on the member, ' * (len(treatments) > 1)}{done}." if done else "."
+        by = f"depending on the {'member' if self.model.origin == 'combined' else 'predictor'}, "
+        text += f", and {by * (len(treatments) > 1)}{done}." if done else "."
         if "imputed" in treatments and self.model.standard_errors:
             text += " Standard errors treat those values as observed."
         if "imputed" in treatments and self.model.family != "points":

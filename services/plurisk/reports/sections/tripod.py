@@ -6,7 +6,7 @@ from plurisk.findings.cohorts import follow_up_finding
 from plurisk.findings.names import metric_name
 from plurisk.reports.layout import Column, Section, Table
 from plurisk.reports.sections.methods import Methods
-from plurisk.reports.sections.model_building import building, terms
+from plurisk.reports.sections.model_building import building, constraints, selection, terms
 from plurisk.reports.sections.record import settings_text
 
 # Each item's topic, and what it needs that no file holds.
@@ -106,17 +106,16 @@ def _of_methods(methods: Methods) -> dict[str, str]:
     source = f"The file {named(methods.dataset.name)}, with {counted(methods.dataset.row_count, 'row')}."
     return {
         "5a": f"{source} {methods.weighting}".strip(),
-        "7": "The rows were checked for copies, extreme values and predictors that give the outcome away. "
-        "What was found is in the warnings, and no row or value was changed for it.",
+        "7": "The rows were checked for copies, codes for missing, impossible values, mixed units and "
+        "predictors that give the outcome away. The warnings say what was found, and what was changed.",
         "8a": methods.outcome,
-        "9a": f"They were chosen by the outcome, among {model.chosen_among:,} candidates."
-        if model.chosen_among
-        else "None of the candidates was screened out by its association with the outcome before fitting.",
+        "9a": selection(model),
         "9b": f"{listed(map(methods.phrases.feature, model.features), 30)}.",
         "10": f"{size.message} It was worked out after the analysis." if size else "",
         "11": methods.missing,
         "12a": f"{methods.resampling} {methods.second_cohort}".strip(),
-        "12b": terms(model) or "Each member's own card says how it reads the predictors.",
+        "12b": f"{terms(model)} {constraints(model)}".strip()
+        or "Each member's own card says how it reads the predictors.",
         "12c": f"{building(model, methods.search)} {methods.horizons}".strip()
         + f" Settings: {settings_text(model.settings)}." * fitted,
         "12d": f"The sites of {named(model.fold_by)} were left out in turn."
@@ -168,8 +167,8 @@ def _of_results(methods: Methods) -> dict[str, str]:
         if model.fold_by
         else "Not examined.",
         "24": "There was no updating.",
-        "27a": "A prediction warns of a value outside the training range, of an unknown level, and of "
-        "missing values that matter.",
+        "27a": "A prediction is withheld for a value far outside the training range, an unknown level, or "
+        "a row of which too little is known. It warns of a lesser excess, and of missing values that matter.",
     }
 
 

@@ -13,7 +13,7 @@ from plurisk.core.encoding.bases import Transform
 from plurisk.core.errors import InputError, pointer_to, quoted
 from plurisk.core.matrix import Feature
 from plurisk.core.models.equations.form import Factor, Score, Variable, WeightedTerm
-from plurisk.core.tables.table import Table, folded, label, match
+from plurisk.core.tables.table import Table, folded, label
 from plurisk.core.values import Code, Notice, Remedy, Spec
 from plurisk.core.wording import by_count, counted
 
@@ -40,7 +40,13 @@ class Coefficients(Spec):
     def written_out(self, table: Table) -> tuple[list[Variable], list[Score], list[Notice]]:
         if self.intercept is None and not getattr(self, "baseline_survival", None):
             raise InputError("Give the equation's intercept, even if it is 0.", "/intercept")
-        terms = [term for key in self.coefficients for term in self._terms(key, table)]
+        columns = {folded(column.name) for column in table.columns}
+        terms = [term for key in self.coefficients for term in self._terms(key, table, columns)]
+        alone = {
+            (one.factors[0].feature, one.factors[0].level): one.coefficient
+            for one in terms
+            if not one.factors[1:]
+        }
         named: defaultdict[str, dict[str | None, None]] = defaultdict(dict)
         bends: defaultdict[str, int] = defaultdict(int)
         for factor in (factor for term in terms for factor in term.factors):
@@ -53,6 +59,7 @@ class Coefficients(Spec):
             if unused := [name for name in options[option] if name not in named]:
                 raise InputError(f"{option} names {quoted(unused)}, without a coefficient.", f"/{option}")
         variables, warnings = [], []
+        all_numbers = _read_as_numbers(table, [name for name, levels in named.items() if None in levels])
         for name, levels in named.items():
             knots, reference = options["splines"].get(name, []), options["reference"].get(name)
             if bends[name] != max(len(knots) - 2, 0):
@@ -63,7 +70,7 @@ class Coefficients(Spec):
                 )
             if None in levels and (len(levels) > 1 or reference is not None):
                 raise InputError(f"'{name}' is used both as a number and by its levels.", "/coefficients")
-            if None in levels and not _reads_as_number(table, name):
+            if None in levels and not (all_numbers or _read_as_numbers(table, [name])):
                 raise InputError(
                     f"Column '{name}' holds {quoted(table.codes(name)[1], 5)}, which aren't all numbers. "
                     "For a category, give a coefficient for each level.",
@@ -71,12 +78,7 @@ class Coefficients(Spec):
                 )
             every = None
             if None not in levels:
-                own = {
-                    term.factors[0].level: term.coefficient
-                    for term in terms
-                    if len(term.factors) == 1 and term.factors[0].feature == name
-                }
-                weights = {one: own.get(one) for one in levels if one}
+                weights = {one: alone.get((name, one)) for one in levels if one}
                 every, absent = _with_reference(table, name, weights, reference)
                 warnings += absent
             variables.append(
@@ -90,9 +92,9 @@ class Coefficients(Spec):
             )
         return variables, [Score(intercept=self.intercept or 0, terms=terms)], warnings
 
-    def _terms(self, key: str, table: Table) -> list[WeightedTerm]:
+    def _terms(self, key: str, table: Table, columns: set[str]) -> list[WeightedTerm]:
         pointer, given = pointer_to("/coefficients", key), self.coefficients[key]
-        first, *others = _factors(key, table, pointer)
+        first, *others = _factors(key, table, columns, pointer)
         if not isinstance(given, float) and (others or first.level is not None):
             raise InputError("A level or a product has one coefficient.", pointer)
         if isinstance(given, float):
@@ -107,23 +109,19 @@ class Coefficients(Spec):
         return [WeightedTerm(name=key, coefficient=value, factors=[factor]) for factor, value in each]
 
 
-def _factors(key: str, table: Table, pointer: str) -> list[Factor]:
-    """A column's own name wins, whatever signs it holds."""
-
-    def is_column(name: str) -> bool:
-        return bool(match(name, (column.name for column in table.columns)))
-
+def _factors(key: str, table: Table, columns: set[str], pointer: str) -> list[Factor]:
+    """A column's own name wins, whatever signs it holds. `columns` are the table's, folded."""
     factors = []
-    for part in [key] if is_column(key) else re.split("[*×]", key):
-        name, _, level = (part, "", "") if is_column(part) else part.partition("=")
+    for part in [key] if folded(key) in columns else re.split("[*×]", key):
+        name, _, level = (part, "", "") if folded(part) in columns else part.partition("=")
         factors.append(Factor(feature=table.find(name.strip(), pointer).name, level=level.strip() or None))
     return factors
 
 
-def _reads_as_number(table: Table, name: str) -> bool:
+def _read_as_numbers(table: Table, names: list[str]) -> bool:
     """Yes and no do, as 1 and 0."""
     try:
-        check_dataset(table, [Feature(name)], table.conventions)
+        check_dataset(table, list(map(Feature, names)), table.conventions)
     except InputError:
         return False
     return True

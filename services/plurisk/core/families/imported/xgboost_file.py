@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from plurisk.core.errors import InputError
 from plurisk.core.families.imported.splits import Reading
@@ -23,9 +23,7 @@ class XGBoostFile(BoosterFile):
     library: ClassVar[Library] = "XGBoost"
 
     family: Literal["xgboost_file"] = "xgboost_file"
-    content: dict[str, JsonValue] | str = Field(
-        description="The file's JSON, its text, or its bytes in base64."
-    )
+    content: dict[str, Any] | str = Field(description="The file's JSON, its text, or its bytes in base64.")
     missing: Missing = Field(None, description=MISSING)
 
     @property

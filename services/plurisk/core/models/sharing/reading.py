@@ -30,9 +30,11 @@ from plurisk.core.models.recalibrated import Recalibrated
 from plurisk.core.models.score_uncertainty import ScoreUncertainty
 from plurisk.core.models.sharing.checks import SHAREABLE, check_groups, check_model, malformed
 from plurisk.core.models.sharing.form import SharedModel
+from plurisk.core.untrusted_json import bulk_of, validated
 
 MOST_BYTES = 2**27
 _MOST_MANIFEST_BYTES = 2**24
+_MOST_MANIFEST_VALUES = 2_000_000
 _MOST_MEMBERS = 10_000
 _MOST_DEPTH = 40
 _KINDS_OF: dict[Any, Any] = {
@@ -92,7 +94,9 @@ class _Reader:
             )
 
     def read(self) -> Any:
-        manifest = json.loads(self.member("manifest").tobytes())
+        if bulk_of(text := self.member("manifest").tobytes()).values > _MOST_MANIFEST_VALUES:
+            raise LimitError(f"An archive's manifest may hold {_MOST_MANIFEST_VALUES:,} values.", "/content")
+        manifest = json.loads(text)
         if manifest["version"] > archive.FORMAT_VERSION:
             raise InputError("A later release of plurisk wrote this archive. Upgrade plurisk.", "/content")
         return self._build(manifest["value"], SharedModel, 0)
@@ -132,7 +136,7 @@ class _Reader:
         if not (cls and allowed and any(isinstance(one, type) and issubclass(cls, one) for one in options)):
             raise malformed("it holds a part that no shared model may have there")
         if issubclass(cls, BaseModel):
-            return cls.model_validate(part["json"])
+            return validated(cls, part["json"], _MOST_MANIFEST_VALUES)
         hints = _hints(cls)  # type: ignore[arg-type]  # a class is hashable
         return cls(
             **{key: self._build(own, hints[key], depth + 1) for key, own in dict(part["fields"]).items()}
