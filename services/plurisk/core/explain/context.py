@@ -87,14 +87,18 @@ class ExplanationContext:
             with _about_the_dataset(""):
                 self._weighting.has_weight(self._corrected)
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.names)}
+
     def position(self, name: str, pointer: str = "") -> int:
         """Which feature a request names."""
-        found = [name] if name in self.names else match(name, self.names)
+        found = [name] if name in self._places else match(name, self.names)
         if len(found) != 1:
             raise InputError(
                 f"'{name}' is not one of the models' features, which are {quoted(self.names, 20)}.", pointer
             )
-        return self.names.index(found[0])
+        return self._places[found[0]]
 
     def pipeline(self, model_id: str) -> PredictionFunction:
         """The model as a function of the shared matrix."""
