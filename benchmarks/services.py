@@ -119,9 +119,8 @@ def icu_study(service: Service) -> dict[str, Any]:
 
 def peak_gigabytes(service: Service) -> float:
     """The most that any one of its processes has held in memory, by Linux's own record."""
-    pids = [
-        pid for p in service.processes for pid in (p.popen.pid, *(child.pid for child in p.descendants()))
-    ]
+    alive = [one for one in service.processes if one.popen.poll() is None]
+    pids = [pid for p in alive for pid in (p.popen.pid, *(child.pid for child in p.descendants()))]
     peaks = re.findall(r"VmHWM:\s+(\d+) kB", "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids))
     return max(map(int, peaks)) * 1024 / 1e9
 

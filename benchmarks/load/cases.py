@@ -11,6 +11,7 @@ import psutil
 from sqlalchemy import text
 
 from benchmarks.harness import ICU_QUESTION, synthetic_cohort
+from benchmarks.load import large
 from benchmarks.load.rig import COHORT, PATIENT, SLOTS, Rig, at_once, peak_memory
 from tests.support.service import KEY
 
@@ -179,7 +180,7 @@ def bins(rig: Rig) -> str:
     rig.worker.stop()
     rig.worker, peaks = rig.start_worker(1, cache_bytes=10**8), []
     for trials in (1, 40):
-        with peak_memory(rig.worker) as peak:
+        with peak_memory(lambda: rig.worker) as peak:
             rig.api.run(
                 "/v1/rashomon-sets", question | {"trials": trials, "search_space": {"xgboost": space}}
             )
@@ -205,4 +206,5 @@ def one_search(rig: Rig) -> str:
 CASES = (
     *(first_reports, capped_report, many_reports, long_polls, fhir, wide_rows, one_search),
     *(backlog, long_steps, bins, refusals, uploads, audit_filter),
+    *(large.summary, large.one_explanation, large.dry_runs, large.many_levels, large.wide_study),
 )

@@ -1,4 +1,4 @@
-"""One release's embedded service, with a quiet workspace whose requests are timed from outside."""
+"""An embedded service, with a quiet workspace whose requests are timed from outside."""
 
 import multiprocessing
 import tempfile
@@ -26,12 +26,11 @@ PATIENT = COHORT.fillna(0).iloc[0].to_dict()
 class Rig(Service):
     """`api` is the heavy user's client, and `quiet` another workspace's."""
 
-    def __init__(self, folder: Path, checkout: Path) -> None:
+    def __init__(self, folder: Path) -> None:
         super().__init__(folder, log_level="WARNING")
-        self._path = ":".join(str(checkout / part) for part in ("services", "api", "worker", "migrations"))
 
     def environment(self, **settings: Any) -> dict[str, str]:
-        return super().environment(**settings) | {"PYTHONPATH": self._path, "OMP_NUM_THREADS": "1"}
+        return super().environment(**settings) | {"OMP_NUM_THREADS": "1"}
 
     def open(self) -> None:
         assert self.run("migrate").returncode == 0
@@ -51,6 +50,10 @@ class Rig(Service):
         self.gateway.kill()
         self.gateway = self.start_api()
         self.quiet.answer(self.prediction, {"rows": [PATIENT]})
+
+    def restart_worker(self) -> None:
+        self.worker.kill()
+        self.worker = self.start_worker(SLOTS)
 
     def cancel_all(self) -> None:
         for api in (self.api, self.quiet):
@@ -94,20 +97,20 @@ class Rig(Service):
 
 
 @contextmanager
-def rig_of(checkout: Path) -> Iterator[Rig]:
-    with tempfile.TemporaryDirectory() as folder, Rig(Path(folder), checkout) as rig:
+def opened_rig() -> Iterator[Rig]:
+    with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as rig:
         rig.open()
         yield rig
 
 
 @contextmanager
-def peak_memory(process: Process) -> Iterator[list[float]]:
+def peak_memory(current: Callable[[], Process]) -> Iterator[list[float]]:
     """Gives the most gigabytes that the process and its children held together, sampled 20 times a second."""
     peak = [0.0]
 
     @ttl_cache(ttl=1)  # finding them takes much longer than a sample
     def family() -> list[psutil.Process]:
-        return [psutil.Process(process.popen.pid), *process.descendants()]
+        return [psutil.Process(current().popen.pid), *current().descendants()]
 
     def sample() -> None:
         with suppress(psutil.Error):
