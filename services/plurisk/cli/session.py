@@ -159,7 +159,7 @@ def open_session(asked: QuestionOptions | None = None, flags: Places | None = No
             client = Client()
         else:
             say("PLURISK_URL is not set, so a service is started for this run, and erased afterwards.")
-            client = Client(*stack.enter_context(embedded_service()))
+            client = Client(*stack.enter_context(embedded_service()), workspace="default")
         session = Session(
             stack.enter_context(client), asked or QuestionOptions(""), remote, flags=flags or {}
         )

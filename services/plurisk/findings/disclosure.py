@@ -15,7 +15,7 @@ from plurisk.core.evaluate.cost_results import CalibrationChange
 from plurisk.core.evaluate.results import Calibration, Period, Site, Subgroup
 from plurisk.core.explain.results import FeatureCurve
 from plurisk.core.models.equations.form import TotalRisk
-from plurisk.core.monitoring.results import WatchedPeriod
+from plurisk.core.monitoring.results import ShadowTrial, WatchedPeriod
 from plurisk.core.studies.results import MissingFeature
 from plurisk.core.values import Estimate, Ints
 from plurisk.findings.shapes import usual_ends
@@ -303,6 +303,10 @@ def _watched_periods(periods: list[WatchedPeriod], fewest: int) -> list[WatchedP
     return [shown(one) for one in periods if one.volume >= fewest]
 
 
+def _trial(trial: ShadowTrial, fewest: int) -> ShadowTrial:
+    return _with(trial, target_loss=None, difference=_UNDEFINED) if trial.patients < fewest else trial
+
+
 def _dataset(dataset: Dataset, _fewest: int) -> Dataset:
     unquoted = {"message": _QUOTE}
     decisions = [_with(one, **unquoted) for one in dataset.read_as.columns]
@@ -323,6 +327,7 @@ _RULES: dict[type, Callable[[Any, int], Any]] = {
     Calibration: _calibration,
     FeatureCurve: _curve,
     MissingFeature: _missing_feature,
+    ShadowTrial: _trial,
     Dataset: _dataset,
 }
 _LIST_RULES: dict[type, Callable[[Any, int], Any]] = {

@@ -126,8 +126,8 @@ def catch_up(loader: Loader, log: Log, seconds: float = math.inf) -> None:
         pass
 
 
-def catch_up_with_all(loader: Loader, seconds: float) -> None:
-    """Aliases take turns, and one that fails stops no other."""
+def catch_up_with_all(loader: Loader, seconds: float) -> bool:
+    """Whether the time was enough. Aliases take turns, and one that fails stops no other."""
     deadline, done = time.monotonic() + seconds, set[Log]()
     while time.monotonic() < deadline:
         with loader.database.read() as session:
@@ -142,7 +142,8 @@ def catch_up_with_all(loader: Loader, seconds: float) -> None:
                 logger.exception("tallying a log failed")
                 done.add(log)
         if not logs:
-            return
+            return True
+    return False
 
 
 def _tally_some(loader: Loader, log: Log) -> bool:
@@ -241,10 +242,17 @@ def forget_old_rows(loader: Loader, days: float) -> None:
     while True:
         with loader.database.read() as session:
             cutoff = session.execute(select(Now())).scalar_one() - days * DAY
-            first = select(LogRow.id, LogRow.workspace, LogRow.alias, LogRow.logged_at).order_by(LogRow.id)
+            first = select(LogRow.reference, LogRow.workspace, LogRow.alias, LogRow.logged_at).order_by(
+                LogRow.id
+            )
             old = [one._asdict() for one in session.execute(first.limit(AT_ONCE)) if one.logged_at < cutoff]
         for log, own in grouped(old, lambda one: Log(one["workspace"], one["alias"])).items():
-            erased += erase(loader, log, LogRow.id.in_([one["id"] for one in own]), LogRow.logged_at < cutoff)
+            erased += erase(
+                loader,
+                log,
+                LogRow.reference.in_({one["reference"] for one in own}),
+                LogRow.logged_at < cutoff,
+            )
         if len(old) < AT_ONCE:
             break
     if erased:
