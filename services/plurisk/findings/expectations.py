@@ -82,16 +82,15 @@ def revision_findings(revision: Revision, quantity: Quantity, phrases: Phrases) 
     values = revision.model_dump(mode="json", include={"parent_id", "answer", "cost", "decisions_differ"})
     found = [Finding(code="revision", message=" ".join(parts), values=values)]
     for one in revision.contradictions:
-        message = (
-            f"The data contradict that {quantity.noun} {expected(one.expectation, phrases)}: by itself, that "
-            f"loses {lost(one.cost, margin)} of the gain."
-        )
-        if one.where:
-            message += f" {sentence(f'without it, {departure(one.where, quantity, phrases)}')}."
+        name, cost = one.expectation.feature, f"by itself, that loses {lost(one.cost, margin)} of the gain"
+        message = f"The data go against leaving out {phrases.feature(name)}: {cost}."
         if not one.expectation.excludes:
-            message += " Look at those patients: that may be a discovery, or a fault in the data."
-        found.append(
-            Finding(code="contradicted", message=message, values={"feature": one.expectation.feature})
-        )
+            message = f"The data contradict that {quantity.noun} {expected(one.expectation, phrases)}: {cost}."
+            if one.where:
+                message += (
+                    f" Before the revision, {departure(one.where, quantity, phrases)}. Look at those patients: "
+                    "that may be a discovery, or a fault in the data."
+                )
+        found.append(Finding(code="contradicted", message=message, values={"feature": name}))
     groups = change_finding("After the revision", harmed_groups(revision.subgroups), quantity, phrases)
     return [*found, *filter(None, [groups])]
