@@ -10,6 +10,7 @@ _FEATURES = ["age", "sex", "systolic"]
 _BINARY = {"type": "binary", "column": "died"}
 _SURVIVAL = {"type": "time_to_event", "time": "years", "event": "died", "horizon": 3}
 _QUESTION = {"dataset_id": "ds_1", "outcome": _BINARY, "features": _FEATURES, "patient_id": "patient"}
+_EXPECTED = {"expectations": [{"feature": "age", "shape": "increasing"}]}
 _ROWS = [{"age": 71, "sex": "male", "systolic": 150}, {"age": 54, "sex": "female", "systolic": None}]
 _FHIR = {
     "rows": _ROWS,
@@ -101,6 +102,8 @@ BODIES: dict[str, Examples] = {
         "fhir": _example("As FHIR", _FHIR, "Choose application/fhir+json as the answer's media type."),
     },
     "batch_predict_with_study": {"dataset": _example("Every row of a dataset", {"dataset_id": "ds_1"})},
+    "review_study": {"age": _example("Risk should never fall with age", _EXPECTED)},
+    "revise_study": {"age": _example("Make risk never fall with age", _EXPECTED)},
     "create_alternatives": {"points": _example("A points score", {"form": "points", "max_features": 2})},
     "create_model": {
         "logistic": _example("Logistic regression", _QUESTION | {"model": {"family": "logistic"}}),

@@ -19,7 +19,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 STARTS_ITS_OWN = DOCS / "guides/run-the-service.md"
 # Pages that go on from one another share a workspace and a folder.
 RUNS = [
-    ["guides/study-a-cohort.md", "guides/make-a-bedside-score.md"],
+    ["guides/study-a-cohort.md", "guides/make-a-bedside-score.md", "guides/question-a-study.md"],
     ["guides/publish-a-regression.md"],
     ["guides/check-a-model-in-use.md"],
     ["guides/connect-a-system.md"],

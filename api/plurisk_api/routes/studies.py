@@ -28,7 +28,7 @@ def create_study(starter: Start, request: StudyRequest) -> Response:
     return starter.start(request, lambda: plan_study(starter.access, request))
 
 
-@router.post("/{id}/reviews", include_in_schema=False, **ACCEPTED)
+@router.post("/{id}/reviews", **ACCEPTED)
 def review_study(starter: Start, study_id: Id, request: ReviewRequest) -> Response:
     """Judge the consensus and the members by an expert's expectations, and say what to use or to run."""
 
@@ -39,7 +39,7 @@ def review_study(starter: Start, study_id: Id, request: ReviewRequest) -> Respon
     return starter.start(request, plan)
 
 
-@router.post("/{id}/revisions", include_in_schema=False, **ACCEPTED)
+@router.post("/{id}/revisions", **ACCEPTED)
 def revise_study(starter: Start, study_id: Id, request: RevisionRequest) -> Response:
     """Make a new study on the same folds that keeps expectations or lacks features, and say what it costs."""
     return starter.start(request, lambda: plan_revision(starter.access, study_id, request))

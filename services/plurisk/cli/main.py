@@ -11,6 +11,9 @@ from plurisk.processes import for_good
 
 COMMANDS = {
     "study": "Find the models that are as good as any, average them, and say what the data support.",
+    "review": "Say whether a study's or a set's models do what an expert expects, and what to use or to run.",
+    "revise": "Make a study keep expectations or do without features, and say what that costs.",
+    "necessity": "Say whether a good model could do without each feature of a study or a set.",
     "search": "Search for the models that predict about equally well, and show where they differ.",
     "fit": "Fit one model, by default a regression, and report what a paper would need of it.",
     "compare": "Fit a classical model and a network, and say which predicts better and what each relies on.",

@@ -22,6 +22,13 @@ def named_after(file: Path, given: Path | None, ending: str) -> Path:
     return given if given and not given.is_dir() else unused((given or Path()) / name)
 
 
+def report_of_result(result_id: str, report: Path | None, command: str) -> Path:
+    """For a command that starts from a result on the service, and has no file to name its report after."""
+    path = report if report and not report.is_dir() else unused((report or Path()) / f"{command}.html")
+    check_output(Path(result_id), path, "report", "--report")
+    return path
+
+
 def unused(path: Path) -> Path:
     """Files that go beside a report are named after it, so its name must be free for them too."""
     numbered = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))

@@ -21,6 +21,7 @@ from plurisk.client.options import (
     Fields,
     Recalibrating,
     Recording,
+    Revising,
     Searching,
     Starting,
     Studying,
@@ -251,6 +252,18 @@ class Studies(_Predictors[Study, StudySummary]):
         """Find the good models, average them, and give a verdict. `validation` is a second cohort."""
         second = {"validation_dataset_id": validation and id_of(validation)}
         return self._start(STUDY.path, Study, {**_question(dataset, outcome), **second, **options})
+
+    def review(
+        self, study: Ref, expectations: Sequence[Fields], **options: Unpack[Starting]
+    ) -> Pending[Review]:
+        """Judge the consensus and the members by the expectations, and say what to use or to run."""
+        return self._start(self._path(study, "reviews"), Review, {"expectations": expectations, **options})
+
+    def revise(
+        self, study: Ref, expectations: Sequence[Fields] = (), **options: Unpack[Revising]
+    ) -> Pending[Study]:
+        """A new study on the same folds, which keeps the expectations. Its `revision` has the cost."""
+        return self._start(self._path(study, "revisions"), Study, {"expectations": expectations, **options})
 
     def predict(
         self, study: Ref, patients: Patients, threshold: float | None = None, *, force: bool = False

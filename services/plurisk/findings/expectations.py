@@ -7,7 +7,7 @@ from plurisk.core.expectations import Expectation
 from plurisk.core.rashomon.results import Violation
 from plurisk.core.studies.results import Revision
 from plurisk.core.values import Finding
-from plurisk.core.wording import counted, exact_percent, listed, percent, sentence
+from plurisk.core.wording import counted, exact_percent, listed, percent
 from plurisk.findings.interactions import value_of
 from plurisk.findings.necessity import change_finding, harmed_groups, lost
 from plurisk.findings.subjects import Quantity
@@ -85,11 +85,13 @@ def revision_findings(revision: Revision, quantity: Quantity, phrases: Phrases) 
         name, cost = one.expectation.feature, f"by itself, that loses {lost(one.cost, margin)} of the gain"
         message = f"The data go against leaving out {phrases.feature(name)}: {cost}."
         if not one.expectation.excludes:
-            message = f"The data contradict that {quantity.noun} {expected(one.expectation, phrases)}: {cost}."
+            message = (
+                f"The data contradict that {quantity.noun} {expected(one.expectation, phrases)}: {cost}."
+            )
             if one.where:
                 message += (
-                    f" Before the revision, {departure(one.where, quantity, phrases)}. Look at those patients: "
-                    "that may be a discovery, or a fault in the data."
+                    f" Before the revision, {departure(one.where, quantity, phrases)}. Look at those "
+                    "patients: that may be a discovery, or a fault in the data."
                 )
         found.append(Finding(code="contradicted", message=message, values={"feature": name}))
     groups = change_finding("After the revision", harmed_groups(revision.subgroups), quantity, phrases)
