@@ -94,10 +94,9 @@ def test_the_real_outcome_always_has(api, seed):
 @pytest.mark.parametrize("rows", [400, 2000])
 @pytest.mark.parametrize("truth", ["linear", "curved", "kinked", "interacting"])
 def test_the_interval_holds_the_true_risk(api, truth, rows):
-    """Interactions are measured for the manual. An interval can't hold what every member misses."""
     unseen, risk = known_truth(truth, 1000, seed=99)
     measured = []
-    for seed in range(10, 13):
+    for seed in range(20, 26):
         path = f"/v1/studies/{study(api, known_truth(truth, rows, seed)[0], DIED, bootstraps=100)['id']}"
         answer = expect(
             api.post(f"{path}/predictions", json={"rows": unseen.to_dict("records"), "force": True}), 200
@@ -109,4 +108,4 @@ def test_the_interval_holds_the_true_risk(api, truth, rows):
     coverage, width, in_range = np.mean(measured, axis=0)
     print(f"\n{truth}, {rows}: coverage {coverage:.3f}, at worst {min(measured)[0]:.3f}")
     print(f"Width {width:.3f}; the members' range {in_range:.3f}")
-    assert coverage >= (0.5 if truth == "interacting" else 0.9)
+    assert 0.9 <= coverage <= 0.98

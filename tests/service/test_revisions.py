@@ -77,7 +77,6 @@ def test_a_review_leads_to_a_revision_that_names_what_the_data_contradict(api, p
     (named,) = revised["revision"]["contradictions"]
     assert (revised["revision"]["answer"], named["expectation"]["feature"]) == ("costly", "x1")
     assert named["where"]["start"] < -1 < 1 < named["where"]["end"]
-    assert revised["necessity_id"] != parent["necessity_id"]
     page = html.unescape(api.get(f"/v1/studies/{revised['id']}/report").text)
     assert "The data contradict that risk never falls with “x1”" in page
 
@@ -103,6 +102,7 @@ def test_leaving_a_feature_out_keeps_the_rows_and_shows_each_groups_calibration(
     group = next(one for one in revised["revision"]["subgroups"] if one["level"] == "1")
     assert group["gap_before"]["low"] < 0 < group["gap_after"]["low"]
     assert api.fetch(f"/v1/models/{revised['benchmark_model_id']}")["features"] == revised["features"]
+    assert revised["necessity_id"] != first["necessity_id"]
     unused = {"expectations": [{"feature": "x9", "shape": "unused"}]}
     assert run(api, f"/v1/studies/{revised['id']}/reviews", unused)["recommendation"]["action"] == "use"
     expect(api.delete(f"/v1/studies/{first['id']}"), 204)

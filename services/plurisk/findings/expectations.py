@@ -7,9 +7,9 @@ from plurisk.core.expectations import Expectation
 from plurisk.core.rashomon.results import Violation
 from plurisk.core.studies.results import Revision
 from plurisk.core.values import Finding
-from plurisk.core.wording import counted, exact_percent, listed, percent
+from plurisk.core.wording import counted, exact_percent, listed, percent, stated
 from plurisk.findings.interactions import value_of
-from plurisk.findings.necessity import change_finding, harmed_groups, lost
+from plurisk.findings.necessity import change_finding, harmed_groups, lost, of_the_gain
 from plurisk.findings.subjects import Quantity
 from plurisk.findings.variety import threshold_format
 
@@ -48,23 +48,23 @@ def departure(one: Violation, quantity: Quantity, phrases: Phrases) -> str:
 
 
 def expectations_finding(
-    stated: Sequence[Expectation], revised: bool, quantity: Quantity, phrases: Phrases
+    kept: Sequence[Expectation], revised: bool, quantity: Quantity, phrases: Phrases
 ) -> Finding:
     message = (
-        f"For every patient, predicted {quantity.noun} {listed(expected(one, phrases) for one in stated)}. "
+        f"For every patient, predicted {quantity.noun} {listed(expected(one, phrases) for one in kept)}. "
         "That was imposed, so it is no finding of the data."
     )
     if not revised:
         message += " To see what it costs, run the study without it, and then revise that study."
-    return Finding(code="expectations", message=message, values={"features": [one.feature for one in stated]})
+    return Finding(code="expectations", message=message, values={"features": [one.feature for one in kept]})
 
 
 def revision_findings(revision: Revision, quantity: Quantity, phrases: Phrases) -> list[Finding]:
     margin, parts = revision.margin, [_ANSWERS[revision.answer]]
     if margin.gain > 0:
         parts.append(
-            f"It loses {lost(revision.cost, margin, labelled=True)} of that study’s gain over the average, "
-            f"and up to {exact_percent(margin.share)} counts as free."
+            f"Its cost is {stated(of_the_gain(revision.cost, margin), percent)} of that study’s gain "
+            f"over the average. Up to {exact_percent(margin.share)} counts as free, and below 0 it does better."
         )
     if revision.exclude:
         parts.append(f"It leaves out {listed(map(phrases.feature, revision.exclude))}.")

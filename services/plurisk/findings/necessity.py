@@ -22,8 +22,8 @@ def of_the_gain(cost: Estimate, margin: Margin) -> Estimate:
     return Estimate.of(cost.value / margin.gain, cost.low / margin.gain, cost.high / margin.gain)
 
 
-def lost(cost: Estimate, margin: Margin, *, labelled: bool = False) -> str:
-    return interval(of_the_gain(cost, margin), lambda share: percent(share, 0), labelled=labelled)
+def lost(cost: Estimate, margin: Margin) -> str:
+    return interval(of_the_gain(cost, margin), lambda share: percent(share, 0))
 
 
 def necessity_finding(across: AcrossModels, features: int, phrases: Phrases) -> Finding:
@@ -64,7 +64,13 @@ def necessity_finding(across: AcrossModels, features: int, phrases: Phrases) -> 
             f"A model without {which}{some(unneeded)} was shown to be as good, to within "
             f"{exact_percent(margin.share)} of the gain over the average."
         )
-    if unclear := answered("unclear"):
+    spare = [one for one in answered("unclear") if margin.holds(one.cost) and (one.cost.value or 0) <= 0]
+    if spare := [one for one in spare if one.related]:
+        sentences.append(
+            f"A model without just {some(spare, 'or')} does as well, but the data can’t tell whether "
+            "its related features could go too."
+        )
+    if unclear := [one for one in answered("unclear") if one not in spare]:
         signs = [one for one in unclear if (one.cost.low or 0) > 0]
         sentences.append(
             f"The data can’t tell whether a good model needs {some(unclear, 'or')}"

@@ -20,7 +20,7 @@ from plurisk.core.metrics.scoring import proper_loss
 from plurisk.core.metrics.weighted import count_distinct
 from plurisk.core.models import archive
 from plurisk.core.models.average import Average
-from plurisk.core.models.bootstrap_spread import CORRELATION, BootstrapSpread
+from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.models.function import PredictionFunction
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.parallel import blocks
@@ -188,7 +188,7 @@ def _spread(
         refits=tuple(archive.load(stored[str(number)], Pipeline) for number in numbers),
         members=np.array(numbers) % len(found.members),
         output=target.classes.index(found.explained_class) if found.explained_class else 0,
-        correlation=CORRELATION,
+        distinct=isinstance(found.keep, Indistinguishable),
         of_risk=target.kind != "continuous",
         mean=float(target.y.mean()) if target.skewed else None,
         patients=count_distinct(prepared.whole.cohort.patients),

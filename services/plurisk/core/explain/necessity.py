@@ -1,7 +1,8 @@
 """Whether a good model could do without a feature, by refitting without it (Lei et al. 2018).
 
 Each refit is set against the same recipe with every feature and the same, fresh seeds. So the luck by which a
-member was chosen is no part of a cost.
+member was chosen is no part of a cost. No expectation binds them: a false one would make its feature look
+idle.
 """
 
 from collections.abc import Mapping, Sequence
@@ -81,20 +82,20 @@ def refitted(
     without: Sequence[int],
     seed: int,
     device: Device,
-    expectations: Sequence[Expectation] | None = None,
+    expectations: Sequence[Expectation] = (),
 ) -> Floats:
-    """Predictions out of fold, (rows, C). By default the fits keep the cohort's own `expectations`."""
+    """Predictions out of fold, (rows, C). The fits keep these `expectations` in place of the cohort's own."""
     cohort = prepared.cohort
     kept = np.setdiff1d(np.arange(len(cohort.features)), without)
     predictions = np.empty((len(cohort), cohort.target.outputs))
     for fold in range(prepared.question.folds):
         rows, training = prepared.held_out(fold), prepared.training(fold)
-        if without or expectations is not None:
+        if without or tuple(expectations) != training.expectations:
             training = replace(
                 training,
                 features=tuple(cohort.features[j] for j in kept),
                 matrix=training.matrix.take(kept, axis=1),
-                expectations=training.expectations if expectations is None else tuple(expectations),
+                expectations=tuple(expectations),
                 derived={},
             )
         if (np.fmax.reduce(training.matrix) > np.fmin.reduce(training.matrix)).any():

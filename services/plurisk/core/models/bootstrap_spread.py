@@ -15,9 +15,9 @@ from plurisk.core.parallel import blocks
 from plurisk.core.values import Floats, Ints
 
 _BLOCK_ROWS = 16_384
-# Both were set by simulation: how alike two members' chance errors are, and how much bias goes with their
-# disagreement, which shows only the part of it that they don't share.
-CORRELATION, _BIAS = 0.4, 2.0
+# These were set by simulation: how much of their chance errors members share, and how much bias goes with
+# their disagreement, which shows only the part of it that they don't share.
+_SHARED, _SHARED_BY_COPIES, _BIAS = 0.45, 2 / 3, 2.0
 # Added to a risk and to its complement. Otherwise the gap between one in a thousand and one in a million,
 # which means nothing, would stretch an interval to risks that no model gave.
 _PADDING = 0.01
@@ -39,8 +39,8 @@ class BootstrapSpread:
     of_risk: bool
     mean: float | None = None
     patients: int | None = None
-    # The default is that of members that could be near copies of each other.
-    correlation: float = 2 / 3
+    # Averaging removes more of chance if no member nearly copies another.
+    distinct: bool = False
 
     def interval(self, pipeline: PredictionFunction, matrix: Floats) -> Floats:
         functions, parts = self.functions(pipeline), blocks(len(matrix), _BLOCK_ROWS)
@@ -62,13 +62,19 @@ class BootstrapSpread:
         """From the members' outputs (members, rows) and the refits' (refits, rows)."""
         own = self._scaled(outputs)
         chance = np.square(self._scaled(refitted) - own[self.members]).mean(axis=0)
-        variance = chance * (self.correlation + (1 - self.correlation) / len(own)) + _BIAS * own.var(axis=0)
+        variance = chance * self._kept(len(own)) + _BIAS * own.var(axis=0)
         reach = scipy.special.stdtrit(len(refitted), 0.975) * np.sqrt(variance)
         bounds = self._scaled(outputs.mean(axis=0))[:, None] + reach[:, None] * [-1, 1]
         if not self.of_risk:
             return (np.exp(bounds) - _PADDING * self.mean).clip(0) if self.mean else bounds
         unseen = min(3 / self.patients, 0.5) if self.patients else 0
         return (Sigmoid()(bounds) * (1 + 2 * _PADDING) - _PADDING).clip([0, unseen], [1 - unseen, 1])
+
+    def _kept(self, members: int) -> float:
+        """The share of one member's chance error that is left in the average."""
+        if self.distinct:
+            return _SHARED + (1 - _SHARED) / members**2
+        return _SHARED_BY_COPIES + (1 - _SHARED_BY_COPIES) / members
 
     def _scaled(self, outputs: Floats) -> Floats:
         if self.mean:

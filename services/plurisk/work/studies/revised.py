@@ -69,9 +69,9 @@ def weigh_revision(loader: Loader, revises: Revises, request: StudyRequest, cons
 
 
 def necessity_that_holds(loader: Loader, revision: Revision) -> str | None:
-    """The parent's, unless the revision costs something, or lacks a feature that an answer rests on."""
+    """The parent's, unless the revision lacks features that cost something, or that an answer rests on."""
     necessity_id = loader.body(revision.parent_id, Study).necessity_id
-    if necessity_id is None or (revision.cost.low or 0) > 0:
+    if necessity_id is None or (revision.exclude and (revision.cost.low or 0) > 0):
         return None
     across = loader.body(necessity_id, Explained).across_models
     assert across
