@@ -16,7 +16,7 @@ from plurisk.core.parallel import core_count
 from tests.support.servers import Postgres, Redis
 from tests.support.service import Service
 
-_AFTER_THE_CONSENSUS = ("evaluate", "importance", "findings")
+_AFTER_THE_CONSENSUS = ("evaluate", "importance", "necessity", "findings")
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,8 @@ def revision_findings(revision: Revision, quantity: Quantity, phrases: Phrases) 
     if margin.gain > 0:
         parts.append(
             f"Its cost is {stated(of_the_gain(revision.cost, margin), percent)} of that study’s gain "
-            f"over the average. Up to {exact_percent(margin.share)} counts as free, and below 0 it does better."
+            f"over the average. Up to {exact_percent(margin.share)} counts as free, and below 0 it "
+            "does better."
         )
     if revision.exclude:
         parts.append(f"It leaves out {listed(map(phrases.feature, revision.exclude))}.")
