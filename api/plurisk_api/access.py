@@ -157,6 +157,7 @@ class GuardedRoute(AuditedRoute):
                 named = [*request.path_params.values(), *access.touched]
                 events = events_of(request, caller, action, named, job_id=access.job_id)
                 await backend.audit.record(events, access.logged)
+                backend.watchman.arrived += len(access.logged)
             return response
 
         return guarded
