@@ -66,6 +66,7 @@ BODIES: dict[str, Examples] = {
             "The id in the path is that of the uploaded measurements.",
         )
     },
+    "select_dataset_rows": {"first": _example("The first three rows", {"limit": 3})},
     "create_extraction": {
         "first_day": _example(
             "Each patient's results by the end of the first day",
@@ -197,3 +198,5 @@ BODIES: dict[str, Examples] = {
         "set": _example("A set's members, against its base model", {"rashomon_set_id": "set_1"}),
     },
 }
+
+BODIES["check_extraction_request"] = BODIES["create_extraction"]

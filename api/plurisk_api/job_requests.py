@@ -12,7 +12,7 @@ from fastapi import Depends, Header, Response
 from pydantic import BaseModel
 
 from plurisk.jobs.plans import JobPlan
-from plurisk.jobs.submission import Idempotency, repeated_job, submit
+from plurisk.jobs.submission import ROUTE, Idempotency, repeated_job, submit
 from plurisk.schemas.jobs import Job, Progress
 from plurisk.schemas.kinds import DATASET, kind_of
 from plurisk.schemas.problems import Problem
@@ -52,6 +52,7 @@ def shown(job: JobRow, access: Access) -> Job:
 
 def _in_full(job: JobRow) -> Job:
     request = json.loads(job.asked) if job.asked else None
+    route = request.pop(ROUTE, None) if request else None
     return Job.model_validate(
         {
             "id": job.id,
@@ -68,6 +69,7 @@ def _in_full(job: JobRow) -> Job:
             "labels": (request or {}).get("labels", {}),
             "dataset_id": job.dataset_id,
             "request": request,
+            "route": route,
             "result_deleted": job.result_deleted,
         }
     )
@@ -101,9 +103,10 @@ class Starter:
             if plan.provisional:
                 plan = left_to_a_worker(plan, content, access.request.path_params.get("id"))
             cap, request_id = access.settings.max_unfinished_jobs, access.request.state.id
+            route = access.request.scope["route"].path_format.format(**access.request.path_params)
             with backend.database.write() as session:
                 job, messages = submit(
-                    session, access.workspace, plan, idempotency, request_id, cap, access.caller, content
+                    session, access.workspace, plan, idempotency, request_id, cap, access.caller, content, route
                 )
             backend.broker.publish(messages)
             access.touched += plan.inputs

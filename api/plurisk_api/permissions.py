@@ -19,6 +19,8 @@ _NEED_ROWS = {
     "list_dataset_rows",
     "list_logged_predictions",
     "check_study_request",
+    "check_extraction_request",
+    "select_dataset_rows",
     "get_batch_prediction",
     "batch_predict_with_model",
     "batch_predict_with_rashomon_set",

@@ -8,9 +8,7 @@ from fastapi import Request, Response
 from pydantic import Field
 from sqlalchemy import Row
 
-from plurisk.core.cohort.titles import Phrases
 from plurisk.core.explain.results import ModelContributions
-from plurisk.core.models.model import Model
 from plurisk.core.values import Spec
 from plurisk.reports.charts.theme import CONFIG
 from plurisk.reports.document import figure_document
@@ -18,8 +16,6 @@ from plurisk.reports.sections.patients import patient_figures
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.monitoring import Logging
 from plurisk.schemas.predictions import (
-    ModelFeature,
-    ModelFeatures,
     PatientExplanation,
     PatientRequest,
     PredictionRequest,
@@ -99,19 +95,3 @@ def explanation_of(access: Access, target_id: str, request: PatientRequest) -> P
     return PatientExplanation(
         contributions=contributions, figures=list(map(figure_document, figures)), theme=CONFIG
     )
-
-
-def features_of(model: Model) -> ModelFeatures:
-    features = [
-        ModelFeature(
-            name=feature.name,
-            title=model.question.titles.get(feature.name),
-            unit=model.question.units.get(feature.name),
-            levels=None if feature.levels is None else list(feature.levels),
-            low=feature.low,
-            high=feature.high,
-            leading=feature.name in model.leading,
-        )
-        for feature in model.features
-    ]
-    return ModelFeatures(predicts=Phrases.of(model.question).title, features=features)

@@ -112,6 +112,8 @@ class Furnished:
             "/v1/aliases/{name}/predictions": [PATIENTS],
         }
         self.examples["/v1/study-checks"] = self.examples["/v1/studies"]
+        self.examples["/v1/extraction-checks"] = self.examples["/v1/extractions"]
+        self.examples["/v1/datasets/{id}/selections"] = [{"limit": 3}]
         self.alias = f"for-{found['id'][-8:]}"
         for collection, route in {
             "/v1/evaluations": "/v1/evaluations",

@@ -47,7 +47,7 @@ LEAST_ROLE = {
         "GET /v1/batch-predictions/{id}",
         *each("POST /v1/*/{id}/batch-predictions", PREDICTORS),
         "POST /v1/aliases/{name}/batch-predictions",
-        "POST /v1/study-checks",
+        *each("POST /v1/*", ["study-checks", "extraction-checks", "datasets/{id}/selections"]),
         "GET /v1/aliases/{name}/log",
     ],
     "write": [

@@ -48,7 +48,7 @@ def test_every_example_works(api, requests):
             elif method == "patch":
                 expect(response, 204)
             elif method == "put" or path.endswith(
-                ("sample-sizes", "study-checks", "}/explanations", "undo", "outcomes")
+                ("sample-sizes", "-checks", "selections", "}/explanations", "undo", "outcomes")
             ):
                 assert expect(response, 200)
             else:

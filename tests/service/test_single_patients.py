@@ -59,7 +59,8 @@ def test_an_explanation_adds_up_matches_the_jobs_and_stores_nothing(api):
     assert sizes == pytest.approx([term["contribution"]["value"] for term in kept["contributions"]])
     drivers, what_if = (" ".join(figure["views"][0]["sentences"]) for figure in answer["figures"])
     assert "age = 83.125" in drivers
-    assert "in place of 83.125" in what_if
+    assert "this model would give" in what_if
+    assert "in place of 83.125" not in what_if
 
     assert explain(api, model, PATIENT | {"age": "old"})["withheld"]["columns"] == ["age"]
 

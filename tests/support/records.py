@@ -124,7 +124,7 @@ def extract(tables, recipe=None, like=None, as_of=None, readings=None, limits=No
         raise moments.flow.refusal(extraction)
     for series in Series.all_of(extraction.recipe):
         each = [
-            survey_file(series, records, moments, k, 0, not like)
+            survey_file(series, records, moments, k, not like)
             for k in range(len(records.files(series.source.table)))
         ]
         counts, values = Counts.total([one.counts for one in each]), Values.total(one.values for one in each)

@@ -23,6 +23,7 @@ from plurisk.schemas.aliases import (
 from plurisk.schemas.monitoring import Logging
 from plurisk.schemas.predictions import PatientRequest, SetBatchRequest
 from plurisk.schemas.resources import Page
+from plurisk.serving.features import features_of
 from plurisk.serving.moves import objections, refused, remarks
 from plurisk.serving.targets import Served, served
 from plurisk.store import aliases
@@ -38,7 +39,6 @@ from plurisk_api.predicting import (
     SetPredictionBody,
     answer,
     explanation_of,
-    features_of,
     wants_fhir,
 )
 
@@ -149,7 +149,7 @@ def explain_with_alias(access: Granted, name: Name, request: PatientRequest) -> 
 def get_alias_features(access: Granted, name: Name) -> Response:
     """What a row to predict must hold, as things stand."""
     target_id, target = _following(access, name, lambda alias: served(access.loader, alias.target_id))
-    return _naming(access, target_id, json_response(features_of(target.model)))
+    return _naming(access, target_id, json_response(features_of(access.loader, target.model_id)))
 
 
 @router.post("/{name}/batch-predictions", **ACCEPTED)

@@ -12,6 +12,7 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
+from plurisk.core.cohort.description.browsing import Choice, Chosen, choose_rows
 from plurisk.core.cohort.description.distributions import ColumnDistribution, distribution_of
 from plurisk.core.cohort.description.table_one import MAX_SUMMARY_CELLS, describe_table
 from plurisk.core.errors import InputError
@@ -46,6 +47,9 @@ router = collection_router(DATASET)
 
 class _LabelledQuery(UploadQuery):
     label: list[Label] = Field(default_factory=list, max_length=50, description="`key:value`, or just `key`.")
+    sha256: str | None = Field(
+        None, pattern="^[0-9a-f]{64}$", description="To read a file again: any other file is then refused."
+    )
 
 
 class _LabelledUpload(Upload):
@@ -64,8 +68,10 @@ async def upload_dataset(starter: Start, query: Annotated[_LabelledQuery, Query(
         upload = Upload(
             name=query.name or name or "cohort",
             sha256=sha256 or hashlib.file_digest(cast(Any, file), "sha256").hexdigest(),
-            options=ReadOptions(**query.model_dump(exclude={"name", "label"}, exclude_unset=True)),
+            options=ReadOptions(**query.model_dump(exclude={"name", "label", "sha256"}, exclude_unset=True)),
         )
+        if query.sha256 not in (None, upload.sha256):
+            raise InputError("This is another file, or it has been changed since it was first read.", "/sha256")
         sent = _LabelledUpload(**dict(upload), labels=_labels(query.label)) if query.label else upload
         return starter.start(sent, lambda: plan_upload(upload, file), size)
 
@@ -126,6 +132,13 @@ def list_dataset_rows(access: Granted, dataset_id: Id, query: Paging) -> Respons
     # Each row spells out every column's name, so no more than these can fit.
     most = PAGE_BYTES // sum(len(column.name) + len('"":0,') for column in table.columns) + 1
     return page_response(table.each_row(rows.start, min(len(rows), most)), rows.start, table.row_count)
+
+
+@router.post("/{id}/selections")
+@does("read")
+def select_dataset_rows(access: Granted, dataset_id: Id, request: Choice) -> Chosen:
+    """Count the rows that meet conditions, and show some. Answers at once, and stores nothing."""
+    return choose_rows(access.loader.table(access.require(DATASET, dataset_id)), request)
 
 
 @router.get("/{id}/summary", response_model=DatasetTableOne)

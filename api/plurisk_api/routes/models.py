@@ -21,6 +21,7 @@ from plurisk.schemas.predictions import (
 )
 from plurisk.schemas.requests import AnyModelRequest, RecalibrationRequest
 from plurisk.serving.equations import sql_of, text_of, written_out
+from plurisk.serving.features import features_of
 from plurisk.serving.targets import served
 from plurisk.store.lineage import shared_archive
 from plurisk.work.batches import plan_batch
@@ -28,7 +29,7 @@ from plurisk.work.own_models import plan_any_model, plan_recalibration
 from plurisk_api.access import Granted, Id, does, guarded_router
 from plurisk_api.collection import collection_router, json_response
 from plurisk_api.job_requests import ACCEPTED, Start
-from plurisk_api.predicting import ALSO_FHIR, ModelPredictionBody, answer, explanation_of, features_of
+from plurisk_api.predicting import ALSO_FHIR, ModelPredictionBody, answer, explanation_of
 from plurisk_api.reporting import PAGE, Format, datasets_of, report_response
 
 _ZIP = "application/zip"
@@ -141,7 +142,7 @@ patients = guarded_router("/v1", "One patient")
 @patients.get("/models/{id}/features")
 def get_model_features(access: Granted, model_id: Id) -> ModelFeatures:
     """What a row to predict must hold, with titles, units, levels and the ranges seen in training."""
-    return features_of(access.loader.model(access.require(MODEL, model_id)))
+    return features_of(access.loader, access.require(MODEL, model_id))
 
 
 @patients.post("/models/{id}/explanations")

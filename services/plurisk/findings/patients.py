@@ -9,6 +9,7 @@ import numpy as np
 from plurisk.core.cohort.titles import Phrases
 from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.results import Contribution, ModelContributions, ModelPatientCurves
+from plurisk.core.screening.names import NAMES_THE_UNCHANGEABLE, name_words
 from plurisk.core.values import Finding, Floats
 from plurisk.core.wording import joined, named, plain, sentence, span
 from plurisk.findings.shapes import usual_ends
@@ -131,6 +132,12 @@ def _moves(entries: Sequence[ModelPatientCurves], i: int) -> Iterator[_Move]:
             yield _Move(curve.name, curve.observed, points[k], each[:, k], each[:, k].mean() - now)
 
 
+def can_change(feature: str, titles: Mapping[str, str]) -> bool:
+    """Nobody is offered another age, or another past."""
+    names = (feature, titles.get(feature, ""))
+    return not any(NAMES_THE_UNCHANGEABLE.fullmatch(name_words(name)) for name in names)
+
+
 def _what_ifs(
     entries: Sequence[ModelPatientCurves],
     i: int,
@@ -151,9 +158,11 @@ def _what_ifs(
             f"{who * first}{low if low == high else f'between {low} and {high}'}"
         )
 
-    moves = sorted(
-        (one for one in _moves(entries, i) if one.feature not in codes), key=lambda m: -abs(m.change)
-    )
+    moves = [one for one in _moves(entries, i) if one.feature not in codes]
+    fixed = {
+        one.feature for one in moves if one.own is not None and not can_change(one.feature, phrases.titles)
+    }
+    moves = sorted((one for one in moves if one.feature not in fixed), key=lambda m: -abs(m.change))
     now = float(np.mean([entry.rows[i].value for entry in entries]))
     moves = [
         one
@@ -168,7 +177,8 @@ def _what_ifs(
         if chosen := sorted(side.values(), key=lambda one: -abs(one.change))[:most]:
             said.append(sentence("; ".join(text(one, k == 0) for k, one in enumerate(chosen))) + ".")
     if not said:
-        return ["No other usual value of any one feature would change that."]
+        apart = f", apart from {joined([phrases.feature(one) for one in sorted(fixed)])}," if fixed else ""
+        return [f"No other usual value of any one feature{apart} would change that."]
     return [
         *said,
         _NOT_CAUSAL,

@@ -20,6 +20,10 @@ from plurisk.store.paging import label_terms
 from plurisk.store.tables import JobRow, ResourceRow
 
 
+# Where a request was sent is kept in it, so that both are erased together. No field has this name.
+ROUTE = "@route"
+
+
 class TooManyJobsError(PluriskError):
     """The workspace must wait for some of its jobs to end."""
 
@@ -60,6 +64,7 @@ def submit(
     cap: int,
     caller: Caller | None = None,
     sent: BaseModel | None = None,
+    route: str | None = None,
 ) -> tuple[JobRow, list[Message]]:
     """`sent` is the request before planning settled it. Read keys' jobs have a `cap` of their own."""
     resources.lock_workspace(session, workspace)
@@ -90,7 +95,7 @@ def submit(
         later=0,
         key_id=key_id,
         role=role,
-        asked=json.dumps(asked),
+        asked=json.dumps(asked | {ROUTE: route}),
         name=asked.get("name") and asked["name"].replace("\0", ""),
         label_terms=label_terms(asked.get("labels", {})),
         dataset_id=asked.get("dataset_id") or _dataset_of_inputs(session, plan),

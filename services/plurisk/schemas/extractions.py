@@ -4,7 +4,9 @@ from pydantic import Field, model_validator
 
 from plurisk.core.records.durations import Time
 from plurisk.core.records.recipe import Name, Readings, Recipe
-from plurisk.core.values import Spec
+from plurisk.core.records.results import Extracted
+from plurisk.core.values import Notice, Result, Row, Spec
+from plurisk.schemas.problems import Problem
 from plurisk.schemas.resources import Named
 
 Tables = Annotated[
@@ -40,3 +42,20 @@ class ExtractionRequest(Named, Replayed):
     @model_validator(mode="after")
     def _one_recipe(self) -> Self:
         return self.either("recipe", "like")
+
+
+class ExtractionPreview(Extracted):
+    whole: bool = Field(
+        description="If not, the columns and the warnings rest on the first 2,000 moments, and `flow` lacks "
+        "the conditions on derived columns."
+    )
+    columns: list[str]
+    rows: list[Row] = Field(description="The first few.")
+    warnings: list[Notice]
+
+
+class ExtractionCheck(Result):
+    """Both are null if the recipe fits its tables' columns, and they are too large to read at once."""
+
+    refusal: Problem | None = Field(description="What the request or its job would answer.")
+    preview: ExtractionPreview | None

@@ -34,4 +34,5 @@ class Job(Result):
     request: dict[str, JsonValue] | None = Field(
         None, description="As it was sent, less any patients' rows. It is erased with the job's result."
     )
+    route: str | None = Field(None, description="The path to which `request` was posted.")
     result_deleted: bool = False

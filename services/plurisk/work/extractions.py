@@ -16,6 +16,7 @@ from plurisk.core.records.events import Series
 from plurisk.core.records.moments import Extraction, Moments, find_moments
 from plurisk.core.records.outline import outline
 from plurisk.core.records.parts import features_of_part, part_bounds
+from plurisk.core.records.preview import preview
 from plurisk.core.records.replay import check_tables, replayed
 from plurisk.core.records.settling import SettledRecipe, settle_recipe
 from plurisk.core.records.sources import Records
@@ -24,8 +25,9 @@ from plurisk.core.values import Notice, Result
 from plurisk.jobs.plans import JobPlan, StepResult
 from plurisk.jobs.workers import live_slots
 from plurisk.schemas.datasets import Dataset, DatasetSummary
-from plurisk.schemas.extractions import ExtractionRequest, Tables
+from plurisk.schemas.extractions import ExtractionCheck, ExtractionPreview, ExtractionRequest, Tables
 from plurisk.schemas.kinds import DATASET
+from plurisk.schemas.problems import problem_of
 from plurisk.schemas.resources import Named
 from plurisk.store.loader import Loader
 from plurisk.work.datasets import dataset_result
@@ -33,6 +35,7 @@ from plurisk.work.planner import Planner
 from plurisk.work.step import Action, Step
 
 _OUTLINED, _SETTLED, _MOMENTS = "outlined", "settled_recipe", "moments/"
+_MOST_PREVIEWED_ROWS, _SHOWN_ROWS = 5_000_000, 8
 
 
 class _Outlined(Result):
@@ -55,6 +58,29 @@ class _Settled(SettledRecipe):
 
 
 def plan_extraction(planner: Planner, request: ExtractionRequest) -> JobPlan:
+    return plan_from_tables(planner, request, request.tables, _asked_for(planner, request))
+
+
+def check_extraction(planner: Planner, request: ExtractionRequest) -> ExtractionCheck:
+    try:
+        job = _outlined(planner, request.tables, _asked_for(planner, request))
+        if _row_count(planner, job.tables) > _MOST_PREVIEWED_ROWS:
+            return ExtractionCheck(refusal=None, preview=None)
+        found = preview(job.extraction, job.records(planner.loader), planner.settings)
+    except InputError as error:
+        return ExtractionCheck(refusal=problem_of(error), preview=None)
+    reading = found.made.reading
+    shown = ExtractionPreview(
+        **dict(found.made.about) | {"flow": found.flow},
+        whole=found.whole,
+        columns=[column.name for column in reading.table.columns],
+        rows=reading.table.rows(0, _SHOWN_ROWS),
+        warnings=[*job.warnings, *reading.warnings],
+    )
+    return ExtractionCheck(refusal=None, preview=shown)
+
+
+def _asked_for(planner: Planner, request: ExtractionRequest) -> Extraction:
     if request.recipe:
         extraction = Extraction(recipe=request.recipe, purpose="new")
     else:
@@ -64,10 +90,15 @@ def plan_extraction(planner: Planner, request: ExtractionRequest) -> JobPlan:
                 f"The dataset '{like.name}' was not made by an extraction, so has no recipe.", "/like"
             )
         extraction = replayed(like.recipe, "like", request.as_of, request.readings)
-    return plan_from_tables(planner, request, request.tables, extraction)
+    return extraction
 
 
-def plan_from_tables(planner: Planner, request: Named, sent: Tables, extraction: Extraction) -> JobPlan:
+def _row_count(planner: Planner, tables: dict[str, list[str]]) -> int:
+    every = {one for files in tables.values() for one in files}
+    return sum(planner.loader.body(one, DatasetSummary).row_count for one in every)
+
+
+def _outlined(planner: Planner, sent: Tables, extraction: Extraction) -> _Outlined:
     tables = {name: [files] if isinstance(files, str) else files for name, files in sent.items()}
     for name, files in tables.items():
         for one in files:
@@ -77,10 +108,7 @@ def plan_from_tables(planner: Planner, request: Named, sent: Tables, extraction:
                 f"Table '{name}' lists a dataset twice, so would count its rows twice.",
                 pointer_to("/tables", name),
             )
-    rows = sum(
-        planner.loader.body(one, DatasetSummary).row_count
-        for one in {one for files in tables.values() for one in files}
-    )
+    rows = _row_count(planner, tables)
     planner.settings.enforce(Limit.EVENTS, rows, "rows in an extraction's tables", "/tables")
     records, warnings = _records(planner.loader, tables), list[Notice]()
     if extraction.purpose == "new":
@@ -88,8 +116,12 @@ def plan_from_tables(planner: Planner, request: Named, sent: Tables, extraction:
         extraction = extraction.model_copy(update={"recipe": recipe})
     check_tables(extraction, records)
     tables = dict(sorted(tables.items(), key=lambda one: one[0] != extraction.recipe.stays.table))
-    outlined = _Outlined(extraction=extraction, tables=tables, warnings=warnings)
-    counts = [len(tables[series.source.table]) for series in Series.all_of(extraction.recipe)]
+    return _Outlined(extraction=extraction, tables=tables, warnings=warnings)
+
+
+def plan_from_tables(planner: Planner, request: Named, sent: Tables, extraction: Extraction) -> JobPlan:
+    outlined = _outlined(planner, sent, extraction)
+    counts = [len(outlined.tables[one.source.table]) for one in Series.all_of(outlined.extraction.recipe)]
     surveys = [
         SurveyFile(series=k, position=j).step("survey")
         for k, count in enumerate(counts)
@@ -143,14 +175,11 @@ class SurveyFile(Action):
     def run(self, step: Step) -> StepResult:
         job = step.parsed(_OUTLINED, _Outlined)
         series = Series.all_of(job.extraction.recipe)[self.series]
-        earlier = job.tables[series.source.table][: self.position]
-        first = sum(step.loader.body(one, DatasetSummary).row_count for one in earlier)
         found = survey_file(
             series,
             job.records(step.loader),
             _moments(step),
             self.position,
-            first,
             job.extraction.purpose == "new",
         )
         blobs = {

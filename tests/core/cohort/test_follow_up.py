@@ -95,7 +95,7 @@ def test_follow_up_comes_from_two_dates(unit, days):
     assert (found.question.outcome.start, found.question.outcome.unit) == ("seen", unit or "days")
     assert found.warnings == []
     dated.loc[6, "last"] = pd.Timestamp("2001-01-01")
-    with pytest.raises(InputError, match=r"In 1 row, 'last' comes before 'seen'\. It is row 7"):
+    with pytest.raises(InputError, match=r"In 1 row, 'last' comes before 'seen'\. It is row 8"):
         design(dated, time="last", start="seen")
 
 

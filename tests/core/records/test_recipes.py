@@ -204,7 +204,7 @@ def test_codes_and_impossible_values_enter_no_statistic():
     )
     again = extract({"stays": STAYS, "labs": labs[-3:].assign(value=[7.9, 690, -1])}, like=found)
     assert cells(again, "ph_count")[0] == 1
-    assert "'690' in row 2" in warning(again, "unusable_results").message
+    assert "'690' in row 3" in warning(again, "unusable_results").message
 
 
 def test_an_uploads_codes_for_missing_hold_for_new_records():

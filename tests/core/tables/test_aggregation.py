@@ -75,7 +75,7 @@ def test_some_variables_may_hold_words():
     assert reading.table.rows(0, 1) == [{"id": 1, "k_mean": 4.5, "k_last": 5.5, "rhythm_last": "AF"}]
     assert codes_of(reading) == ["text_variables"]
     rows.append([1, 4, "k", "<2"])
-    with pytest.raises(InputError, match="'k' has results that only give a bound: '<2' in row 6"):
+    with pytest.raises(InputError, match="'k' has results that only give a bound: '<2' in row 7"):
         wide(rows, options={"text": ["value"]})
     assert cells_of(wide(rows, options={"text": ["value"], "detection_limits": "half"}), "k_min") == [1]
 

@@ -213,7 +213,7 @@ def _check_patients(table: Table, outcome: TimeToEvent, name: str, decisions: De
         twice = used[rows.later[rows.overlapping]]
         message = (
             f"In {counted(len(twice), 'row')}, '{name}' comes before another row of the same '{patient_id}' "
-            f"has ended, so that time would count twice. The first is row {twice.min() + 1}."
+            f"has ended, so that time would count twice. The first is row {table.row_number(twice.min())}."
         )
         own = as_sent(name, label="It is as I sent it: they are at risk side by side, as two eyes are")
         visits = Remedy.question(
@@ -232,7 +232,8 @@ def _check_order(table: Table, outcome: TimeToEvent, name: str, decisions: Decis
     if len(wrong) and name not in decisions.asked.as_sent:
         message = (
             f"In {counted(len(wrong), 'row')}, '{name}' comes after follow-up ends in '{outcome.time}'. The "
-            f"first is row {wrong[0] + 1}. Both must count from the same moment, in the same unit."
+            f"first is row {table.row_number(wrong[0])}. Both must count from the same moment, in the "
+            "same unit."
         )
         own = as_sent(name, label="It is as I sent it: leave those rows out")
         decisions.doubt("begins_after_its_end", message, [name, outcome.time], own)

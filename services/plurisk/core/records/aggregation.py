@@ -158,6 +158,7 @@ def _values(
             raise InputError(detail, pointer_to("/readings", name))
         asked[found[0]] = reading
     tally, owners, entries = tallied(long, roles[-1], unit, variables)
+    tally = replace(tally, firsts=long.row_numbers(tally.firsts - 1))
     unnamed, *own = by_variable(owners, len(levels))
     settled = [
         Settling(name, tally.part(places), asked.get(name, VariableReading()))

@@ -129,10 +129,9 @@ class Series:
         records: Records,
         reach: "Reach",
         position: int,
-        first: int = 0,
         wanted: Container[int] | None = None,
     ) -> Iterator["Chunk"]:
-        """Of one of its files, after `first` rows of others: all, or those `wanted` by their numbers."""
+        """Of one of its files: all, or those `wanted` by their numbers."""
         reader, file = Reader(self.recipe, records, self.source), records.file(self.source.table, position)
         one, recipe = self.source, self.recipe
         others = {*one.choosing, recipe.key(one), *(join.on for join in one.join)}
@@ -140,7 +139,7 @@ class Series:
         file = file.in_dictionaries([own.name for name in plain - others if (own := column_of(file, name))])
         for k, start in enumerate(range(0, file.row_count, CHUNK_ROWS)):
             if wanted is None or k in wanted:
-                yield Chunk.read(self, reader, reach, file, start, first)
+                yield Chunk.read(self, reader, reach, file, start)
 
 
 @dataclass(frozen=True)
@@ -178,21 +177,19 @@ class Reach:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Rows of a table from row `first` on, with whose each is, or -1, and when it was known."""
+    """Rows of a `file` from position `start` on, with whose each is, or -1, and when it was known."""
 
     series: Series
     table: Table
-    first: int
+    file: Table
+    start: int
     chosen: Bools
     owner: Owners
     taken_at: Floats
     known_at: Floats
 
     @classmethod
-    def read(
-        cls, series: Series, reader: Reader, reach: Reach, file: Table, start: int, first: int = 0
-    ) -> Self:
-        """`first` counts the rows of earlier files."""
+    def read(cls, series: Series, reader: Reader, reach: Reach, file: Table, start: int) -> Self:
         one, recipe = series.source, series.recipe
         table = reader.read(file, start, series.columns, series.optional)
         times = {
@@ -207,7 +204,8 @@ class Chunk:
         return cls(
             series,
             table,
-            first + start,
+            file,
+            start,
             reader.chosen(table),
             owner,
             next(iter(times.values()), latest),
@@ -282,6 +280,5 @@ class Chunk:
         tally, owners, entry = tallied(
             table, table.find(value), table.find(unit) if unit else None, variable, units
         )
-        yield Events(
-            owner, time, entry, replace(tally, firsts=self.first + rows[tally.firsts - 1] + 1), owners, names
-        )
+        firsts = self.file.row_numbers(self.start + rows[tally.firsts - 1])
+        yield Events(owner, time, entry, replace(tally, firsts=firsts), owners, names)

@@ -41,11 +41,10 @@ def features_of_part(
 
 
 def _events(series: Series, records: Records, part: Moments, counts: Counts) -> Iterator[Events]:
-    reach, ends, first = Reach(part, series.span), iter(counts.owners), 0
+    reach, ends = Reach(part, series.span), iter(counts.owners)
     least, most = part.owner.min(), part.owner.max()
     for position, file in enumerate(records.files(series.source.table)):
         own = (next(ends) for _ in range(0, file.row_count, CHUNK_ROWS))
         wanted = {k for k, (low, high) in enumerate(own) if low <= most and least <= high}
-        for chunk in series.chunks(records, reach, position, first, wanted):
+        for chunk in series.chunks(records, reach, position, wanted):
             yield from chunk.events(reach)
-        first += file.row_count

@@ -130,12 +130,10 @@ class Surveyed:
     values: Values
 
 
-def survey_file(
-    series: Series, records: Records, moments: Moments, position: int, first: int, new: bool
-) -> Surveyed:
-    """One of a series' files, after `first` rows of others. Only a `new` recipe needs the values."""
+def survey_file(series: Series, records: Records, moments: Moments, position: int, new: bool) -> Surveyed:
+    """One of a series' files. Only a `new` recipe needs the values."""
     reach, sample, counts, values = Reach(moments, series.span), sampled(moments), [], []
-    for chunk in series.chunks(records, reach, position, first):
+    for chunk in series.chunks(records, reach, position):
         counts.append(Counts.of(chunk))
         values += [Values.of(one, sample) for one in (chunk.events(reach, rounded=True) if new else ())]
     return Surveyed(series, Counts.total(counts), Values.total(values))

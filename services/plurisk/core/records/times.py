@@ -84,7 +84,7 @@ def times_within(table: Table, column: Column, window: Window | None) -> tuple[F
         if None in found:
             row = int(np.argmax(codes == found.index(None)))
             raise InputError(
-                f"Column '{column.name}' holds '{levels[codes[row]]}' in row {row + 1}, "
+                f"Column '{column.name}' holds '{levels[codes[row]]}' in row {table.row_number(row)}, "
                 f"but a time is {_FORMS}.",
                 "/time",
             )

@@ -68,6 +68,10 @@ NAMES_A_MATCHED_SET = re.compile(r"(.* )?(set|stratum|strata|pair|match|matched|
 NAMES_A_DATE = re.compile(r".*(date|datum)( .*)?|(.* )?(dob|dt|admitted|discharged|born|fecha)( .*)?")
 SAYS_NO = re.compile(r"(0 ?)?(no|n|false|none|never|non|nein|nie|nunca|absent)( .*)?|non\w+|0")
 NAMES_AN_AGE = re.compile(r"(.* )?(age|âge|alter|edad)( .*)?")
+NAMES_THE_UNCHANGEABLE = re.compile(
+    r"(.* )?(age|âge|alter|edad|sex|sexo|gender|geschlecht|male|female|race|ethnic\w*|height|birth\w*|born"
+    r"|fam ?hist\w*|family|hist|history|hx|prev|prior|previous|genotype|apoe\w*)( .*)?"
+)
 NAMES_A_CODE_LIST = re.compile(r"(.* )?(icd|cpt|snomed|drg|loinc|fips)\d*( .*)?")
 
 

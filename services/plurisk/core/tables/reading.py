@@ -13,7 +13,7 @@ from plurisk.core.tables.formats.layout import name_columns
 from plurisk.core.tables.options import Mark, Reading, ReadOptions
 from plurisk.core.tables.raw import Context, RawTable
 from plurisk.core.tables.refusals import one_refusal
-from plurisk.core.tables.table import Conventions, Table, Typed
+from plurisk.core.tables.table import Conventions, Table, Typed, skips_between
 from plurisk.core.tables.typing.bare_numbers import bare_numbers
 from plurisk.core.tables.typing.cells import Cells
 from plurisk.core.tables.typing.column_options import apply_options
@@ -102,7 +102,7 @@ def assemble(raw: RawTable, context: Context) -> Table:
     conventions = conventions.model_copy(update=settled)
     context.order_by([column.name for column in columns])
     data = pa.table([cells for _, cells in typed], names=[column.name for column in columns])
-    return Table(columns, len(rows), conventions, data)
+    return Table(columns, len(rows), conventions, data, skips=skips_between(rows))
 
 
 def _gap_spellings(found: Survey) -> list[str]:

@@ -1,6 +1,8 @@
 """A dataset as it was read: typed columns, kept as Parquet."""
 
+import base64
 import unicodedata
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -137,6 +139,24 @@ class Conventions(Result):
 class _Description(Result):
     columns: list[Column]
     conventions: Conventions
+    skips: str = ""
+
+
+def skips_between(numbers: Ints) -> Ints:
+    """For each row of a file that isn't among these, such as its header: the position of the next that is."""
+    gaps = np.diff(numbers, prepend=0) - 1
+    return np.repeat(after := np.flatnonzero(gaps > 0), gaps[after])
+
+
+def _packed(skips: Ints) -> str:
+    """A file may leave every other row empty."""
+    return base64.b64encode(zlib.compress(np.diff(skips, prepend=0).astype("<i4").tobytes())).decode()
+
+
+def _unpacked(text: str) -> Ints:
+    return np.frombuffer((text and zlib.decompress(base64.b64decode(text))) or b"", "<i4").cumsum(
+        dtype=np.int64
+    )
 
 
 def label(cell: Cell) -> str:
@@ -179,6 +199,7 @@ class Table:
     _file: BinaryIO | None = None
     _chosen: Bools | None = None
     spans: Spans | None = None
+    skips: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
     def of(cls, data: pa.Table, types: Sequence[ColumnType], conventions: Conventions | None = None) -> Self:
@@ -199,13 +220,17 @@ class Table:
         source = pq.ParquetFile(file, pre_buffer=False)
         description = _Description.model_validate_json(source.schema_arrow.metadata[_METADATA_KEY])
         rows = source.metadata.num_rows
-        return cls(columns or description.columns, rows, description.conventions, source, _file=file)
+        own = columns or description.columns, rows, description.conventions
+        return cls(*own, source, _file=file, skips=_unpacked(description.skips))
 
     def opener(self) -> Callable[[BinaryIO], Self]:
         """For a stored table's file again, without parsing its footer, which takes long if it is wide."""
         assert not isinstance(self._source, pa.Table)
         footer, cls, own = self._source.metadata, type(self), (self.columns, self.row_count, self.conventions)
-        return lambda file: cls(*own, pq.ParquetFile(file, metadata=footer, pre_buffer=False), _file=file)
+        skips = self.skips
+        return lambda file: cls(
+            *own, pq.ParquetFile(file, metadata=footer, pre_buffer=False), _file=file, skips=skips
+        )
 
     def in_dictionaries(self, names: Collection[str]) -> Self:
         """A stored table gives these columns of text as Arrow's dictionaries, which is far quicker."""
@@ -218,7 +243,9 @@ class Table:
         return replace(self, _source=source)
 
     def write(self, file: BinaryIO) -> None:
-        description = _Description(columns=list(self.columns), conventions=self.conventions)
+        description = _Description(
+            columns=list(self.columns), conventions=self.conventions, skips=_packed(self.skips)
+        )
         data = self.arrow().replace_schema_metadata({_METADATA_KEY: description.model_dump_json()})
         repetitive = [column.name for column in self.columns if column.distinct < _ROW_GROUP // 2]
         pq.write_table(
@@ -247,6 +274,14 @@ class Table:
     def has(self, name: str) -> bool:
         return name in self._positions or len(match(name, self._positions)) == 1
 
+    def row_numbers(self, positions: Ints) -> Ints:
+        """As the file counts its rows, which is how every message names one."""
+        own = self.spans.origin[positions] if self.spans else positions
+        return own + 1 + np.searchsorted(self.skips, own, side="right")
+
+    def row_number(self, position: int | np.integer) -> int:
+        return int(self.row_numbers(np.array([position]))[0])
+
     @property
     def chosen(self) -> Bools:
         return np.ones(self.row_count, dtype=bool) if self._chosen is None else self._chosen
@@ -261,8 +296,15 @@ class Table:
             return self
         data = pa.table({one.name: self.cells(one.name).filter(rows) for one in self.columns})
         columns = [_recounted(one, cells) for one, cells in zip(self.columns, data.columns, strict=True)]
+        skips = self.skips if self.spans else skips_between(self.row_numbers(np.flatnonzero(rows)))
         return replace(
-            self, columns=columns, row_count=data.num_rows, _source=data, _replaced={}, _chosen=None
+            self,
+            columns=columns,
+            row_count=data.num_rows,
+            _source=data,
+            _replaced={},
+            _chosen=None,
+            skips=skips,
         )
 
     def cells(self, name: str) -> pa.ChunkedArray:
@@ -326,6 +368,11 @@ class Table:
         """Rows as JSON holds them, with dates in ISO 8601."""
         return list(self.each_row(start, count))
 
+    def rows_at(self, positions: Ints) -> Iterator[Row]:
+        """As `rows`, for a few rising positions."""
+        for part in self._taken(positions):
+            yield from ({name: _json_cell(cell) for name, cell in row.items()} for row in part.to_pylist())
+
     def each_row(self, start: int, count: int) -> Iterator[Row]:
         """As `rows`, made a few at a time."""
         for part in self._parts(start, count, list(range(len(self.columns)))):
@@ -340,6 +387,19 @@ class Table:
         positions = [j for j, column in enumerate(self.columns) if folded(column.name) in wanted]
         data = pa.concat_tables(self._parts(start, count, positions))
         return type(self)([self.columns[j] for j in positions], data.num_rows, self.conventions, data)
+
+    def _taken(self, positions: Ints) -> Iterator[pa.Table]:
+        for group in np.unique(positions // _ROW_GROUP):
+            own = positions[positions // _ROW_GROUP == group]
+            start, count, width = int(own[0]), int(own[-1] - own[0]) + 1, len(self.columns)
+            columns = [
+                cells
+                for some in blocks(width, max(_CELLS_AT_ONCE // count, 1))
+                for cells in pa.concat_tables(self._parts(start, count, [*range(width)][some]))
+                .take(own - start)
+                .columns
+            ]
+            yield pa.table(columns, [column.name for column in self.columns])
 
     def _parts(self, start: int, count: int, positions: list[int]) -> Iterator[pa.Table]:
         if isinstance(self._source, pa.Table):

@@ -95,7 +95,7 @@ def between_dates(table: Table, start: str, end: str, unit: TimeUnit, pointer: s
         swapped = Remedy.question("Swap the two dates", outcome={"start": last.name, "time": first.name})
         raise InputError(
             f"In {counted(len(early), 'row')}, '{last.name}' comes before '{first.name}'. "
-            f"{by_count(len(early), 'It is', 'The first is')} row {early[0] + 1}.",
+            f"{by_count(len(early), 'It is', 'The first is')} row {table.row_number(early[0])}.",
             "/outcome/start",
             [] if (days > 0).any() else [swapped],
         )

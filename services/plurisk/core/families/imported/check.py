@@ -53,7 +53,8 @@ class Comparison:
             of_risk or np.abs(theirs).max()
         )
         names = [one.name for one in model.features]
-        return cls(rows, theirs / unit, ours, tolerance, names, np.isnan(patients.matrix), patients.new_level)
+        gaps, numbers = np.isnan(patients.matrix), table.row_numbers(rows)
+        return cls(numbers, theirs / unit, ours, tolerance, names, gaps, patients.new_level)
 
     def _differing(self, ours: Floats) -> Bools:
         return np.logical_not((np.abs(ours - self.theirs) <= self.tolerance).all(axis=1))
@@ -67,7 +68,7 @@ class Comparison:
         row, output = np.unravel_index(distance.argmax(), distance.shape)
         return (
             f"Our predictions differ from the model's own in {self._differing(self.ours).sum():,} of the "
-            f"{counted(len(self.rows), 'row')} checked, most in row {self.rows[row] + 1:,}: "
+            f"{counted(len(self.rows), 'row')} checked, most in row {self.rows[row]}: "
             f"{plain(float(self.ours[row, output]), 6)} against {plain(float(self.theirs[row, output]), 6)}."
         )
 
