@@ -106,7 +106,15 @@ class Starter:
             route = access.request.scope["route"].path_format.format(**access.request.path_params)
             with backend.database.write() as session:
                 job, messages = submit(
-                    session, access.workspace, plan, idempotency, request_id, cap, access.caller, content, route
+                    session,
+                    access.workspace,
+                    plan,
+                    idempotency,
+                    request_id,
+                    cap,
+                    access.caller,
+                    content,
+                    route,
                 )
             backend.broker.publish(messages)
             access.touched += plan.inputs

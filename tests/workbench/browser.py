@@ -16,6 +16,7 @@ _AXE = Path(__file__).parents[2] / "workbench/node_modules/axe-core/axe.min.js"
 _VIOLATIONS = """async () => (await axe.run({ exclude: [".chart *"] }, { resultTypes: ["violations"] }))
   .violations.filter(({ impact }) => impact === "serious" || impact === "critical")
   .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`)"""
+_API_WORDS = re.compile(r"read_as|detection_limits|known_at_prediction|as_sent|missing_in|outcome\.[a-z]+")
 DESKTOP, PHONE = {"width": 1200, "height": 900}, {"width": 390, "height": 844}
 PATIENCE = 300_000
 
@@ -56,6 +57,29 @@ class User:
     def field(self, label):
         return self.page.get_by_label(label, exact=True)
 
+    def choose(self, choices):
+        for label, value in choices.items():
+            self.field(label).last.select_option(value)
+
+    def upload(self, name, text):
+        file = {"name": name, "mimeType": "text/csv", "buffer": text.encode()}
+        self.page.locator("input[type=file]").set_input_files(file)
+
+    def unfold(self, title):
+        self.page.locator("summary", has_text=title).last.click()
+
+    def is_told(self, label, text):
+        """At this field."""
+        expect(self.field(label).last).to_have_attribute("aria-invalid", "true")
+        expect(self.field(label).last).to_have_accessible_description(re.compile(re.escape(text)))
+
+    def was_refused(self, *statuses):
+        """The browser notes each refusal on its console."""
+        assert [re.findall(r"status of (\d+)", one) for one in self.trouble] == [
+            [str(one)] for one in statuses
+        ]
+        self.trouble.clear()
+
     def sees(self, text):
         expect(self.page.locator("main")).to_contain_text(text)
 
@@ -74,5 +98,6 @@ class User:
             self.page.evaluate(_AXE.read_text())
         assert self.page.evaluate(_VIOLATIONS) == []
         assert self.page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0
+        assert not _API_WORDS.findall(self.page.inner_text("main"))
         assert self.trouble == []
         assert [one for one in self.requests if not one.removeprefix("blob:").startswith(self.url)] == []

@@ -1,4 +1,4 @@
-"""The workbench in a browser, against the real service. The tests follow one user, so they run in order."""
+"""The workbench in a browser, behind a proxy. The tests follow one user, so they run in order."""
 
 import re
 from types import SimpleNamespace
@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from scipy.special import expit
 
 from tests.support.cohorts import clinic
+from tests.support.proxy import behind_a_prefix
 from tests.workbench.browser import DESKTOP, PHONE, open_workbench
 
 MARKUP = "<img src=x onerror=alert(1)><b>age</b>"
@@ -41,7 +42,7 @@ def key_of(api):
 
 @pytest.fixture(scope="module")
 def ward(embedded):
-    with open_workbench(embedded.url) as user:
+    with behind_a_prefix(embedded.url) as url, open_workbench(url) as user:
         yield SimpleNamespace(user=user, page=user.page, api=embedded.api_for("workbench"))
 
 
@@ -60,8 +61,7 @@ def test_a_link_signs_in_and_a_refused_file_is_mended_by_its_remedy(ward, embedd
     assert page.url == f"{user.url}/#/"
     user.check()
 
-    file = {"name": FILE_NAME, "mimeType": "text/csv", "buffer": COHORT.to_csv(index=False).encode()}
-    page.locator("input[type=file]").set_input_files(file)
+    user.upload(FILE_NAME, COHORT.to_csv(index=False))
     expect(page.get_by_role("alert")).to_contain_text("<0.01")
     user.check()
     page.get_by_role("alert").get_by_role("button").first.click()
@@ -112,14 +112,50 @@ def test_a_study_is_checked_before_it_starts_and_its_form_survives_a_reload(ward
     assert (study["features"], study["threshold"]) == ([MARKUP, LONG, "constructor", "__proto__"], 0.3)
     assert study["verdict"] == "too_few_patients"
     shown = page.inner_text("main")
+    assert " ".join(page.locator(".verdict p").all_inner_texts()).split() == study["summary"].split()
     assert [
         one for one in study["findings"] if one["message"] not in shown and "warning" not in one["values"]
     ] == []
-    assert page.locator(".chart svg").count() == page.locator(".chart").count() > 3
+    assert page.locator(".chart > svg").count() == page.locator(".chart").count() > 3
+    assert "Vega visualization" not in page.locator(".chart").evaluate_all(
+        "all => all.map(one => one.ariaLabel)"
+    )
     with page.expect_download() as started:
         page.get_by_role("button", name="Download: death").click()
     assert started.value.suggested_filename == "death-in-i-märz-co-csv.html"
     assert key_of(ward.api) not in started.value.path().read_text()
+
+
+def test_a_study_names_its_parts_and_keeps_a_pick_and_a_rows_name_in_view(ward):
+    user, page = ward.user, ward.page
+    pick = page.locator("figure select").first
+    pick.select_option("1")
+    user.unfold("Its models and other parts")
+    names = ward.api.fetch(f"/v1/explanations/{ward.study['importance_id']}")["model_names"]
+    member, name = [*names.items()][-1]
+    user.follow(f"{name}: death in")
+    user.arrives(name)
+    assert page.url.endswith(member)
+    user.sees(f"part of death in {FILE_NAME}")
+    page.go_back()
+    expect(pick).to_have_value("1")
+
+    page.set_viewport_size(PHONE)
+    user.check()
+    moved = page.locator(".scroll").evaluate_all(
+        """all => all.map(one => {
+          const left = (part) => part.getBoundingClientRect().x;
+          one.scrollLeft = 200;
+          return [one.scrollLeft, left(one.querySelector("td")) - left(one)];
+        })"""
+    )
+    assert max(scrolled for scrolled, _ in moved) > 50
+    assert max(abs(shift) for _, shift in moved) < 2
+    expect(page.locator(".on-paper")).to_have_count(page.locator(".chart").count())
+    page.emulate_media(media="print")
+    assert page.locator(".chart svg:visible").count() == page.locator(".on-paper svg:visible").count() > 3
+    page.emulate_media(media="screen")
+    page.set_viewport_size(DESKTOP)
 
 
 def test_a_patient_gets_the_apis_own_answer_on_a_phone_and_nothing_typed_is_kept(ward, embedded):
@@ -146,6 +182,11 @@ def test_a_patient_gets_the_apis_own_answer_on_a_phone_and_nothing_typed_is_kept
     expect(page.locator(".figure")).to_have_count(0)
     user.press("Predict")
     user.sees("It depends on the model")
+    user.field(MARKUP).fill("50")
+    user.press("Predict")
+    user.sees(f"Last answer: {own['value']:.1%}")
+    user.sees(f"“{MARKUP}” went from 77.0625 to 50")
+    user.check()
     kept = page.evaluate("JSON.stringify([history.state, sessionStorage, localStorage, document.cookie])")
     assert not re.search(r"77[.,]0625", kept + embedded.logs() + " ".join(user.requests))
     assert key_of(ward.api) not in embedded.logs() + " ".join(user.requests)
@@ -154,14 +195,19 @@ def test_a_patient_gets_the_apis_own_answer_on_a_phone_and_nothing_typed_is_kept
 
 def test_a_study_leads_to_a_review_and_a_score_card(ward):
     user, page = ward.user, ward.page
-    page.go_back()
+    user.visit(f"/studies/{ward.study['id']}")
     user.follow("A review")
     user.field(MARKUP).select_option("decreasing")
     user.check()
     user.press("Review the models")
     user.sees("None of 3 models meets all that you expect")
     user.sees("the average prediction rises by")
+    expect(page.get_by_role("button", name="Revise the study")).to_be_visible()
     user.check()
+    review = ward.api.fetch(f"/v1/reviews/{page.url.split('/')[-1]}")
+    ward.api.run(f"/v1/studies/{ward.study['id']}/reviews", review["provenance"]["request"])
+    user.visit("/library")
+    user.sees(f"{review['name']} (2)")
 
     user.visit(f"/studies/{ward.study['id']}/score-card")
     user.field("The most features to use").select_option("1")
@@ -170,12 +216,47 @@ def test_a_study_leads_to_a_review_and_a_score_card(ward):
         user.press("Save the card to print")
     assert "&lt;img src=x" in started.value.path().read_text()
     user.check()
+    user.visit("/patient")
     user.follow("Points score of 1 feature")
-    user.follow("Predict for a patient")
+    user.arrives("Predict for a patient")
+    card = ward.api.fetch(f"/v1/models/{page.url.split('/')[-1]}")
+    risks = {one["total"]: one["risk"] for one in card["risks"]}
+    # At a band's very edge, the total that the form adds up has the risk that the service gives.
+    for band in card["points"][0]["bands"][1:-1]:
+        user.field(card["features"][0]).fill(str(band["low"]))
+        user.sees(f"Total: {band['points']} point")
+        user.press("Predict")
+        expect(page.locator(".figure strong")).to_have_text(f"{risks[band['points']]:.1%}")
+    user.check()
     user.press("Try a patient from the cohort")
     user.press("Predict")
     user.sees("The study's cohort doesn't support predictions for single patients")
     user.settles()
+
+
+def test_a_curve_that_looks_wrong_leads_to_a_revision_and_its_cost(ward):
+    user, page = ward.user, ward.page
+    user.visit(f"/studies/{ward.study['id']}")
+    user.field("Feature").select_option(label=MARKUP)
+    user.follow("Does this curve look wrong?")
+    user.field(MARKUP).select_option("decreasing")
+    user.field("Only from (optional)").fill("40")
+    user.sees("The curve as it is")
+    user.check()
+    user.press("Revise the study")
+    user.sees("The rest of this page is the revised study")
+    user.check()
+    revised = ward.api.fetch(f"/v1/studies/{page.url.split('/')[-1]}")
+    (expected,) = revised["revision"]["expectations"]
+    assert (expected["feature"], expected["shape"], expected["start"]) == (MARKUP, "decreasing", 40)
+    assert revised["revision"]["answer"] == "costly"
+    first = page.locator(".verdict").first
+    expect(first).to_contain_text("has a clear cost")
+    expect(first).to_contain_text(
+        next(one["message"] for one in revised["findings"] if one["code"] == "revision")
+    )
+    user.follow("The study before it")
+    expect(page.locator(f".made-from a[href$={revised['id']}]")).to_be_visible()
 
 
 def test_a_score_is_checked_over_time_recalibrated_and_served(ward):
@@ -225,9 +306,7 @@ def test_a_score_is_checked_over_time_recalibrated_and_served(ward):
 
     user.press("History mortality")
     user.sees(MARKUP)
-    # The browser notes each refusal on its console.
-    assert [re.findall(r"status of (\d+)", one) for one in user.trouble] == [["409"], ["412"]]
-    user.trouble.clear()
+    user.was_refused(409, 412)
     user.check()
     user.press("Undo the move")
     user.press("Move it all the same")
@@ -293,11 +372,26 @@ def test_a_job_is_cancelled_and_a_deletion_first_says_what_goes_with_it(ward, em
     user, page, api = ward.user, ward.page, ward.api
     job = api.start("/v1/studies", ward.study["provenance"]["request"] | {"bootstraps": 1000})
     user.visit(embedded.link_for(api))
-    user.follow("Jobs")
+    user.follow(FILE_NAME)
+    user.sees("Under way")
+    user.sees("Done so far")
+    expect(page.locator(f"a[href$={ward.study['id']}]")).to_be_visible()
     user.press("Cancel this job")
+    user.check()
+    user.press("Let it run")
+    assert api.fetch(f"/v1/jobs/{job['id']}")["finished_at"] is None
+    user.follow("Jobs")
+    user.arrives("Jobs")
+    user.press("Cancel this job")
+    user.press("Stop it")
     user.sees("Cancelled")
     assert api.fetch(f"/v1/jobs/{job['id']}")["status"] == "cancelled"
     user.check()
+    user.follow("Try it again")
+    user.press("Start it again")
+    user.sees("Cancel this job")
+    again = api.post(f"/v1/jobs/{page.url.split('/')[-1]}/cancel").json()
+    assert (again["id"] != job["id"], again["request"]) == (True, job["request"])
 
     user.follow("Library")
     user.press(f"Rename {FILE_NAME}")
@@ -312,7 +406,7 @@ def test_a_job_is_cancelled_and_a_deletion_first_says_what_goes_with_it(ward, em
     api.delete("/v1/aliases/mortality")
     user.press("Delete Ward 3")
     models = len(api.fetch("/v1/models")["items"])
-    user.sees(f"1 study, 1 search for simpler models, 1 set of models, {models} models")
+    user.sees(f"2 studies, 1 search for simpler models, 2 sets of models, {models} models")
     user.check()
     user.press("Delete for good")
     user.sees("Nothing here yet")

@@ -23,6 +23,19 @@ export function percent(share: number): string {
   return `${(100 * share).toFixed(1)}%`;
 }
 
+/** With more digits where rounding would put it on the threshold, or across it. */
+export function besideThreshold(value: number, threshold: number | null, isRisk: boolean): string {
+  const scale = isRisk ? 100 : 1;
+  const texts = [isRisk ? percent(value) : number(value, 3)];
+  if (threshold === null || /^[<>]/.test(texts[0]!)) return texts[0]!;
+  for (let more = 1; more < 9; more++)
+    texts.push(isRisk ? `${(100 * value).toFixed(1 + more)}%` : number(value, 3 + more));
+  const limit = Number((scale * threshold).toPrecision(12));
+  const isRight = (text: string) =>
+    parseFloat(text.replace("−", "-").replaceAll(",", "")) >= limit === value >= threshold;
+  return texts.find(isRight) ?? texts.at(-1)!;
+}
+
 export const moment = (iso: string) =>
   new Date(iso).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 

@@ -6,6 +6,7 @@ import "./styles/forms.css";
 import "./styles/parts.css";
 import "./styles/report.css";
 import "./styles/patient.css";
+import "./styles/extraction.css";
 import "./styles/print.css";
 
 render(<App />, document.getElementById("app")!);

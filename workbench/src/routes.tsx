@@ -12,7 +12,9 @@ import { Job } from "./screens/Job";
 import { Jobs } from "./screens/Jobs";
 import { Library } from "./screens/Library";
 import { Model } from "./screens/Model";
+import { Monitor } from "./screens/Monitor";
 import { NewAlternatives } from "./screens/NewAlternatives";
+import { NewExtraction } from "./screens/NewExtraction";
 import { NewRecalibration } from "./screens/NewRecalibration";
 import { NewReview } from "./screens/NewReview";
 import { NewStudy } from "./screens/NewStudy";
@@ -36,6 +38,7 @@ const READING: Route[] = [
   ["/patient/(stu|set|mdl)", "patient", (id) => <Patient id={id} />],
   ["/models", "models", (_, query) => <OwnModels toServe={query.get("serve")} />],
   ["/models/(mdl)", "models", (id) => <Model id={id} />],
+  ["/monitor", "models", (_, query) => <Monitor name={query.get("alias") ?? ""} />],
   ["/library", "library", () => <Library />],
   ["/results/(alt|set|ev|exp)", "library", (id) => <Result id={id} />],
   ["/batches/(bat)", "library", (id) => <Batch id={id} />],
@@ -44,15 +47,25 @@ const READING: Route[] = [
 ];
 
 const WRITING: Route[] = [
+  ["/cohorts/new", "cohorts", (_, query) => <NewExtraction fromId={query.get("from")} />],
   ["/studies/new", "studies", (_, query) => <NewStudy cohortId={query.get("cohort")} />],
   ["/studies/(stu)/alternatives", "studies", (id) => <NewAlternatives id={id} card={false} />],
   ["/studies/(stu)/score-card", "studies", (id) => <NewAlternatives id={id} card />],
-  ["/studies/(stu)/review", "studies", (id) => <NewReview id={id} />],
+  ["/studies/(stu)/review", "studies", (id) => <NewReview id={id} route="reviews" />],
+  [
+    "/studies/(stu)/revision",
+    "studies",
+    (id, query) => <NewReview id={id} route="revisions" doubted={query.get("feature")} />,
+  ],
   ["/studies/(stu)/validation", "studies", (id) => <NewValidation id={id} overTime={false} />],
   ["/models/new", "models", (_, query) => <CheckModel cohortId={query.get("cohort")} />],
   ["/models/(mdl)/validation", "models", (id) => <NewValidation id={id} overTime={false} />],
   ["/models/(mdl)/over-time", "models", (id) => <NewValidation id={id} overTime />],
-  ["/models/(mdl)/recalibration", "models", (id) => <NewRecalibration id={id} />],
+  [
+    "/models/(mdl)/recalibration",
+    "models",
+    (id, query) => <NewRecalibration id={id} cohortId={query.get("cohort")} alias={query.get("alias")} />,
+  ],
 ];
 
 export function routeFor({ path, query }: Address, mayWrite: boolean): { tab?: Tab; screen: ComponentChild } {

@@ -71,7 +71,9 @@ async def upload_dataset(starter: Start, query: Annotated[_LabelledQuery, Query(
             options=ReadOptions(**query.model_dump(exclude={"name", "label", "sha256"}, exclude_unset=True)),
         )
         if query.sha256 not in (None, upload.sha256):
-            raise InputError("This is another file, or it has been changed since it was first read.", "/sha256")
+            raise InputError(
+                "This is another file, or it has been changed since it was first read.", "/sha256"
+            )
         sent = _LabelledUpload(**dict(upload), labels=_labels(query.label)) if query.label else upload
         return starter.start(sent, lambda: plan_upload(upload, file), size)
 

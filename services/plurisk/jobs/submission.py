@@ -19,7 +19,6 @@ from plurisk.store.keys import Caller
 from plurisk.store.paging import label_terms
 from plurisk.store.tables import JobRow, ResourceRow
 
-
 # Where a request was sent is kept in it, so that both are erased together. No field has this name.
 ROUTE = "@route"
 

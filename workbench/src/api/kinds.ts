@@ -50,3 +50,4 @@ export const prefixOf = (id: string) => id.split("_")[0] as Prefix;
 export const kindOf = (id: string): Kind => KINDS[prefixOf(id)];
 export const kindNamed = (name: string) => Object.values(KINDS).find((kind) => kind.name === name);
 export const addressOf = (id: string) => `#/${kindOf(id).screen}/${id}`;
+export const monitorAddress = (alias: string) => `#/monitor?${new URLSearchParams({ alias })}`;

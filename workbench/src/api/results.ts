@@ -3,27 +3,66 @@ import { save } from "../download";
 import { sentence } from "../format";
 import { answer, api, at, everyPage, type Schemas } from "./client";
 import { KINDS, kindOf, prefixOf, type Kind } from "./kinds";
+import { labelsOfParts } from "./parts";
 
 /** The fields that some kind's summary has, beside those that all have. */
-export type Listed = Pick<Schemas["ReviewSummary"], "id" | "job_id" | "created_at" | "name"> &
+export type Listed = Pick<Schemas["ReviewSummary"], "id" | "job_id" | "created_at" | "name" | "labels"> &
   Partial<
-    Pick<Schemas["ModelSummary"], "dataset_id" | "family" | "origin" | "outcome" | "titles"> &
-      Pick<Schemas["StudySummary"], "verdict"> &
+    Pick<Schemas["ModelSummary"], "dataset_id" | "family" | "origin" | "parent_ids" | "outcome" | "titles"> &
+      Pick<Schemas["StudySummary"], "verdict" | "parent_id"> &
       Pick<Schemas["DatasetSummary"], "row_count">
-  >;
+  > & {
+    /** What the result that it is a part of calls it. */
+    label?: string;
+    /** From 2, if older ones of its kind have the same title. */
+    ordinal?: number;
+  };
+
+/** The labels by which a cohort names the reading that it was to mend, and what was changed. */
+export const [REPLACES, READ_WITH] = ["replaces", "read with"];
+
+/** That by which a recalibration names the alias whose alarm it answers. */
+export const FOR_ALIAS = "for alias";
+
+export const labelOf = ({ labels }: Listed, key: string) =>
+  Array.isArray(labels) ? undefined : labels?.[key];
 
 // All kinds share these routes, so one kind's types stand for all.
 const pathOf = (kind: Kind) => kind.path as "/v1/studies";
 
-export const listAll = (kind: Kind): Promise<Listed[]> =>
+const fetchAll = (kind: Kind): Promise<Listed[]> =>
   everyPage((query) => answer(api.GET(pathOf(kind), { params: { query } })));
 
-export const listEverything = async () =>
-  (await Promise.all(Object.values(KINDS).map(listAll)))
-    .flat()
-    .sort((a, b) => (a.created_at < b.created_at ? 1 : -1));
+export const listAll = async (kind: Kind) => toldApart(await fetchAll(kind));
 
-export const listCohorts = () => everyPage((query) => answer(api.GET("/v1/datasets", { params: { query } })));
+export const listCohorts = () => listAll(KINDS.ds) as Promise<(Listed & Schemas["DatasetSummary"])[]>;
+
+/** Labels take a request for each owner, so only simpler models get theirs, and the parts that are `wanted`. */
+export async function listEverything(wanted: (part: Listed) => boolean = () => false): Promise<Listed[]> {
+  const all = (await Promise.all(Object.values(KINDS).map(fetchAll))).flat();
+  const owners = ownersOf(all);
+  const labelled = all.map(async (one) => {
+    const owner = owners.get(one.id);
+    if (!owner || one.name || !(prefixOf(owner.id) === "alt" || wanted(one))) return one;
+    const label = (await labelsOfParts(owner.id)).get(one.id) ?? sentence(kindOf(one.id).noun);
+    return { ...one, label: `${label}: ${titleOf(owner)}` };
+  });
+  return toldApart(await Promise.all(labelled));
+}
+
+/** Newest first. */
+function toldApart(all: Listed[]): Listed[] {
+  const [seen, owners] = [new Map<string, number>(), ownersOf(all)];
+  return [...all]
+    .sort((a, b) => (a.created_at < b.created_at ? -1 : 1))
+    .map((one) => {
+      if (owners.has(one.id) && !one.name && !one.label) return one;
+      const key = `${prefixOf(one.id)} ${titleOf(one)}`;
+      seen.set(key, (seen.get(key) ?? 0) + 1);
+      return seen.get(key)! > 1 ? { ...one, ordinal: seen.get(key) } : one;
+    })
+    .reverse();
+}
 
 export const fetchResult = (id: string): Promise<Listed> =>
   answer(api.GET(`${pathOf(kindOf(id))}/{id}`, at(id)));
@@ -69,7 +108,8 @@ export function outcomeName({ outcome, titles }: Pick<Listed, "outcome" | "title
 }
 
 export function titleOf(result: Listed): string {
-  if (result.name) return result.name;
+  if (result.ordinal) return `${titleOf({ ...result, ordinal: undefined })} (${result.ordinal})`;
+  if (result.name || result.label) return (result.name || result.label)!;
   const family = result.family ? ` (${result.family.replaceAll("_", " ")})` : "";
   const outcome = outcomeName(result);
   return `${sentence(kindOf(result.id).noun)}${outcome ? ` of ${outcome}` : ""}${family}`;
@@ -80,17 +120,33 @@ export function partsOf(result: Listed, all: Listed[]): Listed[] {
   return all.filter((other) => other.job_id === result.job_id && rank(other) > rank(result));
 }
 
+/** By the id of each part, the result that its job was for. */
+export function ownersOf(all: Listed[]): Map<string, Listed> {
+  const first = new Map([...all].sort((a, b) => rank(b) - rank(a)).map((one) => [one.job_id, one]));
+  const parts = all.filter((one) => rank(one) > rank(first.get(one.job_id)!));
+  return new Map(parts.map((one) => [one.id, first.get(one.job_id)!]));
+}
+
 /** Those that are no part of another. */
 export function withoutParts(all: Listed[]): Listed[] {
-  const first = new Map<string, number>();
-  for (const one of all) first.set(one.job_id, Math.min(rank(one), first.get(one.job_id) ?? Infinity));
-  return all.filter((one) => rank(one) === first.get(one.job_id));
+  const owners = ownersOf(all);
+  return all.filter((one) => !owners.has(one.id));
 }
 
 const rank = (result: Listed) => Object.keys(KINDS).indexOf(prefixOf(result.id));
 
-/** What one may choose to predict with. A part of another result counts once it has been given a name. */
+/** What one may choose to predict with. A study's own parts count once they have been given a name. */
 export function predictors(all: Listed[]): Listed[] {
-  const own = new Set(withoutParts(all));
-  return all.filter((one) => ["stu", "set", "mdl"].includes(prefixOf(one.id)) && (own.has(one) || one.name));
+  const owners = ownersOf(all);
+  const counts = (one: Listed) => one.name || prefixOf(owners.get(one.id)?.id ?? "alt") === "alt";
+  return all.filter((one) => ["stu", "set", "mdl"].includes(prefixOf(one.id)) && counts(one));
+}
+
+/** A result's title as the lists have it, and what it is a part of. */
+export async function placeOf(result: Listed): Promise<{ title: string; owner?: Listed }> {
+  const all = await listEverything(({ job_id }) => job_id === result.job_id);
+  return {
+    title: titleOf(all.find(({ id }) => id === result.id) ?? result),
+    owner: ownersOf(all).get(result.id),
+  };
 }

@@ -1,4 +1,4 @@
-import { listCohorts } from "../api/results";
+import { listCohorts, titleOf } from "../api/results";
 import { SelectField } from "../components/Fields";
 import { Loaded } from "../components/Loaded";
 import { counted, moment } from "../format";
@@ -11,6 +11,7 @@ interface Props {
   except?: string;
   none?: string;
   hint?: string;
+  at?: string;
 }
 
 export function CohortField({ except, hint, ...field }: Props) {
@@ -23,7 +24,7 @@ export function CohortField({ except, hint, ...field }: Props) {
             .filter((one) => one.id !== except)
             .map((one) => [
               one.id,
-              `${one.name} · ${counted(one.row_count, "row")} · ${moment(one.created_at)}`,
+              `${titleOf(one)} · ${counted(one.row_count, "row")} · ${moment(one.created_at)}`,
             ])}
           hint={
             <>

@@ -1,16 +1,22 @@
 import { useState } from "preact/hooks";
 import { localProblem, Refused } from "../api/client";
 import { patched, type Options } from "../api/remedies";
+import { READ_WITH, REPLACES } from "../api/results";
 import { sentFiles, upload } from "../api/upload";
 import { Dialog } from "../components/Dialog";
 import { FileButton } from "../components/FileButton";
 import { watch } from "../components/Form";
 import { ProblemNote, type Follow, type Remedy } from "../components/Notes";
-import { number } from "../format";
+import { asName, number } from "../format";
 import { useAction } from "../hooks/useAction";
 import { useMayWrite, useSession } from "../session";
+import type { Cohort } from "./columns";
+
+export type Change = Pick<Remedy, "label" | "options">;
 
 const megabytes = (bytes: number) => `${number(bytes / 1e6, 3)} MB`;
+
+const show = (note: HTMLElement | null) => note?.scrollIntoView({ block: "nearest" });
 
 /** Sending a file. `status` shows how far that has come, or why it failed. */
 export function useUpload() {
@@ -35,43 +41,49 @@ export function useUpload() {
           <progress aria-label="Sent so far" value={share} />
         </div>
       )}
-      <ProblemNote problem={action.problem} />
+      {action.problem && (
+        <div ref={show}>
+          <ProblemNote problem={action.problem} />
+        </div>
+      )}
     </>
   );
   return { send, status };
 }
 
-/** The label by which a cohort names the reading that it was to mend. */
-export const REPLACES = "replaces";
-
-/** Following an upload's remedies. `request` is that of the job, as the API shows it. */
+/** Reading a job's file again, by a remedy or with other options. `request` is as the API shows it. */
 export function useRemedies(jobId: string, request: Options, replaces?: string) {
   const { send, status } = useUpload();
-  const [chosen, setChosen] = useState<Remedy>();
+  const [chosen, setChosen] = useState<Change>();
   const mayWrite = useMayWrite();
-  function resend(file: File, remedy: Remedy) {
+  function resend(file: File, { label, options }: Change) {
     const labels = Object.entries({
       ...(request.labels as Options),
-      ...(replaces && { [REPLACES]: replaces }),
+      ...(replaces && { [REPLACES]: replaces, [READ_WITH]: asName(label).slice(0, 200) }),
     });
-    const sent = { ...(request.options as Options), label: labels.map((pair) => pair.join(":")) };
+    const same = { name: request.name, sha256: request.sha256, label: labels.map((pair) => pair.join(":")) };
     setChosen(undefined);
-    void send(file, patched(sent, remedy.options));
+    void send(file, patched({ ...(request.options as Options), ...same }, options));
   }
-  const follow: Follow = (remedy) => {
+  function reread(change: Change) {
     const file = sentFiles.get(jobId);
-    return (
-      mayWrite &&
-      remedy.request === "upload" && (
-        <button type="button" onClick={() => (file ? resend(file, remedy) : setChosen(remedy))}>
-          {remedy.label}
-        </button>
-      )
+    if (file) resend(file, change);
+    else setChosen(change);
+  }
+  const follow: Follow = (remedy) =>
+    mayWrite &&
+    remedy.request === "upload" &&
+    Boolean(request.sha256 && request.options) && (
+      <button type="button" onClick={() => reread(remedy)}>
+        {remedy.label}
+      </button>
     );
-  };
   const asking = chosen && (
-    <Dialog title={chosen.label} onClose={() => setChosen(undefined)}>
-      <p>The file must be read again for that. Choose “{String(request.name)}” once more.</p>
+    <Dialog title="Choose the file once more" onClose={() => setChosen(undefined)}>
+      <p>
+        plurisk keeps the cells of “{String(request.name)}”, but not the file, which must be read again. It
+        will check that it is the same one.
+      </p>
       <div class="buttons submit">
         <FileButton primary onFile={(file) => resend(file, chosen)}>
           Choose the file
@@ -82,5 +94,8 @@ export function useRemedies(jobId: string, request: Options, replaces?: string) 
       </div>
     </Dialog>
   );
-  return { follow, status: [asking, status] };
+  return { follow, reread, status: [asking, status] };
 }
+
+export const useRereading = ({ id, job_id, name, provenance }: Cohort) =>
+  useRemedies(job_id, { ...provenance.request, name }, id);

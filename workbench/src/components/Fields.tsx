@@ -1,11 +1,26 @@
 /** Labelled controls. */
-import type { ComponentChild, ComponentChildren } from "preact";
-import { useId } from "preact/hooks";
+import { createContext, type ComponentChild, type ComponentChildren } from "preact";
+import { useContext, useId, useState } from "preact/hooks";
+import type { Problem } from "../api/client";
+import { toggled } from "../lists";
+import { useWording } from "../wording";
+
+/** Why the form's request is refused. */
+export const Refusal = createContext<Problem | null | undefined>(undefined);
+
+/** What is wrong with this part of the request, or with anything in it. */
+export function useFault(at?: string): string | undefined {
+  const [refusal, word] = [useContext(Refusal), useWording()];
+  const found = at && refusal?.errors.find(({ pointer }) => `${pointer}/`.startsWith(`${at}/`));
+  return found ? word(found.detail, Boolean(refusal!.remedies?.length)) : undefined;
+}
 
 interface Labelled {
   label: string;
   hint?: ComponentChild;
   fault?: string;
+  /** The JSON pointer of what it sets in the request. */
+  at?: string;
 }
 
 interface Described {
@@ -14,13 +29,10 @@ interface Described {
   "aria-invalid": boolean;
 }
 
-function Field({
-  label,
-  hint,
-  fault,
-  children,
-}: Labelled & { children: (own: Described) => ComponentChild }) {
-  const id = useId();
+function Field(props: Labelled & { children: (own: Described) => ComponentChild }) {
+  const { label, hint, children } = props;
+  const [id, refused] = [useId(), useFault(props.at)];
+  const fault = props.fault ?? refused;
   return (
     <div class="field">
       <label for={id}>{label}</label>
@@ -70,6 +82,24 @@ export function TextField(props: TextProps) {
   );
 }
 
+const entriesOf = (text: string) => text.split(";").flatMap((one) => one.trim() || []);
+
+/** Semicolons part the entries, since a comma may be a decimal mark. */
+export function ListField(
+  props: Labelled & { unit?: string; value: string[]; onChange: (value: string[]) => void },
+) {
+  const [typed, setTyped] = useState("");
+  const given = props.value.join("; ");
+  return (
+    <TextField
+      {...props}
+      maxLength={10_000}
+      value={entriesOf(typed).join("; ") === given ? typed : given}
+      onChange={(text) => (setTyped(text), props.onChange(entriesOf(text)))}
+    />
+  );
+}
+
 export type Option<T> = readonly [value: T, label: string, hint?: string];
 export const asOptions = (names: string[]) => names.map((name): Option<string> => [name, name]);
 
@@ -82,16 +112,18 @@ interface ChoiceProps<T> extends Labelled {
 /** With `none`, that is a choice too, whose value is empty. */
 export function SelectField<T extends string>(props: ChoiceProps<T> & { none?: string }) {
   const chosen = props.options.some(([value]) => value === props.value);
+  const gone = Boolean(props.value) && !chosen;
   return (
-    <Field {...props}>
+    <Field {...props} fault={gone ? "What was chosen here is no longer at hand. Choose again." : props.fault}>
       {(own) => (
         <select
           {...own}
           required={!props.none}
-          value={chosen ? props.value : ""}
+          value={props.value}
           onChange={(event) => props.onChange(event.currentTarget.value as T)}
         >
-          {(props.none || !chosen) && <option value="">{props.none ?? "Choose…"}</option>}
+          {gone && <option value={props.value}>(No longer at hand)</option>}
+          {(props.none || !props.value) && <option value="">{props.none ?? "Choose…"}</option>}
           {props.options.map(([value, label]) => (
             <option key={value} value={value}>
               {label}
@@ -104,7 +136,7 @@ export function SelectField<T extends string>(props: ChoiceProps<T> & { none?: s
 }
 
 export function RadioField<T extends string>(props: ChoiceProps<T>) {
-  const name = useId();
+  const [name, fault] = [useId(), useFault(props.at)];
   return (
     <fieldset class="field">
       <legend>{props.label}</legend>
@@ -121,6 +153,7 @@ export function RadioField<T extends string>(props: ChoiceProps<T>) {
           </span>
         </label>
       ))}
+      <p class="hint fault">{fault}</p>
     </fieldset>
   );
 }
@@ -143,5 +176,29 @@ export function Tick({ checked, disabled, onChange, children }: TickProps) {
       />
       <span>{children}</span>
     </label>
+  );
+}
+
+export function TicksField<T extends string>(
+  props: Labelled & { value: T[]; options: readonly Option<T>[]; onChange: (value: T[]) => void },
+) {
+  const refused = useFault(props.at);
+  const fault = props.fault ?? refused;
+  return (
+    <fieldset class="field">
+      <legend>{props.label}</legend>
+      <div class="ticks">
+        {props.options.map(([value, label, hint]) => (
+          <Tick
+            key={value}
+            checked={props.value.includes(value)}
+            onChange={(on) => props.onChange(toggled(props.value, [value], on) as T[])}
+          >
+            {label} {hint && <small>{hint}</small>}
+          </Tick>
+        ))}
+      </div>
+      <p class={fault ? "hint fault" : "hint"}>{fault ?? props.hint}</p>
+    </fieldset>
   );
 }

@@ -1,9 +1,10 @@
 import type { ComponentChildren } from "preact";
-import { useRef } from "preact/hooks";
-import type { Schemas } from "../api/client";
+import { useRef, useState } from "preact/hooks";
+import type { Problem, Schemas } from "../api/client";
 import { patched, type Options } from "../api/remedies";
 import { useAction } from "../hooks/useAction";
 import { go } from "../router";
+import { Refusal } from "./Fields";
 import { ProblemNote, type Follow } from "./Notes";
 
 interface Props {
@@ -14,9 +15,13 @@ interface Props {
   /** Whether `onSubmit` does so. Otherwise remedies are as `follow` offers them. */
   amends?: boolean;
   follow?: Follow;
+  /** What a dry run said. Its faults show at their fields, as those of a refused request do. */
+  refusal?: Problem | null;
   danger?: boolean;
   /** Enter in a field then starts nothing, since there is more to read before the button. */
   long?: boolean;
+  /** The words on the button for `onCancel`. */
+  cancel?: string;
   onCancel?: () => void;
   children?: ComponentChildren;
 }
@@ -26,7 +31,11 @@ export function Form(props: Props) {
   const { button, ready = true, onSubmit, danger, long, onCancel, children } = props;
   const action = useAction();
   const followed = useRef<Options[]>([]);
-  const submit = () => action.run(() => onSubmit((request) => followed.current.reduce(patched, request)));
+  const [changed, setChanged] = useState(false);
+  function submit() {
+    setChanged(false);
+    return action.run(() => onSubmit((request) => followed.current.reduce(patched, request)));
+  }
   const again = resending((options) => {
     followed.current.push(options);
     void submit();
@@ -35,7 +44,7 @@ export function Form(props: Props) {
   return (
     <form
       autocomplete="off"
-      onInput={() => (followed.current = [])}
+      onInput={() => ((followed.current = []), setChanged(true))}
       onKeyDown={(event) =>
         long && event.key === "Enter" && event.target instanceof HTMLInputElement && event.preventDefault()
       }
@@ -44,7 +53,7 @@ export function Form(props: Props) {
         if (ready) void submit();
       }}
     >
-      {children}
+      <Refusal.Provider value={(!changed && action.problem) || props.refusal}>{children}</Refusal.Provider>
       <ProblemNote problem={action.problem} follow={follow} />
       <div class="buttons submit">
         <button class={danger ? "danger" : "primary"} disabled={!ready} aria-busy={action.busy}>
@@ -52,7 +61,7 @@ export function Form(props: Props) {
         </button>
         {onCancel && (
           <button type="button" autofocus={danger} onClick={onCancel}>
-            Cancel
+            {props.cancel ?? "Cancel"}
           </button>
         )}
       </div>

@@ -1,16 +1,20 @@
 /** A job in plain words. */
+import { useState } from "preact/hooks";
 import { answer, api, at, type Schemas } from "../api/client";
 import { kindNamed } from "../api/kinds";
 import { sentence, whole } from "../format";
-import { useAction } from "../hooks/useAction";
 import { useMayWrite } from "../session";
-import { ProblemNote } from "./Notes";
+import { Dialog } from "./Dialog";
+import { Form } from "./Form";
 
 type Job = Schemas["Job"];
 
 export const STAGES: Record<string, string> = {
   read: "Reading the file",
   aggregate: "Making one row for each patient",
+  moments: "Finding the moments of prediction",
+  survey: "Looking through the records",
+  extract: "Working out the features",
   search: "Trying many models",
   members: "Fitting the models that predict best",
   distances: "Comparing those models",
@@ -51,7 +55,11 @@ export function JobStatus({ job }: { job: Job }) {
 
 export function JobProgress({ job, stale }: { job: Job; stale: boolean }) {
   const { stage, done, total } = job.progress;
-  const cancelling = useAction();
+  const [asking, setAsking] = useState(false);
+  async function cancel() {
+    await answer(api.POST("/v1/jobs/{id}/cancel", at(job.id)));
+    setAsking(false);
+  }
   const doing = job.status === "queued" ? "Waiting for a free worker" : (STAGES[stage] ?? sentence(stage));
   return (
     <div class="job-progress">
@@ -60,16 +68,24 @@ export function JobProgress({ job, stale }: { job: Job; stale: boolean }) {
       <p class="hint">
         {total > 1 && `${whole(done)} of about ${whole(total)} steps done. `}
         {useMayWrite() && (
-          <button
-            class="link"
-            aria-busy={cancelling.busy}
-            onClick={() => cancelling.run(() => answer(api.POST("/v1/jobs/{id}/cancel", at(job.id))))}
-          >
+          <button class="link" onClick={() => setAsking(true)}>
             Cancel this job
           </button>
         )}
       </p>
-      <ProblemNote problem={cancelling.problem} />
+      {asking && (
+        <Dialog title={`Cancel “${jobTitle(job)}”?`} onClose={() => setAsking(false)}>
+          <Form
+            button="Stop it"
+            danger
+            onSubmit={cancel}
+            cancel="Let it run"
+            onCancel={() => setAsking(false)}
+          >
+            <p>Its work so far is lost. You can start it again from the beginning.</p>
+          </Form>
+        </Dialog>
+      )}
     </div>
   );
 }

@@ -1,6 +1,7 @@
 /** Refusals and warnings, each with its remedies as buttons. */
 import type { ComponentChild, ComponentChildren } from "preact";
 import type { Problem, Schemas } from "../api/client";
+import { useWording } from "../wording";
 
 export type Remedy = Schemas["Remedy"];
 /** The button for a remedy, or nothing if it can't be followed from here. */
@@ -12,8 +13,16 @@ const ADVICE: Record<number, string> = {
   500: "This is no fault of yours. If it happens again, tell whoever runs plurisk.",
 };
 
-function Remedies({ remedies = [], follow }: { remedies?: Remedy[]; follow?: Follow }) {
-  return follow && remedies.length ? <div class="buttons">{remedies.map(follow)}</div> : null;
+function Advice(props: { message: string; remedies?: Remedy[]; follow?: Follow }) {
+  const { message, remedies = [], follow } = props;
+  const word = useWording();
+  const buttons = remedies.map((one) => follow?.({ ...one, label: word(one.label) })).filter(Boolean);
+  return (
+    <>
+      <p>{word(message, buttons.length > 0)}</p>
+      <div class="buttons">{buttons}</div>
+    </>
+  );
 }
 
 export function ProblemNote(props: {
@@ -26,10 +35,11 @@ export function ProblemNote(props: {
   return (
     <div class="note problem" role="alert">
       <strong>{problem.title}</strong>
-      <p>
-        {problem.detail} {ADVICE[problem.status]}
-      </p>
-      <Remedies remedies={problem.remedies} follow={props.follow} />
+      <Advice
+        message={`${problem.detail} ${ADVICE[problem.status] ?? ""}`}
+        remedies={problem.remedies}
+        follow={props.follow}
+      />
       {props.children}
     </div>
   );
@@ -50,8 +60,7 @@ export function Warnings({ title, notices, follow, tone = "warning" }: WarningsP
       <ul>
         {notices.map((notice) => (
           <li key={notice.message}>
-            {notice.message}
-            <Remedies remedies={notice.remedies} follow={follow} />
+            <Advice {...notice} follow={follow} />
           </li>
         ))}
       </ul>

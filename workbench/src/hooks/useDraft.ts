@@ -10,9 +10,10 @@ export function useDraft<T extends object>(initial: T): [T, (change: Partial<T>)
     setDraft((before) => {
       const next = { ...before, ...changed };
       try {
-        history.replaceState(next, "");
+        // A screen may have several drafts, so only what changed is written.
+        history.replaceState({ ...history.state, ...changed }, "");
       } catch {
-        // Safari limits how often. Typing must go on, and a later change keeps this one too.
+        // Safari limits how often. Typing must go on.
       }
       return next;
     });

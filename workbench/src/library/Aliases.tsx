@@ -1,7 +1,7 @@
 /** Names under which other systems call a model, and what each serves now. */
 import { useState } from "preact/hooks";
 import { answer, api, everyPage, localProblem, problemOf, Refused, type Schemas } from "../api/client";
-import { addressOf } from "../api/kinds";
+import { addressOf, monitorAddress } from "../api/kinds";
 import { predictors, titleOf, type Listed } from "../api/results";
 import { Dialog } from "../components/Dialog";
 import { SelectField, TextField, Tick } from "../components/Fields";
@@ -19,7 +19,7 @@ type Open = { doing: "new" } | { doing: "move" | "history" | "remove"; alias: Su
 const listAliases = () => everyPage((query) => answer(api.GET("/v1/aliases", { params: { query } })));
 
 /** So that a colleague's change since the list was shown is never overwritten. */
-const unchanged = ({ name, etag }: Summary) => ({ path: { name }, header: { "If-Match": etag } });
+export const unchanged = ({ name, etag }: Summary) => ({ path: { name }, header: { "If-Match": etag } });
 
 /** `wanted` is the model that the user came to serve. */
 export function Aliases({ all: results, wanted }: { all: Listed[]; wanted?: Listed }) {
@@ -75,6 +75,13 @@ export function Aliases({ all: results, wanted }: { all: Listed[]; wanted?: List
                       <p class="hint">Since {moment(alias.moved_at)}</p>
                     </div>
                     <div class="buttons small">
+                      <a
+                        class="button"
+                        href={monitorAddress(alias.name)}
+                        aria-label={`Monitor ${alias.name}`}
+                      >
+                        Monitor
+                      </a>
                       {mayWrite && button("move", "Move")}
                       {button("history", "History")}
                       {mayWrite && button("remove", "Remove")}
@@ -103,7 +110,10 @@ interface Ends {
 }
 
 /** With a refusal by a condition put as the user would. */
-async function plainly<T>(call: Promise<T>, detail = "Someone has just changed it. Cancel, and look again.") {
+export async function plainly<T>(
+  call: Promise<T>,
+  detail = "Someone has just changed it. Cancel, and look again.",
+) {
   try {
     return await call;
   } catch (error) {
@@ -116,7 +126,7 @@ function ReasonField(props: { value: string; onChange: (value: string) => void }
   return <TextField label="Reason" hint="Optional, for its history. Name no patient." {...props} />;
 }
 
-function Moving(props: Ends & { alias?: Summary; targets: Listed[]; wanted?: Listed }) {
+export function Moving(props: Ends & { alias?: Summary; targets: Listed[]; wanted?: Listed }) {
   const { alias } = props;
   const [name, setName] = useState(alias?.name ?? "");
   const [target_id, setTarget] = useState(props.wanted?.id ?? "");

@@ -1,27 +1,42 @@
-import { dependentsOf, listEverything, withoutParts, type Listed } from "../api/results";
+import type { Schemas } from "../api/client";
+import { dependentsOf, listEverything, partsOf, withoutParts, type Listed } from "../api/results";
 import { Loaded } from "../components/Loaded";
 import { useLoad } from "../hooks/useLoad";
+import { Running } from "./JobEntry";
 import { ResultList } from "./ResultList";
 
-/** What was later made from a result. A study's follow-ups hang on its `parts`. */
+/** What a result is made of, and what was later made from it. A study's follow-ups hang on its `parts`. */
 export function MadeFrom({ result, parts = [] }: { result: Listed; parts?: string[] }) {
   const made = useLoad(async () => {
     const found = await Promise.all([result.id, ...parts].map(dependentsOf));
     const ids = new Set(found.flatMap(({ results }) => results.map(({ id }) => id)));
-    return withoutParts(await listEverything()).filter(
-      (one) => ids.has(one.id) && one.job_id !== result.job_id,
+    const all = await listEverything(({ job_id }) => job_id === result.job_id);
+    const later = withoutParts(all).filter(
+      (one) => (ids.has(one.id) || one.parent_id === result.id) && one.job_id !== result.job_id,
     );
+    return { later, own: parts.length ? partsOf(result, all).reverse() : [] };
   });
+  const isOwn = ({ dataset_id, route, request }: Schemas["Job"]) =>
+    [result.id, ...parts].some((id) => JSON.stringify([dataset_id, route, request]).includes(id));
   return (
     <Loaded of={made}>
-      {(results) =>
-        results.length > 0 && (
-          <section class="made-from">
-            <h2>Done so far</h2>
-            <ResultList results={results} />
-          </section>
-        )
-      }
+      {({ later, own }) => (
+        <div class="made-from">
+          <Running only={isOwn} onResult={made.reload} />
+          {later.length > 0 && (
+            <section>
+              <h2>Done so far</h2>
+              <ResultList results={later} />
+            </section>
+          )}
+          {own.length > 0 && (
+            <details class="card">
+              <summary>Its models and other parts</summary>
+              <ResultList results={own} />
+            </details>
+          )}
+        </div>
+      )}
     </Loaded>
   );
 }

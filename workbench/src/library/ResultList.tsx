@@ -1,6 +1,6 @@
 import type { ComponentChild } from "preact";
 import { addressOf, kindOf } from "../api/kinds";
-import { titleOf, type Listed } from "../api/results";
+import { labelOf, READ_WITH, titleOf, type Listed } from "../api/results";
 import { Some } from "../components/Some";
 import { VerdictChip } from "../components/Verdict";
 import { counted, moment, sentence } from "../format";
@@ -14,10 +14,11 @@ interface Props {
 }
 
 export function ResultList({ results, cohorts = [], address = addressOf, actions }: Props) {
-  const names = new Map(cohorts.map((cohort) => [cohort.id, cohort.name]));
+  const names = new Map(cohorts.map((cohort) => [cohort.id, titleOf(cohort)]));
   const about = (result: Listed) => [
     sentence(kindOf(result.id).noun),
     result.row_count && counted(result.row_count, "row"),
+    labelOf(result, READ_WITH),
     names.get(result.dataset_id ?? ""),
     moment(result.created_at),
   ];

@@ -1,6 +1,6 @@
 import type { ComponentChild } from "preact";
-import { kindOf } from "../api/kinds";
-import { titleOf, type Listed } from "../api/results";
+import { addressOf, kindOf } from "../api/kinds";
+import { placeOf, titleOf, type Listed } from "../api/results";
 import { Loaded } from "../components/Loaded";
 import { Page } from "../components/Page";
 import { moment, sentence } from "../format";
@@ -13,13 +13,26 @@ export function ResultPage<T extends Listed>(props: {
   predicts?: boolean;
   children: (result: T) => ComponentChild;
 }) {
-  const load = useLoad(props.fetch);
+  const load = useLoad(async () => {
+    const result = await props.fetch();
+    return { result, ...(await placeOf(result)) };
+  });
   return (
     <Loaded of={load}>
-      {(result) => (
+      {({ result, title, owner }) => (
         <Page
-          title={titleOf(result)}
-          above={`${sentence(kindOf(result.id).noun)} · ${moment(result.created_at)}`}
+          title={title}
+          above={
+            <>
+              {sentence(kindOf(result.id).noun)} · {moment(result.created_at)}
+              {owner && (
+                <>
+                  {" "}
+                  · part of <a href={addressOf(owner.id)}>{titleOf(owner)}</a>
+                </>
+              )}
+            </>
+          }
           actions={
             <>
               {props.predicts && (
@@ -27,7 +40,7 @@ export function ResultPage<T extends Listed>(props: {
                   Predict for a patient
                 </a>
               )}
-              <ResultActions result={result} onRenamed={load.reload} />
+              <ResultActions result={{ ...result, label: title }} onRenamed={load.reload} />
             </>
           }
         >

@@ -1,23 +1,32 @@
 /** One patient's prediction, and how sure it is. */
 import { prefixOf } from "../api/kinds";
 import { Warnings } from "../components/Notes";
-import { listed, number, percent, sentence } from "../format";
+import { besideThreshold, listed, number, percent, sentence } from "../format";
 import { Facts } from "../report/Report";
-import type { Prediction, Predictor } from "./predictor";
+import type { Prediction, Predictor, Row } from "./predictor";
+
+const MOST_CHANGES = 4;
 
 interface Props {
   predictor: Predictor;
   prediction: Prediction;
   threshold: number | null;
+  row: Row;
+  /** The last answer, if that was for other values. */
+  before?: { row: Row; prediction: Prediction };
 }
 
-export function Answer({ predictor, prediction, threshold }: Props) {
+export function Answer({ predictor, prediction, threshold, row, before }: Props) {
   const { scale, members, explainedClass } = predictor;
   const noSignal = prediction.warnings.some(({ code }) => code === "no_signal");
   const { probabilities, interval, low, high, if_known: unknowns = [] } = prediction;
   const value = prediction.value!;
   const named = (name: string) => `“${predictor.features.find((one) => one.name === name)?.title ?? name}”`;
-  const show = scale === "risk" ? percent : (amount: number) => number(amount, 3);
+  const show = (amount: number) => besideThreshold(amount, threshold, scale === "risk");
+  const headline = (one: number | string) => (typeof one === "string" ? one : show(one));
+  const cell = (one: Row[string] = null) =>
+    typeof one === "number" ? number(one, 10) : (one ?? "not known");
+  const changed = Object.keys(row).filter((name) => before && row[name] !== before.row[name]);
   const figure =
     typeof value === "number" ? value : explainedClass ? probabilities?.[explainedClass] : undefined;
   const noun = explainedClass ? `probability of “${explainedClass}”` : scale === "risk" ? "risk" : "mean";
@@ -28,6 +37,26 @@ export function Answer({ predictor, prediction, threshold }: Props) {
       : `It shows how sure the model’s own estimate of the ${noun} is. It doesn’t allow for a wrong model${unknowns.length ? ", and measuring what is missing could move the answer further" : ""}.`;
   const range = members > 1 && low != null && high != null ? { low, high } : null;
   const facts = [
+    changed.length > 0 && [
+      "Since the last answer",
+      changed.length > MOST_CHANGES
+        ? `${changed.length} values have changed.`
+        : `${listed(changed.map((name) => `${named(name)} went from ${cell(before!.row[name])} to ${cell(row[name])}`))}.`,
+    ],
+    prediction.risks && [
+      "By each time",
+      ...prediction.risks.map(({ horizon, value, interval }) => {
+        const bounds = interval ? ` (${percent(interval.low)} to ${percent(interval.high)})` : "";
+        const risk =
+          value === null
+            ? "not given, since the model’s risks by then weren’t borne out"
+            : percent(value) + bounds;
+        return `Within ${[number(horizon), predictor.timeUnit]
+          .filter(Boolean)
+          .join(" ")
+          .replace(/^(1 \w+)s$/, "$1")}: ${risk}`;
+      }),
+    ],
     probabilities && [
       "Each class",
       ...Object.entries(probabilities).map(([name, p]) => `${name}: ${percent(p)}`),
@@ -55,7 +84,7 @@ export function Answer({ predictor, prediction, threshold }: Props) {
           prediction,
           members,
           unknowns.filter((one) => crosses(one, threshold)).map((one) => named(one.feature)),
-          scale === "risk" ? `${number(100 * threshold)}%` : number(threshold),
+          scale === "risk" ? `${number(100 * threshold, 10)}%` : number(threshold, 10),
         ),
       ],
   ];
@@ -66,7 +95,8 @@ export function Answer({ predictor, prediction, threshold }: Props) {
         notices={[...predictor.caveats, ...prediction.warnings]}
       />
       <p class={noSignal ? "figure void" : "figure"}>
-        <strong>{typeof value === "string" ? value : show(value)}</strong>{" "}
+        <strong>{headline(value)}</strong>{" "}
+        {changed.length > 0 && <span class="before">Last answer: {headline(before!.prediction.value!)}</span>}{" "}
         <span>
           {scale === "points"
             ? "Points, which rank patients but are no risk"
@@ -112,7 +142,8 @@ function decision(
 
 type Span = { low: number; high: number } | null | undefined;
 
-const crosses = ({ low, high }: NonNullable<Span>, threshold: number) => low < threshold && threshold <= high;
+export const crosses = ({ low, high }: NonNullable<Span>, threshold: number) =>
+  low < threshold && threshold <= high;
 
 /** It repeats the sentences, so screen readers pass over it. */
 function Ruler(props: {

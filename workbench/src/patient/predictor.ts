@@ -1,7 +1,7 @@
 /** A study, a set or a model, as something to ask about one patient. */
 import { answer, api, at, type Schemas } from "../api/client";
 import { prefixOf } from "../api/kinds";
-import { titleOf } from "../api/results";
+import { placeOf } from "../api/results";
 
 export type Row = Record<string, number | string | null>;
 export type Prediction = Schemas["Prediction"] & Partial<Schemas["SetPrediction"]>;
@@ -23,7 +23,10 @@ export async function fetchPredictor(id: string) {
   return {
     id,
     modelId,
-    title: titleOf(study ?? set ?? model),
+    title: (await placeOf(study ?? set ?? model)).title,
+    titles: new Map(features.flatMap(({ name, title }) => (title ? [[name, title] as const] : []))),
+    points: set ? null : model.points,
+    timeUnit: model.outcome.type === "time_to_event" ? model.outcome.unit : null,
     predicts,
     features,
     cohortId: model.dataset_id,

@@ -1,7 +1,7 @@
 /** Choosing the columns to predict from. */
 import { useState } from "preact/hooks";
 import { namesOf, typeName, type Cohort, type Column } from "../cohort/columns";
-import { TextField, Tick } from "../components/Fields";
+import { TextField, Tick, useFault } from "../components/Fields";
 import { Some } from "../components/Some";
 import { counted, matches, percent, whole } from "../format";
 import { toggled } from "../lists";
@@ -19,6 +19,7 @@ export function FeatureFields({ cohort, draft, change, leaking }: Props & { leak
   const found = all.filter((column) => matches(column.name, sought));
   const used = all.filter((column) => isUsed(column, draft));
   const ordinary = found.filter((column) => canBeFeature(column) && !column.identifier);
+  const refused = [useFault("/features"), useFault("/categorical"), useFault("/exclude")].find(Boolean);
   const use = (columns: Column[], on: boolean) =>
     change({
       exclude: toggled(draft.exclude, namesOf(columns.filter(canBeFeature)), !on),
@@ -61,6 +62,7 @@ export function FeatureFields({ cohort, draft, change, leaking }: Props & { leak
           </div>
         )}
       </Some>
+      <p class="hint fault">{used.length ? refused : "Tick at least one column."}</p>
       <Wording {...{ cohort, draft, change }} columns={found.filter((column) => used.includes(column))} />
     </>
   );
@@ -68,7 +70,7 @@ export function FeatureFields({ cohort, draft, change, leaking }: Props & { leak
 
 function Wording({ columns, draft, change }: Props & { columns: Column[] }) {
   const [open, setOpen] = useState(false);
-  const row = ({ name, type, unit, levels }: Column) => (
+  const row = ({ name, type, unit }: Column) => (
     <fieldset key={name} class="wording">
       <legend>{name}</legend>
       <TextField
@@ -81,11 +83,12 @@ function Wording({ columns, draft, change }: Props & { columns: Column[] }) {
         <TextField
           label="Unit"
           maxLength={100}
+          at={`/units/${name}`}
           value={wordsFor(draft.units, name)}
           onChange={(text) => change({ units: { ...draft.units, [name]: text } })}
         />
       )}
-      {type === "numeric" && (levels || draft.categorical.includes(name)) && (
+      {type === "numeric" && (
         <Tick
           checked={draft.categorical.includes(name)}
           onChange={(on) => change({ categorical: toggled(draft.categorical, [name], on) })}

@@ -1,9 +1,19 @@
 /** Choosing what to predict, and saying what each of its codes means. */
 import type { Schemas } from "../api/client";
 import { namesOf, type Column } from "../cohort/columns";
-import { asOptions, RadioField, SelectField, TextField, type Option } from "../components/Fields";
-import { counted, faultOf, number, percent, typedNumber } from "../format";
-import { firstGuess, outcomeColumn, type OutcomeDraft } from "./outcome";
+import {
+  asOptions,
+  ListField,
+  RadioField,
+  SelectField,
+  TextField,
+  TicksField,
+  type Option,
+} from "../components/Fields";
+import { More } from "../components/More";
+import { counted, faultOf, number, percent } from "../format";
+import { codesOf, toggled } from "../lists";
+import { firstGuess, lackOf, outcomeColumn, typedHorizon, type OutcomeDraft } from "./outcome";
 
 interface Props {
   columns: Column[];
@@ -25,7 +35,7 @@ const share = (level: Schemas["LevelCount"]) =>
 function typesFor(column: Column): Option<OutcomeDraft["type"]>[] {
   const coded = column.levels?.length === column.distinct;
   const types: (Option<OutcomeDraft["type"]> | false)[] = [
-    column.distinct === 2 && ["binary", "Whether something happens", "It is known for each patient"],
+    coded && ["binary", "Whether something happens", "It is known for each patient"],
     coded &&
       column.distinct <= 12 && [
         "time_to_event",
@@ -52,6 +62,7 @@ export function OutcomeFields({ columns, draft, onChange }: Props) {
           column?.numbers?.histogram &&
           "For a time to an event, choose the column that says whether it happened."
         }
+        at={draft.type === "time_to_event" ? "/outcome/event" : "/outcome/column"}
         value={column?.name ?? ""}
         options={asOptions(namesOf(candidates))}
         onChange={(name) => onChange(firstGuess(find(name)!))}
@@ -64,10 +75,22 @@ export function OutcomeFields({ columns, draft, onChange }: Props) {
           onChange={(type) => onChange(firstGuess(column, type))}
         />
       )}
-      {column && draft.type === "binary" && (
+      {column && column.distinct > 2 && draft.type === "binary" && (
+        <TicksField
+          label="Which values mean that it happened?"
+          hint="They count as one event, and the others as none."
+          at="/outcome/positive"
+          fault={draft.positive && lackOf(draft, columns)}
+          value={codesOf(draft.positive)}
+          options={(column.levels ?? []).map((level) => [level.level, level.level, share(level)])}
+          onChange={(positive) => onChange({ ...draft, positive })}
+        />
+      )}
+      {column?.distinct === 2 && draft.type === "binary" && (
         <RadioField
           label="Which value means that it happened?"
-          value={draft.positive ?? ""}
+          at="/outcome/positive"
+          value={codesOf(draft.positive)[0] ?? ""}
           options={(column.levels ?? []).map((level) => [level.level, level.level, share(level)])}
           onChange={(positive) => onChange({ ...draft, positive })}
         />
@@ -80,75 +103,105 @@ export function OutcomeFields({ columns, draft, onChange }: Props) {
 }
 
 function FollowUp({ columns, draft, onChange, event }: Props & { event: Column }) {
-  const { positive, censored = [], competing = [] } = draft;
   const time = columns.find((one) => one.name === draft.time);
   const others = columns.filter((one) => one !== event && !one.identifier);
   const dated = time?.type === "date";
-  const meaningOf = (code: string): Meaning | "" =>
-    code === positive
-      ? "positive"
-      : censored.includes(code)
-        ? "censored"
-        : competing.includes(code)
-          ? "competing"
-          : "";
+  const meaningOf = (code: string) => MEANINGS.find(([own]) => codesOf(draft[own]).includes(code))?.[0] ?? "";
   function mean(code: string, meaning: Meaning) {
-    const listOf = (codes: string[], own: Meaning) => [
-      ...codes.filter((one) => one !== code),
-      ...(meaning === own ? [code] : []),
-    ];
-    onChange({
-      ...draft,
-      positive: meaning === "positive" ? code : positive === code ? undefined : positive,
-      censored: listOf(censored, "censored"),
-      competing: listOf(competing, "competing"),
-    });
+    const lists = MEANINGS.map(([own]) => [own, toggled(codesOf(draft[own]), [code], own === meaning)]);
+    onChange({ ...draft, ...Object.fromEntries(lists) });
   }
+  const moments = asOptions(namesOf(others.filter((one) => one !== time && one.type === time?.type)));
   return (
-    <div class="fields">
-      {event.levels?.map((level) => (
+    <>
+      <div class="fields">
+        {event.levels?.map((level) => (
+          <SelectField
+            key={level.level}
+            label={`What “${level.level}” means`}
+            hint={share(level)}
+            value={meaningOf(level.level)}
+            fault={meaningOf(level.level) || !draft.horizon ? undefined : "Say what it means."}
+            options={MEANINGS}
+            onChange={(meaning) => mean(level.level, meaning)}
+          />
+        ))}
         <SelectField
-          key={level.level}
-          label={`What “${level.level}” means`}
-          hint={share(level)}
-          value={meaningOf(level.level)}
-          options={MEANINGS}
-          onChange={(meaning) => mean(level.level, meaning)}
+          label="The length of follow-up"
+          hint={
+            time?.numbers
+              ? `Median ${number(time.numbers.median)}, longest ${number(time.numbers.highest!)}`
+              : "Or the date on which it ended"
+          }
+          at="/outcome/time"
+          value={draft.time ?? ""}
+          options={asOptions(namesOf(others.filter((one) => one.type === "numeric" || one.type === "date")))}
+          onChange={(name) =>
+            onChange({ ...draft, time: name, start: undefined, entry: undefined, landmark: undefined })
+          }
         />
-      ))}
-      <SelectField
-        label="The length of follow-up"
-        hint={
-          time?.numbers
-            ? `Median ${number(time.numbers.median)}, longest ${number(time.numbers.highest!)}`
-            : "Or the date on which it ended"
-        }
-        value={draft.time ?? ""}
-        options={asOptions(namesOf(others.filter((one) => one.type === "numeric" || one.type === "date")))}
-        onChange={(name) => onChange({ ...draft, time: name, start: undefined })}
-      />
-      {dated && (
+        {dated && (
+          <SelectField
+            label="The date on which follow-up began"
+            at="/outcome/start"
+            value={draft.start ?? ""}
+            options={asOptions(namesOf(others.filter((one) => one.type === "date" && one !== time)))}
+            onChange={(start) => onChange({ ...draft, start })}
+          />
+        )}
         <SelectField
-          label="The date on which follow-up began"
-          value={draft.start ?? ""}
-          options={asOptions(namesOf(others.filter((one) => one.type === "date" && one !== time)))}
-          onChange={(start) => onChange({ ...draft, start })}
+          label={dated || time?.unit ? "Count time in" : "That column counts"}
+          at="/outcome/unit"
+          value={draft.unit ?? ""}
+          options={UNITS.map((unit) => [unit, unit])}
+          onChange={(unit) => onChange({ ...draft, unit })}
         />
+        <TextField
+          label="Predict the risk within"
+          numeric
+          unit={draft.unit}
+          value={String(draft.horizon ?? "")}
+          at="/outcome/horizon"
+          fault={faultOf(typedHorizon(draft.horizon))}
+          onChange={(horizon) => onChange({ ...draft, horizon })}
+        />
+      </div>
+      {time && (
+        <More
+          title="Late entry, visits and more horizons"
+          used={draft.entry || draft.landmark || draft.horizons?.length}
+        >
+          <div class="fields">
+            <SelectField
+              label="Late entry"
+              hint="When each row came under observation, on the scale of follow-up."
+              none="All from the start"
+              at="/outcome/entry"
+              value={draft.entry ?? ""}
+              options={moments}
+              onChange={(entry) => onChange({ ...draft, entry: entry || undefined })}
+            />
+            <SelectField
+              label="Visits"
+              hint="The time of each row’s visit. The risk is then counted from there."
+              none="Rows aren’t visits"
+              at="/outcome/landmark"
+              value={draft.landmark ?? ""}
+              options={moments}
+              onChange={(landmark) => onChange({ ...draft, landmark: landmark || undefined })}
+            />
+            <ListField
+              label="Also within"
+              hint="More times to give a risk by, such as 1; 5"
+              unit={draft.unit}
+              at="/outcome/horizons"
+              value={codesOf(draft.horizons)}
+              fault={draft.horizons?.map((one) => faultOf(typedHorizon(one))).find(Boolean)}
+              onChange={(horizons) => onChange({ ...draft, horizons })}
+            />
+          </div>
+        </More>
       )}
-      <SelectField
-        label={dated || time?.unit ? "Count time in" : "That column counts"}
-        value={draft.unit ?? ""}
-        options={UNITS.map((unit) => [unit, unit])}
-        onChange={(unit) => onChange({ ...draft, unit })}
-      />
-      <TextField
-        label="Predict the risk within"
-        numeric
-        unit={draft.unit}
-        value={String(draft.horizon ?? "")}
-        fault={faultOf(typedNumber(String(draft.horizon ?? "")))}
-        onChange={(horizon) => onChange({ ...draft, horizon })}
-      />
-    </div>
+    </>
   );
 }

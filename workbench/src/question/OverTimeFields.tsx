@@ -1,5 +1,4 @@
-import type { Schemas } from "../api/client";
-import { namesOf } from "../cohort/columns";
+import { namesOf, type Column } from "../cohort/columns";
 import { asOptions, SelectField, TextField } from "../components/Fields";
 import { faultOf, typedNumber } from "../format";
 
@@ -21,7 +20,7 @@ interface Props {
   label: string;
   /** What choosing no date is called, if that is allowed. */
   none?: string;
-  columns: Schemas["Dataset"]["columns"];
+  columns: Column[];
   outcome: { type: string };
   draft: Draft;
   onChange: (change: Partial<Draft>) => void;
@@ -34,6 +33,7 @@ export function OverTimeFields({ label, none, columns, outcome, draft, onChange 
       <SelectField
         {...{ label, none }}
         hint="Such as the date of admission. A column of years will do."
+        at="/over_time/column"
         value={draft.date}
         options={asOptions(
           ["date", "numeric"].flatMap((type) => namesOf(columns.filter((one) => one.type === type))),

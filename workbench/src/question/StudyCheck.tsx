@@ -19,13 +19,14 @@ export function StudyCheck({ check, follow }: { check: Check; follow: Follow }) 
   const doubts = check.refusal?.doubts ?? [];
   if (doubts.length) return <Warnings title="To be decided first" notices={doubts} follow={follow} />;
   if (!check.cohort) return <ProblemNote problem={check.refusal} follow={follow} />;
-  const { predicts, question, rows_used, events, screened, warnings } = check.cohort;
+  const { predicts, question, rows_used, events, exclusions, screened, warnings } = check.cohort;
   return (
     <>
       <p class="summary" role="status">
         It will predict <strong>the {predicts}</strong> from{" "}
         {counted(question.features?.length ?? 0, "feature")}, in {counted(rows_used, "row")}
         {events !== null && `, ${whole(events)} of them with the event`}.
+        {Boolean(exclusions.held_out) && ` ${whole(exclusions.held_out!)} more are held out, to test it on.`}
         {question.weights && ` The rows are weighted by “${question.weights}”.`}
         {question.prevalence && ` The population’s prevalence is taken as ${percent(question.prevalence)}.`}
       </p>

@@ -15,6 +15,7 @@ export function ThresholdField({ value, isRisk, hint, onChange }: Props) {
     <TextField
       label={`The ${isRisk ? "risk" : "value"} at which you would act`}
       numeric
+      at="/threshold"
       signed={!isRisk}
       unit={isRisk ? "%" : ""}
       hint={tiny ? "That is less than 1 in 100. For one patient in five, write 20." : hint}

@@ -2,6 +2,7 @@
 import type { Schemas } from "../api/client";
 import type { Column } from "../cohort/columns";
 import { typedNumber } from "../format";
+import { codesOf } from "../lists";
 
 export type Outcome = Schemas["StudyRequest"]["outcome"];
 
@@ -9,7 +10,7 @@ export interface OutcomeDraft {
   type: Outcome["type"];
   column?: string;
   event?: string;
-  positive?: string;
+  positive?: string | string[];
   censored?: string[];
   competing?: string[];
   time?: string;
@@ -18,6 +19,8 @@ export interface OutcomeDraft {
   entry?: string;
   unit?: NonNullable<Schemas["TimeToEvent"]["unit"]>;
   horizon?: string | number;
+  horizons?: (string | number)[];
+  changes_at?: Record<string, string>;
 }
 
 export const NO_OUTCOME: OutcomeDraft = { type: "binary" };
@@ -37,18 +40,47 @@ export function firstGuess(column: Column, wanted?: Outcome["type"]): OutcomeDra
   return { type, column: column.name, ...(plain && type === "binary" && { positive: yes }) };
 }
 
-/** Null until all has been said. */
-export function settled(draft: OutcomeDraft, columns: Column[]): Outcome | null {
-  const { type, positive, time, start, landmark, entry, unit, censored = [], competing = [] } = draft;
+/** A time to predict within, or why it is none. */
+export function typedHorizon(typed: string | number = ""): number | null | Error {
+  const value = typedNumber(String(typed));
+  return typeof value === "number" && value <= 0 ? new Error("Write a time above 0.") : value;
+}
+
+/** What is still to be said, if anything. */
+export function lackOf(draft: OutcomeDraft, columns: Column[]): string | undefined {
   const find = (name?: string) => columns.find((one) => one.name === name);
   const column = find(outcomeColumn(draft));
-  if (!column) return null;
-  if (type === "binary") return positive === undefined ? null : { type, column: column.name, positive };
-  if (type !== "time_to_event") return { type, column: column.name };
-  const horizon = typedNumber(String(draft.horizon ?? ""));
-  const explained = positive !== undefined && 1 + censored.length + competing.length >= column.distinct;
-  if (!explained || !time || !unit || typeof horizon !== "number" || horizon <= 0) return null;
-  if (find(time)?.type === "date" && !start) return null;
-  const timing = { time, start, landmark, entry, unit, horizon };
-  return { type, event: column.name, positive, censored, competing, ...timing };
+  const events = codesOf(draft.positive);
+  if (!column) return "Choose the column that holds the outcome.";
+  if (draft.type === "continuous" || draft.type === "multiclass") return;
+  if (!events.length) return "Say which value means that the event happened.";
+  if (draft.type === "binary")
+    return events.length < column.distinct ? undefined : "Leave at least one value that isn’t the event.";
+  const meant = [draft.positive, draft.censored, draft.competing].flatMap(codesOf);
+  const open = column.levels?.find(({ level }) => !meant.includes(level));
+  if (open) return `Say what “${open.level}” means.`;
+  if (!draft.time) return "Choose the length of follow-up.";
+  if (find(draft.time)?.type === "date" && !draft.start) return "Choose the date on which follow-up began.";
+  if (!draft.unit) return "Choose the unit of time.";
+  if ([draft.horizon, ...(draft.horizons ?? [])].some((one) => typeof typedHorizon(one) !== "number"))
+    return "Give a time above 0 to predict the risk within.";
 }
+
+/** Null until all has been said. */
+export function settled(draft: OutcomeDraft, columns: Column[]): Outcome | null {
+  if (lackOf(draft, columns)) return null;
+  const { type, column = "", event = column } = draft;
+  const events = codesOf(draft.positive);
+  const positive =
+    events.length > 1 || (type === "binary" && isAmongMany(column, columns)) ? events : events[0];
+  if (type === "binary") return { type, column: event, positive };
+  if (type !== "time_to_event") return { type, column: event };
+  const { time, start, landmark, entry, changes_at, unit, censored = [], competing = [] } = draft;
+  const [horizon, ...more] = [draft.horizon, ...(draft.horizons ?? [])].map(typedHorizon) as number[];
+  const timing = { time: time!, start, landmark, entry, changes_at, unit, horizon: horizon! };
+  return { type, event, positive, censored, competing, ...timing, horizons: more.length ? more : undefined };
+}
+
+/** The service then wants even one code as a list, which says that all others are no event. */
+const isAmongMany = (name: string, columns: Column[]) =>
+  columns.some((one) => one.name === name && one.distinct > 2);

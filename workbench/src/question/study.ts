@@ -2,11 +2,14 @@
 import type { Schemas } from "../api/client";
 import { namesOf, type Cohort, type Column } from "../cohort/columns";
 import { typedThreshold } from "../format";
+import { whereOf, type Where } from "./conditions";
 import { NO_OUTCOME, outcomeColumn, settled, type OutcomeDraft } from "./outcome";
+import { ALL_ROWS, rowsOf, type RowsDraft } from "./RowsFields";
 
 type Request = Schemas["StudyRequest"];
 
-export interface StudyDraft extends Pick<Request, "patient_id" | "weights" | "validation_dataset_id"> {
+export interface StudyDraft extends RowsDraft, Pick<Request, "patient_id" | "validation_dataset_id"> {
+  validation_where: Where;
   outcome: OutcomeDraft;
   exclude: string[];
   categorical: string[];
@@ -19,6 +22,8 @@ export interface StudyDraft extends Pick<Request, "patient_id" | "weights" | "va
 }
 
 export const NEW_STUDY: StudyDraft = {
+  ...ALL_ROWS,
+  validation_where: [],
   outcome: NO_OUTCOME,
   exclude: [],
   categorical: [],
@@ -32,6 +37,9 @@ export const NEW_STUDY: StudyDraft = {
 /** A column may be called `constructor`. */
 export const wordsFor = (words: Record<string, string>, name: string) =>
   Object.hasOwn(words, name) ? words[name]! : "";
+
+export const filled = (words: Record<string, string>) =>
+  Object.fromEntries(Object.entries(words).filter(([, text]) => text.trim()));
 
 export const canBeFeature = (column: Column) =>
   column.distinct + Math.sign(column.missing) > 1 &&
@@ -55,11 +63,12 @@ export function requestOf(cohort: Cohort, draft: StudyDraft): Request | null {
   const outcome = settled(draft.outcome, cohort.columns);
   const threshold = typedThreshold(typed, outcome?.type !== "continuous");
   const used = namesOf(candidates(cohort, draft).filter((column) => isUsed(column, draft)));
-  if (!outcome || !used.length || threshold instanceof Error) return null;
-  const filled = (words: Record<string, string>) =>
-    Object.fromEntries(Object.entries(words).filter(([, text]) => text.trim()));
+  const [rows, validation_where] = [rowsOf(cohort, draft), whereOf(draft.validation_where, cohort.columns)];
+  if (!outcome || !rows || !validation_where || !used.length || threshold instanceof Error) return null;
   return {
     ...asked,
+    ...rows,
+    validation_where,
     dataset_id: cohort.id,
     outcome,
     threshold,

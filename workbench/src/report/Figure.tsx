@@ -4,7 +4,8 @@ import type { Schemas } from "../api/client";
 import { SelectField } from "../components/Fields";
 import { Warnings } from "../components/Notes";
 import { save } from "../download";
-import { draw, isNarrow, type Drawn } from "./charts";
+import { useDraft } from "../hooks/useDraft";
+import { draw, forPaper, isNarrow, type Drawn } from "./charts";
 
 export function Caption(props: { title: string; caption: string; children: ComponentChildren }) {
   return (
@@ -20,7 +21,11 @@ export function Caption(props: { title: string; caption: string; children: Compo
 
 export function SaveCsv({ csv, title }: { csv: string; title: string }) {
   return (
-    <button aria-label={`Download as CSV: ${title}`} onClick={() => save(new Blob([csv]), title, "csv")}>
+    <button
+      type="button"
+      aria-label={`Download as CSV: ${title}`}
+      onClick={() => save(new Blob([csv]), title, "csv")}
+    >
       CSV
     </button>
   );
@@ -31,10 +36,14 @@ interface Props {
   theme: object;
   /** Its warnings are on the screen already. */
   warned?: boolean;
+  /** What stands beneath the curve of one feature. */
+  underCurve?: (feature: string) => ComponentChildren;
 }
 
-export function Figure({ figure, theme, warned }: Props) {
-  const [position, setPosition] = useState(figure.first);
+export function Figure({ figure, theme, warned, underCurve }: Props) {
+  const [picks, change] = useDraft({} as Record<string, number>);
+  const key = `pick ${figure.title} ${figure.choice}`;
+  const position = Math.min(picks[key] ?? figure.first, figure.views.length - 1);
   const view = figure.views[position]!;
   const title = figure.views.length > 1 ? `${figure.title}: ${view.label}` : figure.title;
   const { holder, drawn, failed } = useChart(view.chart, theme);
@@ -42,6 +51,7 @@ export function Figure({ figure, theme, warned }: Props) {
     <figure>
       <Caption {...figure}>
         <button
+          type="button"
           aria-label={`Download as SVG: ${title}`}
           disabled={!drawn}
           onClick={async () => save(new Blob([await drawn!.view.toSVG()]), title, "svg")}
@@ -55,7 +65,7 @@ export function Figure({ figure, theme, warned }: Props) {
           label={figure.choice}
           value={String(position)}
           options={figure.views.map((one, k) => [String(k), one.label])}
-          onChange={(chosen) => setPosition(Number(chosen))}
+          onChange={(chosen) => change({ [key]: Number(chosen) })}
         />
       )}
       {!warned && <Warnings title="Bear in mind" notices={view.warnings.map((message) => ({ message }))} />}
@@ -64,6 +74,7 @@ export function Figure({ figure, theme, warned }: Props) {
       ))}
       {failed && <p class="fault">This chart couldn’t be drawn. {failed}</p>}
       <div ref={holder} class="chart" role="img" aria-label={title} aria-busy={!drawn && !failed} />
+      {figure.choice === "Feature" && underCurve?.(view.label)}
     </figure>
   );
 }
@@ -83,6 +94,9 @@ function useChart(chart: object, theme: object) {
     void drawing.then((drawn) => {
       if (!drawn || !wanted) return;
       const narrow = isNarrow(element);
+      // Paper is as wide as a desktop, and printing can't wait for a chart.
+      if (narrow)
+        void forPaper(chart, theme, () => wanted).then((copy) => wanted && copy && element.append(copy));
       resizing = new ResizeObserver(() => isNarrow(element) !== narrow && setLayout(layout + 1));
       resizing.observe(element);
       setState({ chart, drawn });

@@ -10,67 +10,94 @@ import { Figure } from "./Figure";
 import { Table } from "./Table";
 
 interface Props {
-  id: string;
   verdict?: Verdict;
-  /** It stands between the findings and the charts. */
+  /** A topic of the findings that answers what the user came for, and so stands first. */
+  lead?: { topic: string; title: string; tone: string; after?: ComponentChild };
+  /** It stands between the findings and the charts, or straight after a summary. */
   next?: ComponentChild;
+  underCurve?: (feature: string) => ComponentChild;
 }
 
-export function Report({ id, verdict, next }: Props) {
+export function Report({ id, ...props }: Props & { id: string }) {
   return (
     <Loaded of={useLoad(() => fetchReport(id), id)} waiting="Drawing up the report…">
-      {(report) => {
-        const notices = report.warnings.map((message) => ({ message }));
-        const warnings = <Warnings title="Read before relying on this" notices={notices} />;
-        const isVerdict = (topic: Schemas["TopicDocument"]) => verdict && topic.topic === "Verdict";
-        return (
-          <div class="report">
-            <p class="lead">{[report.title, ...report.subtitle].join(" · ")}</p>
-            {report.undermined && warnings}
-            {verdict && (
-              <section
-                class={`verdict ${report.undermined && verdict === "supported" ? "doubt" : VERDICTS[verdict].tone}`}
-              >
-                <h2>
-                  {VERDICTS[verdict].long}
-                  {report.undermined && verdict === "supported" && ", unless a warning above undoes that"}
-                </h2>
-                {report.findings.find(isVerdict)?.lines.map((line) => (
-                  <p>{line}</p>
-                ))}
-              </section>
-            )}
-            <section class="card">
-              <h2>Findings</h2>
-              <Facts
-                facts={report.findings
-                  .filter((one) => !isVerdict(one))
-                  .map(({ topic, lines }) => [topic, ...lines])}
-              />
-              <p class="hint">{report.limits}</p>
-            </section>
-            {!report.undermined && warnings}
-            {next}
-            {report.sections.map((section) => (
-              <Section section={section} theme={report.theme} />
-            ))}
-          </div>
-        );
-      }}
+      {(report) => <Document report={report} {...props} />}
     </Loaded>
   );
 }
 
-function Section({ section, theme }: { section: Schemas["SectionDocument"]; theme: object }) {
+/** The address's fragment is the router's, so a link can't do this. */
+function jumpTo(heading: HTMLElement) {
+  heading.focus({ preventScroll: true });
+  heading.parentElement!.scrollIntoView();
+}
+
+export function Document({
+  report,
+  verdict,
+  lead,
+  next,
+  underCurve,
+}: Props & { report: Schemas["ReportDocument"] }) {
+  const { summary, undermined, sections, theme } = report;
+  const warnings = (
+    <Warnings title="Read before relying on this" notices={report.warnings.map((message) => ({ message }))} />
+  );
+  const linesOf = (topic: string) =>
+    report.findings.find((one) => one.topic === topic)?.lines.map((line) => <p>{line}</p>);
+  const apart = [lead?.topic, verdict && !summary && "Verdict"];
+  const others = report.findings.filter(({ topic }) => !apart.includes(topic));
+  const inDoubt = undermined && verdict === "supported";
   return (
-    <section class="card">
-      <h2>{section.title}</h2>
-      {section.text && <p>{section.text}</p>}
-      <Facts facts={section.facts} />
-      {section.blocks.map((block) =>
-        "views" in block ? <Figure figure={block} theme={theme} /> : <Table table={block} />,
+    <div class="report">
+      <p class="lead">{[report.title, ...report.subtitle].filter(Boolean).join(" · ")}</p>
+      {lead && (
+        <section class={`verdict ${lead.tone}`}>
+          <h2>{lead.title}</h2>
+          {linesOf(lead.topic)}
+          {lead.after}
+        </section>
       )}
-    </section>
+      {undermined && !summary && warnings}
+      {verdict && (
+        <section class={`verdict ${inDoubt ? "doubt" : VERDICTS[verdict].tone}`}>
+          <h2>
+            {VERDICTS[verdict].long}
+            {inDoubt && ", unless a warning undoes that"}
+          </h2>
+          {summary ? summary.split("\n").map((line) => <p class="in-brief">{line}</p>) : linesOf("Verdict")}
+        </section>
+      )}
+      {summary && [undermined && warnings, next]}
+      {others.length > 0 && (
+        <section class="card">
+          <h2>Findings</h2>
+          <Facts facts={others.map(({ topic, lines }) => [topic, ...lines])} />
+          <p class="hint">{report.limits}</p>
+        </section>
+      )}
+      {!undermined && warnings}
+      {!summary && next}
+      {sections.length > 3 && (
+        <nav class="contents buttons small" aria-label="Contents">
+          {sections.map(({ title }, k) => (
+            <button onClick={() => jumpTo(document.getElementById(`section-${k}`)!)}>{title}</button>
+          ))}
+        </nav>
+      )}
+      {sections.map((section, k) => (
+        <section class="card">
+          <h2 id={`section-${k}`} tabIndex={-1}>
+            {section.title}
+          </h2>
+          {section.text && <p>{section.text}</p>}
+          <Facts facts={section.facts} />
+          {section.blocks.map((block) =>
+            "views" in block ? <Figure figure={block} {...{ theme, underCurve }} /> : <Table table={block} />,
+          )}
+        </section>
+      ))}
+    </div>
   );
 }
 

@@ -7,6 +7,7 @@ export interface Drawn {
 
 declare const drawChart: {
   (holder: HTMLElement, chart: object, theme: object): Promise<Drawn>;
+  onPaper(chart: object, theme: object): Promise<HTMLElement>;
   isNarrow(holder: HTMLElement): boolean;
 };
 
@@ -25,19 +26,20 @@ const loadScript = () =>
   });
 
 /** One at a time, with a pause for the page to answer the user. Null if it is no longer `wanted` by its turn. */
-export function draw(
-  holder: HTMLElement,
-  chart: object,
-  theme: object,
-  wanted: () => boolean,
-): Promise<Drawn | null> {
-  const drawn = queue.then(async () => {
+function inTurn<T>(work: () => Promise<T>, wanted: () => boolean): Promise<T | null> {
+  const done = queue.then(async () => {
     await (script ??= loadScript());
     await new Promise((resolve) => setTimeout(resolve));
-    return wanted() ? drawChart(holder, chart, theme) : null;
+    return wanted() ? work() : null;
   });
-  queue = drawn.catch(() => {});
-  return drawn;
+  queue = done.catch(() => {});
+  return done;
 }
+
+export const draw = (holder: HTMLElement, chart: object, theme: object, wanted: () => boolean) =>
+  inTurn(() => drawChart(holder, chart, theme), wanted);
+
+export const forPaper = (chart: object, theme: object, wanted: () => boolean) =>
+  inTurn(() => drawChart.onPaper(chart, theme), wanted);
 
 export const isNarrow = (holder: HTMLElement) => drawChart.isNarrow(holder);

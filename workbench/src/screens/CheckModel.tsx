@@ -9,9 +9,10 @@ import { Page } from "../components/Page";
 import { asName, number } from "../format";
 import { useDraft } from "../hooks/useDraft";
 import { EquationFields, equationOf, NO_EQUATION } from "../question/EquationFields";
-import { NO_OUTCOME, outcomeColumn, settled } from "../question/outcome";
+import { lackOf, NO_OUTCOME, outcomeColumn, settled } from "../question/outcome";
 import { OutcomeFields } from "../question/OutcomeFields";
-import { canBeFeature } from "../question/study";
+import { ALL_ROWS, RowsFields, rowsOf } from "../question/RowsFields";
+import { canBeFeature, filled, wordsFor } from "../question/study";
 
 type Model = Schemas["AnyModelRequest"]["model"];
 
@@ -64,6 +65,8 @@ async function savedIn(file: File, check: string): Promise<Model> {
 
 function Question({ cohort }: { cohort: Cohort }) {
   const [draft, change] = useDraft({
+    ...ALL_ROWS,
+    units: {} as Record<string, string>,
     outcome: NO_OUTCOME,
     source: "score" as (typeof SOURCES)[number][0],
     column: "",
@@ -88,17 +91,29 @@ function Question({ cohort }: { cohort: Cohort }) {
   const what = { score: column || "Score", equation: "Equation", file: "Equation", saved: "Model" }[source];
   const name = asName(draft.name.trim() || `${what} in ${cohort.name}`);
   const numeric = asOptions(namesOf(inputs.filter((one) => one.type === "numeric")));
+  const rows = rowsOf(cohort, draft);
+  const read =
+    source === "score"
+      ? [column]
+      : source === "equation"
+        ? draft.equation.terms.map((term) => term.column)
+        : [];
+  const unitless = inputs.filter(
+    ({ name, type, unit }) =>
+      read.includes(name) && type === "numeric" && !unit && (source !== "score" || scale === "value"),
+  );
   async function submit(amended: <T extends object>(request: T) => T) {
     const read = (own: File) => (source === "saved" ? savedIn(own, draft.check) : equationIn(own));
     const model = given instanceof File ? await read(given) : given!;
-    watch(
-      await answer(
-        api.POST("/v1/models", { body: amended({ dataset_id: cohort.id, outcome: outcome!, model, name }) }),
-      ),
-    );
+    const units = filled(Object.fromEntries(unitless.map(({ name }) => [name, wordsFor(draft.units, name)])));
+    const body = amended({ ...rows, dataset_id: cohort.id, outcome: outcome!, model, units, name });
+    watch(await answer(api.POST("/v1/models", { body })));
   }
   return (
-    <Form amends long button="Check it" ready={Boolean(outcome && given)} onSubmit={submit}>
+    <Form amends long button="Check it" ready={Boolean(outcome && given && rows)} onSubmit={submit}>
+      <Step title="All of them?" about="Without a condition, every row is used.">
+        <RowsFields {...{ cohort, draft, change }} />
+      </Step>
       <Step title="What does it predict?">
         <OutcomeFields
           columns={cohort.columns}
@@ -116,6 +131,7 @@ function Question({ cohort }: { cohort: Cohort }) {
         {source === "score" && (
           <SelectField
             label="The column that holds the score"
+            at="/model/column"
             hint={spread && `From ${number(spread.lowest!)} to ${number(spread.highest!)}`}
             value={column}
             options={numeric}
@@ -125,6 +141,7 @@ function Question({ cohort }: { cohort: Cohort }) {
         {source === "score" && scale !== "value" && (
           <RadioField
             label="Its numbers are"
+            at="/model/scale"
             value={draft.scale}
             options={SCALES}
             onChange={(chosen) => change({ scale: chosen })}
@@ -153,6 +170,17 @@ function Question({ cohort }: { cohort: Cohort }) {
             onChange={(check) => change({ check })}
           />
         )}
+        <div class="fields">
+          {unitless.map(({ name }) => (
+            <TextField
+              label={`The unit of “${name}” (optional)`}
+              hint="The Patient screen will show it."
+              maxLength={100}
+              value={wordsFor(draft.units, name)}
+              onChange={(text) => change({ units: { ...draft.units, [name]: text } })}
+            />
+          ))}
+        </div>
         <TextField
           label="Its name (optional)"
           hint={`It will be “${name}”.`}
@@ -160,6 +188,9 @@ function Question({ cohort }: { cohort: Cohort }) {
           onChange={(text) => change({ name: text })}
         />
       </Step>
+      <p class="hint">
+        {lackOf(draft.outcome, cohort.columns) ?? (!given && "Say which model it is, with all its numbers.")}
+      </p>
     </Form>
   );
 }

@@ -1,18 +1,25 @@
 import { useState } from "preact/hooks";
-import { listCohorts } from "../api/results";
+import type { Options } from "../api/remedies";
+import { labelOf, listCohorts, READ_WITH, REPLACES, titleOf, type Listed } from "../api/results";
 import { ColumnCards } from "../cohort/ColumnCards";
-import { fetchCohort, type Cohort as Fetched } from "../cohort/columns";
-import { REPLACES, useRemedies } from "../cohort/useUpload";
+import { fetchCohort, namesOf, type Cohort as Fetched } from "../cohort/columns";
+import { ReadingForm } from "../cohort/ReadingForm";
+import { Rows } from "../cohort/Rows";
+import { useRereading } from "../cohort/useUpload";
 import { Loaded } from "../components/Loaded";
+import { More } from "../components/More";
 import { Warnings } from "../components/Notes";
 import { NextSteps, Page } from "../components/Page";
+import { InWords } from "../extraction/InWords";
 import { counted, listed, moment, percent } from "../format";
 import { useLoad } from "../hooks/useLoad";
 import { Deletion } from "../library/Deletion";
+import { MadeFrom } from "../library/MadeFrom";
 import { ResultActions } from "../library/ResultActions";
 import { Facts } from "../report/Report";
 import { forward } from "../router";
-import { useMayWrite } from "../session";
+import { useMaySeeRows, useMayWrite } from "../session";
+import { worded } from "../wording";
 
 export function Cohort({ id }: { id: string }) {
   const cohort = useLoad(() => fetchCohort(id));
@@ -20,26 +27,34 @@ export function Cohort({ id }: { id: string }) {
 }
 
 function AsRead({ cohort, reload }: { cohort: Fetched; reload: () => void }) {
-  const { id, columns, row_count, labels } = cohort;
-  const remedies = useRemedies(cohort.job_id, { ...cohort.provenance.request, name: cohort.name }, id);
+  const { id, columns, row_count, extraction } = cohort;
+  const remedies = useRereading(cohort);
   const missing = columns.reduce((sum, column) => sum + column.missing, 0) / (row_count * columns.length);
-  const earlier = Array.isArray(labels) ? undefined : labels?.[REPLACES];
+  const cohorts = useLoad(listCohorts, cohort.name);
+  const find = (wanted?: string) => cohorts.value?.find((one) => one.id === wanted);
+  const earlier = find(labelOf(cohort, REPLACES));
+  const sent = cohort.provenance.request.options as Options | undefined;
+  const maySeeRows = useMaySeeRows();
   const mayWrite = useMayWrite();
   return (
     <Page
-      title={cohort.name}
+      title={titleOf(find(id) ?? cohort)}
       above={<a href="#/cohorts">Cohorts</a>}
       lead={[
         counted(row_count, "row"),
         counted(columns.length, "column"),
         missing ? `${percent(missing)} of cells missing` : "no cell missing",
         moment(cohort.created_at),
-      ].join(" · ")}
+        labelOf(cohort, READ_WITH),
+      ]
+        .filter(Boolean)
+        .join(" · ")}
       actions={<ResultActions result={cohort} onRenamed={reload} onDeleted={() => forward("#/cohorts")} />}
     >
-      {mayWrite && earlier && <EarlierReading id={earlier} />}
+      {mayWrite && earlier?.sha256 === cohort.sha256 && (
+        <EarlierReading earlier={earlier} onDeleted={cohorts.reload} />
+      )}
       <Warnings title="Check how it was read" notices={cohort.warnings} follow={remedies.follow} />
-      {remedies.status}
       {mayWrite && (
         <NextSteps
           steps={[
@@ -53,13 +68,34 @@ function AsRead({ cohort, reload }: { cohort: Fetched; reload: () => void }) {
               "Check your own model",
               "A score in one of these columns, or an equation",
             ],
+            Boolean(extraction && cohort.provenance.request.recipe) && [
+              `#/cohorts/new?from=${id}`,
+              "Change the recipe",
+              "Build another cohort, starting from this one’s",
+            ],
           ]}
         />
+      )}
+      <MadeFrom result={cohort} />
+      {extraction && (
+        <section class="card">
+          <h2>How it was built</h2>
+          <InWords {...extraction} />
+        </section>
+      )}
+      {maySeeRows && (
+        <div class="card brief">
+          <More title="See its rows" used={false}>
+            <Rows cohort={cohort} />
+          </More>
+        </div>
       )}
       <details class="card">
         <summary>How the file was read</summary>
         <Facts facts={decisions(cohort)} />
       </details>
+      {mayWrite && sent && <ReadingForm sent={sent} columns={namesOf(columns)} onSubmit={remedies.reread} />}
+      {remedies.status}
       <ColumnCards cohort={cohort} />
     </Page>
   );
@@ -85,24 +121,20 @@ function decisions({ read_as: read }: Fetched): string[][] {
   };
   return [
     ...Object.entries(facts).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])),
-    ...(read.columns ?? []).map(({ column, message }) => [column, message]),
+    ...(read.columns ?? []).map(({ column, message }) => [column, worded(message)]),
   ];
 }
 
-function EarlierReading({ id }: { id: string }) {
-  const cohorts = useLoad(listCohorts);
+function EarlierReading({ earlier, onDeleted }: { earlier: Listed; onDeleted: () => void }) {
   const [deleting, setDeleting] = useState(false);
-  const earlier = cohorts.value?.find((one) => one.id === id);
-  if (!earlier) return null;
   return (
     <div class="note plain">
       <p>
-        This is a new reading of the file. <a href={`#/cohorts/${id}`}>The earlier one</a> is still stored.
+        This is a new reading of the file. <a href={`#/cohorts/${earlier.id}`}>The earlier one</a> is still
+        stored.
       </p>
       <button onClick={() => setDeleting(true)}>Delete the earlier one</button>
-      {deleting && (
-        <Deletion result={earlier} onClose={() => setDeleting(false)} onDeleted={cohorts.reload} />
-      )}
+      {deleting && <Deletion result={earlier} onClose={() => setDeleting(false)} onDeleted={onDeleted} />}
     </div>
   );
 }

@@ -3,6 +3,7 @@ import { FileDrop } from "../cohort/FileDrop";
 import { Loaded } from "../components/Loaded";
 import { Empty, Page } from "../components/Page";
 import { useLoad } from "../hooks/useLoad";
+import { Running } from "../library/JobEntry";
 import { ResultList } from "../library/ResultList";
 import { useMayWrite } from "../session";
 
@@ -13,8 +14,16 @@ export function Cohorts() {
     <Page
       title="Cohorts"
       lead="A cohort is a table of patients whose outcome is known. Every study starts from one."
+      actions={
+        mayWrite && (
+          <a class="button" href="#/cohorts/new">
+            Build one from several tables
+          </a>
+        )
+      }
     >
       {mayWrite && <FileDrop offerDemo={cohorts.value?.length === 0} />}
+      <Running only={({ kind }) => kind === "dataset"} onResult={cohorts.reload} />
       <Loaded of={cohorts}>
         {(all) =>
           all.length ? (

@@ -1,7 +1,8 @@
 import { useEffect } from "preact/hooks";
 import { answer, api, at, type Schemas } from "../api/client";
 import { addressOf } from "../api/kinds";
-import { patched } from "../api/remedies";
+import { patched, type Options } from "../api/remedies";
+import { ReadingForm } from "../cohort/ReadingForm";
 import { useRemedies } from "../cohort/useUpload";
 import { resending, watch } from "../components/Form";
 import { JobProgress, jobTitle } from "../components/JobProgress";
@@ -35,14 +36,17 @@ function Watched({ first }: { first: Schemas["Job"] }) {
   const { job, stale } = useJob(first, 1);
   const remedies = useRemedies(job.id, job.request ?? {});
   const mayWrite = useMayWrite();
-  // A large cohort's doubts come to light only in its job.
   const action = useAction();
-  const asking = resending((options) => {
+  const isUpload = job.route === "/v1/datasets";
+  // An explanation's request is shown without its patients.
+  const repeats = mayWrite && Boolean(job.route && job.request) && job.kind !== "explanation";
+  function again(options: Options) {
+    if (isUpload) return remedies.reread({ label: "", options });
+    // Every route that starts a job answers alike, so one's types stand for all.
     const body = patched(job.request!, options) as Schemas["StudyRequest"];
-    void action.run(async () => watch(await answer(api.POST("/v1/studies", { body }))));
-  });
-  const follow: Follow = (remedy) =>
-    (mayWrite && job.kind === "study" && asking(remedy)) || remedies.follow(remedy);
+    void action.run(async () => watch(await answer(api.POST(job.route as "/v1/studies", { body }))));
+  }
+  const follow: Follow = (remedy) => (repeats && resending(again)(remedy)) || remedies.follow(remedy);
   useEffect(
     () => void (job.result_id && !job.result_deleted && forward(addressOf(job.result_id))),
     [job.result_id],
@@ -66,11 +70,19 @@ function Watched({ first }: { first: Schemas["Job"] }) {
       {job.status === "cancelled" && (
         <p class="note plain">This job was cancelled, and left nothing behind.</p>
       )}
+      {repeats && (job.status === "cancelled" || (job.error?.status ?? 0) >= 500) && (
+        <button class="primary" aria-busy={action.busy} onClick={() => again({})}>
+          Start it again
+        </button>
+      )}
+      {repeats && isUpload && job.error && (
+        <ReadingForm sent={job.request!.options as Options} onSubmit={remedies.reread} />
+      )}
       {job.result_deleted && <p class="note plain">This job’s result has been deleted.</p>}
       {job.error && mayWrite && (
         <p>
           It left no result.{" "}
-          {job.kind === "dataset" ? (
+          {isUpload ? (
             <a href="#/cohorts">Choose another file</a>
           ) : (
             "Your browser’s back button leads to the form as you left it."

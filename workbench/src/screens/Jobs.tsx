@@ -1,12 +1,9 @@
 import { useState } from "preact/hooks";
-import { answer, api, type Schemas } from "../api/client";
-import { addressOf } from "../api/kinds";
-import { jobNoun, JobProgress, JobStatus, jobTitle } from "../components/JobProgress";
+import { answer, api } from "../api/client";
 import { Loaded } from "../components/Loaded";
 import { Empty, Page } from "../components/Page";
-import { moment } from "../format";
-import { useJob } from "../hooks/useJob";
 import { useLoad } from "../hooks/useLoad";
+import { JobEntry } from "../library/JobEntry";
 
 export function Jobs() {
   return (
@@ -30,7 +27,7 @@ function JobsPage({ cursor }: { cursor?: string }) {
           {!items.length && !cursor && <Empty title="No job yet">Uploads and studies will show here.</Empty>}
           <ul class="rows card">
             {items.map((job) => (
-              <Entry key={job.id} first={job} />
+              <JobEntry key={job.id} first={job} />
             ))}
           </ul>
           {next_cursor &&
@@ -42,25 +39,5 @@ function JobsPage({ cursor }: { cursor?: string }) {
         </>
       )}
     </Loaded>
-  );
-}
-
-function Entry({ first }: { first: Schemas["Job"] }) {
-  const { job, stale } = useJob(first, 0);
-  return (
-    <li>
-      <div>
-        <a href={job.result_id && !job.result_deleted ? addressOf(job.result_id) : `#/jobs/${job.id}`}>
-          {jobTitle(job)}
-        </a>{" "}
-        <JobStatus job={job} />
-        <p class="hint">
-          {jobNoun(job)} · {moment(job.created_at)}
-          {job.result_deleted && " · its result was deleted"}
-        </p>
-        {job.error && <p>{job.error.detail}</p>}
-        {!job.finished_at && <JobProgress job={job} stale={stale} />}
-      </div>
-    </li>
   );
 }

@@ -14,8 +14,8 @@ const KIND_OPTIONS = Object.entries(KINDS).map(
 );
 
 export function Library() {
-  const results = useLoad(listEverything);
   const [{ sought, kind, parts }, change] = useDraft({ sought: "", kind: "" as Prefix | "", parts: false });
+  const results = useLoad(() => listEverything(() => parts));
   function found(all: Listed[]) {
     const names = new Map(all.map((one) => [one.id, one.name]));
     const text = (one: Listed) =>
@@ -46,7 +46,7 @@ export function Library() {
                   options={KIND_OPTIONS}
                   onChange={(chosen) => change({ kind: chosen })}
                 />
-                <Tick checked={parts} onChange={(on) => change({ parts: on })}>
+                <Tick checked={parts} onChange={(on) => (change({ parts: on }), results.reload())}>
                   Also the parts of studies
                 </Tick>
               </div>

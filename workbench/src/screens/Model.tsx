@@ -1,4 +1,6 @@
 import { answer, api, at } from "../api/client";
+import { monitorAddress } from "../api/kinds";
+import { FOR_ALIAS, labelOf } from "../api/results";
 import { NextSteps } from "../components/Page";
 import { MadeFrom } from "../library/MadeFrom";
 import { ResultPage } from "../library/ResultPage";
@@ -18,6 +20,11 @@ export function Model({ id }: { id: string }) {
             <>
               <NextSteps
                 steps={[
+                  Boolean(labelOf(model, FOR_ALIAS)) && [
+                    monitorAddress(labelOf(model, FOR_ALIAS)!),
+                    `Back to “${labelOf(model, FOR_ALIAS)}”`,
+                    "Move the alias to this model, or try it beside the old one",
+                  ],
                   mayWrite && [`${here}/over-time`, "Check it over time", "Has it drifted?"],
                   mayWrite && [
                     `${here}/validation`,

@@ -4,6 +4,7 @@ import { Form, watch } from "../components/Form";
 import { toggled } from "../lists";
 import { useDraft } from "../hooks/useDraft";
 import { FollowUpPage } from "../library/FollowUpPage";
+import { wordsFor } from "../question/study";
 
 const SIZES = ["1", "2", "3", "4", "5", "6", "7", "8"].map((size) => [size, size] as const);
 
@@ -36,7 +37,7 @@ export function NewAlternatives({ id, card }: { id: string; card: boolean }) {
                   checked={!exclude.includes(feature)}
                   onChange={(on) => change({ exclude: toggled(exclude, [feature], !on) })}
                 >
-                  {feature}
+                  {wordsFor(study.titles ?? {}, feature) || feature}
                 </Tick>
               ))}
             </div>

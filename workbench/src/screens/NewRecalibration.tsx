@@ -1,11 +1,14 @@
 import { answer, api, at, type Schemas } from "../api/client";
+import { FOR_ALIAS } from "../api/results";
 import { CohortField } from "../cohort/CohortField";
+import { fetchCohort } from "../cohort/columns";
 import { RadioField } from "../components/Fields";
 import { Form, watch } from "../components/Form";
 import { faultOf } from "../format";
 import { useDraft } from "../hooks/useDraft";
 import { useLoad } from "../hooks/useLoad";
 import { FollowUpPage } from "../library/FollowUpPage";
+import { ALL_ROWS, RowsFields, rowsOf } from "../question/RowsFields";
 import { NO_DATE, OverTimeFields, overTimeOf } from "../question/OverTimeFields";
 
 const METHODS = [
@@ -19,41 +22,77 @@ const PATIENTS = [
   ["all", "All of them, whatever changed", "The result may then fit no period"],
 ] as const;
 
-export function NewRecalibration({ id }: { id: string }) {
+export function NewRecalibration({
+  id,
+  cohortId,
+  alias,
+}: {
+  id: string;
+  cohortId: string | null;
+  alias: string | null;
+}) {
   return (
     <FollowUpPage
       title="Recalibration"
       lead="This makes a new model, whose predictions are fitted to your patients’ outcomes. The old one stays as it is."
       fetch={() => answer(api.GET("/v1/models/{id}", at(id)))}
     >
-      {(model, name) => <Settings {...{ model, name }} />}
+      {(model, name) => <Settings {...{ model, name, alias }} first={cohortId ?? model.dataset_id} />}
     </FollowUpPage>
   );
 }
 
-function Settings({ model, name }: { model: Schemas["ModelSummary"]; name: string }) {
+function Settings({
+  model,
+  name,
+  first,
+  alias,
+}: {
+  alias: string | null;
+  model: Schemas["ModelSummary"];
+  name: string;
+  first: string;
+}) {
   const [draft, change] = useDraft({
-    cohortId: model.dataset_id,
+    cohortId: first,
     method: "auto" as (typeof METHODS)[number][0],
     patients: "recent" as (typeof PATIENTS)[number][0],
     ...NO_DATE,
+    ...ALL_ROWS,
   });
   const { cohortId, method } = draft;
-  const cohort = useLoad(() => answer(api.GET("/v1/datasets/{id}", at(cohortId))), cohortId);
+  const cohort = useLoad(() => fetchCohort(cohortId), cohortId);
+  const rows = cohort.value && rowsOf(cohort.value, draft);
   const pool = draft.patients === "all";
   const dated = pool ? null : overTimeOf(draft);
   async function submit(amended: <T extends object>(request: T) => T) {
     if (dated instanceof Error) return;
-    const body = amended({ name, method, pool, dataset_id: cohortId, over_time: dated });
+    // An alias's log counts time from the prediction, whatever the model's own cohort did.
+    const timing = cohort.value!.warnings.find(({ code }) => code === "time_from_prediction")?.remedies?.[0]
+      ?.options;
+    const labels = alias ? { [FOR_ALIAS]: alias } : undefined;
+    const body = amended({
+      ...rows,
+      ...timing,
+      labels,
+      name,
+      method,
+      pool,
+      dataset_id: cohortId,
+      over_time: dated,
+    });
     watch(await answer(api.POST("/v1/models/{id}/recalibrations", { ...at(model.id), body })));
   }
   return (
-    <Form amends button="Recalibrate" ready={!faultOf(dated)} onSubmit={submit}>
+    <Form amends button="Recalibrate" ready={Boolean(rows) && !faultOf(dated)} onSubmit={submit}>
       <CohortField
         label="To which patients?"
         value={cohortId}
-        onChange={(chosen) => change({ cohortId: chosen || model.dataset_id, date: "" })}
+        onChange={(chosen) =>
+          change({ cohortId: chosen || model.dataset_id, date: "", where: [], weights: null })
+        }
       />
+      {cohort.value && <RowsFields cohort={cohort.value} {...{ draft, change }} />}
       <RadioField
         label="How much may change?"
         value={method}

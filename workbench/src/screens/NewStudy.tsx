@@ -1,20 +1,24 @@
 import { answer, api } from "../api/client";
-import { patched } from "../api/remedies";
+import { remedied } from "../api/remedies";
+import { listCohorts } from "../api/results";
 import { CohortField } from "../cohort/CohortField";
 import { namesOf, type Cohort } from "../cohort/columns";
-import { useRemedies } from "../cohort/useUpload";
+import { useRereading } from "../cohort/useUpload";
 import { WithCohort } from "../cohort/WithCohort";
 import { asOptions, SelectField, TextField } from "../components/Fields";
 import { Form, resending, Step, watch } from "../components/Form";
 import { Loaded } from "../components/Loaded";
+import { More } from "../components/More";
 import type { Follow } from "../components/Notes";
 import { Page } from "../components/Page";
 import { asName } from "../format";
 import { useDraft } from "../hooks/useDraft";
 import { useLoad } from "../hooks/useLoad";
+import { ConditionFields } from "../question/ConditionFields";
 import { FeatureFields } from "../question/FeatureFields";
-import { outcomeColumn, settled } from "../question/outcome";
+import { lackOf, outcomeColumn } from "../question/outcome";
 import { OutcomeFields } from "../question/OutcomeFields";
+import { RowsFields } from "../question/RowsFields";
 import { NEW_STUDY, requestOf, wordsFor } from "../question/study";
 import { leakingColumns, StudyCheck } from "../question/StudyCheck";
 import { ThresholdField } from "../question/ThresholdField";
@@ -31,34 +35,37 @@ export function NewStudy({ cohortId }: { cohortId: string | null }) {
 
 function Question({ cohort }: { cohort: Cohort }) {
   const [draft, change] = useDraft(NEW_STUDY);
-  const request = requestOf(cohort, draft);
+  const second = draft.validation_dataset_id;
+  const secondIsThere = useLoad(
+    async () => (await listCohorts()).some(({ id }) => id === second),
+    second ?? "",
+  );
+  const request = !second || secondIsThere.value ? requestOf(cohort, draft) : null;
   const check = useLoad(
     async () => request && answer(api.POST("/v1/study-checks", { body: request })),
     JSON.stringify(request),
     400,
   );
-  const rereading = useRemedies(
-    cohort.job_id,
-    { ...cohort.provenance.request, name: cohort.name },
-    cohort.id,
-  );
-  const asking = resending((options) => change({ validation_dataset_id: null, ...patched(draft, options) }));
+  const rereading = useRereading(cohort);
+  const asking = resending((options) => change(remedied(draft, NEW_STUDY, options)));
   const follow: Follow = (remedy) => asking(remedy) || rereading.follow(remedy);
   const column = outcomeColumn(draft.outcome);
   const title = wordsFor(draft.titles, column);
   const name = asName(draft.name.trim() || `${title.trim() || column} in ${cohort.name}`);
   const leaking = leakingColumns(check.value ?? undefined);
-  const lacking = settled(draft.outcome, cohort.columns)
-    ? "Tick at least one column in step 3, and mend any field that is marked."
-    : "Finish step 2 first.";
+  const lacking = lackOf(draft.outcome, cohort.columns) ?? "Mend what is marked in red above.";
   return (
     <Form
       long
       button="Start the study"
       ready={Boolean(check.value?.cohort)}
       follow={follow}
+      refusal={check.problem ?? check.value?.refusal}
       onSubmit={async () => watch(await answer(api.POST("/v1/studies", { body: { ...request!, name } })))}
     >
+      <Step title="All of them?" about="Without a condition, every row is used.">
+        <RowsFields {...{ cohort, draft, change }} />
+      </Step>
       <Step title="What do you want to predict?">
         <OutcomeFields
           columns={cohort.columns}
@@ -96,6 +103,7 @@ function Question({ cohort }: { cohort: Cohort }) {
                 hint="Other patients, with the same columns, to test the finished model on."
                 none="None"
                 except={cohort.id}
+                at="/validation_dataset_id"
                 value={draft.validation_dataset_id ?? ""}
                 onChange={(id) => change({ validation_dataset_id: id || null })}
               />
@@ -103,7 +111,8 @@ function Question({ cohort }: { cohort: Cohort }) {
                 label="The column that identifies the patient"
                 hint="If a patient can have several rows."
                 none="Let plurisk look for it"
-                options={asOptions(namesOf(cohort.columns).filter((one) => one !== column))}
+                at="/patient_id"
+                options={asOptions(namesOf(cohort.columns))}
                 value={draft.patient_id ?? ""}
                 onChange={(chosen) => change({ patient_id: chosen || null })}
               />
@@ -114,6 +123,18 @@ function Question({ cohort }: { cohort: Cohort }) {
                 onChange={(name) => change({ name })}
               />
             </div>
+            <More title="Hold some out, to test the finished model on" used={draft.validation_where.length}>
+              <ConditionFields
+                cohortId={cohort.id}
+                columns={cohort.columns}
+                at="/validation_where"
+                add="Add a condition for holding out"
+                fate="are held out"
+                among={draft.where}
+                value={draft.validation_where}
+                onChange={(validation_where) => change({ validation_where })}
+              />
+            </More>
           </Step>
           <Step title="Before it starts">
             {request ? (

@@ -1,7 +1,7 @@
 import { answer, api, at, type Schemas } from "../api/client";
 import { prefixOf } from "../api/kinds";
 import { CohortField } from "../cohort/CohortField";
-import { namesOf } from "../cohort/columns";
+import { fetchCohort, namesOf } from "../cohort/columns";
 import { asOptions, SelectField } from "../components/Fields";
 import { Form, watch } from "../components/Form";
 import { Loaded } from "../components/Loaded";
@@ -9,6 +9,7 @@ import { faultOf, typedThreshold } from "../format";
 import { useDraft } from "../hooks/useDraft";
 import { useLoad } from "../hooks/useLoad";
 import { FollowUpPage } from "../library/FollowUpPage";
+import { ALL_ROWS, RowsFields, rowsOf } from "../question/RowsFields";
 import { NO_DATE, OverTimeFields, overTimeOf } from "../question/OverTimeFields";
 import { ThresholdField } from "../question/ThresholdField";
 
@@ -39,21 +40,21 @@ function Settings({ source, name, overTime }: { source: Source; name: string; ov
   const [draft, change] = useDraft({
     cohortId: overTime ? source.dataset_id : "",
     ...NO_DATE,
+    ...ALL_ROWS,
     group: "",
     threshold: "",
   });
   const { cohortId } = draft;
-  const cohort = useLoad(
-    async () => (cohortId ? answer(api.GET("/v1/datasets/{id}", at(cohortId))) : null),
-    cohortId,
-  );
+  const cohort = useLoad(async () => (cohortId ? fetchCohort(cohortId) : null), cohortId);
   const isRisk = source.outcome.type !== "continuous" && !("gives_points" in source && source.gives_points);
   const [typed, dated] = [typedThreshold(draft.threshold, isRisk), overTimeOf(draft)];
+  const rows = cohort.value && rowsOf(cohort.value, draft);
   const isStudy = "verdict" in source;
   async function submit(amended: <T extends object>(request: T) => T) {
     if (typed instanceof Error || dated instanceof Error) return;
     const threshold = typed ?? (isStudy ? source.threshold : null);
     const body = {
+      ...rows,
       name,
       model_ids: isStudy ? [source.consensus_model_id, source.benchmark_model_id] : [source.id],
       dataset_id: cohortId === source.dataset_id ? null : cohortId,
@@ -63,43 +64,46 @@ function Settings({ source, name, overTime }: { source: Source; name: string; ov
     };
     watch(await answer(api.POST("/v1/evaluations", { body: amended(body) })));
   }
-  const ready = Boolean(cohort.value && (draft.date || !overTime) && !faultOf(typed) && !faultOf(dated));
+  const ready = Boolean(rows && (draft.date || !overTime) && !faultOf(typed) && !faultOf(dated));
   return (
     <Form amends button="Check it" ready={ready} onSubmit={submit}>
       <CohortField
         label="On which patients?"
         except={overTime ? undefined : source.dataset_id}
         value={cohortId}
-        onChange={(id) => change({ cohortId: id, date: "", group: "" })}
+        onChange={(id) => change({ cohortId: id, date: "", group: "", where: [], weights: null })}
       />
       <Loaded of={cohort}>
         {(value) =>
           value && (
-            <div class="fields wide">
-              <OverTimeFields
-                label={overTime ? "The date of each prediction" : "Also over time, by this date (optional)"}
-                none={overTime ? undefined : "No"}
-                columns={value.columns}
-                outcome={source.outcome}
-                draft={draft}
-                onChange={change}
-              />
-              <SelectField
-                label="Also by subgroup (optional)"
-                none="No"
-                value={draft.group}
-                options={asOptions(
-                  namesOf(value.columns.filter((one) => one.distinct > 1 && one.distinct <= 12)),
-                )}
-                onChange={(group) => change({ group })}
-              />
-              <ThresholdField
-                value={draft.threshold}
-                isRisk={isRisk}
-                hint={isStudy && source.threshold !== null ? "If empty, the study’s own." : "Optional."}
-                onChange={(threshold) => change({ threshold })}
-              />
-            </div>
+            <>
+              <RowsFields cohort={value} {...{ draft, change }} />
+              <div class="fields wide">
+                <OverTimeFields
+                  label={overTime ? "The date of each prediction" : "Also over time, by this date (optional)"}
+                  none={overTime ? undefined : "No"}
+                  columns={value.columns}
+                  outcome={source.outcome}
+                  draft={draft}
+                  onChange={change}
+                />
+                <SelectField
+                  label="Also by subgroup (optional)"
+                  none="No"
+                  value={draft.group}
+                  options={asOptions(
+                    namesOf(value.columns.filter((one) => one.distinct > 1 && one.distinct <= 12)),
+                  )}
+                  onChange={(group) => change({ group })}
+                />
+                <ThresholdField
+                  value={draft.threshold}
+                  isRisk={isRisk}
+                  hint={isStudy && source.threshold !== null ? "If empty, the study’s own." : "Optional."}
+                  onChange={(threshold) => change({ threshold })}
+                />
+              </div>
+            </>
           )
         }
       </Loaded>

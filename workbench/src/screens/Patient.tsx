@@ -1,7 +1,7 @@
 /** What is typed here lives in this component's state alone: not in the address, the history or any storage. */
 import type { ComponentChild } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { answer, api } from "../api/client";
+import { answer, api, type Schemas } from "../api/client";
 import { addressOf } from "../api/kinds";
 import { TextField } from "../components/Fields";
 import { Form } from "../components/Form";
@@ -11,14 +11,24 @@ import { Page } from "../components/Page";
 import { counted, faultOf, listed, matches, number, typedThreshold, whole } from "../format";
 import { useAction } from "../hooks/useAction";
 import { useLoad } from "../hooks/useLoad";
-import { Answer } from "../patient/Answer";
+import { Answer, crosses } from "../patient/Answer";
 import { Drivers } from "../patient/Drivers";
 import { cellOf, FeatureInput, type Feature } from "../patient/FeatureInput";
+import { pointsFor } from "../patient/points";
 import { fetchPredictor, predict, type Prediction, type Predictor, type Row } from "../patient/predictor";
 import { ThresholdField } from "../question/ThresholdField";
 import { useMaySeeRows } from "../session";
+import { Titles, useWording } from "../wording";
 
 const MOST_SHOWN_AT_ONCE = 16;
+
+interface Answered {
+  asked: string;
+  row: Row;
+  prediction: Prediction;
+  force: boolean;
+  before?: Answered;
+}
 
 export function Patient({ id }: { id: string }) {
   return (
@@ -29,7 +39,9 @@ export function Patient({ id }: { id: string }) {
           above={<a href={addressOf(id)}>{predictor.title}</a>}
           lead={`The ${predictor.predicts}. Leave empty what isn’t known. Nothing that you type is stored.`}
         >
-          <Consultation predictor={predictor} />
+          <Titles.Provider value={predictor.titles}>
+            <Consultation predictor={predictor} />
+          </Titles.Provider>
         </Page>
       )}
     </Loaded>
@@ -42,7 +54,7 @@ function Consultation({ predictor }: { predictor: Predictor }) {
   const [typed, setTyped] = useState(
     predictor.threshold === null ? "" : number(predictor.threshold * (scale === "risk" ? 100 : 1), 10),
   );
-  const [answered, setAnswered] = useState<{ asked: string; prediction: Prediction; force: boolean }>();
+  const [answered, setAnswered] = useState<Answered>();
   const [{ lent, cursor }, setBorrowed] = useState<{ lent?: typeof values; cursor?: string }>({});
   const borrowing = useAction();
   const forcing = useAction();
@@ -59,12 +71,28 @@ function Consultation({ predictor }: { predictor: Predictor }) {
   const ready = known > 0 && !faulty.length && !(threshold instanceof Error);
 
   async function ask(force: boolean) {
-    setAnswered({
-      asked,
-      force,
-      prediction: await predict(predictor, row, threshold as number | null, force),
-    });
+    const prediction = await predict(predictor, row, threshold as number | null, force);
+    const isNews =
+      answered && !answered.prediction.withheld && JSON.stringify(answered.row) !== JSON.stringify(row);
+    const before = isNews ? { ...answered, before: undefined } : answered?.before;
+    setAnswered({ asked, row, force, prediction, before });
   }
+  const current = ready && answered?.asked === asked ? answered : undefined;
+  function remarkOn(name: string) {
+    const { withheld, if_known } = current?.prediction ?? {};
+    if (withheld?.columns.includes(name)) return "This is why there is no answer";
+    const decides = (one: Schemas["IfKnown"]) => typeof threshold === "number" && crosses(one, threshold);
+    return if_known?.some((one) => one.feature === name && decides(one))
+      ? "Could settle the decision"
+      : undefined;
+  }
+  const points = new Map(
+    predictor.points?.map((one) => [
+      one.feature,
+      faultOf(row[one.feature]) ? undefined : pointsFor(one, row[one.feature] ?? null),
+    ]),
+  );
+  const total = [...points.values()].reduce((sum: number, one) => sum + (one ?? NaN), 0);
   const forced = (
     <button type="button" aria-busy={forcing.busy} onClick={() => forcing.run(() => ask(true))}>
       Answer all the same, for research
@@ -75,6 +103,7 @@ function Consultation({ predictor }: { predictor: Predictor }) {
     const { items, next_cursor } = await answer(api.GET("/v1/datasets/{id}/rows", { params }));
     const lent = new Map(Object.entries(items[0]!).map(([name, cell]) => [name, String(cell ?? "")]));
     setValues(lent);
+    setAnswered(undefined);
     setBorrowed({ lent, cursor: next_cursor ?? undefined });
   }
   const inputs = (some: Feature[]) => (
@@ -83,6 +112,8 @@ function Consultation({ predictor }: { predictor: Predictor }) {
         <FeatureInput
           key={feature.name}
           feature={feature}
+          points={points.get(feature.name)}
+          remark={remarkOn(feature.name)}
           value={values.get(feature.name) ?? ""}
           onChange={(text) => setValues((before) => new Map(before).set(feature.name, text))}
         />
@@ -98,6 +129,11 @@ function Consultation({ predictor }: { predictor: Predictor }) {
             <ManyFeatures features={features} inputs={inputs} />
           ) : (
             inputs(features)
+          )}
+          {predictor.points && !Number.isNaN(total) && (
+            <p class="total" role="status">
+              Total: {counted(total, "point").replace("-", "−")}
+            </p>
           )}
           {predictor.takesThreshold && (
             <ThresholdField
@@ -132,12 +168,12 @@ function Consultation({ predictor }: { predictor: Predictor }) {
           <ProblemNote problem={borrowing.problem ?? forcing.problem} />
         </Form>
       </section>
-      {ready && answered?.asked === asked ? (
+      {current ? (
         <Outcome
-          key={`${answered.force}${asked}`}
-          {...{ predictor, row, forced }}
-          {...answered}
-          threshold={threshold}
+          key={`${current.force}${asked}`}
+          {...{ predictor, forced }}
+          {...current}
+          threshold={threshold as number | null}
         />
       ) : (
         <p class="empty" role="status">
@@ -173,15 +209,15 @@ function ManyFeatures({
   );
 }
 
-function Outcome(props: {
-  predictor: Predictor;
-  row: Row;
-  prediction: Prediction;
-  threshold: number | null;
-  force: boolean;
-  forced: ComponentChild;
-}) {
+function Outcome(
+  props: Answered & {
+    predictor: Predictor;
+    threshold: number | null;
+    forced: ComponentChild;
+  },
+) {
   const { withheld } = props.prediction;
+  const word = useWording();
   const heading = useRef<HTMLHeadingElement>(null);
   useLayoutEffect(() => {
     heading.current!.focus({ preventScroll: true });
@@ -196,7 +232,7 @@ function Outcome(props: {
         {withheld ? (
           <div class="note problem" role="alert">
             <strong>No prediction is given</strong>
-            <p>{withheld.message}</p>
+            <p>{word(withheld.message)}</p>
             {!props.force && <div class="buttons">{props.forced}</div>}
           </div>
         ) : (

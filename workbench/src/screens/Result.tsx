@@ -1,8 +1,9 @@
 import { answer, api, at } from "../api/client";
 import { addressOf, prefixOf } from "../api/kinds";
+import { stepTitle } from "../api/parts";
 import { fetchResult } from "../api/results";
 import { Loaded } from "../components/Loaded";
-import { counted, listed } from "../format";
+import { listed } from "../format";
 import { useLoad } from "../hooks/useLoad";
 import { Download } from "../library/ResultActions";
 import { ResultPage } from "../library/ResultPage";
@@ -17,8 +18,6 @@ export function Result({ id }: { id: string }) {
   );
 }
 
-const FORMS = { points: "Points score", regression: "Regression", additive: "Additive model" };
-
 function SimplerModels({ id }: { id: string }) {
   return (
     <Loaded of={useLoad(() => answer(api.GET("/v1/alternatives/{id}", at(id))))}>
@@ -26,8 +25,8 @@ function SimplerModels({ id }: { id: string }) {
         <section class="made-from">
           <h2>Use one of them</h2>
           <ul class="rows card">
-            {steps.map(({ model_id, form, features, as_good }) => {
-              const title = `${FORMS[form]} of ${counted(features.length, "feature")}`;
+            {steps.map((step) => {
+              const [{ model_id, form, features, as_good }, title] = [step, stepTitle(step)];
               return (
                 <li>
                   <div>
@@ -37,6 +36,9 @@ function SimplerModels({ id }: { id: string }) {
                     <p class="hint">{listed(features)}</p>
                   </div>
                   <div class="buttons small">
+                    <a class="button" href={`#/patient/${model_id}`} aria-label={`Predict with ${title}`}>
+                      Predict
+                    </a>
                     {form === "points" && (
                       <Download id={model_id} title={title} label="Save the card to print" />
                     )}

@@ -1,9 +1,11 @@
 import { answer, api, at, type Schemas } from "../api/client";
 import { addressOf } from "../api/kinds";
+import { Form, watch } from "../components/Form";
 import { Some } from "../components/Some";
-import { counted, number } from "../format";
+import { asName, counted, number } from "../format";
 import { ResultPage } from "../library/ResultPage";
 import { Facts } from "../report/Report";
+import { useMayWrite } from "../session";
 
 const SHAPES = {
   increasing: "should never fall as this rises",
@@ -23,10 +25,33 @@ function departure(
   return `As “${feature}” goes from ${point(start)} to ${point(end)}, the average prediction ${verb} by ${amount}. That takes in ${counted(support, "row")}.`;
 }
 
+function Recommended({
+  action,
+  message,
+  target_id,
+  path,
+  request,
+  name,
+}: Schemas["Recommendation"] & { name: string }) {
+  // Every route that starts a job answers alike, so one's types stand for all.
+  const body = { ...request, name } as Schemas["StudyRequest"];
+  const submit = async () => watch(await answer(api.POST(path as "/v1/studies", { body })));
+  return (
+    <div class="conditions">
+      <p>
+        {message} {target_id && <a href={addressOf(target_id)}>Open it</a>}
+      </p>
+      {useMayWrite() && path && (
+        <Form button={action === "search" ? "Search again" : "Revise the study"} onSubmit={submit} />
+      )}
+    </div>
+  );
+}
+
 export function Review({ id }: { id: string }) {
   return (
     <ResultPage fetch={() => answer(api.GET("/v1/reviews/{id}", at(id)))}>
-      {({ members, consensus, recommendation, model_names, scale, provenance }) => {
+      {({ members, consensus, recommendation, model_names, scale, provenance, name }) => {
         const conforming = members.filter((member) => member.conforms).length;
         const expected = provenance.request.expectations as Schemas["Expectation"][];
         return (
@@ -36,7 +61,9 @@ export function Review({ id }: { id: string }) {
                 {conforming || "None"} of {counted(members.length, "model")}{" "}
                 {conforming > 1 ? "meet" : "meets"} all that you expect
               </h2>
-              {recommendation && <p>{recommendation.message}</p>}
+              {recommendation && (
+                <Recommended {...recommendation} name={asName(`Revision after ${name ?? "a review"}`)} />
+              )}
               <p>
                 This is about each model’s average curve. It doesn’t show that an expectation is true or
                 false.

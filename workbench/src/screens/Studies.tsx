@@ -3,6 +3,7 @@ import { listAll, listCohorts } from "../api/results";
 import { Loaded } from "../components/Loaded";
 import { Empty, Page } from "../components/Page";
 import { useLoad } from "../hooks/useLoad";
+import { Running } from "../library/JobEntry";
 import { ResultList } from "../library/ResultList";
 import { useMayWrite } from "../session";
 
@@ -20,14 +21,13 @@ export function Studies() {
         )
       }
     >
+      <Running only={({ kind }) => kind === "study"} onResult={found.reload} />
       <Loaded of={found}>
         {([studies, cohorts]) =>
           studies.length ? (
             <ResultList results={studies} cohorts={cohorts} />
           ) : (
-            <Empty title="No study yet">
-              One that is still running is under <a href="#/jobs">Jobs</a>.
-            </Empty>
+            <Empty title="No finished study yet" />
           )
         }
       </Loaded>
