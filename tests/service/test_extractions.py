@@ -214,10 +214,11 @@ def test_one_patient_at_the_bedside(api, model):
     assert expect(api.post(f"{path}/explanations", json=body), 200)["contributions"]
     bundle = api.post(f"{path}/predictions", json=body, headers={"Accept": "application/fhir+json"}).json()
     assert bundle["entry"][0]["resource"]["prediction"][0]["probabilityDecimal"] == pytest.approx(100 * usual)
-    expect(api.put("/v1/aliases/ward", json={"target_id": model["id"]}), 200)
-    assert (
-        expect(api.post("/v1/aliases/ward/predictions", json=body), 200)["predictions"][0]["value"] == usual
-    )
+    expect(api.put("/v1/aliases/ward", json={"target_id": model["id"], "log": True}), 200)
+    answered = expect(api.post("/v1/aliases/ward/predictions", json=body | {"references": ["stay"]}), 200)
+    (logged,) = api.fetch("/v1/aliases/ward/log")["items"]
+    assert answered["predictions"][0]["value"] == logged["prediction"]["value"] == usual
+    assert ({*logged["row"]}, api.fetch("/v1/aliases/ward/monitor")["answered"]) == ({*model["features"]}, 1)
 
 
 @pytest.mark.parametrize(
