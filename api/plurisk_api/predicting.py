@@ -1,6 +1,5 @@
 """What the prediction routes share."""
 
-import re
 from typing import Any, cast
 
 import orjson
@@ -31,6 +30,7 @@ from plurisk.serving.records import naming, predict_records, replayed_rows
 from plurisk.serving.targets import served
 from plurisk_api.access import Access
 from plurisk_api.collection import json_response
+from plurisk_api.conventions import qualities
 
 # What a route that also answers in FHIR passes as `responses`.
 ALSO_FHIR: dict[int | str, dict[str, Any]] = {200: {"content": {MEDIA_TYPE: {"schema": {"type": "object"}}}}}
@@ -50,10 +50,7 @@ class SetPredictionBody(_WithFhir, SetPredictionRequest):
 
 def wants_fhir(request: Request) -> bool:
     """Whether the Accept header names FHIR, and doesn't rank plain JSON above it."""
-    weights = {}
-    for offer in ",".join(request.headers.getlist("accept")).lower().split(","):
-        weight = re.search(r";\s*q=([01](\.\d*)?)", offer)
-        weights[offer.partition(";")[0].strip()] = float(weight[1]) if weight else 1.0
+    weights = qualities(request.headers.getlist("accept"))
     return 0 < weights.get(MEDIA_TYPE, 0) >= weights.get("application/json", 0)
 
 

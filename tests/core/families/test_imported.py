@@ -1,4 +1,6 @@
+import cProfile
 import json
+import pstats
 
 import numpy as np
 import pandas as pd
@@ -6,11 +8,14 @@ import pytest
 from scipy.special import expit
 
 from plurisk.core.cohort.new_patients.reading import read_rows
+from plurisk.core.cohort.question import Question
 from plurisk.core.errors import InputError
+from plurisk.core.families.imported import Equation
+from plurisk.core.families.imported.base import import_model
 from plurisk.core.families.training import model_of
 from plurisk.core.models.equations.export import equation_of
 from plurisk.core.models.withholding import Gate
-from tests.support.cohorts import clinic, clinic_study
+from tests.support.cohorts import OUTCOMES, clinic, clinic_study, table_of
 from tests.support.families import SHAPED, quick
 from tests.support.monitoring import brought, predicted
 
@@ -102,3 +107,23 @@ def test_a_score_is_read_on_its_scale_and_nothing_stands_in_for_it(scale, risk):
 def test_percentages_are_not_taken_for_probabilities():
     with pytest.raises(InputError, match="from 0 to 1"):
         brought(HERE, {"family": "score", "column": "age"})
+
+
+def test_an_equations_work_grows_as_its_coefficients_do():
+    """Counted in calls, with names in another case and every kind of column."""
+
+    def calls(width):
+        rng, kinds = np.random.default_rng(0), [[0.5, 1.5, 4.0], ["yes", "no"], [*"abc"]]
+        table = table_of(
+            pd.DataFrame({f"v{j}": rng.choice(kinds[j % 3], 30) for j in range(width)}).assign(
+                died=[0, 1] * 15
+            )
+        )
+        weights = {f"V{j}": {"b": 0.1, "c": 0.2} if j % 3 == 2 else 0.1 for j in range(width)}
+        with cProfile.Profile() as profile:
+            import_model(
+                Equation(intercept=0, coefficients=weights), table, Question(outcome=OUTCOMES["binary"])
+            )
+        return pstats.Stats(profile).total_calls
+
+    assert calls(600) < 4.2 * calls(150)

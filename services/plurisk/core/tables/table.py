@@ -260,9 +260,19 @@ class Table:
     def _positions(self) -> dict[str, int]:
         return {column.name: position for position, column in enumerate(self.columns)}
 
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for name in self._positions:
+            alike.setdefault(folded(name), []).append(name)
+        return alike
+
+    def _meant(self, name: str) -> list[str]:
+        return [name] if name in self._positions else match(name, self._spellings.get(folded(name), ()))
+
     def find(self, name: str, pointer: str = "") -> Column:
         """The column that a request names."""
-        names = [name] if name in self._positions else match(name, self._positions)
+        names = self._meant(name)
         if len(names) > 1:
             raise InputError(f"'{name}' could mean {quoted(names)}. Give the exact name.", pointer)
         if not names:
@@ -272,7 +282,7 @@ class Table:
         return self.columns[self._positions[names[0]]]
 
     def has(self, name: str) -> bool:
-        return name in self._positions or len(match(name, self._positions)) == 1
+        return len(self._meant(name)) == 1
 
     def row_numbers(self, positions: Ints) -> Ints:
         """As the file counts its rows, which is how every message names one."""
