@@ -160,14 +160,15 @@ def test_a_study_takes_conditions_several_codes_weights_late_entry_and_horizons(
     page.get_by_label("Whether something happens").check()
     for code in "12":
         page.get_by_role("checkbox", name=re.compile(f"^{code} ")).check()
+    user.press("Leave out 'years'")
+    page.get_by_role("checkbox", name="joined").uncheck()
     user.sees(f"{(chosen[chosen['start'] < '2021-08-01']['status'] > 0).sum()} of them with the event")
 
 
 def test_a_cohort_is_built_from_several_tables_as_its_preview_shows(ward):
     user, page, api = ward.user, ward.page, ward.api
     frames = hospital(120)
-    for name, frame in frames.items():
-        api.upload(frame, name=f"{name}.csv")
+    ids = {name: api.upload(frame, name=f"{name}.csv")["id"] for name, frame in frames.items()}
     user.visit("/cohorts")
     user.follow("Build one from several tables")
     for name in frames:
@@ -222,7 +223,28 @@ def test_a_cohort_is_built_from_several_tables_as_its_preview_shows(ward):
     rows = api.fetch(f"/v1/datasets/{shown_dataset(ward)['id']}/rows", limit=1000)["items"]
     built = [f"{cell:.8g}" if isinstance(cell, float) else cell for cell in rows[0].values()]
     assert preview == ["" if cell is None else str(cell) for cell in built]
-    assert_same(pd.DataFrame(rows).astype({"moment": "datetime64[us]"}), plain_extraction(frames, RECIPE))
+    features = [
+        RECIPE["features"][0] | {"variables": ["Creatinine", "sodium", "troponin"]},
+        RECIPE["features"][1],
+    ]
+    assert_same(
+        pd.DataFrame(rows).astype({"moment": "datetime64[us]"}),
+        plain_extraction(frames, RECIPE | {"features": features}),
+    )
     user.follow("Change the recipe")
     user.sees("heart_failure_any_year")
     user.check()
+
+    entry = page.get_by_role("group", name="Features 2")
+    entry.get_by_label("Also read the columns of").select_option("stays")
+    entry.get_by_label("When it happened", exact=True).select_option("discharged")
+    expect(page.get_by_role("alert")).to_contain_text("needs one row for each key")
+    page.go_back()
+    user.follow("Build one like it")
+    few = api.upload(frames["stays"][:30], name="later.csv")["id"]
+    user.choose({"The table “stays”": few} | {f"The table “{name}”": ids[name] for name in ("labs", "dx")})
+    user.check()
+    user.press("Build the cohort")
+    user.sees("How it was built")
+    second = shown_dataset(ward)
+    assert ([one["name"] for one in second["columns"]], second["row_count"] < 30) == ([*rows[0]], True)

@@ -17,6 +17,7 @@ import { NewAlternatives } from "./screens/NewAlternatives";
 import { NewExtraction } from "./screens/NewExtraction";
 import { NewRecalibration } from "./screens/NewRecalibration";
 import { NewReview } from "./screens/NewReview";
+import { NewSecondCohort } from "./screens/NewSecondCohort";
 import { NewStudy } from "./screens/NewStudy";
 import { NewValidation } from "./screens/NewValidation";
 import { OwnModels } from "./screens/OwnModels";
@@ -48,6 +49,7 @@ const READING: Route[] = [
 
 const WRITING: Route[] = [
   ["/cohorts/new", "cohorts", (_, query) => <NewExtraction fromId={query.get("from")} />],
+  ["/cohorts/(ds)/like", "cohorts", (id) => <NewSecondCohort id={id} />],
   ["/studies/new", "studies", (_, query) => <NewStudy cohortId={query.get("cohort")} />],
   ["/studies/(stu)/alternatives", "studies", (id) => <NewAlternatives id={id} card={false} />],
   ["/studies/(stu)/score-card", "studies", (id) => <NewAlternatives id={id} card />],

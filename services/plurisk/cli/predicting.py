@@ -102,7 +102,7 @@ def predict_one(name: str, entries: Sequence[str], threshold: float | None, forc
         try:
             answer = target.predict([row]).iloc[0].to_dict()
         except ProblemError as error:
-            raise _placed(error, None) from error
+            raise _placed(error) from error
         if withheld := answer["withheld"]:
             raise _noted(InputError(f"No prediction is given. {withheld['message']}"), _EMPTY, _FORCE)
         target.show_doubts()
@@ -171,7 +171,7 @@ def predict_file(
             try:
                 parts.append(target.predict(rows))
             except ProblemError as error:
-                raise _placed(error, start) from error
+                raise _placed(error, table, start) from error
         target.show_doubts()
     answers = pd.concat(parts)
     answers.insert(0, "row", range(1, len(answers) + 1))
@@ -257,11 +257,11 @@ def _read(file: Path, reading: ReadingOptions) -> Table:
     return read.table
 
 
-def _placed(error: ProblemError, start: int | None) -> InputError:
-    """With the row's number among a file's rows of data, from 1. One patient has no `start`."""
+def _placed(error: ProblemError, table: Table | None = None, start: int = 0) -> InputError:
+    """With the row's number in its file. One patient has no `table`."""
     place = next((fault.pointer.split("/") for fault in error.problem.errors), [])
     if place[1:2] != ["rows"] or not place[2:]:
         return _noted(InputError(error.problem.detail), *[_FORCE] * bool(error.problem.remedies))
-    if start is None:
+    if table is None:
         return _noted(InputError(error.problem.detail), _EMPTY)
-    return InputError(f"Row {start + int(place[2]) + 1}: {error.problem.detail}")
+    return InputError(f"Row {table.row_number(start + int(place[2]))}: {error.problem.detail}")

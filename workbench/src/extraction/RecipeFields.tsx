@@ -41,12 +41,14 @@ interface Props<T> {
 }
 
 /** The fields that set one key of a part which reads a table. An empty one removes its key. */
-function fieldsOf<T extends { table?: string; where?: Where }>(
+function fieldsOf<T extends { table?: string; where?: Where; join?: Entry["join"] }>(
   { tables, value, onChange, patientId }: Props<T>,
   at: string,
 ) {
   const table = tables.get(value.table ?? "");
-  const columns = table?.columns ?? [];
+  const own = table?.columns ?? [];
+  const joined = value.join?.flatMap((one) => tables.get(one.table)?.columns ?? []) ?? [];
+  const columns = [...own, ...joined.filter(({ name }) => !namesOf(own).includes(name))];
   const bound = (key: string) => ({
     at: `${at}/${key}`,
     value: String((value as Record<string, unknown>)[key] ?? ""),
@@ -60,6 +62,7 @@ function fieldsOf<T extends { table?: string; where?: Where }>(
     />
   );
   return {
+    own,
     columns,
     bound,
     column,
@@ -74,7 +77,7 @@ function fieldsOf<T extends { table?: string; where?: Where }>(
     conditions: table && (
       <ConditionFields
         cohortId={table.id}
-        columns={columns}
+        columns={own}
         at={`${at}/where`}
         value={value.where ?? []}
         onChange={(where) => onChange({ ...value, where })}
@@ -137,7 +140,8 @@ export function IndexFields(props: Props<Index>) {
 export function EntryFields(props: Props<Entry> & { position: number; onRemove: () => void }) {
   const { tables, value, onChange, position } = props;
   const at = `/recipe/features/${position}`;
-  const { bound, column, ownId, conditions } = fieldsOf(props, at);
+  const { own, bound, column, ownId, conditions } = fieldsOf(props, at);
+  const [join, ...moreJoins] = value.join ?? [];
   const [from, to] = value.window ?? [null, "0h"];
   const before = (text: string) => (text ? `-${text.replace(/^-/, "")}` : null);
   const look = (start: string | null, end: string | null) =>
@@ -188,6 +192,7 @@ export function EntryFields(props: Props<Entry> & { position: number; onRemove: 
           <More
             title="Which rows and codes"
             used={
+              join ||
               value.groups ||
               value.variables ||
               value.available ||
@@ -198,6 +203,27 @@ export function EntryFields(props: Props<Entry> & { position: number; onRemove: 
             }
           >
             <div class="fields">
+              <TableField
+                label="Also read the columns of"
+                none="No other table"
+                tables={new Map([...tables].filter(([name]) => name !== value.table))}
+                value={join?.table}
+                onChange={(table) =>
+                  onChange({ ...value, join: [...(table ? [{ table }] : []), ...moreJoins] })
+                }
+              />
+              {join && (
+                <SelectField
+                  label="Match its rows on"
+                  hint="Such as the stay, to date a diagnosis by its discharge."
+                  none="The patient"
+                  options={asOptions(namesOf(own))}
+                  value={join.on ?? ""}
+                  onChange={(on) =>
+                    onChange({ ...value, join: [{ ...join, on: on || undefined }, ...moreJoins] })
+                  }
+                />
+              )}
               <ListField
                 label="Only these"
                 hint="Such as creatinine; sodium. If empty, those that 1 in 20 patients have."

@@ -68,6 +68,11 @@ function AsRead({ cohort, reload }: { cohort: Fetched; reload: () => void }) {
               "Check your own model",
               "A score in one of these columns, or an equation",
             ],
+            Boolean(extraction) && [
+              `#/cohorts/${id}/like`,
+              "Build one like it",
+              "From other patients’ tables, to test a model on",
+            ],
             Boolean(extraction && cohort.provenance.request.recipe) && [
               `#/cohorts/new?from=${id}`,
               "Change the recipe",
