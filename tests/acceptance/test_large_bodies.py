@@ -48,5 +48,6 @@ def test_any_invalid_body_is_refused_within_a_second_and_100_mb(tmp_path):
     refused = [one for one in found if one[3] >= 400]
     print(f"\n{len(refused)} of {len(found)} bodies were refused. The most seconds, growth and memory:")
     print(*(max(refused, key=lambda one: one[k]) for k in range(3)), sep="\n")
-    assert [one for one in refused if one[0] >= 1 or one[1] >= 100 or one[3] >= 500] == []
+    costly = [one for one in refused if one[0] >= 1 or one[1] >= 100 or one[3] >= 500]
+    assert not costly, "\n".join(map(str, costly))
     assert max(one[2] for one in found) < 1000

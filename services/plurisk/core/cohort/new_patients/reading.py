@@ -1,10 +1,10 @@
 """Reading new patients into a model's feature matrix."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import islice
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from plurisk.core.values import Bools, Cell, Floats, Ints, Remedy, Row
 from plurisk.core.wording import by_count, joined
 
 _MOST_NEAR_MATCHES = 10
-_LONGEST_COMPARED = 100
+_LONGEST_COMPARED, _MOST_COMPARED = 100, 20_000
 
 
 @dataclass(frozen=True)
@@ -210,10 +210,10 @@ def _outside(row: Row, conventions: Conventions) -> Bools:
 def _by_close_names(row: Row, features: Sequence[Feature], pointer: str) -> list[Cell]:
     """A key may differ in case and outer spaces, unless it is another feature's own name."""
     own = {feature.name for feature in features}
-    close: defaultdict[str, list[str]] = defaultdict(list)
+    close: dict[str, list[str]] = {folded(name): [] for name in own}
     for key in row:
-        if key not in own:
-            close[folded(key)].append(key)
+        if key not in own and (alike := close.get(folded(key))) is not None:
+            alike.append(key)
     keys = [[f.name] if f.name in row else match(f.name, close[folded(f.name)]) for f in features]
     if absent := [feature.name for feature, found in zip(features, keys, strict=True) if not found]:
         near = _near_matches(absent, row, features)
@@ -233,7 +233,11 @@ def _by_close_names(row: Row, features: Sequence[Feature], pointer: str) -> list
 def _near_matches(absent: Sequence[str], given: Iterable[str], features: Sequence[Feature]) -> dict[str, str]:
     """For features that are absent, the most similar of the `given` names that is no feature."""
     own = {folded(feature.name) for feature in features}
-    spare = {folded(name)[:_LONGEST_COMPARED]: name for name in given if folded(name) not in own}
+    spare = {
+        folded(name)[:_LONGEST_COMPARED]: name
+        for name in islice(given, _MOST_COMPARED)
+        if folded(name) not in own
+    }
     near = {}
     for name in absent[:_MOST_NEAR_MATCHES]:
         wanted = folded(name)[:_LONGEST_COMPARED]

@@ -34,6 +34,7 @@ from plurisk.core.values import Bools, Code, Floats, Ints, Remedy, Spec, is_none
 
 MAX_CLASSES, MAX_HORIZONS = 50, 20
 Codes = Code | Annotated[list[Code], Field(min_length=1, max_length=1_000)]
+CodeList = Annotated[list[Code], Field(max_length=10_000)]
 _LIKELY_CLASSES = 10
 
 
@@ -75,7 +76,7 @@ class Binary(_OneColumn):
     positive: Codes | None = Field(
         None, description="The event's code, or several. Optional for 0/1, true/false, yes/no."
     )
-    negative: list[Code] | None = Field(
+    negative: CodeList | None = Field(
         None, exclude_if=is_none, description="Beside a list in `positive`: the other codes. By default, all."
     )
 
@@ -131,7 +132,7 @@ class Binary(_OneColumn):
 
 class Multiclass(_OneColumn):
     type: Literal["multiclass"]
-    classes: list[Code] | None = Field(
+    classes: CodeList | None = Field(
         None, description="The classes in order. By default, as declared or else sorted."
     )
 
@@ -182,10 +183,8 @@ class TimeToEvent(_Outcome):
     time: str = Field(description="The length of follow-up or, with `start`, the date on which it ended.")
     event: str
     positive: Codes | None = Field(None, description="The code of the event of interest, or several.")
-    censored: list[Code] | None = Field(None, description="By default 0, false or no.")
-    competing: list[Code] = Field(
-        default_factory=list, description="Events that rule out the one of interest."
-    )
+    censored: CodeList | None = Field(None, description="By default 0, false or no.")
+    competing: CodeList = Field(default_factory=list, description="Events that rule out the one of interest.")
     horizon: float = Field(gt=0, description="Risks are of the event by this time, in `unit`.")
     horizons: list[Annotated[float, Field(gt=0)]] | None = Field(
         None,
