@@ -6,14 +6,20 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from plurisk.core.evaluate.costs import MARGIN
+from plurisk.core.explain.necessity import Attempt, Necessity, flexible, judge, refitted
+from plurisk.core.explain.related import related_groups
+from plurisk.core.families.regression.ridge import Ridge
+from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.sample_cohorts import simulate
 from plurisk.core.studies.interactions import find_interactions
-from tests.support.cohorts import study_as_sent
+from tests.support.cohorts import study_as_sent, table_of
 from tests.support.stepper import open_stepper
 from tests.support.truths import DIED, LOG_ODDS, known_truth
 
 pytestmark = pytest.mark.acceptance
 
+DISEASE = {"type": "binary", "column": "disease"}
 UP, DOWN, U = "increasing", "decreasing", "u_shaped"
 # For each truth: what holds, and the reverse of one strong effect.
 EXPECTED = {
@@ -66,17 +72,41 @@ def test_true_expectations_help_and_false_ones_are_named(api):
     assert found.change.mean() + 2 * found.change.sem() < 0
 
 
+def through_a_study(api, cohort):
+    made = study(api, cohort, DISEASE)
+    return api.fetch(f"/v1/explanations/{made['necessity_id']}")["across_models"]["necessity"]
+
+
+def by_a_fixed_panel(_, cohort):
+    """The same refits and rule without a search, which is far quicker."""
+    prepared = study_as_sent(cohort, DISEASE)
+    panel = [Ridge(penalty=3), XGBoost(rounds=70, eta=0.15, max_depth=2), flexible(prepared.cohort.target)]
+    groups = related_groups(prepared.cohort, list(range(6)))
+
+    def fits(without, families):
+        return [refitted(prepared, one, without, 0, "cpu") for one in families]
+
+    full, attempts = np.array(fits([], panel)), {}
+    margin = Attempt.of(prepared, full, full).reference.margin(MARGIN)
+    for without in {one for j, group in groups.items() for one in ((j,), tuple(group))}:
+        reduced = fits(without, panel[:1])
+        if not Attempt.of(prepared, full, np.array(reduced)).settles(margin):
+            reduced += fits(without, panel[1:])
+        attempts[without] = Attempt.of(prepared, full, np.array(reduced))
+    return list(map(dict, judge(Necessity(), prepared, table_of(cohort), groups, attempts, margin)))
+
+
+@pytest.mark.parametrize("answer", [by_a_fixed_panel, through_a_study])
 @pytest.mark.parametrize("copied", [False, True])
-def test_necessity_on_hubers_simulation(api, copied):
+def test_necessity_on_hubers_simulation(api, copied, answer):
     """z1 follows x2 closely enough to join its group, and z2 follows x3 too loosely."""
     cohorts, answers = 20, Counter()
-    for seed in range(cohorts):
+    for seed in range(20 * copied, 20 * copied + cohorts):
         cohort = pd.DataFrame(simulate(seed=seed))
         cohort["z1"], cohort["z2"] = 0.7 * (cohort.x2 + cohort.z1), 0.4 * cohort.x3 + 0.9 * cohort.z2
         if copied:
             cohort["z3"] = cohort.x1 + 0.2 * cohort.z3
-        made = study(api, cohort.round(4), {"type": "binary", "column": "disease"})
-        entries = api.fetch(f"/v1/explanations/{made['necessity_id']}")["across_models"]["necessity"]
+        entries = answer(api, cohort.round(4))
         answers.update((one["feature"], one["answer"]) for one in entries)
         print(sorted((one["feature"], one["answer"]) for one in entries), flush=True)
     print(sorted(answers.items()))
