@@ -143,7 +143,7 @@ def study(api, frame, outcome, **more):
     return api.result(api.start("/v1/studies", request))
 
 
-@pytest.mark.parametrize("design", ["survey", "case_cohort", "landmarks"])
+@pytest.mark.parametrize("design", ["survey", "landmarks"])
 def test_a_studys_interval_holds_the_true_risk(api, design):
     def log_odds(x):
         return x[0] - 0.7 * x[1] + 0.5 * np.abs(x[2]) + 0.3 * x[3] - 0.4

@@ -106,7 +106,7 @@ def metric_estimates(draws: Mapping[str, Floats], target: Target, patients: Ints
         if size == 1:  # resampling can't show how one patient differs from others
             return Estimate.of(draws[name][0])
         if name == "accuracy" and target.is_weighted:
-            return _widened(share_estimate(draws[name], size), 3 / target.worth(size).min())
+            return _widened(share_estimate(draws[name], size), 3 / target.worth(size))
         if name in (*_RANKINGS, "accuracy"):
             return share_estimate(draws[name], size)
         if name in _SHARES_REMOVED:
@@ -117,11 +117,12 @@ def metric_estimates(draws: Mapping[str, Floats], target: Target, patients: Ints
     return {name: estimate(name) for name in draws}
 
 
-def _widened(share: Estimate, least: float) -> Estimate:
-    """Resampling can't show the heavy rows, such as controls with a high risk, that a sample just missed."""
+def _widened(share: Estimate, unseen: Floats) -> Estimate:
+    """Resampling can't show the rows with a high risk that a sample just missed: heavy ones, or light."""
     if share.value is None or share.low is None or share.high is None:
         return share
-    return Estimate.of(share.value, max(min(share.low, share.value - least), 0), share.high)
+    low, high = min(share.low, share.value - unseen.max()), max(share.high, share.value + unseen.min())
+    return Estimate.of(share.value, max(low, 0), min(high, 1))
 
 
 def rarest_class(target: Target) -> int:
