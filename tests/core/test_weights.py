@@ -10,6 +10,7 @@ from plurisk.core.encoding.gaps import Gaps
 from plurisk.core.evaluate.appraisal import metric_statistics
 from plurisk.core.families.catalogue import FAMILIES
 from plurisk.core.families.recalibration import recalibrate
+from plurisk.core.families.regression.pairs import Pair
 from plurisk.core.metrics.resampling import Samples
 from tests.support.cohorts import OUTCOMES, clinic_study
 from tests.support.families import SHAPED, quick
@@ -41,6 +42,7 @@ def settings_for(name, rows):
         "ridge": penalty,
         "lasso": penalty,
         "gam": penalty,
+        "ga2m": penalty | {"adaptive": False},
         "cox": {"ties": "breslow"},
         "neural_network": network,
         "projection_pursuit": network,
@@ -52,7 +54,9 @@ def settings_for(name, rows):
 
 
 @pytest.mark.parametrize(("name", "kind", "more"), PAIRS + SHAPED + REDUCED)
-def test_a_fit_with_whole_weights_is_that_of_repeated_rows_in_any_unit(name, kind, more):
+def test_a_fit_with_whole_weights_is_that_of_repeated_rows_in_any_unit(name, kind, more, monkeypatch):
+    # Which pairs are beyond chance is a test, to which repeated rows would add evidence. So one is given.
+    monkeypatch.setattr("plurisk.core.families.regression.ga2m.find_pairs", lambda *_: [Pair((1, 7), 1, 3)])
     plain, weighted, scaled, repeated = (
         quick(name, **settings_for(name, one.target.counts.sum()) | more)
         .fit(one, 0, "cpu")
