@@ -235,6 +235,11 @@ def test_a_cohort_is_built_from_several_tables_as_its_preview_shows(ward):
     user.sees("heart_failure_any_year")
     user.check()
 
+    labs = page.get_by_role("group", name="Features 1")
+    labs.locator("summary").click()
+    labs.get_by_label("Or else those that").select_option("0.5")
+    user.sees("List any in “Only these”")
+    assert "troponin_last" not in page.inner_text("main")
     entry = page.get_by_role("group", name="Features 2")
     entry.get_by_label("Also read the columns of").select_option("stays")
     entry.get_by_label("When it happened", exact=True).select_option("discharged")

@@ -25,6 +25,7 @@ const FIELDS = new Map(
     validation_dataset_id: "a second cohort",
     compare_with: "the comparison",
     delay_days: "“The outcome is known after”",
+    "any in variables": "any in “Only these”",
     least_share: "the share of patients who must have it",
     hours_since: "“Hours since the last”",
     baseline_survival: "“Baseline survival”",

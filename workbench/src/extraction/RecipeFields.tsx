@@ -12,6 +12,7 @@ import {
   type Option,
 } from "../components/Fields";
 import { More } from "../components/More";
+import { number } from "../format";
 import { codesOf, withEntry } from "../lists";
 import { ConditionFields } from "../question/ConditionFields";
 import type { Where } from "../question/conditions";
@@ -146,7 +147,7 @@ export function EntryFields(props: Props<Entry> & { position: number; onRemove: 
   const before = (text: string) => (text ? `-${text.replace(/^-/, "")}` : null);
   const look = (start: string | null, end: string | null) =>
     onChange({ ...value, window: start || (end && end !== "0h") ? [start, end ?? "0h"] : undefined });
-  const refused = useFault(at);
+  const [refused, share] = [useFault(at), value.least_share ?? 0.05];
   return (
     <fieldset class="entry">
       <legend>Features {position + 1}</legend>
@@ -226,9 +227,18 @@ export function EntryFields(props: Props<Entry> & { position: number; onRemove: 
               )}
               <ListField
                 label="Only these"
-                hint="Such as creatinine; sodium. If empty, those that 1 in 20 patients have."
+                hint="Such as creatinine; sodium"
                 value={codesOf(value.variables)}
                 onChange={(names) => onChange({ ...value, variables: names.length ? names : undefined })}
+              />
+              <SelectField
+                label="Or else those that"
+                options={[...new Set([0, 0.01, 0.05, 0.2, 0.5, share])].map((one) => [
+                  String(one),
+                  one ? `${number(100 * one)}% of patients have` : "Any patient has",
+                ])}
+                value={String(share)}
+                onChange={(chosen) => onChange({ ...value, least_share: Number(chosen) })}
               />
               {column(
                 "available",

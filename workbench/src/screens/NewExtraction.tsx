@@ -265,7 +265,7 @@ function Preview({ refusal, preview, follow }: Schemas["ExtractionCheck"] & { fo
         <h3>The first rows, of {counted(columns.length, "column")}</h3>
         {!whole && (
           <p class="hint">
-            The columns were chosen on the first 2,000 rows. The whole cohort may get a few others.
+            The columns were chosen on the first 2,000 rows. The whole cohort may get others.
           </p>
         )}
         <Cells
