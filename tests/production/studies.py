@@ -100,6 +100,7 @@ class Furnished:
             "/v1/studies/{id}/predictions": [PATIENTS],
             "/v1/studies/{id}/batch-predictions": [on | FORCE],
             "/v1/studies/{id}/alternatives": [{"form": "points", "max_features": 1}],
+            "/v1/studies/{id}/reviews": [{"expectations": [{"feature": "age", "shape": "increasing"}]}],
             "/v1/studies/{id}/revisions": [{"exclude": ["age"], "bootstraps": 0}],
             "/v1/studies/{id}/explanations": [{"rows": ROWS[:1]} | FORCE],
             "/v1/models/{id}/explanations": [{"rows": ROWS[:1]} | FORCE],

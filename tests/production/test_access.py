@@ -57,7 +57,7 @@ LEAST_ROLE = {
         *each("POST /v1/rashomon-sets/{id}/*", ["cuts", "consensus", "reviews"]),
         "POST /v1/datasets/{id}/aggregations",
         "POST /v1/models/{id}/recalibrations",
-        *each("POST /v1/studies/{id}/*", ["alternatives", "revisions"]),
+        *each("POST /v1/studies/{id}/*", ["alternatives", "reviews", "revisions"]),
         "POST /v1/jobs/{id}/cancel",  # of another's job
         *each("* /v1/aliases/{name}", ["PUT", "DELETE"]),
         *each("POST /v1/aliases/{name}/*", ["undo", "outcomes", "datasets"]),

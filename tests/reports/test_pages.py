@@ -159,7 +159,13 @@ def test_every_method_is_drawn_for_one_model_and_across_models(api, study, read,
 
 def test_the_methods_above_are_all_that_the_service_has(api):
     method = api.fetch("/openapi.json")["components"]["schemas"]["ExplanationRequest"]["properties"]["method"]
-    assert set(method["discriminator"]["mapping"]) == set(METHODS)
+    assert set(method["discriminator"]["mapping"]) == {*METHODS, "necessity"}
+
+
+def test_necessity_is_drawn_for_a_set(api, study, read):
+    asked = {"rashomon_set_id": study.found["id"], "method": {"type": "necessity", "features": ["age"]}}
+    reader = read("explanations", api.run("/v1/explanations", asked))
+    assert "“age”" in reader.findings["What matters"]
 
 
 def test_a_patients_contributions_add_up_to_their_risk(api, study, read):

@@ -82,9 +82,7 @@ def test_a_study_of_heavy_tailed_costs_finds_their_signal_and_can_be_recalibrate
     assert study["verdict"] != "no_signal"
     for row, one in zip(ROWS, before := predictions(api, f"/v1/studies/{study['id']}"), strict=True):
         assert 0 <= one["interval"]["low"] < one["value"] < one["interval"]["high"]
-        assert (
-            row["x"] < 0 or one["interval"]["low"] < 2000 * np.exp(1.25 * row["x"]) < one["interval"]["high"]
-        )
+        assert row["x"] < 0 or 0.5 < one["value"] / (2000 * np.exp(1.25 * row["x"])) < 2
     assert api.get(f"/v1/studies/{study['id']}/report").status_code == 200
     dearer = costs(3000, 1, 0.5)
     asked = {"dataset_id": api.upload(dearer.assign(cost=3 * dearer.cost))["id"]}

@@ -83,7 +83,10 @@ def revision_findings(revision: Revision, quantity: Quantity, phrases: Phrases) 
     values = revision.model_dump(mode="json", include={"parent_id", "answer", "cost", "decisions_differ"})
     found = [Finding(code="revision", message=" ".join(parts), values=values)]
     for one in revision.contradictions:
-        name, cost = one.expectation.feature, f"by itself, that loses {lost(one.cost, margin)} of the gain"
+        name, cost = (
+            one.expectation.feature,
+            f"tried alone on one model, that loses {lost(one.cost, margin)} of the gain",
+        )
         message = f"The data go against leaving out {phrases.feature(name)}: {cost}."
         if not one.expectation.excludes:
             message = (

@@ -117,7 +117,7 @@ class Loader:
         ids = list(model_ids)
         with self.database.read() as session:
             query = select(ResourceRow.id, ResourceRow.name).where(ResourceRow.id.in_(ids))
-            names = dict(session.execute(query).tuples().all())
+            names = {row.id: row.name for row in session.execute(query)}
         return [self.body(one, FittedModel).model_copy(update={"name": names.get(one)}) for one in ids]
 
     def model(self, model_id: str) -> Model:

@@ -84,7 +84,7 @@ def test_isomap_joins_separate_groups_of_identical_and_tied_patients():
 
 
 @pytest.mark.parametrize("method", ["pca", "isomap"])
-@pytest.mark.parametrize("name", sorted(set(FAMILIES) - {"gam", "points", "sparse_regression"}))
+@pytest.mark.parametrize("name", sorted(set(FAMILIES) - {"gam", "ga2m", "points", "sparse_regression"}))
 def test_every_family_fits_behind_a_reduction(name, method):
     cohort = clinic_study(usual_outcome(name), rows=150).cohort
     fit = quick(name, reduce={"method": method, "components": 3}).fit(cohort, 0, "cpu")

@@ -44,9 +44,8 @@ WAVY = [0.2, 0.2, 0.18, 0.19, 0.15, 0.3, 0.4, 0.3]
 
 
 def test_members_are_ranked_and_their_violations_located():
-    found = reviewed(
-        explained(wavy=WAVY, dips=[0.1, 0.09, 0.2], rises=[0.1, 0.1 - 1e-9, 0.2]), {"feature": "Age"}
-    )
+    dips, rises = ([0.1, second, *[0.2] * 6] for second in (0.09, 0.1 - 1e-9))
+    found = reviewed(explained(wavy=WAVY, dips=dips, rises=rises), {"feature": "Age"})
     assert [(m.model_id, m.conforms) for m in found.members] == [
         ("rises", True),
         ("dips", False),
@@ -88,7 +87,7 @@ def test_when_none_conforms_it_says_how_to_search_again():
     assert found.members[0].departure == pytest.approx(0.1 + 0.2)
     u_shaped = reviewed(curves, {"shape": "decreasing", "end": 70}, {"start": 70})
     assert u_shaped.monotone is None
-    assert "'age'" in u_shaped.warnings[0].message
+    assert u_shaped.warnings[0].columns == ["age"]
 
 
 @pytest.mark.parametrize(

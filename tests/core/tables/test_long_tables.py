@@ -116,7 +116,7 @@ def test_grades_are_kept(grades):
 def test_one_refusal_settles_words_bounds_and_none():
     doses = [*range(1, 28), "clotted", "LESS THAN 1", "nil"]
     detail, results = followed(long_table("x", doses, text=["value"]))
-    assert all(f"'{cell}' in row {row}" in detail for row, cell in enumerate(doses[-3:], 28))
+    assert all(f"'{cell}' in row {row}" in detail for row, cell in enumerate(doses[-3:], 29))
     ends = [cells_of(one, "x_last")[-3:] for one in results]
     assert ends[0] == [None, 1, 0]
     assert all(end in ends for end in ([None, 0.5, 0], [None, 1, None], doses[-3:]))

@@ -111,7 +111,9 @@ def terms(model: FittedModel) -> str:
         places = joined([plain(knot, 4) for knot in knots])
         shaped.append(f"{feature(name)} as a restricted cubic spline (knots at {places})")
     usual = "as straight lines" if model.coefficients else "standardised"
-    usual = "as penalised smooth curves" if model.family == "gam" or settings.get("curved") else usual
+    usual = (
+        "as penalised smooth curves" if model.family in ("gam", "ga2m") or settings.get("curved") else usual
+    )
     text = f"The model took {listed(shaped)}. Any other numbers" if shaped else "Numbers"
     text += f" entered {usual}, and categories as indicators of their levels."
     if pairs := [" with ".join(map(feature, pair)) for pair in settings.get("interactions", [])]:
