@@ -90,7 +90,12 @@ def test_a_preview_names_just_what_a_deletion_takes(api):
     path = f"/v1/datasets/{dataset['id']}"
     preview = api.get(f"{path}/dependents")
     made = [{"id": model["id"], "kind": "model", "name": "Plain"}]
-    assert preview.json() == {"results": made, "job_ids": [waiting["id"]], "aliases": ["ward"]}
+    assert preview.json() == {
+        "results": made,
+        "job_ids": [waiting["id"]],
+        "aliases": ["ward"],
+        "other_readings": [],
+    }
     assert "etag" not in preview.headers
     api.delete("/v1/aliases/ward")
     expect(api.delete(path, params={"cascade": True}), 204)

@@ -18,7 +18,7 @@ _VIOLATIONS = """async () => (await axe.run({ exclude: [".chart *"] }, { resultT
   .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`)"""
 _API_WORDS = re.compile(r"read_as|detection_limits|known_at_prediction|as_sent|missing_in|outcome\.[a-z]+")
 DESKTOP, PHONE = {"width": 1200, "height": 900}, {"width": 390, "height": 844}
-PATIENCE = 300_000
+PATIENCE = 120_000
 
 
 @contextmanager

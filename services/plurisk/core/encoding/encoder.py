@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from plurisk.core.encoding.interpolation import Polylines
 LARGEST_INPUT = float(np.finfo(np.float32).max)
 _MOST_DUMMY_CELLS = 250_000_000
+# Hundreds of levels make a table of their number squared, and each bootstrap refit holds its own.
+_LARGE_LOOKUP = 2**16
 
 
 class Packed(NamedTuple):
@@ -67,6 +69,10 @@ def pack(features: Sequence[Feature], bases: Mapping[int, Basis | None]) -> Pack
     lookup_row = np.full(len(source), -1)
     for row, (column, table) in enumerate(tables.items()):
         lookup[row, : len(table)], lookup_row[column] = table, row
+    if lookup.size > _LARGE_LOOKUP and np.array_equal(
+        half := lookup.astype(np.float16), lookup, equal_nan=True
+    ):
+        lookup = half
     return Packed(source, lookup_row, lookup, np.array(fill), tuple(held), basis_row, term)
 
 

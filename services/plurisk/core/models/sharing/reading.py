@@ -165,7 +165,7 @@ def _scalar(value: Any, options: list[Any]) -> Any:
 
 
 def _array(data: bytes, dtype: str, shape: Any, order: Literal["C", "F"]) -> np.ndarray:
-    if dtype not in ("<f8", "<f4", "<i8", "<i4", "|b1", "|u1") or not 1 <= len(shape) <= 3:
+    if dtype not in ("<f8", "<f4", "<f2", "<i8", "<i4", "|b1", "|u1") or not 1 <= len(shape) <= 3:
         raise ValueError
     if not all(type(size) is int and 0 <= size <= MOST_BYTES for size in shape):
         raise ValueError
