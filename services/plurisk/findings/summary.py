@@ -91,7 +91,9 @@ def summary_of(findings: Sequence[Finding], phrases: Phrases, patients: int, exc
         lines = [
             f"{opening}{scope * (verdict == 'supported')}. {when * bool(most)}".strip(),
             how_good,
-            _what_matters(own.get("relies_on", {}), phrases, most) if most else "",
+            _what_matters(own.get("relies_on") or own.get("no_feature_shown", {}), phrases, most)
+            if most
+            else "",
             f"{_caveat(findings, own, second, phrases)} {_next_step(verdict, own, second)}".strip(),
         ]
         if len((text := "\n".join(filter(None, lines))).split()) <= MOST_WORDS:
@@ -105,6 +107,8 @@ def _what_matters(values: Mapping[str, Any], phrases: Phrases, most: int) -> str
         return f"A good model needs {needed}." if answers else f"It leans most on {needed}."
     if related := listed((phrases.feature(one) for one in answers if answers[one] == "replaceable"), most):
         return f"It draws on {related}, though related measurements could stand in for any one."
+    if costliest := listed(map(phrases.feature, [*answers][: min(most, 3)]), most, "or"):
+        return f"Doing without {costliest} seems to cost most, but no single one was shown to be essential."
     return "No single measurement was shown to be essential."
 
 

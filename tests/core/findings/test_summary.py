@@ -57,6 +57,13 @@ def test_long_names_and_conditions_give_way_to_the_limit(verdict):
     )
 
 
+def test_without_a_necessary_feature_it_names_the_costliest_and_claims_nothing():
+    answers = dict.fromkeys(["age", "ldl", "tobacco", "sbp"], "unclear")
+    findings = [finding("supported"), finding("no_feature_shown", features=[], answers=answers)]
+    summary = summary_of(findings, PHRASES, 500, Exclusions())
+    assert "“age”, “ldl” or “tobacco” seems to cost most, but no single one was shown" in summary
+
+
 def test_a_warning_that_undermines_the_study_is_its_caveat():
     findings = [finding("supported"), finding("taken_as_known", warning=True, columns=["ward"]), counts(0.1)]
     summary = summary_of(findings, PHRASES, 500, Exclusions())
