@@ -163,9 +163,9 @@ def test_the_methods_above_are_all_that_the_service_has(api):
 
 
 def test_necessity_is_drawn_for_a_set(api, study, read):
-    asked = {"rashomon_set_id": study.found["id"], "method": {"type": "necessity", "features": ["age"]}}
+    asked = {"rashomon_set_id": study.found["id"], "method": {"type": "necessity", "features": [IMAGE]}}
     reader = read("explanations", api.run("/v1/explanations", asked))
-    assert "“age”" in reader.findings["What matters"]
+    assert IMAGE in reader.findings["What matters"]
 
 
 def test_a_patients_contributions_add_up_to_their_risk(api, study, read):
