@@ -19,9 +19,9 @@ _KNOTS = 5
 
 def added_value(single: Target, ours: Floats, theirs: Floats, patients: Ints) -> AddedValue | None:
     """The outcome is regressed on both. `theirs` may bend, so mending its calibration counts for nothing."""
-    is_risk, metric = single.kind != "continuous", metrics_of(single)[0]
     # Least squares is what tests a number, on any scale.
-    single, metric = (replace(single, skewed=False), "rmse") if single.skewed else (single, metric)
+    single = replace(single, skewed=False)
+    is_risk, metric = single.kind != "continuous", metrics_of(single)[0]
     matrix = np.column_stack([log_odds(one) if is_risk else one for one in (theirs, ours)])
     # A few distinct predictions are too few for a spline, so each gets a level of its own.
     distinct, position = np.unique(theirs, return_inverse=True)

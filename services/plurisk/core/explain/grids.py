@@ -103,7 +103,7 @@ class CurveMethod(Method):
         settled = super().settle(context, limits)
         names = settle_features(context, self.features)
         columns = [context.table.find(name) for name in names or context.names]
-        columns = columns[:SHORTLIST] if not names and len(columns) > WIDE and context.validation else columns
+        columns = columns[:SHORTLIST] if not names and _is_shortlisted(context) else columns
         if not any(column.distinct for column in columns):
             raise InputError(f"The dataset has no values of {quoted(names or context.names)}.", "/dataset_id")
         size = len(context.models) * self.curves_each * sum(min(self.points, c.distinct) for c in columns)
@@ -140,9 +140,13 @@ class CurveMethod(Method):
         return {j: grid for j, grid in grids.items() if grid.support.any()}, notices
 
 
+def _is_shortlisted(context: ExplanationContext) -> bool:
+    """Whether it is a very wide cohort that the models were fitted to."""
+    return len(context.names) > WIDE and context.validation is not None
+
+
 def _shortlist(context: ExplanationContext) -> list[str] | None:
-    """Of a very wide cohort that the models were fitted to."""
-    if len(context.names) <= WIDE or context.validation is None:
+    if not _is_shortlisted(context):
         return None
     target = context.target(np.arange(len(context.rows)))
     cohort = Cohort(tuple(context.features), context.matrix, target, context.rows)

@@ -141,7 +141,7 @@ class _Periods:
         event, last = self.follow_up.cause == 1, len(self.ends) - 1
         apart = np.abs(np.searchsorted(self.ends, self.follow_up.time[event]) - period)
         enough = (
-            k for k in range(last) if len(np.unique(patients[event][apart <= k])) >= _EVENTS_IN_A_WINDOW
+            k for k in range(last) if count_distinct(patients[event][apart <= k]) >= _EVENTS_IN_A_WINDOW
         )
         reach = next(enough, last)
         return max(period - reach, 0), min(period + reach, last)

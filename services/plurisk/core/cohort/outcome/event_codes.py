@@ -103,17 +103,16 @@ def settle_meanings(
     competing: list[Code],
 ) -> Meanings:
     """Of a time to an event. One refusal lists every code that still needs a meaning."""
-    if set(levels) <= set(spelled([0] if censored is None else censored, levels)) - {
-        _positive(positive, levels) if not isinstance(positive, list) else None
-    }:
+    event = None if isinstance(positive, list) else _positive(positive, levels)
+    lost = spelled([0] if censored is None else censored, levels)
+    if set(levels) <= set(lost) - {event}:
         raise InputError(
             f"Nobody had the event: in column '{name}', every row is censored, as {quoted(levels)}.",
             "/outcome/event",
         )
     if isinstance(positive, list):
         return _with_several_events(name, levels, spelled(positive, levels), censored, competing)
-    event, rivals = _positive(positive, levels), spelled(competing, levels)
-    lost = spelled([0] if censored is None else censored, levels)
+    rivals = spelled(competing, levels)
     if censored is None and lost == [event]:
         lost = [level for level in levels if level != event] if len(levels) == 2 and not rivals else []
     if twice := {event, *rivals} & set(lost) | {event} & set(rivals):
