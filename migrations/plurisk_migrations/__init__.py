@@ -1,4 +1,4 @@
-"""Alembic migrations. To add one, see docs/architecture.md."""
+"""Alembic migrations. To add one, see CONTRIBUTING.md."""
 
 from pathlib import Path
 

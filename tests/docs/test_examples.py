@@ -17,15 +17,7 @@ from tests.support.servers import program
 
 DOCS = Path(__file__).parents[2] / "docs"
 STARTS_ITS_OWN = DOCS / "guides/run-the-service.md"
-# Pages that go on from one another share a workspace and a folder.
-RUNS = [
-    ["guides/study-a-cohort.md", "guides/make-a-bedside-score.md", "guides/question-a-study.md"],
-    ["guides/publish-a-regression.md"],
-    ["guides/check-a-model-in-use.md"],
-    ["guides/connect-a-system.md"],
-    ["guides/from-records-to-a-nightly-list.md"],
-    ["client.md"],
-]
+EXAMPLES = [*sorted({*DOCS.glob("guides/*.md")} - {STARTS_ITS_OWN}), DOCS / "clients.md"]
 NUMBER = r"([-−]?\d+(?:,\d{3})*(?:\.\d+)?)"
 
 
@@ -69,28 +61,22 @@ def check_quotes(page, output):
         rest = rest[found.end(1) :]
 
 
-@pytest.mark.parametrize("pages", RUNS, ids=lambda pages: Path(pages[0]).stem)
-def test_an_example_gives_the_output_that_it_quotes(pages, embedded, tmp_path):
-    with closing(embedded.api_for(Path(pages[0]).stem)) as api:
+@pytest.mark.parametrize("page", EXAMPLES, ids=lambda page: page.stem)
+def test_an_example_gives_the_output_that_it_quotes(page, embedded, tmp_path):
+    with closing(embedded.api_for(page.stem)) as api:
         key = api.headers["Authorization"].removeprefix("Bearer ")
-    for page in map(DOCS.joinpath, pages):
-        output = output_of(
-            script_of(page),
-            tmp_path,
-            PLURISK_URL=embedded.url,
-            PLURISK_API_KEY=key,
-            PLURISK_DATA_DIR=str(embedded.settings["data_dir"]),
-        )
-        check_quotes(page, output)
-        if page.stem == "study-a-cohort":
-            check_quotes(DOCS.parent / "README.md", output)
-        named = re.findall(r"`((?:pima|pbc|admissions)[-\w]*\.\w+)`", page.read_text())
-        assert [name for name in named if not (tmp_path / name).is_file()] == []
-
-
-def test_every_guide_is_run():
-    run = {STARTS_ITS_OWN, *(DOCS / page for pages in RUNS for page in pages)}
-    assert set(DOCS.glob("guides/*.md")) <= run
+    output = output_of(
+        script_of(page),
+        tmp_path,
+        PLURISK_URL=embedded.url,
+        PLURISK_API_KEY=key,
+        PLURISK_DATA_DIR=str(embedded.settings["data_dir"]),
+    )
+    check_quotes(page, output)
+    if page.stem == "study-a-cohort":
+        check_quotes(DOCS.parent / "README.md", output)
+    named = re.findall(r"`((?:pima|pbc|admissions)[-\w]*\.\w+)`", page.read_text())
+    assert [name for name in named if not (tmp_path / name).is_file()] == []
 
 
 def test_the_service_runs_as_its_guide_says(tmp_path):

@@ -11,7 +11,12 @@ from plurisk.cli.main import app
 from plurisk.core.limits import Limits
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "CONTRIBUTING.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+]
 
 
 def prose(page):
@@ -48,17 +53,20 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_the_reference_names_every_route():
-    page = (ROOT / "docs/api.md").read_text()
+    named = set()
+    for row in re.findall(r"^\| (`/.*?) \|(.*)", (ROOT / "docs/api.md").read_text(), re.MULTILINE):
+        parents, children = (re.findall(r"`(.*?)`", cells) for cells in row)
+        named |= {*parents, *(f"{parent}/{child}" for parent in parents for child in children)}
     routes = json.loads((ROOT / "tests/compatibility/openapi.json").read_text())["paths"]
     paths = {path.removesuffix("/dependents").removesuffix("/{id}") for path in routes}
-    assert [path for path in paths if not re.search(rf"{re.escape(path)}[`?]", page)] == []
+    assert paths - named == set()
 
 
 def test_the_reference_names_every_command():
-    page = (ROOT / "docs/commands.md").read_text()
-    assert [name for name in get_command(app).commands if not re.search(rf"`(plurisk )?{name}`", page)] == []
+    page = (ROOT / "docs/clients.md").read_text()
+    assert [name for name in get_command(app).commands if f"`{name}`" not in page] == []
 
 
 def test_the_reference_names_every_limit():
-    page = (ROOT / "docs/limits.md").read_text()
+    page = (ROOT / "docs/operations.md").read_text()
     assert [name for name in Limits.model_fields if f"`PLURISK_{name.upper()}`" not in page] == []

@@ -74,8 +74,7 @@ def test_every_setting_reaches_the_containers_and_is_documented():
     passed = {name for name in services()["api"]["environment"] if name.startswith("PLURISK_")}
     assert passed == variables(Settings.model_fields.keys() - {"data_dir"})
     listed = re.findall(r"^\| `(PLURISK_\w+)`", (ROOT / "docs/operations.md").read_text(), re.MULTILINE)
-    limits = re.findall(r"`(PLURISK_\w+)`", (ROOT / "docs/limits.md").read_text())
-    assert {*listed, *limits} == variables(Settings.model_fields)
+    assert set(listed) == variables(Settings.model_fields)
 
 
 def test_the_compose_services_run_a_study_as_local_processes(tmp_path):
