@@ -68,7 +68,7 @@ def test_a_bad_address_is_named_and_not_shown(tmp_path, setting):
     assert "secret" not in refused.stderr
 
 
-def test_the_api_loads_neither_torch_nor_xgboost_even_to_predict(stack, hospital):
+def test_the_api_loads_no_xgboost_even_to_predict_and_a_worker_no_torch_to_fit_on_the_cpu(stack, hospital):
     network = model_request(hospital.dataset, model={"family": "neural_network"}, features=["age"])
     for model_id in (hospital.api.run("/v1/models", network)["id"], hospital.ids["/v1/models"]):
         assert hospital.api.answer(f"/v1/models/{model_id}/predictions", PATIENTS)["predictions"]
@@ -80,4 +80,4 @@ def test_the_api_loads_neither_torch_nor_xgboost_even_to_predict(stack, hospital
     if not hasattr(psutil.Process, "memory_maps"):
         pytest.skip("this system doesn't list a process's libraries")
     assert libraries(psutil.Process(stack.gateway.popen.pid)) == {"numpy"}
-    assert "libtorch" in libraries(pool_process(stack.worker()))
+    assert libraries(pool_process(stack.worker())) == {"numpy", "libxgboost"}

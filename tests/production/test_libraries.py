@@ -93,10 +93,10 @@ def test_xgboost_does_not_pass_the_cpu_off_as_a_gpu(prepared):
 def test_any_failure_of_the_gpu_is_a_failed_fit(monkeypatch):
     import torch
 
-    from plurisk.core.families.networks.torch_training import placed
+    from plurisk.core.families.networks.places import placed
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    with pytest.raises(FitError, match="CUBLAS_STATUS_ALLOC_FAILED"), placed("gpu", double=False):
+    with pytest.raises(FitError, match="CUBLAS_STATUS_ALLOC_FAILED"), placed("gpu"):
         raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED\nFor debugging...")
 
 

@@ -38,11 +38,8 @@ def lost_gpu() -> str | None:
 def _fit_with_torch() -> None:
     import torch
 
-    layer = torch.nn.Linear(2, 1, device="cuda")
-    optimiser = torch.optim.Adam(layer.parameters(), fused=True)
-    layer(torch.ones(4, 2, device="cuda")).square().sum().backward()
-    optimiser.step()
-    torch.cuda.synchronize()
+    ones = torch.ones(2, 4, 4, device="cuda")
+    (ones @ ones).tanh().cumsum(-1).cpu()
 
 
 def _fit_with_xgboost() -> None:

@@ -3,10 +3,11 @@
 import math
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from itertools import islice
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
@@ -15,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.encoding.encoder import Encoder
 from plurisk.core.encoding.reduction import Reduce
+from plurisk.core.errors import FitError
 from plurisk.core.families.inference import Inference
 from plurisk.core.limits import Limits
 from plurisk.core.matrix import Cohort
@@ -22,6 +24,9 @@ from plurisk.core.models.model import Uncertainty
 from plurisk.core.models.pipeline import Pipeline
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Device, Floats, Notice, OutcomeKind, Spec
+
+T_co = TypeVar("T_co", covariant=True)
+T = TypeVar("T")
 
 EVERY_OUTCOME: frozenset[OutcomeKind] = frozenset({"binary", "multiclass", "continuous", "time_to_event"})
 TIME_TO_EVENT: frozenset[OutcomeKind] = frozenset({"time_to_event"})
@@ -145,7 +150,50 @@ class Pathwise(Family):
         return self.fit_path([self], cohort, seed, device)[0]
 
 
+class Task(NamedTuple, Generic[T_co]):
+    """One fit to be made, by a family or another recipe."""
+
+    recipe: T_co
+    cohort: Cohort
+    seed: int
+
+
+class Batched(Family):
+    """A family whose fits are faster together, whatever their settings, rows and seeds."""
+
+    @staticmethod
+    @abstractmethod
+    def fit_together(tasks: Iterable[Task[Any]], device: Device) -> Iterator[Fit | FitError]:
+        """In order. It reads only so many tasks ahead as fit in memory, and one's failure spoils no other."""
+
+    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
+        (fit,) = self.fit_together([Task(self, cohort, seed)], device)
+        return succeeded(fit)
+
+
+def succeeded(outcome: T | FitError) -> T:
+    if isinstance(outcome, FitError):
+        raise outcome
+    return outcome
+
+
 def fit_along(path: Sequence[Family], cohort: Cohort, seed: int, device: Device) -> list[Fit]:
-    if isinstance(last := path[-1], Pathwise):
-        return last.fit_path([one for one in path if isinstance(one, Pathwise)], cohort, seed, device)
-    return [family.fit(cohort, seed, device) for family in path]
+    (fits,) = fit_along_each(path, [(cohort, seed)], device)
+    return fits
+
+
+def fit_along_each(
+    path: Sequence[Family], cohorts: Iterable[tuple[Cohort, int]], device: Device
+) -> Iterator[list[Fit]]:
+    """A path's fits to each of some cohorts, such as folds, with its seed."""
+    last = path[-1]
+    if isinstance(last, Batched):
+        tasks = (Task(family, cohort, seed) for cohort, seed in cohorts for family in path)
+        fits = map(succeeded, last.fit_together(tasks, device))
+        while own := list(islice(fits, len(path))):
+            yield own
+    elif isinstance(last, Pathwise):
+        alike = [one for one in path if isinstance(one, Pathwise)]
+        yield from (last.fit_path(alike, cohort, seed, device) for cohort, seed in cohorts)
+    else:
+        yield from ([family.fit(cohort, seed, device) for family in path] for cohort, seed in cohorts)

@@ -1,7 +1,8 @@
 """How a model is made again: without a fold, with another seed, or from a resampled cohort."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.encoding.gaps import Gaps
 from plurisk.core.errors import FitError
+from plurisk.core.families.base import Batched, Task, succeeded
 from plurisk.core.matrix import Cohort
 from plurisk.core.models.average import Average
 from plurisk.core.models.averaging import held_out_predictions
@@ -38,9 +40,8 @@ class AverageRecipe:
         return any(member.accelerated for member in self.members)
 
     def refit(self, cohort: Cohort, seed: int, device: Device) -> Average:
-        return Average(
-            tuple(one.refit(cohort, derive_seed(seed, k), device) for k, one in enumerate(self.members))
-        )
+        tasks = [Task(one, cohort, derive_seed(seed, k)) for k, one in enumerate(self.members)]
+        return Average(tuple(map(succeeded, refit_all(tasks, device))))
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,21 @@ def fixed_gaps(recipe: Recipe) -> Gaps | None:
     return fixed_gaps(parent) if (parent := getattr(recipe, "parent", None)) else None
 
 
+def refit_all(tasks: Iterable[Task[Recipe]], device: Device) -> Iterator[PredictionFunction | FitError]:
+    """In order. Neighbours that can be fitted together are."""
+    for together, own in groupby(
+        tasks, lambda task: isinstance(task.recipe, Batched) and task.recipe.fit_together
+    ):
+        if together:
+            yield from (fit if isinstance(fit, FitError) else fit.export() for fit in together(own, device))
+            continue
+        for recipe, cohort, seed in own:
+            try:
+                yield recipe.refit(cohort, seed, device)
+            except FitError as error:
+                yield error
+
+
 def fold_seed(seed: int, fold: int) -> int:
     return derive_seed(seed, fold + 1)
 
@@ -77,11 +93,12 @@ def cross_validate(
     fitted: Mapping[int, PredictionFunction] | None = None,
 ) -> CrossValidation:
     """`fitted` holds any folds' functions that this recipe and seed have already made."""
-    cohort, known = prepared.cohort, fitted or {}
-    functions = tuple(
-        known.get(fold) or recipe.refit(prepared.training(fold), fold_seed(seed, fold), device)
-        for fold in range(prepared.question.folds)
+    cohort, known, folds = prepared.cohort, fitted or {}, range(prepared.question.folds)
+    tasks = (
+        Task(recipe, prepared.training(fold), fold_seed(seed, fold)) for fold in folds if fold not in known
     )
+    made = map(succeeded, refit_all(tasks, device))
+    functions = tuple(known[fold] if fold in known else next(made) for fold in folds)
     predictions = np.empty((len(cohort), cohort.target.outputs))
     for fold, function in enumerate(functions):
         outputs = held_out_predictions(function, prepared, fold, fixed_gaps(recipe))

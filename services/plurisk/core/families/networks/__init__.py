@@ -1,1 +1,1 @@
-"""The families that torch trains."""
+"""The families that gradient descent trains, many fits at once."""

@@ -1,27 +1,32 @@
-"""What the families that torch trains have in common."""
+"""What the families that gradient descent trains have in common."""
 
 from abc import abstractmethod
-from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar, Literal
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, JsonValue
+from pydantic import Field
 
-from plurisk.core.families.base import Choice, Fit, Range, SearchSpace, contained
+from plurisk.core.encoding.encoder import Encoder
+from plurisk.core.errors import FitError
+from plurisk.core.families.base import Batched, Choice, Fit, Range, SearchSpace, Task, contained
 from plurisk.core.families.inner_folds import held_out_fifths
+from plurisk.core.families.networks.descent import Problem, best_epochs, converge, descend
+from plurisk.core.families.networks.layers import Layers, Perceptron
+from plurisk.core.families.networks.losses import Loss, RowLoss
+from plurisk.core.families.networks.places import Place, placed
 from plurisk.core.families.response import Response, weighted_sum_pipeline
 from plurisk.core.families.shortlist import Shortlisting
 from plurisk.core.matrix import Cohort
 from plurisk.core.models.links import Link
 from plurisk.core.models.pipeline import Pipeline
+from plurisk.core.models.predictors.activations import Activation, Exponential, Leaky, Logistic
 from plurisk.core.values import Bools, Device, Floats, Notice
 
-if TYPE_CHECKING:
-    from plurisk.core.families.networks.torch_networks import Layers
-    from plurisk.core.families.networks.torch_training import Loss, Place
-
-_MOST_EPOCHS = 1_000
 _HELD_OUT_ROWS = 2_000
+# Cohorts wait for a batch until they hold at least so many cells between them.
+_LEAST_CELLS = 2**20
 _UNCHECKED_EPOCHS = 50
 _NO_EARLY_STOPPING = Notice(
     code="no_early_stopping",
@@ -30,9 +35,30 @@ _NO_EARLY_STOPPING = Notice(
 # The default decay is a fixed prior on the weights, so it matters less as the rows grow. A number's noise
 # is only a part of the variance that it is standardised by, which calls for less.
 _PRECISION, _NUMERIC_PRECISION = 20, 4
+_NOT_FINITE = (
+    "The network's loss is no longer finite. Lower learning_rate, raise weight_decay, or look for extreme "
+    "values."
+)
+_ACTIVATIONS: dict[str, Activation] = {
+    "sigmoid": Logistic(centred=False),
+    "tanh": Logistic(centred=True),
+    "elu": Exponential(alpha=1.0, scale=1.0),
+    "selu": Exponential(alpha=1.6732632423543772, scale=1.0507009873554805),
+    "identity": Leaky(1.0),
+}
 
 
-class GradientTrained(Shortlisting):
+@dataclass
+class _Training:
+    """A fit under way. `stopping` finds the epochs of `whole`, which `converges` instead if it is linear."""
+
+    whole: Problem
+    stopping: Problem | None
+    converges: bool
+    finish: Callable[[list[Floats], int | None], Fit]
+
+
+class GradientTrained(Shortlisting, Batched):
     """Trained with patients held out to learn when to stop, then on all of them for that long."""
 
     accelerated: ClassVar[bool] = True
@@ -50,18 +76,20 @@ class GradientTrained(Shortlisting):
     def _is_linear(self) -> bool:
         return False
 
+    @property
     @abstractmethod
-    def _module(self, inputs: int, start: Floats, seed: int) -> "Layers": ...
+    def _layers(self) -> Layers: ...
+
+    def _arranged(self, cohort: Cohort) -> Cohort:
+        return cohort
 
     def _start(self, cohort: Cohort, response: Response) -> Floats:
         return response.null_scores
 
-    def _loss(self, cohort: Cohort, response: Response, rows: Bools, place: "Place") -> "Loss":
-        from plurisk.core.families.networks.torch_training import response_loss
+    def _loss(self, cohort: Cohort, response: Response, runs: Bools) -> Loss:
+        return RowLoss.of(response, runs)
 
-        return response_loss(response.take(rows), False, place)
-
-    def _link(self, cohort: Cohort, response: Response, scores: Floats) -> Link:
+    def _link(self, cohort: Cohort, response: Response, scores: Callable[[Floats], Floats]) -> Link:
         return response.link
 
     def _response(self, cohort: Cohort) -> Response:
@@ -74,65 +102,97 @@ class GradientTrained(Shortlisting):
         """One fifth of a small cohort stops training at random, so more fifths take turns."""
         return held_out_fifths(cohort, lambda rows: self._can_hold_out(response, rows), seed, _HELD_OUT_ROWS)
 
-    @contained()
-    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
-        from plurisk.core.families.networks.torch_training import scores_of
+    @staticmethod
+    def fit_together(tasks: Iterable[Task["GradientTrained"]], device: Device) -> Iterator[Fit | FitError]:
+        with placed(device) as place:
+            waiting: list[Task[GradientTrained]] = []
+            cells = 0
+            for task in tasks:
+                waiting.append(task)
+                if (cells := cells + task.cohort.matrix.size) >= max(place.batch_cells, _LEAST_CELLS):
+                    yield from _trained(waiting, place)
+                    waiting, cells = [], 0
+            yield from _trained(waiting, place)
 
-        cohort = self.shortlisted(cohort)
-        encoder, response = self.encoder(cohort, seed), self._response(cohort)
-        inputs = encoder.encode(cohort.matrix)
-        module, chosen, warnings = self._train(cohort, response, inputs, seed, device)
-        link = self._link(cohort, response, scores_of(module, inputs))
-
-        def predict(matrix: Floats) -> Floats:
-            return link(scores_of(module, encoder.encode(matrix)) * response.unit + response.shift)
-
-        def export() -> Pipeline:
-            network = module.export()
-            weights = (*network.weights[:-1], network.weights[-1] * response.unit)
-            biases = (*network.biases[:-1], network.biases[-1] * response.unit + response.shift)
-            return weighted_sum_pipeline(encoder, replace(network, weights=weights, biases=biases), link)
-
-        return Fit(predict, export, chosen=chosen, warnings=warnings)
-
-    def _train(
-        self, cohort: Cohort, response: Response, inputs: Floats, seed: int, device: Device
-    ) -> tuple["Layers", dict[str, JsonValue], list[Notice]]:
-        from plurisk.core.families.networks.torch_training import (
-            Objective,
-            best_epoch,
-            converge,
-            descend,
-            placed,
-        )
-
-        size = float(cohort.target.counts.sum())
+    def _training(self, cohort: Cohort, seed: int) -> _Training:
+        cohort = self.shortlisted(self._arranged(cohort))
+        encoder, response, layers = self.encoder(cohort, seed), self._response(cohort), self._layers
+        inputs, size = encoder.encode(cohort.matrix), float(cohort.target.counts.sum())
         usual = (_PRECISION if response.is_risk else _NUMERIC_PRECISION) / size
         decay = float(f"{usual:.4g}") if self.weight_decay is None else self.weight_decay
-        epochs, warnings, start = self.epochs, [], self._start(cohort, response)
-        with placed(device, double=self._is_linear) as place:
+        start = layers.start(inputs.shape[1], self._start(cohort, response), seed)
 
-            def fresh() -> "Layers":
-                return self._module(inputs.shape[1], start, seed).to(place.device, place.dtype)
+        def problem(runs: Bools) -> Problem:
+            loss, rows = self._loss(cohort, response, runs).merged(inputs)
+            # A loss is divided by the rows, and the decay goes with a mean by their weights.
+            return Problem(layers, start, rows, loss, decay * (size / len(cohort)), self.learning_rate)
 
-            def objective(rows: Bools, decay: float) -> Objective:
-                # It divides the loss by the rows, and the decay goes with a mean by their weights.
-                loss = self._loss(cohort, response, rows, place)
-                return Objective(place.numbers(inputs[rows]), loss, decay * (size / len(cohort)))
-
-            if epochs is None and not self._is_linear:
-                if folds := self._stopping_folds(cohort, response, seed):
-                    runs = [(fresh(), objective(~rows, decay)) for rows in folds]
-                    held_out = [(run[0], objective(rows, 0)) for run, rows in zip(runs, folds, strict=True)]
-                    epochs = best_epoch(descend(runs, self.learning_rate, _MOST_EPOCHS), held_out)
-                else:
-                    epochs, warnings = _UNCHECKED_EPOCHS, [_NO_EARLY_STOPPING]
-            module, whole = fresh(), objective(np.ones(len(cohort), dtype=bool), decay)
-            if epochs is None:
-                converge(module, whole)
+        stopping, warnings = None, []
+        if self.epochs is None and not self._is_linear:
+            if len(folds := np.array(self._stopping_folds(cohort, response, seed))):
+                stopping = replace(problem(~folds), runs=len(folds), held_out=problem(folds).loss)
             else:
-                epochs = max(descend([(module, whole)], self.learning_rate, epochs))
-            return module.cpu().double(), {"weight_decay": decay, "epochs": epochs}, warnings
+                warnings = [_NO_EARLY_STOPPING]
+
+        def finish(parameters: list[Floats], epochs: int | None) -> Fit:
+            trained = _Trained(encoder, layers, parameters, response.shift, response.unit)
+            link = self._link(cohort, response, trained.scores)
+            return Fit(
+                lambda matrix: link(trained.scores(matrix)),
+                lambda: trained.pipeline(link),
+                chosen={"weight_decay": decay, "epochs": epochs},
+                warnings=warnings,
+            )
+
+        whole = replace(
+            problem(np.ones((1, len(cohort)), dtype=bool)), epochs=self.epochs or _UNCHECKED_EPOCHS
+        )
+        return _Training(whole, stopping, self.epochs is None and self._is_linear, finish)
+
+
+@dataclass(frozen=True)
+class _Trained:
+    encoder: Encoder
+    layers: Layers
+    parameters: list[Floats]
+    shift: float
+    unit: float
+
+    def scores(self, matrix: Floats) -> Floats:
+        parameters, inputs = [one[None, None] for one in self.parameters], self.encoder.encode(matrix).T[None]
+        scores, _ = self.layers.forward(Place(precision="float64"), parameters, inputs)
+        return np.ascontiguousarray(scores[0, 0].T * self.unit + self.shift)
+
+    def pipeline(self, link: Link) -> Pipeline:
+        network = self.layers.export(self.parameters)
+        weights = (*network.weights[:-1], network.weights[-1] * self.unit)
+        biases = (*network.biases[:-1], network.biases[-1] * self.unit + self.shift)
+        return weighted_sum_pipeline(self.encoder, replace(network, weights=weights, biases=biases), link)
+
+
+@contained()
+def _trained(tasks: list[Task[GradientTrained]], place: Place) -> list[Fit | FitError]:
+    found: dict[int, Fit | FitError] = {}
+    trainings: dict[int, _Training] = {}
+    for k, (family, cohort, seed) in enumerate(tasks):
+        try:
+            trainings[k] = family._training(cohort, seed)
+        except FitError as error:
+            found[k] = error
+    stopping = {k: one.stopping for k, one in trainings.items() if one.stopping}
+    for k, epochs in zip(stopping, best_epochs(list(stopping.values()), place), strict=True):
+        trainings[k].whole = replace(trainings[k].whole, epochs=epochs)
+    stepped = {k: one.whole for k, one in trainings.items() if not one.converges}
+    learned = dict(zip(stepped, descend(list(stepped.values()), place), strict=True))
+    for k, one in trainings.items():
+        parameters = learned.get(k) or converge(one.whole, place)
+        try:
+            if not all(np.isfinite(part).all() for part in parameters):
+                raise FitError(_NOT_FINITE)
+            found[k] = one.finish(parameters, None if one.converges else one.whole.epochs)
+        except FitError as error:
+            found[k] = error
+    return [found[k] for k in range(len(tasks))]
 
 
 class Layered(GradientTrained):
@@ -153,8 +213,7 @@ class Layered(GradientTrained):
     def _is_linear(self) -> bool:
         return self.hidden_layers == 0 or self.activation == "identity"
 
-    def _module(self, inputs: int, start: Floats, seed: int) -> "Layers":
-        from plurisk.core.families.networks.torch_networks import Perceptron
-
-        sizes = [inputs, *[self.width] * self.hidden_layers, len(start)]
-        return Perceptron(sizes, start, seed, self.activation, self.leak)
+    @property
+    def _layers(self) -> Layers:
+        activation = _ACTIVATIONS.get(self.activation) or Leaky(self.leak)
+        return Perceptron((self.width,) * self.hidden_layers, activation)

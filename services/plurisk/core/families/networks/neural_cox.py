@@ -1,21 +1,20 @@
 """Cox's model with a network for the log hazard ratio (Faraggi and Simon 1995)."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from plurisk.core.families.base import TIME_TO_EVENT, Fit
+from plurisk.core.families.base import TIME_TO_EVENT
 from plurisk.core.families.networks.gradient import Layered
+from plurisk.core.families.networks.losses import Loss, PartialLikelihood
 from plurisk.core.families.regression.hazards.risk_sets import RiskSets, Ties, causes_of, incidence_link
 from plurisk.core.families.response import Response
 from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.target import FollowUp
 from plurisk.core.models.links import Link, Sigmoid
-from plurisk.core.values import Bools, Device, Floats, OutcomeKind
-
-if TYPE_CHECKING:
-    from plurisk.core.families.networks.torch_training import Loss, Place
+from plurisk.core.values import Bools, Floats, OutcomeKind
 
 
 class NeuralCox(Layered):
@@ -30,8 +29,8 @@ class NeuralCox(Layered):
     def by_partial_likelihood(self) -> bool:
         return True
 
-    def fit(self, cohort: Cohort, seed: int, device: Device) -> Fit:
-        return super().fit(_in_canonical_order(cohort), seed, device)
+    def _arranged(self, cohort: Cohort) -> Cohort:
+        return _in_canonical_order(cohort)
 
     def _response(self, cohort: Cohort) -> Response:
         """Only for holding out rows: each side needs an event of interest, at any time."""
@@ -44,13 +43,11 @@ class NeuralCox(Layered):
     def _start(self, cohort: Cohort, response: Response) -> Floats:
         return np.zeros(len(causes_of(_follow_up(cohort))))
 
-    def _loss(self, cohort: Cohort, response: Response, rows: Bools, place: "Place") -> "Loss":
-        from plurisk.core.families.networks.torch_training import cox_loss
+    def _loss(self, cohort: Cohort, response: Response, runs: Bools) -> Loss:
+        return PartialLikelihood.of([self._risk_sets(cohort, rows) for rows in runs], runs)
 
-        return cox_loss(self._risk_sets(cohort, rows), place)
-
-    def _link(self, cohort: Cohort, response: Response, scores: Floats) -> Link:
-        return incidence_link(_follow_up(cohort), self._risk_sets(cohort, slice(None)), scores)
+    def _link(self, cohort: Cohort, response: Response, scores: Callable[[Floats], Floats]) -> Link:
+        return incidence_link(_follow_up(cohort), self._risk_sets(cohort, slice(None)), scores(cohort.matrix))
 
     def _risk_sets(self, cohort: Cohort, rows: Bools | slice) -> list[RiskSets]:
         follow_up = _follow_up(cohort)

@@ -1,19 +1,17 @@
 """Feed-forward neural networks."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.errors import InputError
 from plurisk.core.families.networks.gradient import Layered
+from plurisk.core.families.networks.losses import Loss, RowLoss
 from plurisk.core.families.response import Response
 from plurisk.core.limits import Limits
 from plurisk.core.matrix import Cohort
 from plurisk.core.values import Bools
-
-if TYPE_CHECKING:
-    from plurisk.core.families.networks.torch_training import Loss, Place
 
 
 class NeuralNetwork(Layered):
@@ -29,7 +27,5 @@ class NeuralNetwork(Layered):
         if self.loss == "cross_entropy" and design.target.kind == "continuous":
             raise InputError("Cross-entropy is for classes. A continuous outcome takes 'quadratic'.", "/loss")
 
-    def _loss(self, cohort: Cohort, response: Response, rows: Bools, place: "Place") -> "Loss":
-        from plurisk.core.families.networks.torch_training import response_loss
-
-        return response_loss(response.take(rows), self.loss == "quadratic", place)
+    def _loss(self, cohort: Cohort, response: Response, runs: Bools) -> Loss:
+        return RowLoss.of(response, runs, self.loss == "quadratic")

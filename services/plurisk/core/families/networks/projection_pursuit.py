@@ -1,15 +1,12 @@
 """Projection pursuit regression (Friedman and Stuetzle 1981)."""
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from plurisk.core.families.base import Range, SearchSpace
 from plurisk.core.families.networks.gradient import GradientTrained
-from plurisk.core.values import Floats
-
-if TYPE_CHECKING:
-    from plurisk.core.families.networks.torch_networks import Layers
+from plurisk.core.families.networks.layers import Layers, RidgeFunctions
 
 
 class ProjectionPursuit(GradientTrained):
@@ -22,7 +19,6 @@ class ProjectionPursuit(GradientTrained):
     terms: int = Field(4, ge=1, le=64)
     smoothing: float = Field(1, ge=0, le=1e6, description="The roughness penalty, in weight decays.")
 
-    def _module(self, inputs: int, start: Floats, seed: int) -> "Layers":
-        from plurisk.core.families.networks.torch_networks import RidgeFunctions
-
-        return RidgeFunctions([inputs, self.terms, len(start)], start, seed, self.smoothing)
+    @property
+    def _layers(self) -> Layers:
+        return RidgeFunctions((self.terms,), self.smoothing)
