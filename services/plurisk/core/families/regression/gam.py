@@ -16,7 +16,7 @@ from plurisk.core.expectations import Stretches
 from plurisk.core.families.base import Fit, Range, SearchSpace, powers_of_two
 from plurisk.core.families.constraints import stretches_of
 from plurisk.core.families.regression.penalised import Likelihood, Loss
-from plurisk.core.families.regression.ridge import MANY_CELLS, Quadratic
+from plurisk.core.families.regression.ridge import MANY_CELLS, Quadratic, cholesky_root
 from plurisk.core.families.response import Response
 from plurisk.core.limits import Limits
 from plurisk.core.matrix import Cohort, Feature
@@ -50,15 +50,18 @@ def prior_spreads(inputs: Floats, response: Loss, groups: Ints, named: Bools) ->
     """
     residuals, curvature = response.derivatives(np.tile(response.null_scores, (len(inputs), 1)))
     root = np.sqrt(curvature.mean(axis=1, keepdims=True))
-    scaled, working = inputs * root, np.divide(residuals, root, out=np.zeros_like(residuals), where=root > 0)
-    gram = scaled.T @ scaled if len(inputs) >= inputs.shape[1] else None
+    tall, working = len(inputs) >= inputs.shape[1], np.divide(residuals, root, out=0 * residuals, where=root > 0)
+    # A prior needs few digits.
+    precision = np.float32 if tall and inputs.size > MANY_CELLS else np.float64
+    scaled = np.multiply(inputs, root, out=np.empty(inputs.shape, precision))
+    gram, pull = (scaled.T @ scaled, scaled.T @ working.astype(precision)) if tall else (None, working)
     variances, noise = np.full(groups.max() + 1, 1 / inputs.shape[1]), 1.0
     is_named = np.bincount(groups, named) > 0
     for _ in range(_ITERATIONS):
-        weights, effective = _posterior(scaled, gram, working, variances[groups])
+        weights, effective = _posterior(scaled, gram, pull, variances[groups])
         if isinstance(response, Response) and response.is_numeric:
             left = max(response.weights.sum() - effective.sum(), 1e-6)
-            noise = max(np.square(working - scaled @ weights).sum() / left, 1e-6)
+            noise = max(np.square(working - scaled @ weights.astype(precision)).sum() / left, 1e-6)
         squares = np.bincount(groups, np.square(weights).mean(axis=1)) / noise
         counts = np.bincount(groups, effective).astype(np.float64)
         common = np.empty(len(counts))
@@ -69,18 +72,20 @@ def prior_spreads(inputs: Floats, response: Loss, groups: Ints, named: Bools) ->
 
 
 def _posterior(
-    scaled: Floats, gram: Floats | None, working: Floats, variances: Floats
+    scaled: np.ndarray, gram: np.ndarray | None, pull: np.ndarray, variances: Floats
 ) -> tuple[Floats, Floats]:
-    """The weights, and how much of a parameter each is worth. Without a `gram`, there are fewer rows."""
+    """The weights, and how much of a parameter each is worth. 
+
+    `pull` is on each input or, where there are fewer rows and so no `gram`, on each row.
+    """
     if gram is not None:
         # The covariance is root root', of which only the diagonal and one product are needed.
-        root = scipy.linalg.lapack.dtrtri(
-            scipy.linalg.cholesky(gram + np.diag(1 / variances), check_finite=False), overwrite_c=True
-        )[0]
-        return root @ (root.T @ (scaled.T @ working)), 1 - np.einsum("ij,ij->i", root, root) / variances
+        root = scipy.linalg.get_lapack_funcs("trtri", [gram])(cholesky_root(gram, 1 / variances), overwrite_c=True)[0]
+        effective = 1 - np.einsum("ij,ij->i", root, root) / variances
+        return (root @ (root.T @ pull)).astype(np.float64), effective.clip(0)
     spread = scaled * variances
     solved = np.linalg.solve(spread @ scaled.T + np.eye(len(scaled)), spread)
-    return solved.T @ working, np.einsum("ij,ij->j", solved, scaled)
+    return solved.T @ pull, np.einsum("ij,ij->j", solved, scaled)
 
 
 def _common(squares: Floats, counts: Floats) -> float:
