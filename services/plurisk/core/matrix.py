@@ -15,6 +15,9 @@ from plurisk.core.values import Bools, Floats, Ints
 
 T = TypeVar("T")
 
+# With more cells than this a fit is costly, so the work around it is cut to what changes the answer.
+COSTLY_CELLS = 2**18
+
 
 @dataclass(frozen=True)
 class Feature:

@@ -24,7 +24,8 @@ from plurisk.core.explain.results import FeatureNecessity, NecessityAnswer
 from plurisk.core.families.base import Family
 from plurisk.core.families.recipe import finite_predictions
 from plurisk.core.families.regression.gam import GeneralisedAdditive
-from plurisk.core.matrix import Cohort, candidate_parameters
+from plurisk.core.families.trees.xgboost import XGBoost
+from plurisk.core.matrix import COSTLY_CELLS, Cohort, candidate_parameters
 from plurisk.core.metrics.paired import Measured
 from plurisk.core.metrics.significance import beyond_chance, z_score
 from plurisk.core.metrics.target import Target
@@ -65,15 +66,25 @@ def flexible(target: Target) -> Family:
 
 
 def panel_of(members: Sequence[Family], cohort: Cohort) -> list[Family]:
-    """The first of each family, with one that can bend, since a stand-in may act along a curve."""
+    """The first of each family, with one that can bend, since a stand-in may act along a curve.
+
+    Where a refit is costly they are fewer, and the quickest booster that holds interactions stands for all
+    that do. Fewer and longer rounds would be quicker still, but double the noise of a cost.
+    """
     best: dict[str, Family] = {}
     for one in members:
         best.setdefault(one.family, one)
-    panel = list(best.values())[:MOST_FAMILIES]
+    costly = cohort.matrix.size > COSTLY_CELLS
+    if costly and (boosters := [one for one in members if isinstance(one, XGBoost) and one.max_depth > 1]):
+        best["xgboost"] = min(boosters, key=lambda one: one.rounds * 2**one.max_depth)
+        if "gam" in best:
+            best.pop("ga2m", None)
+    most = MOST_FAMILIES - costly
+    panel = list(best.values())[:most]
     additive = any(isinstance(one, GeneralisedAdditive) for one in panel)
     if additive or candidate_parameters(cohort.features) > _COLUMNS_FOR_CURVES:
         return panel
-    return [*panel[: MOST_FAMILIES - 1], flexible(cohort.target)]
+    return [*panel[: most - 1], flexible(cohort.target)]
 
 
 def refitted(

@@ -6,7 +6,7 @@ import numpy as np
 
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.encoding.gaps import DRAWS, Filling, Gaps, is_common
-from plurisk.core.matrix import Cohort
+from plurisk.core.matrix import COSTLY_CELLS, Cohort
 from plurisk.core.models.function import PredictionFunction, is_points_score
 from plurisk.core.models.pipeline import predict_together
 from plurisk.core.values import Bools, Floats, Ints
@@ -14,7 +14,7 @@ from plurisk.core.values import Bools, Floats, Ints
 # The model that serves can afford more of EM than each of its folds.
 SERVING_EFFORT = 15
 # Figures over so many cells are as good from fewer draws.
-_MANY_CELLS, _FEWER_DRAWS = 2**18, 4
+_FEWER_DRAWS = 4
 
 
 def gaps_for(function: PredictionFunction, cohort: Cohort, effort: int = 1) -> Gaps:
@@ -79,7 +79,7 @@ def held_out_predictions(
     if gaps or not np.isnan(matrix).any() or is_points_score(function):
         return averaged(function, gaps, matrix)
     gaps = gaps_for(function, training := prepared.training(fold))
-    count = _FEWER_DRAWS if training.matrix.size > _MANY_CELLS else DRAWS
+    count = _FEWER_DRAWS if training.matrix.size > COSTLY_CELLS else DRAWS
     fillings = training.once(("fillings", id(gaps)), lambda: gaps.fillings(matrix, count))
     return averaged(function, gaps, matrix, fillings)
 

@@ -22,7 +22,7 @@ from plurisk.core.families.regression.ridge import Ridge
 from plurisk.core.families.shortlist import SHORTLIST, WIDE
 from plurisk.core.families.trees.random_forest import RandomForest
 from plurisk.core.families.trees.xgboost import XGBoost
-from plurisk.core.matrix import Cohort, candidate_parameters
+from plurisk.core.matrix import COSTLY_CELLS, Cohort, candidate_parameters
 from plurisk.core.metrics.target import Target
 from plurisk.core.metrics.weighted import variance
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
@@ -46,13 +46,14 @@ PORTFOLIO_FAMILIES = (
 _ROUNDS = (35, 50, 70, 100, 140, 200, 280, 400)
 # The depth, the learning rate and the share of columns in each tree.
 _BOOSTERS = ((2, 0.04, 0.1), (1, 0.1, 1.0), (3, 0.04, 0.15), (4, 0.03, 0.3), (6, 0.03, 0.1))
-_COSTLY_CELLS = 2**18
-_SECOND_ROUND = (3, 6)
+_SECOND_ROUND, _COSTLY_SECOND_ROUND = (3, 6), 2
+# With fewer rows than this, a round's time goes on the bins and not on the rows.
+_ROWS_FOR_FINE_BINS, _COARSE_BINS = 10_000, 32
 _FOREST_ROWS = 2_000
 # A ridge decomposes a square matrix with as many rows as the cohort or its terms, whichever are fewer.
 _LARGEST_SQUARE = 4_000
 _MOST_TERM_CELLS = 2**27
-_TERMS_IN_A_CURVE = 6
+_TERMS_IN_A_CURVE, _BENDING = 6, 30
 _FEW_FEATURES = (3, 20)
 _ADAPTED_PENALTIES = (4.0, 2.0, 1.0, 0.5, 0.25, 0.1, 0.03, 0.01)
 
@@ -143,9 +144,18 @@ class Portfolio:
         return min(self._rows, terms) <= _LARGEST_SQUARE and self._rows * terms <= _MOST_TERM_CELLS
 
     @property
+    def is_costly(self) -> bool:
+        return self._rows * self.columns > COSTLY_CELLS
+
+    @property
+    def bending(self) -> int | None:
+        """An additive model's time goes with the square of its terms, and most of those are bends."""
+        return _BENDING if self.is_costly and self.columns > 2 * _BENDING else None
+
+    @property
     def _stride(self) -> int:
         """Where a round is costly, boosting takes half as many, twice as long. An average hardly differs."""
-        return 2 if self._rows * self.columns > _COSTLY_CELLS else 1
+        return 2 if self.is_costly else 1
 
     @property
     def _penalties(self) -> list[float]:
@@ -173,7 +183,7 @@ class Portfolio:
         likelihood: Likelihood,
         cls: type[GeneralisedAdditive] = GeneralisedAdditive,
     ) -> Path:
-        gam = cls(flexibility=flexibility, adaptive=adaptive, likelihood=likelihood)
+        gam = cls(flexibility=flexibility, adaptive=adaptive, likelihood=likelihood, bending=self.bending)
         penalties = _ADAPTED_PENALTIES if adaptive else self._penalties
         return [gam.model_copy(update={"penalty": penalty}) for penalty in penalties]
 
@@ -186,6 +196,7 @@ class Portfolio:
     def _boosters(self) -> Iterator[Path]:
         # Many rows need longer steps to get anywhere in these rounds.
         pace = self._stride * float(np.clip((self._rows / 5_000) ** 0.3, 1, 4))
+        coarse = self.is_costly and self._rows < _ROWS_FOR_FINE_BINS
         for depth, eta, share in _BOOSTERS:
             # Few rows can't fill a deep tree.
             if 2**depth * 16 <= max(self._rows, 256):
@@ -197,7 +208,7 @@ class Portfolio:
                         subsample=0.6 if self._stride == 1 else 0.75,
                         min_child_weight=2,
                         reg_lambda=5,
-                    )
+                    ).model_copy(update={"max_bin": _COARSE_BINS} if coarse else {})
                 )
 
     def _column_share(self, share: float) -> float:
@@ -247,6 +258,12 @@ class Portfolio:
             yield self._gam(0, True, family.likelihood, cls)
 
 
+def pacemakers(paths: Sequence[Path]) -> list[Path]:
+    """The first path of each family, against whose best the others then race."""
+    families = [path[0].family for path in paths]
+    return [paths[families.index(family)] for family in dict.fromkeys(families)]
+
+
 def second_round(
     portfolio: Portfolio, trials: Sequence[Trial], evidence: OutOfFold, wanted: int
 ) -> list[Path]:
@@ -256,7 +273,9 @@ def second_round(
     leaders: dict[int, Family] = {}
     for trial in Indistinguishable(rule="indistinguishable").contenders(trials, evidence):
         leaders.setdefault(trial.first_of_path, family_of(trial))
-    count = int(np.clip(wanted - len(leaders), *_SECOND_ROUND))
+    count = (
+        _COSTLY_SECOND_ROUND if portfolio.is_costly else int(np.clip(wanted - len(leaders), *_SECOND_ROUND))
+    )
     paths = list(map(portfolio.shortlisted, _in_turn([*map(portfolio.variations, leaders.values())])))
     return [path for place, path in enumerate(paths) if path not in paths[:place]][:count]
 

@@ -9,7 +9,9 @@ import numpy as np
 
 from plurisk.core.cohort.folds import assign_folds
 from plurisk.core.cohort.preparation import PreparedCohort
-from plurisk.core.metrics.scoring import merit_sign, score
+from plurisk.core.metrics.paired import paired_loss
+from plurisk.core.metrics.resampling import Z_95
+from plurisk.core.metrics.scoring import merit_sign, proper_loss, row_terms, score
 from plurisk.core.rashomon.membership import ByScore
 from plurisk.core.rashomon.trials import FoldResult, is_constant
 from plurisk.core.values import Floats, Metric
@@ -60,3 +62,36 @@ def _gap_variance(
         [[score(metric, rest, one.predictions[rows]) for rest, rows in rests] for one in results]
     )
     return (len(rests) - 1) * (scores - scores[:leaders].mean(axis=0)).var(axis=1)
+
+
+def within_reach(
+    prepared: PreparedCohort,
+    path: Sequence[Sequence[FoldResult]],
+    rival: Sequence[FoldResult],
+    metric: Metric,
+    tolerance: float,
+) -> int:
+    """How much of a portfolio's `path` goes on: up to its last trial that may yet be as good as the best.
+
+    That is the best of the path and any `rival`, over the folds that the path has run. A trial is out if,
+    even with two standard errors of luck in the other folds, the keep rule could tell it from the best.
+    """
+    seen = len(path[0])
+    rows = np.concatenate([np.flatnonzero(prepared.held_out(fold)) for fold in range(seen)])
+    target, share = prepared.cohort.target.take(rows), seen / prepared.question.folds
+    losses = [
+        row_terms(
+            proper_loss(target, metric),
+            target,
+            np.vstack([one.predictions for one in folds[:seen]], dtype=np.float64),
+        )
+        for folds in filter(None, [*path, rival])
+    ]
+    least = min(losses, key=target.weights.dot)
+    trifle = tolerance * np.average(least, weights=target.weights)
+    gaps = [paired_loss(own - least, target, prepared.cohort.patients[rows]) for own in losses[: len(path)]]
+    out = [
+        gap - STANDARD_ERRORS * error * np.sqrt(1 - share) > max(Z_95 * error * np.sqrt(share), trifle)
+        for gap, error in gaps
+    ]
+    return max((place + 1 for place, is_out in enumerate(out) if not is_out), default=0)

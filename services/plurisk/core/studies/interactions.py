@@ -22,7 +22,7 @@ def find_interactions(cohort: Cohort, output: int) -> list[Interaction]:
     if (portfolio := Portfolio.of(cohort)).all_columns or not portfolio.affords_curves:
         return []
     free = replace(cohort, expectations=(), derived={})
-    family = PairedAdditive(flexibility=0.5, penalty=0.5)
+    family = PairedAdditive(flexibility=0.5, penalty=0.5, bending=portfolio.bending)
     encoder, pairs = family.found(free, 0.05)
     strongest: dict[tuple[int, ...], float] = {}
     for pair in pairs:

@@ -219,7 +219,11 @@ class PublishSet(Action):
                     dict(zip(model_ids, lacking, strict=True)), cohort.target.kind != "continuous"
                 ),
                 *search_warnings(
-                    record.trials, request.ranking, request.keep, members, record.ratio_curve_complete_to
+                    record.trials,
+                    request.ranking,
+                    request.keep,
+                    members,
+                    record.ratio_curve_complete_to if request.racing else None,
                 ),
             ],
         )

@@ -1,4 +1,7 @@
-"""The portfolio search: one step for each path, a second round near the best, and then a judge."""
+"""The portfolio search: one step for each path, a second round near the best, and then a judge.
+
+On a costly cohort the first round has one path of each family. The rest race against its best, fold by fold.
+"""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -10,10 +13,12 @@ from plurisk.core.families.base import fit_along
 from plurisk.core.families.catalogue import FamilySpec
 from plurisk.core.families.recipe import fold_seed
 from plurisk.core.matrix import Cohort
-from plurisk.core.rashomon.portfolio import Path, Portfolio, second_round
+from plurisk.core.rashomon.indistinguishable import Indistinguishable
+from plurisk.core.rashomon.portfolio import Path, Portfolio, pacemakers, second_round
+from plurisk.core.rashomon.racing import within_reach
 from plurisk.core.rashomon.results import Trial
 from plurisk.core.rashomon.search import trial_seed
-from plurisk.core.rashomon.trials import KeptFits, family_of, recorded_trial, score_fold
+from plurisk.core.rashomon.trials import FoldResult, KeptFits, family_of, recorded_trial, score_fold
 from plurisk.core.values import Remedy
 from plurisk.jobs.plans import StepResult, device_for
 from plurisk.schemas.requests import RashomonSetRequest
@@ -42,17 +47,29 @@ class PlanPortfolio(Action):
                 "/families",
                 [Remedy.question("Search their settings at random", strategy="random")],
             )
-        return _round(request, cohort, paths, 0, WidenPortfolio())
+        first = pacemakers(paths) if _races(request, cohort) else paths
+        return _round(
+            request, cohort, first, 0, WidenPortfolio(waiting=[one for one in paths if one not in first])
+        )
+
+
+def _races(request: RashomonSetRequest, cohort: Cohort) -> bool:
+    return isinstance(request.keep, Indistinguishable) and Portfolio.of(cohort).is_costly
 
 
 def _round(
-    request: RashomonSetRequest, cohort: Cohort, paths: Sequence[Path], first: int, then: Action
+    request: RashomonSetRequest,
+    cohort: Cohort,
+    paths: Sequence[Path],
+    first: int,
+    then: Action,
+    rival: int | None = None,
 ) -> StepResult:
     """The longest paths go first, so that no worker idles while another ends one."""
     numbered = zip(accumulate(map(len, paths), initial=first), paths, strict=False)
     shape = CohortSize(*cohort.matrix.shape)
     steps = [
-        RunPath(first=start, path=path).step(
+        RunPath(first=start, path=path, rival=rival).step(
             "search", device_for(path[0].accelerated, request.device), optional=True
         )
         for start, path in sorted(numbered, key=lambda one: -fit_seconds(one[1][-1], shape))
@@ -61,45 +78,51 @@ def _round(
 
 
 class RunPath(Action):
-    """Its trials are numbered on from `first`."""
+    """Its trials are numbered on from `first`. In a race, `rival` is the best trial so far."""
 
     stored_as = "portfolio.path"
     first: int
     path: list[FamilySpec]
+    rival: int | None = None
 
     def run(self, step: Step) -> StepResult:
         request = step.request(RashomonSetRequest)
-        prepared, seed = (
-            step.cohort(request.dataset_id),
-            trial_seed(request.seed, self.first),
-        )
-        by_fold = [
-            fit_along(self.path, prepared.training(fold), fold_seed(seed, fold), step.device)
-            for fold in range(request.folds)
-        ]
-        blobs: dict[str, bytes] = {}
-        losses = []
-        for trial, fits in enumerate(zip(*by_fold, strict=True), self.first):
-            results = {
-                fold: score_fold(prepared, fit, fold, request.ranking) for fold, fit in enumerate(fits)
-            }
-            blobs |= result_blobs(trial, results)
-            losses.append(sum(result.score for result in results.values()))
-        return StepResult(
-            blobs=blobs | fits_blobs(self.first, KeptFits.of(self.first, self.path[0], by_fold, losses))
-        )
+        prepared, seed = step.cohort(request.dataset_id), trial_seed(request.seed, self.first)
+        results: list[list[FoldResult]] = [[] for _ in self.path]
+        by_fold, left = [], len(self.path)
+        for fold in range(request.folds):
+            by_fold.append(
+                fit_along(self.path[:left], prepared.training(fold), fold_seed(seed, fold), step.device)
+            )
+            for own, fit in zip(results, by_fold[-1], strict=False):
+                own.append(score_fold(prepared, fit, fold, request.ranking))
+            if fold + 1 < request.folds and _races(request, prepared.cohort):
+                assert isinstance(request.keep, Indistinguishable)
+                rival = [] if self.rival is None else stored_results(step, self.rival)
+                left = within_reach(prepared, results[:left], rival, request.ranking, request.keep.tolerance)
+                if not left:
+                    break
+        losses = [sum(result.score for result in own) for own in results[:left]]
+        blobs = fits_blobs(self.first, KeptFits.of(self.first, self.path[0], by_fold, losses))
+        for trial, own in enumerate(results, self.first):
+            blobs |= result_blobs(trial, dict(enumerate(own)))
+        return StepResult(blobs=blobs)
 
 
 class WidenPortfolio(Action):
     stored_as = "portfolio.widen"
+    waiting: list[list[FamilySpec]]
 
     def run(self, step: Step) -> StepResult:
         request = step.request(RashomonSetRequest)
         prepared, trials = step.cohort(request.dataset_id), _trials(step, request)
         able, evidence = out_of_fold(step, prepared, trials, request.ranking)
         paths = second_round(Portfolio.of(prepared.cohort), able, evidence, expected_members(request))
-        admitted = request.admitted(paths, [family_of(trial) for trial in trials])
-        return _round(request, prepared.cohort, admitted, len(trials), JudgePortfolio())
+        admitted = request.admitted(
+            [*map(list, self.waiting), *paths], [family_of(trial) for trial in trials]
+        )
+        rival = able[0].trial if able else None
+        return _round(request, prepared.cohort, admitted, len(trials), JudgePortfolio(), rival)
 
 
 class JudgePortfolio(Action):

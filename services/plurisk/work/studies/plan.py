@@ -37,7 +37,6 @@ from plurisk.work.studies.steps import (
     CombineMembers,
     JudgeModels,
     PublishStudy,
-    QuestionFeatures,
     WeighRevision,
     judging_steps,
 )
@@ -86,14 +85,12 @@ def plan_study(
     phases: Phases = [
         first,
         [CombineMembers().step("consensus")],
-        [JudgeModels(benchmark_id=benchmark_id).step("evaluate")],
         *([[WeighRevision(revises=revises).step("evaluate")]] if revises else []),
-        [QuestionFeatures().step("necessity")],
+        [JudgeModels(benchmark_id=benchmark_id).step("evaluate")],
         [PublishStudy().step("findings")],
     ]
-    later = consensus_steps(design.question.folds, request.bootstraps) + judging_steps(
-        request, request.members
-    )
+    later = consensus_steps(design.question.folds, request.bootstraps) + request.members + 1
+    later += judging_steps(request, request.members)
     return with_design(JobPlan(STUDY, request, phases, inputs, later), design)
 
 

@@ -10,6 +10,7 @@ from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
 from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.methods.permutation import Permutation
 from plurisk.core.explain.necessity import Necessity
+from plurisk.core.matrix import COSTLY_CELLS
 from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
 from plurisk.core.studies.interactions import find_interactions
@@ -23,7 +24,7 @@ from plurisk.findings.reliance import ranking
 from plurisk.findings.signal import has_signal
 from plurisk.findings.study_assembly import StudyParts, findings_of_study
 from plurisk.findings.summary import summary_of
-from plurisk.jobs.plans import Child, StepResult
+from plurisk.jobs.plans import Child, JobPlan, StepPlan, StepResult
 from plurisk.schemas.analyses import Evaluation
 from plurisk.schemas.kinds import STUDY
 from plurisk.schemas.models import FittedModel
@@ -57,7 +58,7 @@ _OF_THE_COHORT = (
 SEARCH, BENCHMARK, CONSENSUS = "search", "benchmark", "consensus"
 EVALUATION, VALIDATION, IMPORTANCE, NECESSITY = "evaluation", "validation", "importance", "necessity"
 # So many leading features are left out in turn, or fewer where a refit is costly.
-_LEADING, _FEWER_LEADING, _COSTLY_CELLS = 10, 5, 2**18
+_LEADING, _FEWER_LEADING = 10, 5
 
 
 class CombineMembers(Action):
@@ -66,12 +67,19 @@ class CombineMembers(Action):
     def run(self, step: Step) -> StepResult:
         request, found = step.request(StudyRequest), step.loader.body(step.result_of(SEARCH), RashomonSet)
         consensus = plan_consensus(step, found.id, ConsensusRequest(bootstraps=request.bootstraps), mend=True)
-        return StepResult(
-            then=[[Child(CONSENSUS, consensus)]], later=judging_steps(request, len(found.members))
-        )
+        repeats = min(max(math.ceil(_SHUFFLED_ROWS / found.rows_used), _FEWEST_SHUFFLES), _MOST_SHUFFLES)
+        method = Permutation.model_validate({"class": found.explained_class, "repeats": repeats})
+        importance = ExplanationRequest(rashomon_set_id=found.id, method=method, seed=request.seed)
+        children = [
+            Child(CONSENSUS, consensus),
+            Child(IMPORTANCE, plan_explanation(step, importance), "importance"),
+        ]
+        return StepResult(then=[children], later=judging_steps(request, len(found.members)))
 
 
 class JudgeModels(Action):
+    """With signal it questions the features too, and its output names any necessity that a parent lends."""
+
     stored_as = "study.judge"
     benchmark_id: str | None = None
 
@@ -93,7 +101,7 @@ class JudgeModels(Action):
             }
         )
         question = step.loader.model(step.result_of(CONSENSUS)).question
-        children = [Child(EVALUATION, plan_evaluation(step, evaluation), "evaluate")]
+        children: list[StepPlan | Child] = [Child(EVALUATION, plan_evaluation(step, evaluation), "evaluate")]
         if request.second_id:
             own = second_options(question, step.loader.table(request.second_id))
             second = evaluation.model_copy(
@@ -104,12 +112,24 @@ class JudgeModels(Action):
             ids = [step.result_of(CONSENSUS), rival_id]
             pair = against_rival(step.loader, request, question, ids, is_second)
             children.append(Child(name, plan_evaluation(step, pair), "evaluate"))
-        repeats = min(max(math.ceil(_SHUFFLED_ROWS / found.rows_used), _FEWEST_SHUFFLES), _MOST_SHUFFLES)
-        method = Permutation.model_validate({"class": found.explained_class, "repeats": repeats})
-        importance = ExplanationRequest(rashomon_set_id=found.id, method=method, seed=request.seed)
-        return StepResult(
-            then=[[*children, Child(IMPORTANCE, plan_explanation(step, importance), "importance")]]
-        )
+        if not has_signal(scores_of(step.loader.model_bodies([found.base_model_id]))[0]):
+            return StepResult(then=[children])
+        lent = necessity_that_holds(step.loader, revision) if (revision := _revision(step)) else None
+        needs = [] if lent else [Child(NECESSITY, _plan_necessity(step, request, found), "evaluate")]
+        return StepResult({"lent": lent}, then=[[FindInteractions().step("evaluate"), *needs, *children]])
+
+
+def _plan_necessity(step: Step, request: StudyRequest, found: RashomonSet) -> JobPlan:
+    importance = step.loader.body(step.result_of(IMPORTANCE), Explained)
+    costly = step.cohort(request.dataset_id).cohort.matrix.size > COSTLY_CELLS
+    leading = ranking(importance)[: _FEWER_LEADING if costly else _LEADING]
+    names = [importance.models[0].features[j].name for j in leading]
+    method = Necessity.model_validate(
+        {"class": found.explained_class, "features": names, "subgroups": request.subgroups}
+    )
+    return plan_explanation(
+        step, ExplanationRequest(rashomon_set_id=found.id, method=method, seed=request.seed)
+    )
 
 
 class WeighRevision(Action):
@@ -127,34 +147,14 @@ def _revision(step: Step) -> Revision | None:
     return next((Revision.model_validate(one.output) for one in step.ended(WeighRevision)), None)
 
 
-class QuestionFeatures(Action):
-    """With signal, its output is the interactions, and any necessity that a parent lends."""
-
-    stored_as = "study.question"
+class FindInteractions(Action):
+    stored_as = "study.interactions"
 
     def run(self, step: Step) -> StepResult:
         request, found = step.request(StudyRequest), step.loader.body(step.result_of(SEARCH), RashomonSet)
-        if not has_signal(scores_of(step.loader.model_bodies([found.base_model_id]))[0]):
-            return StepResult()
-        cohort, importance = (
-            step.cohort(request.dataset_id).cohort,
-            step.loader.body(step.result_of(IMPORTANCE), Explained),
-        )
-        leading = ranking(importance)[: _FEWER_LEADING if cohort.matrix.size > _COSTLY_CELLS else _LEADING]
-        names = [importance.models[0].features[j].name for j in leading]
-        method = Necessity.model_validate(
-            {"class": found.explained_class, "features": names, "subgroups": request.subgroups}
-        )
-        necessity = ExplanationRequest(rashomon_set_id=found.id, method=method, seed=request.seed)
+        cohort = step.cohort(request.dataset_id).cohort
         output = cohort.target.classes.index(found.explained_class) if found.explained_class else 0
-        lent = necessity_that_holds(step.loader, revision) if (revision := _revision(step)) else None
-        return StepResult(
-            {
-                "interactions": [one.model_dump(mode="json") for one in find_interactions(cohort, output)],
-                "lent": lent,
-            },
-            then=[] if lent else [[Child(NECESSITY, plan_explanation(step, necessity), "necessity")]],
-        )
+        return StepResult([one.model_dump(mode="json") for one in find_interactions(cohort, output)])
 
 
 class PublishStudy(Action):
@@ -164,13 +164,15 @@ class PublishStudy(Action):
         request, loader = step.request(StudyRequest), step.loader
         importance_id, evaluation_id = step.result_of(IMPORTANCE), step.result_of(EVALUATION)
         validation_id = None if request.second_id is None else step.result_of(VALIDATION)
-        asked, revision = step.ended(QuestionFeatures)[0].output, _revision(step)
+        asked, revision = step.ended(JudgeModels)[0].output, _revision(step)
         necessity_id = asked and (asked["lent"] or step.result_of(NECESSITY))
         parts = load_parts(
             loader, step.result_of(SEARCH), importance_id, evaluation_id, validation_id, necessity_id
         )
         found, prepared = parts.found, step.cohort(request.dataset_id)
-        pairs = [Interaction.model_validate(one) for one in asked["interactions"]] if asked else []
+        pairs = [
+            Interaction.model_validate(one) for ran in step.ended(FindInteractions) for one in ran.output
+        ]
         parts = replace(
             parts, interactions=pairs, expectations=prepared.question.expectations, revision=revision
         )
@@ -256,14 +258,8 @@ def load_parts(
 
 
 def judging_steps(request: StudyRequest, members: int) -> int:
-    """Those of the evaluations and of the importance: one for each model, and a summary. Then necessity's."""
-    return (
-        _LEADING
-        + (members + 3) * (1 if request.second_id is None else 2)
-        + members
-        + 1
-        + 3 * len(_rivalries(request))
-    )
+    """Necessity's, and those of the evaluations: one for each model, and a summary."""
+    return _LEADING + (members + 3) * (1 if request.second_id is None else 2) + 3 * len(_rivalries(request))
 
 
 def _rivalries(request: StudyRequest) -> dict[str, tuple[str, bool]]:

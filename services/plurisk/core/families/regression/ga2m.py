@@ -25,7 +25,7 @@ class PairedAdditive(GeneralisedAdditive):
     pairs: int = Field(6, ge=1, le=20, description="The most interactions.")
 
     def encoder(self, cohort: Cohort, seed: int, *, for_trees: bool = False) -> Encoder:
-        key = ("paired encoder", self.flexibility, self.adaptive, self.likelihood, self.pairs)
+        key = ("paired encoder", self.flexibility, self.bending, self.adaptive, self.likelihood, self.pairs)
         return cohort.once(key, lambda: self._with_pairs(cohort, *self.found(cohort, _FALSE_ALARMS)))
 
     def found(self, cohort: Cohort, false_alarms: float) -> tuple[Encoder, list[Pair]]:

@@ -16,10 +16,11 @@ from plurisk.core.expectations import Stretches
 from plurisk.core.families.base import Fit, Range, SearchSpace, powers_of_two
 from plurisk.core.families.constraints import stretches_of
 from plurisk.core.families.regression.penalised import Likelihood, Loss
-from plurisk.core.families.regression.ridge import MANY_CELLS, Quadratic, cholesky_root
+from plurisk.core.families.regression.ridge import Quadratic, cholesky_root
 from plurisk.core.families.response import Response
+from plurisk.core.families.shortlist import most_telling
 from plurisk.core.limits import Limits
-from plurisk.core.matrix import Cohort, Feature
+from plurisk.core.matrix import COSTLY_CELLS, Cohort, Feature
 from plurisk.core.metrics.weighted import population
 from plurisk.core.models.links import Link
 from plurisk.core.models.pipeline import Pipeline
@@ -50,9 +51,12 @@ def prior_spreads(inputs: Floats, response: Loss, groups: Ints, named: Bools) ->
     """
     residuals, curvature = response.derivatives(np.tile(response.null_scores, (len(inputs), 1)))
     root = np.sqrt(curvature.mean(axis=1, keepdims=True))
-    tall, working = len(inputs) >= inputs.shape[1], np.divide(residuals, root, out=0 * residuals, where=root > 0)
+    tall, working = (
+        len(inputs) >= inputs.shape[1],
+        np.divide(residuals, root, out=0 * residuals, where=root > 0),
+    )
     # A prior needs few digits.
-    precision = np.float32 if tall and inputs.size > MANY_CELLS else np.float64
+    precision = np.float32 if tall and inputs.size > COSTLY_CELLS else np.float64
     scaled = np.multiply(inputs, root, out=np.empty(inputs.shape, precision))
     gram, pull = (scaled.T @ scaled, scaled.T @ working.astype(precision)) if tall else (None, working)
     variances, noise = np.full(groups.max() + 1, 1 / inputs.shape[1]), 1.0
@@ -74,13 +78,15 @@ def prior_spreads(inputs: Floats, response: Loss, groups: Ints, named: Bools) ->
 def _posterior(
     scaled: np.ndarray, gram: np.ndarray | None, pull: np.ndarray, variances: Floats
 ) -> tuple[Floats, Floats]:
-    """The weights, and how much of a parameter each is worth. 
+    """The weights, and how much of a parameter each is worth.
 
     `pull` is on each input or, where there are fewer rows and so no `gram`, on each row.
     """
     if gram is not None:
         # The covariance is root root', of which only the diagonal and one product are needed.
-        root = scipy.linalg.get_lapack_funcs("trtri", [gram])(cholesky_root(gram, 1 / variances), overwrite_c=True)[0]
+        root = scipy.linalg.get_lapack_funcs("trtri", [gram])(
+            cholesky_root(gram, 1 / variances), overwrite_c=True
+        )[0]
         effective = 1 - np.einsum("ij,ij->i", root, root) / variances
         return (root @ (root.T @ pull)).astype(np.float64), effective.clip(0)
     spread = scaled * variances
@@ -117,6 +123,13 @@ class GeneralisedAdditive(Quadratic):
         "strong features among many. `penalty` then multiplies those, and is 1 by default.",
     )
 
+    bending: int | None = Field(
+        None,
+        ge=1,
+        description="Let only so many features bend: those that go best with the outcome alone. The others "
+        "enter by their values and ranks.",
+    )
+
     def check(self, design: CohortDesign, limits: Limits) -> None:
         if self.reduce:
             raise InputError("A gam draws a curve for each feature, so it takes no reduction.", "/reduce")
@@ -126,8 +139,14 @@ class GeneralisedAdditive(Quadratic):
 
         def build() -> Encoder:
             known = np.flatnonzero(~np.isnan(cohort.matrix).all(axis=0)).tolist()
-            pairs = ((j, (cohort.features[j], cohort.matrix[:, j])) for j in known)
-            bases = {j: self._basis(*pair, cohort.target.sampling_weights, held.get(j)) for j, pair in pairs}
+            bending = {*most_telling(cohort, self.bending).tolist()} if self.bending else {*known}
+            straight, weights = self.model_copy(update={"flexibility": 0}), cohort.target.sampling_weights
+            bases = {
+                j: (self if j in bending else straight)._basis(
+                    cohort.features[j], cohort.matrix[:, j], weights, held.get(j)
+                )
+                for j in known
+            }
             encoder = Encoder.standardising(cohort, bases)
             return replace(encoder, scale=np.where(encoder.lookup_row >= 0, 1 / _SWITCH, 1))
 
@@ -140,7 +159,7 @@ class GeneralisedAdditive(Quadratic):
             )
             return replace(even, scale=even.scale / spreads)
 
-        key = ("smooth encoder", self.flexibility, self.adaptive and self.likelihood)
+        key = ("smooth encoder", self.flexibility, self.bending, self.adaptive and self.likelihood)
         return cohort.once(key, adapt if self.adaptive else build)
 
     def _favouring(self, encoder: Encoder, named: Sequence[int]) -> Encoder:
@@ -156,7 +175,7 @@ class GeneralisedAdditive(Quadratic):
         self, inputs: Floats, response: Loss, penalties: Floats, signs: Ints, *, exact: bool
     ) -> Iterator[Linear]:
         """No weight is reported, so a large fit stops about a hundredth of a standard error from the best."""
-        return super()._path(inputs, response, penalties, signs, exact=exact and inputs.size <= MANY_CELLS)
+        return super()._path(inputs, response, penalties, signs, exact=exact and inputs.size <= COSTLY_CELLS)
 
     def _basis(
         self, feature: Feature, values: Floats, weights: Floats | None, stretches: Stretches | None
@@ -169,7 +188,7 @@ class GeneralisedAdditive(Quadratic):
             return Dummies.of(feature, values, plain.fill, weights) if isinstance(plain, Dummies) else None
         if not len(known) or (known[0] == known[-1] and not flagged):
             return None
-        knots = np.unique(np.quantile(known, _KNOTS, method="inverted_cdf"))
+        knots = np.unique(known[np.ceil(_KNOTS * len(known)).astype(int) - 1])
         knots = knots if len(knots) > 1 else np.unique(known[[0, -1]])
         knots = stretches.among(knots) if stretches else knots
         terms = self._curves(knots, known, stretches) if len(knots) > 1 else np.empty((1, 0))
@@ -198,6 +217,8 @@ class GeneralisedAdditive(Quadratic):
             ramps = (((value + rank)[:, None] / 2 - _RAMPS[:, 0]) / _RAMPS[:, 1]).clip(0, 1)
             pieces = [self.flexibility * _RAMP_SIZE * _RAMPS[:, 1] * ramps, *lines[: not stretches.is_whole]]
             return np.column_stack([*whole, stretches.split(knots, np.column_stack(pieces))])
+        if not self.flexibility:
+            return np.column_stack(lines)
         seen = np.interp(known, knots, value)
         gaps, deviation = seen - seen.mean(), seen.std()
         z = (value - seen.mean()) / deviation
@@ -206,7 +227,7 @@ class GeneralisedAdditive(Quadratic):
             parabola / np.interp(known, knots, parabola).std(),
             *((2 / k) ** 1.5 * np.cos(k * np.pi * (value + rank) / 2) for k in _WAVES if k < len(knots)),
         ]
-        return np.column_stack([*lines, *(self.flexibility * bend for bend in bends if self.flexibility)])
+        return np.column_stack([*lines, *(self.flexibility * bend for bend in bends)])
 
     def _finished(
         self, cohort: Cohort, encoder: Encoder, predictor: Linear, link: Link, penalty: float

@@ -9,10 +9,9 @@ import scipy
 from plurisk.core.families.regression.penalised import Loss, Penalised
 from plurisk.core.families.regression.term_settings import TermSettings
 from plurisk.core.families.response import Response
+from plurisk.core.matrix import COSTLY_CELLS
 from plurisk.core.models.predictors.weighted_sum import Linear
 from plurisk.core.values import Floats, Ints
-
-MANY_CELLS = 2**18
 
 
 class Quadratic(Penalised):
@@ -31,7 +30,7 @@ class Quadratic(Penalised):
         centre, held = inputs.mean(axis=0), signs != 0
         if len(inputs) >= inputs.shape[1]:
             # Single precision halves the work, and will do for a fit that needn't be exact.
-            single = not exact and inputs.size > MANY_CELLS
+            single = not exact and inputs.size > COSTLY_CELLS
             centred = np.subtract(inputs, centre, out=np.empty(inputs.shape, np.float32 if single else float))
             for weights, bias in _likelihood_path(centred, response, penalties, exact, signs):
                 yield Linear(weights, bias - centre @ weights)
@@ -142,7 +141,9 @@ def _likelihood_path(
             root *= one**0.5
         # The scaled gradient is about the distance to the optimum, in standard errors.
         options = {"ftol": 0, "gtol": 1e-8 if exact else 1e-2, "maxiter": 2_000}
-        start = np.concatenate([root @ one for root, one in zip(roots, table.T.astype(gram.dtype), strict=True)])
+        start = np.concatenate(
+            [root @ one for root, one in zip(roots, table.T.astype(gram.dtype), strict=True)]
+        )
         found = scipy.optimize.minimize(
             objective,
             start.astype(np.float64),
