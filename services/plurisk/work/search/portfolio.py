@@ -119,7 +119,7 @@ class WidenPortfolio(Action):
         able, evidence = out_of_fold(step, prepared, trials, request.ranking)
         paths = second_round(Portfolio.of(prepared.cohort), able, evidence, expected_members(request))
         admitted = request.admitted(
-            [*map(list, self.waiting), *paths], [family_of(trial) for trial in trials]
+            [*([*one] for one in self.waiting), *paths], [family_of(trial) for trial in trials]
         )
         rival = able[0].trial if able else None
         return _round(request, prepared.cohort, admitted, len(trials), JudgePortfolio(), rival)

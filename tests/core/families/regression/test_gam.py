@@ -52,3 +52,14 @@ def test_adapted_penalties_favour_the_one_feature_that_matters(rows):
         for one in (True, False)
     )
     assert adapted < 0.9 * even
+
+
+def test_only_the_most_telling_features_bend():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(2000, 12)).round(3)).add_prefix("x")
+    cohort = study_of(frame.assign(died=1 * (rng.random(2000) < expit(frame.x7**2 - 1))), DIED).cohort
+    family = GeneralisedAdditive(bending=1, penalty=3)
+    assert np.bincount(family.encoder(cohort, 0).source).tolist() == [2] * 7 + [6] + [2] * 4
+    rows = np.outer([-1.5, 0, 1.5], np.arange(12) == 7)
+    risks = family.refit(cohort, 0, "cpu").predict(rows)[:, 0]
+    assert risks == pytest.approx(expit([1.25, -1, 1.25]), abs=0.07)
