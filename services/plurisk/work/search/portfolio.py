@@ -118,9 +118,8 @@ class WidenPortfolio(Action):
         prepared, trials = step.cohort(request.dataset_id), _trials(step, request)
         able, evidence = out_of_fold(step, prepared, trials, request.ranking)
         paths = second_round(Portfolio.of(prepared.cohort), able, evidence, expected_members(request))
-        admitted = request.admitted(
-            [*([*one] for one in self.waiting), *paths], [family_of(trial) for trial in trials]
-        )
+        waiting: list[Path] = [[*one] for one in self.waiting]
+        admitted = request.admitted(waiting + paths, [family_of(trial) for trial in trials])
         rival = able[0].trial if able else None
         return _round(request, prepared.cohort, admitted, len(trials), JudgePortfolio(), rival)
 
