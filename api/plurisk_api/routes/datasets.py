@@ -12,9 +12,10 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
-from plurisk.core.cohort.description.browsing import Choice, Chosen, choose_rows
+from plurisk.core.cohort.description.browsing import Choice, choose_rows
 from plurisk.core.cohort.description.distributions import ColumnDistribution, distribution_of
 from plurisk.core.cohort.description.table_one import MAX_SUMMARY_CELLS, describe_table
+from plurisk.core.cohort.results import Chosen
 from plurisk.core.errors import InputError
 from plurisk.core.tables.options import ReadOptions
 from plurisk.core.values import Row

@@ -13,12 +13,14 @@ import pandas as pd
 from plurisk.client.collection import Collection
 from plurisk.client.frames import Tables, ids_of, write_frame
 from plurisk.client.jobs import Pending
-from plurisk.client.options import Aggregating, Extracting, Fields, Reading
+from plurisk.client.options import Aggregating, Extracting, Fields, Reading, Replaying
 from plurisk.client.results import Dataset, TableOne
-from plurisk.client.transport import Ref, id_of
+from plurisk.client.transport import Ref, id_of, parsed
+from plurisk.core.cohort.results import Chosen
 from plurisk.core.records.recipe import Recipe
 from plurisk.core.values import Row
 from plurisk.schemas.datasets import DatasetSummary
+from plurisk.schemas.extractions import ExtractionCheck
 from plurisk.schemas.kinds import DATASET
 
 _DTYPES: dict[str, Any] = {"numeric": "float64", "categorical": "category", "text": "str"}
@@ -77,8 +79,26 @@ class Datasets(Collection[Dataset, DatasetSummary]):
         **options: Unpack[Extracting],
     ) -> Pending[Dataset]:
         """Make one row for each moment of prediction, by a recipe or `like` another dataset."""
-        fields = {"tables": ids_of(tables), "recipe": recipe, "like": like and id_of(like), **options}
-        return self._start("/v1/extractions", Dataset, fields)
+        return self._start("/v1/extractions", Dataset, {**_extraction(tables, recipe, like), **options})
+
+    def check_extraction(
+        self,
+        tables: Tables,
+        recipe: Fields | Recipe | None = None,
+        *,
+        like: Ref | None = None,
+        **options: Unpack[Replaying],
+    ) -> ExtractionCheck:
+        """A dry run of `extract`: a `preview` with the flow of patients and some rows, or the `refusal`."""
+        fields = {**_extraction(tables, recipe, like), **options}
+        return parsed(self._transport.send("POST", "/v1/extraction-checks", json=fields), ExtractionCheck)
+
+    def select(
+        self, dataset: Ref, where: Sequence[Fields] = (), *, limit: int = 0, from_row: int = 1
+    ) -> Chosen:
+        """Count the rows that are `left` after each condition, and show up to 100. It stores nothing."""
+        fields = {"where": list(where), "limit": limit, "from_row": from_row}
+        return parsed(self._transport.send("POST", self._path(dataset, "selections"), json=fields), Chosen)
 
     def summary(
         self,
@@ -106,6 +126,10 @@ class Datasets(Collection[Dataset, DatasetSummary]):
             dtype = pd.CategoricalDtype(column.levels, ordered=True) if column.levels else dtype
             frame[column.name] = cells.astype(dtype) if dtype else pd.to_datetime(cells, format="ISO8601")
         return frame
+
+
+def _extraction(tables: Tables, recipe: Fields | Recipe | None, like: Ref | None) -> dict[str, Any]:
+    return {"tables": ids_of(tables), "recipe": recipe, "like": like and id_of(like)}
 
 
 def _listed(names: Any) -> list[str]:

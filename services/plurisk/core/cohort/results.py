@@ -6,7 +6,18 @@ from pydantic import Field
 
 from plurisk.core.tables.conditions import AnyOf, Condition
 from plurisk.core.tables.table import ColumnType
-from plurisk.core.values import Estimate, Result
+from plurisk.core.values import Estimate, Result, Row
+
+
+class NumberedRow(Result):
+    number: int = Field(description="Its row in the file, as every message counts them.")
+    cells: Row
+
+
+class Chosen(Result):
+    left: list[int] = Field(description="All rows, and then those that are left after each condition.")
+    rows: list[NumberedRow]
+    next_row: int | None = Field(description="The `from_row` of the next page. Null on the last.")
 
 
 class Unmet(Result):

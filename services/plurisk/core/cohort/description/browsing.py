@@ -3,11 +3,12 @@
 import numpy as np
 from pydantic import Field
 
+from plurisk.core.cohort.results import Chosen, NumberedRow
 from plurisk.core.screening.corrections import without_clear_doubts
 from plurisk.core.tables.conditions import Where, columns_in
 from plurisk.core.tables.filtering import check_spelling, holds
 from plurisk.core.tables.table import Table
-from plurisk.core.values import Result, Row, Spec
+from plurisk.core.values import Spec
 
 _MOST_CELLS = 50_000
 
@@ -16,17 +17,6 @@ class Choice(Spec):
     where: Where = Field(default_factory=list, description="As in a question.")
     from_row: int = Field(1, ge=1, le=10**15, description="Show none before this row of the file.")
     limit: int = Field(0, ge=0, le=100, description="How many to show. A very wide table gives fewer.")
-
-
-class NumberedRow(Result):
-    number: int = Field(description="Its row in the file, as every message counts them.")
-    cells: Row
-
-
-class Chosen(Result):
-    left: list[int] = Field(description="All rows, and then those that are left after each condition.")
-    rows: list[NumberedRow]
-    next_row: int | None = Field(description="The `from_row` of the next page. Null on the last.")
 
 
 def choose_rows(table: Table, choice: Choice) -> Chosen:
