@@ -74,6 +74,11 @@ class Access:
         with self.backend.database.reader.connect() as connection:
             return resources.names(connection, self.workspace, kind, resource_id)
 
+    def names_behind(self, resource_id: str) -> tuple[tuple[str, str], ...]:
+        """Those that its report may show. The id has passed `require`."""
+        with self.backend.database.reader.connect() as connection:
+            return resources.names_behind(connection, resource_id)
+
 
 async def _access(request: Request) -> Access:
     return request.state.access
@@ -177,8 +182,10 @@ def _etag(access: Access) -> str | None:
         name = access.names(kind, resource_id).current
     except (KeyError, NotFoundError):
         return None
-    own = access.request.scope["route"].path.startswith(kind.path)
-    return etag_of(access.request, result_state(resource_id, name)) if own else None
+    if not (path := access.request.scope["route"].path).startswith(kind.path):
+        return None
+    quoted = access.names_behind(resource_id) if path.endswith(("/report", "/findings")) else ()
+    return etag_of(access.request, result_state(resource_id, name), quoted)
 
 
 def guarded_router(path: str, tag: str) -> APIRouter:

@@ -63,7 +63,7 @@ def collection_router(kind: Kind, *, with_get: bool = True) -> APIRouter:
 
     @router.patch("/{id}", name=f"rename_{kind.name}", status_code=204, **CONDITIONAL)
     def rename(access: Granted, resource_id: Id, request: Renaming, response: Response) -> None:
-        """Lists and fetches show the new name. Its job and its reports keep the one it was made with."""
+        """Lists, fetches and reports show the new name. Its job keeps the one it was made with."""
         with access.backend.database.write() as session:
             _check_unchanged(access, session, kind, resource_id)
             resources.rename(session, access.workspace, kind, resource_id, request.name)

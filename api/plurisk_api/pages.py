@@ -31,6 +31,7 @@ class PageQuery(Spec):
 
 class ListQuery(PageQuery):
     dataset_id: Name | None = None
+    job_id: Name | None = Field(None, description="What one job made, such as a study's models.")
     name: Name | None = Field(None, description="The whole name, in its own case.")
     label: list[Annotated[str, Field(max_length=511, pattern=ONE_LINE)]] = Field(
         default_factory=list, max_length=50, description="`key`, `key:value` or `key=value`. All must match."
@@ -39,7 +40,12 @@ class ListQuery(PageQuery):
 
     def filters(self, table: type[ResourceRow | JobRow]) -> list[ColumnElement[bool]]:
         only = [has_label(table.label_terms, label) for label in self.label]
-        for column, wanted in ((table.dataset_id, self.dataset_id), (table.name, self.name)):
+        job = JobRow.id if table is JobRow else ResourceRow.job_id
+        for column, wanted in (
+            (table.dataset_id, self.dataset_id),
+            (table.name, self.name),
+            (job, self.job_id),
+        ):
             only += [] if wanted is None else [column == wanted]
         if after := self.created_after:
             # Times are shown to the microsecond, and an item's own must leave it out.

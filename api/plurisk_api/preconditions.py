@@ -27,11 +27,14 @@ def result_state(resource_id: str, name: str | None) -> str:
     return f'"{_digest(f"{resource_id} {name!r}")}"'
 
 
-def etag_of(request: Request, state: str) -> str:
-    """A result's state, and then what is asked of it. Weak, since the answer may be compressed."""
+def etag_of(request: Request, state: str, quoted: object = ()) -> str:
+    """A result's state, and then what is asked of it, with any names that are `quoted` in the answer.
+
+    Weak, since the answer may be compressed.
+    """
     as_csv = "text/csv" in request.headers.get("accept", "")
     rows = request.state.caller.rows
-    asked = _digest(f"{__version__} {request.url.path}?{request.url.query} {as_csv} {rows}")
+    asked = _digest(f"{__version__} {request.url.path}?{request.url.query} {as_csv} {rows} {quoted!r}")
     return f'W/{state[:-1]}-{asked}"'
 
 

@@ -38,19 +38,19 @@ Beside = Annotated[
 def report_response(
     access: Access, result: Resource, draw: Callable[[], Report | Rendered], format: Format = "html"
 ) -> Response:
-    """`draw` does all the costly work, and depends on nothing but the result and the request's query.
+    """`draw` does all the costly work, and depends on nothing but the result, names and the query.
 
     Reports take turns, so those who ask for a page at once all get the one drawing.
     """
+    url, names = access.request.url, access.names_behind(result.id)
 
     def build() -> tuple[tuple[bytes, dict[str, str]], int]:
         if isinstance(drawn := draw(), Report):
-            drawn = replace(drawn, name=result.name or "", date=f"{result.created_at:%Y-%m-%d}")
+            drawn = replace(drawn, name=dict(names).get(result.id, ""), date=f"{result.created_at:%Y-%m-%d}")
         packed, headers = packed_report(access, drawn, format, result.id)
         return (packed, headers), len(packed)
 
-    url = access.request.url
-    return sent_report(access, *access.loader.cached(result.id, (url.path, url.query), build))
+    return sent_report(access, *access.loader.cached(result.id, (url.path, url.query, names), build))
 
 
 def packed_report(

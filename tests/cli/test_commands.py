@@ -58,7 +58,9 @@ def test_a_study_prints_the_sentences_of_its_report(plurisk, cohort):
         assert len(client.studies.risk_assessments(study, patients)["entry"]) == 3
     summary = Client(progress=False).studies.get(study).summary
     assert output.startswith("In short\n  " + summary.replace("\n", "\n  ") + "\n")
-    assert all(finding.message in output for finding in findings)
+    (counts,) = (one for one in findings if one.values.get("finding") == "counts")
+    assert [finding for finding in findings if finding.message not in output] == [counts]
+    assert counts.message.partition(": Of ")[2] in summary
     assert ((risks["interval_low"] < risks["value"]) & (risks["value"] < risks["interval_high"])).all()
     page = html.unescape(cohort.with_name("cohort-study.html").read_text())
     assert page.index(summary) < page.index("Contents") < page.index(findings[0].message)

@@ -11,6 +11,7 @@ from plurisk.core.evaluate.sample_size import SampleSizePlan
 from plurisk.schemas.datasets import UploadQuery
 from plurisk.schemas.requests import RashomonSetRequest, StudyRequest
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic
+from tests.support.records import RECIPE, hospital
 
 COHORT = clinic(200).set_axis(pd.Index([f"{i:04}" for i in range(200)], name="mrn"))
 QUESTION = {"features": FEATURES, "patient_id": "mrn", "folds": 2}
@@ -102,6 +103,23 @@ def test_a_long_file_is_aggregated(client, dataset, tmp_path):
     wide = client.datasets.aggregate(long, **roles, join=dataset, statistics=["mean"]).wait()
     assert long.name == "labs.csv"
     np.testing.assert_equal(client.datasets.rows(wide.id, 3)["crp_mean"].to_numpy(), [np.nan, 2, np.nan])
+
+
+def test_rows_are_counted_and_shown_by_conditions(client, dataset):
+    where = [{"column": "age", "op": ">=", "value": 60}, {"column": "smoker", "op": "=", "value": 1}]
+    chosen, old = client.datasets.select(dataset, where, limit=2), COHORT[COHORT.age >= 60]
+    assert chosen.left == [200, len(old), old.smoker.sum()]
+    assert [row.cells["mrn"] for row in chosen.rows] == old.index[old.smoker == 1][:2].tolist()
+    (third,) = client.datasets.select(dataset, where, limit=1, from_row=chosen.next_row).rows
+    assert third.cells["mrn"] == old.index[old.smoker == 1][2]
+
+
+def test_an_extraction_is_previewed_as_it_would_be_built(client):
+    tables = {name: client.datasets.upload(frame).wait() for name, frame in hospital(60).items()}
+    preview = client.datasets.check_extraction(tables, RECIPE).preview
+    built = client.datasets.extract(tables, RECIPE).wait()
+    assert (preview.columns, preview.flow) == ([one.name for one in built.columns], built.extraction.flow)
+    assert "mrn" in client.datasets.check_extraction(tables, RECIPE | {"patient_id": "mrn"}).refusal.detail
 
 
 def test_a_models_tables_and_predictions(client, api, dataset, model):
@@ -205,6 +223,8 @@ def test_results_are_found_by_name_label_dataset_and_time(client, dataset):
         model.job_id
     ]
     assert list(client.models.list(dataset=dataset, name="first")) == []
+    assert [one.id for one in client.models.list(job_id=model.job_id)] == [model.id]
+    assert list(client.models.list(job_id=tagged.job_id)) == []
 
 
 def test_a_remedy_gives_the_keywords_to_send_next(client, tmp_path):

@@ -2,8 +2,11 @@
 
 import csv
 import io
+import os
 from contextlib import contextmanager
+from pathlib import Path
 
+import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.support.servers import program
@@ -16,6 +19,11 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+_AXE = Path(__file__).parents[2] / "workbench/node_modules/axe-core/axe.min.js"
+# A chart is one image to a screen reader, and its thousands of marks would take axe most of its time.
+_VIOLATIONS = """async () => (await axe.run({ exclude: [".chart *"] }, { resultTypes: ["violations"] }))
+  .violations.filter(({ impact }) => impact === "serious" || impact === "critical")
+  .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`)"""
 # Pairs of visible texts in one chart whose boxes overlap. Slanted labels' boxes say nothing.
 _OVERLAPS = """() => [...document.querySelectorAll(".chart svg")].flatMap((svg) => {
   const texts = [...svg.querySelectorAll("text")]
@@ -40,7 +48,50 @@ def chromium():
         browser.close()
 
 
-class Reader:
+class Viewer:
+    """What a saved report and the workbench have in common."""
+
+    def violations(self):
+        """Of accessibility, the serious ones."""
+        if not _AXE.exists():
+            missing = pytest.fail if os.environ.get("PLURISK_REQUIRE_PROGRAMS") else pytest.skip
+            missing("axe is not installed: run `make workbench`")
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(_AXE.read_text())
+        return self.page.evaluate(_VIOLATIONS)
+
+    def table(self, title):
+        """As the page prints it."""
+        rows = (
+            self.figure(title)
+            .locator("tr")
+            .evaluate_all("rows => rows.map((row) => [...row.cells].map((cell) => cell.textContent))")
+        )
+        return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+
+    @property
+    def text(self):
+        return self.page.inner_text("main")
+
+    def figure(self, title):
+        return self.page.locator("figure").filter(
+            has=self.page.get_by_role("heading", name=title, exact=True)
+        )
+
+    def labels(self, title):
+        return self.figure(title).locator("svg:visible text").all_text_contents()
+
+    def download(self, title, kind):
+        """The file's name and text."""
+        with self.page.expect_download() as started:
+            self.figure(title).get_by_role("button", name=f"Download as {kind.upper()}").click()
+        return started.value.suggested_filename, started.value.path().read_text(encoding="utf-8-sig")
+
+    def rows(self, title):
+        return list(csv.DictReader(io.StringIO(self.download(title, "csv")[1])))
+
+
+class Reader(Viewer):
     def __init__(self, page):
         self.page, self.trouble, self.address = page, [], None
         page.set_default_timeout(120_000)
@@ -82,44 +133,14 @@ class Reader:
             self.page.emulate_media(media="screen")
             self.page.set_viewport_size(usual)
 
-    def table(self, title):
-        """As the page prints it."""
-        rows = (
-            self.figure(title)
-            .locator("tr")
-            .evaluate_all("rows => rows.map((row) => [...row.cells].map((cell) => cell.textContent))")
-        )
-        return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
-
-    @property
-    def text(self):
-        return self.page.inner_text("main")
-
     @property
     def findings(self):
         topics, texts = (self.page.locator(f"#findings {tag}").all_inner_texts() for tag in ("dt", "dd"))
         return dict(zip(topics, texts, strict=True))
 
-    def figure(self, title):
-        return self.page.locator("figure").filter(
-            has=self.page.get_by_role("heading", name=title, exact=True)
-        )
-
-    def labels(self, title):
-        return self.figure(title).locator("svg text").all_text_contents()
-
     def pick(self, title, label):
         self.figure(title).locator("select").select_option(label=label)
         self.check()
-
-    def download(self, title, kind):
-        """The file's name and text."""
-        with self.page.expect_download() as started:
-            self.figure(title).locator(f"[data-save={kind}]").click()
-        return started.value.suggested_filename, started.value.path().read_text(encoding="utf-8-sig")
-
-    def rows(self, title):
-        return list(csv.DictReader(io.StringIO(self.download(title, "csv")[1])))
 
 
 def report_of(api, kind, result, **query):

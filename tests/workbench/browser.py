@@ -1,21 +1,13 @@
 """The workbench as its user meets it, in Chromium, against a running service."""
 
-import os
 import re
 from contextlib import contextmanager
-from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.reports.browser import QUIET
+from tests.reports.browser import QUIET, Viewer
 from tests.support.servers import program
 
-_AXE = Path(__file__).parents[2] / "workbench/node_modules/axe-core/axe.min.js"
-# A chart is one image to a screen reader, and its thousands of marks would take axe most of its time.
-_VIOLATIONS = """async () => (await axe.run({ exclude: [".chart *"] }, { resultTypes: ["violations"] }))
-  .violations.filter(({ impact }) => impact === "serious" || impact === "critical")
-  .map(({ id, nodes }) => `${id}: ${nodes[0].html.slice(0, 200)}`)"""
 _API_WORDS = re.compile(r"read_as|detection_limits|known_at_prediction|as_sent|missing_in|outcome\.[a-z]+")
 DESKTOP, PHONE = {"width": 1200, "height": 900}, {"width": 390, "height": 844}
 PATIENCE = 120_000
@@ -24,9 +16,6 @@ PATIENCE = 120_000
 @contextmanager
 def open_workbench(url):
     path = program("chromium")
-    if not _AXE.exists():
-        missing = pytest.fail if os.environ.get("PLURISK_REQUIRE_PROGRAMS") else pytest.skip
-        missing("axe is not installed: run `make workbench`")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=QUIET)
@@ -34,7 +23,7 @@ def open_workbench(url):
         browser.close()
 
 
-class User:
+class User(Viewer):
     """`requests` are the addresses that the browser asked for, and `trouble` is all that went wrong."""
 
     def __init__(self, page, url):
@@ -94,10 +83,8 @@ class User:
         """Nothing went wrong or outside, users' text stayed text, and it is accessible and fits a phone."""
         self.settles()
         assert self.page.locator("main :is(b, i, script), main img:not(.brand img)").count() == 0
-        if not self.page.evaluate("'axe' in window"):
-            self.page.evaluate(_AXE.read_text())
-        assert self.page.evaluate(_VIOLATIONS) == []
+        assert not (found := self.violations()), found
         assert self.page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0
         assert not _API_WORDS.findall(self.page.inner_text("main"))
-        assert self.trouble == []
+        assert self.trouble == [], self.trouble
         assert [one for one in self.requests if not one.removeprefix("blob:").startswith(self.url)] == []

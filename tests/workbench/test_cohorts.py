@@ -44,7 +44,7 @@ def sent_by(page, route, press):
     """The request that a form sends. It starts nothing."""
     sent = []
     page.route(f"**{route}", lambda own: (sent.append(own.request.post_data_json), own.abort()), times=1)
-    with page.expect_event("requestfailed"):
+    with page.expect_console_message():  # which notes the failure
         press()
     return sent[0]
 

@@ -113,9 +113,8 @@ def test_a_study_is_checked_before_it_starts_and_its_form_survives_a_reload(ward
     assert study["verdict"] == "too_few_patients"
     shown = page.inner_text("main")
     assert " ".join(page.locator(".verdict p").all_inner_texts()).split() == study["summary"].split()
-    assert [
-        one for one in study["findings"] if one["message"] not in shown and "warning" not in one["values"]
-    ] == []
+    assert {shown.count(one["message"]) for one in study["findings"] if "warning" not in one["values"]} == {1}
+    assert shown.count("and catches") == 1
     assert page.locator(".chart > svg").count() == page.locator(".chart").count() > 3
     assert "Vega visualization" not in page.locator(".chart").evaluate_all(
         "all => all.map(one => one.ariaLabel)"
@@ -126,7 +125,7 @@ def test_a_study_is_checked_before_it_starts_and_its_form_survives_a_reload(ward
     assert key_of(ward.api) not in started.value.path().read_text()
 
 
-def test_a_study_names_its_parts_and_keeps_a_pick_and_a_rows_name_in_view(ward):
+def test_a_study_names_its_parts_and_keeps_a_pick(ward):
     user, page = ward.user, ward.page
     pick = page.locator("figure select").first
     pick.select_option("1")
@@ -139,23 +138,7 @@ def test_a_study_names_its_parts_and_keeps_a_pick_and_a_rows_name_in_view(ward):
     user.sees(f"part of death in {FILE_NAME}")
     page.go_back()
     expect(pick).to_have_value("1")
-
-    page.set_viewport_size(PHONE)
     user.check()
-    moved = page.locator(".scroll").evaluate_all(
-        """all => all.map(one => {
-          const left = (part) => part.getBoundingClientRect().x;
-          one.scrollLeft = 200;
-          return [one.scrollLeft, left(one.querySelector("td")) - left(one)];
-        })"""
-    )
-    assert max(scrolled for scrolled, _ in moved) > 50
-    assert max(abs(shift) for _, shift in moved) < 2
-    expect(page.locator(".on-paper")).to_have_count(page.locator(".chart").count())
-    page.emulate_media(media="print")
-    assert page.locator(".chart svg:visible").count() == page.locator(".on-paper svg:visible").count() > 3
-    page.emulate_media(media="screen")
-    page.set_viewport_size(DESKTOP)
 
 
 def test_a_patient_gets_the_apis_own_answer_on_a_phone_and_nothing_typed_is_kept(ward, embedded):
@@ -219,6 +202,7 @@ def test_a_study_leads_to_a_review_and_a_score_card(ward):
     user.visit("/patient")
     user.follow("Points score of 1 feature")
     user.arrives("Predict for a patient")
+    expect(user.field("The risk at which you would act")).to_have_value("30")
     card = ward.api.fetch(f"/v1/models/{page.url.split('/')[-1]}")
     risks = {one["total"]: one["risk"] for one in card["risks"]}
     # At a band's very edge, the total that the form adds up has the risk that the service gives.

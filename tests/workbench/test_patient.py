@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from scipy.special import expit
 
 from tests.support.cohorts import OUTCOMES, clinic
+from tests.support.proxy import behind_a_prefix
 from tests.workbench.browser import open_workbench
 
 
@@ -24,7 +25,7 @@ def ward(embedded):
         asked = question | {"features": features or None, "model": {"family": "logistic"}} | more
         return api.run("/v1/models", asked)["id"]
 
-    with open_workbench(embedded.url) as user:
+    with behind_a_prefix(embedded.url) as url, open_workbench(url) as user:
         user.visit(embedded.link_for(api))
         user.arrives("")
         yield user, api, fit
@@ -66,6 +67,7 @@ def test_a_model_without_signal_gives_the_average_in_place_of_a_risk(ward):
     user.press("Answer all the same")
     user.sees("No factor is named")
     user.was_refused(422)
+    user.check()
 
 
 def test_an_own_score_has_its_unit_and_range_and_is_never_rounded_across_the_threshold(ward):
@@ -102,5 +104,6 @@ def test_a_what_if_offers_no_other_age_and_each_horizon_has_its_risk(ward):
     ]
     user.sees(f"Within 1 year: {own['risks'][0]['value']:.1%}")
     user.sees("With “smoker” at 0 in place of 1")
+    assert "For this patient" not in user.text
     assert "“age” at" not in user.page.inner_text("main")
     user.check()

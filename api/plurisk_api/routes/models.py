@@ -11,7 +11,7 @@ from plurisk.reports.pages.model_card import model_card
 from plurisk.reports.pages.score_card import score_card
 from plurisk.reports.rendering import Rendered
 from plurisk.schemas.kinds import MODEL, STUDY
-from plurisk.schemas.models import FittedModel, ModelEquation
+from plurisk.schemas.models import ModelEquation
 from plurisk.schemas.predictions import (
     BatchRequest,
     ModelFeatures,
@@ -96,7 +96,7 @@ def get_model_report(
 ) -> Response:
     """A model card: the cohort, performance, calibration, net benefit, ratios, warnings and provenance."""
     loader = access.loader
-    body = loader.body(access.require(MODEL, model_id), FittedModel)
+    (body,) = loader.model_bodies([access.require(MODEL, model_id)])
 
     def draw() -> Report | Rendered:
         if body.points and not full and format == "html":

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from fastapi import Response
 
 from plurisk.jobs.plans import JobPlan
@@ -82,6 +84,8 @@ def get_study_report(access: Granted, study_id: Id, format: Format = "html") -> 
             study.validation_id,
             study.necessity_id,
         )
+        consensus, benchmark, *members = loader.model_bodies(one.id for one in parts.models)
+        parts = replace(parts, consensus=consensus, benchmark=benchmark, members=members)
         return study_report(study, parts, datasets_of(loader, study))
 
     return report_response(access, study, draw, format)

@@ -24,6 +24,7 @@ class Starting(TypedDict, total=False):
 
 class Filtering(TypedDict, total=False):
     dataset: Ref
+    job_id: str
     name: str
     labels: Labels
     created_after: datetime | str

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol
 
-from plurisk.core.wording import shortened
+from plurisk.core.wording import told_apart
 
 _LONGEST_NAME = 40
 _FAMILIES = {
@@ -64,11 +64,10 @@ class Nameable(Protocol):
 
 def model_names(models: Sequence[Nameable]) -> list[str]:
     """The user's own name, or else the family with a member's number. Any that are alike get their places."""
+    given = told_apart([getattr(one, "name", None) or "" for one in models], _LONGEST_NAME)
     names = [
-        shortened(name, _LONGEST_NAME)
-        if (name := getattr(one, "name", None))
-        else family_name(one.family) + f" #{one.number}" * bool(one.number)
-        for one in models
+        name or family_name(one.family) + f" #{one.number}" * bool(one.number)
+        for name, one in zip(given, models, strict=True)
     ]
     counts, mark = Counter(names), "({})" if any(one.number for one in models) else "#{}"
     return [name if counts[name] == 1 else f"{name} {mark.format(k)}" for k, name in enumerate(names, 1)]

@@ -101,6 +101,13 @@ def summary_of(findings: Sequence[Finding], phrases: Phrases, patients: int, exc
     return text
 
 
+def beyond_summary(findings: Sequence[Finding], summary: str) -> list[Finding]:
+    """Those that a reader of the summary hasn't yet been told. Its counts are the second cohort's, if any."""
+    counts = [one for one in findings if "counts" in (one.code, one.values.get("finding"))]
+    told = max(counts, key=lambda one: one.code == "second_cohort", default=None)
+    return [one for one in findings if one is not told and one.message not in summary]
+
+
 def _what_matters(values: Mapping[str, Any], phrases: Phrases, most: int) -> str:
     answers = values.get("answers", {})
     if needed := listed(map(phrases.feature, values.get("features", ())), most):

@@ -116,6 +116,15 @@ def names(connection: Connection, workspace: str, kind: Kind, resource_id: str) 
     return Names(current, orjson.loads(summary).get("name"))
 
 
+def names_behind(connection: Connection, resource_id: str) -> tuple[tuple[str, str], ...]:
+    """By id, the names that a result and all that it was made from have now."""
+    direct = select(ResourceRow.id).where(ResourceRow.id == resource_id).cte(recursive=True)
+    further = select(DependencyRow.needs_id).join(direct, DependencyRow.resource_id == direct.c.id)
+    ids = select(direct.union(further).c.id)
+    query = select(ResourceRow.id, ResourceRow.name).where(ResourceRow.id.in_(ids)).order_by(ResourceRow.id)
+    return tuple((row.id, row.name) for row in connection.execute(query) if row.name)
+
+
 def rename(session: Session, workspace: str, kind: Kind, resource_id: str, name: str) -> None:
     """The stored body stays as it was made, so that no process's cache of it goes stale."""
     require(session.connection(), workspace, kind, resource_id)

@@ -30,17 +30,25 @@ export const labelOf = ({ labels }: Listed, key: string) =>
 // All kinds share these routes, so one kind's types stand for all.
 const pathOf = (kind: Kind) => kind.path as "/v1/studies";
 
-const fetchAll = (kind: Kind): Promise<Listed[]> =>
-  everyPage((query) => answer(api.GET(pathOf(kind), { params: { query } })));
+const fetchAll = async (kinds: Kind[], only: { name?: string; job_id?: string } = {}): Promise<Listed[]> => {
+  const each = kinds.map((kind) =>
+    everyPage((query) => answer(api.GET(pathOf(kind), { params: { query: { ...query, ...only } } }))),
+  );
+  return (await Promise.all(each)).flat();
+};
 
-export const listAll = async (kind: Kind) => toldApart(await fetchAll(kind));
+export const listAll = async (kind: Kind) => toldApart(await fetchAll([kind]));
 
 export const listCohorts = () => listAll(KINDS.ds) as Promise<(Listed & Schemas["DatasetSummary"])[]>;
 
+type Wanted = (part: Listed) => boolean;
+
+export const listEverything = async (wanted: Wanted = () => false) =>
+  titled(await fetchAll(Object.values(KINDS)), wanted);
+
 /** Labels take a request for each owner, so only simpler models get theirs, and the parts that are `wanted`. */
-export async function listEverything(wanted: (part: Listed) => boolean = () => false): Promise<Listed[]> {
-  const all = (await Promise.all(Object.values(KINDS).map(fetchAll))).flat();
-  const owners = ownersOf(all);
+async function titled(all: Listed[], wanted: Wanted): Promise<Listed[]> {
+  const owners = ownersOf(toldApart(all));
   const labelled = all.map(async (one) => {
     const owner = owners.get(one.id);
     if (!owner || one.name || !(prefixOf(owner.id) === "alt" || wanted(one))) return one;
@@ -142,11 +150,34 @@ export function predictors(all: Listed[]): Listed[] {
   return all.filter((one) => ["stu", "set", "mdl"].includes(prefixOf(one.id)) && counts(one));
 }
 
+/** The results of these kinds that a result's job made, and all others that their titles depend on. */
+async function withItsJob(result: Listed, kinds: Kind[]): Promise<Listed[]> {
+  const own = await fetchAll(kinds, { job_id: result.job_id });
+  // One without a name is numbered among those of its kind that are no part of another.
+  const namesakes = [...new Set([...withoutParts(own), ...own.filter(({ name }) => name)])].map((one) =>
+    one.name ? fetchAll([kindOf(one.id)], { name: one.name }) : fetchAll(kindsDownTo(one)),
+  );
+  const all = new Map([...own, ...(await Promise.all(namesakes)).flat()].map((one) => [one.id, one]));
+  return titled([...all.values()], ({ job_id }) => job_id === result.job_id);
+}
+
+const kindsDownTo = (result: Listed) => Object.values(KINDS).slice(0, rank(result) + 1);
+
 /** A result's title as the lists have it, and what it is a part of. */
 export async function placeOf(result: Listed): Promise<{ title: string; owner?: Listed }> {
-  const all = await listEverything(({ job_id }) => job_id === result.job_id);
+  const all = await withItsJob(result, kindsDownTo(result));
   return {
     title: titleOf(all.find(({ id }) => id === result.id) ?? result),
     owner: ownersOf(all).get(result.id),
   };
+}
+
+export const listParts = async (result: Listed) =>
+  partsOf(result, await withItsJob(result, Object.values(KINDS))).reverse();
+
+/** Of these results, those that are no part of another. A revision needs no parent, so is looked for. */
+export async function listLater(result: Listed, ids: string[]): Promise<Listed[]> {
+  if (!ids.length && prefixOf(result.id) !== "stu") return [];
+  const all = toldApart(await fetchAll([...new Set([KINDS.stu, ...ids.map(kindOf)])]));
+  return withoutParts(all).filter((one) => ids.includes(one.id) || one.parent_id === result.id);
 }

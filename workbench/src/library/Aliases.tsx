@@ -16,7 +16,7 @@ type Alias = Schemas["Alias"];
 type Summary = Schemas["AliasSummary"];
 type Open = { doing: "new" } | { doing: "move" | "history" | "remove"; alias: Summary };
 
-const listAliases = () => everyPage((query) => answer(api.GET("/v1/aliases", { params: { query } })));
+export const listAliases = () => everyPage((query) => answer(api.GET("/v1/aliases", { params: { query } })));
 
 /** So that a colleague's change since the list was shown is never overwritten. */
 export const unchanged = ({ name, etag }: Summary) => ({ path: { name }, header: { "If-Match": etag } });

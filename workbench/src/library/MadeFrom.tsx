@@ -1,5 +1,5 @@
 import type { Schemas } from "../api/client";
-import { dependentsOf, listEverything, partsOf, withoutParts, type Listed } from "../api/results";
+import { dependentsOf, listLater, listParts, type Listed } from "../api/results";
 import { Loaded } from "../components/Loaded";
 import { useLoad } from "../hooks/useLoad";
 import { Running } from "./JobEntry";
@@ -8,13 +8,14 @@ import { ResultList } from "./ResultList";
 /** What a result is made of, and what was later made from it. A study's follow-ups hang on its `parts`. */
 export function MadeFrom({ result, parts = [] }: { result: Listed; parts?: string[] }) {
   const made = useLoad(async () => {
-    const found = await Promise.all([result.id, ...parts].map(dependentsOf));
-    const ids = new Set(found.flatMap(({ results }) => results.map(({ id }) => id)));
-    const all = await listEverything(({ job_id }) => job_id === result.job_id);
-    const later = withoutParts(all).filter(
-      (one) => (ids.has(one.id) || one.parent_id === result.id) && one.job_id !== result.job_id,
-    );
-    return { later, own: parts.length ? partsOf(result, all).reverse() : [] };
+    const [own, ...found] = await Promise.all([
+      parts.length ? listParts(result) : [],
+      ...[result.id, ...parts].map(dependentsOf),
+    ]);
+    const known = new Set([result, ...own].map(({ id }) => id));
+    const ids = found.flatMap(({ results }) => results.map(({ id }) => id)).filter((id) => !known.has(id));
+    const later = (await listLater(result, ids)).filter(({ job_id }) => job_id !== result.job_id);
+    return { later, own };
   });
   const isOwn = ({ dataset_id, route, request }: Schemas["Job"]) =>
     [result.id, ...parts].some((id) => JSON.stringify([dataset_id, route, request]).includes(id));

@@ -1,4 +1,4 @@
-import type { ComponentChild } from "preact";
+import { Fragment, type ComponentChild } from "preact";
 import { addressOf, kindOf } from "../api/kinds";
 import { placeOf, titleOf, type Listed } from "../api/results";
 import { Loaded } from "../components/Loaded";
@@ -44,7 +44,7 @@ export function ResultPage<T extends Listed>(props: {
             </>
           }
         >
-          {props.children(result)}
+          <Fragment key={title}>{props.children(result)}</Fragment>
         </Page>
       )}
     </Loaded>

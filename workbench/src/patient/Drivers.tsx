@@ -1,7 +1,14 @@
+import type { Schemas } from "../api/client";
 import { Loaded } from "../components/Loaded";
 import { useLoad } from "../hooks/useLoad";
 import { Figure } from "../report/Figure";
 import { explain, type Predictor, type Row } from "./predictor";
+
+/** A patient's sentences open with the prediction, which stands above already. */
+const withoutPrediction = (figure: Schemas["FigureDocument"]) => ({
+  ...figure,
+  views: figure.views.map((view) => ({ ...view, sentences: view.sentences.slice(1) })),
+});
 
 export function Drivers({ predictor, row, force }: { predictor: Predictor; row: Row; force: boolean }) {
   return (
@@ -18,7 +25,7 @@ export function Drivers({ predictor, row, force }: { predictor: Predictor; row: 
                 This describes the model, not causes: changing a factor need not change the patient’s outcome.
               </p>
               {figures.map((figure) => (
-                <Figure figure={figure} theme={theme} warned />
+                <Figure figure={withoutPrediction(figure)} theme={theme} warned />
               ))}
             </>
           ) : (

@@ -20,10 +20,11 @@ export async function fetchPredictor(id: string) {
         (all) => all.items,
       ),
   ]);
+  const { title, owner } = await placeOf(study ?? set ?? model);
   return {
     id,
     modelId,
-    title: (await placeOf(study ?? set ?? model)).title,
+    title,
     titles: new Map(features.flatMap(({ name, title }) => (title ? [[name, title] as const] : []))),
     points: set ? null : model.points,
     timeUnit: model.outcome.type === "time_to_event" ? model.outcome.unit : null,
@@ -35,9 +36,16 @@ export async function fetchPredictor(id: string) {
     explainedClass: set?.profile.class == null ? undefined : String(set.profile.class),
     takesThreshold: !model.gives_points && (model.outcome.type !== "multiclass" || Boolean(set)),
     members: set?.members.length ?? 1,
-    threshold: study?.threshold ?? null,
+    threshold: study ? study.threshold : await thresholdOf(owner?.id),
     caveats: findings.filter(({ values }) => values?.warning),
   } as const;
+}
+
+/** That of the study that a model came from. */
+async function thresholdOf(id?: string): Promise<number | null> {
+  if (id && prefixOf(id) === "alt")
+    return thresholdOf((await answer(api.GET("/v1/alternatives/{id}", at(id)))).study_id);
+  return id && prefixOf(id) === "stu" ? (await answer(api.GET("/v1/studies/{id}", at(id)))).threshold : null;
 }
 
 export async function predict(

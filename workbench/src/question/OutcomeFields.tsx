@@ -137,7 +137,14 @@ function FollowUp({ columns, draft, onChange, event }: Props & { event: Column }
           value={draft.time ?? ""}
           options={asOptions(namesOf(others.filter((one) => one.type === "numeric" || one.type === "date")))}
           onChange={(name) =>
-            onChange({ ...draft, time: name, start: undefined, entry: undefined, landmark: undefined })
+            onChange({
+              ...draft,
+              time: name,
+              start: undefined,
+              entry: undefined,
+              landmark: undefined,
+              changes_at: undefined,
+            })
           }
         />
         {dated && (

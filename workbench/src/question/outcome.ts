@@ -61,6 +61,7 @@ export function lackOf(draft: OutcomeDraft, columns: Column[]): string | undefin
   if (open) return `Say what “${open.level}” means.`;
   if (!draft.time) return "Choose the length of follow-up.";
   if (find(draft.time)?.type === "date" && !draft.start) return "Choose the date on which follow-up began.";
+  if (Object.values(draft.changes_at ?? {}).includes("")) return "Choose when each change came about.";
   if (!draft.unit) return "Choose the unit of time.";
   if ([draft.horizon, ...(draft.horizons ?? [])].some((one) => typeof typedHorizon(one) !== "number"))
     return "Give a time above 0 to predict the risk within.";

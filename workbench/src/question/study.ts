@@ -48,7 +48,13 @@ export const canBeFeature = (column: Column) =>
 /** Those that have no other part. */
 export function candidates(cohort: Cohort, { outcome, patient_id, weights }: StudyDraft): Column[] {
   const times = [outcome.time, outcome.start, outcome.landmark, outcome.entry];
-  const taken = [outcomeColumn(outcome), ...times, patient_id, weights];
+  const taken = [
+    outcomeColumn(outcome),
+    ...times,
+    ...Object.values(outcome.changes_at ?? {}),
+    patient_id,
+    weights,
+  ];
   return cohort.columns.filter((column) => !taken.includes(column.name));
 }
 
@@ -56,6 +62,17 @@ export const isUsed = (column: Column, draft: StudyDraft) =>
   canBeFeature(column) &&
   !draft.exclude.includes(column.name) &&
   (!column.identifier || draft.insisted.includes(column.name));
+
+/** A study takes no feature that changes during follow-up, but a Cox regression does. */
+export function asCox(request: Request) {
+  const {
+    threshold: _threshold,
+    validation_dataset_id: _second,
+    validation_where: _held,
+    ...question
+  } = request;
+  return { ...question, model: { family: "cox" as const } };
+}
 
 /** Null until all has been said. */
 export function requestOf(cohort: Cohort, draft: StudyDraft): Request | null {

@@ -47,6 +47,13 @@ export function Document({
     report.findings.find((one) => one.topic === topic)?.lines.map((line) => <p>{line}</p>);
   const apart = [lead?.topic, verdict && !summary && "Verdict"];
   const others = report.findings.filter(({ topic }) => !apart.includes(topic));
+  const contents = sections.length > 3 && (
+    <nav class="contents buttons small" aria-label="Contents">
+      {sections.map(({ title }, k) => (
+        <button onClick={() => jumpTo(document.getElementById(`section-${k}`)!)}>{title}</button>
+      ))}
+    </nav>
+  );
   const inDoubt = undermined && verdict === "supported";
   return (
     <div class="report">
@@ -68,7 +75,7 @@ export function Document({
           {summary ? summary.split("\n").map((line) => <p class="in-brief">{line}</p>) : linesOf("Verdict")}
         </section>
       )}
-      {summary && [undermined && warnings, next]}
+      {summary && [undermined && warnings, next, contents]}
       {others.length > 0 && (
         <section class="card">
           <h2>Findings</h2>
@@ -78,13 +85,7 @@ export function Document({
       )}
       {!undermined && warnings}
       {!summary && next}
-      {sections.length > 3 && (
-        <nav class="contents buttons small" aria-label="Contents">
-          {sections.map(({ title }, k) => (
-            <button onClick={() => jumpTo(document.getElementById(`section-${k}`)!)}>{title}</button>
-          ))}
-        </nav>
-      )}
+      {!summary && contents}
       {sections.map((section, k) => (
         <section class="card">
           <h2 id={`section-${k}`} tabIndex={-1}>

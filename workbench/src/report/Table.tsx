@@ -2,6 +2,9 @@ import type { Schemas } from "../api/client";
 import { whole } from "../format";
 import { Caption, SaveCsv } from "./Figure";
 
+const classOf = ({ numeric, title }: Schemas["ColumnDocument"]) =>
+  numeric ? "number" : title === "Model" ? "stays" : "";
+
 export function Table({ table }: { table: Schemas["TableDocument"] }) {
   const { title, columns, rows, row_count } = table;
   const headed = [...columns.entries()].filter(([, column]) => !column.remark);
@@ -15,7 +18,7 @@ export function Table({ table }: { table: Schemas["TableDocument"] }) {
           <thead>
             <tr>
               {headed.map(([, column]) => (
-                <th scope="col" class={column.numeric ? "number" : ""}>
+                <th scope="col" class={classOf(column)}>
                   {column.title}
                 </th>
               ))}
@@ -25,7 +28,7 @@ export function Table({ table }: { table: Schemas["TableDocument"] }) {
             {rows.map((row) => (
               <tr>
                 {headed.map(([k, column]) => (
-                  <td class={column.numeric ? "number" : ""}>
+                  <td class={classOf(column)}>
                     {column.numeric
                       ? row[k]!.split(/ (?=\()/).map((part) => [<span>{part}</span>, " "])
                       : row[k]}

@@ -1,12 +1,16 @@
-import { listEverything } from "../api/results";
+import { listEverything, withoutParts } from "../api/results";
 import { Loaded } from "../components/Loaded";
 import { Empty, Page } from "../components/Page";
 import { useLoad } from "../hooks/useLoad";
-import { Aliases } from "../library/Aliases";
+import { Aliases, listAliases } from "../library/Aliases";
 import { ResultList } from "../library/ResultList";
 import { useMayWrite } from "../session";
 
 export function OwnModels({ toServe }: { toServe: string | null }) {
+  async function load() {
+    const shown = [toServe, ...(await listAliases()).map(({ target_id }) => target_id)];
+    return listEverything(({ id }) => shown.includes(id));
+  }
   return (
     <Page
       title="Own models"
@@ -19,9 +23,9 @@ export function OwnModels({ toServe }: { toServe: string | null }) {
         )
       }
     >
-      <Loaded of={useLoad(listEverything)}>
+      <Loaded of={useLoad(load)}>
         {(all) => {
-          const own = all.filter(({ origin }) => origin === "imported" || origin === "recalibrated");
+          const own = withoutParts(all).filter(({ origin }) => origin);
           return (
             <>
               {own.length ? (

@@ -69,6 +69,12 @@ function FromHere({ study }: { study: Schemas["Study"] }) {
           worthMore && [`${here}/review`, "A review", "Do the models agree with what you know?"],
           worthMore && [`${here}/revision`, "A revision", "Hold the models to what you know"],
           mayWrite && [`${here}/validation`, "A validation", "Does it hold for other patients?"],
+          mayWrite &&
+            study.verdict === "supported" && [
+              `#/models?serve=${study.id}`,
+              "Serve it",
+              "For other systems to call",
+            ],
         ]}
       />
       <MadeFrom result={study} parts={[study.consensus_model_id, study.rashomon_set_id]} />

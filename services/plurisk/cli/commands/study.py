@@ -13,6 +13,7 @@ from plurisk.cli.terminal import show
 from plurisk.client import Study
 from plurisk.core.errors import InputError
 from plurisk.core.wording import counted
+from plurisk.findings.summary import beyond_summary
 from plurisk.findings.topics import is_warning
 from plurisk.reports.sections.ladder import ladder_table, score_tables
 
@@ -98,7 +99,7 @@ def study(
         made = session.started(studies.create(dataset, validation=second, **request)).wait()
         ids = [dataset.id, *([second.id] if second else []), made.id]
         show("In short", made.summary.split("\n"))
-        findings = [one for one in made.findings if details or is_warning(one)]
+        findings = [one for one in beyond_summary(made.findings, made.summary) if details or is_warning(one)]
         more = (
             []
             if details

@@ -27,6 +27,7 @@ def matrix_chart(
     span, step = high - low or 1.0, min(64, 560 // len(names))
     small = max(min(64, 200 // len(names)), 14)
     guide = {"title": None, "domain": False, "ticks": False, "labelColor": INK, "labelPadding": 6}
+    guide["labelLimit"] = 0  # Vega would cut off the ends, which tell the names apart
     place = {"type": "nominal", "scale": {"domain": list(names), "paddingInner": 0.05}}
     slant = narrowed({"labelAngle": -40 if step > 30 else -90, "labelOverlap": False}, labelAngle=-90)
     grid = {

@@ -47,7 +47,7 @@ CONFIG = {
         "tickColor": PALE,
     },
     "axisY": {"labelPadding": 4},
-    "legend": {"orient": "top", "labelFontSize": 13, "labelColor": INK, "labelLimit": 260, "offset": 10},
+    "legend": {"orient": "top", "labelFontSize": 13, "labelColor": INK, "labelLimit": 420, "offset": 10},
     "title": {
         "anchor": "start",
         "fontSize": 13,

@@ -7,7 +7,7 @@ from plurisk.findings.ladder import FORM_NAMES, LOSS_NAMES, share_given_up
 from plurisk.findings.topics import is_warning
 from plurisk.reports.charts.rows import Row, Ruler, estimates_chart
 from plurisk.reports.charts.theme import Legend
-from plurisk.reports.layout import Figure, Report, Section, View, by_topic
+from plurisk.reports.layout import Column, Figure, Report, Section, Table, View, by_topic
 from plurisk.reports.roster import Roster
 from plurisk.reports.sections.ladder import features_table, ladder_table, score_tables
 from plurisk.reports.sections.record import Datasets, provenance_section, warnings_of
@@ -28,7 +28,7 @@ def alternatives_report(made: Alternatives, models: Sequence[FittedModel], datas
         Section(
             "The ladder", [_ladder_figure(made), ladder_table(made), features_table(made)], _threshold(made)
         ),
-        Section(which, score_tables(shown), f"The report of {shown.id} prints it on one page.")
+        Section(which, score_tables(shown), "Its own report prints it on one page.")
         if shown.points
         else None,
     ]
@@ -69,8 +69,9 @@ def _ladder_figure(made: Alternatives) -> Figure | None:
         "better than the average. It is as good if its whole interval lies left of the line at "
         f"{exact_percent(made.margin.share)}."
     )
-    return (
-        Figure("What each step gives up", caption, [View(estimates_chart(rows, Legend(_SERIES), ruler))])
-        if rows
-        else None
-    )
+    if not rows:
+        return None
+    columns = [Column("Step"), Column("Verdict"), Column(ruler.title, percent)]
+    table = Table("Steps", columns, [(row.label, *row.estimates[0]) for row in rows])
+    view = View(estimates_chart(rows, Legend(_SERIES), ruler), whole=table)
+    return Figure("What each step gives up", caption, [view])

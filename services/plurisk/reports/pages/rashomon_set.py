@@ -112,9 +112,12 @@ def _ratio_figure(found: RashomonSet) -> Figure:
     )
     if found.ratio_curve_complete_to is not None:
         caption += f" Racing dropped weak trials, so it stops at {score(found.ratio_curve_complete_to)}."
-    chart = ratio_chart(curve, [member.score for member in found.members], metric, found.higher_is_better)
+    kept = [member.score for member in found.members]
+    chart = ratio_chart(curve, kept, metric, found.higher_is_better)
     table = Table(
-        "Ratio", [Column(metric, score), Column("Ratio", number)], [(p.threshold, p.ratio) for p in curve]
+        "Ratio",
+        [Column(metric, score), Column("Ratio", number), Column("In the set")],
+        [(p.threshold, p.ratio, "Yes" if p.threshold in kept else "No") for p in curve],
     )
     return Figure("How many models do how well", caption, [View(chart, table)])
 

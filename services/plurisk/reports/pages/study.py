@@ -7,6 +7,7 @@ from plurisk.findings.names import metric_name
 from plurisk.findings.signal import leading_metric
 from plurisk.findings.study_assembly import StudyParts
 from plurisk.findings.subjects import Quantity
+from plurisk.findings.summary import beyond_summary
 from plurisk.findings.topics import is_warning
 from plurisk.reports.layout import Column, Figure, Report, Section, Table, by_topic
 from plurisk.reports.roster import Roster
@@ -69,7 +70,7 @@ def study_report(study: Study, parts: StudyParts, datasets: Datasets) -> Report:
             counted(len(study.features), "feature"),
         ],
         summary=study.summary,
-        findings=by_topic(study.findings),
+        findings=by_topic(beyond_summary(study.findings, study.summary)),
         undermined=any(map(is_warning, study.findings)),
         warnings=warnings_of(study.warnings, members),
         sections=[

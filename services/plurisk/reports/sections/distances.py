@@ -85,5 +85,8 @@ def _by_feature(across: AcrossModels, ruler: Ruler) -> list[Figure]:
         )
         # The first figure's file holds every feature.
         table = _table("Feature", [(name, spreads[name]) for name in (names if figures else spreads)])
+        if floors:
+            rows = [[*row, floors.get(str(row[0]))] for row in table.rows]
+            table = Table(table.title, [*table.columns, Column(_NOISE, number)], rows)
         figures.append(Figure(title, caption, [View(chart, table)]))
     return figures

@@ -10,7 +10,7 @@ from plurisk.core.explain.results import (
     ModelPatientCurves,
 )
 from plurisk.core.values import Estimate, Finding
-from plurisk.core.wording import counted, number, shortened, whole
+from plurisk.core.wording import counted, number, told_apart, whole
 from plurisk.findings.patients import (
     MOST_PATIENTS,
     Local,
@@ -31,6 +31,7 @@ from plurisk.schemas.models import FittedModel
 
 _MOST_TERMS = 12
 _MOST_LISTED = 200
+_MOST_CELLS = _MOST_TERMS * _MOST_LISTED
 _MOST_PANELS = 9
 
 
@@ -82,14 +83,22 @@ def _contributions(entries: Sequence[ModelContributions], roster: Roster, i: int
         for name in labels
     }
     ranked = sorted(labels, key=lambda name: -sum(abs(own.value or 0) for own in amounts[name]))
-    shown = [(labels[name], amounts[name]) for name in ranked[:_MOST_TERMS]]
-    if rest := ranked[_MOST_TERMS:]:
-        sums = [Estimate(value=sum(amounts[name][m].value or 0 for name in rest)) for m in range(len(models))]
-        shown.append((f"{counted(len(rest), 'other feature')} together", sums))
+
+    def largest(most: int) -> list[tuple[str, list[Estimate]]]:
+        terms = [(labels[name], amounts[name]) for name in ranked[:most]]
+        if rest := ranked[most:]:
+            sums = [sum(amounts[name][m].value or 0 for name in rest) for m in range(len(models))]
+            terms.append(
+                (f"{counted(len(rest), 'other feature')} together", [Estimate(value=one) for one in sums])
+            )
+        return terms
+
     ruler = Ruler(f"Contribution ({quantity.gap_unit})", 0, quantity.factor, show=quantity.gap)
     signs = Legend(["Raises the prediction", "Lowers it"], colours=(VERMILION, BLUE))
     rows = []
-    for label, estimates in shown or [("No feature contributes", [Estimate(value=0)] * len(models))]:
+    for label, estimates in largest(_MOST_TERMS) or [
+        ("No feature contributes", [Estimate(value=0)] * len(models))
+    ]:
         values = [estimate.value or 0 for estimate in estimates]
         if len(roster) == 1:
             rows.append(
@@ -118,18 +127,24 @@ def _contributions(entries: Sequence[ModelContributions], roster: Roster, i: int
         f"Predicted {quantity.noun}: {predicted_text(entries, roster.names, i, quantity)}",
         ", ".join(notes) + (f" ({roster.names[0]})" if len(roster) > 1 else ""),
     ]
-    names = roster.names[: None if roster.few else 1]
+    names = roster.names[:_MOST_LISTED]
     table = Table(
         "Contributions",
         [Column("Feature"), *(Column(name, number) for name in names)],
-        [[labels[name], *amounts[name][: len(names)]] for name in ranked[:_MOST_LISTED]],
+        [[label, *own[: len(names)]] for label, own in largest(min(_MOST_CELLS // len(names), _MOST_LISTED))],
     )
+    of_the_base = replace(table, columns=table.columns[:2], rows=[row[:2] for row in table.rows])
     return View(
-        headed(chart, f"Patient {i + 1}", *subtitle),
-        table,
+        headed(chart, _whom(entries, i), *subtitle),
+        table if roster.few else of_the_base,
         f"Patient {i + 1}",
         [n.message for n in base.warnings],
+        whole=table,
     )
+
+
+def _whom(entries: Local, i: int) -> str:
+    return f"Patient {i + 1}" if len(entries[0].rows) > 1 else "This patient"
 
 
 def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> Figure:
@@ -142,7 +157,7 @@ def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> 
         for j, own in enumerate(entries[0].rows[i].features):
             edges = across.rows[i].envelopes[j] if across and not roster.few else None
             curves = [(series, entry.rows[i].features[j].values) for series, entry in drawn]
-            title = f"{shortened(roster.phrases.heading(own.name), 44)}: {observed(own.observed)}"
+            title = f"{roster.phrases.heading(own.name)}: {observed(own.observed)}"
             band = (edges.low, edges.high) if edges else None
             support = entries[0].support[j] if entries[0].support else None
             found.append(Panel(own.name, own.grid, curves, support, band, own.observed, title))
@@ -150,11 +165,15 @@ def what_if_figure(explained: Explained, roster: Roster, quantity: Quantity) -> 
 
     views = []
     for i, own in affordable(range(min(total, MOST_PATIENTS)), panels).items():
-        chart = curves_chart(own, roster.line_legend, f"Predicted {quantity.noun}", quantity.is_share)
+        short = told_apart([roster.phrases.heading(one.name) for one in own])
+        titled = [
+            replace(one, title=f"{name}: {observed(one.own)}") for one, name in zip(own, short, strict=True)
+        ]
+        chart = curves_chart(titled, roster.line_legend, f"Predicted {quantity.noun}", quantity.is_share)
         subtitle = f"Predicted {quantity.noun}: {predicted_text(entries, roster.names, i, quantity)}"
         views.append(
             View(
-                headed(chart, f"Patient {i + 1}", subtitle),
+                headed(chart, _whom(entries, i), subtitle),
                 panels_table(own, roster.names),
                 f"Patient {i + 1}",
                 [notice.message for notice in entries[0].rows[i].warnings],

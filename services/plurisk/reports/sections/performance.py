@@ -90,7 +90,9 @@ def metrics_figure(roster: Roster, metrics: Sequence[Metrics]) -> Figure | None:
     ]
     chart = estimates_chart(rows, replace(roster.legend, shown=False), Ruler(metric_name(key)))
     caption = f"{metric_guide(key)}.{part_shown(len(rows), len(roster), 'models')}"
-    return Figure(f"{metric_name(key)} by model", caption, [View(chart)])
+    scores = [(name, own[key]) for name, own in zip(roster.names, metrics, strict=False)]
+    table = Table("Metrics", [Column("Model"), Column(metric_name(key), score)], scores)
+    return Figure(f"{metric_name(key)} by model", caption, [View(chart, whole=table)])
 
 
 def appraisal_blocks(roster: Roster, appraisals: Sequence[Appraisal]) -> list[Figure | Table | None]:

@@ -56,7 +56,9 @@ def _views(sites: Sites) -> list[View]:
             rows.append(Row("A new site", [(_NEW, reach)], f"{score(ahead.low)} to {score(ahead.high)}"))
         legend = Legend([_SITE, _POOLED, _NEW][: 3 if ahead else 2])
         chart = estimates_chart(rows, legend, Ruler(metric_name(metric), _REFERENCES.get(metric)))
-        views.append(View(chart, None, metric_name(metric)))
+        columns = [Column("Site"), Column(metric_name(metric), score)]
+        table = Table("Sites", columns, [(row.label, row.estimates[0][1]) for row in rows])
+        views.append(View(chart, label=metric_name(metric), whole=table))
     return views
 
 

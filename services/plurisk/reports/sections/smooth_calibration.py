@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from plurisk.core.evaluate.results import Appraisal, Calibration
-from plurisk.core.wording import Format, counted, interval, number, percent, span
+from plurisk.core.wording import Format, counted, interval, number, percent, span, whole
 from plurisk.reports.charts.theme import (
     BLUE,
     GREY,
@@ -27,7 +27,12 @@ def smooth_calibration_figure(
 ) -> Figure | None:
     """`noun` says what is predicted, such as "risk". The reader picks among the named `models`."""
     views = [
-        View(_chart(own.calibration, noun, is_share), _table(own.calibration), name)
+        View(
+            _chart(own.calibration, noun, is_share),
+            _table(own.calibration),
+            name,
+            whole=_with_spread(own.calibration),
+        )
         for name, own in models
         if own.calibration.smooth
     ]
@@ -46,6 +51,14 @@ def smooth_calibration_figure(
 def _table(calibration: Calibration) -> Table:
     rows = [(point.predicted, point.observed) for point in calibration.smooth]
     return Table("Smooth calibration", [Column("Predicted", number), Column("Observed", number)], rows)
+
+
+def _with_spread(calibration: Calibration) -> Table:
+    """The curve's points, and then the bars beside it."""
+    curve = _table(calibration)
+    columns = [*curve.columns, Column("From", number), Column("To", number), Column("Rows", whole)]
+    bars = [(None, None, bar.low, bar.high, bar.rows) for bar in calibration.spread]
+    return Table(curve.title, columns, [*((*row, None, None, None) for row in curve.rows), *bars])
 
 
 def _chart(calibration: Calibration, noun: str, is_share: bool) -> Chart:

@@ -60,10 +60,12 @@ def subgroups_section(evaluation: Evaluation, roster: Roster, key: str) -> Secti
         f"{metric_guide(key)}. Too few means under {SMALL_SUBGROUP} patients, or under that of one outcome."
     )
     caption += part_shown(len(rows), len(each[0]), "groups")
+    drawn = [{row.label: own[row.label] for row in rows if row.label in own} for own in each[:EVERY_ROW]]
+    every = _metrics_table(list(zip(roster.names, drawn, strict=False)), [key])
     figure = Figure(
         f"{metric_name(key)} by subgroup",
         caption,
-        [View(draw(defined, roster.legend, Ruler(metric_name(key))))],
+        [View(draw(defined, roster.legend, Ruler(metric_name(key))), whole=every)],
     )
     quantity = Quantity.labelled(roster.phrases, evaluation.models[0].class_)
     tables = [_observed_table(listed, quantity), _metrics_table(listed, keys)]
