@@ -21,6 +21,7 @@ ALL = [
     "study",
     "cold",
     "large",
+    "gpu",
     "search",
     "workers",
     "racing",

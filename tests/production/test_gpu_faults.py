@@ -29,7 +29,9 @@ def test_a_process_that_lost_its_gpu_ends_and_leaves_its_step_to_another(tmp_pat
         question = {"dataset_id": api.upload(clinic(120))["id"], "outcome": OUTCOMES["binary"]}
         with api.backend.database.write() as session:
             workers.announce(session, "worker", ["gpu"], 1, 3600)
-        job = api.start("/v1/models", question | {"features": ["age"], "model": {"family": "xgboost"}})
+        job = api.start(
+            "/v1/models", question | {"features": ["age"], "model": {"family": "xgboost"}, "device": "gpu"}
+        )
         runner = Runner(api.backend.settings, api.backend.database, api, "worker", gpu.lost_gpu)
         with pytest.raises(Ended):
             runner.run(api.queued(job)[0].id)

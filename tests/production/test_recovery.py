@@ -12,7 +12,7 @@ from sqlalchemy.exc import OperationalError
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Spec
 from plurisk.jobs import leases, workers
-from plurisk.jobs.plans import Child, JobPlan, StepPlan, StepResult
+from plurisk.jobs.plans import GPU_GAIN, Child, JobPlan, StepPlan, StepResult
 from plurisk.jobs.removal import cancel
 from plurisk.jobs.submission import submit
 from plurisk.jobs.sweeper import Sweeper
@@ -238,6 +238,20 @@ def test_steps_go_to_the_gpu_only_while_it_is_served(board):
     board.do(workers.withdraw, "gpu")
     board.age()
     assert [(one.step_id, one.queue) for one in board.sweep()] == [(messages[0].step_id, "cpu")]
+
+
+def test_the_cores_go_on_while_steps_wait_for_the_gpu(board):
+    board.announce("cpu", 2)
+    board.announce("gpu")
+    job_id, messages = board.submit([*[plan("auto")] * (GPU_GAIN + 1), *[plan()] * 4])
+    # The last `auto` step would wait for longer than a core takes.
+    assert [message.queue for message in messages] == ["gpu"] * 2 + ["cpu"] * 4
+    assert board.statuses(job_id)[: GPU_GAIN + 1] == ["queued"] * 2 + ["waiting"] * (GPU_GAIN - 2) + [
+        "queued"
+    ]
+    for message in messages[1:3]:
+        (released,) = board.do(leases.finish, board.claim(message), StepResult())
+        assert released.queue == message.queue
 
 
 def test_a_job_that_demands_a_gpu_outlasts_a_restart_but_not_a_loss(board):

@@ -11,11 +11,8 @@ from plurisk.store.blobs import Blob
 from plurisk.store.resources import NewResource
 
 DeviceChoice = Literal["auto", "cpu", "gpu"]
-
-
-def device_for(accelerated: bool, asked: DeviceChoice) -> DeviceChoice:
-    """Only a family that can use a GPU is ever sent to one."""
-    return asked if accelerated else "cpu"
+# A step is left to `auto` only if a GPU should do it at least this many times as fast as a core.
+GPU_GAIN = 5
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,16 @@
 Every function here needs the job's row locked. Otherwise two last finishers could each see one step left.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 from sqlalchemy import Row, delete, select, update
 from sqlalchemy.orm import Session
 
 from plurisk.jobs.children import end_child, nearest_optional
-from plurisk.jobs.workers import live_slots, record_time
+from plurisk.jobs.plans import GPU_GAIN
+from plurisk.jobs.workers import QUEUES, live_slots, record_time
 from plurisk.schemas.problems import Problem, problem
 from plurisk.store import blobs, resources
 from plurisk.store.database import Now
@@ -35,16 +36,23 @@ def lock_job(session: Session, job_id: str) -> JobRow | None:
 def release_steps(session: Session, job: JobRow) -> list[Message]:
     """Queue the next steps, up to a window of twice the workers' slots, which the job's children share.
 
+    Each queue has its own, so the cores go on while steps wait for a GPU. An `auto` step that would wait for
+    more than the GPU gains goes to the cores.
+
     The window keeps every worker fed and the queues short. Which queued step runs next is for `fairness`.
     """
     mine = StepRow.job_id == job.id
     active = session.execute(
-        select(StepRow.child_id, StepRow.phase).where(mine, StepRow.status.in_(["queued", "running"]))
+        select(StepRow.child_id, StepRow.phase, StepRow.queue).where(
+            mine, StepRow.status.in_(["queued", "running"])
+        )
     ).all()
     slots = live_slots(session)
-    room = 2 * max(sum(slots.values()), 1) - len(active)
-    if room <= 0:
+    taken = Counter(step.queue for step in active)
+    room = {queue: 2 * max(slots.get(queue, 0), 1) - taken[queue] for queue in QUEUES}
+    if room["cpu"] <= 0 and (room["gpu"] <= 0 or not ("gpu" in slots or taken["gpu"])):
         return []
+    line, longest = taken["gpu"], GPU_GAIN * slots.get("gpu", 0)
     unended = select(ChildRow.id, ChildRow.parent_id, ChildRow.phase).where(
         ChildRow.job_id == job.id, ~ChildRow.ended
     )
@@ -54,7 +62,9 @@ def release_steps(session: Session, job: JobRow) -> list[Message]:
 
     def ready(child_id: str) -> Iterator[Row[str, int, str, str]]:
         """The waiting steps of its first unfinished phase, and then those of the children in that phase."""
-        steps = session.execute(waiting.where(StepRow.child_id == child_id).limit(room)).all()
+        steps = session.execute(
+            waiting.where(StepRow.child_id == child_id).limit(max(room["cpu"], 0) + max(longest, 2))
+        ).all()
         own = [child for child in children if child.parent_id == child_id]
         under_way = [step.phase for step in active if step.child_id == child_id]
         current = min([*under_way, *(one.phase for one in (*steps, *own))], default=0)
@@ -64,8 +74,12 @@ def release_steps(session: Session, job: JobRow) -> list[Message]:
                 yield from ready(child.id)
 
     messages = []
-    for step in list(islice(ready(OWN), room)):
-        queue = "gpu" if step.device == "gpu" or (step.device == "auto" and "gpu" in slots) else "cpu"
+    for step in list(ready(OWN)):
+        queue = "gpu" if step.device == "gpu" or (step.device == "auto" and line < longest) else "cpu"
+        line += queue == "gpu"
+        if room[queue] <= 0:
+            continue
+        room[queue] -= 1
         queued = {"status": "queued", "queue": queue, "queued_at": Now(), "published_at": Now()}
         session.connection().execute(update(StepRow).where(StepRow.id == step.id).values(queued))
         messages.append(Message(step.id, queue))

@@ -12,9 +12,9 @@ import numpy as np
 from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.errors import FitError
 from plurisk.core.evaluate.results import Appraisal
-from plurisk.core.families.catalogue import FAMILIES
+from plurisk.core.families.base import Batched
 from plurisk.core.families.inference import Inference
-from plurisk.core.families.recipe import AverageRecipe, cross_validate, fold_seed, refit_resampled
+from plurisk.core.families.recipe import AverageRecipe, cross_validate, fold_seed, refit_all, resampled
 from plurisk.core.families.training import Trained, named_model
 from plurisk.core.metrics.scoring import proper_loss
 from plurisk.core.metrics.weighted import count_distinct
@@ -34,13 +34,15 @@ from plurisk.findings.assembly import scores_of
 from plurisk.findings.calibration import calibration_verdict
 from plurisk.findings.signal import has_signal
 from plurisk.findings.subjects import ModelScores
-from plurisk.jobs.plans import JobPlan, StepResult, device_for
+from plurisk.jobs.plans import DeviceChoice, JobPlan, StepPlan, StepResult
 from plurisk.schemas.kinds import MODEL
 from plurisk.schemas.models import FittedModel
 from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.schemas.requests import ConsensusRequest
 from plurisk.store.loader import APPRAISAL, DRAFT
 from plurisk.store.resources import NewResource
+from plurisk.work.devices import device_for, gpu_is_served
+from plurisk.work.effort import CohortSize
 from plurisk.work.model_resources import model_resource
 from plurisk.work.planner import Planner, require_set
 from plurisk.work.search.draft import Draft, kept_pipelines, out_of_fold
@@ -53,18 +55,42 @@ CONSENSUS = "consensus"
 def plan_consensus(planner: Planner, set_id: str, request: ConsensusRequest, mend: bool = False) -> JobPlan:
     """With `mend`, as in a study, one that is clearly miscalibrated is recalibrated."""
     found = require_set(planner, set_id)
-    members = [planner.loader.body(member.model_id, FittedModel) for member in found.members]
-    on_gpu = any(member.device == "gpu" and FAMILIES[member.family].accelerated for member in members)
-    device = device_for(on_gpu, "auto")
-    folds = [
-        ChooseWithoutFold(set_id=set_id, fold=k).step("consensus", device) for k in range(members[0].folds)
-    ]
-    resamples = [
-        Resample(set_id=set_id, first=part.start, end=part.stop).step("intervals", device)
-        for part in blocks(request.bootstraps, _REFITS_IN_A_STEP)
-    ]
+    draft, base = (
+        planner.loader.parsed(set_id, DRAFT, Draft),
+        planner.loader.body(found.base_model_id, FittedModel),
+    )
+    folds = [ChooseWithoutFold(set_id=set_id, fold=k).step("consensus") for k in range(base.folds)]
+    shape = CohortSize(min(base.rows_used, draft.request.sample or base.rows_used), len(base.features))
+    on_gpu = draft.request.device != "cpu" and gpu_is_served(planner)
+    resamples = _resamples(set_id, draft, request.bootstraps, shape, "auto" if on_gpu else "cpu")
     last = FinishConsensus(set_id=set_id, mend=mend).step("intervals" if resamples else "consensus")
     return JobPlan(MODEL, request, [[*folds, *resamples], [last]], [set_id, found.dataset_id])
+
+
+def _resamples(
+    set_id: str, draft: Draft, count: int, shape: CohortSize, asked: DeviceChoice
+) -> list[StepPlan]:
+    """The members take turns. A GPU gets the networks' refits in one step, since it trains them at once."""
+    families = [draft.family(member) for member in draft.members]
+    on_cores: list[int] = []
+    batched: list[int] = []
+    singly: list[int] = []
+    for number in range(count):
+        family = families[number % len(families)]
+        together = isinstance(family, Batched)
+        fits = -(-count // len(families)) if together else _REFITS_IN_A_STEP
+        gains = device_for(family, shape, asked, fits) != "cpu"
+        (on_cores if not gains else batched if together else singly).append(number)
+    parts: list[tuple[list[int], DeviceChoice, int]] = [
+        (batched, asked, count),
+        (singly, asked, _REFITS_IN_A_STEP),
+        (on_cores, "cpu", _REFITS_IN_A_STEP),
+    ]
+    return [
+        Resample(set_id=set_id, numbers=numbers[part]).step("intervals", device)
+        for numbers, device, size in parts
+        for part in blocks(len(numbers), max(size, 1))
+    ]
 
 
 def consensus_steps(folds: int, bootstraps: int) -> int:
@@ -100,21 +126,20 @@ class ChooseWithoutFold(Action):
 class Resample(Action):
     stored_as = "consensus.resample"
     set_id: str
-    first: int
-    end: int
+    numbers: list[int]
 
     def run(self, step: Step) -> StepResult:
         draft, prepared = _load(step, self.set_id)
-        whole, blobs = prepared.whole.cohort, {}
-        for number in range(self.first, self.end):
-            recipe = step.loader.recipe(draft.members[number % len(draft.members)].model_id)
-            # A sample may hold no patient of a rare class.
-            with suppress(FitError):
-                seed = derive_seed(draft.request.seed, 3, number)
-                blobs[f"refit/{number}"] = archive.dump(
-                    refit_resampled(whole, recipe, seed, step.device, len(prepared.cohort) / len(whole))
-                )
-        return StepResult(blobs=blobs)
+        whole, members = prepared.whole.cohort, draft.members
+        recipes = {one: step.loader.recipe(members[one % len(members)].model_id) for one in self.numbers}
+        numbers = sorted(recipes, key=lambda one: isinstance(recipes[one], Batched))
+        share, seed = len(prepared.cohort) / len(whole), draft.request.seed
+        tasks = (resampled(whole, recipes[one], derive_seed(seed, 3, one), share) for one in numbers)
+        refits = zip(numbers, refit_all(tasks, step.device), strict=True)
+        # A sample may hold no patient of a rare class.
+        return StepResult(
+            blobs={f"refit/{k}": archive.dump(one) for k, one in refits if not isinstance(one, FitError)}
+        )
 
 
 class FinishConsensus(Action):

@@ -20,7 +20,7 @@ from plurisk.core.families.trees.xgboost import XGBoost
 
 _NANOSECOND = 1e-9
 # With early stopping: the runs that find when to stop, and the last one.
-_USUAL_EPOCHS = 400
+USUAL_EPOCHS = 400
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def fit_seconds(recipe: Recipe, shape: CohortSize) -> float:
             work = recipe.trees * (5e5 + 500 * rows * recipe.sample_fraction * max(tried, 1))
         case GradientTrained():
             weights, units = _size(recipe, features)
-            work = (recipe.epochs or _USUAL_EPOCHS) * (3e5 + 5 * weights + rows * (weights / 8 + 5 * units))
+            work = (recipe.epochs or USUAL_EPOCHS) * (3e5 + 5 * weights + rows * (weights / 8 + 5 * units))
         case SupportVectorMachine():
             work = 10 * rows**2 * (features + 20)
         case GeneralisedAdditive():

@@ -19,7 +19,7 @@ from plurisk.core.families.training import named_model
 from plurisk.core.models.imported_parts import refuse_points
 from plurisk.core.models.model import Model
 from plurisk.core.values import Notice
-from plurisk.jobs.plans import DeviceChoice, JobPlan, Phases, StepResult, device_for
+from plurisk.jobs.plans import DeviceChoice, JobPlan, Phases, StepResult
 from plurisk.schemas.analyses import Explanation
 from plurisk.schemas.kinds import (
     EXPLANATION,
@@ -29,6 +29,8 @@ from plurisk.schemas.requests import ExplanationRequest
 from plurisk.store.lineage import training_data
 from plurisk.store.resources import NewResource
 from plurisk.store.subjects import names_of_models, resolve_subjects
+from plurisk.work.devices import device_for
+from plurisk.work.effort import CohortSize
 from plurisk.work.necessity import plan_necessity
 from plurisk.work.planner import Planner, require_subjects
 from plurisk.work.step import Action, Step, id_for
@@ -52,9 +54,10 @@ def plan_explanation(planner: Planner, request: ExplanationRequest) -> JobPlan:
         refuse_points(model.pipeline, "An explanation", "/model_ids")
     method = request.method.settle(subjects.context(loader, request.seed), planner.settings)
     base_id = subjects.model_ids[0]
-    on_gpu = loader.body(base_id, FittedModel).device == "gpu"
-    device = device_for(on_gpu and loader.recipe(base_id).accelerated, "auto")
-    learned = loader.body(base_id, FittedModel).origin in ("fitted", "combined")
+    base = loader.body(base_id, FittedModel)
+    shape = CohortSize(base.rows_used, len(base.features))
+    device = device_for(loader.recipe(base_id), shape, "auto") if base.device == "gpu" else "cpu"
+    learned = base.origin in ("fitted", "combined")
     phases = _phases(method, subjects.model_ids, device, None, reseed=learned)
     return JobPlan(EXPLANATION, request.model_copy(update={"method": method}), phases, subjects.needs)
 

@@ -4,20 +4,23 @@ from dataclasses import replace
 
 from plurisk.core.cohort.expecting import with_monotone
 from plurisk.core.cohort.preparation import CohortDesign
+from plurisk.core.families.base import Batched
 from plurisk.core.families.catalogue import check_family
 from plurisk.core.families.narrowing import narrowed
 from plurisk.core.families.remedies import with_remedies
 from plurisk.core.families.training import fit_fold, train
 from plurisk.core.models import archive
 from plurisk.core.tables.table import Table, match
-from plurisk.jobs.plans import JobPlan, StepResult, device_for
+from plurisk.jobs.plans import JobPlan, StepResult
 from plurisk.schemas.kinds import (
     DATASET,
     MODEL,
 )
 from plurisk.schemas.requests import ModelRequest
+from plurisk.work.devices import check_device, device_for, gpu_is_served
+from plurisk.work.effort import CohortSize
 from plurisk.work.model_resources import model_resource, saved_pipelines
-from plurisk.work.planner import Planner, check_device, settle, with_design
+from plurisk.work.planner import Planner, settle, with_design
 from plurisk.work.step import Action, Step, id_for
 
 
@@ -29,9 +32,17 @@ def plan_model(planner: Planner, request: ModelRequest, design: CohortDesign | N
     check_family(request.model, design, planner.settings, "/model", table)
     check_device(planner, request.device, request.model.accelerated)
     design = with_monotone(design, getattr(request.model, "monotone", {}))
-    device = device_for(request.model.accelerated, request.device)
-    folds = [FitFold(fold=fold).step("folds", device) for fold in range(design.question.folds)]
-    phases = [folds, [FinishModel().step("fit", device)]]
+    question = design.question
+    shape = CohortSize(
+        min(len(design.rows), question.sample or len(design.rows)), len(question.features or ())
+    )
+    each = device_for(request.model, shape, request.device)
+    phases = [[FitFold(fold=fold).step("folds", each) for fold in range(question.folds)]]
+    phases.append([FinishModel().step("fit", each)])
+    together = device_for(request.model, shape, request.device, question.folds + 1)
+    if isinstance(request.model, Batched) and together != "cpu" and gpu_is_served(planner):
+        # The last step fits any folds that are left, as one batch.
+        phases = [[FinishModel().step("fit", together)]]
     return with_design(JobPlan(MODEL, request, phases, [request.dataset_id]), design)
 
 

@@ -58,10 +58,11 @@ from plurisk.store.lineage import (
 )
 from plurisk.store.loader import SETTLED, Loader
 from plurisk.store.resources import NewResource
+from plurisk.work.devices import check_device
 from plurisk.work.horizons import with_horizons
 from plurisk.work.model_resources import describe
 from plurisk.work.models import plan_model
-from plurisk.work.planner import Planner, check_device, settle, with_design
+from plurisk.work.planner import Planner, settle, with_design
 from plurisk.work.step import Action, Step, id_for
 
 _BY_COLUMN = ("titles", "units")

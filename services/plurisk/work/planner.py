@@ -8,7 +8,6 @@ from plurisk.core.cohort.settling import outline_cohort, settle_cohort
 from plurisk.core.errors import InputError
 from plurisk.core.tables.table import Table
 from plurisk.jobs.plans import JobPlan
-from plurisk.jobs.workers import NO_GPU, live_slots
 from plurisk.schemas.kinds import DATASET, MODEL, RASHOMON_SET, Kind
 from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.schemas.requests import DatasetQuestion, StudyRequest, Subjects
@@ -35,18 +34,6 @@ class Planner(Protocol):
 
     def require(self, kind: Kind, resource_id: str, pointer: str = "") -> str:
         """The id, if the planner may use it. `pointer` says where in the request it stood."""
-
-
-def check_device(planner: Planner, device: str, accelerated: bool) -> None:
-    if device != "gpu":
-        return
-    with planner.loader.database.read() as session:
-        if "gpu" not in live_slots(session):
-            raise InputError(NO_GPU, "/device")
-    if not accelerated:
-        raise InputError(
-            "Only XGBoost and the families fitted with torch run on a GPU. Use the device 'auto'.", "/device"
-        )
 
 
 def require_set(planner: Planner, set_id: str, pointer: str = "") -> RashomonSet:

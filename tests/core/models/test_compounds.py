@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit, logit
 
 from plurisk.core.explain.kernels.walks import draw_ranks, walker
-from plurisk.core.families.recipe import AverageRecipe, FixedRecipe, cross_validate, refit_resampled
+from plurisk.core.families.recipe import AverageRecipe, FixedRecipe, cross_validate, refit_all, resampled
 from plurisk.core.families.regression.logistic import Logistic
 from plurisk.core.families.regression.ridge import Ridge
 from plurisk.core.families.training import named_model
@@ -92,7 +92,7 @@ def test_the_bootstrap_interval_of_one_logistic_regression_is_near_walds():
     import statsmodels.api as sm
 
     cohort = clinic_study(rows=1500, features=["age", "smoker"]).cohort
-    refits = tuple(refit_resampled(cohort, Logistic(), seed, "cpu") for seed in range(200))
+    refits = tuple(refit_all((resampled(cohort, Logistic(), seed) for seed in range(200)), "cpu"))
     spread = BootstrapSpread(refits, np.zeros(200, dtype=int), 0, of_risk=True)
     ours = spread.interval(Logistic().refit(cohort, 0, "cpu"), cohort.matrix[:50])
     fitted = sm.GLM(cohort.target.y, sm.add_constant(cohort.matrix), sm.families.Binomial()).fit()

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from plurisk.core.families.recipe import refit_resampled
+from plurisk.core.families.recipe import refit_all, resampled
 from plurisk.core.models.average import Average
 from plurisk.core.models.panel import Panel
 from tests.support.cohorts import OUTCOMES, clinic_study
@@ -18,7 +18,7 @@ def test_a_panel_gives_each_function_its_own_answer_for_few_rows_or_many(kind):
         quick("neural_network", hidden_layers=2, activation="tanh"),
         quick("xgboost", reduce={"method": "pca", "components": 2}),
     ]
-    own = [refit_resampled(cohort, family, seed, "cpu") for seed in range(2) for family in families]
+    own = [*refit_all((resampled(cohort, family, seed) for seed in range(2) for family in families), "cpu")]
     panel = Panel([Average(tuple(own[:5])), *own])
     assert len(panel.pipelines) == len(own)
     matrix = clinic_study(kind, seed=1).cohort.matrix[:300].copy()

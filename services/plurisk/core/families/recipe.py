@@ -111,12 +111,9 @@ def refit_reseeded(cohort: Cohort, recipe: Recipe, seed: int, device: Device) ->
     return recipe.refit(cohort, derive_seed(derive_seed(seed, 1, 1), 0), device)
 
 
-def refit_resampled(
-    cohort: Cohort, recipe: Recipe, seed: int, device: Device, share: float = 1
-) -> PredictionFunction:
-    """Fitted to a bootstrap sample of the patients, which holds this `share` of their number."""
-    rows = _resampled_rows(cohort.patients, seed, share)
-    return recipe.refit(cohort.take(rows), derive_seed(seed, 0), device)
+def resampled(cohort: Cohort, recipe: Recipe, seed: int, share: float = 1) -> Task[Recipe]:
+    """A refit to a bootstrap sample of the patients, which holds this `share` of their number."""
+    return Task(recipe, cohort.take(_resampled_rows(cohort.patients, seed, share)), derive_seed(seed, 0))
 
 
 def _resampled_rows(patients: Ints, seed: int, share: float) -> Ints:

@@ -20,15 +20,17 @@ from plurisk.core.values import Estimate
 from plurisk.findings.assembly import scores_of
 from plurisk.findings.members import shortfall_warnings
 from plurisk.findings.variety import shortfalls
-from plurisk.jobs.plans import Child, DeviceChoice, Phases, StepPlan, StepResult, device_for
+from plurisk.jobs.plans import Child, DeviceChoice, Phases, StepPlan, StepResult
 from plurisk.schemas.kinds import (
     RASHOMON_SET,
 )
 from plurisk.schemas.models import FittedModel
-from plurisk.schemas.rashomon_sets import Member, RashomonSet, ScoreCost, SearchRecord
+from plurisk.schemas.rashomon_sets import RashomonSet, ScoreCost, SearchRecord
 from plurisk.schemas.requests import CutRequest, RashomonSetRequest
 from plurisk.store.loader import DRAFT, MEMBER_PREDICTIONS, MEMBER_WEIGHTS, SETTLED
 from plurisk.store.resources import NewResource
+from plurisk.work.devices import device_for
+from plurisk.work.effort import CohortSize
 from plurisk.work.explanations import plan_set_explanation
 from plurisk.work.model_resources import model_resource, saved_pipelines
 from plurisk.work.search.draft import (
@@ -55,7 +57,7 @@ def conclude(step: Step, request: RashomonSetRequest, trials: list[Trial]) -> St
         corrected_score=Estimate(value=None),
         score_cost=_cost(step, request, members[0]),
     )
-    return build_set(Draft.of(request, record, chosen=members), [CorrectScore().step("members")])
+    return build_set(step, Draft.of(request, record, chosen=members), [CorrectScore().step("members")])
 
 
 class CorrectScore(Action):
@@ -86,7 +88,9 @@ class CutSet(Action):
         request = source.request.model_copy(update={"keep": step.request(CutRequest).keep})
         members = _members(step, request, source.record.trials, self.set_id)
         return build_set(
-            Draft.of(request, source.record, step.loader.body(self.set_id, RashomonSet), chosen=members), []
+            step,
+            Draft.of(request, source.record, step.loader.body(self.set_id, RashomonSet), chosen=members),
+            [],
         )
 
 
@@ -116,21 +120,24 @@ def _cost(step: Step, request: RashomonSetRequest, best: Trial) -> ScoreCost | N
     )
 
 
-def build_set(draft: Draft, also: Sequence[StepPlan]) -> StepResult:
+def build_set(step: Step, draft: Draft, also: Sequence[StepPlan]) -> StepResult:
     """`also` are steps to run before the members' fits."""
+    prepared = step.cohort(draft.request.dataset_id)
+    shape = CohortSize(prepared.fitted_rows, len(prepared.cohort.features))
+    devices = [device_for(draft.family(member), shape, draft.request.device) for member in draft.members]
     fits = [
-        FitMember(rank=rank).step("members", _device(draft, member))
+        FitMember(rank=rank).step("members", devices[rank])
         for rank, member in enumerate(draft.members)
         if member.model_id in draft.new_models
     ]
     return StepResult(
         blobs={DRAFT: draft.model_dump_json().encode()},
-        then=[*filter(None, [also, fits]), *closing_phases(draft)],
+        then=[*filter(None, [also, fits]), *closing_phases(draft, devices[0])],
     )
 
 
-def closing_phases(draft: Draft) -> Phases:
-    """What follows once every member is a model."""
+def closing_phases(draft: Draft, device: DeviceChoice) -> Phases:
+    """What follows once every member is a model. `device` is for refitting the first."""
     set_id, request = id_for(RASHOMON_SET), draft.request
     model_ids = [member.model_id for member in draft.members]
     curves = plan_set_explanation(
@@ -138,7 +145,7 @@ def closing_phases(draft: Draft) -> Phases:
         model_ids,
         PartialDependence.model_validate(request.profile.model_dump()),
         request.seed,
-        _device(draft, draft.members[0]),
+        device,
     )
     return [[Child(CURVES, curves, "distances")], [PublishSet(set_id=set_id).step("distances")]]
 
@@ -163,10 +170,6 @@ class FitMember(Action):
         made = model_resource(step, member.model_id, request.dataset_id, prepared, trained, seed)
         body = made.body.model_copy(update={"selection": draft.record.selection, "number": member.number})
         return StepResult(adds=[replace(made, body=body)])
-
-
-def _device(draft: Draft, member: Member) -> DeviceChoice:
-    return device_for(draft.family(member).accelerated, draft.request.device)
 
 
 class PublishSet(Action):

@@ -15,7 +15,8 @@ from plurisk.schemas.kinds import (
 )
 from plurisk.schemas.requests import CutRequest, RashomonSetRequest
 from plurisk.store.loader import SETTLED
-from plurisk.work.planner import Planner, check_device, require_set, settle, with_design
+from plurisk.work.devices import check_device
+from plurisk.work.planner import Planner, require_set, settle, with_design
 from plurisk.work.search.members import CutSet, closing_steps, steps_after_search
 from plurisk.work.search.portfolio import PlanPortfolio
 from plurisk.work.search.random_trials import PlanSearch, first_folds, steps_after_round

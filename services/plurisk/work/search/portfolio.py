@@ -9,7 +9,7 @@ from itertools import accumulate
 from pydantic import Field
 
 from plurisk.core.errors import InputError, quoted
-from plurisk.core.families.base import fit_along
+from plurisk.core.families.base import Batched, fit_along, fit_along_each
 from plurisk.core.families.catalogue import FamilySpec
 from plurisk.core.families.recipe import fold_seed
 from plurisk.core.matrix import Cohort
@@ -20,8 +20,9 @@ from plurisk.core.rashomon.results import Trial
 from plurisk.core.rashomon.search import trial_seed
 from plurisk.core.rashomon.trials import FoldResult, KeptFits, family_of, recorded_trial, score_fold
 from plurisk.core.values import Remedy
-from plurisk.jobs.plans import StepResult, device_for
+from plurisk.jobs.plans import StepResult
 from plurisk.schemas.requests import RashomonSetRequest
+from plurisk.work.devices import device_for
 from plurisk.work.effort import CohortSize, fit_seconds
 from plurisk.work.search.draft import fits_blobs, out_of_fold, result_blobs, stored_results
 from plurisk.work.search.members import conclude, expected_members, steps_after_search
@@ -70,7 +71,7 @@ def _round(
     shape = CohortSize(*cohort.matrix.shape)
     steps = [
         RunPath(first=start, path=path, rival=rival).step(
-            "search", device_for(path[0].accelerated, request.device), optional=True
+            "search", device_for(path[-1], shape, request.device, request.folds), optional=True
         )
         for start, path in sorted(numbered, key=lambda one: -fit_seconds(one[1][-1], shape))
     ]
@@ -90,9 +91,15 @@ class RunPath(Action):
         prepared, seed = step.cohort(request.dataset_id), trial_seed(request.seed, self.first)
         results: list[list[FoldResult]] = [[] for _ in self.path]
         by_fold, left = [], len(self.path)
+        folds = ((prepared.training(fold), fold_seed(seed, fold)) for fold in range(request.folds))
+        # A GPU trains networks for all folds in the time of one, so a race would spare it nothing.
+        at_once = not _races(request, prepared.cohort) or (
+            step.device == "gpu" and isinstance(self.path[0], Batched)
+        )
+        fitted = fit_along_each(self.path, folds, step.device)
         for fold in range(request.folds):
             by_fold.append(
-                fit_along(self.path[:left], prepared.training(fold), fold_seed(seed, fold), step.device)
+                next(fitted)[:left] if at_once else fit_along(self.path[:left], *next(folds), step.device)
             )
             for own, fit in zip(results, by_fold[-1], strict=False):
                 own.append(score_fold(prepared, fit, fold, request.ranking))

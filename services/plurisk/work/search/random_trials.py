@@ -4,16 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from plurisk.core.families.base import fit_along_each
 from plurisk.core.families.catalogue import FamilySpec
-from plurisk.core.families.training import fit_fold
+from plurisk.core.families.recipe import fold_seed
 from plurisk.core.metrics.scoring import merit_sign
 from plurisk.core.models import archive
 from plurisk.core.rashomon.indistinguishable import Indistinguishable
 from plurisk.core.rashomon.racing import contenders
 from plurisk.core.rashomon.search import Candidate, trial_seed
 from plurisk.core.rashomon.trials import recorded_trial, score_fold
-from plurisk.jobs.plans import StepResult, device_for
+from plurisk.jobs.plans import StepResult
 from plurisk.schemas.requests import RashomonSetRequest
+from plurisk.work.devices import device_for
+from plurisk.work.effort import CohortSize
 from plurisk.work.search.draft import result_blobs, stored_results
 from plurisk.work.search.members import conclude, expected_members, steps_after_search
 from plurisk.work.step import Action, Step
@@ -24,13 +27,16 @@ class PlanSearch(Action):
 
     def run(self, step: Step) -> StepResult:
         request = step.request(RashomonSetRequest)
-        return _round(request, request.candidates(request.seed), first_folds(request))
+        return _round(step, request, request.candidates(request.seed), first_folds(request))
 
 
-def _round(request: RashomonSetRequest, candidates: Sequence[Candidate], folds: range) -> StepResult:
+def _round(
+    step: Step, request: RashomonSetRequest, candidates: Sequence[Candidate], folds: range
+) -> StepResult:
+    shape = CohortSize(*step.cohort(request.dataset_id).cohort.matrix.shape)
     trials = [
         RunTrial(trial=one.trial, settings=one.family, folds=list(folds)).step(
-            "search", device_for(one.family.accelerated, request.device), optional=True
+            "search", device_for(one.family, shape, request.device, len(folds)), optional=True
         )
         for one in candidates
     ]
@@ -49,10 +55,10 @@ class RunTrial(Action):
     def run(self, step: Step) -> StepResult:
         request = step.request(RashomonSetRequest)
         prepared = step.cohort(request.dataset_id)
-        fits = {
-            fold: fit_fold(prepared, self.settings, fold, trial_seed(request.seed, self.trial), step.device)
-            for fold in self.folds
-        }
+        seed = trial_seed(request.seed, self.trial)
+        folds = ((prepared.training(fold), fold_seed(seed, fold)) for fold in self.folds)
+        fitted = fit_along_each([self.settings], folds, step.device)
+        fits = {fold: fit for fold, (fit,) in zip(self.folds, fitted, strict=True)}
         results = {fold: score_fold(prepared, fit, fold, request.ranking) for fold, fit in fits.items()}
         blobs = result_blobs(self.trial, results)
 
@@ -82,7 +88,7 @@ class JudgeTrials(Action):
             going_on = contenders(step.cohort(request.dataset_id), running, request.ranking, request.keep)
             if going_on:
                 return _round(
-                    request, [candidates[trial] for trial in going_on], range(self.seen, self.seen + 1)
+                    step, request, [candidates[trial] for trial in going_on], range(self.seen, self.seen + 1)
                 )
 
         errors = {one.arguments.trial: one.error for one in ran if one.error}
