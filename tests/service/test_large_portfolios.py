@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from plurisk.core.explain.explained import Explained
+from plurisk.core.values import Estimate
+from plurisk.findings.reliance import reliance_table
 from tests.support.stepper import open_stepper
 from tests.support.truths import DIED, known_truth
 
@@ -38,9 +41,26 @@ def test_a_few_real_features_are_found_among_thousands(api):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(150, 1200)).round(2)).add_prefix("g")
     cohort = frame.assign(died=1 * (rng.random(150) < expit(2.5 * (frame.g3 - frame.g700))))
-    found = search(api, cohort, families=["ridge", "gam"], folds=3)
+    asked = {
+        "dataset_id": api.upload(cohort)["id"],
+        "outcome": DIED,
+        "folds": 3,
+        "members": 2,
+        "bootstraps": 0,
+    }
+    study = api.result(api.start("/v1/studies", asked))
+    found = api.fetch(f"/v1/rashomon-sets/{study['rashomon_set_id']}")
     best = api.fetch(f"/v1/models/{found['base_model_id']}")
-    assert best["settings"]["shortlist"] <= 200
     assert best["metrics"]["roc_auc"]["value"] > 0.8
     curves = api.fetch(f"/v1/explanations/{found['explanation_id']}")["models"][0]["features"]
     assert {"g3", "g700"} <= {one["name"] for one in curves}
+
+    importance = Explained.model_validate(api.fetch(f"/v1/explanations/{study['importance_id']}"))
+    entry = importance.models[0]
+    assert ([one.name for one in entry.features], entry.picked_from) == (
+        [one["name"] for one in curves],
+        1200,
+    )
+    # Beyond chance among 200 features, and not among 1,200.
+    entry.features[0] = entry.features[0].model_copy(update={"importance": Estimate.of(3.7, 1.74, 5.66)})
+    assert [entry.features[j].name for j in np.flatnonzero(reliance_table(importance)[0])] == ["g3", "g700"]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from plurisk.core.cohort.titles import Phrases
-from plurisk.core.explain.across import is_tested, shown_reliance
+from plurisk.core.explain.across import is_tested, shown_reliance, tests_in
 from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.results import ModelContributions
 from plurisk.core.metrics.significance import beyond_chance, critical_z, standard_error, z_score
@@ -30,14 +30,14 @@ def ranking(explained: Explained) -> list[int]:
 
 def reliance_table(explained: Explained) -> Bools:
     """(models, features), from a permutation explanation."""
-    return np.array([shown_reliance(entry.features) for entry in explained.models])
+    return np.array([shown_reliance(entry.features, tests_in(entry)) for entry in explained.models])
 
 
 def shown_to_matter(explained: Explained) -> list[int]:
     """Positions, the most important first: most models rely on it, or one does beyond what so many allow."""
     relied = reliance_table(explained)
     scores = [[z_score(feature.importance) for feature in entry.features] for entry in explained.models]
-    strongly = np.array([beyond_chance(own, relied.size) for own in scores])
+    strongly = np.array([beyond_chance(own, sum(map(tests_in, explained.models))) for own in scores])
     return [j for j in ranking(explained) if strongly[:, j].any() or relied[:, j].mean() > 0.5]
 
 

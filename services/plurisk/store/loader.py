@@ -47,6 +47,8 @@ MEMBER_PREDICTIONS, MEMBER_WEIGHTS, DRAFT, SETTLED = (
 _FAMILY: TypeAdapter[Family] = TypeAdapter(FamilySpec)
 
 _FOOTER_BYTES = 4_000
+# Parsed, a body takes 8 to 15 times its bytes.
+_OBJECTS_FOR_JSON = 12
 
 
 class Loader:
@@ -98,7 +100,7 @@ class Loader:
     def parsed(self, owner_id: str, name: str, cls: type[B]) -> B:
         def build() -> tuple[B, int]:
             data = self.blob(owner_id, name)
-            return cls.model_validate_json(data), 4 * len(data)
+            return cls.model_validate_json(data), _OBJECTS_FOR_JSON * len(data)
 
         return self.cached(owner_id, (name, cls), build)
 

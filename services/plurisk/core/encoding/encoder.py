@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import blake2b
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -240,7 +241,7 @@ class Encoder:
         if lines := self._polylines:
             arrays += [lines.spans, lines.knots, lines.values]
         formulas = tuple((basis, own.tobytes(), terms.tobytes()) for basis, own, terms in self.formulas)
-        return *(array.tobytes() for array in arrays), formulas, id(self.reduction)
+        return *(blake2b(array.tobytes()).digest() for array in arrays), formulas, id(self.reduction)
 
     def encode(self, matrix: Floats) -> Floats:
         """The predictor's inputs, (rows, inputs)."""

@@ -102,7 +102,7 @@ class AcrossModels(Distances):
 def compare(entries: Sequence[ModelEntry], reseeded: ModelEntry | None = None) -> AcrossModels:
     """Summarise one method's entries, which all have the same features, grids and rows."""
     base = entries[0]
-    features, rank_agreement = _reliance([entry.features for entry in entries])
+    features, rank_agreement = _reliance([entry.features for entry in entries], tests_in(base))
     distances, envelopes, rows = Distances(), [], []
     if isinstance(base, ModelCurves):
         views = zip(*(entry.features for entry in cast(Sequence[ModelCurves], entries)), strict=True)
@@ -142,15 +142,19 @@ def is_tested(features: Sequence[FeatureEffect]) -> bool:
     return getattr(features[0], "relevant", None) is not None
 
 
-def shown_reliance(features: Sequence[FeatureEffect]) -> list[bool]:
+def tests_in(entry: ModelEntry) -> int:
+    return max(len(entry.features), getattr(entry, "picked_from", None) or 0)
+
+
+def shown_reliance(features: Sequence[FeatureEffect], tests: int) -> list[bool]:
     """A model relies on a feature if shuffling it raises the loss by more than chance gives any of them."""
-    return beyond_chance([z_score(feature.importance) for feature in features])
+    return beyond_chance([z_score(feature.importance) for feature in features], tests)
 
 
-def _reliance(models: Sequence[Sequence[FeatureEffect]]) -> tuple[list[Reliance], RankAgreement]:
+def _reliance(models: Sequence[Sequence[FeatureEffect]], tests: int) -> tuple[list[Reliance], RankAgreement]:
     cloud = np.array([[feature.importance.value or 0.0 for feature in model] for model in models])
     if is_tested(models[0]):
-        sizes, relied = cloud, np.array(list(map(shown_reliance, models)))
+        sizes, relied = cloud, np.array([shown_reliance(model, tests) for model in models])
     else:
         # Olden's weights are signed, but an estimate with an interval is negative only by chance.
         sampled = np.array([[feature.importance.low is not None for feature in model] for model in models])

@@ -118,6 +118,7 @@ class ModelImportances(_Entry):
     rows_used: int | None = None
     loss: float | None = Field(None, description="For permutations: the loss with nothing permuted.")
     evaluations: int | None = Field(None, description="For permutations: the passes over the rows.")
+    picked_from: int | None = Field(None, description="For permutations: as the method gave it.")
     samples: int | None = Field(None, description="For Shapley effects: the samples drawn before stopping.")
 
 

@@ -127,15 +127,16 @@ class Pipeline:
 
 def predict_together(pipelines: Sequence[Pipeline], matrix: Floats) -> Floats:
     """The outputs, (pipelines, rows, C). A set's members mostly encode alike, and then share that work."""
+    alike: dict[Hashable, list[int]] = {}
+    for place, one in enumerate(pipelines):
+        alike.setdefault(one.encoder.identity, []).append(place)
 
     def block(rows: slice) -> Floats:
-        inputs: dict[Hashable, Floats] = {}
-        outputs = []
-        for one in pipelines:
-            if (key := one.encoder.identity) not in inputs:
-                inputs[key] = one.encoder.encode(matrix[rows])
-            outputs.append(one.link(one.predictor.scores(inputs[key])))
-        return np.array(outputs)
+        outputs = {}
+        for places in alike.values():
+            inputs = pipelines[places[0]].encoder.encode(matrix[rows])
+            outputs |= {k: pipelines[k].link(pipelines[k].predictor.scores(inputs)) for k in places}
+        return np.array([outputs[k] for k in range(len(pipelines))])
 
     size = max(16, min(2048, _BLOCK_CELLS // max(len(one.encoder.source) for one in pipelines)))
     return np.concatenate(list(map_blocks(block, len(matrix), size)), axis=1)

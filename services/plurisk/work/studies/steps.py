@@ -10,6 +10,7 @@ from plurisk.core.evaluate.appraisal import DEFAULT_THRESHOLDS
 from plurisk.core.explain.explained import Explained
 from plurisk.core.explain.methods.permutation import Permutation
 from plurisk.core.explain.necessity import Necessity
+from plurisk.core.families.shortlist import WIDE
 from plurisk.core.matrix import COSTLY_CELLS
 from plurisk.core.models.average import Average
 from plurisk.core.models.bootstrap_spread import BootstrapSpread
@@ -69,6 +70,10 @@ class CombineMembers(Action):
         consensus = plan_consensus(step, found.id, ConsensusRequest(bootstraps=request.bootstraps), mend=True)
         repeats = min(max(math.ceil(_SHUFFLED_ROWS / found.rows_used), _FEWEST_SHUFFLES), _MOST_SHUFFLES)
         method = Permutation.model_validate({"class": found.explained_class, "repeats": repeats})
+        if len(found.features) > WIDE:
+            drawn = step.loader.body(found.explanation_id, Explained).models[0].features
+            shortlist = {"features": [one.name for one in drawn], "picked_from": len(found.features)}
+            method = method.model_copy(update=shortlist)
         importance = ExplanationRequest(rashomon_set_id=found.id, method=method, seed=request.seed)
         children = [
             Child(CONSENSUS, consensus),

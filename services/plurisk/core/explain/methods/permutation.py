@@ -24,6 +24,12 @@ class Permutation(ShufflingMethod):
     groups: Groups = Field(
         default_factory=dict, max_length=1000, description="Columns to shuffle together, by the group's name."
     )
+    picked_from: int | None = Field(
+        None,
+        ge=1,
+        le=10**9,
+        description="If the outcomes had a say in `features`, among how many. Claims then allow for them all.",
+    )
 
     def settle(self, context: ExplanationContext, limits: Limits) -> Self:
         pointers = {name: pointer_to("/method/groups", name) for name in self.groups}
@@ -61,6 +67,7 @@ class Permutation(ShufflingMethod):
             rows_used=len(shuffling.rows),
             loss=loss,
             evaluations=passes + 1,
+            picked_from=self.picked_from,
         )
         return part_of(context, entry, shuffling.warnings, self.loss)
 

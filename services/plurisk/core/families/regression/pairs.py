@@ -11,7 +11,7 @@ from plurisk.core.matrix import Cohort
 from plurisk.core.metrics.significance import critical_z
 from plurisk.core.values import Floats, Ints
 
-_MOST_COLUMNS, _CANDIDATES = 300, 24
+_MOST_COLUMNS, _CANDIDATES, _FEWEST_IN_A_LEVEL = 300, 24, 10
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ def find_pairs(
     A feature that something is expected of joins no pair, since a product could turn its curve around.
     """
     inputs, columns = encoder.encode(cohort.matrix), _lines(encoder, cohort)
+    # A handful of patients can't show an interaction, and a category may have hundreds of such levels.
+    common = (encoder.lookup_row < 0) | ((inputs != inputs.min(axis=0)).sum(axis=0) >= _FEWEST_IN_A_LEVEL)
+    columns = columns[common[columns]]
     residuals, curvature = response.derivatives(scores)
     if not isinstance(response, Response):
         residuals, curvature = residuals[:, :1], curvature[:, :1]
@@ -54,7 +57,7 @@ def find_pairs(
         """Of what the product adds to both features' own curves, and to the pairs found so far."""
         a, b = int(columns[first[candidate]]), int(columns[second[candidate]])
         k = int(rough[:, first[candidate], second[candidate]].argmax())
-        own = inputs[:, np.isin(encoder.source, encoder.source[[a, b]])]
+        own = inputs[:, common & np.isin(encoder.source, encoder.source[[a, b]])]
         earlier = (inputs[:, one.columns].prod(axis=1) for one in found)
         known = np.column_stack([np.ones(len(inputs)), scores[:, k], own, *earlier])
         product, weighted = inputs[:, a] * inputs[:, b], known.T * curvature[:, k]
