@@ -63,4 +63,7 @@ def test_a_few_real_features_are_found_among_thousands(api):
     )
     # Beyond chance among 200 features, and not among 1,200.
     entry.features[0] = entry.features[0].model_copy(update={"importance": Estimate.of(3.7, 1.74, 5.66)})
-    assert [entry.features[j].name for j in np.flatnonzero(reliance_table(importance)[0])] == ["g3", "g700"]
+    assert not reliance_table(importance)[0, 0]
+    assert reliance_table(
+        importance.model_copy(update={"models": [entry.model_copy(update={"picked_from": None})]})
+    )[0, 0]

@@ -129,3 +129,13 @@ def test_a_sets_review_gives_a_search_that_is_accepted(api, parent):
 )
 def test_a_revision_that_makes_no_sense_is_refused(api, parent, body, said):
     assert said in expect(api.post(f"/v1/studies/{parent['id']}/revisions", json=body), 422)["detail"]
+
+
+def test_a_false_expectation_is_named_before_its_cost_is_clear(api):
+    small = study_of(api, known_truth("interacting", 400, 0)[0], folds=5)
+    asked = {"expectations": [{"feature": "x2", "shape": "decreasing"}]}
+    revised = run(api, f"/v1/studies/{small['id']}/revisions", asked)
+    (named,) = revised["revision"]["contradictions"]
+    assert revised["revision"]["answer"] == "unclear"
+    assert (named["expectation"]["feature"], named["outcomes_differ"]) == ("x2", True)
+    assert any("the outcomes show otherwise" in one["message"] for one in revised["findings"])

@@ -89,9 +89,9 @@ def revision_findings(revision: Revision, quantity: Quantity, phrases: Phrases) 
         )
         message = f"The data go against leaving out {phrases.feature(name)}: {cost}."
         if not one.expectation.excludes:
-            message = (
-                f"The data contradict that {quantity.noun} {expected(one.expectation, phrases)}: {cost}."
-            )
+            shown = "the outcomes show otherwise, beyond chance, and " * one.outcomes_differ
+            claim = f"{quantity.noun} {expected(one.expectation, phrases)}"
+            message = f"The data contradict that {claim}: {shown}{cost}."
             if one.where:
                 message += (
                     f" Before the revision, {departure(one.where, quantity, phrases)}. Look at those "

@@ -6,12 +6,13 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, JsonValue, model_validator
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from plurisk.core.cohort.preparation import CohortDesign
 from plurisk.core.encoding.encoder import Encoder
@@ -72,10 +73,20 @@ def powers_of_two(low: int, high: int) -> Range:
 @contextmanager
 def contained() -> Iterator[None]:
     """Silence libraries, whose warnings may quote data, and keep BLAS from rounding by thread count."""
+    with (
+        warnings.catch_warnings(action="ignore"),
+        np.errstate(all="ignore"),
+        _libraries().limit(limits=1, user_api="blas"),
+    ):
+        yield
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """Finding them takes longer than a small fit."""
     import scipy.linalg  # noqa: F401  # It brings a BLAS of its own, which must be loaded to be limited.
 
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), threadpool_limits(1, "blas"):
-        yield
+    return ThreadpoolController()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from plurisk.core.cohort.preparation import PreparedCohort
 from plurisk.core.evaluate.costs import Reference
 from plurisk.core.expectations import Expectation
 from plurisk.core.explain.necessity import flexible, refitted
-from plurisk.core.explain.results import ModelCurves
+from plurisk.core.explain.results import ModelCurves, Shape
 from plurisk.core.families.base import Family
 from plurisk.core.families.regression.gam import GeneralisedAdditive
 from plurisk.core.families.trees.xgboost import XGBoost
@@ -19,6 +19,11 @@ from plurisk.core.studies.results import Contradiction
 from plurisk.core.values import Floats
 
 _MOST_TRIED = 8
+_RULED_OUT = {
+    "increasing": ("falls", "u_shaped", "peaked"),
+    "decreasing": ("rises", "u_shaped", "peaked"),
+    "u_shaped": ("peaked",),
+}
 
 
 def paths_to_repeat(portfolio: Portfolio, trials: Sequence[Trial], members: Sequence[int]) -> list[Path]:
@@ -35,18 +40,30 @@ def paths_to_repeat(portfolio: Portfolio, trials: Sequence[Trial], members: Sequ
     return paths
 
 
+def against_outcomes(expectations: Sequence[Expectation], shapes: Sequence[Shape]) -> list[Expectation]:
+    """A shape shows in about a quarter of the patients that it takes to show its cost."""
+    kinds = {shape.name: shape.kind for shape in shapes}
+    return [
+        one
+        for one in expectations
+        if not one.is_ranged and kinds.get(one.feature) in _RULED_OUT.get(one.shape, ())
+    ]
+
+
 def contradictions(
     parent: PreparedCohort,
     members: Sequence[Family],
     kept: Sequence[Expectation],
     changes: Sequence[Expectation],
     curves: ModelCurves,
-    cost: float,
+    opposed: Sequence[Expectation],
+    cost: float | None,
 ) -> list[Contradiction]:
     """Each change is undone in turn, beside the expectations that were `kept` and the other `changes`.
 
-    The judge is the parent's best member that can bend and be constrained. It names those that cost beyond
-    chance or, failing that, one that accounts for most of the whole `cost`.
+    The judge is the parent's best member that can bend and be constrained. Those that the outcomes have
+    `opposed` are named. If the whole has a clear `cost`, so are those that cost beyond chance or, failing
+    all that, one that accounts for most of it.
     """
     cohort, seed = parent.cohort, parent.question.seed
     portfolio = Portfolio(cohort.target, len(cohort.features), constrained=True)
@@ -60,7 +77,8 @@ def contradictions(
         return refitted(parent, family, without, seed, "cpu", [*kept, *stated])
 
     departures = {one: conformity([one], curves) for one in changes if one.feature in names}
-    tried = sorted(departures, key=lambda one: -departures[one].departure)[:_MOST_TRIED]
+    suspects = opposed if cost is None else departures
+    tried = sorted(suspects, key=lambda one: (one not in opposed, -departures[one].departure))[:_MOST_TRIED]
     revised = predictions([*departures])
     found = [
         Contradiction(
@@ -69,10 +87,11 @@ def contradictions(
             .cost(revised)
             .estimate,
             where=next(iter(departures[one].violations), None),
+            outcomes_differ=one in opposed,
         )
         for one in tried
     ]
     found.sort(key=lambda one: -(one.cost.value or 0))
     clear = beyond_chance([z_score(one.cost) for one in found], len(departures))
-    named = [one for one, shown in zip(found, clear, strict=True) if shown]
-    return named or [one for one in found[:1] if (one.cost.value or 0) > cost / 2]
+    named = [one for one, shown in zip(found, clear, strict=True) if shown or one.outcomes_differ]
+    return named or [one for one in found[:1] if (one.cost.value or 0) > (cost or 0) / 2]

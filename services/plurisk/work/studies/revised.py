@@ -9,7 +9,7 @@ from plurisk.core.expectations import Expectation
 from plurisk.core.explain.explained import Explained
 from plurisk.core.rashomon.review import average_curves
 from plurisk.core.studies.results import Revision
-from plurisk.core.studies.revision import contradictions
+from plurisk.core.studies.revision import against_outcomes, contradictions
 from plurisk.findings.assembly import set_threshold
 from plurisk.schemas.rashomon_sets import RashomonSet
 from plurisk.schemas.requests import StudyRequest
@@ -40,7 +40,10 @@ def weigh_revision(loader: Loader, revises: Revises, request: StudyRequest, cons
     reference = Reference(prepared, loader.validation(parent.consensus_model_id).predictions, output)
     cost, margin = reference.cost(revised).estimate, reference.margin(revises.margin)
     worse, against = (cost.low or 0) > 0, []
-    if worse:
+    curves = loader.body(found.explanation_id, Explained)
+    opposed = against_outcomes(revises.expectations, curves.shapes or [])
+    opposed = [one for one in opposed if one.feature not in revises.exclude]
+    if worse or opposed:
         unused = [Expectation(feature=name, shape="unused") for name in revises.exclude]
         changes = [*(one for one in revises.expectations if one.feature not in revises.exclude), *unused]
         against = contradictions(
@@ -48,8 +51,9 @@ def weigh_revision(loader: Loader, revises: Revises, request: StudyRequest, cons
             [loader.family(member.model_id) for member in found.members],
             [one for one in request.expectations if one not in revises.expectations],
             changes,
-            average_curves(loader.body(found.explanation_id, Explained)),
-            cost.value or 0,
+            average_curves(curves),
+            opposed,
+            cost.value if worse else None,
         )
     threshold = set_threshold(found, loader.member_predictions(found.id), parent.threshold)
     groupings = [

@@ -28,7 +28,7 @@ class Permutation(ShufflingMethod):
         None,
         ge=1,
         le=10**9,
-        description="If the outcomes had a say in `features`, among how many. Claims then allow for them all.",
+        description="If `features` were picked by the outcomes, from how many. Claims allow for them all.",
     )
 
     def settle(self, context: ExplanationContext, limits: Limits) -> Self:
