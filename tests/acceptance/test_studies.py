@@ -7,7 +7,7 @@ import pytest
 from tests.support.api import expect
 from tests.support.cohorts import data_file
 from tests.support.stepper import open_stepper
-from tests.support.truths import DIED, known_truth
+from tests.support.truths import COST, DIED, costs, known_truth
 
 pytestmark = pytest.mark.acceptance
 
@@ -91,21 +91,29 @@ def test_the_real_outcome_always_has(api, seed):
     assert told(study(api, data_file("saheart.csv"), CHD, seed=seed))["verdict"] != "no_signal"
 
 
+def coverage(api, cohorts, outcome, unseen, truth):
+    measured = []
+    for cohort in cohorts:
+        path = f"/v1/studies/{study(api, cohort, outcome, bootstraps=100)['id']}/predictions"
+        answer = expect(api.post(path, json={"rows": unseen.to_dict("records"), "force": True}), 200)
+        limits = pd.json_normalize(answer["predictions"])
+        low, high = limits["interval.low"], limits["interval.high"]
+        in_range = ((limits.low <= truth) & (truth <= limits.high)).mean()
+        measured.append([((low <= truth) & (truth <= high)).mean(), (high - low).mean(), in_range])
+    held, width, in_range = np.mean(measured, axis=0)
+    print(f"\nCoverage {held:.3f}, of", *(f"{one[0]:.2f}" for one in measured))
+    print(f"Width {width:.3f}; the members' range {in_range:.3f}")
+    return held
+
+
 @pytest.mark.parametrize("rows", [400, 2000])
 @pytest.mark.parametrize("truth", ["linear", "curved", "kinked", "interacting"])
 def test_the_interval_holds_the_true_risk(api, truth, rows):
-    unseen, risk = known_truth(truth, 1000, seed=99)
-    measured = []
-    for seed in range(20, 26):
-        path = f"/v1/studies/{study(api, known_truth(truth, rows, seed)[0], DIED, bootstraps=100)['id']}"
-        answer = expect(
-            api.post(f"{path}/predictions", json={"rows": unseen.to_dict("records"), "force": True}), 200
-        )
-        limits = pd.json_normalize(answer["predictions"])
-        low, high = limits["interval.low"], limits["interval.high"]
-        in_range = ((limits.low <= risk) & (risk <= limits.high)).mean()
-        measured.append([((low <= risk) & (risk <= high)).mean(), (high - low).mean(), in_range])
-    coverage, width, in_range = np.mean(measured, axis=0)
-    print(f"\n{truth}, {rows}: coverage {coverage:.3f}, at worst {min(measured)[0]:.3f}")
-    print(f"Width {width:.3f}; the members' range {in_range:.3f}")
-    assert 0.9 <= coverage <= 0.98
+    cohorts = (known_truth(truth, rows, seed)[0] for seed in range(40, 48))
+    assert 0.9 <= coverage(api, cohorts, DIED, *known_truth(truth, 1000, seed=99)) <= 0.98
+
+
+@pytest.mark.parametrize("spread", [0.6, 1.6])
+def test_the_interval_holds_the_true_mean_cost(api, spread):
+    cohorts, unseen = (costs(1000, seed, spread) for seed in range(8)), costs(1000, 99)
+    assert coverage(api, cohorts, COST, unseen, 2000 * np.exp(1.25 * unseen.x)) >= 0.9

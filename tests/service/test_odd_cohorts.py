@@ -11,18 +11,10 @@ from sklearn.metrics import d2_tweedie_score, mean_tweedie_deviance
 from plurisk.core.evaluate.appraisal import appraise
 from plurisk.core.metrics.target import Target
 from tests.support.stepper import open_stepper
+from tests.support.truths import COST, DIED, costs
 
-COST, DIED = {"type": "continuous", "column": "cost"}, {"type": "binary", "column": "died"}
 QUICK = {"members": 3, "bootstraps": 10, "folds": 3}
 ROWS = [{"x": x, "z": 0} for x in (-2.5, 0, 1.5)]
-
-
-def costs(rows, seed=0, spread=1.6):
-    """The mean rises 25-fold over the quartiles of x, and a tenth of the patients cost nothing."""
-    rng = np.random.default_rng(seed)
-    x, z = rng.normal(size=(2, rows)).round(3)
-    noise = rng.lognormal(-(spread**2) / 2, spread, rows) * (rng.random(rows) > 0.1) / 0.9
-    return pd.DataFrame({"x": x, "z": z, "cost": (2000 * np.exp(1.25 * x) * noise).round()})
 
 
 @pytest.fixture(scope="module")

@@ -132,7 +132,7 @@ def predict_together(pipelines: Sequence[Pipeline], matrix: Floats) -> Floats:
         alike.setdefault(one.encoder.identity, []).append(place)
 
     def block(rows: slice) -> Floats:
-        outputs = {}
+        outputs: dict[int, Floats] = {}
         for places in alike.values():
             inputs = pipelines[places[0]].encoder.encode(matrix[rows])
             outputs |= {k: pipelines[k].link(pipelines[k].predictor.scores(inputs)) for k in places}
