@@ -8,11 +8,11 @@ import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import Row, report, synthetic_cohort
+from benchmarks.harness import Row, report, small_cohort
 from benchmarks.services import running, warm_up
 from tests.support.service import KEY
 
-ALLOWED = 10
+ALLOWED = 5
 
 
 def command(folder: str, **environment: str) -> float:
@@ -26,9 +26,8 @@ def command(folder: str, **environment: str) -> float:
 
 
 def main() -> None:
-    frame = synthetic_cohort(500, 40).drop(columns=[f"x{j}" for j in range(1, 40, 2)])
     with tempfile.TemporaryDirectory() as folder:
-        frame.to_csv(Path(folder, "cohort.csv"), index=False)
+        small_cohort().to_csv(Path(folder, "cohort.csv"), index=False)
         kernels = {"NUMBA_CACHE_DIR": f"{folder}/kernels"}
         first = command(folder, **kernels)
         with running() as service:

@@ -17,6 +17,7 @@ from benchmarks.harness import (
     faster,
     icu_cohort,
     report,
+    small_cohort,
     study_of,
     synthetic_cohort,
     timed,
@@ -35,10 +36,6 @@ from tests.support.service import Service
 
 # Where `auto` leaves every step to the cores, the two runs differ by chance alone.
 NEVER_SLOWER = 0.95
-
-
-def small_cohort() -> pd.DataFrame:
-    return synthetic_cohort(500, 40).drop(columns=[f"x{j}" for j in range(1, 40, 2)])
 
 
 def warm_device(service: Service, device: Device) -> None:

@@ -112,6 +112,11 @@ def synthetic_cohort(rows: int, features: int, seed: int = 0) -> pd.DataFrame:
     )
 
 
+def small_cohort() -> pd.DataFrame:
+    """500 patients by 20 features."""
+    return synthetic_cohort(500, 40).drop(columns=[f"x{j}" for j in range(1, 40, 2)])
+
+
 def icu_cohort(set_b: bool = False) -> pd.DataFrame:
     path = Path(os.environ.get("PLURISK_OPEN_DATA", ""), f"icu_mortality{'_set_b' * set_b}.csv")
     if path.is_file():

@@ -161,7 +161,7 @@ def test_a_killed_command_leaves_no_process_and_no_data(cohort, alone, tmp_path,
     try:
         wait_for(lambda: command.alive() and "Rashomon set: search" in command.output(), "the search")
         service = command.descendants()
-        assert len(service) >= 4
+        assert len(service) >= 3
         assert list(tmp_path.glob("scratch/*/data/plurisk.db"))
         if victim == "supervisor":
             service[0].kill()
@@ -170,6 +170,28 @@ def test_a_killed_command_leaves_no_process_and_no_data(cohort, alone, tmp_path,
         command.kill()
     wait_for(lambda: not running(service), "the service to end")
     assert list(tmp_path.glob("scratch/**/*")) == []
+
+
+def test_a_command_outlasts_the_deaths_of_its_worker(cohort, alone, tmp_path):
+    alone["env"] |= {"PLURISK_HEARTBEAT_SECONDS": "0.3", "PLURISK_LEASE_SECONDS": "3600"}
+    search = [*QUICK, "--outcome=died", "--family=ridge", "--trials=100", "--top=3"]
+    command = Process([*PLURISK, "search", cohort, *search], tmp_path / "log", **alone)
+    try:
+        wait_for(lambda: command.alive() and "Rashomon set: search" in command.output(), "the search")
+        supervisor = command.descendants()[0]
+        # The supervisor must hold nothing that a fork would spoil.
+        assert not [one.path for one in supervisor.open_files() if ".db" in one.path]
+        seen = {one.pid for one in supervisor.children() if one.net_connections()}
+        for _ in range(3):
+            (worker,) = wait_for(
+                lambda: [one for one in supervisor.children() if one.pid not in seen], "a worker"
+            )
+            seen.add(worker.pid)
+            worker.kill()
+        assert command.popen.wait(120) == 0
+    finally:
+        command.kill()
+    assert "best 3 of 100 models" in command.output()
 
 
 def test_a_service_that_cannot_start_shows_why(cohort, alone):

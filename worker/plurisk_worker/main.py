@@ -26,11 +26,15 @@ from plurisk_worker.watchdog import STOPPED
 log = logging.getLogger(__name__)
 
 
-def run_worker(queues: Sequence[str], concurrency: int) -> int:
+def run_worker(queues: Sequence[str], concurrency: int, slot_id: str | None = None) -> int:
+    """With a `slot_id` it has no pool but runs steps itself, in place of the last worker with that id."""
     queues = _servable(queues)
-    worker_id = os.environ[WORKER_ID] = new_id("worker")
+    worker_id = os.environ[WORKER_ID] = slot_id or new_id("worker")
     database = Database(settings.database, settings.lease_seconds)
     Broker(settings, database, app).prepare()
+    if slot_id:
+        with database.write() as session:
+            leases.expire(session, None, slot_id)
 
     def announce() -> None:
         with database.write() as session:
@@ -94,6 +98,7 @@ def run_worker(queues: Sequence[str], concurrency: int) -> int:
         hostname=f"{worker_id}@{socket.gethostname()}",
         queues=queues,
         concurrency=concurrency,
+        pool_cls="solo" if slot_id else "prefork",
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,

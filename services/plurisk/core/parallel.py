@@ -22,6 +22,13 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def share_cores(slots: int) -> None:
+    """Before any library loads. More threads than cores, spinning as they wait, slow fits manyfold."""
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(core_count() // slots, 1)))
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ["PLURISK_CONCURRENCY"] = str(slots)
+
+
 def thread_count() -> int:
     """This process's share of the cores, which a worker sets for each of its children."""
     return _borrowed.get() or int(os.environ.get("OMP_NUM_THREADS") or core_count())

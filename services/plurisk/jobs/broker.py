@@ -29,7 +29,12 @@ _SQL_SCHEME = "sqla+"
 _TIMEOUT_SECONDS = 2
 
 # This transport takes no such option: it would pass it on to SQLAlchemy.
-sql_transport.Transport.polling_interval = 0.05
+sql_transport.Transport.polling_interval = _POLL_SECONDS = 0.05
+
+
+def share_polling(workers: int) -> None:
+    """For one of so many workers on the embedded broker, where each look takes the lock on writing."""
+    sql_transport.Transport.polling_interval = _POLL_SECONDS * max(workers / 4, 1)
 
 
 def celery_app(settings: Settings) -> Celery:

@@ -168,9 +168,9 @@ def give_up(session: Session, claim: Claim) -> None:
     session.execute(update(StepRow).where(claim.held).values(lease_until=GIVEN_UP))
 
 
-def expire(session: Session, step_id: str, worker_id: str) -> None:
-    """The process that ran the step is known to be dead, so there is no need to wait for its lease."""
-    orphan = update(StepRow).where(_run_by(worker_id), StepRow.id == step_id)
+def expire(session: Session, step_id: str | None, worker_id: str) -> None:
+    """The process that ran the step, or all the worker's, is known to be dead, so no lease is waited for."""
+    orphan = update(StepRow).where(_run_by(worker_id), *[StepRow.id == step_id] * bool(step_id))
     session.execute(orphan.values(lease_until=GIVEN_UP))
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from plurisk.cli.processes.startup import Concurrency, Supervised, start_up
-from plurisk.core.parallel import core_count
+from plurisk.core.parallel import core_count, share_cores
 from plurisk.processes import for_good
 
 app = typer.Typer(add_completion=False)
@@ -21,10 +21,7 @@ def worker(
         raise typer.BadParameter("The queues are cpu and gpu.", param_hint="--queues")
     settings = start_up(supervised)
     slots = concurrency or settings.concurrency or (1 if "gpu" in names else core_count())
-    # The pool's processes inherit these. More threads than cores, spinning as they wait, slow fits manyfold.
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(core_count() // slots, 1)))
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    os.environ["PLURISK_CONCURRENCY"] = str(slots)
+    share_cores(slots)
     # A user's own random.py in the working folder must not stand in for Python's.
     os.environ["PYTHONSAFEPATH"] = "1"
 

@@ -66,7 +66,8 @@ def _environment(folder: Path, key: str) -> dict[str, str]:
         "PLURISK_DATA_DIR": str(folder / "data"),
         "PLURISK_API_KEY": key,
         "PLURISK_LOG_LEVEL": "WARNING",
-        "PLURISK_SHUTDOWN_SECONDS": "0.1",
+        # A user's own random.py in the working folder must not stand in for Python's.
+        "PYTHONSAFEPATH": "1",
         "TMPDIR": str(folder),
     }
 

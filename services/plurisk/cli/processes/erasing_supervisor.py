@@ -5,6 +5,7 @@ command is killed outright.
 """
 
 import os
+import re
 import shutil
 import signal
 import sys
@@ -15,16 +16,17 @@ from pathlib import Path
 
 import psutil
 
-from plurisk.cli.main import main
+from plurisk.core.parallel import core_count, share_cores
+from plurisk.processes import for_good
 
-_GRACE_SECONDS, _PATIENCE_SECONDS = 1, 10
+_PATIENCE_SECONDS = 10
 
 
 def erase(group: int, folder: Path) -> None:
     """End what is left of the process group, so that nothing writes again, and then remove the folder."""
     start = time.monotonic()
-    while (left := _members(group)) and (waited := time.monotonic() - start) < _PATIENCE_SECONDS:
-        for process in left if waited > _GRACE_SECONDS else []:
+    while (left := _members(group)) and time.monotonic() - start < _PATIENCE_SECONDS:
+        for process in left:
             with suppress(psutil.Error):
                 process.kill()
         time.sleep(0.05)
@@ -50,8 +52,18 @@ def _supervise_then_erase(folder: Path, port: int) -> None:
     try:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
         threading.Thread(target=_stop_with_the_command, daemon=True).start()
+        # The settings refuse anything else, but they load numpy.
+        if re.fullmatch(r"[1-9]\d*", slots := os.environ.get("PLURISK_CONCURRENCY") or str(core_count())):
+            share_cores(int(slots))
+        with for_good():
+            # Only now, since numpy's BLAS reads the number of threads as it loads.
+            from plurisk.cli.processes.forked_service import serve_forked
 
-        main(["serve", f"--port={port}"])
+        serve_forked(port)
+    except Exception as error:
+        from plurisk.cli.errors import exit_with
+
+        exit_with(error)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         erase(os.getpid(), folder)

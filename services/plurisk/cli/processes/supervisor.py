@@ -26,7 +26,7 @@ _EARLY_DEATHS, _EARLY_SECONDS = 3, 30
 
 
 @dataclass
-class _Child:
+class Child:
     arguments: list[str]
     early_deaths: int = 0
     process: "subprocess.Popen[bytes]" = field(init=False)
@@ -37,9 +37,12 @@ class _Child:
         command = [sys.executable, "-P", "-m", "plurisk", *self.arguments, "--supervised"]
         self.process, self.started = subprocess.Popen(command, stdin=subprocess.PIPE), time.monotonic()
 
+    def is_alive(self) -> bool:
+        return self.process.poll() is None
+
     def revive(self) -> bool:
         """Start it again if it has died. False if that is hopeless, and the service needs it."""
-        if self.process.poll() is None or self.early_deaths >= _EARLY_DEATHS:
+        if self.is_alive() or self.early_deaths >= _EARLY_DEATHS:
             return True
         self.early_deaths = self.early_deaths + 1 if time.monotonic() - self.started < _EARLY_SECONDS else 0
         if self.early_deaths >= _EARLY_DEATHS:
@@ -63,13 +66,11 @@ def supervise(settings: Settings, host: str, port: int, concurrency: int | None)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _frame: stops.append(number))
     slots = ["--concurrency", str(concurrency)] if concurrency else []
-    children = [_Child(["api", "--host", host, "--port", str(port)]), _Child(["worker", *slots])]
+    children = [Child(["api", "--host", host, "--port", str(port)]), Child(["worker", *slots])]
     for child in children:
         child.start()
     announce(host, port, link)
-    if shutil.which("nvidia-smi") and gpu_works():
-        children.append(_Child(["worker", "--queues", "gpu", "--concurrency", "1"]))
-        children[-1].start()
+    children += gpu_workers()
     while not stops and all(child.revive() for child in children):
         time.sleep(0.2)
 
@@ -81,6 +82,15 @@ def supervise(settings: Settings, host: str, port: int, concurrency: int | None)
         except subprocess.TimeoutExpired:
             child.process.kill()
     return 0 if stops else 1
+
+
+def gpu_workers() -> list[Child]:
+    """One that has been started, if a GPU works here."""
+    if not (shutil.which("nvidia-smi") and gpu_works()):
+        return []
+    child = Child(["worker", "--queues", "gpu", "--concurrency", "1"])
+    child.start()
+    return [child]
 
 
 def _check_port(host: str, port: int) -> None:
