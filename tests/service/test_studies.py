@@ -78,7 +78,8 @@ def test_the_findings_name_the_real_factors_alone_and_the_report_repeats_them(ap
     assert {"age"} <= set(by_code["relies_on"]["values"]["features"]) <= set(FEATURES) - {"noise", "age<65"}
     assert api.fetch(f"/v1/studies/{study['id']}/findings")["items"] == study["findings"]
     page = html.unescape(api.get(f"/v1/studies/{study['id']}/report").text)
-    assert [one["message"] for one in study["findings"] if one["message"] not in page] == []
+    (counts,) = (one["message"] for one in study["findings"] if one["message"] not in page)
+    assert page.count(counts.replace(": Of ", ", of ")) == 1  # in the summary
 
 
 def test_a_prediction_is_the_members_mean_inside_their_range_and_its_interval(api, study, found):

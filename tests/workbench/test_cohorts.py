@@ -198,6 +198,7 @@ def test_a_cohort_is_built_from_several_tables_as_its_preview_shows(ward):
     user.unfold("Which rows and codes")
     user.field("End the columns’ names with").fill("year")
     user.press("Count several codes as one")
+    user.sees("Fill in each group of codes")
     user.field("The group’s name").fill("heart_failure")
     user.field("Its codes").fill("I50*")
     page.get_by_label("An event after the prediction").check()
@@ -244,9 +245,9 @@ def test_a_cohort_is_built_from_several_tables_as_its_preview_shows(ward):
     entry.get_by_label("Also read the columns of").select_option("stays")
     entry.get_by_label("When it happened", exact=True).select_option("discharged")
     expect(page.get_by_role("alert")).to_contain_text("needs one row for each key")
+    few = api.upload(frames["stays"][:30], name="later.csv")["id"]
     page.go_back()
     user.follow("Build one like it")
-    few = api.upload(frames["stays"][:30], name="later.csv")["id"]
     user.choose({"The table “stays”": few} | {f"The table “{name}”": ids[name] for name in ("labs", "dx")})
     user.check()
     user.press("Build the cohort")

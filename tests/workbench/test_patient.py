@@ -43,6 +43,7 @@ def test_a_missing_value_leaves_the_decision_open_and_a_far_one_gets_no_risk(war
     ]
     expect(user.page.locator(".figure strong")).to_have_text(f"{own['value']:.1%}")
     user.sees("“age” could make it {low:.1%} to {high:.1%}".format(**own["if_known"][0]))
+    user.sees("This patient has no value for")
     user.sees("It isn’t settled. Measuring “age” could put this patient on either side")
     expect(user.field("age")).to_have_accessible_description(re.compile("Could settle the decision"))
     user.check()

@@ -240,6 +240,7 @@ def test_a_member_has_one_label_until_its_user_gives_it_another(ward):
     user.page.set_viewport_size(DESKTOP)
     user.visit(f"/models?serve={member}")
     user.sees(f"To serve “{label}: Audit”")
+    user.sees("There is no alias yet")
     user.requests.clear()
     user.visit(f"/results/{ward.study['evaluation_id']}")
     user.arrives("Evaluation: Audit")
@@ -255,6 +256,9 @@ def test_a_member_has_one_label_until_its_user_gives_it_another(ward):
     for path, before in zip(paths, held, strict=True):
         now = api.get(path, headers={"If-None-Match": before.headers["etag"]}).text
         assert ("Bedside model" in now, label in now) == (True, False), path
+    user.follow("Audit")
+    user.follow("Serve it")
+    user.sees("To serve “Audit”")
     user.visit(f"/patient/{ward.study['rashomon_set_id']}")
     expect(user.field("The risk at which you would act")).to_have_value("30")
     user.check()

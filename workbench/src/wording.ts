@@ -78,6 +78,7 @@ function inScreenWords(sentence: string): string {
   return sentence
     .replace(FIELD, (_, name, value) => FIELDS.get(name) + (value ? ` (${chosen(name, value)})` : ""))
     .replace(TYPED, (_, first, type) => `${first === "L" ? "S" : "s"}et its type to “${TYPES.get(type)}”`)
+    .replace(/^The row has no value/, "This patient has no value")
     .replace(AS_MISSING, `$1 “${FILE_OPTIONS.missing!.label}”`);
 }
 

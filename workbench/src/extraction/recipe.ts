@@ -58,6 +58,11 @@ export function requestOf({ tables: files, recipe }: Draft, tables: Tables): Req
     return "Choose each table.";
   if (outcome?.column === "") return "Choose the column that holds the outcome.";
   if (event && !event.within) return "Say how long to wait for the outcome.";
+  const pairs = [recipe.derived, ...features.map((one) => one.groups)].flatMap((one) =>
+    Object.entries<ArrayLike<unknown>>(one ?? {}),
+  );
+  if (pairs.some(([name, given]) => !name || !given.length))
+    return "Fill in each group of codes and each column to work out, or remove it.";
   const lengths = [
     index?.offset,
     index?.every,
