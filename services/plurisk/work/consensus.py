@@ -48,7 +48,7 @@ from plurisk.work.planner import Planner, require_set
 from plurisk.work.search.draft import Draft, kept_pipelines, out_of_fold
 from plurisk.work.step import Action, Step, id_for
 
-_REFITS_IN_A_STEP = 10
+_REFITS_IN_A_STEP = 5
 CONSENSUS = "consensus"
 
 

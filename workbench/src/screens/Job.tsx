@@ -18,9 +18,9 @@ import { useMayWrite } from "../session";
 
 const STUDY_PHASES = {
   "Try many models": ["search"],
-  "Keep those that predict best": ["members", "distances"],
-  "Average them, and measure the uncertainty": ["consensus", "folds", "intervals"],
-  "Judge them, and find what they rely on": ["evaluate", "validate", "importance"],
+  "Keep those that predict best": ["members", "distances", "importance"],
+  "Average them, and find what they need": ["consensus", "folds", "intervals"],
+  "Judge them": ["evaluate", "validate"],
   "Write the findings": ["findings"],
 };
 

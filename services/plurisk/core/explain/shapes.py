@@ -173,12 +173,27 @@ def _of_number(curve: FeatureCurve, rows: _Rows, values: Floats, bars: _Bars) ->
     """Slopes are on normal scores, which give the ends their due and leave one mistyped value harmless."""
     score = scipy.special.ndtri(scipy.stats.rankdata(values) / (len(values) + 1))
     turns = np.unique(np.quantile(values, _TURNS, method="nearest"))
-    arms = [[rows.take(side).trend(score[side]) for side in (values <= at, values >= at)] for at in turns]
+    trend, _ = rows.trend(score)
+    sign = 1 if trend[0] > 0 else -1
+    partial, crude, competing = sign * trend
+    # A feature that clearly hastens a competing event is expected to lower the risk, so is no chance find.
+    trends = (
+        partial >= critical_z(1 if competing < -_COMPETING_Z else bars.features) and crude >= bars.leaning
+    )
+
+    def arm(side: Bools) -> tuple[Floats, float]:
+        return rows.take(side).trend(score[side])
+
+    # Most features show nothing, which the shorter arms tell at a fraction of the cost.
+    shorter = (min(values <= at, values >= at, key=np.count_nonzero) for at in turns)
+    if not trends and all(abs(arm(side)[0][0]) <= _ARM_Z for side in shorter):
+        return None
+    arms = [[arm(values <= at), arm(values >= at)] for at in turns]
     # By turn, arm and outcome, with the sign that makes both arms of a U positive.
     scores = np.array([[z for z, _ in pair] for pair in arms]) * np.array([-1, 1])[:, None]
-    for sign, kind in ((1, "u_shaped"), (-1, "peaked")):
-        best = int((sign * scores[:, :, 0]).min(axis=1).argmax())
-        partial, crude, _ = sign * scores[best].T
+    for way, kind in ((1, "u_shaped"), (-1, "peaked")):
+        best = int((way * scores[:, :, 0]).min(axis=1).argmax())
+        partial, crude, _ = way * scores[best].T
         smaller, larger = sorted(abs(rise) for _, rise in arms[best])
         clear = partial.min() > _ARM_Z and partial.sum() / np.sqrt(2) > critical_z(bars.features * len(turns))
         if (
@@ -188,11 +203,7 @@ def _of_number(curve: FeatureCurve, rows: _Rows, values: Floats, bars: _Bars) ->
             and smaller >= LEAST_ARM * larger
         ):
             return Shape.model_validate({"name": curve.name, "kind": kind, "turn": turns[best]})
-    trend, _ = rows.trend(score)
-    sign = 1 if trend[0] > 0 else -1
-    partial, crude, competing = sign * trend
-    # A feature that clearly hastens a competing event is expected to lower the risk, so is no chance find.
-    if partial < critical_z(1 if competing < -_COMPETING_Z else bars.features) or crude < bars.leaning:
+    if not trends:
         return None
     steady = (sign * scores[:, :, 0] * np.array([-1, 1])).min() > -_LEANING_Z
     return Shape(

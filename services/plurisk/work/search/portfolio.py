@@ -113,7 +113,15 @@ class RunPath(Action):
         blobs = fits_blobs(self.first, KeptFits.of(self.first, self.path[0], by_fold, losses))
         for trial, own in enumerate(results, self.first):
             blobs |= result_blobs(trial, dict(enumerate(own)))
-        return StepResult(blobs=blobs)
+        return StepResult([one.model_dump(mode="json") for one in self.trials(results, request.folds)], blobs)
+
+    def trials(
+        self, results: Sequence[Sequence[FoldResult]], folds: int, error: str | None = None
+    ) -> list[Trial]:
+        return [
+            recorded_trial(trial, family, own, folds, error, self.first)
+            for trial, (family, own) in enumerate(zip(self.path, results, strict=True), self.first)
+        ]
 
 
 class WidenPortfolio(Action):
@@ -140,10 +148,12 @@ class JudgePortfolio(Action):
 
 
 def _trials(step: Step, request: RashomonSetRequest) -> list[Trial]:
-    return [
-        recorded_trial(
-            trial, family, stored_results(step, trial), request.folds, ran.error, ran.arguments.first
+    trials: list[Trial] = []
+    for ran in sorted(step.ended(RunPath), key=lambda one: one.arguments.first):
+        path = ran.arguments
+        trials += (
+            path.trials([[]] * len(path.path), request.folds, ran.error)
+            if ran.error
+            else map(Trial.model_validate, ran.output)
         )
-        for ran in sorted(step.ended(RunPath), key=lambda one: one.arguments.first)
-        for trial, family in enumerate(ran.arguments.path, ran.arguments.first)
-    ]
+    return trials

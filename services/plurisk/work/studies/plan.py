@@ -29,11 +29,11 @@ from plurisk.work.costs import check_cost
 from plurisk.work.models import plan_model
 from plurisk.work.planner import Planner, settle, with_design
 from plurisk.work.search.plan import plan_search
+from plurisk.work.studies.children import BENCHMARK, SEARCH
+from plurisk.work.studies.questioning import LEADING, RankFeatures
 from plurisk.work.studies.revised import Revises
 from plurisk.work.studies.rivals import require_rivals, without_rivals
 from plurisk.work.studies.steps import (
-    BENCHMARK,
-    SEARCH,
     CombineMembers,
     JudgeModels,
     PublishStudy,
@@ -82,16 +82,17 @@ def plan_study(
     first = [Child(SEARCH, plan_search(planner, search, design, paths))]
     if (benchmark_id := revises and revises.benchmark_id) is None:
         first.append(Child(BENCHMARK, plan_model(planner, plain, free), "search"))
+    later = consensus_steps(design.question.folds, request.bootstraps) + LEADING
+    later += judging_steps(request, request.members)
     phases: Phases = [
         first,
-        [CombineMembers().step("consensus")],
+        [RankFeatures(later=later).step("importance")],
+        [CombineMembers(is_revision=bool(revises)).step("consensus")],
         *([[WeighRevision(revises=revises).step("evaluate")]] if revises else []),
         [JudgeModels(benchmark_id=benchmark_id).step("evaluate")],
         [PublishStudy().step("findings")],
     ]
-    later = consensus_steps(design.question.folds, request.bootstraps) + request.members + 1
-    later += judging_steps(request, request.members)
-    return with_design(JobPlan(STUDY, request, phases, inputs, later), design)
+    return with_design(JobPlan(STUDY, request, phases, inputs, later + request.members + 1), design)
 
 
 def _as_expectations(request: StudyRequest) -> StudyRequest:
