@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NODE_MODULES := workbench/node_modules/.package-lock.json
+PEERS := $(foreach peer,peers fasterrisk aces autogluon,.venv-$(peer)/.installed)
 # "cpu" leaves out about 3 GB of CUDA libraries. "gpu" keeps them.
 DEVICE ?= cpu
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
@@ -38,14 +39,15 @@ lint: install $(NODE_MODULES)
 	cd workbench && npm run --silent check
 
 # ONLY="search cox" runs some of them.
-bench: install .venv-peers/.installed .venv-fasterrisk/.installed .venv-aces/.installed
+bench: install $(if $(filter-out gpu,$(or $(ONLY),all)),$(PEERS))
 	$(BIN)/python -m benchmarks $(ONLY)
 
-# FasterRisk's and ACES's pins clash with the other peers'.
+# FasterRisk's, ACES's and AutoGluon's pins clash with the other peers'.
 .venv-peers/.installed: benchmarks/peers/requirements.txt
 .venv-fasterrisk/.installed: benchmarks/peers/fasterrisk.txt
 .venv-aces/.installed: benchmarks/peers/aces.txt
-.venv-peers/.installed .venv-fasterrisk/.installed .venv-aces/.installed:
+.venv-autogluon/.installed: benchmarks/peers/autogluon.txt
+$(PEERS):
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@

@@ -16,6 +16,7 @@ ALL = [
     "replay",
     "load",
     "quality",
+    "automl",
     "gaps",
     "scores",
     "study",
@@ -24,6 +25,7 @@ ALL = [
     "gpu",
     "search",
     "workers",
+    "alone",
     "racing",
     "growth",
 ]

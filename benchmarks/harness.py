@@ -81,7 +81,7 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
     return min(times), answer
 
 
-def run_peer(script: str, **arrays: Any) -> dict[str, Any]:
+def run_peer(script: str, python: Path = PEER_PYTHON, **arrays: Any) -> dict[str, Any]:
     """Run a script of benchmarks/peers in the peers' environment.
 
     It reads the arrays from the .npz file named by its first argument, and writes its own to the second.
@@ -89,7 +89,7 @@ def run_peer(script: str, **arrays: Any) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         given, answered = Path(folder, "given.npz"), Path(folder, "answered.npz")
         np.savez(given, **arrays)
-        subprocess.run([PEER_PYTHON, HERE / "peers" / script, given, answered], check=True)
+        subprocess.run([python, HERE / "peers" / script, given, answered], check=True)
         with np.load(answered) as answer:
             return dict(answer)
 

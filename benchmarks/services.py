@@ -16,8 +16,6 @@ from plurisk.core.parallel import core_count
 from tests.support.servers import Postgres, Redis
 from tests.support.service import Service
 
-_AFTER_THE_CONSENSUS = ("evaluate", "importance", "necessity", "findings")
-
 
 @dataclass(frozen=True)
 class TimedSearch:
@@ -31,10 +29,9 @@ class TimedSearch:
 
 @dataclass(frozen=True)
 class TimedStudy:
-    """Seconds from the start of the upload: until its end, until the consensus, and until the findings."""
+    """Seconds from the start of the upload: until its end, and until the findings."""
 
     upload: float
-    consensus: float
     whole: float
     body: dict[str, Any]
 
@@ -88,12 +85,8 @@ def timed_study(service: Service, file: bytes, **request: Any) -> TimedStudy:
     dataset = api.upload(file)
     uploaded = time.perf_counter()
     job = api.start("/v1/studies", {"dataset_id": dataset["id"], "threshold": 0.2} | ICU_QUESTION | request)
-    while job["progress"]["stage"] not in _AFTER_THE_CONSENSUS and job["finished_at"] is None:
-        time.sleep(0.5)
-        job = api.fetch(f"/v1/jobs/{job['id']}")
-    combined = time.perf_counter()
     body = api.result(job)
-    return TimedStudy(uploaded - start, combined - start, time.perf_counter() - start, body)
+    return TimedStudy(uploaded - start, time.perf_counter() - start, body)
 
 
 def warm_up(service: Service) -> None:

@@ -33,22 +33,22 @@ def main(peers: list[str]) -> None:
         bare = timed_study(service, csv(frame), bootstraps=0)
         full = timed_study(service, csv(frame)) if "paper" in peers else None
         loss = consensus_loss(service, bare, set_b)
-    print(f"{bare.consensus:.1f} s to the consensus, {bare.whole:.1f} s in all, loss {loss:.4f}", flush=True)
+    print(f"{bare.whole:.1f} s, loss {loss:.4f}", flush=True)
     if full:
         peer, (seconds, losses) = "the paper's pipeline", paper_pipeline(frame, set_b)
         rows += [
-            faster("The study without intervals", peer, bare.whole, seconds, 20),
-            faster("The study with intervals", peer, full.whole, seconds, 7),
+            faster("The study without intervals", peer, bare.whole, seconds, 30),
+            faster("The study with intervals", peer, full.whole, seconds, 20),
             lower_loss(peer, loss, losses[0], f"its winner; its best with hindsight, {min(losses):.4f}"),
         ]
         report("study", rows)  # EBM takes long
     if "FLAML" in peers:
-        seconds, theirs = automatic("FLAML", frame, set_b, bare.consensus)
+        seconds, theirs = automatic("FLAML", frame, set_b, bare.whole)
         rows.append(lower_loss("FLAML", loss, theirs, f"it took {seconds:.0f} s"))
     if "EBM" in peers:
         seconds, theirs = automatic("EBM", frame, set_b, 0)
         rows += [
-            faster("To the consensus", "EBM", bare.consensus, seconds, 1),
+            faster("The study without intervals", "EBM", bare.whole, seconds, 1),
             lower_loss("EBM", loss, theirs),
         ]
     report("study", rows)

@@ -79,6 +79,7 @@ Outcome = Annotated[
     str, _asking("The column to predict. With --time, the column of event codes.", "--outcome", "--event")
 ]
 Kind = Annotated[OutcomeKind | None, _asking("The kind of outcome, where the column leaves doubt.")]
+Scale = Annotated[Literal["linear", "log"] | None, _asking("For a number. By default log, if it is skewed.")]
 Positive = Annotated[list[str] | None, _asking("The event's code, unless it is 1, true or yes. Repeatable.")]
 Time = Annotated[str | None, _asking("The column of follow-up times, for a time to event.")]
 Horizon = Annotated[float | None, _asking("Predict the risk by this time.")]
