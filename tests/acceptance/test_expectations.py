@@ -21,7 +21,7 @@ pytestmark = pytest.mark.acceptance
 
 DISEASE = {"type": "binary", "column": "disease"}
 UP, DOWN, U = "increasing", "decreasing", "u_shaped"
-# For each truth: what holds, and the reverse of one strong effect.
+# For each truth: what holds, and the reverse of one effect of 0.7 or more in log odds.
 EXPECTED = {
     "linear": ({"x0": UP, "x1": DOWN, "x2": UP, "x3": UP, "x9": UP}, {"x0": DOWN}),
     "curved": ({"x0": U, "x2": UP, "x9": UP}, {"x2": DOWN}),
@@ -54,21 +54,21 @@ def true_loss(api, made, truth):
 
 
 def test_true_expectations_help_and_false_ones_are_named(api):
-    rows = []
-    for seed in range(10):
+    rows, wronged = [], 0
+    for seed in range(10, 20):
         for truth, (true, false) in EXPECTED.items():
             parent = study(api, known_truth(truth, 400, seed)[0], DIED)
             good, bad = revised(api, parent, true), revised(api, parent, false)["revision"]
+            wronged += bool(good["revision"]["contradictions"])
             named = [one["expectation"]["feature"] for one in bad["contradictions"]] == [*false]
             change = true_loss(api, good, truth) - true_loss(api, parent, truth)
             rows.append((truth, good["revision"]["answer"], bad["answer"], named, change))
             print(*rows[-1], flush=True)
     found = pd.DataFrame(rows, columns=["truth", "true", "false", "named", "change"])
-    print(found.true.value_counts(), found.false.value_counts(), found.named.sum(), sep="\n")
+    print(found.true.value_counts(), found.false.value_counts(), found.named.sum(), wronged, sep="\n")
     print(found.groupby("truth").change.agg(["mean", "sem"]))
-    assert (found.true == "costly").mean() <= 0.05
-    # The others reverse a weaker effect, which 400 patients don't always show.
-    assert (found.false[found.truth.isin(["linear", "kinked"])] == "costly").mean() >= 0.8
+    assert max((found.true == "costly").mean(), wronged / len(found)) <= 0.05
+    assert (found.false == "costly").mean() >= 0.8
     assert found.change.mean() + 2 * found.change.sem() < 0
 
 

@@ -8,6 +8,8 @@ import pytest
 
 from plurisk.cli.main import app, command_named
 from plurisk.cli.options import QuestionOptions, ReadingOptions
+from plurisk.cli.question import outcome_of
+from plurisk.core.errors import InputError
 from plurisk.core.tables.options import ReadOptions
 
 
@@ -37,3 +39,10 @@ def test_flags_arrive_as_values(monkeypatch):
     ((_, question, reading, *_),) = calls
     assert question == QuestionOptions("status", type="time_to_event", competing=["2", "3"])
     assert reading.given() == {"skip_rows": [4], "value_labels": False}
+
+
+def test_a_scale_is_for_a_number():
+    asked = QuestionOptions("cost", type="continuous", scale="linear")
+    assert outcome_of(asked, []) == {"type": "continuous", "column": "cost", "scale": "linear"}
+    with pytest.raises(InputError, match="no --scale"):
+        outcome_of(QuestionOptions("died", type="binary", scale="log"), [])
