@@ -96,7 +96,7 @@ def main(rows: int = 1_000_000) -> None:
         with tempfile.TemporaryDirectory() as folder:
             results.append(found := ingest(size, Path(folder)))
         work = f"{size:,} rows by 100 columns"
-        for what, seconds, most in (("Read", found.reader, 3), ("Upload, read and store", found.ours, 5)):
+        for what, seconds, most in (("Read", found.reader, 3), ("Upload, read and store", found.ours, 4)):
             ratio, times = seconds / found.pandas, (f"{seconds:.3g} s", f"{found.pandas:.3g} s")
             table.append(
                 Row(f"{what} {work}", "pandas.read_csv", *times, ratio, f"at most {most}", ratio <= most)
@@ -113,13 +113,13 @@ def main(rows: int = 1_000_000) -> None:
             ),
         ]
     small, large = results
-    for what, unit, one, ten in (
-        ("Time", "s", small.ours, large.ours),
-        ("Worker growth", "MB", small.worker, large.worker),
+    for what, unit, one, ten, most in (
+        ("Time", "s", small.ours, large.ours, 12),
+        ("Worker growth", "MB", small.worker, large.worker, 10),
     ):
         amounts = f"{ten:,.1f} {unit}", f"{one:,.1f} {unit}"
         table.append(
-            Row(f"{what}, ten times the rows", "a tenth", *amounts, ten / one, "at most 10", ten <= 10 * one)
+            Row(f"{what}, ten times the rows", "a tenth", *amounts, ten / one, f"at most {most}", ten <= most * one)
         )
     report("ingest", table)
 

@@ -18,6 +18,7 @@ from plurisk.core.tables.table import Column, Table, label
 from plurisk.core.values import Floats, Ints
 
 _MOST_CANDIDATES, _MOST_COMPARED, _MOST_ROWS = 12, 20, 20_000
+_FIRST_ROWS = 4_096
 _FEWEST_PATIENTS, _FEWEST_PAIRS, _MOST_VISITS = 20, 10, 100
 # Beyond this many rows for each value, it may as well be a site, whose patients are alike too.
 _ROWS_OF_A_PATIENT = 25
@@ -80,11 +81,14 @@ def comparable(table: Table, column: Column) -> Floats:
 
 
 def _are_whole(values: Floats) -> bool:
-    return not (values % 1 > 0).any()
+    return not (np.floor(values) < values).any()
 
 
 def _are_handed_out(table: Table, column: Column) -> bool:
     """Whole numbers that the file is sorted by, that run without gaps, or that are long and evenly spread."""
+    # Most measurements show a fraction at once, which spares a pass over a large column.
+    if not _are_whole(np.asarray(table.cells(column.name)[:_FIRST_ROWS])):
+        return False
     values = table.numbers(column.name)
     values = values[values == values]
     if not _are_whole(values) or values.min() < 0:
