@@ -119,7 +119,14 @@ def main(rows: int = 1_000_000) -> None:
     ):
         amounts = f"{ten:,.1f} {unit}", f"{one:,.1f} {unit}"
         table.append(
-            Row(f"{what}, ten times the rows", "a tenth", *amounts, ten / one, f"at most {most}", ten <= most * one)
+            Row(
+                f"{what}, ten times the rows",
+                "a tenth",
+                *amounts,
+                ten / one,
+                f"at most {most}",
+                ten <= most * one,
+            )
         )
     report("ingest", table)
 

@@ -37,7 +37,8 @@ def on_a_small_disk(disk):
         large, small = api.upload(noise(12, 0))["id"], api.upload(noise(1, 1))["id"]
         assert api.get("/health/ready").status_code == 200
 
-        # Something else fills it to the last block.
+        # Something else fills it to the last block, and the database's log has no room to give back.
+        api.backend.database.erase_traces()
         fill(disk / "filler")
         assert_full(api, api.send_file(noise(1, 2)))
         assert len(api.fetch(f"/v1/datasets/{small}/rows", limit=5)["items"]) == 5

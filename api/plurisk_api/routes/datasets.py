@@ -2,10 +2,11 @@ import asyncio
 import hashlib
 import re
 import tempfile
+from collections import deque
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack
-from typing import Annotated, Any, BinaryIO, cast
+from typing import Annotated, Any, BinaryIO
 
 from fastapi import Query, Response
 from pydantic import Field
@@ -23,6 +24,7 @@ from plurisk.schemas.datasets import DatasetTableOne, SummaryQuery, Upload, Uplo
 from plurisk.schemas.kinds import DATASET
 from plurisk.schemas.requests import AggregationRequest
 from plurisk.schemas.resources import Label, Page
+from plurisk.store.packing import packed
 from plurisk.store.paging import PAGE_BYTES
 from plurisk.work.datasets import plan_aggregation, plan_upload
 from plurisk_api.access import Granted, Id, does
@@ -31,7 +33,7 @@ from plurisk_api.collection import collection_router, json_response
 from plurisk_api.job_requests import ACCEPTED, Start
 from plurisk_api.pages import PageQuery, Paging, page_response
 
-_PART_BYTES = 2**21
+_PART_BYTES, _PACKERS = 2**21, 3
 _BYTES = {"type": "string", "format": "binary"}
 _FILE_BODY: dict[str, Any] = {
     "required": True,
@@ -62,13 +64,12 @@ class _LabelledUpload(Upload):
 async def upload_dataset(starter: Start, query: Annotated[_LabelledQuery, Query()]) -> Response:
     """Send the file as the body, or as the multipart field `file`."""
 
-    def start(file: BinaryIO, name: str | None, sha256: str | None) -> Response:
-        if not (size := file.seek(0, 2)):
+    def start(file: BinaryIO, name: str | None, sha256: str, size: int) -> Response:
+        if not size:
             raise InputError("The file is empty. Send it as the body, or as the multipart field 'file'.")
-        file.seek(0)
         upload = Upload(
             name=query.name or name or "cohort",
-            sha256=sha256 or hashlib.file_digest(cast(Any, file), "sha256").hexdigest(),
+            sha256=sha256,
             options=ReadOptions(**query.model_dump(exclude={"name", "label", "sha256"}, exclude_unset=True)),
         )
         if query.sha256 not in (None, upload.sha256):
@@ -93,38 +94,54 @@ def _labels(given: list[str]) -> dict[str, str]:
     return {key: "".join(value) for key, *value in pairs}
 
 
-async def _receive(request: BoundedRequest, stack: AsyncExitStack) -> tuple[BinaryIO, str | None, str | None]:
-    """The file, and its name or its hash. It goes to a nameless temporary file, so costs no memory."""
+async def _receive(request: BoundedRequest, stack: AsyncExitStack) -> tuple[BinaryIO, str | None, str, int]:
+    """The packed file, its name, hash and size. It goes to a nameless temporary file, so costs no memory."""
     request.expect_upload()
-    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        form = await stack.enter_async_context(request.form(max_files=1, max_fields=10))
+    file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        return file, None, *await _save(request.stream(), file)
+    async with request.form(max_files=1, max_fields=10) as form:
         if list(form) != ["file"] or not isinstance(part := form["file"], UploadFile):
             raise InputError(
                 "A multipart upload has one field, the file, named 'file'. Options go in the query."
             )
-        return part.file, part.filename and part.filename[:255], None
-    file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    return file, None, await _save(request.stream(), file)
+        return file, part.filename and part.filename[:255], *await _save(_chunks_of(part), file)
 
 
-async def _save(chunks: AsyncIterator[bytes], file: BinaryIO) -> str:
-    """Gives the SHA-256. A thread hashes and writes each part while the next arrives."""
-    digest, part = hashlib.sha256(), bytearray()
+async def _chunks_of(part: UploadFile) -> AsyncIterator[bytes]:
+    while chunk := await part.read(_PART_BYTES):
+        yield chunk
 
-    def keep(data: bytearray) -> None:
-        digest.update(data)
-        file.write(data)
 
-    with ThreadPoolExecutor(1) as thread:
-        kept = thread.submit(keep, bytearray())
-        async for chunk in chunks:
-            part += chunk
-            if len(part) >= _PART_BYTES:
-                await asyncio.wrap_future(kept)
-                kept, part = thread.submit(keep, part), bytearray()
-        await asyncio.wrap_future(kept)
-        await asyncio.wrap_future(thread.submit(keep, part))
-    return digest.hexdigest()
+async def _save(chunks: AsyncIterator[bytes], file: BinaryIO) -> tuple[str, int]:
+    """Gives the SHA-256 and the size. Threads pack, hash and write each part while the next arrives."""
+    digest, size = hashlib.sha256(), 0
+
+    def keep(part: bytes, packing: Future[bytes]) -> None:
+        digest.update(part)
+        file.write(packing.result())
+
+    with ThreadPoolExecutor(_PACKERS) as packers, ThreadPoolExecutor(1) as keeper:
+        kept: deque[Future[None]] = deque()
+        async for part in _parts(chunks):
+            size += len(part)
+            kept.append(keeper.submit(keep, part, packers.submit(packed, part)))
+            if len(kept) > _PACKERS:
+                await asyncio.wrap_future(kept.popleft())
+        while kept:
+            await asyncio.wrap_future(kept.popleft())
+    return digest.hexdigest(), size
+
+
+async def _parts(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    held, size = [], 0
+    async for chunk in chunks:
+        held.append(chunk)
+        if (size := size + len(chunk)) >= _PART_BYTES:
+            yield b"".join(held)
+            held, size = [], 0
+    if size:
+        yield b"".join(held)
 
 
 @router.get("/{id}/rows", response_model=Page[Row])

@@ -19,6 +19,7 @@ from plurisk.schemas.requests import AggregationRequest
 from plurisk.schemas.resources import Source
 from plurisk.store.blobs import Blob
 from plurisk.store.loader import TABLE
+from plurisk.store.packing import unpacked
 from plurisk.store.resources import NewResource
 from plurisk.work.planner import Planner
 from plurisk.work.step import Action, Step, id_for
@@ -27,7 +28,8 @@ UPLOADED = "file"
 
 
 def plan_upload(upload: Upload, file: Blob) -> JobPlan:
-    return JobPlan(DATASET, upload, [[ReadUpload().step("read")]], blobs={UPLOADED: file})
+    """The `file` is in packed parts."""
+    return JobPlan(DATASET, upload, [[ReadUpload(packed=True).step("read")]], blobs={UPLOADED: file})
 
 
 def plan_aggregation(planner: Planner, dataset_id: str, request: AggregationRequest) -> JobPlan:
@@ -41,17 +43,21 @@ def plan_aggregation(planner: Planner, dataset_id: str, request: AggregationRequ
 
 
 class ReadUpload(Action):
+    """An upload that an earlier release accepted is not `packed`."""
+
     stored_as = "dataset.read"
+    packed: bool = False
 
     def run(self, step: Step) -> StepResult:
         # The API plans this job too, and would wait a second for the readers' libraries.
         from plurisk.core.tables.reading import read_table
 
         upload = step.request(Upload)
+        opened = unpacked if self.packed else io.BytesIO
         with shares_of(step.settings.concurrency or 1):
             # Fetched whole, since a reader would take an outage of the database for a damaged file.
             reading = read_table(
-                io.BytesIO(step.file(UPLOADED).read()), upload.name, upload.options, step.settings
+                opened(step.file(UPLOADED).read()), upload.name, upload.options, step.settings
             )
         return dataset_result(step, screened(reading, upload.options), upload.name, upload.sha256, [])
 

@@ -101,12 +101,12 @@ def _sample(cells: pa.ChunkedArray) -> Floats:
 
 def _odd_values(name: str, cells: pa.ChunkedArray, values: Floats, counts: Ints) -> Iterator[Doubt]:
     """Each rule sees the values that the ones before it left."""
-    least, most = (one.as_py() for one in pc.min_max(cells).values())
 
     def ends(odd: Floats) -> tuple[float, float]:
         """The sample may lack the outermost values."""
         if len(odd) == 1 or len(cells) <= _SLICES * _SLICE_ROWS:
             return float(odd[0]), float(odd[-1])
+        least, most = (one.as_py() for one in pc.min_max(cells).values())
         return (least, float(odd[-1])) if odd[0] == values[0] else (float(odd[0]), most)
 
     def doubt(code: str, ranges: list[tuple[float, float]], what: str, **more: Any) -> Doubt:

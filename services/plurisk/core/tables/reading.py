@@ -13,7 +13,8 @@ from plurisk.core.tables.formats.layout import name_columns
 from plurisk.core.tables.options import Mark, Reading, ReadOptions
 from plurisk.core.tables.raw import Context, RawTable
 from plurisk.core.tables.refusals import one_refusal
-from plurisk.core.tables.table import Conventions, Table, Typed, skips_between
+from plurisk.core.tables.row_numbers import skips_between
+from plurisk.core.tables.table import Conventions, Table, Typed
 from plurisk.core.tables.typing.bare_numbers import bare_numbers
 from plurisk.core.tables.typing.cells import Cells
 from plurisk.core.tables.typing.column_options import apply_options

@@ -1,8 +1,6 @@
 """A dataset as it was read: typed columns, kept as Parquet."""
 
-import base64
 import unicodedata
-import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -18,6 +16,7 @@ from pydantic import Field
 from plurisk.core.errors import InputError, quoted
 from plurisk.core.parallel import blocks, map_blocks
 from plurisk.core.tables.conditions import Where
+from plurisk.core.tables.row_numbers import numbers_at, skips_as_text, skips_between, skips_from_text
 from plurisk.core.values import Bools, Cell, Code, Floats, Ints, Result, Row, Spec
 
 ColumnType = Literal["numeric", "categorical", "date", "text"]
@@ -142,23 +141,6 @@ class _Description(Result):
     skips: str = ""
 
 
-def skips_between(numbers: Ints) -> Ints:
-    """For each row of a file that isn't among these, such as its header: the position of the next that is."""
-    gaps = np.diff(numbers, prepend=0) - 1
-    return np.repeat(after := np.flatnonzero(gaps > 0), gaps[after])
-
-
-def _packed(skips: Ints) -> str:
-    """A file may leave every other row empty."""
-    return base64.b64encode(zlib.compress(np.diff(skips, prepend=0).astype("<i4").tobytes())).decode()
-
-
-def _unpacked(text: str) -> Ints:
-    return np.frombuffer((text and zlib.decompress(base64.b64decode(text))) or b"", "<i4").cumsum(
-        dtype=np.int64
-    )
-
-
 def label(cell: Cell) -> str:
     """The text by which a cell is known as a level: 2, 2.0 and "2" are one level."""
     if isinstance(cell, bool):
@@ -221,7 +203,7 @@ class Table:
         description = _Description.model_validate_json(source.schema_arrow.metadata[_METADATA_KEY])
         rows = source.metadata.num_rows
         own = columns or description.columns, rows, description.conventions
-        return cls(*own, source, _file=file, skips=_unpacked(description.skips))
+        return cls(*own, source, _file=file, skips=skips_from_text(description.skips))
 
     def opener(self) -> Callable[[BinaryIO], Self]:
         """For a stored table's file again, without parsing its footer, which takes long if it is wide."""
@@ -244,7 +226,7 @@ class Table:
 
     def write(self, file: BinaryIO) -> None:
         description = _Description(
-            columns=list(self.columns), conventions=self.conventions, skips=_packed(self.skips)
+            columns=list(self.columns), conventions=self.conventions, skips=skips_as_text(self.skips)
         )
         data = self.arrow().replace_schema_metadata({_METADATA_KEY: description.model_dump_json()})
         repetitive = [column.name for column in self.columns if column.distinct < _ROW_GROUP // 2]
@@ -286,8 +268,7 @@ class Table:
 
     def row_numbers(self, positions: Ints) -> Ints:
         """As the file counts its rows, which is how every message names one."""
-        own = self.spans.origin[positions] if self.spans else positions
-        return own + 1 + np.searchsorted(self.skips, own, side="right")
+        return numbers_at(self.spans.origin[positions] if self.spans else positions, self.skips)
 
     def row_number(self, position: int | np.integer) -> int:
         return int(self.row_numbers(np.array([position]))[0])
