@@ -56,7 +56,9 @@ def test_a_released_database_opens_and_answers_as_before(tmp_path, release):
         api = service.api
         for exchange in json.loads(gzip.decompress((release / "exchanges.json.gz").read_bytes())):
             path, body = exchange["path"], exchange["body"]
-            if body:
+            if body and "force" in body:
+                assert_holds(api.answer(path, body)["predictions"], exchange["answer"]["predictions"], path)
+            elif body:
                 assert_predicts(api, path, body, exchange["answer"])
             else:
                 assert_holds(api.fetch(path), exchange["answer"], path)

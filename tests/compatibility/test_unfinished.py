@@ -59,7 +59,7 @@ def assert_fitted_alike(api, model_id, other_id):
 
 
 def asked_again(api, job):
-    """The releases took each row for a patient of its own, and today a patient's rows stay together."""
+    """The first two releases took each row for a patient of its own, and today a patient's rows stay together."""
     result = api.result({"id": job.id})
     request, path = result["provenance"]["request"], FITS[job.kind]
     if job.kind == "alternative":
@@ -133,9 +133,11 @@ def test_every_unfinished_job_ends_with_the_releases_own_result(tmp_path, stored
         unfinished = {key: job for key, job in jobs.items() if job.finished_at is None}
         assert {job.kind for job in unfinished.values()} >= {"dataset", "model", "rashomon_set", "evaluation"}
         finished = {key.split()[0]: job for key, job in jobs.items() if key and key.endswith(" finished")}
-        finished |= {name: asked_again(api, job) for name, job in finished.items() if job.kind in FITS}
+        ungrouped = stored.parent.name in ("0.1.0", "0.2.0")
+        if ungrouped:
+            finished |= {name: asked_again(api, job) for name, job in finished.items() if job.kind in FITS}
         for key, job in unfinished.items():
-            if job.kind == "batch_prediction":
+            if ungrouped and job.kind == "batch_prediction":
                 assert_batch_resumes(api, job, finished[key.split()[0]])
                 continue
             then = essence(api, finished[key.split()[0]])

@@ -11,9 +11,18 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from plurisk import Client
 from tests.support.api import expect
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic
-from tests.support.service import Service
+from tests.support.records import RECIPE, as_records, hospital
+from tests.support.service import KEY, Service
 
 RELEASES = Path(__file__).parent / "releases"
 
@@ -39,10 +48,43 @@ MODELS = [
     ("time_to_event", {"family": "equation", "baseline_survival": 0.9, "coefficients": {"age": 0.02}}),
     ("time_to_event", {"family": "fine_gray"}),
     ("time_to_event", {"family": "cox", "strata": "smoker", "transforms": {"age": "log"}}),
+    ("binary", {"family": "ga2m", "penalty": 1}),
+]
+RISING = [{"feature": "age", "shape": "increasing"}]
+# Questions that add to what a model stores.
+DESIGNS = [
+    {"outcome": OUTCOMES["continuous"] | {"scale": "log"}, "model": {"family": "ridge"}},
+    {"outcome": OUTCOMES["continuous"] | {"scale": "log"}, "model": {"family": "linear"}},
+    {"outcome": OUTCOMES["time_to_event"] | {"horizons": [1]}, "model": {"family": "xgboost", "rounds": 4}},
+    {"outcome": OUTCOMES["binary"], "prevalence": 0.1, "model": {"family": "logistic"}},
+    {"outcome": OUTCOMES["binary"], "expectations": RISING, "model": {"family": "gam"}},
 ]
 
 
-def fill(api):
+def from_records(api):
+    """A model of raw records, and an alias that has logged some patients and their outcomes."""
+    frames = hospital()
+    tables = {name: api.upload(frame)["id"] for name, frame in frames.items()}
+    dataset = api.run("/v1/extractions", {"tables": tables, "recipe": RECIPE})["id"]
+    asked = {"dataset_id": dataset, "outcome": OUTCOMES["binary"], "model": {"family": "ridge"}, "folds": 2}
+    model = api.run("/v1/models", asked)["id"]
+    body = {"records": as_records({name: own[own["subject_id"] < 3] for name, own in frames.items()})}
+    expect(api.put("/v1/aliases/ward", json={"target_id": model, "log": True, "force": True}), 200)
+    api.answer("/v1/aliases/ward/predictions", body | {"references": ["a", "b"]})
+    api.answer("/v1/aliases/ward/outcomes", {"items": [{"reference": "a", "outcome": 1}]})
+    return f"/v1/models/{model}/predictions", body
+
+
+def from_estimators(url, dataset, cohort):
+    numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    columns = make_column_transformer((numbers, FEATURES[:2]), (OneHotEncoder(), ["ward"]))
+    with Client(url, KEY, progress=False) as client:
+        for last in (LogisticRegression(), RandomForestClassifier(3, max_depth=3, random_state=0)):
+            fitted = make_pipeline(columns, last).fit(cohort[[*FEATURES[:2], "ward"]], cohort["died"])
+            yield client.models.import_estimator(dataset, "died", fitted).wait().id
+
+
+def fill(api, url):
     """Store one of everything, and return the requests that a later release must answer alike."""
     cohort = clinic(150)
     dataset = api.upload(cohort, name="clinic.csv")["id"]
@@ -53,6 +95,8 @@ def fill(api):
         api.run("/v1/models", question | {"outcome": OUTCOMES[kind], "model": model})["id"]
         for kind, model in MODELS
     ]
+    designs = [api.run("/v1/models", question | one)["id"] for one in DESIGNS]
+    designs += from_estimators(url, dataset, cohort)
     search = {
         "families": ["logistic", "ridge"],
         "trials": 4,
@@ -61,11 +105,12 @@ def fill(api):
     }
     found = api.run("/v1/rashomon-sets", question | {"outcome": OUTCOMES["binary"]} | search)["id"]
     path = f"/v1/rashomon-sets/{found}"
-    api.run(f"{path}/reviews", {"expectations": [{"feature": "age", "shape": "increasing"}]})
-    api.run(f"{path}/batch-predictions", {"dataset_id": dataset, "threshold": 0.3})
+    api.run(f"{path}/reviews", {"expectations": RISING})
+    api.run(f"{path}/batch-predictions", {"dataset_id": dataset, "threshold": 0.3, "force": True})
     api.run("/v1/evaluations", {"rashomon_set_id": found, "thresholds": [0.3]})
     for method in (
         {"type": "permutation"},
+        {"type": "necessity", "features": ["age"]},
         {"type": "shap", "rows": rows[:1]},
         {"type": "lek_profile", "points": 3},
     ):
@@ -74,6 +119,8 @@ def fill(api):
     asked = {"outcome": OUTCOMES["binary"], "members": 2, "bootstraps": 3, "threshold": 0.3}
     study = api.run("/v1/studies", question | asked | {"features": FEATURES[:3]})["id"]
     api.run(f"/v1/studies/{study}/alternatives", {"max_features": 2})
+    api.run(f"/v1/studies/{study}/revisions", {"expectations": RISING})
+    replayed = from_records(api)
     mended = api.run(f"/v1/models/{models[0]}/recalibrations", {"dataset_id": dataset, "method": "slope"})[
         "id"
     ]
@@ -87,13 +134,16 @@ def fill(api):
         "/v1/models",
         "/v1/jobs",
         "/v1/aliases",
+        "/v1/aliases/ward/log",
     ]
-    asks = [(f"/v1/models/{model}/predictions", {"rows": rows}) for model in [mended, *models]]
+    asks = [(f"/v1/models/{model}/predictions", {"rows": rows}) for model in [mended, *designs, *models]]
     asks += [
         ("/v1/aliases/mortality/predictions", {"rows": rows}),
         (f"{path}/predictions", {"rows": rows, "threshold": 0.3}),
-        (asks[-1][0], {"rows": rows[:1], "times": [1, 2]}),
+        (asks[-2][0], {"rows": rows[:1], "times": [1, 2]}),
+        replayed,
     ]
+    asks = [(path, body | {"force": "/aliases/" not in path}) for path, body in asks]
     return [
         *({"path": path, "body": None, "answer": api.fetch(path)} for path in reads),
         *({"path": path, "body": body, "answer": api.answer(path, body)} for path, body in asks),
@@ -104,7 +154,7 @@ def main(name):
     folder = RELEASES / name
     with tempfile.TemporaryDirectory() as scratch, Service(Path(scratch)) as service:
         process = service.serve()
-        exchanges = fill(service.api)
+        exchanges = fill(service.api, service.url)
         process.stop()
         with closing(sqlite3.connect(Path(scratch, "data/plurisk.db"))) as database:
             database.execute("VACUUM INTO ?", [f"{scratch}/copy.db"])

@@ -14,6 +14,7 @@ from pathlib import Path
 from tests.compatibility.write_release import RELEASES
 from tests.support.api import expect
 from tests.support.cohorts import FEATURES, OUTCOMES, clinic
+from tests.support.records import RECIPE, hospital
 from tests.support.stepper import open_stepper
 
 
@@ -47,12 +48,17 @@ def fill(api):
     asked = {"dataset_id": dataset, "outcome": OUTCOMES["binary"], "model": equation}
     imported = leave("import", "/v1/models", asked)
     leave("recalibration", f"/v1/models/{imported}/recalibrations", {"dataset_id": dataset})
-    leave("model-batch", f"/v1/models/{model}/batch-predictions", {"dataset_id": dataset})
+    batch = {"dataset_id": dataset, "force": True}
+    leave("model-batch", f"/v1/models/{model}/batch-predictions", batch)
     study = leave(
         "study", "/v1/studies", question | {"members": 2, "bootstraps": 2, "compare_with": [imported]}
     )
-    leave("study-batch", f"/v1/studies/{study}/batch-predictions", {"dataset_id": dataset})
+    leave("study-batch", f"/v1/studies/{study}/batch-predictions", batch)
     leave("alternatives", f"/v1/studies/{study}/alternatives", {"max_features": 2})
+    rising = {"expectations": [{"feature": "age", "shape": "increasing"}]}
+    leave("revision", f"/v1/studies/{study}/revisions", rising)
+    tables = {name: api.upload(frame)["id"] for name, frame in hospital().items()}
+    leave("extraction", "/v1/extractions", {"tables": tables, "recipe": RECIPE})
     search = question | {
         "trials": 3,
         "search_space": {"xgboost": {"rounds": 4, "reg_alpha": 0, "min_child_weight": 1, "eta": 0.3}},
@@ -64,8 +70,8 @@ def fill(api):
     path, subjects = f"/v1/rashomon-sets/{found}", {"rashomon_set_id": found}
     leave("cut", f"{path}/cuts", {"keep": {"rule": "top", "count": 3}})
     leave("consensus", f"{path}/consensus", {"bootstraps": 2})
-    leave("review", f"{path}/reviews", {"expectations": [{"feature": "age", "shape": "increasing"}]})
-    leave("batch", f"{path}/batch-predictions", {"dataset_id": dataset})
+    leave("review", f"{path}/reviews", rising)
+    leave("batch", f"{path}/batch-predictions", batch)
     leave("evaluation", "/v1/evaluations", subjects)
     leave(
         "explanation", "/v1/explanations", subjects | {"method": {"type": "partial_dependence", "points": 4}}

@@ -1,7 +1,8 @@
 """The stored form of models: versioned JSON and plain arrays in a zip file. Never a pickle.
 
 A class joins the format under a tag that may never change. Its fields are stored by name, so a field
-added later needs a default, and any other change needs a new `FORMAT_VERSION` and an upgrade in `load`.
+added later needs a default, and any other change needs an upgrade in `load`. A release that makes any such
+change raises `FORMAT_VERSION`, so that earlier ones refuse its archives by name.
 """
 
 import base64
@@ -53,7 +54,7 @@ from plurisk.core.models.timing import Hazard, Timing
 from plurisk.core.tables.table import Conventions
 
 # Format 2 added the encoder's bases and interactions, a model's uncertainty, and small arrays in the JSON.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # A member of the zip file costs far more to open than to read, and an additive model has hundreds of arrays.
 _INLINE_BYTES = 4096
 
