@@ -59,7 +59,7 @@ def assert_fitted_alike(api, model_id, other_id):
 
 
 def asked_again(api, job):
-    """The first two releases took each row for a patient of its own, and today a patient's rows stay together."""
+    """Before 0.3.0 each row was taken for a patient of its own. Today a patient's rows stay together."""
     result = api.result({"id": job.id})
     request, path = result["provenance"]["request"], FITS[job.kind]
     if job.kind == "alternative":

@@ -89,7 +89,7 @@ class Contradiction(Result):
     expectation: Expectation
     cost: Estimate = Field(description="Of keeping it, beside the revision's other changes.")
     where: Violation | None = Field(description="The parent's largest departure from it, on average.")
-    outcomes_differ: bool = Field(description="The outcomes themselves show another shape, beyond chance.")
+    outcomes_differ: bool = Field(False, description="The outcomes show another shape, beyond chance.")
 
 
 class Revision(Result):
