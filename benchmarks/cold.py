@@ -20,9 +20,11 @@ def command(folder: str, **environment: str) -> float:
     flags = ["--outcome", "in_hospital_death", "--patient-id", "record_id", "--threshold", "0.2"]
     line = [sys.executable, "-m", "plurisk", "study", "cohort.csv", *flags]
     options = {"cwd": folder, "env": os.environ | environment, "check": True, "capture_output": True}
+    saved = Path(folder, "cohort-study.html")
+    saved.unlink(missing_ok=True)
     start = time.time()
     subprocess.run(line, **options)
-    return Path(folder, "cohort-study.html").stat().st_mtime - start
+    return saved.stat().st_mtime - start
 
 
 def main() -> None:

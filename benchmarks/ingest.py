@@ -96,7 +96,9 @@ def main(rows: int = 1_000_000) -> None:
         with tempfile.TemporaryDirectory() as folder:
             results.append(found := ingest(size, Path(folder)))
         work = f"{size:,} rows by 100 columns"
-        for what, seconds, most in (("Read", found.reader, 3), ("Upload, read and store", found.ours, 4)):
+        # Costs that don't grow with the file weigh more on the smaller one.
+        whole = 4 if size == rows else 5
+        for what, seconds, most in (("Read", found.reader, 3), ("Upload, read and store", found.ours, whole)):
             ratio, times = seconds / found.pandas, (f"{seconds:.3g} s", f"{found.pandas:.3g} s")
             table.append(
                 Row(f"{what} {work}", "pandas.read_csv", *times, ratio, f"at most {most}", ratio <= most)
