@@ -106,10 +106,11 @@ class GradientTrained(Shortlisting, Batched):
     def fit_together(tasks: Iterable[Task["GradientTrained"]], device: Device) -> Iterator[Fit | FitError]:
         with placed(device) as place:
             waiting: list[Task[GradientTrained]] = []
-            cells = 0
+            # A cohort is held a few times over while it waits: as it is, encoded, and without repeats.
+            cells, enough = 0, max(place.batch_cells // 4, _LEAST_CELLS)
             for task in tasks:
                 waiting.append(task)
-                if (cells := cells + task.cohort.matrix.size) >= max(place.batch_cells, _LEAST_CELLS):
+                if (cells := cells + task.cohort.matrix.size) >= enough:
                     yield from _trained(waiting, place)
                     waiting, cells = [], 0
             yield from _trained(waiting, place)
