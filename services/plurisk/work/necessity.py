@@ -13,6 +13,7 @@ from plurisk.core.explain.necessity import MOST_FAMILIES, Attempt, Necessity, ju
 from plurisk.core.explain.related import related_groups
 from plurisk.core.explain.results import Importance, ModelImportances
 from plurisk.core.families.base import Family, contained
+from plurisk.core.matrix import COSTLY_CELLS
 from plurisk.core.models import archive
 from plurisk.core.tables.table import label
 from plurisk.core.values import Floats
@@ -93,7 +94,10 @@ class RefitWithAll(Action):
 
 
 class RefitWithout(Action):
-    """The others try only if the first of the panel can't show that the features can go."""
+    """The others try only if the first of the panel can't show that the features can go.
+
+    Where refits are costly, they are also spared a case that is bound for no claim.
+    """
 
     stored_as = "necessity.refit_without"
     features: list[int]
@@ -105,7 +109,11 @@ class RefitWithout(Action):
     def run(self, step: Step) -> StepResult:
         (method, prepared, panel), seed = _load(step), step.request(ExplanationRequest).seed
         full, reduced = _with_all(step), [refitted(prepared, panel[0], self.features, seed, "cpu")]
-        if not Attempt.of(prepared, full, np.array(reduced)).settles(_margin(method, prepared, full)):
+        first, cohort = Attempt.of(prepared, full, np.array(reduced)), prepared.cohort
+        # Holm's test is at its most lenient once every other attempt has passed.
+        fewest = len(cohort.features) - 2 * len(method.features or cohort.features)
+        spared = cohort.matrix.size > COSTLY_CELLS and first.stays_unclear(fewest)
+        if not (spared or first.settles(_margin(method, prepared, full))):
             reduced += [refitted(prepared, one, self.features, seed, "cpu") for one in panel[1:]]
         return StepResult(blobs={self.blob: archive.dump(np.array(reduced))})
 

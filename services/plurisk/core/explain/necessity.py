@@ -27,7 +27,8 @@ from plurisk.core.families.regression.gam import GeneralisedAdditive
 from plurisk.core.families.trees.xgboost import XGBoost
 from plurisk.core.matrix import COSTLY_CELLS, Cohort, candidate_parameters
 from plurisk.core.metrics.paired import Measured
-from plurisk.core.metrics.significance import beyond_chance, z_score
+from plurisk.core.metrics.resampling import Z_95
+from plurisk.core.metrics.significance import beyond_chance, critical_z, z_score
 from plurisk.core.metrics.target import Target
 from plurisk.core.tables.table import Table
 from plurisk.core.values import Device, Floats, Spec, derive_seed
@@ -140,6 +141,10 @@ class Attempt:
         """It is as good, with no sign of any loss, so there is no need to try harder."""
         cost = self.cost.estimate
         return margin.holds(cost) and (cost.low or 0) <= 0 and self.cost.value <= _NO_SIGN * margin.value
+
+    def stays_unclear(self, tests: int) -> bool:
+        """It shows a loss, but none that passes among so many `tests`, so no claim can rest on it."""
+        return Z_95 < z_score(self.cost.estimate) <= critical_z(max(tests, 2) / 2)
 
 
 def judge(

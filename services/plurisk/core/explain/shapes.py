@@ -51,7 +51,8 @@ class _Rows:
     sampling: Floats | None
 
     def take(self, rows: Bools) -> "_Rows":
-        own = self.outcomes[:, rows], self.others[rows], self.weights[rows], self.patients[rows]
+        at = np.flatnonzero(rows)
+        own = self.outcomes.take(at, axis=1), self.others[at], self.weights[at], self.patients[at]
         return _Rows(*own, taken(self.sampling, rows))
 
     def trend(self, score: Floats) -> tuple[Floats, float]:
@@ -68,12 +69,14 @@ class _Rows:
         )
         own_x, own_y = x - others * (x @ along), y - others * (y @ along)
         scores = [self._z(a * share, b, share) for a, b in ((own_x, own_y), (x, y))]
+        rise = float(own_x * own_y @ share / max(own_x**2 @ share, 1e-300) * np.ptp(score))
+        if not self.outcomes[1].any():
+            return np.array([*scores, 0]), rise
         # Residuals of a rate already allow for censoring, and need no weights for it.
         counts = np.ones(len(score)) if self.sampling is None else self.sampling
         counts = counts / counts.sum()
         lever, competing = (own - own @ counts for own in (score, self.outcomes[1]))
-        scores.append(self._z(lever * counts, competing, counts))
-        return np.array(scores), float(own_x * own_y @ share / max(own_x**2 @ share, 1e-300) * np.ptp(score))
+        return np.array([*scores, self._z(lever * counts, competing, counts)]), rise
 
     def _z(self, lever: Floats, errors: Floats, share: Floats) -> float:
         """A patient's rows count together. A stretch without events would make that variance too small."""

@@ -45,8 +45,10 @@ from plurisk.work.step import Action, Step, id_for
 CURVES = "curves"
 
 
-def conclude(step: Step, request: RashomonSetRequest, trials: list[Trial]) -> StepResult:
-    """Choose the members from the finished trials."""
+def conclude(
+    step: Step, request: RashomonSetRequest, trials: list[Trial], also: Sequence[StepPlan]
+) -> StepResult:
+    """Choose the members from the finished trials. `also` are steps to run before their fits."""
     members = _members(step, request, trials)
     raced = any(trial.status == "dropped" and not trial.constant for trial in trials)
     complete_to = members[-1].score if raced else None
@@ -57,7 +59,7 @@ def conclude(step: Step, request: RashomonSetRequest, trials: list[Trial]) -> St
         corrected_score=Estimate(value=None),
         score_cost=_cost(step, request, members[0]),
     )
-    return build_set(step, Draft.of(request, record, chosen=members), [CorrectScore().step("members")])
+    return build_set(step, Draft.of(request, record, chosen=members), also)
 
 
 class CorrectScore(Action):
@@ -65,18 +67,17 @@ class CorrectScore(Action):
 
     def run(self, step: Step) -> StepResult:
         draft = step.parsed(DRAFT, Draft)
-        request = draft.request
-        prepared = step.cohort(request.dataset_id)
-        seen = out_of_fold(step, prepared, draft.record.trials, request.ranking)[1]
-        selection = measure_selection(
-            request.ranking,
-            prepared.cohort.target,
-            list(seen.predictions.values()),
-            seen.fold,
-            seen.patients,
-            request.seed,
-        )
-        return StepResult(blobs={SELECTION: selection.model_dump_json().encode()} if selection else {})
+        return corrected(step, draft.request, draft.record.trials)
+
+
+def corrected(step: Step, request: RashomonSetRequest, trials: Sequence[Trial]) -> StepResult:
+    prepared = step.cohort(request.dataset_id)
+    seen = out_of_fold(step, prepared, trials, request.ranking)[1]
+    predictions, target = list(seen.predictions.values()), prepared.cohort.target
+    selection = measure_selection(
+        request.ranking, target, predictions, seen.fold, seen.patients, request.seed
+    )
+    return StepResult(blobs={SELECTION: selection.model_dump_json().encode()} if selection else {})
 
 
 class CutSet(Action):

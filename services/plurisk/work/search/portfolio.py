@@ -25,7 +25,7 @@ from plurisk.schemas.requests import RashomonSetRequest
 from plurisk.work.devices import device_for
 from plurisk.work.effort import CohortSize, fit_seconds
 from plurisk.work.search.draft import fits_blobs, out_of_fold, result_blobs, stored_results
-from plurisk.work.search.members import conclude, expected_members, steps_after_search
+from plurisk.work.search.members import conclude, corrected, expected_members, steps_after_search
 from plurisk.work.step import Action, Step
 
 
@@ -39,9 +39,7 @@ class PlanPortfolio(Action):
         request = step.request(RashomonSetRequest)
         cohort = step.cohort(request.dataset_id).cohort
         if self.paths:
-            return _round(
-                request, cohort, request.admitted([[*path] for path in self.paths]), 0, JudgePortfolio()
-            )
+            return _round(request, cohort, request.admitted([[*path] for path in self.paths]), 0, _ending())
         if not (paths := request.admitted(Portfolio.of(cohort).first_round())):
             raise InputError(
                 f"For a cohort of this size, the portfolio leaves out {quoted(request.families)}.",
@@ -50,7 +48,7 @@ class PlanPortfolio(Action):
             )
         first = pacemakers(paths) if _races(request, cohort) else paths
         return _round(
-            request, cohort, first, 0, WidenPortfolio(waiting=[one for one in paths if one not in first])
+            request, cohort, first, 0, [WidenPortfolio(waiting=[one for one in paths if one not in first])]
         )
 
 
@@ -63,7 +61,7 @@ def _round(
     cohort: Cohort,
     paths: Sequence[Path],
     first: int,
-    then: Action,
+    then: Sequence[Action],
     rival: int | None = None,
 ) -> StepResult:
     """The longest paths go first, so that no worker idles while another ends one."""
@@ -75,7 +73,9 @@ def _round(
         )
         for start, path in sorted(numbered, key=lambda one: -fit_seconds(one[1][-1], shape))
     ]
-    return StepResult(then=[*filter(None, [steps]), [then.step("search")]], later=steps_after_search(request))
+    return StepResult(
+        then=[*filter(None, [steps]), [one.step("search") for one in then]], later=steps_after_search(request)
+    )
 
 
 class RunPath(Action):
@@ -136,7 +136,7 @@ class WidenPortfolio(Action):
         waiting: list[Path] = [[*one] for one in self.waiting]
         admitted = request.admitted(waiting + paths, [family_of(trial) for trial in trials])
         rival = able[0].trial if able else None
-        return _round(request, prepared.cohort, admitted, len(trials), JudgePortfolio(), rival)
+        return _round(request, prepared.cohort, admitted, len(trials), _ending(), rival)
 
 
 class JudgePortfolio(Action):
@@ -144,7 +144,19 @@ class JudgePortfolio(Action):
 
     def run(self, step: Step) -> StepResult:
         request = step.request(RashomonSetRequest)
-        return conclude(step, request, _trials(step, request))
+        return conclude(step, request, _trials(step, request), [])
+
+
+class CorrectPortfolio(Action):
+    stored_as = "portfolio.correct"
+
+    def run(self, step: Step) -> StepResult:
+        request = step.request(RashomonSetRequest)
+        return corrected(step, request, _trials(step, request))
+
+
+def _ending() -> list[Action]:
+    return [JudgePortfolio(), CorrectPortfolio()]
 
 
 def _trials(step: Step, request: RashomonSetRequest) -> list[Trial]:

@@ -18,7 +18,7 @@ from plurisk.schemas.requests import RashomonSetRequest
 from plurisk.work.devices import device_for
 from plurisk.work.effort import CohortSize
 from plurisk.work.search.draft import result_blobs, stored_results
-from plurisk.work.search.members import conclude, expected_members, steps_after_search
+from plurisk.work.search.members import CorrectScore, conclude, expected_members, steps_after_search
 from plurisk.work.step import Action, Step
 
 
@@ -96,7 +96,7 @@ class JudgeTrials(Action):
             recorded_trial(one.trial, one.family, results[one.trial], request.folds, errors.get(one.trial))
             for one in candidates
         ]
-        return conclude(step, request, trials)
+        return conclude(step, request, trials, [CorrectScore().step("members")])
 
 
 def first_folds(request: RashomonSetRequest) -> range:
