@@ -61,6 +61,12 @@ def test_too_many_values_are_refused_unparsed(api, item):
     assert "PLURISK_MAX_JSON_VALUES" in expect(api.post("/v1/study-checks", content=body), 413)["detail"]
 
 
+def test_an_object_holds_no_more_names_than_a_list(api):
+    names = [f"k{k}" for k in range(50_001)]
+    for more in {"blank_means": dict.fromkeys(names, 1)}, {"exclude": names}:
+        assert "too many objects and names" in expect(api.post("/v1/study-checks", json=more), 413)["detail"]
+
+
 def test_a_refusal_does_not_echo_megabytes(api):
     assert len(api.post("/v1/study-checks", json={"x" * 10**6: 1}).content) < 40_000
 

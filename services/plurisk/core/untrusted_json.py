@@ -44,7 +44,9 @@ def bulk_of(text: bytes) -> Bulk:
 
 def validated(cls: Any, given: Any, most_values: int) -> Any:
     """It gives up on a list or an object at its first fault, where pydantic would report a million."""
-    return _hasty_validator(cls).validate_python(given, context={"fields": most_values // 2})
+    return _hasty_validator(cls).validate_python(
+        given, context={"fields": most_values // 2, "keys": most_values // (2 * _NAME)}
+    )
 
 
 @cache
@@ -64,6 +66,13 @@ def _few_names(given: Any, info: core_schema.ValidationInfo[Any]) -> Any:
     return given
 
 
+def _few_keys(given: Any, info: core_schema.ValidationInfo[Any]) -> Any:
+    """One object may hold as many names as a list. They aren't summed, since each row repeats them."""
+    if isinstance(given, dict) and len(given) > info.context["keys"]:
+        _spend(info, _NAME * len(given))
+    return given
+
+
 def _hasty(schema: Any) -> Any:
     if isinstance(schema, list | tuple):
         return type(schema)(map(_hasty, schema))
@@ -74,7 +83,9 @@ def _hasty(schema: Any) -> Any:
     own = {key: part if key in data else _hasty(part) for key, part in schema.items()}
     if kind == "list" and own.get("items_schema", {}).get("type") == "str":
         return core_schema.with_info_before_validator_function(_few_names, own | {"fail_fast": True})
-    if kind in ("list", "set", "frozenset", "tuple", "dict"):
+    if kind == "dict":
+        return core_schema.with_info_before_validator_function(_few_keys, own | {"fail_fast": True})
+    if kind in ("list", "set", "frozenset", "tuple"):
         return own | {"fail_fast": True}
     if kind != "model-fields":
         return own
