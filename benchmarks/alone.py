@@ -1,4 +1,4 @@
-"""How much of the ICU study runs alone, however many slots there are.
+"""How much of the ICU study runs alone, however many slots there are, and what its later parts cost.
 
 Its steps are timed one by one on one thread, and then laid out by the job's own phases.
 """
@@ -12,14 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from sqlalchemy import select
 
-from benchmarks.harness import ICU_QUESTION, Row, icu_cohort, report, synthetic_cohort
+from benchmarks.harness import ICU_QUESTION, faster, icu_cohort, report, synthetic_cohort
+from benchmarks.large import at_most
 from plurisk.processes import for_good
 from plurisk.store.tables import OWN, ChildRow, StepRow
 from tests.support.stepper import Stepper, open_stepper
-
-MOST = 0.03
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,10 @@ def laid_out(
         start = max(one.end for one in spans)
 
 
-def timeline(api: Stepper, request: dict[str, Any]) -> list[Span]:
+def timeline(api: Stepper, job: dict[str, Any]) -> list[Span]:
     seconds: dict[str, float] = {}
     running = None
-    for step in api.steps(api.start("/v1/studies", request | ICU_QUESTION)):
+    for step in api.steps(job):
         if running:
             seconds[running[0]] = time.perf_counter() - running[1]
         if step.action == "study.publish":
@@ -69,47 +69,47 @@ def alone(span: Span, spans: list[Span]) -> float:
     return max(span.end - max([span.start, *beside]), 0) if span.single else 0
 
 
+def total(spans: list[Span], prefix: str = "") -> float:
+    return sum(one.end - one.start for one in spans if one.action.startswith(prefix))
+
+
+def revising(api: Stepper, study: dict[str, Any]) -> dict[str, Any]:
+    """With four expectations that the outcomes bear out."""
+    found = api.fetch(f"/v1/rashomon-sets/{study['rashomon_set_id']}")
+    shapes, ways = (
+        api.fetch(f"/v1/explanations/{found['explanation_id']}")["shapes"],
+        {"rises": "increasing", "falls": "decreasing"},
+    )
+    expected = [{"feature": one["name"], "shape": ways[one["kind"]]} for one in shapes if one["kind"] in ways]
+    return api.start(f"/v1/studies/{study['id']}/revisions", {"expectations": expected[:4]})
+
+
 def main() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as folder, open_stepper(Path(folder)) as api:
+
+        def studying(frame: pd.DataFrame) -> dict[str, Any]:
+            return api.start(
+                "/v1/studies", {"dataset_id": api.upload(frame)["id"], "threshold": 0.2} | ICU_QUESTION
+            )
+
         # As in a worker, all that is imported and compiled stays out of the collector's way.
         with for_good():
-            timeline(api, {"dataset_id": api.upload(synthetic_cohort(300, 40))["id"], "bootstraps": 10})
-        spans = timeline(api, {"dataset_id": api.upload(icu_cohort())["id"], "threshold": 0.2})
+            api.result(studying(synthetic_cohort(300, 40)))
+        spans = timeline(api, job := studying(icu_cohort()))
+        revision = total(timeline(api, revising(api, api.result(job))))
     by_action: Counter[str] = Counter()
     for span in spans:
         by_action[span.action] += alone(span, spans)  # type: ignore[assignment]
-    whole, part, least = (
-        sum(one.end - one.start for one in spans),
-        by_action.total(),
-        max(one.end for one in spans),
-    )
-    note = ", ".join(f"{action} {own:.2f}" for action, own in by_action.most_common(8))
-    peer, theirs = "the whole study on one worker", f"{whole:.3g} s"
-    report(
-        "alone",
-        [
-            Row(
-                "Steps that run alone",
-                peer,
-                f"{part:.3g} s",
-                theirs,
-                100 * part / whole,
-                f"under {MOST:.0%}",
-                part < MOST * whole,
-                note,
-            ),
-            Row(
-                "With a slot for every step, as laid out",
-                peer,
-                f"{least:.3g} s",
-                theirs,
-                whole / least,
-                "none",
-                True,
-            ),
-        ],
-    )
+    print(*(f"{action} {own:.2f} s" for action, own in by_action.most_common(8)), sep=", ")
+    whole, necessity, peer = total(spans), total(spans, "necessity."), "the whole study on one worker"
+    rows = [
+        at_most("Steps that run alone", peer, by_action.total(), whole, 0.03),
+        faster("With a slot for every step, as laid out", peer, max(one.end for one in spans), whole, None),
+        at_most("Necessity", "the rest of the study", necessity, whole - necessity, 0.25),
+        at_most("A revision", "its parent", revision, whole, 0.7),
+    ]
+    report("alone", rows)
 
 
 if __name__ == "__main__":
