@@ -29,7 +29,7 @@ def measure(service: Service, name: str, training: pd.DataFrame, held_out: pd.Da
     ]
     file = np.frombuffer(csv(pd.concat([training, held_out])), np.uint8)
     peer = run_peer(
-        "bagged_ensemble.py", AUTOGLUON_PYTHON, file=file, rows=len(training), budget=TIMES * seconds
+        "bagged_ensemble.py", AUTOGLUON_PYTHON, table=file, rows=len(training), budget=TIMES * seconds
     )
     found = {"ours": log_loss(held_out["event"], risks), "theirs": log_loss(held_out["event"], peer["risks"])}
     found |= {"seconds": seconds, "their_seconds": float(peer["seconds"]), "models": float(peer["models"])}

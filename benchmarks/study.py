@@ -8,7 +8,8 @@ from sklearn.metrics import log_loss
 
 from benchmarks.harness import Row, faster, icu_cohort, report, run_peer
 from benchmarks.paper import paper_pipeline
-from benchmarks.services import consensus_loss, csv, running, timed_study, warm_up
+from benchmarks.services import TimedStudy, consensus_loss, csv, running, timed_study, warm_up
+from tests.support.service import Service
 
 OUTCOME = "in_hospital_death"
 
@@ -21,6 +22,13 @@ def automatic(name: str, frame: pd.DataFrame, set_b: pd.DataFrame, budget: float
     return float(found["seconds"]), log_loss(set_b[OUTCOME], found["risks"])
 
 
+def median_study(service: Service, file: bytes, **request: int) -> TimedStudy:
+    """Of three, since a new installation's first also compiles some kernels."""
+    runs = sorted((timed_study(service, file, **request) for _ in range(3)), key=lambda one: one.whole)
+    print(request, *(f"{one.whole:.1f} s" for one in runs), flush=True)
+    return runs[1]
+
+
 def lower_loss(peer: str, ours: float, theirs: float, note: str = "") -> Row:
     figures = f"{ours:.4f}", f"{theirs:.4f}", ours / theirs
     return Row("Log loss on set b", peer, *figures, "at most 1", ours <= theirs, note)
@@ -30,8 +38,8 @@ def main(peers: list[str]) -> None:
     frame, set_b, rows = icu_cohort(), icu_cohort(set_b=True), []
     with running() as service:
         warm_up(service)
-        bare = timed_study(service, csv(frame), bootstraps=0)
-        full = timed_study(service, csv(frame)) if "paper" in peers else None
+        bare = median_study(service, csv(frame), bootstraps=0)
+        full = median_study(service, csv(frame)) if "paper" in peers else None
         loss = consensus_loss(service, bare, set_b)
     print(f"{bare.whole:.1f} s, loss {loss:.4f}", flush=True)
     if full:

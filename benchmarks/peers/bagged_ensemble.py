@@ -10,7 +10,7 @@ import pandas as pd
 from autogluon.tabular import TabularPredictor
 
 given = np.load(sys.argv[1])
-frame = pd.read_csv(io.BytesIO(given["file"].tobytes()))
+frame = pd.read_csv(io.BytesIO(given["table"].tobytes()))
 training, held_out = frame[: given["rows"]], frame[given["rows"] :].drop(columns="event")
 with tempfile.TemporaryDirectory() as folder:
     model, start = TabularPredictor("event", "binary", "log_loss", folder, verbosity=0), time.perf_counter()

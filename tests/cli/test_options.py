@@ -42,7 +42,7 @@ def test_flags_arrive_as_values(monkeypatch):
 
 
 def test_a_scale_is_for_a_number():
-    asked = QuestionOptions("cost", type="continuous", scale="linear")
+    asked = QuestionOptions("cost", type="continuous", outcome_scale="linear")
     assert outcome_of(asked, []) == {"type": "continuous", "column": "cost", "scale": "linear"}
-    with pytest.raises(InputError, match="no --scale"):
-        outcome_of(QuestionOptions("died", type="binary", scale="log"), [])
+    with pytest.raises(InputError, match="no --outcome-scale"):
+        outcome_of(QuestionOptions("died", type="binary", outcome_scale="log"), [])

@@ -19,6 +19,7 @@ from plurisk.jobs.broker import Broker
 from plurisk.processes import Repeating
 from plurisk.store.database import OUTAGE, Database
 from plurisk.store.ids import new_id
+from plurisk.store.tables import StepRow
 from plurisk_worker.app import WORKER_ID, app, settings
 from plurisk_worker.gpu import gpu_fault
 from plurisk_worker.watchdog import STOPPED
@@ -35,6 +36,8 @@ def run_worker(queues: Sequence[str], concurrency: int, slot_id: str | None = No
     if slot_id:
         with database.write() as session:
             leases.expire(session, None, slot_id)
+            # The last may have died with a message in hand.
+            leases.mark_unsent(session, StepRow.status == "queued")
 
     def announce() -> None:
         with database.write() as session:

@@ -31,7 +31,7 @@ class QuestionOptions(_Options):
 
     outcome: flags.Outcome
     type: flags.Kind = None
-    scale: flags.Scale = None
+    outcome_scale: flags.Scale = None
     positive: flags.Positive = None
     time: flags.Time = None
     horizon: flags.Horizon = None

@@ -48,9 +48,9 @@ def outcome_of(asked: QuestionOptions, columns: list[Column]) -> dict[str, Any]:
         stated |= {"start": asked.start, "unit": asked.time_unit, "landmark": asked.landmark}
         stated |= {"horizons": asked.horizons, "entry": asked.entry}
         stated |= {"changes_at": by_column("--changes-at", asked.changes_at, columns) or None}
-    if asked.scale and kind != "continuous":
-        raise InputError(f"A {kind} outcome has no --scale.")
-    stated["scale"] = asked.scale
+    if asked.outcome_scale and kind != "continuous":
+        raise InputError(f"A {kind} outcome has no --outcome-scale.")
+    stated["scale"] = asked.outcome_scale
     return {"type": kind} | {name: value for name, value in stated.items() if value is not None}
 
 
