@@ -11,7 +11,8 @@ from autogluon.tabular import TabularPredictor
 
 given = np.load(sys.argv[1])
 frame = pd.read_csv(io.BytesIO(given["table"].tobytes()))
-training, held_out = frame[: given["rows"]], frame[given["rows"] :].drop(columns="event")
+rows = int(given["rows"])
+training, held_out = frame[:rows], frame[rows:].drop(columns="event")
 with tempfile.TemporaryDirectory() as folder:
     model, start = TabularPredictor("event", "binary", "log_loss", folder, verbosity=0), time.perf_counter()
     # Stacking would halve the time that each layer gets, and overfits so few rows.
