@@ -10,6 +10,7 @@ from sklearn.metrics import log_loss
 from benchmarks.cohorts import CHECK, DEVELOPMENT, splits
 from benchmarks.harness import HERE, Row, report, run_peer
 from benchmarks.services import csv, running, warm_up
+from plurisk.core.parallel import blocks
 from tests.support.service import Service
 
 AUTOGLUON_PYTHON = HERE.parent / ".venv-autogluon/bin/python"
@@ -23,10 +24,14 @@ def measure(service: Service, name: str, training: pd.DataFrame, held_out: pd.Da
         {"dataset_id": api.upload(training)["id"], "outcome": {"type": "binary", "column": "event"}},
     )
     seconds, rows = time.perf_counter() - start, held_out.drop(columns="event")
-    asked = {"rows": rows.astype(object).where(rows.notna(), None).to_dict("records"), "force": True}
-    risks = [
-        one["value"] for one in api.answer(f"/v1/studies/{study['id']}/predictions", asked)["predictions"]
-    ]
+    records, path = (
+        rows.astype(object).where(rows.notna(), None).to_dict("records"),
+        f"/v1/studies/{study['id']}/predictions",
+    )
+    answers = (
+        api.answer(path, {"rows": records[part], "force": True}) for part in blocks(len(records), 1000)
+    )
+    risks = [one["value"] for answer in answers for one in answer["predictions"]]
     file = np.frombuffer(csv(pd.concat([training, held_out])), np.uint8)
     peer = run_peer(
         "bagged_ensemble.py", AUTOGLUON_PYTHON, table=file, rows=len(training), budget=TIMES * seconds
