@@ -70,7 +70,7 @@ def panel_of(members: Sequence[Family], cohort: Cohort) -> list[Family]:
     """The first of each family, with one that can bend, since a stand-in may act along a curve.
 
     Where a refit is costly they are fewer, and the quickest booster that holds interactions stands for all
-    that do. Fewer and longer rounds would be quicker still, but double the noise of a cost.
+    that do. Fewer and longer rounds would be quicker still, but make a cost noisier.
     """
     best: dict[str, Family] = {}
     for one in members:

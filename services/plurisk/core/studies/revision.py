@@ -41,7 +41,7 @@ def paths_to_repeat(portfolio: Portfolio, trials: Sequence[Trial], members: Sequ
 
 
 def against_outcomes(expectations: Sequence[Expectation], shapes: Sequence[Shape]) -> list[Expectation]:
-    """A shape shows in about a quarter of the patients that it takes to show its cost."""
+    """A shape shows in fewer patients than it takes to show its cost."""
     kinds = {shape.name: shape.kind for shape in shapes}
     return [
         one
